@@ -1,0 +1,28 @@
+/* Errors are returned objects; NULL means success. An error gathers context on its way up and is
+ * printed once, as its cause and the next step. */
+#pragma once
+
+#include <stdio.h>
+
+struct error {
+    char *message;
+    char *hint;      /* what to try, or NULL */
+    int errno_value; /* 0 unless a system call failed */
+    int exit_status; /* 0 leaves the choice to the command */
+};
+
+#define ERROR_RESULT __attribute__((warn_unused_result))
+#define ERROR_MAKER(at) __attribute__((returns_nonnull, format(printf, at, (at) + 1)))
+
+ERROR_MAKER(1) struct error *error_new(const char *format, ...);
+/* Appends the system's text for `errno_value`. */
+ERROR_MAKER(2) struct error *error_errno(int errno_value, const char *format, ...);
+/* Puts context in front: "context: cause". Returns `error`. */
+ERROR_MAKER(2) struct error *error_wrap(struct error *error, const char *format, ...);
+/* Sets the next step, replacing an earlier one. Returns `error`. */
+ERROR_MAKER(2) struct error *error_hint(struct error *error, const char *format, ...);
+__attribute__((returns_nonnull)) struct error *error_with_status(struct error *error, int status);
+
+/* Control characters in the text are not passed on to the terminal. */
+void error_print(const struct error *error, FILE *stream);
+void error_free(struct error *error);

@@ -1,0 +1,149 @@
+#include "base/file.h"
+
+#include "base/vec.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    TEXT_LIMIT = 1 << 20
+};
+
+void file_close(int *fd) {
+    int saved = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+static bool is_regular(const struct stat *status) {
+    if (S_ISREG(status->st_mode))
+        return true;
+    errno = S_ISDIR(status->st_mode) ? EISDIR : EINVAL;
+    return false;
+}
+
+int file_open_regular(const char *path) {
+    /* Opening a device can act on it, so look first, through a handle that pins the file. */
+    AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC);
+    struct stat status;
+    if (handle < 0 || fstat(handle, &status) != 0 || !is_regular(&status))
+        return -1;
+    const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", handle);
+    int fd = open(link, flags);
+    if (fd >= 0 || errno != ENOENT)
+        return fd;
+    fd = open(path, flags); /* there is no /proc */
+    if (fd >= 0 && (fstat(fd, &status) != 0 || !is_regular(&status)))
+        file_close(&fd);
+    return fd;
+}
+
+bool file_read_fd(int fd, size_t limit, struct buffer *content) {
+    for (size_t start = content->len;;) {
+        vec_reserve(content, 4096);
+        ssize_t count = read(fd, content->items + content->len, content->cap - content->len);
+        if (count == 0)
+            return true;
+        if (count < 0 && errno != EINTR)
+            return false;
+        content->len += count < 0 ? 0 : (size_t)count;
+        if (content->len - start > limit) {
+            errno = EFBIG;
+            return false;
+        }
+    }
+}
+
+bool file_read(const char *path, size_t limit, struct buffer *content) {
+    AUTO_CLOSE int fd = file_open_regular(path);
+    return fd >= 0 && file_read_fd(fd, limit, content);
+}
+
+char *file_read_text(const char *path_format, ...) {
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, path_format);
+    vsnprintf(path, sizeof path, path_format, arguments);
+    va_end(arguments);
+
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    AUTO(buffer_free) struct buffer content = {0};
+    if (fd < 0 || !file_read_fd(fd, TEXT_LIMIT, &content))
+        return NULL;
+    if (content.len && *vec_last(&content) == '\n')
+        content.len--;
+    return buffer_take_string(&content);
+}
+
+long long file_read_number(const char *path, long long fallback) {
+    AUTO_FREE char *text = file_read_text("%s", path);
+    if (!text)
+        return fallback;
+    char *end;
+    long long number = strtoll(text, &end, 10);
+    return end == text ? fallback : number;
+}
+
+bool file_write_all(int fd, struct span bytes) {
+    for (size_t done = 0; done < bytes.size;) {
+        ssize_t count = write(fd, bytes.data + done, bytes.size - done);
+        if (count < 0 && errno != EINTR)
+            return false;
+        done += count < 0 ? 0 : (size_t)count;
+    }
+    return true;
+}
+
+struct error *file_map(int fd, struct span *content) {
+    *content = (struct span){0};
+    struct stat status;
+    if (fstat(fd, &status) != 0 || !is_regular(&status))
+        return error_errno(errno, "not a regular file");
+    if ((uint64_t)status.st_size > SIZE_MAX / 2)
+        return error_errno(EFBIG, "cannot map the file");
+    if (status.st_size == 0)
+        return NULL;
+    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (data == MAP_FAILED)
+        return error_errno(errno, "cannot map the file");
+    *content = (struct span){data, (size_t)status.st_size};
+    return NULL;
+}
+
+void file_unmap(struct span *content) {
+    if (content->size)
+        munmap((void *)content->data, content->size);
+    *content = (struct span){0};
+}
+
+static void on_bus_error(int number, siginfo_t *info, void *context) {
+    (void)context;
+    size_t page_size = getauxval(AT_PAGESZ);
+    char *page = (char *)info->si_addr - (uintptr_t)info->si_addr % page_size;
+    if (info->si_code == BUS_ADRERR &&
+        mmap(page, page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+             0) != MAP_FAILED)
+        return;
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+void file_survive_truncation(void) {
+    struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO};
+    sigaction(SIGBUS, &action, NULL);
+}
+
+const char *path_base(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

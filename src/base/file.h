@@ -1,0 +1,34 @@
+/* Files, including those whose names and content someone else controls. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* Closes a descriptor unless it is negative, and sets it to -1. Leaves errno alone. */
+void file_close(int *fd);
+#define AUTO_CLOSE AUTO(file_close)
+
+/* Opens a regular file for reading. A FIFO, device or socket is refused with EINVAL, and a folder
+ * with EISDIR, without being opened. Returns -1 and sets errno on failure. */
+int file_open_regular(const char *path);
+
+/* Append all that there is to read, or fail with errno; EFBIG past `limit` bytes. */
+bool file_read_fd(int fd, size_t limit, struct buffer *content);
+bool file_read(const char *path, size_t limit, struct buffer *content);
+/* A short text file such as a sysctl, without its last newline. NULL and errno on failure. */
+__attribute__((format(printf, 1, 2))) char *file_read_text(const char *path_format, ...);
+/* The number that a file starts with, or `fallback`. */
+long long file_read_number(const char *path, long long fallback);
+
+/* False with errno set if not everything could be written. */
+bool file_write_all(int fd, struct span bytes);
+
+/* Maps a whole regular file for reading. An empty file gives an empty span. */
+ERROR_RESULT struct error *file_map(int fd, struct span *content);
+void file_unmap(struct span *content);
+/* From now on, the part of a mapped file that someone cuts off reads as zeros, where it would
+ * raise SIGBUS. For `main` to call. */
+void file_survive_truncation(void);
+
+/* The part of a path after its last slash. */
+const char *path_base(const char *path);

@@ -1,0 +1,50 @@
+/* A hash table from 64-bit keys to 64-bit values or pointers. `{0}` is an empty one. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The one key that cannot be stored. Looking it up finds nothing. */
+#define MAP_NO_KEY UINT64_MAX
+
+struct map_entry {
+    uint64_t key;
+    union {
+        uint64_t value;
+        void *pointer;
+    };
+};
+
+struct map {
+    struct map_entry *slots;
+    size_t len, cap;
+};
+
+static inline uint64_t hash_u64(uint64_t value) {
+    value = (value ^ (value >> 32)) * 0x9e3779b97f4a7c15U;
+    value = (value ^ (value >> 29)) * 0xbf58476d1ce4e5b9U;
+    return value ^ (value >> 32);
+}
+
+static inline uint64_t map_pair(uint32_t high, uint32_t low) {
+    return (uint64_t)high << 32 | low;
+}
+
+/* Not for security, but stable across versions and machines. */
+uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed);
+
+/* An entry is valid until the next insertion or removal. */
+struct map_entry *map_find(const struct map *map, uint64_t key);
+/* Finds the entry, or adds one whose value is zero. `added` may be NULL. */
+__attribute__((returns_nonnull)) struct map_entry *map_insert(struct map *map, uint64_t key,
+                                                              bool *added);
+void map_remove(struct map *map, uint64_t key);
+/* The entry after `entry` (NULL for the first) in no particular order, or NULL. */
+struct map_entry *map_next(const struct map *map, const struct map_entry *entry);
+void map_free(struct map *map);
+
+static inline void *map_pointer(const struct map *map, uint64_t key) {
+    const struct map_entry *entry = map_find(map, key);
+    return entry ? entry->pointer : NULL;
+}

@@ -1,0 +1,50 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static void *checked(void *block) {
+    if (block)
+        return block;
+    fputs("scorch: out of memory\n  try: free some memory, or raise `ulimit -v`\n", stderr);
+    _exit(125);
+}
+
+void *memory_new(size_t count, size_t item_size) {
+    return checked(calloc(count ? count : 1, item_size ? item_size : 1));
+}
+
+void *memory_resize(void *old, size_t count, size_t item_size) {
+    size_t size;
+    if (__builtin_mul_overflow(count, item_size, &size))
+        return checked(NULL);
+    return checked(realloc(old, size ? size : 1));
+}
+
+void *memory_copy(const void *bytes, size_t size) {
+    void *copy = memory_resize(NULL, size, 1);
+    return size ? memcpy(copy, bytes, size) : copy;
+}
+
+char *string_copy(const char *text) {
+    return memory_copy(text, strlen(text) + 1);
+}
+
+char *string_copy_n(const char *text, size_t length) {
+    char *copy = memory_resize(NULL, length + 1, 1);
+    if (length)
+        memcpy(copy, text, length);
+    copy[length] = '\0';
+    return copy;
+}
+
+char *string_format(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *text;
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : text);
+}

@@ -1,0 +1,49 @@
+import hashlib
+import itertools
+import shutil
+import subprocess
+
+import pytest
+from harness import WORKLOADS, Recording, scorch
+
+COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".f90": "gfortran"}
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """Compiles a workload, once for each set of flags. Copy the result before changing it."""
+    folder = tmp_path_factory.mktemp("programs")
+
+    def compile_workload(name, *flags, compiler=None):
+        source = WORKLOADS / name
+        compiler = compiler or COMPILERS[source.suffix]
+        if not shutil.which(compiler):
+            pytest.skip(f"{compiler} is not installed")
+        command = [compiler, "-O2", "-g", "-pthread", str(source), *map(str, flags)]
+        program = folder / hashlib.sha1(repr(command).encode()).hexdigest()[:12] / source.stem
+        if not program.exists():
+            program.parent.mkdir(exist_ok=True)
+            subprocess.run([*command, "-o", program], check=True)
+        return program
+
+    return compile_workload
+
+
+@pytest.fixture(scope="session")
+def may_profile(tmp_path_factory):
+    result = scorch("record", "-o", tmp_path_factory.mktemp("probe") / "p", "true", status=None)
+    if result.returncode == 125 and "scorch doctor" in result.stderr:
+        pytest.skip("the kernel does not let this user profile; see `scorch doctor`")
+
+
+@pytest.fixture
+def record(tmp_path, may_profile):
+    """Records a command: record(program, 10, options=["-F", 2000])."""
+    numbers = itertools.count()
+
+    def record_command(*command, options=(), **keywords):
+        path = tmp_path / f"run{next(numbers)}.scorch"
+        result = scorch("record", "-o", path, *options, "--", *command, **keywords)
+        return Recording(path, result)
+
+    return record_command

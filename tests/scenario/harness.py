@@ -1,0 +1,68 @@
+"""Runs the built program, and reads what it prints."""
+
+import json
+import os
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+WORKLOADS = ROOT / "tests" / "workloads"
+BUILD = Path(os.environ.get("SCORCH_BUILD", ROOT / "build")).resolve()
+SCORCH = BUILD / "scorch"
+
+
+def scorch(*arguments, status=0, program=SCORCH, timeout=120, **options):
+    """Runs Scorch to its end and checks the exit status; None accepts any."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    result = subprocess.run(
+        [str(word) for word in (program, *arguments)],
+        capture_output=True,
+        encoding="utf-8",
+        errors="surrogateescape",
+        timeout=timeout,
+        **options,
+    )
+    assert "Sanitizer" not in result.stderr, result.stderr
+    assert "runtime error:" not in result.stderr, result.stderr
+    assert status is None or result.returncode == status, result.stderr
+    return result
+
+
+class Recording:
+    """A recording, and the run of Scorch that made it."""
+
+    def __init__(self, path, result=None):
+        self.path = path
+        self.result = result
+
+    def info(self):
+        return json.loads(scorch("info", self.path, "--format", "json").stdout)
+
+    def report(self, *arguments):
+        return json.loads(scorch("report", self.path, "--format", "json", *arguments).stdout)
+
+    def rows(self, *arguments):
+        return self.report("--view", "flat", *arguments)["rows"]
+
+    def _shares(self, field, arguments):
+        shares = Counter()
+        for row in self.rows(*arguments):
+            shares[row["name"]] += row[field]
+        return shares
+
+    def self_shares(self, *arguments):
+        return self._shares("self_share", arguments)
+
+    def total_shares(self, *arguments):
+        return self._shares("total_share", arguments)
+
+    def stacks(self, *arguments):
+        """Samples by (thread name, root, ..., leaf)."""
+        folded = scorch("export", self.path, "--format", "folded", *arguments).stdout
+        stacks = Counter()
+        for line in folded.split("\n")[:-1]:
+            stack, count = line.rsplit(" ", 1)
+            stacks[tuple(stack.split(";"))] += int(count)
+        return stacks
