@@ -1,0 +1,63 @@
+/* The numbers of the file format. docs/file-format.md describes it. */
+#pragma once
+
+#define FORMAT_MAGIC "\x89SCORCH\n"
+#define CHUNK_MAGIC "\xf5SCK"
+
+enum {
+    FORMAT_VERSION = 1,
+    FORMAT_HEADER_SIZE = 16,
+    CHUNK_HEADER_SIZE = 24,
+    CHUNK_SIZE_LIMIT = 256 << 20, /* once decompressed */
+    STACK_DEPTH_LIMIT = 16384,
+    EVENT_LIMIT = 255,
+};
+
+enum chunk_kind {
+    CHUNK_RECORDED = 0,
+    CHUNK_RESOLVED = 1, /* written by resolving, and replaced by resolving again */
+};
+
+enum record_kind {
+    RECORD_RUN = 1,
+    RECORD_EVENT = 2,
+    RECORD_PROCESS = 3,
+    RECORD_THREAD = 4,
+    RECORD_MODULE = 5,
+    RECORD_MODULE_IMAGE = 6,
+    RECORD_SYMBOL = 7,
+    RECORD_FRAMES = 8,
+    RECORD_STACKS = 9,
+    RECORD_SAMPLES = 10,
+    RECORD_USAGE = 11,
+    RECORD_NOTE = 12,
+    RECORD_END = 13,
+
+    RECORD_NAMES = 32,
+    RECORD_CODE = 33,
+    RECORD_SOURCE = 34,
+};
+
+/* The columns of the three record kinds that are tables. */
+enum frame_column {
+    FRAME_MODULE,
+    FRAME_OFFSET,
+    FRAME_INTO_FUNCTION,
+    FRAME_COLUMNS,
+};
+
+enum stack_column {
+    STACK_PARENT,
+    STACK_FRAME,
+    STACK_COLUMNS,
+};
+
+enum sample_column {
+    SAMPLE_TIME,
+    SAMPLE_THREAD,
+    SAMPLE_CPU,
+    SAMPLE_EVENT,
+    SAMPLE_STACK,
+    SAMPLE_WEIGHT,
+    SAMPLE_COLUMNS,
+};

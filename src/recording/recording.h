@@ -1,0 +1,88 @@
+/* A recording in memory. Its parts refer to one another by index, and every index is valid,
+ * whatever the file held: what a damaged chunk took away is replaced by a marked stand-in. */
+#pragma once
+
+#include "base/arena.h"
+#include "recording/facts.h"
+#include "recording/format.h"
+#include "recording/names.h"
+#include "unwind/stack_end.h"
+
+struct recorded_module {
+    struct module_info info;
+    uint64_t id;                     /* its number in the file */
+    struct span image;               /* the ELF file itself where it is embedded, as the vDSO is */
+    VEC(struct symbol_info) symbols; /* in the order written */
+    struct names *names;             /* owned; NULL until resolved */
+    int held_fd; /* -1, unless the recorder lends the file that it held; never closed here */
+};
+
+/* The same module and offset may occur more than once. */
+struct recorded_frame {
+    uint64_t offset;
+    uint32_t module;
+    uint32_t into_function; /* as in struct frame */
+};
+
+/* A stack is its leaf frame and the stack of its caller, which has a lower index. The first
+ * STACK_END_COUNT are roots: they have no frame, and their index is an enum stack_end. Equal stacks
+ * may occur more than once. None is deeper than STACK_DEPTH_LIMIT. */
+struct recorded_stack {
+    uint32_t parent, frame;
+};
+
+/* Columns, nearly in time order. */
+struct samples {
+    size_t len, cap;
+    uint64_t *time;
+    uint32_t *thread;
+    uint32_t *stack; /* never a root */
+    uint16_t *cpu;
+    uint8_t *event;
+    uint64_t *weight; /* NULL while every sample weighs its event's period */
+};
+
+/* A record of a resolved chunk other than names, kept undecoded for whoever asks: code, source. */
+struct attachment {
+    uint64_t kind;
+    struct span bytes;
+};
+
+struct recording {
+    uint32_t format_version;
+    uint64_t file_size;
+    bool complete; /* false if the recorder died; `end` is meaningless then */
+    struct run_end end;
+    size_t damaged_chunks; /* not counting an unfinished last one */
+
+    struct run_info run;
+    struct usage usage; /* has an entry for each event */
+    VEC(struct event_info) events;
+    VEC(struct note) notes;
+    VEC(struct process_info) processes;
+    VEC(struct thread_info) threads;
+    VEC(struct recorded_module) modules;
+    VEC(struct recorded_frame) frames;
+    VEC(struct recorded_stack) stacks;
+    struct samples samples;
+    VEC(struct attachment) attachments;
+
+    struct arena arena; /* holds the strings and spans */
+};
+
+/* Whether a file that starts with these bytes is a recording, of whatever version. */
+bool recording_recognise(struct span start);
+/* Reads all that is intact. Fails only if nothing is: not a recording, or one that is too new. */
+ERROR_RESULT struct error *recording_parse(struct span file, struct recording **recording);
+ERROR_RESULT struct error *recording_open(const char *path, struct recording **recording);
+/* Replaces the names and attachments in the file that `recording` came from with those that it
+ * has now. Atomic: on failure the file is as it was. */
+ERROR_RESULT struct error *recording_store_resolved(const struct recording *recording,
+                                                    const char *path);
+void recording_free(struct recording *recording);
+
+static inline uint64_t recording_sample_weight(const struct recording *recording, size_t sample) {
+    const struct samples *samples = &recording->samples;
+    return samples->weight ? samples->weight[sample]
+                           : recording->events.items[samples->event[sample]].period;
+}

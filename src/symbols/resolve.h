@@ -1,0 +1,19 @@
+/* Gives the frames of a recording their functions, inline chains and lines. */
+#pragma once
+
+#include "base/progress.h"
+#include "recording/recording.h"
+
+struct resolve_options {
+    string_vec symbol_folders;
+    const char *sysroot, *vmlinux; /* or NULL */
+    string_vec source_maps;        /* each FROM=TO */
+    bool again;                    /* also the modules that have names already */
+    bool embed_code;               /* attach the code of the hot functions */
+    bool embed_sources;            /* and their source */
+    struct progress progress;
+};
+
+/* Afterwards every module has names, and they cover every frame of it, if only as MODULE+0xSTART.
+ * It cannot fail: what went wrong with a module is told in its names. Changes only memory. */
+void resolve(struct recording *recording, const struct resolve_options *options);

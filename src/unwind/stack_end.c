@@ -1,0 +1,22 @@
+#include "unwind/stack_end.h"
+
+static const struct {
+    const char *name, *reason;
+} ends[STACK_END_COUNT] = {
+    [STACK_WHOLE] = {"whole", "whole"},
+    [STACK_TOO_DEEP] = {"too-deep", "deeper than the part of the stack that the kernel copied"},
+    [STACK_NO_TABLES] = {"no-tables", "in code without unwind tables or frame pointers"},
+    [STACK_BAD_TABLES] = {"bad-tables", "in code whose unwind tables are wrong or broken"},
+    [STACK_NO_FILE] = {"no-file", "in code whose file could not be read"},
+    [STACK_NO_MAPPING] = {"no-mapping", "at an address in no known mapping"},
+    [STACK_NOT_CAPTURED] = {"not-captured", "taken when the kernel could not copy the stack"},
+    [STACK_DAMAGED] = {"damaged", "in a damaged part of the recording"},
+};
+
+const char *stack_end_name(enum stack_end end) {
+    return ends[end].name ? ends[end].name : "other";
+}
+
+const char *stack_end_reason(enum stack_end end) {
+    return ends[end].reason ? ends[end].reason : "cut for a reason that this version does not know";
+}

@@ -1,0 +1,43 @@
+/* Stacks from registers and bytes. */
+#pragma once
+
+#include "unwind/address_space.h"
+#include "unwind/stack_end.h"
+
+/* What the kernel copied of a thread's user side. */
+struct capture {
+    const struct arch *arch; /* of the program, which may be 32-bit under a 64-bit kernel */
+    uint64_t pc;
+    uint64_t registers[ARCH_MAX_REGISTERS]; /* by DWARF number */
+    uint64_t known;                         /* a bit for each of `registers` */
+    struct span stack;                      /* from the stack pointer upwards */
+    bool stack_filled;                      /* the copy used all its room, so the stack may go on */
+    bool in_kernel; /* the thread was in the kernel: `pc` is where it will resume */
+};
+
+/* Fills in `arch`, `pc`, `registers` and `known` from a sample's user registers: one 64-bit value
+ * for each bit of `mask`, in the numbering of `kernel`. False if pc or sp is not among them. */
+bool capture_set_registers(struct capture *capture, const struct arch *kernel, bool is_32_bit,
+                           uint64_t mask, struct span values);
+
+/* In a caller, `offset` lies within the call instruction, not after it. */
+struct frame {
+    struct module *module; /* NULL if no mapping holds the address; `offset` is the address then */
+    uint64_t offset;
+    uint32_t into_function; /* 1 + bytes since the start of the function, or 0 if not known */
+};
+
+struct walk {
+    size_t count;
+    enum stack_end end;
+};
+
+/* Remembers how to step out of each place that was seen, in bounded memory. */
+struct rule_cache;
+struct rule_cache *rule_cache_new(void);
+void rule_cache_free(struct rule_cache *cache);
+
+/* Walks one captured stack. Reads only `capture` and the images in `space`, and does no I/O.
+ * Writes from 1 to `cap` frames, leaf first, and says why the walk ended. */
+struct walk unwind(const struct capture *capture, const struct address_space *space,
+                   struct rule_cache *cache, struct frame *frames, size_t cap);
