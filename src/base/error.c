@@ -15,34 +15,34 @@
         buffer_take_string(&text_);                                                                \
     })
 
-struct error *error_new(const char *format, ...) {
+struct error *(error_new)(const char *format, ...) {
     struct error *error = memory_new(1, sizeof *error);
     error->message = FORMATTED(format);
     return error;
 }
 
-struct error *error_errno(int errno_value, const char *format, ...) {
+struct error *(error_errno)(int errno_value, const char *format, ...) {
     AUTO_FREE char *context = FORMATTED(format);
     struct error *error = error_new("%s: %s", context, strerror(errno_value));
     error->errno_value = errno_value;
     return error;
 }
 
-struct error *error_wrap(struct error *error, const char *format, ...) {
+struct error *(error_wrap)(struct error *error, const char *format, ...) {
     AUTO_FREE char *context = FORMATTED(format);
     AUTO_FREE char *cause = error->message;
     error->message = string_format("%s: %s", context, cause);
     return error;
 }
 
-struct error *error_hint(struct error *error, const char *format, ...) {
+struct error *(error_hint)(struct error *error, const char *format, ...) {
     char *hint = FORMATTED(format);
     free(error->hint);
     error->hint = hint;
     return error;
 }
 
-struct error *error_with_status(struct error *error, int status) {
+struct error *(error_with_status)(struct error *error, int status) {
     error->exit_status = status;
     return error;
 }

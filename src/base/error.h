@@ -26,3 +26,17 @@ __attribute__((returns_nonnull)) struct error *error_with_status(struct error *e
 /* Control characters in the text are not passed on to the terminal. */
 void error_print(const struct error *error, FILE *stream);
 void error_free(struct error *error);
+
+#ifdef __clang_analyzer__
+/* The static analyzer ignores `returns_nonnull`, and would take a new error for a success. */
+static inline struct error *error_made_(struct error *error) {
+    if (!error)
+        __builtin_unreachable();
+    return error;
+}
+#define error_new(...) error_made_(error_new(__VA_ARGS__))
+#define error_errno(...) error_made_(error_errno(__VA_ARGS__))
+#define error_wrap(...) error_made_(error_wrap(__VA_ARGS__))
+#define error_hint(...) error_made_(error_hint(__VA_ARGS__))
+#define error_with_status(...) error_made_(error_with_status(__VA_ARGS__))
+#endif
