@@ -1,0 +1,19 @@
+/* All that a reader must know before trusting a profile. Every view shows these. */
+#pragma once
+
+#include "profile/selection.h"
+
+struct caveat {
+    const char *code; /* a word for programs, such as "lost-samples" */
+    char *text;
+    char *hint; /* what to try, or NULL */
+};
+
+typedef VEC(struct caveat) caveat_vec;
+
+/* Appends those of the selection and of its recordings, gravest first. */
+void caveats_find(const struct selection *selection, caveat_vec *caveats);
+/* Copies `hint`, which may be NULL. `code` must outlive the list. */
+__attribute__((format(printf, 4, 5))) void caveats_add(caveat_vec *caveats, const char *code,
+                                                       const char *hint, const char *format, ...);
+void caveats_free(caveat_vec *caveats);

@@ -1,0 +1,17 @@
+/* From the files that a user names to a profile. */
+#pragma once
+
+#include "analysis/caveats.h"
+#include "cli/command.h"
+
+/* Reads the files, or DEFAULT_RECORDING if there are none, names in memory what is still
+ * unresolved, and merges them. */
+ERROR_RESULT struct error *load_profile(struct console *console, char *const *paths, size_t count,
+                                        struct profile **profile);
+/* Like selection_make, but what the user mistyped is a usage error. With `need_samples`, an empty
+ * selection is an error that says why. The caller frees the selection in either case. */
+ERROR_RESULT struct error *load_selection(const struct profile *profile,
+                                          const struct filter *filter, bool need_samples,
+                                          struct selection *selection);
+/* Prints each on standard error, for outputs that have no place for them. */
+void warn_of_caveats(struct console *console, const caveat_vec *caveats);

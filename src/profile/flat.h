@@ -1,0 +1,20 @@
+/* Flat profiles: one row for each key that has samples. */
+#pragma once
+
+#include "profile/tree.h"
+
+struct flat_row {
+    uint32_t key;
+    bool inlined;        /* in every sample */
+    struct amount self;  /* where it was the leaf */
+    struct amount total; /* where it was anywhere in the stack; recursion counts once */
+};
+
+/* Heaviest first: by self, then by total. */
+typedef VEC(struct flat_row) flat_vec;
+
+/* The caller frees the rows. */
+ERROR_RESULT struct error *flat_make(const struct selection *selection,
+                                     const struct grouping *grouping, flat_vec *rows);
+/* The same for the code in a tree that is at hand. */
+flat_vec flat_of_tree(const struct tree *calls);

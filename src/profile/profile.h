@@ -1,0 +1,114 @@
+/* The model that every view reads: one or more resolved recordings, merged. Its parts refer to one
+ * another by index, and every index is valid. Strings are never NULL, and hold any bytes. */
+#pragma once
+
+#include "recording/recording.h"
+
+/* One recording. Its samples, stacks and frames have moved into the profile; its run, usage, notes,
+ * modules, names and attachments remain. */
+struct input {
+    const char *path;
+    struct recording *recording;
+    size_t first_sample, sample_count;
+    uint8_t events[EVENT_LIMIT]; /* the profile's number for each of the recording's events */
+};
+
+/* Events of one name and unit are one event. */
+struct profile_event {
+    struct event_info info; /* as its first input has it, with the flags of them all */
+    uint64_t samples;
+    bool mixed_rates; /* its inputs sampled at different rates, so only weights compare */
+};
+
+struct profile_process {
+    uint32_t input;
+    uint64_t pid;
+    const char *name;
+};
+
+/* A thread while it had one name. */
+struct profile_thread {
+    uint32_t process;
+    uint32_t latest; /* the same thread under the last name that it had */
+    uint32_t name;   /* in `strings` */
+    uint64_t tid;
+};
+
+/* Each input has modules of its own, even where they are the same file. */
+struct profile_module {
+    uint32_t input;
+    uint32_t name;                          /* in `strings`: its path without the folder */
+    const struct recorded_module *recorded; /* its names are never NULL */
+};
+
+/* Functions are one if their names, their modules' names and their files' names are, whichever
+ * input they come from and wherever they were inlined. */
+struct profile_function {
+    uint32_t name, file; /* in `strings`; `file` and `line` are of its declaration */
+    uint32_t line;
+    uint32_t module_name; /* in `strings`; for kernel code, the kernel module that holds it */
+    uint32_t module;      /* the first in which it was seen */
+    bool kernel, unnamed;
+};
+
+/* Its places are `chains[first_place]` and on, from the innermost inlined function out to the
+ * function that holds the code. There is at least one. Equal frames may occur more than once. */
+struct profile_frame {
+    uint64_t offset;
+    uint32_t module;
+    uint32_t first_place, place_count;
+};
+
+struct profile {
+    VEC(struct input) inputs;
+    VEC(struct profile_event) events;
+    VEC(struct profile_process) processes;
+    VEC(struct profile_thread) threads;
+    VEC(struct profile_module) modules;
+    VEC(struct profile_function) functions;
+    VEC(struct place) places; /* each distinct; they refer to `functions` and `strings` here */
+    u32_vec chains;           /* of places */
+    VEC(struct profile_frame) frames;
+    VEC(struct recorded_stack) stacks; /* as in a recording: roots first, callers before callees */
+    struct samples samples;            /* input after input; times count from each one's start */
+    struct interner strings;           /* 0 is "" */
+
+    struct map function_numbers, place_numbers;
+};
+
+__attribute__((returns_nonnull)) struct profile *profile_new(void);
+/* Merges a resolved recording in, and owns it from now on, even on failure. */
+ERROR_RESULT struct error *profile_add(struct profile *profile, struct recording *recording,
+                                       const char *path);
+void profile_free(struct profile *profile);
+
+static inline void profile_free_at(struct profile **profile) {
+    profile_free(*profile);
+}
+#define AUTO_PROFILE AUTO(profile_free_at)
+
+static inline const char *profile_string(const struct profile *profile, uint32_t number) {
+    return interned(&profile->strings, number);
+}
+
+static inline uint64_t profile_sample_weight(const struct profile *profile, size_t sample) {
+    const struct samples *samples = &profile->samples;
+    return samples->weight ? samples->weight[sample]
+                           : profile->events.items[samples->event[sample]].info.period;
+}
+
+static inline bool stack_is_root(uint32_t stack) {
+    return stack < STACK_END_COUNT;
+}
+
+/* The leaf frame of a stack that is not a root. */
+static inline const struct profile_frame *profile_leaf(const struct profile *profile,
+                                                       uint32_t stack) {
+    return &profile->frames.items[profile->stacks.items[stack].frame];
+}
+
+/* `level` is 0 for the innermost, and less than the frame's place_count. */
+static inline const struct place *profile_place(const struct profile *profile,
+                                                const struct profile_frame *frame, uint32_t level) {
+    return &profile->places.items[profile->chains.items[frame->first_place + level]];
+}

@@ -1,0 +1,87 @@
+/* The samples that a question is about: those of one event that pass a filter. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Shares come from weights; counts are samples. */
+struct amount {
+    uint64_t weight, samples;
+};
+
+static inline void amount_add(struct amount *sum, struct amount more) {
+    sum->weight += more.weight;
+    sum->samples += more.samples;
+}
+
+static inline double amount_share(struct amount part, struct amount whole) {
+    return whole.weight ? (double)part.weight / (double)whole.weight : 0;
+}
+
+struct time_range {
+    uint64_t from, to; /* `to` is past the end, or 0 for no end */
+};
+
+/* `{0}` passes everything. A sample must pass every part, and any one item of a list. */
+struct filter {
+    u64_vec pids, tids, cpus;
+    string_vec comms;   /* the name of its thread or of its process */
+    string_vec modules; /* the name or path of the module that was running */
+    string_vec focus;   /* patterns: a function in its stack matches */
+    string_vec ignore;  /* patterns: no function in its stack matches */
+    struct time_range time;
+    const char *event; /* NULL for the first that has samples */
+    bool no_inline;    /* a frame is only the function that holds its code */
+};
+
+struct stack_amount {
+    uint32_t stack;
+    uint32_t owner; /* 0 unless the samples were split by owner */
+    struct amount amount;
+};
+typedef VEC(struct stack_amount) stack_amount_vec;
+
+struct selection {
+    const struct profile *profile;
+    uint8_t event; /* not an index if the profile has no events */
+    bool inlines;
+    bool filtered;           /* whether the filter could have left samples out */
+    struct amount total;     /* of the selected samples */
+    struct amount all;       /* of the event's samples, selected or not */
+    stack_amount_vec stacks; /* the selected samples, summed by stack, in order of stack */
+    bool *focused;           /* by function: whether `focus` matches it; NULL without a focus */
+
+    bool *thread_passes, *stack_passes, *cpu_passes; /* NULL where all do */
+    struct time_range time;
+};
+
+/* Fails on a bad pattern or an unknown event. Selecting nothing is no failure. */
+ERROR_RESULT struct error *selection_make(const struct profile *profile,
+                                          const struct filter *filter, struct selection *selection);
+void selection_free(struct selection *selection);
+/* For an empty selection: why it is empty, and what to try. */
+__attribute__((returns_nonnull)) struct error *
+selection_explain_empty(const struct selection *selection, const struct filter *filter);
+
+static inline bool selection_has(const struct selection *selection, size_t sample) {
+    const struct samples *samples = &selection->profile->samples;
+    if (samples->event[sample] != selection->event)
+        return false;
+    if (!selection->filtered)
+        return true;
+    return (!selection->thread_passes || selection->thread_passes[samples->thread[sample]]) &&
+           (!selection->stack_passes || selection->stack_passes[samples->stack[sample]]) &&
+           (!selection->cpu_passes || selection->cpu_passes[samples->cpu[sample]]) &&
+           samples->time[sample] >= selection->time.from &&
+           (!selection->time.to || samples->time[sample] < selection->time.to);
+}
+
+/* The innermost level of a frame that the selection shows. */
+static inline uint32_t selection_first_level(const struct selection *selection,
+                                             const struct profile_frame *frame) {
+    return selection->inlines ? 0 : frame->place_count - 1;
+}
+
+/* Sets `matches[function]` where a pattern is the function's name or, as a POSIX extended regular
+ * expression, matches a part of it. */
+ERROR_RESULT struct error *functions_match(const struct profile *profile, const char *pattern,
+                                           bool *matches);

@@ -1,0 +1,49 @@
+/* Call trees, with inlined functions as nodes. Nothing here recurses, and neither may a caller:
+ * a tree can be millions of nodes deep. */
+#pragma once
+
+#include "profile/grouping.h"
+
+enum {
+    TREE_NODE_LIMIT = 50 * 1000 * 1000
+};
+
+enum node_kind {
+    NODE_ROOT,
+    NODE_OWNER,     /* its key is of the tree's `owners` */
+    NODE_TRUNCATED, /* stands for the callers that are not known */
+    NODE_CODE,      /* its key is of the tree's `code` */
+};
+
+/* Node 0 is the root, so 0 also means none. A parent comes before its children. */
+struct node {
+    uint32_t key;
+    uint32_t parent, first_child, next_sibling; /* children are linked heaviest first */
+    struct amount self, total;
+    uint32_t depth; /* 0 for the root */
+    uint8_t kind;
+    bool inlined; /* in every sample */
+};
+
+struct tree {
+    const struct profile *profile;
+    const struct grouping *code, *owners;
+    VEC(struct node) nodes;
+};
+
+/* From the roots of the stacks down, under a node for each owner unless `owners` is NULL. By file
+ * or module, a run of frames with one key is one node. Fails past TREE_NODE_LIMIT. */
+ERROR_RESULT struct error *tree_make(const struct selection *selection, const struct grouping *code,
+                                     const struct grouping *owners, struct tree *tree);
+/* Turns `calls` upside down: the root's children are `keys`, and below each are its callers. Under
+ * recursion the outermost call counts. A node's self is the part of its total that was spent in
+ * the key itself. */
+ERROR_RESULT struct error *tree_invert(const struct tree *calls, const u32_vec *keys,
+                                       struct tree *callers);
+void tree_free(struct tree *tree);
+
+struct label tree_label(const struct tree *tree, uint32_t node);
+/* The node after `node` when parents come before children, or 0 after the last. Start at 0. */
+uint32_t tree_next(const struct tree *tree, uint32_t node);
+/* Likewise, but passing over all that is below `node`. */
+uint32_t tree_skip(const struct tree *tree, uint32_t node);
