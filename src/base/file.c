@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <signal.h>
 #include <sys/auxv.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -102,6 +103,17 @@ bool file_write_all(int fd, struct span bytes) {
         done += count < 0 ? 0 : (size_t)count;
     }
     return true;
+}
+
+void file_mark_being_written(int fd) {
+    flock(fd, LOCK_EX | LOCK_NB);
+}
+
+bool file_is_being_written(int fd) {
+    if (flock(fd, LOCK_SH | LOCK_NB) != 0)
+        return errno == EWOULDBLOCK;
+    flock(fd, LOCK_UN);
+    return false;
 }
 
 struct error *file_map(int fd, struct span *content) {

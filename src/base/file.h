@@ -23,6 +23,11 @@ long long file_read_number(const char *path, long long fallback);
 /* False with errno set if not everything could be written. */
 bool file_write_all(int fd, struct span bytes);
 
+/* A writer holds this mark until it closes the file, so that nobody replaces the file under it.
+ * It is only advice, and absent on file systems without locks. */
+void file_mark_being_written(int fd);
+bool file_is_being_written(int fd);
+
 /* Maps a whole regular file for reading. An empty file gives an empty span. */
 ERROR_RESULT struct error *file_map(int fd, struct span *content);
 void file_unmap(struct span *content);

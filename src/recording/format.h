@@ -7,8 +7,10 @@
 enum {
     FORMAT_VERSION = 1,
     FORMAT_HEADER_SIZE = 16,
-    CHUNK_HEADER_SIZE = 24,
+    CHUNK_HEADER_SIZE = 20,
     CHUNK_SIZE_LIMIT = 256 << 20, /* once decompressed */
+    CHUNK_RATIO_LIMIT = 32,       /* so that a small file cannot claim much memory */
+    MODULE_LIMIT = 1 << 20,
     STACK_DEPTH_LIMIT = 16384,
     EVENT_LIMIT = 255,
 };

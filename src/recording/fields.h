@@ -1,0 +1,54 @@
+/* The layout of the facts within records: one table each, for both writing and reading.
+ * A later version may add fields at the end; those that a record lacks read as zero or "". */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "recording/facts.h"
+
+struct field {
+    enum {
+        FIELD_END,
+        FIELD_NUMBER, /* a uint64_t, in LEB128 */
+        FIELD_STRING, /* a const char *, after its length */
+    } type;
+    size_t offset;
+};
+
+extern const struct field run_fields[], event_fields[], process_fields[], thread_fields[],
+    symbol_fields[], note_fields[], end_fields[];
+
+void fields_encode(const struct field *fields, const void *fact, struct buffer *out);
+/* Strings go into `arena`. */
+void fields_decode(const struct field *fields, struct cursor *in, struct arena *arena, void *fact);
+
+void module_info_encode(const struct module_info *module, struct buffer *out);
+void module_info_decode(struct cursor *in, struct arena *arena, struct module_info *module);
+
+void usage_encode(const struct usage *usage, struct buffer *out);
+void usage_decode(struct cursor *in, struct usage *usage);
+
+/* A column of ids, in which one that is higher than all before is stored as the small step up to
+ * it. `highest` starts at 0 in each table. */
+static inline uint64_t id_encode(uint64_t id, uint64_t *highest) {
+    if (id <= *highest)
+        return id << 1;
+    uint64_t step = id - *highest;
+    *highest = id;
+    return step << 1 | 1;
+}
+
+static inline uint64_t id_decode(uint64_t value, uint64_t *highest) {
+    return value & 1 ? (*highest += value >> 1) : value >> 1;
+}
+
+/* A step forwards or backwards from `*last`. */
+static inline uint64_t step_encode(uint64_t value, uint64_t *last) {
+    uint64_t step = value - *last;
+    *last = value;
+    return step << 1 ^ -(step >> 63);
+}
+
+static inline uint64_t step_decode(uint64_t value, uint64_t *last) {
+    return *last += value >> 1 ^ -(value & 1);
+}

@@ -1,0 +1,139 @@
+#include "recording/names.h"
+
+struct names *names_new(void) {
+    struct names *names = memory_new(1, sizeof *names);
+    intern(&names->strings, "");
+    return names;
+}
+
+void names_free(struct names *names) {
+    if (!names)
+        return;
+    interner_free(&names->strings);
+    vec_free(&names->functions);
+    vec_free(&names->places);
+    vec_free(&names->offsets);
+    free(names);
+}
+
+const struct named_offset *names_find(const struct names *names, uint64_t offset) {
+    size_t after = vec_upper_bound(&names->offsets, offset, offset);
+    if (after == 0 || names->offsets.items[after - 1].offset != offset)
+        return NULL;
+    return &names->offsets.items[after - 1];
+}
+
+static bool same_place(const struct place *a, const struct place *b) {
+    return a->function == b->function && a->file == b->file && a->line == b->line;
+}
+
+/* The place `depth` steps in from the outermost. */
+static const struct place *outer_place(const struct names *names, const struct named_offset *at,
+                                       uint32_t depth) {
+    return &names->places.items[at->first_place + at->place_count - 1 - depth];
+}
+
+/* Neighbouring offsets mostly share their outer places, so only those that differ are stored. */
+static void encode_offsets(const struct names *names, struct buffer *out) {
+    buffer_add_uleb(out, names->offsets.len);
+    const struct named_offset none = {0}, *last = &none;
+    vec_for_each (at, &names->offsets) {
+        uint32_t shared = 0;
+        while (shared < at->place_count && shared < last->place_count &&
+               same_place(outer_place(names, at, shared), outer_place(names, last, shared)))
+            shared++;
+        buffer_add_uleb(out, at->offset - last->offset);
+        buffer_add_uleb(out, shared);
+        buffer_add_uleb(out, at->place_count - shared);
+        for (uint32_t i = 0; i < at->place_count - shared; i++) {
+            const struct place *place = &names->places.items[at->first_place + i];
+            buffer_add_uleb(out, place->function);
+            buffer_add_uleb(out, place->file);
+            buffer_add_uleb(out, place->line);
+        }
+        last = at;
+    }
+}
+
+void names_encode(const struct names *names, struct buffer *out) {
+    buffer_add_uleb(out, names->strings.strings.len - 1);
+    for (uint32_t i = 1; i < names->strings.strings.len; i++) {
+        const char *text = interned(&names->strings, i);
+        buffer_add(out, text, strlen(text) + 1);
+    }
+    buffer_add_uleb(out, names->level);
+    buffer_add_uleb(out, names->origin);
+    buffer_add_uleb(out, names->problem);
+    buffer_add_uleb(out, names->functions.len);
+    vec_for_each (function, &names->functions) {
+        const uint64_t numbers[] = {function->name,  function->file,  function->line,
+                                    function->owner, function->flags, function->start,
+                                    function->size};
+        for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
+            buffer_add_uleb(out, numbers[i]);
+    }
+    encode_offsets(names, out);
+}
+
+static uint32_t read_below(struct cursor *in, uint64_t bound) {
+    uint64_t number = cursor_uleb(in);
+    if (number < bound)
+        return (uint32_t)number;
+    cursor_fail(in);
+    return 0;
+}
+
+static void decode_functions(struct cursor *in, struct names *names) {
+    size_t strings = names->strings.strings.len;
+    for (uint64_t count = cursor_uleb(in); count && !in->failed; count--) {
+        struct named_function function = {.name = read_below(in, strings)};
+        function.file = read_below(in, strings);
+        function.line = (uint32_t)cursor_uleb(in);
+        function.owner = read_below(in, strings);
+        function.flags = (uint32_t)cursor_uleb(in);
+        function.start = cursor_uleb(in);
+        function.size = cursor_uleb(in);
+        vec_push(&names->functions, function);
+    }
+}
+
+static void decode_offsets(struct cursor *in, struct names *names) {
+    /* Sharing must not let a few bytes stand for a great many places. */
+    uint64_t place_limit = (1U << 20) + 4 * (uint64_t)in->left;
+    struct named_offset last = {0};
+    for (uint64_t count = cursor_uleb(in); count && !in->failed; count--) {
+        struct named_offset at = {last.offset + cursor_uleb(in), (uint32_t)names->places.len};
+        uint32_t shared = read_below(in, last.place_count + 1);
+        uint32_t own = read_below(in, INLINE_DEPTH_LIMIT - shared + 1);
+        at.place_count = shared + own;
+        if (!at.place_count || (names->offsets.len && at.offset <= last.offset) ||
+            names->places.len > place_limit)
+            cursor_fail(in);
+        for (; own && !in->failed; own--) {
+            struct place place = {.function = read_below(in, names->functions.len)};
+            place.file = read_below(in, names->strings.strings.len);
+            place.line = (uint32_t)cursor_uleb(in);
+            vec_push(&names->places, place);
+        }
+        while (shared && !in->failed)
+            vec_push(&names->places, *outer_place(names, &last, --shared));
+        vec_push(&names->offsets, at);
+        last = at;
+    }
+}
+
+struct names *names_decode(struct cursor *in) {
+    struct names *names = names_new();
+    for (uint64_t count = cursor_uleb(in), i = 1; i <= count && !in->failed; i++)
+        if (intern(&names->strings, cursor_string(in)) != i)
+            cursor_fail(in);
+    names->level = (enum names_level)read_below(in, NAMES_LINES + 1);
+    names->origin = read_below(in, names->strings.strings.len);
+    names->problem = read_below(in, names->strings.strings.len);
+    decode_functions(in, names);
+    decode_offsets(in, names);
+    if (!in->failed)
+        return names;
+    names_free(names);
+    return NULL;
+}

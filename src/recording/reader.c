@@ -1,0 +1,286 @@
+#include "recording/reader.h"
+
+#include "base/file.h"
+#include "recording/chunk.h"
+#include "recording/fields.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#define DAMAGED "[damaged]"
+
+enum {
+    PIPED_SIZE_LIMIT = 1 << 30
+};
+
+bool id_map_add(struct id_map *map, uint64_t first_id, size_t first_index, uint64_t count) {
+    struct id_run *last = map->runs.len ? vec_last(&map->runs) : NULL;
+    uint64_t next_id = last ? last->first_id + last->count : 0;
+    if (first_id < next_id || first_id > UINT32_MAX || count >= INT32_MAX - first_index)
+        return false;
+    if (last && first_id == next_id && first_index == last->first_index + last->count)
+        last->count += (uint32_t)count;
+    else
+        vec_push(&map->runs, (struct id_run){first_id, (uint32_t)first_index, (uint32_t)count});
+    return true;
+}
+
+/* The index of `id` among `items`, which get the stand-in if that is needed for the first time. */
+#define FIND_OR_STAND_IN(map, id, items, ...)                                                      \
+    ({                                                                                             \
+        uint32_t index_ = id_map_find(map, id);                                                    \
+        if (index_ == NO_INDEX && !(map)->stand_in) {                                              \
+            vec_push(items, __VA_ARGS__);                                                          \
+            (map)->stand_in = (uint32_t)(items)->len;                                              \
+        }                                                                                          \
+        index_ == NO_INDEX ? (map)->stand_in - 1 : index_;                                         \
+    })
+
+uint32_t reader_event(struct reader *reader, uint64_t id) {
+    return FIND_OR_STAND_IN(&reader->events, id, &reader->recording->events,
+                            (struct event_info){.name = DAMAGED, .period = 1});
+}
+
+static uint32_t reader_process(struct reader *reader, uint64_t id) {
+    return FIND_OR_STAND_IN(&reader->processes, id, &reader->recording->processes,
+                            (struct process_info){.name = DAMAGED});
+}
+
+uint32_t reader_thread(struct reader *reader, uint64_t id) {
+    return FIND_OR_STAND_IN(
+        &reader->threads, id, &reader->recording->threads,
+        (struct thread_info){.process = reader_process(reader, UINT64_MAX), .name = DAMAGED});
+}
+
+uint32_t reader_module(struct reader *reader, uint64_t id) {
+    return FIND_OR_STAND_IN(
+        &reader->modules, id, &reader->recording->modules,
+        (struct recorded_module){
+            .info = {.kind = MODULE_UNKNOWN, .path = DAMAGED, .arch = "", .problem = ""},
+            .id = UINT64_MAX,
+            .held_fd = -1,
+        });
+}
+
+/* Gives `id` the next index, unless its record turned out invalid. */
+static bool define(struct id_map *map, uint64_t id, size_t index, struct cursor *in) {
+    if (!in->failed && !id_map_add(map, id, index, 1))
+        cursor_fail(in);
+    return !in->failed;
+}
+
+static struct span keep(struct reader *reader, struct span bytes) {
+    char *copy = arena_copy(&reader->recording->arena, bytes.data, bytes.size);
+    return (struct span){(const uint8_t *)copy, bytes.size};
+}
+
+static void read_run(struct reader *reader, struct cursor *in) {
+    fields_decode(run_fields, in, &reader->recording->arena, &reader->recording->run);
+}
+
+static void read_event(struct reader *reader, struct cursor *in) {
+    struct recording *recording = reader->recording;
+    uint64_t id = cursor_uleb(in);
+    struct event_info event;
+    fields_decode(event_fields, in, &recording->arena, &event);
+    if (id >= EVENT_LIMIT)
+        cursor_fail(in);
+    if (define(&reader->events, id, recording->events.len, in))
+        vec_push(&recording->events, event);
+}
+
+static void read_process(struct reader *reader, struct cursor *in) {
+    struct recording *recording = reader->recording;
+    uint64_t id = cursor_uleb(in);
+    struct process_info process;
+    fields_decode(process_fields, in, &recording->arena, &process);
+    if (define(&reader->processes, id, recording->processes.len, in))
+        vec_push(&recording->processes, process);
+}
+
+static void read_thread(struct reader *reader, struct cursor *in) {
+    struct recording *recording = reader->recording;
+    uint64_t id = cursor_uleb(in);
+    struct thread_info thread;
+    fields_decode(thread_fields, in, &recording->arena, &thread);
+    thread.process = reader_process(reader, thread.process);
+    if (define(&reader->threads, id, recording->threads.len, in))
+        vec_push(&recording->threads, thread);
+}
+
+static void read_module(struct reader *reader, struct cursor *in) {
+    struct recording *recording = reader->recording;
+    struct recorded_module module = {.id = cursor_uleb(in), .held_fd = -1};
+    module_info_decode(in, &recording->arena, &module.info);
+    if (recording->modules.len >= MODULE_LIMIT)
+        cursor_fail(in);
+    if (define(&reader->modules, module.id, recording->modules.len, in))
+        vec_push(&recording->modules, module);
+    else
+        vec_free(&module.info.segments);
+}
+
+/* NULL if the module was lost; what belongs to it is of no use then. */
+static struct recorded_module *known_module(struct reader *reader, uint64_t id) {
+    uint32_t index = id_map_find(&reader->modules, id);
+    return index == NO_INDEX ? NULL : &reader->recording->modules.items[index];
+}
+
+static void read_module_image(struct reader *reader, struct cursor *in) {
+    struct recorded_module *module = known_module(reader, cursor_uleb(in));
+    if (module)
+        module->image = keep(reader, cursor_blob(in));
+}
+
+static void read_symbol(struct reader *reader, struct cursor *in) {
+    struct symbol_info symbol;
+    fields_decode(symbol_fields, in, &reader->recording->arena, &symbol);
+    struct recorded_module *module = known_module(reader, symbol.module);
+    symbol.module = id_map_find(&reader->modules, symbol.module);
+    if (module && !in->failed)
+        vec_push(&module->symbols, symbol);
+}
+
+static void read_usage(struct reader *reader, struct cursor *in) {
+    usage_decode(in, &reader->recording->usage);
+}
+
+static void read_note(struct reader *reader, struct cursor *in) {
+    struct note note;
+    fields_decode(note_fields, in, &reader->recording->arena, &note);
+    vec_push(&reader->recording->notes, note);
+}
+
+static void read_end(struct reader *reader, struct cursor *in) {
+    fields_decode(end_fields, in, NULL, &reader->recording->end);
+    reader->recording->complete = true;
+}
+
+static void read_names(struct reader *reader, struct cursor *in) {
+    struct recorded_module *module = known_module(reader, cursor_uleb(in));
+    if (module && module->names)
+        cursor_fail(in);
+    else if (module)
+        module->names = names_decode(in);
+}
+
+static void (*const record_readers[])(struct reader *, struct cursor *) = {
+    [RECORD_RUN] = read_run,         [RECORD_EVENT] = read_event,
+    [RECORD_PROCESS] = read_process, [RECORD_THREAD] = read_thread,
+    [RECORD_MODULE] = read_module,   [RECORD_MODULE_IMAGE] = read_module_image,
+    [RECORD_SYMBOL] = read_symbol,   [RECORD_FRAMES] = read_frames,
+    [RECORD_STACKS] = read_stacks,   [RECORD_SAMPLES] = read_samples,
+    [RECORD_USAGE] = read_usage,     [RECORD_NOTE] = read_note,
+    [RECORD_END] = read_end,         [RECORD_NAMES] = read_names,
+};
+
+/* False if one of them is not valid. */
+static bool read_records(struct reader *reader, struct span records, uint32_t chunk_kind) {
+    struct cursor chunk = cursor_of(records);
+    while (chunk.left) {
+        uint64_t kind = cursor_uleb(&chunk);
+        struct span payload = cursor_blob(&chunk);
+        struct cursor in = cursor_of(payload);
+        if (chunk.failed)
+            return false;
+        if (kind < ARRAY_LEN(record_readers) && record_readers[kind])
+            record_readers[kind](reader, &in);
+        else if (chunk_kind == CHUNK_RESOLVED)
+            vec_push(&reader->recording->attachments,
+                     (struct attachment){kind, keep(reader, payload)});
+        if (in.failed)
+            return false;
+    }
+    return true;
+}
+
+static void reader_free(struct reader *reader) {
+    struct id_map *maps[] = {&reader->events,  &reader->processes, &reader->threads,
+                             &reader->modules, &reader->frames,    &reader->stacks};
+    for (size_t i = 0; i < ARRAY_LEN(maps); i++)
+        vec_free(&maps[i]->runs);
+    vec_free(&reader->depths);
+}
+
+struct error *recording_parse(struct span file, struct recording **result) {
+    uint32_t version;
+    struct error *err = chunk_read_file_header(file, &version);
+    if (err)
+        return err;
+    struct recording *recording = memory_new(1, sizeof *recording);
+    recording->format_version = version;
+    recording->file_size = file.size;
+    AUTO(reader_free) struct reader reader = {.recording = recording};
+    read_run(&reader, &(struct cursor){0});
+    vec_resize(&recording->stacks, STACK_END_COUNT);
+    vec_resize(&reader.depths, STACK_END_COUNT);
+    id_map_add(&reader.stacks, 0, 0, STACK_END_COUNT);
+
+    AUTO(chunk_unpacker_free) struct chunk_unpacker unpacker = {0};
+    struct cursor rest = cursor_at(file, FORMAT_HEADER_SIZE);
+    for (struct chunk chunk; chunk_next(&rest, &chunk);) {
+        bool intact = chunk.state == CHUNK_FRAMED && chunk_unpack(&unpacker, &chunk) &&
+                      read_records(&reader, buffer_span(&unpacker.records), chunk.kind);
+        /* A recorder that dies leaves an unfinished chunk, but a finished file has none. */
+        if (!intact && (chunk.state != CHUNK_UNFINISHED || recording->complete))
+            recording->damaged_chunks++;
+    }
+    if (!recording->events.len) {
+        recording_free(recording);
+        return error_hint(error_new("the recording is damaged or cut off, and holds nothing"),
+                          "copy the file again, or record again");
+    }
+    vec_resize(&recording->usage.events, recording->events.len);
+    *result = recording;
+    return NULL;
+}
+
+struct error *recording_open(const char *path, struct recording **recording) {
+    /* Not blocking, since a FIFO may have no writer. */
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return error_errno(errno, "cannot open the file");
+    if (S_ISFIFO(status.st_mode)) {
+        AUTO(buffer_free) struct buffer content = {0};
+        if (fcntl(fd, F_SETFL, 0) != 0 || !file_read_fd(fd, PIPED_SIZE_LIMIT, &content))
+            return error_errno(errno, "cannot read the pipe");
+        return recording_parse(buffer_span(&content), recording);
+    }
+    AUTO(file_unmap) struct span content = {0};
+    struct error *err = file_map(fd, &content);
+    return err ? err : recording_parse(content, recording);
+}
+
+void recording_free(struct recording *recording) {
+    if (!recording)
+        return;
+    vec_for_each (module, &recording->modules) {
+        vec_free(&module->info.segments);
+        vec_free(&module->symbols);
+        names_free(module->names);
+    }
+    struct samples *samples = &recording->samples;
+    void *blocks[] = {
+        recording->usage.events.items,
+        recording->events.items,
+        recording->notes.items,
+        recording->processes.items,
+        recording->threads.items,
+        recording->modules.items,
+        recording->frames.items,
+        recording->stacks.items,
+        recording->attachments.items,
+        samples->time,
+        samples->thread,
+        samples->stack,
+        samples->cpu,
+        samples->event,
+        samples->weight,
+    };
+    for (size_t i = 0; i < ARRAY_LEN(blocks); i++)
+        free(blocks[i]);
+    arena_free(&recording->arena);
+    free(recording);
+}

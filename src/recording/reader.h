@@ -1,0 +1,45 @@
+/* The state of reading one file, shared by reader.c and reader_tables.c. */
+#pragma once
+
+#include "recording/recording.h"
+
+#define NO_INDEX UINT32_MAX
+
+/* From the ids in a file, which ascend but have gaps where chunks were lost, to indexes. */
+struct id_run {
+    uint64_t first_id;
+    uint32_t first_index, count;
+};
+
+struct id_map {
+    VEC(struct id_run) runs;
+    uint32_t stand_in; /* 1 + the index that stands for lost ids, once there is one */
+};
+
+/* False if the ids do not come after all earlier ones. */
+bool id_map_add(struct id_map *map, uint64_t first_id, size_t first_index, uint64_t count);
+
+static inline uint32_t id_map_find(const struct id_map *map, uint64_t id) {
+    size_t after = map->runs.len == 1 ? 1 : vec_upper_bound(&map->runs, first_id, id);
+    if (!after)
+        return NO_INDEX;
+    const struct id_run *run = &map->runs.items[after - 1];
+    return id - run->first_id < run->count ? run->first_index + (uint32_t)(id - run->first_id)
+                                           : NO_INDEX;
+}
+
+struct reader {
+    struct recording *recording;
+    struct id_map events, processes, threads, modules, frames, stacks;
+    VEC(uint16_t) depths; /* by stack */
+};
+
+/* The index for an id, or of a stand-in if its record was lost. */
+uint32_t reader_event(struct reader *reader, uint64_t id);
+uint32_t reader_thread(struct reader *reader, uint64_t id);
+uint32_t reader_module(struct reader *reader, uint64_t id);
+
+/* Each fails the cursor if the record is not valid. */
+void read_frames(struct reader *reader, struct cursor *in);
+void read_stacks(struct reader *reader, struct cursor *in);
+void read_samples(struct reader *reader, struct cursor *in);

@@ -1,0 +1,151 @@
+/* The records that are tables: frames, stacks and samples. */
+#include "recording/fields.h"
+#include "recording/reader.h"
+
+struct table {
+    uint64_t first_id;
+    size_t rows;
+    struct cursor columns[SAMPLE_COLUMNS];
+    uint64_t state[SAMPLE_COLUMNS];
+};
+
+static bool open_table(struct cursor *in, size_t columns, struct table *table) {
+    *table = (struct table){.first_id = cursor_uleb(in)};
+    uint64_t rows = cursor_uleb(in);
+    for (size_t i = 0; i < columns; i++) {
+        table->columns[i] = cursor_of(cursor_blob(in));
+        if (table->columns[i].left < rows)
+            cursor_fail(in);
+    }
+    table->rows = (size_t)rows;
+    return !in->failed;
+}
+
+static uint64_t next_number(struct table *table, size_t column) {
+    return cursor_uleb(&table->columns[column]);
+}
+
+static uint64_t next_id(struct table *table, size_t column) {
+    return id_decode(next_number(table, column), &table->state[column]);
+}
+
+static uint64_t next_step(struct table *table, size_t column) {
+    return step_decode(next_number(table, column), &table->state[column]);
+}
+
+static void close_table(const struct table *table, struct cursor *in) {
+    for (size_t i = 0; i < ARRAY_LEN(table->columns); i++)
+        if (table->columns[i].failed)
+            cursor_fail(in);
+}
+
+/* Opens a table whose rows get ids. */
+static bool open_definitions(struct cursor *in, size_t columns, struct id_map *map, size_t index,
+                             struct table *table) {
+    if (open_table(in, columns, table) && !id_map_add(map, table->first_id, index, table->rows))
+        cursor_fail(in);
+    return !in->failed;
+}
+
+void read_frames(struct reader *reader, struct cursor *in) {
+    struct recording *recording = reader->recording;
+    struct table table;
+    if (!open_definitions(in, FRAME_COLUMNS, &reader->frames, recording->frames.len, &table))
+        return;
+    for (size_t row = 0; row < table.rows; row++)
+        vec_push(&recording->frames,
+                 (struct recorded_frame){
+                     .offset = next_step(&table, FRAME_OFFSET),
+                     .module = reader_module(reader, next_number(&table, FRAME_MODULE)),
+                     .into_function = (uint32_t)next_number(&table, FRAME_INTO_FUNCTION),
+                 });
+    close_table(&table, in);
+}
+
+static uint32_t frame_index(struct reader *reader, uint64_t id) {
+    uint32_t index = id_map_find(&reader->frames, id);
+    if (index != NO_INDEX)
+        return index;
+    if (!reader->frames.stand_in) {
+        vec_push(&reader->recording->frames,
+                 (struct recorded_frame){.module = reader_module(reader, UINT64_MAX)});
+        reader->frames.stand_in = (uint32_t)reader->recording->frames.len;
+    }
+    return reader->frames.stand_in - 1;
+}
+
+static void add_stack(struct reader *reader, uint32_t parent, uint32_t frame) {
+    if (parent >= reader->depths.len || reader->depths.items[parent] >= STACK_DEPTH_LIMIT)
+        parent = STACK_DAMAGED;
+    vec_push(&reader->recording->stacks, (struct recorded_stack){parent, frame});
+    vec_push(&reader->depths, (uint16_t)(reader->depths.items[parent] + 1));
+}
+
+void read_stacks(struct reader *reader, struct cursor *in) {
+    struct table table;
+    if (!open_definitions(in, STACK_COLUMNS, &reader->stacks, reader->depths.len, &table))
+        return;
+    for (size_t row = 0; row < table.rows; row++) {
+        uint64_t parent = table.first_id + row - 1 - next_number(&table, STACK_PARENT);
+        add_stack(reader, id_map_find(&reader->stacks, parent),
+                  frame_index(reader, next_id(&table, STACK_FRAME)));
+    }
+    close_table(&table, in);
+}
+
+static uint32_t stack_index(struct reader *reader, uint64_t id) {
+    uint32_t index = id_map_find(&reader->stacks, id);
+    if (index != NO_INDEX && index >= STACK_END_COUNT)
+        return index;
+    if (!reader->stacks.stand_in) {
+        add_stack(reader, STACK_DAMAGED, frame_index(reader, UINT64_MAX));
+        reader->stacks.stand_in = (uint32_t)reader->depths.len;
+    }
+    return reader->stacks.stand_in - 1;
+}
+
+#define RESIZE_COLUMN(column, cap) ((column) = memory_resize(column, cap, sizeof *(column)))
+
+static void reserve_samples(struct samples *samples, size_t extra) {
+    if (extra <= samples->cap - samples->len)
+        return;
+    samples->cap += samples->cap / 2 + extra;
+    RESIZE_COLUMN(samples->time, samples->cap);
+    RESIZE_COLUMN(samples->thread, samples->cap);
+    RESIZE_COLUMN(samples->stack, samples->cap);
+    RESIZE_COLUMN(samples->cpu, samples->cap);
+    RESIZE_COLUMN(samples->event, samples->cap);
+    if (samples->weight)
+        RESIZE_COLUMN(samples->weight, samples->cap);
+}
+
+static void add_weight_column(struct recording *recording) {
+    uint64_t *weights = memory_resize(NULL, recording->samples.cap, sizeof *weights);
+    for (size_t i = 0; i < recording->samples.len; i++)
+        weights[i] = recording_sample_weight(recording, i);
+    recording->samples.weight = weights;
+}
+
+void read_samples(struct reader *reader, struct cursor *in) {
+    struct recording *recording = reader->recording;
+    struct samples *samples = &recording->samples;
+    struct table table;
+    if (!open_table(in, SAMPLE_COLUMNS, &table))
+        return;
+    reserve_samples(samples, table.rows);
+    for (size_t row = 0; row < table.rows; row++, samples->len++) {
+        size_t at = samples->len;
+        samples->time[at] = next_step(&table, SAMPLE_TIME);
+        samples->thread[at] = reader_thread(reader, next_number(&table, SAMPLE_THREAD));
+        samples->cpu[at] = (uint16_t)next_number(&table, SAMPLE_CPU);
+        samples->event[at] = (uint8_t)reader_event(reader, next_number(&table, SAMPLE_EVENT));
+        samples->stack[at] = stack_index(reader, next_id(&table, SAMPLE_STACK));
+        uint64_t weight = next_number(&table, SAMPLE_WEIGHT);
+        if (weight && !samples->weight)
+            add_weight_column(recording);
+        if (samples->weight)
+            samples->weight[at] =
+                weight ? weight : recording->events.items[samples->event[at]].period;
+    }
+    close_table(&table, in);
+}

@@ -1,0 +1,93 @@
+/* Puts what resolving found into the file. */
+#include "base/file.h"
+#include "recording/chunk.h"
+#include "recording/recording.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    USUAL_CHUNK_SIZE = 1 << 20
+};
+
+static struct error *add_resolved_record(struct chunk_builder *chunk, uint64_t kind,
+                                         struct span payload, struct buffer *out) {
+    chunk_add_record(chunk, kind, payload);
+    return chunk->records.len > USUAL_CHUNK_SIZE ? chunk_pack(chunk, CHUNK_RESOLVED, out) : NULL;
+}
+
+static struct error *pack_resolved(const struct recording *recording, struct buffer *out) {
+    AUTO(chunk_builder_free) struct chunk_builder chunk = {0};
+    AUTO(buffer_free) struct buffer payload = {0};
+    struct error *err = NULL;
+    vec_for_each (module, &recording->modules) {
+        if (err || !module->names)
+            continue;
+        payload.len = 0;
+        buffer_add_uleb(&payload, module->id);
+        names_encode(module->names, &payload);
+        err = add_resolved_record(&chunk, RECORD_NAMES, buffer_span(&payload), out);
+    }
+    /* Code and source go apart, so that damage to them costs no names. */
+    err = err ? err : chunk_pack(&chunk, CHUNK_RESOLVED, out);
+    vec_for_each (attachment, &recording->attachments)
+        err = err ? err : add_resolved_record(&chunk, attachment->kind, attachment->bytes, out);
+    return err ? err : chunk_pack(&chunk, CHUNK_RESOLVED, out);
+}
+
+/* Copies all but the resolved chunks and an unfinished one. Damage is copied too, so that it is
+ * still reported. */
+static bool copy_recorded(struct span old, int fd) {
+    struct cursor rest = cursor_at(old, FORMAT_HEADER_SIZE);
+    struct span pending = {old.data, FORMAT_HEADER_SIZE};
+    for (struct chunk chunk; chunk_next(&rest, &chunk);) {
+        if (chunk.state == CHUNK_DAMAGED ||
+            (chunk.state == CHUNK_FRAMED && chunk.kind != CHUNK_RESOLVED)) {
+            pending.size += chunk.bytes.size;
+            continue;
+        }
+        if (!file_write_all(fd, pending))
+            return false;
+        pending = (struct span){rest.at, 0};
+    }
+    return file_write_all(fd, pending);
+}
+
+static struct error *replace_file(const char *path, const struct stat *status, struct span old,
+                                  struct span resolved) {
+    AUTO_FREE char *temporary =
+        string_format("%.*s.scorch-XXXXXX", (int)(path_base(path) - path), path);
+    AUTO_CLOSE int fd = mkostemp(temporary, O_CLOEXEC);
+    if (fd < 0)
+        return error_hint(error_errno(errno, "cannot create a file beside it"),
+                          "copy the recording to a folder that you may write to");
+    /* Only root can keep another user's ownership; anyone else becomes the owner. */
+    bool owned = fchown(fd, status->st_uid, status->st_gid) == 0;
+    fchmod(fd, status->st_mode & (owned ? 0666 : 0606));
+    if (copy_recorded(old, fd) && file_write_all(fd, resolved) && fdatasync(fd) == 0 &&
+        rename(temporary, path) == 0)
+        return NULL;
+    struct error *err = error_errno(errno, "cannot write the new file");
+    unlink(temporary);
+    return error_hint(err, "free some space, then run `scorch resolve`");
+}
+
+struct error *recording_store_resolved(const struct recording *recording, const char *path) {
+    AUTO_FREE char *real_path = realpath(path, NULL);
+    AUTO_CLOSE int fd = real_path ? file_open_regular(real_path) : -1;
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return error_errno(errno, "cannot open the file");
+    AUTO(file_unmap) struct span old = {0};
+    struct error *err = file_map(fd, &old);
+    if (err)
+        return err;
+    if (old.size != recording->file_size || file_is_being_written(fd))
+        return error_hint(error_new("it is still being recorded, or has just changed"),
+                          "resolve it once the recorder has finished");
+    AUTO(buffer_free) struct buffer resolved = {0};
+    err = pack_resolved(recording, &resolved);
+    return err ? err : replace_file(real_path, &status, old, buffer_span(&resolved));
+}

@@ -1,0 +1,221 @@
+#include "recording/writer.h"
+
+#include "base/file.h"
+#include "base/map.h"
+#include "recording/chunk.h"
+#include "recording/fields.h"
+
+#include <errno.h>
+
+enum {
+    FULL_ROWS = 1 << 16,
+    FULL_BYTES = 1 << 19,
+};
+
+struct table {
+    uint32_t first_id, rows;
+    struct buffer columns[SAMPLE_COLUMNS];
+    uint64_t state[SAMPLE_COLUMNS]; /* of each column's encoding */
+};
+
+struct writer {
+    int fd;
+    uint64_t file_size;
+    struct chunk_builder chunk;
+    struct buffer payload;
+
+    u64_vec periods; /* by event */
+    uint32_t processes, threads, modules;
+    struct table frames, stacks, samples;
+    size_t remembered;
+    struct map frame_ids, stack_ids;
+};
+
+struct writer *writer_new(int fd, size_t remembered) {
+    struct writer *writer = memory_new(1, sizeof *writer);
+    writer->fd = fd;
+    writer->remembered = remembered;
+    writer->stacks.first_id = STACK_END_COUNT;
+    return writer;
+}
+
+void writer_free(struct writer *writer) {
+    if (!writer)
+        return;
+    for (size_t i = 0; i < SAMPLE_COLUMNS; i++) {
+        buffer_free(&writer->frames.columns[i]);
+        buffer_free(&writer->stacks.columns[i]);
+        buffer_free(&writer->samples.columns[i]);
+    }
+    chunk_builder_free(&writer->chunk);
+    buffer_free(&writer->payload);
+    vec_free(&writer->periods);
+    map_free(&writer->frame_ids);
+    map_free(&writer->stack_ids);
+    free(writer);
+}
+
+/* Turns what is in `payload` into a record. */
+static void end_record(struct writer *writer, enum record_kind kind) {
+    chunk_add_record(&writer->chunk, kind, buffer_span(&writer->payload));
+    writer->payload.len = 0;
+}
+
+static void add_fact(struct writer *writer, enum record_kind kind, const struct field *fields,
+                     const void *fact) {
+    fields_encode(fields, fact, &writer->payload);
+    end_record(writer, kind);
+}
+
+void writer_run(struct writer *writer, const struct run_info *run) {
+    add_fact(writer, RECORD_RUN, run_fields, run);
+}
+
+uint8_t writer_event(struct writer *writer, const struct event_info *event) {
+    buffer_add_uleb(&writer->payload, writer->periods.len);
+    add_fact(writer, RECORD_EVENT, event_fields, event);
+    vec_push(&writer->periods, event->period);
+    return (uint8_t)(writer->periods.len - 1);
+}
+
+uint32_t writer_process(struct writer *writer, const struct process_info *process) {
+    buffer_add_uleb(&writer->payload, writer->processes);
+    add_fact(writer, RECORD_PROCESS, process_fields, process);
+    return writer->processes++;
+}
+
+uint32_t writer_thread(struct writer *writer, const struct thread_info *thread) {
+    buffer_add_uleb(&writer->payload, writer->threads);
+    add_fact(writer, RECORD_THREAD, thread_fields, thread);
+    return writer->threads++;
+}
+
+uint32_t writer_module(struct writer *writer, const struct module_info *module) {
+    buffer_add_uleb(&writer->payload, writer->modules);
+    module_info_encode(module, &writer->payload);
+    end_record(writer, RECORD_MODULE);
+    return writer->modules++;
+}
+
+void writer_module_image(struct writer *writer, uint32_t module, struct span image) {
+    buffer_add_uleb(&writer->payload, module);
+    buffer_add_blob(&writer->payload, image);
+    end_record(writer, RECORD_MODULE_IMAGE);
+}
+
+void writer_symbol(struct writer *writer, const struct symbol_info *symbol) {
+    add_fact(writer, RECORD_SYMBOL, symbol_fields, symbol);
+}
+
+void writer_usage(struct writer *writer, const struct usage *usage) {
+    usage_encode(usage, &writer->payload);
+    end_record(writer, RECORD_USAGE);
+}
+
+void writer_note(struct writer *writer, const struct note *note) {
+    add_fact(writer, RECORD_NOTE, note_fields, note);
+}
+
+void writer_end(struct writer *writer, const struct run_end *end) {
+    add_fact(writer, RECORD_END, end_fields, end);
+}
+
+static void add_number(struct table *table, size_t column, uint64_t number) {
+    buffer_add_uleb(&table->columns[column], number);
+}
+
+static void add_id(struct table *table, size_t column, uint64_t id) {
+    add_number(table, column, id_encode(id, &table->state[column]));
+}
+
+uint32_t writer_frame(struct writer *writer, uint32_t module, uint64_t offset,
+                      uint32_t into_function, bool *is_new) {
+    if (writer->frame_ids.len >= writer->remembered) {
+        map_free(&writer->frame_ids);
+        map_free(&writer->stack_ids);
+    }
+    /* For one module the key is unique to the offset; the value tells modules apart. */
+    uint64_t key = offset ^ hash_u64(module);
+    bool added = true;
+    struct map_entry unremembered, *entry = &unremembered;
+    if (key != MAP_NO_KEY)
+        entry = map_insert(&writer->frame_ids, key, &added);
+    added = added || entry->value >> 32 != module;
+    if (added) {
+        struct table *table = &writer->frames;
+        entry->value = map_pair(module, table->first_id + table->rows++);
+        add_number(table, FRAME_MODULE, module);
+        add_number(table, FRAME_OFFSET, step_encode(offset, &table->state[FRAME_OFFSET]));
+        add_number(table, FRAME_INTO_FUNCTION, into_function);
+    }
+    if (is_new)
+        *is_new = added;
+    return (uint32_t)entry->value;
+}
+
+uint32_t writer_stack(struct writer *writer, uint32_t parent, uint32_t frame) {
+    if (writer->stack_ids.len >= writer->remembered)
+        map_free(&writer->stack_ids);
+    bool added;
+    struct map_entry *entry = map_insert(&writer->stack_ids, map_pair(parent, frame), &added);
+    if (added) {
+        struct table *table = &writer->stacks;
+        entry->value = table->first_id + table->rows++;
+        add_number(table, STACK_PARENT, entry->value - 1 - parent);
+        add_id(table, STACK_FRAME, frame);
+    }
+    return (uint32_t)entry->value;
+}
+
+void writer_sample(struct writer *writer, const struct sample *sample) {
+    struct table *table = &writer->samples;
+    table->rows++;
+    add_number(table, SAMPLE_TIME, step_encode(sample->time, &table->state[SAMPLE_TIME]));
+    add_number(table, SAMPLE_THREAD, sample->thread);
+    add_number(table, SAMPLE_CPU, sample->cpu);
+    add_number(table, SAMPLE_EVENT, sample->event);
+    add_id(table, SAMPLE_STACK, sample->stack);
+    add_number(table, SAMPLE_WEIGHT, writer->periods.items[sample->event] ? 0 : sample->weight);
+}
+
+static void end_table(struct writer *writer, enum record_kind kind, struct table *table,
+                      size_t columns) {
+    if (!table->rows)
+        return;
+    buffer_add_uleb(&writer->payload, table->first_id);
+    buffer_add_uleb(&writer->payload, table->rows);
+    for (size_t i = 0; i < columns; i++) {
+        buffer_add_blob(&writer->payload, buffer_span(&table->columns[i]));
+        table->columns[i].len = 0;
+        table->state[i] = 0;
+    }
+    end_record(writer, kind);
+    table->first_id += table->rows;
+    table->rows = 0;
+}
+
+bool writer_is_full(const struct writer *writer) {
+    return writer->frames.rows + writer->stacks.rows + writer->samples.rows > FULL_ROWS ||
+           writer->chunk.records.len > FULL_BYTES;
+}
+
+struct error *writer_flush(struct writer *writer) {
+    end_table(writer, RECORD_FRAMES, &writer->frames, FRAME_COLUMNS);
+    end_table(writer, RECORD_STACKS, &writer->stacks, STACK_COLUMNS);
+    end_table(writer, RECORD_SAMPLES, &writer->samples, SAMPLE_COLUMNS);
+
+    AUTO(buffer_free) struct buffer out = {0};
+    if (!writer->file_size)
+        chunk_add_file_header(&out);
+    struct error *err = chunk_pack(&writer->chunk, CHUNK_RECORDED, &out);
+    if (err)
+        return err;
+    if (!file_write_all(writer->fd, buffer_span(&out)))
+        return error_errno(errno, "cannot write the recording");
+    writer->file_size += out.len;
+    return NULL;
+}
+
+uint64_t writer_file_size(const struct writer *writer) {
+    return writer->file_size;
+}

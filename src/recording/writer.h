@@ -1,0 +1,39 @@
+/* Writes a recording as it happens. Everything gathers in memory until writer_flush appends it to
+ * the file as one chunk. What a function returns is the id by which later records refer to it. */
+#pragma once
+
+#include "recording/facts.h"
+#include "unwind/stack_end.h"
+
+struct writer;
+
+/* `fd` stays the caller's. Equal frames and stacks get equal ids as long as the writer remembers
+ * them; past `remembered` of either kind it forgets all, which bounds its memory. */
+struct writer *writer_new(int fd, size_t remembered);
+void writer_free(struct writer *writer);
+
+void writer_run(struct writer *writer, const struct run_info *run);
+/* At most EVENT_LIMIT. */
+uint8_t writer_event(struct writer *writer, const struct event_info *event);
+uint32_t writer_process(struct writer *writer, const struct process_info *process);
+uint32_t writer_thread(struct writer *writer, const struct thread_info *thread);
+uint32_t writer_module(struct writer *writer, const struct module_info *module);
+void writer_module_image(struct writer *writer, uint32_t module, struct span image);
+void writer_symbol(struct writer *writer, const struct symbol_info *symbol);
+
+/* `is_new` may be NULL. */
+uint32_t writer_frame(struct writer *writer, uint32_t module, uint64_t offset,
+                      uint32_t into_function, bool *is_new);
+/* The stack that has `frame` on top of `parent`, which is a stack or an enum stack_end. */
+uint32_t writer_stack(struct writer *writer, uint32_t parent, uint32_t frame);
+void writer_sample(struct writer *writer, const struct sample *sample);
+
+void writer_usage(struct writer *writer, const struct usage *usage);
+void writer_note(struct writer *writer, const struct note *note);
+void writer_end(struct writer *writer, const struct run_end *end);
+
+/* Whether so much has gathered that it should be flushed without waiting for the usual time. */
+bool writer_is_full(const struct writer *writer);
+/* After a failure the file ends in an unfinished chunk, and nothing more may be flushed. */
+ERROR_RESULT struct error *writer_flush(struct writer *writer);
+uint64_t writer_file_size(const struct writer *writer);
