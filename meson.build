@@ -6,6 +6,8 @@ project(
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
 )
 
+collector_folder = get_option('prefix') / get_option('libexecdir') / 'scorch'
+
 cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
@@ -25,6 +27,20 @@ add_project_arguments(
   language: 'c',
 )
 
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
 subdir('src')
-scorch = executable('scorch', cli_sources, dependencies: scorch_layers, install: true)
+
+if collector_sources.length() > 0
+  executable('scorch-collect', collector_sources, layer_check, dependencies: collector_layers)
+endif
+if get_option('collector_only')
+  subdir_done()
+endif
+
+scorch = executable('scorch', cli_sources, layer_check, dependencies: scorch_layers, install: true)
+meson.add_install_script('tools/install-collectors', collector_folder)
+subdir('examples')
 subdir('tests')

@@ -13,6 +13,20 @@ layers = [
   'output',
 ]
 
+layer_check = custom_target(
+  'layers',
+  output: 'layers_checked.h',
+  depfile: 'layers_checked.d',
+  command: [
+    find_program('../tools/check-layers'),
+    meson.current_source_dir(),
+    '@OUTPUT@',
+    '@DEPFILE@',
+    layers,
+    'cli',
+  ],
+)
+
 below = declare_dependency(include_directories: '.')
 foreach layer : layers
   libraries = []
@@ -21,8 +35,24 @@ foreach layer : layers
     archive = static_library(layer, sources, dependencies: [below, libraries])
     below = declare_dependency(link_with: archive, dependencies: [below, libraries])
   endif
+  if layer == 'collect'
+    collector_layers = below
+    if get_option('collector_only')
+      break
+    endif
+  endif
 endforeach
 scorch_layers = below
 
 subdir('cli')
 cli_sources = sources
+
+# The collector has its own `main` and commands, and shares the rest with `scorch`.
+list = ['sh', '-c', 'cd "$0"; ls $1', meson.current_source_dir()]
+collector_sources = files(run_command(list, 'cli/collector/*.c', check: false).stdout().split())
+if collector_sources.length() > 0
+  collector_sources += files('cli/console.c', 'cli/help.c', 'cli/options.c', 'cli/program.c')
+  collector_sources += files(
+    run_command(list, 'cli/record_*.c cli/doctor*.c', check: false).stdout().split(),
+  )
+endif

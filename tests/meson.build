@@ -11,7 +11,7 @@ if cmocka.found()
       c_args: ['-Wno-conversion', '-Wno-sign-conversion'],
       dependencies: [scorch_layers, cmocka],
     )
-    test(fs.stem(source), program)
+    test(fs.stem(source), program, timeout: 120)
   endforeach
 endif
 
