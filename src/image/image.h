@@ -51,3 +51,9 @@ struct identity image_build_id(const struct image *image);
 struct identity image_identity(const struct image *image);
 /* The addresses of the function around `address`, if the unwind tables tell. */
 bool image_function_range(struct image *image, uint64_t address, uint64_t *start, uint64_t *end);
+
+/* Tables from elsewhere, to be given before the image is first unwound through. Both borrow. */
+/* Takes the unwind tables that `image` lacks from an unstripped copy or a separate debug file. */
+void image_borrow_tables(struct image *image, const struct image *donor);
+/* The content of .debug_frame, for a caller that can decompress it. */
+void image_set_debug_frame(struct image *image, struct span debug_frame);

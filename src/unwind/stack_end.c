@@ -11,6 +11,7 @@ static const struct {
     [STACK_NO_MAPPING] = {"no-mapping", "at an address in no known mapping"},
     [STACK_NOT_CAPTURED] = {"not-captured", "taken when the kernel could not copy the stack"},
     [STACK_DAMAGED] = {"damaged", "in a damaged part of the recording"},
+    [STACK_ELSEWHERE] = {"other-stack", "continued on another stack, which was not copied"},
 };
 
 const char *stack_end_name(enum stack_end end) {

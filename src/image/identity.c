@@ -1,0 +1,72 @@
+#include "base/map.h"
+#include "image/layout.h"
+
+#include <elf.h>
+
+enum {
+    HASH_SIZE = 8,
+    /* Go's own IDs are longer. A short one was set by a build system, the same for every build. */
+    GO_BUILD_ID_LEAST = 40,
+};
+
+bool identity_equal(const struct identity *a, const struct identity *b) {
+    return a->kind != IDENTITY_NONE && a->kind == b->kind && a->size == b->size &&
+           memcmp(a->bytes, b->bytes, a->size) == 0;
+}
+
+bool identity_same_code(const struct identity *a, const struct identity *b) {
+    if (a->kind == IDENTITY_HASH && b->kind == IDENTITY_HASH)
+        return memcmp(a->bytes, b->bytes, HASH_SIZE) == 0;
+    return identity_equal(a, b);
+}
+
+static struct identity from_hashes(enum identity_kind kind, uint64_t first, uint64_t second) {
+    struct identity identity = {.kind = kind, .size = 2 * HASH_SIZE};
+    uint64_t hashes[] = {htole64(first), htole64(second)};
+    memcpy(identity.bytes, hashes, sizeof hashes);
+    return identity;
+}
+
+static struct identity from_long_id(struct span id) {
+    return from_hashes(IDENTITY_BUILD_ID, hash_bytes(id.data, id.size, 1),
+                       hash_bytes(id.data, id.size, 2));
+}
+
+struct identity image_build_id(const struct image *image) {
+    struct identity identity = {0};
+    struct span id = image->gnu_build_id;
+    if (id.size > sizeof identity.bytes)
+        return from_long_id(id);
+    if (id.size) {
+        identity.kind = IDENTITY_BUILD_ID;
+        identity.size = (uint8_t)id.size;
+        memcpy(identity.bytes, id.data, id.size);
+    } else if (image->go_build_id.size >= GO_BUILD_ID_LEAST) {
+        identity = from_long_id(image->go_build_id);
+    }
+    return identity;
+}
+
+/* Leaves out the file header, which strip changes. */
+static uint64_t hash_loaded(const struct image *image) {
+    size_t header_size = image->arch->word_size == 8 ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
+    uint64_t hash = 0, hashed = 0;
+    vec_for_each (segment, &image->segments) {
+        uint64_t skipped = segment->offset == 0 ? header_size : 0;
+        if (segment->size <= skipped || hashed > image->bytes.size)
+            continue;
+        struct span content = image_bytes_at(image, segment->address + skipped);
+        if (content.size)
+            hash = hash_bytes(content.data, content.size, hash ^ segment->address);
+        hashed += content.size;
+    }
+    return hash;
+}
+
+struct identity image_identity(const struct image *image) {
+    struct identity identity = image_build_id(image);
+    if (identity.kind != IDENTITY_NONE)
+        return identity;
+    return from_hashes(IDENTITY_HASH, hash_loaded(image),
+                       hash_bytes(image->bytes.data, image->bytes.size, 0));
+}

@@ -1,0 +1,39 @@
+/* Where the parts of an image lie. For this layer and the unwinder. */
+#pragma once
+
+#include "image/image.h"
+
+/* Bytes, and the address that the first is loaded at. */
+struct table {
+    struct span bytes;
+    uint64_t address;
+};
+
+struct indexed_fde {
+    uint64_t start;
+    uint32_t offset; /* in its table */
+};
+
+/* Call frame information. The index is built on first use, and only if there is no other. */
+struct frame_table {
+    struct table table;
+    bool indexed;
+    VEC(struct indexed_fde) index;
+};
+
+struct image {
+    struct span bytes;
+    const struct arch *arch;
+    uint64_t entry;
+    segment_vec segments;
+    struct span gnu_build_id, go_build_id;
+
+    struct table eh_frame_header, arm_index, go_lines;
+    struct frame_table eh_frame, debug_frame;
+    uint64_t text_address;
+};
+
+/* The bytes from `address` to the end of its segment; empty if there is none. */
+struct span image_bytes_at(const struct image *image, uint64_t address);
+/* Likewise, if the segment is executable. */
+struct span image_code_at(const struct image *image, uint64_t address);

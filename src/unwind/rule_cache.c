@@ -1,0 +1,74 @@
+#include "unwind/rule_cache.h"
+
+enum {
+    FIRST_SET_BITS = 7,
+    LAST_SET_BITS = 15, /* 131,072 sites in 2 MB */
+};
+
+static void allocate_sets(struct rule_cache *cache, unsigned bits) {
+    size_t size = sizeof *cache->sets;
+    cache->allocation = memory_new(((size_t)1 << bits) + 1, size);
+    cache->sets = (void *)((char *)cache->allocation + -(uintptr_t)cache->allocation % size);
+    cache->set_bits = bits;
+}
+
+struct rule_cache *rule_cache_new(void) {
+    struct rule_cache *cache = memory_new(1, sizeof *cache);
+    allocate_sets(cache, FIRST_SET_BITS);
+    return cache;
+}
+
+void rule_cache_free(struct rule_cache *cache) {
+    if (!cache)
+        return;
+    free(cache->allocation);
+    vec_free(&cache->rules);
+    map_free(&cache->rule_numbers);
+    free(cache);
+}
+
+/* Takes a free way, so that old sites, which tend to be the hot ones, are found first. */
+static struct cached_site *insert(struct rule_cache *cache, struct cached_site site) {
+    struct cached_site *ways = rule_cache_set(cache, site.key)->ways;
+    size_t way = 0;
+    while (way < CACHE_WAYS && ways[way].arrival)
+        way++;
+    if (way == CACHE_WAYS)
+        way = cache->added % CACHE_WAYS;
+    ways[way] = site;
+    return &ways[way];
+}
+
+static void grow(struct rule_cache *cache) {
+    const struct cache_set *old = cache->sets;
+    AUTO_FREE void *old_allocation = cache->allocation;
+    size_t old_count = (size_t)1 << cache->set_bits;
+    allocate_sets(cache, cache->set_bits + 2);
+    for (size_t set = 0; set < old_count; set++)
+        for (size_t way = 0; way < CACHE_WAYS && old[set].ways[way].arrival; way++)
+            insert(cache, old[set].ways[way]);
+}
+
+static uint16_t intern_rule(struct rule_cache *cache, const struct rule *rule) {
+    uint64_t hash = hash_bytes(rule, sizeof *rule, 0) >> 1;
+    const struct map_entry *known = map_find(&cache->rule_numbers, hash);
+    if (known && memcmp(&cache->rules.items[known->value], rule, sizeof *rule) == 0)
+        return (uint16_t)known->value;
+    if (rule_cache_is_full(cache)) {
+        memset(cache->sets, 0, sizeof *cache->sets << cache->set_bits);
+        map_free(&cache->rule_numbers);
+        cache->rules.len = 0;
+    }
+    map_insert(&cache->rule_numbers, hash, NULL)->value = cache->rules.len;
+    vec_push(&cache->rules, *rule);
+    return (uint16_t)(cache->rules.len - 1);
+}
+
+const struct cached_site *rule_cache_add(struct rule_cache *cache, uint64_t key,
+                                         enum arrival arrival, const struct site *site) {
+    if (++cache->added > (size_t)2 << cache->set_bits && cache->set_bits < LAST_SET_BITS)
+        grow(cache);
+    uint16_t rule = intern_rule(cache, &site->rule);
+    return insert(cache, (struct cached_site){key, site->into_function, rule, (uint8_t)arrival,
+                                              (uint8_t)site->kind});
+}

@@ -1,0 +1,113 @@
+/* Steps out of code of which nothing is known but that it may keep a frame pointer. */
+#include "unwind/walker.h"
+
+enum {
+    FRAME_SIZE_LIMIT = 16384,
+};
+
+/* What a word of the stack would return to; SITE_NO_CALL if it is no return address. */
+static enum site_kind site_of(struct walker *walker, uint64_t word) {
+    enum arrival arrival;
+    uint64_t address = walker_code_address(walker, word, &arrival);
+    const struct mapping *mapping = address_space_find(walker->space, address - 1);
+    if (!mapping)
+        return SITE_NO_CALL;
+    const struct cached_site *site = walker_site(walker, mapping, address, arrival);
+    if (!site)
+        return SITE_UNSEEN;
+    return site->kind == SITE_FUNCTION_START ? SITE_NO_CALL : site->kind;
+}
+
+static enum site_kind site_in_slot(struct walker *walker, uint64_t slot, uint64_t *word) {
+    return walker_read(walker, slot, word) ? site_of(walker, *word) : SITE_NO_CALL;
+}
+
+/* Code in a file cannot call directly what was generated later. */
+static bool may_have_called(enum site_kind caller, const struct mapping *callee) {
+    return caller != SITE_NO_CALL &&
+           (caller != SITE_DIRECT_CALL || callee->module->kind != MODULE_ANONYMOUS);
+}
+
+static bool holds_return_address(struct walker *walker, uint64_t start, uint64_t end) {
+    uint64_t word;
+    for (uint64_t slot = start; slot < end; slot += walker->arch->word_size, walker->work++)
+        if (site_in_slot(walker, slot, &word) != SITE_NO_CALL)
+            return true;
+    return false;
+}
+
+static bool return_to(struct walker *walker, uint64_t return_address, uint64_t sp, uint64_t fp) {
+    walker->trail_length = 0;
+    walker->registers[walker->arch->fp] = fp;
+    walker->known = UINT64_C(1) << walker->arch->fp;
+    walker_return(walker, return_address, sp);
+    return true;
+}
+
+static bool follow_record(struct walker *walker, const struct mapping *mapping, uint64_t fp) {
+    uint64_t word = walker->arch->word_size, outer_fp, return_address;
+    if (fp % word || fp - walker->sp > FRAME_SIZE_LIMIT)
+        return walker_stop(walker, STACK_NO_TABLES);
+    if (!walker_read(walker, fp, &outer_fp) || !walker_read(walker, fp + word, &return_address))
+        return false;
+    /* A file may be built without frame pointers: then the record is that of an outer frame, and
+     * the true return address lies before it. */
+    if (!may_have_called(site_of(walker, return_address), mapping) ||
+        (mapping->module->kind != MODULE_ANONYMOUS && !walker->sp_is_lower_bound &&
+         holds_return_address(walker, walker->sp, fp)))
+        return walker_stop(walker, STACK_NO_TABLES);
+    return_to(walker, return_address, fp + 2 * word, outer_fp);
+    walker->sp_is_lower_bound = arch_has_link_register(walker->arch);
+    return true;
+}
+
+/* Interrupted code may not have its frame yet, or any more, or at all. */
+static bool leave_interrupted_x86(struct walker *walker, const struct mapping *mapping,
+                                  uint64_t fp) {
+    uint64_t word = walker->arch->word_size, sp = walker->sp, top = 0, second;
+    enum site_kind top_site = site_in_slot(walker, sp, &top);
+    if (top == fp && may_have_called(site_in_slot(walker, sp + word, &second), mapping))
+        return return_to(walker, second, sp + 2 * word, fp);
+    if (top_site == SITE_INDIRECT_CALL || top_site == SITE_PLANTED)
+        return return_to(walker, top, sp + word, fp);
+    /* Without the code, a return address cannot be told from a stale word in a finished frame. */
+    if (may_have_called(top_site, mapping))
+        return walker_stop(walker, STACK_NO_TABLES);
+    return follow_record(walker, mapping, fp);
+}
+
+/* The record is this function's own for sure only if it holds the link register. */
+static bool leave_interrupted_aarch64(struct walker *walker, const struct mapping *mapping,
+                                      uint64_t fp) {
+    uint64_t link, recorded;
+    if (!walker_register(walker, walker->arch->ra, &link))
+        return false;
+    if (walker_read(walker, fp + 8, &recorded) && !((link ^ recorded) & walker->code_mask))
+        return follow_record(walker, mapping, fp);
+    if (mapping->module->kind != MODULE_ANONYMOUS || site_of(walker, link) != SITE_INDIRECT_CALL)
+        return walker_stop(walker, STACK_NO_TABLES);
+    return_to(walker, link, walker->sp, fp);
+    walker->sp_is_lower_bound = true;
+    return true;
+}
+
+static bool try_frame_pointer(struct walker *walker, const struct mapping *mapping) {
+    uint64_t fp;
+    /* 32-bit ARM has no one layout of frames. */
+    if (walker->arch->id == ARCH_ARMV7 || !walker_register(walker, walker->arch->fp, &fp))
+        return walker_stop(walker, STACK_NO_TABLES);
+    if (walker->arrival != ARRIVAL_INTERRUPT)
+        return follow_record(walker, mapping, fp);
+    return arch_has_link_register(walker->arch) ? leave_interrupted_aarch64(walker, mapping, fp)
+                                                : leave_interrupted_x86(walker, mapping, fp);
+}
+
+bool step_by_frame_pointer(struct walker *walker, const struct mapping *mapping) {
+    const struct module *module = mapping->module;
+    if (module->kind == MODULE_UNKNOWN)
+        return walker_stop(walker, STACK_NO_MAPPING);
+    if (try_frame_pointer(walker, mapping))
+        return true;
+    return !module->image && module->kind != MODULE_ANONYMOUS ? walker_stop(walker, STACK_NO_FILE)
+                                                              : false;
+}

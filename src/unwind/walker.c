@@ -1,0 +1,70 @@
+#include "unwind/walker.h"
+
+static uint64_t slot_address(const struct past_step *step, const struct rule *rule,
+                             unsigned number) {
+    return step->cfa + (uint64_t)((int64_t)rule->slots[number] * RULE_SLOT_SIZE);
+}
+
+bool walker_register(struct walker *walker, uint64_t number, uint64_t *value) {
+    if (number == walker->arch->sp || number == walker->arch->pc) {
+        *value = number == walker->arch->sp ? walker->sp : walker->pc;
+        return true;
+    }
+    if (number >= RULE_REGISTERS)
+        return walker_stop(walker, STACK_BAD_TABLES);
+    for (size_t i = walker->trail_length; i-- > 0;) {
+        const struct past_step *step = &walker->trail[i];
+        const struct rule *rule = &walker->cache->rules.items[step->rule];
+        if (rule->lost >> number & 1)
+            return walker_stop(walker, STACK_NO_TABLES);
+        if (!(rule->saved >> number & 1))
+            continue;
+        /* A slot below the sampled sp has been popped into its register. */
+        uint64_t address = slot_address(step, rule, (unsigned)number);
+        if (address >= walker->stack_address)
+            return walker_read(walker, address, value);
+    }
+    if (!(walker->known >> number & 1))
+        return walker_stop(walker, STACK_NO_TABLES);
+    *value = walker->registers[number];
+    return true;
+}
+
+void walker_settle(struct walker *walker) {
+    uint32_t changed = 0;
+    for (size_t i = 0; i < walker->trail_length; i++) {
+        const struct rule *rule = &walker->cache->rules.items[walker->trail[i].rule];
+        changed |= rule->saved | rule->lost;
+    }
+    for (; changed; changed &= changed - 1) {
+        unsigned number = (unsigned)__builtin_ctz(changed);
+        if (walker_register(walker, number, &walker->registers[number]))
+            walker->known |= UINT64_C(1) << number;
+        else
+            walker->known &= ~(UINT64_C(1) << number);
+    }
+    walker->trail_length = 0;
+}
+
+void walker_resume(struct walker *walker, uint64_t pc, uint64_t sp) {
+    walker_return(walker, pc, sp);
+    walker->arrival = ARRIVAL_INTERRUPT;
+    walker->left_stack = !walker_holds(walker, sp);
+}
+
+const struct cached_site *walker_site(struct walker *walker, const struct mapping *mapping,
+                                      uint64_t address, enum arrival arrival) {
+    const struct module *module = mapping->module;
+    uint64_t offset = address - mapping->start + mapping->offset;
+    if (!module->image || image_arch(module->image) != walker->arch || offset > UINT32_MAX)
+        return NULL;
+    uint64_t key = map_pair(module->id, (uint32_t)offset);
+    const struct cached_site *cached = rule_cache_find(walker->cache, key, arrival);
+    if (cached)
+        return cached;
+    struct site site;
+    site_examine(module->image, offset, arrival, &site, &walker->work);
+    if (rule_cache_is_full(walker->cache))
+        walker_settle(walker);
+    return rule_cache_add(walker->cache, key, arrival, &site);
+}

@@ -1,0 +1,90 @@
+/* The state of one walk: the registers of the current frame, and the copied stack. */
+#pragma once
+
+#include "unwind/rule_cache.h"
+
+enum {
+    TRAIL_LENGTH = 64,
+};
+
+/* A step that was taken by RULE_OFFSETS, whose saved registers have not been fetched. */
+struct past_step {
+    uint64_t cfa;
+    uint16_t rule;
+};
+
+struct walker {
+    const struct arch *arch;
+    const struct address_space *space;
+    struct rule_cache *cache;
+    struct span stack;
+    uint64_t stack_address;
+    uint64_t word_mask, code_mask;
+
+    uint64_t pc, sp;
+    enum arrival arrival;
+    bool sp_is_lower_bound; /* after a frame record, on AArch64 */
+    bool left_stack;        /* a signal frame led to a stack that was not copied */
+    /* As they were before the steps in `trail`. Most steps need none of them. */
+    uint64_t registers[ARCH_MAX_REGISTERS], known;
+    struct past_step trail[TRAIL_LENGTH];
+    size_t trail_length;
+
+    const struct mapping *mapping; /* the last that was found */
+    uint64_t work;
+    enum stack_end end; /* set by a step that fails */
+};
+
+static inline bool walker_stop(struct walker *walker, enum stack_end end) {
+    walker->end = end;
+    return false;
+}
+
+static inline bool walker_holds(const struct walker *walker, uint64_t address) {
+    uint64_t offset = address - walker->stack_address;
+    return offset < walker->stack.size && walker->stack.size - offset >= walker->arch->word_size;
+}
+
+/* False, and sets `end`, if the word was not copied. */
+static inline bool walker_read(struct walker *walker, uint64_t address, uint64_t *word) {
+    if (!walker_holds(walker, address))
+        return walker_stop(walker,
+                           address < walker->stack_address ? STACK_BAD_TABLES : STACK_TOO_DEEP);
+    struct cursor in = {.at = walker->stack.data + (address - walker->stack_address), .left = 8};
+    *word = walker->arch->word_size == 8 ? cursor_u64(&in) : cursor_u32(&in);
+    return true;
+}
+
+/* Takes the signature and the Thumb bit off a return address. */
+static inline uint64_t walker_code_address(const struct walker *walker, uint64_t word,
+                                           enum arrival *arrival) {
+    bool thumb = walker->arch->id == ARCH_ARMV7 && word & 1;
+    *arrival = thumb ? ARRIVAL_THUMB_RETURN : ARRIVAL_RETURN;
+    return word & walker->code_mask;
+}
+
+static inline void walker_return(struct walker *walker, uint64_t return_address, uint64_t sp) {
+    walker->pc = walker_code_address(walker, return_address, &walker->arrival);
+    walker->sp = sp;
+    walker->sp_is_lower_bound = false;
+}
+
+/* A register of the current frame. False, and sets `end`, if its value is lost. */
+bool walker_register(struct walker *walker, uint64_t number, uint64_t *value);
+/* Brings `registers` up to date and empties the trail. */
+void walker_settle(struct walker *walker);
+/* Goes on at code that a signal interrupted. */
+void walker_resume(struct walker *walker, uint64_t pc, uint64_t sp);
+
+/* What is known of an address, or NULL if it is in no readable file. Valid until the next call. */
+const struct cached_site *walker_site(struct walker *walker, const struct mapping *mapping,
+                                      uint64_t address, enum arrival arrival);
+
+/* Each steps to the caller, or returns false and sets `end`. */
+bool step_by_dwarf(struct walker *walker, struct image *image, uint64_t offset);
+bool step_by_signal_frame(struct walker *walker, int32_t offset);
+bool step_by_frame_pointer(struct walker *walker, const struct mapping *mapping);
+
+/* Evaluates a DWARF expression, with `*pushed` on its stack unless that is NULL. */
+bool expression_evaluate(struct walker *walker, struct span code, const uint64_t *pushed,
+                         uint64_t *result);
