@@ -5,5 +5,6 @@ libraries = [
   dependency('threads'),
   dependency('capstone', include_type: 'system'),
   cc.find_library('iberty'),
+  dependency('libmd'),
   cc.find_library('Zydis'),
 ]

@@ -1,0 +1,162 @@
+#include "symbols/embed.h"
+
+#include "recording/embedded.h"
+#include "symbols/embed_choice.h"
+#include "symbols/embed_function.h"
+#include "symbols/source_file.h"
+#include "symbols/source_open.h"
+
+/* Bytes are counted before compression, which leaves about a third of them. */
+enum {
+    BUDGET_LEAST = 64 << 10,
+    BUDGET_PER_SAMPLE = 40,
+    BUDGET_MOST = 8 << 20,
+    BYTES_PER_CODE_BYTE = 3, /* with its lines and names, as an estimate */
+    BYTES_PER_LINE = 36,
+    TOP_FUNCTIONS = 5, /* are embedded whatever they cost, */
+    TOP_ONE_IN = 50,   /* if they have this part of the samples as their own */
+};
+
+struct embedding {
+    struct recording *recording;
+    const struct resolve_options *options;
+    struct source_requests *requests; /* by module */
+    uint64_t budget, spent;
+    struct buffer encoded;
+};
+
+/* Stores what was last encoded, in place of `old` unless that is NULL. */
+static void attach(struct embedding *embedding, enum record_kind kind, struct attachment *old) {
+    struct recording *recording = embedding->recording;
+    struct span bytes = buffer_span(&embedding->encoded);
+    bytes.data = (const uint8_t *)arena_copy(&recording->arena, bytes.data, bytes.size);
+    if (old)
+        old->bytes = bytes;
+    else
+        vec_push(&recording->attachments, (struct attachment){kind, bytes});
+}
+
+/* The code that the recording holds for `offset` after this, or NULL. */
+static struct function_code *embed_code(struct embedding *embedding, struct module_symbols *symbols,
+                                        const struct recorded_module *module, uint64_t offset,
+                                        bool is_top) {
+    struct attachment *old = embedded_code(embedding->recording, module->id, offset);
+    struct function_code *held = old ? function_code_decode(old->bytes) : NULL, *code = NULL;
+    struct code_range range;
+    if (symbols && function_code_locate(symbols, module, offset, &range) &&
+        (held || is_top ||
+         embedding->spent + (range.end - range.start) * BYTES_PER_CODE_BYTE <= embedding->budget))
+        code = function_code_read(symbols, embedding->recording, module, range);
+    if (held && (!code || code->names->level < held->names->level)) {
+        function_code_free(code);
+        embedding->spent += old->bytes.size;
+        held->owner = OWNER_UNKNOWN; /* no binary bears out what the recording claims */
+        return held;
+    }
+    if (code) {
+        embedding->encoded.len = 0;
+        function_code_encode(code, &embedding->encoded);
+        embedding->spent += embedding->encoded.len;
+        if (!held || code->names->level > held->names->level)
+            attach(embedding, RECORD_CODE, old);
+    }
+    function_code_free(held);
+    return code;
+}
+
+static void embed_function(struct embedding *embedding, struct module_symbols *symbols,
+                           const struct hot_function *function, bool is_top) {
+    const struct recorded_module *module = &embedding->recording->modules.items[function->module];
+    AUTO_VEC code_range_vec done = {0};
+    vec_for_each (offset, &function->offsets) {
+        bool is_done = false;
+        vec_for_each (range, &done)
+            is_done |= code_range_holds(*range, *offset);
+        if (is_done)
+            continue;
+        struct function_code *code = embed_code(embedding, symbols, module, *offset, is_top);
+        if (!code && !done.len)
+            return;
+        if (!code)
+            continue;
+        vec_push(&done, (struct code_range){code->offset, code->offset + code->machine.bytes.size});
+        if (embedding->options->embed_sources)
+            embedding->spent +=
+                BYTES_PER_LINE * source_requests_add(&embedding->requests[function->module], code);
+        function_code_free(code);
+    }
+}
+
+static int by_number(const void *a, const void *b) {
+    const struct source_line *left = a, *right = b;
+    return COMPARE(left->number, right->number);
+}
+
+/* Adds to `held` the lines that only `found`, the same file, has. They stay in its arena. */
+static void add_missing_lines(struct source *held, const struct source *found) {
+    AUTO_VEC VEC(struct source_line) missing = {0};
+    vec_for_each (line, &found->lines)
+        if (!source_line_text(held, line->number))
+            vec_push(&missing, *line);
+    vec_for_each (line, &missing)
+        vec_push(&held->lines, *line);
+    vec_sort(&held->lines, by_number);
+}
+
+static void embed_source(struct embedding *embedding, uint64_t module, struct source *found) {
+    struct attachment *old = embedded_source(embedding->recording, module, found->path);
+    struct source *held = old ? source_decode(old->bytes) : NULL;
+    const struct source *best = found;
+    found->module = module;
+    if (held && held->hash == found->hash) {
+        add_missing_lines(held, found);
+        best = held;
+    } else if (held && (held->state < SOURCE_NEWER || found->state >= SOURCE_NEWER)) {
+        best = NULL;
+    }
+    if (best) {
+        embedding->encoded.len = 0;
+        source_encode(best, &embedding->encoded);
+        attach(embedding, RECORD_SOURCE, old);
+    }
+    source_free(held);
+}
+
+static void embed_sources(struct embedding *embedding, size_t module) {
+    struct source_requests *requests = &embedding->requests[module];
+    source_requests_finish(requests);
+    vec_for_each (request, &requests->files) {
+        enum source_problem problem;
+        struct source *found = source_read(requests, request, embedding->options, &problem);
+        if (found)
+            embed_source(embedding, embedding->recording->modules.items[module].id, found);
+        source_free(found);
+    }
+    source_requests_free(requests);
+}
+
+void embed_hot_code(struct recording *recording, struct module_symbols *const *by_module,
+                    const struct resolve_options *options) {
+    if (!options->embed_code)
+        return;
+    AUTO_FREE struct source_requests *requests =
+        memory_new(recording->modules.len, sizeof *requests);
+    uint64_t budget = BUDGET_LEAST + (uint64_t)recording->samples.len * BUDGET_PER_SAMPLE;
+    struct embedding embedding = {
+        .recording = recording,
+        .options = options,
+        .requests = requests,
+        .budget = budget < BUDGET_MOST ? budget : BUDGET_MOST,
+    };
+    AUTO(hot_functions_free) hot_function_vec functions = hot_functions_find(recording);
+    size_t top = 0;
+    vec_for_each (function, &functions) {
+        enum module_kind kind = recording->modules.items[function->module].info.kind;
+        bool is_top = top < TOP_FUNCTIONS && function->self * TOP_ONE_IN >= recording->samples.len;
+        top += is_top && kind == MODULE_FILE;
+        embed_function(&embedding, by_module[function->module], function, is_top);
+    }
+    for (size_t module = 0; module < recording->modules.len; module++)
+        embed_sources(&embedding, module);
+    buffer_free(&embedding.encoded);
+}

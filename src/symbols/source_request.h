@@ -1,0 +1,38 @@
+/* Which lines of which files it takes to annotate some functions of one module, and what the line
+ * table says those files are like. */
+#pragma once
+
+#include "recording/code.h"
+
+enum {
+    SOURCE_CONTEXT = 3, /* lines wanted on either side of one that has code */
+    SOURCE_GAP = 40,    /* within a function, this many lines without code are wanted too */
+};
+
+struct declaration {
+    const char *name;
+    uint32_t line;
+};
+
+struct source_request {
+    const char *path;
+    u32_vec lines;      /* ascending, once the requests are finished */
+    uint32_t last_line; /* that has code */
+    VEC(struct declaration) declarations;
+    uint32_t includer; /* 1 + the request for a file whose function has lines in this one, or 0 */
+    bool has_checksum;
+    uint8_t md5[CHECKSUM_SIZE];
+};
+
+/* `{0}` is empty. */
+struct source_requests {
+    VEC(struct source_request) files; /* by their numbers in `paths` */
+    uint64_t built, owner;            /* as in struct function_code */
+    struct interner paths;
+    struct arena arena;
+};
+
+/* Returns how many lines the function wants. */
+size_t source_requests_add(struct source_requests *requests, const struct function_code *code);
+void source_requests_finish(struct source_requests *requests);
+void source_requests_free(struct source_requests *requests);
