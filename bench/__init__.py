@@ -1,0 +1,1 @@
+"""Measures Scorch beside perf. Run it with ./dev bench."""

@@ -1,0 +1,104 @@
+"""Measures Scorch beside perf, and prints a Markdown table with each target met or missed."""
+
+import argparse
+import os
+import platform
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from bench import file_size, lines, peak_memory, recorder, slowdown, stacks, startup, tree
+from bench.lab import RATE, ROOT, Lab
+from bench.process import BenchError
+from bench.results import Row, markdown
+from bench.workloads import AS_INSTALLED, WITH_LINES
+
+MEASURES: dict[str, Callable[[Lab], Iterator[Row]]] = {
+    "stacks": stacks.measure,
+    "size": file_size.measure,
+    "tree": tree.measure,
+    "startup": startup.measure,
+    "slowdown": slowdown.measure,
+    "recorder": recorder.measure,
+    "memory": peak_memory.measure,
+    "lines": lines.measure,
+}
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    summaries = "".join(
+        f"\n  {name:10} {str(sys.modules[measure.__module__].__doc__).splitlines()[0]}"
+        for name, measure in MEASURES.items()
+    )
+    parser = argparse.ArgumentParser(
+        prog="./dev bench",
+        description=__doc__,
+        epilog=f"measures:{summaries}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("names", metavar="NAME", nargs="*", help="the measures to take (default: all)")
+    add("--quick", action="store_true", help="smaller workloads and fewer repeats")
+    add("--repeats", metavar="N", type=positive, help="default 5, or 2 with --quick")
+    add("--limit", metavar="SECONDS", type=positive, help="for a perf report; 20, or 6 if quick")
+    add("--workload", action="append", choices=sorted(AS_INSTALLED | WITH_LINES), help="only this")
+    add("--postgres", metavar="BINDIR", type=Path, help="another build of PostgreSQL")
+    arguments = parser.parse_intermixed_args()
+    for name in arguments.names:
+        if name not in MEASURES:
+            parser.error(f"there is no measure '{name}'; choose from: {', '.join(MEASURES)}")
+    if arguments.postgres and not (arguments.postgres / "pgbench").exists():
+        parser.error(f"--postgres: {arguments.postgres} does not hold PostgreSQL's programs")
+    return arguments
+
+
+def conditions(lab: Lab) -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
+    perf = lab.run(["perf", "--version"]).output.split()[-1]
+    return (
+        f"{os.cpu_count()} × {model[1] if model else platform.machine()}, "
+        f"Linux {platform.release()}, perf {perf}, {RATE} Hz, "
+        f"{'as root' if os.geteuid() == 0 else 'unprivileged'}"
+        f"{', quick workloads' if lab.quick else ''}. "
+        f"Medians of {lab.repeats} interleaved repeats, with their range."
+    )
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    rows: list[Row] = []
+    with tempfile.TemporaryDirectory(prefix="scorch-bench-") as folder:
+        lab = Lab(
+            folder=Path(folder),
+            scorch=Path(os.environ.get("SCORCH_BUILD", ROOT / "build")).resolve() / "scorch",
+            quick=arguments.quick,
+            repeats=arguments.repeats or (2 if arguments.quick else 5),
+            perf_limit=arguments.limit or (6 if arguments.quick else 20),
+            only_workloads=tuple(arguments.workload or ()),
+            postgres=arguments.postgres and arguments.postgres.resolve(),
+        )
+        heading = conditions(lab)
+        try:
+            for name in arguments.names or MEASURES:
+                rows.extend(MEASURES[name](lab))
+        except BenchError as error:
+            print(f"bench: {error}", file=sys.stderr)
+            return 1
+        except KeyboardInterrupt:
+            return 130
+        finally:
+            titles = [row.measure for row in rows]
+            print(f"{heading}\n\n{markdown(sorted(rows, key=lambda r: titles.index(r.measure)))}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
