@@ -7,7 +7,7 @@
 
 uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed) {
     const uint8_t *at = bytes;
-    uint64_t hash = seed ^ size;
+    uint64_t hash = hash_u64(hash_u64(seed) + size);
     uint64_t word;
     for (; size >= sizeof word; at += sizeof word, size -= sizeof word) {
         memcpy(&word, at, sizeof word);
