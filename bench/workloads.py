@@ -46,7 +46,7 @@ def xz(lab: Lab) -> Workload:
     seeded = random.Random(1)
     words = [seeded.randbytes(seeded.randint(1, 5)).hex() for _ in range(20_000)]
     text = lab.folder / "words.txt"
-    text.write_text(" ".join(seeded.choices(words, k=300_000 if lab.quick else 900_000)))
+    text.write_text(" ".join(seeded.choices(words, k=200_000 if lab.quick else 500_000)))
     return Workload([tool("xz"), "-6", "-T1", "--keep", "--force", text], tool("xz"))
 
 
