@@ -1,0 +1,185 @@
+/* scorch resolve: finds the names of a recording again, and stores them in it. */
+#include "symbols/resolve.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "symbols/advice.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+enum {
+    LISTED_MODULES = 20
+};
+
+struct settings {
+    struct resolve_options resolve;
+    bool no_sources;
+};
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct command_option options[] = {
+    {0, "symbols", "DIR", "look for binaries and debug files in DIR; may be repeated", option_texts,
+     FIELD(resolve.symbol_folders)},
+    {0, "sysroot", "DIR", "DIR holds a copy of the recorded machine's files", option_text,
+     FIELD(resolve.sysroot)},
+    {0, "vmlinux", "FILE", "the recorded kernel with debug information, for its lines", option_text,
+     FIELD(resolve.vmlinux)},
+    {0, "source-map", "FROM=TO", "read source that was compiled in FROM from TO; may be repeated",
+     option_texts, FIELD(resolve.source_maps)},
+    {0, "no-sources", NULL, "copy no source into the recording", option_flag, FIELD(no_sources)},
+    {0},
+};
+
+static struct error *check_folder(const char *option, const char *path) {
+    struct stat status;
+    int cause = stat(path, &status) != 0 ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+    if (!cause)
+        return NULL;
+    return error_hint(error_errno(cause, "cannot use %s %s", option, path),
+                      "name the folder that holds the files");
+}
+
+static struct error *check_options(const struct resolve_options *given) {
+    vec_for_each (map, &given->source_maps)
+        if (!strchr(*map, '=') || **map == '=')
+            return usage_error("--source-map takes FROM=TO, not '%s'", *map);
+    vec_for_each (folder, &given->symbol_folders) {
+        struct error *error = check_folder("--symbols", *folder);
+        if (error)
+            return error;
+    }
+    AUTO_CLOSE int vmlinux = given->vmlinux ? file_open_regular(given->vmlinux) : -1;
+    if (given->vmlinux && vmlinux < 0)
+        return error_hint(error_errno(errno, "cannot use --vmlinux %s", given->vmlinux),
+                          "name the uncompressed kernel, as in /usr/lib/debug/boot");
+    return given->sysroot ? check_folder("--sysroot", given->sysroot) : NULL;
+}
+
+/* Counts of the samples that were taken in one module. */
+struct tally {
+    const struct recorded_module *module;
+    uint64_t samples, named, with_lines;
+    size_t frames, unnamed_frames;
+};
+
+typedef VEC(struct tally) tally_vec;
+
+static int busier_first(const void *a, const void *b) {
+    const struct tally *first = a, *second = b;
+    int order = COMPARE(second->samples, first->samples);
+    return order ? order : COMPARE(second->frames, first->frames);
+}
+
+static tally_vec count_modules(const struct recording *recording) {
+    AUTO_FREE uint64_t *samples = memory_new(recording->frames.len, sizeof *samples);
+    for (size_t i = 0; i < recording->samples.len; i++)
+        samples[recording->stacks.items[recording->samples.stack[i]].frame]++;
+    tally_vec tallies = {0};
+    vec_for_each (module, &recording->modules)
+        vec_push(&tallies, (struct tally){.module = module});
+    for (size_t i = 0; i < recording->frames.len; i++) {
+        const struct recorded_frame *frame = &recording->frames.items[i];
+        struct tally *tally = &tallies.items[frame->module];
+        const struct names *names = tally->module->names;
+        const struct named_offset *at = names_find(names, frame->offset);
+        const struct place *inner = &names->places.items[at->first_place];
+        uint32_t outer = inner[at->place_count - 1].function;
+        bool named = !(names->functions.items[outer].flags & FUNCTION_UNNAMED);
+        tally->frames++;
+        tally->unnamed_frames += !named;
+        tally->samples += samples[i];
+        tally->named += named ? samples[i] : 0;
+        tally->with_lines += inner->file ? samples[i] : 0;
+    }
+    vec_sort(&tallies, busier_first);
+    return tallies;
+}
+
+static const char *what_was_found(const struct tally *tally) {
+    if (tally->unnamed_frames == tally->frames)
+        return "no names";
+    if (tally->module->names->level == NAMES_LINES)
+        return "names and lines";
+    return tally->unnamed_frames ? "some names" : "names, no lines";
+}
+
+static void list_module(struct console *console, const struct tally *tally, size_t all_samples) {
+    const struct names *names = tally->module->names;
+    const char *origin = interned(&names->strings, names->origin);
+    bool separate = *origin && strcmp(origin, tally->module->info.path) != 0;
+    console_say(console, "%5.1f%%  %-24s %s%s%s",
+                all_samples ? 100.0 * (double)tally->samples / (double)all_samples : 0.0,
+                path_base(tally->module->info.path), what_was_found(tally),
+                separate ? ", from " : "", separate ? origin : "");
+}
+
+static void warn_about(struct console *console, const struct tally *tally) {
+    const struct recorded_module *module = tally->module;
+    const struct names *names = module->names;
+    AUTO_FREE char *advice = tally->unnamed_frames && names->level < NAMES_SYMBOLS
+                                 ? advice_for_missing_names(&module->info, names->level)
+                                 : NULL;
+    if (names->problem || (advice && tally->named < tally->samples))
+        console_warn(console, advice, "%s: %s", path_base(module->info.path),
+                     names->problem ? interned(&names->strings, names->problem)
+                                    : "some of its functions have no names");
+}
+
+static void give_account(struct console *console, const struct recording *recording,
+                         const char *path) {
+    AUTO_VEC tally_vec tallies = count_modules(recording);
+    size_t used = 0, all = recording->samples.len;
+    uint64_t named = 0, with_lines = 0;
+    vec_for_each (tally, &tallies) {
+        named += tally->named;
+        with_lines += tally->with_lines;
+        if (tally->frames && ++used <= LISTED_MODULES)
+            list_module(console, tally, all);
+    }
+    if (used > LISTED_MODULES)
+        console_say(console, "        and %zu more modules", used - LISTED_MODULES);
+    for (size_t i = 0; i < used && i < LISTED_MODULES; i++)
+        warn_about(console, &tallies.items[i]);
+    console_say(console, "%s: of %s samples, %s have a name and %s a line", path,
+                text_count(all).text, text_count(named).text, text_count(with_lines).text);
+}
+
+static struct error *run(struct invocation *call) {
+    struct settings *settings = call->settings;
+    if (call->word_count > 1)
+        return usage_error("resolve takes one recording, but got %zu", call->word_count);
+    const char *path = call->word_count ? call->words[0] : DEFAULT_RECORDING;
+    struct recording *recording;
+    struct error *error = check_options(&settings->resolve);
+    if (error || (error = recording_open(path, &recording)))
+        return error;
+    settings->resolve.again = settings->resolve.embed_code = true;
+    settings->resolve.embed_sources = !settings->no_sources;
+    settings->resolve.progress = console_progress(&call->console);
+    resolve(recording, &settings->resolve);
+    console_clear_status(&call->console);
+    error = recording_store_resolved(recording, path);
+    if (!error && !call->console.quiet)
+        give_account(&call->console, recording, path);
+    recording_free(recording);
+    return error;
+}
+
+const struct command resolve_command = {
+    .name = "resolve",
+    .summary = "find a recording's names and lines again, with more debug files",
+    .usage = "[OPTIONS] [FILE]",
+    .description =
+        "Looks for the binaries and debug files that match the recording, and stores their\n"
+        "function names, inlined calls and lines in it. A file from another build is never\n"
+        "used, and no name that the recording has is lost. With DEBUGINFOD_URLS set, what is\n"
+        "missing is downloaded.",
+    .examples = "scorch resolve\n"
+                "scorch resolve --symbols build/\n"
+                "scorch resolve board.scorch --sysroot /opt/board --source-map /build=$HOME/src",
+    .groups = (const struct option_group[]){{"Options", options}, {0}},
+    .settings_size = sizeof(struct settings),
+    .run = run,
+};

@@ -1,0 +1,249 @@
+#include "symbols/debug_info.h"
+
+#include "symbols/dwarf_function.h"
+#include "symbols/range_index.h"
+
+#include <dwarf.h>
+
+struct debug_info {
+    struct module_files *files;
+    const struct symbol_table *symbols;
+    struct dwarf_file *main;
+    VEC(struct dwarf_file *) dwarf_files;
+    range_index units;
+    struct map listed; /* the offsets of the units in `units` */
+    bool all_listed;
+    uint64_t furthest_expected; /* unit */
+    const char *missing_split;
+
+    struct function_body body; /* of the last address */
+    struct map functions;      /* struct code_place, by the key of the entry */
+    struct map checksums;      /* by the hash of the path */
+    struct arena arena;
+};
+
+static struct dwarf_file *dwarf_file_of(struct debug_info *info, const struct elf_file *elf,
+                                        const char *suffix) {
+    vec_for_each (file, &info->dwarf_files)
+        if ((*file)->elf == elf)
+            return *file;
+    vec_push(&info->dwarf_files, dwarf_file_new(elf, suffix, (uint32_t)info->dwarf_files.len));
+    return *vec_last(&info->dwarf_files);
+}
+
+static void read_aranges(struct debug_info *info) {
+    struct section *section = info->main->sections[DEBUG_ARANGES];
+    for (uint64_t next = 0; next < section->size;) {
+        uint8_t offset_size;
+        uint64_t start = next;
+        struct cursor in = dwarf_contribution(section, start, &offset_size, &next);
+        uint16_t version = cursor_u16(&in);
+        uint64_t unit = cursor_uint(&in, offset_size);
+        uint8_t size = cursor_u8(&in), segment_size = cursor_u8(&in);
+        if (version != 2 || (size != 4 && size != 8) || segment_size || unit == MAP_NO_KEY)
+            return;
+        cursor_skip(&in, -(next - in.left - start) & (2U * size - 1));
+        map_insert(&info->listed, unit, NULL);
+        while (in.left) {
+            uint64_t address = cursor_uint(&in, size), length = cursor_uint(&in, size);
+            if (address > 1 && address + length > address)
+                vec_push(&info->units, (struct owned_range){address, address + length, unit});
+        }
+    }
+}
+
+/* clang lists no units in .debug_aranges, and a program may mix compilers. */
+static void list_other_units(struct debug_info *info) {
+    info->all_listed = true;
+    section_bytes(info->main->sections[DEBUG_INFO]);
+    AUTO_VEC code_range_vec ranges = {0};
+    uint64_t offset;
+    for (size_t i = 0; dwarf_unit_start(info->main, i, &offset); i++) {
+        struct dwarf_unit *unit =
+            map_find(&info->listed, offset) ? NULL : dwarf_unit_at(info->main, offset, NULL);
+        struct dwarf_entry root;
+        if (!unit || !dwarf_entry_at((struct dwarf_ref){unit, unit->root}, &root))
+            continue;
+        ranges.len = 0;
+        dwarf_add_ranges(&root, &ranges);
+        range_index_add(&info->units, &ranges, offset);
+    }
+    range_index_sort(&info->units);
+}
+
+struct debug_info *debug_info_new(struct module_files *files, const struct symbol_table *symbols) {
+    struct debug_info *info = memory_new(1, sizeof *info);
+    info->files = files;
+    info->symbols = symbols;
+    info->main = dwarf_file_of(info, files->dwarf, "");
+    if (files->supplement)
+        info->main->supplement = dwarf_file_of(info, files->supplement, "");
+    read_aranges(info);
+    range_index_sort(&info->units);
+    return info;
+}
+
+void debug_info_free(struct debug_info *info) {
+    if (!info)
+        return;
+    vec_for_each (file, &info->dwarf_files) {
+        for (struct map_entry *entry = NULL; (entry = map_next(&(*file)->units, entry));) {
+            struct dwarf_unit *unit = entry->pointer;
+            dwarf_lines_free(unit ? unit->lines : NULL);
+            unit_index_free(unit ? unit->index : NULL);
+        }
+        dwarf_file_free(*file);
+    }
+    vec_free(&info->dwarf_files);
+    vec_free(&info->units);
+    map_free(&info->listed);
+    function_body_free(&info->body);
+    map_free(&info->functions);
+    map_free(&info->checksums);
+    arena_free(&info->arena);
+    free(info);
+}
+
+void debug_info_expect(struct debug_info *info, uint64_t address) {
+    const struct owned_range *found = range_index_find(&info->units, address);
+    if (found && found->owner > info->furthest_expected)
+        info->furthest_expected = found->owner;
+}
+
+static struct dwarf_unit *unit_at(struct debug_info *info, uint64_t address) {
+    const struct owned_range *found = range_index_find(&info->units, address);
+    if (!found && !info->all_listed) {
+        list_other_units(info);
+        found = range_index_find(&info->units, address);
+    }
+    section_prefix(info->main->sections[DEBUG_INFO], info->furthest_expected);
+    return found ? dwarf_unit_at(info->main, found->owner, NULL) : NULL;
+}
+
+struct split_search {
+    struct debug_info *info;
+    struct dwarf_unit *skeleton;
+};
+
+static bool take_split_unit(void *context, const struct elf_file *file) {
+    struct split_search *search = context;
+    struct dwarf_unit *skeleton = search->skeleton;
+    skeleton->split = dwarf_split_unit(dwarf_file_of(search->info, file, ".dwo"), skeleton);
+    return skeleton->split;
+}
+
+/* The unit that has the entries of the functions. */
+static struct dwarf_unit *full_unit(struct debug_info *info, struct dwarf_unit *unit) {
+    if (unit->split_name && !unit->split_sought) {
+        unit->split_sought = true;
+        struct split_search search = {info, unit};
+        if (!module_files_find_split(info->files, unit->folder, unit->split_name, take_split_unit,
+                                     &search))
+            info->missing_split = unit->split_name;
+    }
+    return unit->split ? unit->split : unit;
+}
+
+static uint64_t path_key(const char *path) {
+    return hash_bytes(path, strlen(path), 0) >> 1;
+}
+
+static struct source_line line_in(struct debug_info *info, const struct source_file *file,
+                                  uint32_t line) {
+    if (file && file->md5)
+        map_insert(&info->checksums, path_key(file->path), NULL)->pointer = (void *)file->md5;
+    return (struct source_line){file ? file->path : NULL, line};
+}
+
+const uint8_t *debug_info_md5(const struct debug_info *info, const char *path) {
+    return map_pointer(&info->checksums, path_key(path));
+}
+
+/* A place in `ref`, with no line yet. `entry` is the address of a copy that is out of line, or 0.
+ */
+static struct code_place place_in(struct debug_info *info, struct dwarf_ref ref, uint64_t entry) {
+    if (!ref.unit)
+        return (struct code_place){0};
+    struct map_entry *known =
+        map_insert(&info->functions, (dwarf_ref_key(ref) ^ hash_u64(entry)) & INT64_MAX, NULL);
+    if (!known->pointer) {
+        struct dwarf_function function = dwarf_function_read(ref);
+        const struct symbol *symbol = entry ? symbol_table_find(info->symbols, entry) : NULL;
+        AUTO(buffer_free) struct buffer name = {0};
+        dwarf_function_add_name(&function, symbol && symbol->start == entry ? symbol->name : NULL,
+                                &name);
+        struct code_place *place = known->pointer = arena_new(&info->arena, sizeof *place);
+        place->function = name.len ? arena_copy(&info->arena, name.items, name.len) : NULL;
+        place->declared = line_in(info, function.file, function.line);
+    }
+    return *(struct code_place *)known->pointer;
+}
+
+/* Adds places from the outermost inwards. False if it had to stop short of the innermost. */
+static bool add_chain(struct debug_info *info, uint64_t address, struct location *location) {
+    const struct function_body *body = &info->body;
+    struct dwarf_unit *unit = body->function.unit;
+    for (size_t i = 0; i < body->own_ranges; i++)
+        vec_push(&location->ranges, body->ranges.items[i]);
+    vec_push(&location->places,
+             place_in(info, body->function, body->own_ranges ? body->ranges.items[0].start : 0));
+    for (const struct inlined_call *call = NULL;
+         (call = function_body_call_at(body, call, address));) {
+        vec_last(&location->places)->at =
+            line_in(info, dwarf_source_file(unit, call->call_file), call->call_line);
+        struct code_place place = place_in(
+            info, call->function, call->function.unit ? dwarf_copy_of(unit, call->function) : 0);
+        if (!place.function || location->places.len == INLINE_DEPTH_LIMIT)
+            return false;
+        vec_push(&location->places, place);
+    }
+    return true;
+}
+
+static void reverse_places(struct location *location) {
+    for (size_t low = 0, high = location->places.len - 1; low < high; low++, high--) {
+        struct code_place place = location->places.items[low];
+        location->places.items[low] = location->places.items[high];
+        location->places.items[high] = place;
+    }
+}
+
+void debug_info_locate(struct debug_info *info, uint64_t address, struct location *location) {
+    struct dwarf_unit *unit = unit_at(info, address);
+    if (!unit)
+        return;
+    struct dwarf_ref function = dwarf_function_at(full_unit(info, unit), address);
+    bool is_innermost = true;
+    if (function.unit) {
+        if (function.unit != info->body.function.unit ||
+            function.offset != info->body.function.offset)
+            function_body_read(&info->body, function);
+        is_innermost = add_chain(info, address, location);
+        reverse_places(location);
+    } else {
+        vec_push(&location->places, (struct code_place){0});
+    }
+    const struct source_file *file;
+    uint32_t line;
+    if (is_innermost && dwarf_line_at(unit, address, &file, &line))
+        location->places.items[0].at = line_in(info, file, line);
+}
+
+char *debug_info_problem(const struct debug_info *info) {
+    vec_for_each (file, &info->dwarf_files) {
+        const struct elf_file *elf = (*file)->elf;
+        const char *section = elf_file_damaged_section(elf);
+        if (section)
+            return string_format("section %s of %s cannot be decompressed", section, elf->path);
+        if ((*file)->damaged)
+            return string_format("the debug information in %s is damaged", elf->path);
+    }
+    if (info->main->lacks_supplement)
+        return string_format(
+            "inlined functions are missing: %s, which dwz split off, was not found",
+            info->files->supplement_name);
+    if (info->missing_split)
+        return string_format("inlined functions are missing: no matching %s or .dwp file was found",
+                             info->missing_split);
+    return NULL;
+}

@@ -1,0 +1,117 @@
+#include "symbols/dwarf_function.h"
+
+#include "base/text.h"
+#include "symbols/demangle.h"
+
+#include <dwarf.h>
+
+enum {
+    REFERENCE_LIMIT = 16, /* from a copy to its declaration, and from a function to its host */
+    QUALIFIED_LIMIT = 64 << 10,
+};
+
+struct dwarf_function dwarf_function_read(struct dwarf_ref ref) {
+    struct dwarf_function function = {0};
+    struct dwarf_entry entry;
+    for (int i = 0; i < REFERENCE_LIMIT && dwarf_entry_at(ref, &entry); i++) {
+        function.declaration = ref;
+        if (!function.name)
+            function.name = dwarf_string(&entry, FIELD_NAME);
+        if (!function.linkage_name)
+            function.linkage_name = dwarf_string(&entry, FIELD_LINKAGE_NAME);
+        if (!function.file && dwarf_has(&entry, FIELD_DECL_FILE))
+            function.file = dwarf_source_file(ref.unit, dwarf_number(&entry, FIELD_DECL_FILE));
+        if (!function.line)
+            function.line = (uint32_t)dwarf_number(&entry, FIELD_DECL_LINE);
+        if (ref.unit->language)
+            function.language = ref.unit->language;
+        ref = dwarf_reference(&entry, FIELD_ORIGIN);
+    }
+    return function;
+}
+
+/* Whether a name in that language may need its scopes. Units that dwz made name no language. */
+static bool has_scopes(unsigned language) {
+    enum {
+        LANGUAGE_C17 = 0x2c
+    };
+    return language != DW_LANG_C89 && language != DW_LANG_C && language != DW_LANG_C99 &&
+           language != DW_LANG_C11 && language != LANGUAGE_C17 && language != DW_LANG_Go;
+}
+
+static bool is_mangled(const char *name) {
+    return name && name_is_mangled(name);
+}
+
+static void add_scope(const struct dwarf_entry *scope, const struct dwarf_function *member,
+                      struct buffer *out) {
+    bool is_type = scope->tag == DW_TAG_class_type || scope->tag == DW_TAG_structure_type ||
+                   scope->tag == DW_TAG_union_type;
+    if (!is_type && scope->tag != DW_TAG_namespace && scope->tag != DW_TAG_module)
+        return;
+    const char *name = dwarf_string(scope, FIELD_NAME);
+    if (!name && dwarf_has(scope, FIELD_ORIGIN))
+        name = dwarf_function_read(scope->self).name;
+    if (name)
+        buffer_printf(out, "%s::", name);
+    else if (!is_type)
+        buffer_add_text(out, "(anonymous namespace)::");
+    else if (!text_starts_with(member->name, "operator()"))
+        buffer_add_text(out, "{unnamed type}::");
+    else if (member->line)
+        buffer_printf(out, "{lambda@%u}::", member->line);
+    else
+        buffer_add_text(out, "{lambda}::");
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by REFERENCE_LIMIT */
+static void add_qualified(const struct dwarf_function *function, int depth, struct buffer *out) {
+    AUTO_VEC dwarf_ref_vec scopes = {0};
+    if (depth < REFERENCE_LIMIT)
+        dwarf_scopes_around(function->declaration, &scopes);
+    /* The innermost function around it has the scopes further out in its own name. */
+    struct dwarf_entry scope;
+    size_t first = scopes.len;
+    while (first && dwarf_entry_at(scopes.items[first - 1], &scope) &&
+           scope.tag != DW_TAG_subprogram)
+        first--;
+    struct dwarf_function host =
+        first ? dwarf_function_read(scopes.items[first - 1]) : (struct dwarf_function){0};
+    if (is_mangled(host.linkage_name))
+        name_add_demangled(out, host.linkage_name);
+    else if (host.name)
+        add_qualified(&host, depth + 1, out);
+    if (host.name || is_mangled(host.linkage_name))
+        buffer_add_text(out, "::");
+    for (size_t i = first; i < scopes.len && out->len < QUALIFIED_LIMIT; i++)
+        if (dwarf_entry_at(scopes.items[i], &scope))
+            add_scope(&scope, function, out);
+    buffer_add_text(out, function->name);
+}
+
+/* An entry has the name that the source gave it, where libraries give callers another through an
+ * alias. And GCC leaves the linkage name out for functions that are local to their file. */
+static bool symbol_is_better(const struct dwarf_function *function, const char *symbol) {
+    if (!function->name || function->language == DW_LANG_Mips_Assembler)
+        return true;
+    if (!is_mangled(symbol))
+        return function->name[0] == '_';
+    /* Functions with equal code may have been folded into one, which has the symbols of all. */
+    AUTO_FREE char *stem = string_copy_n(function->name, strcspn(function->name, "<"));
+    return text_starts_with(stem, "operator") || strstr(symbol, stem + (stem[0] == '~'));
+}
+
+void dwarf_function_add_name(const struct dwarf_function *function, const char *symbol,
+                             struct buffer *out) {
+    if (is_mangled(function->linkage_name) || (!function->name && function->linkage_name))
+        name_add_demangled(out, function->linkage_name);
+    else if (symbol && symbol_is_better(function, symbol))
+        name_add_demangled(out, symbol);
+    else if (!function->name)
+        return;
+    else if (has_scopes(function->language) && !(symbol && strcmp(symbol, function->name) == 0) &&
+             !is_mangled(function->name))
+        add_qualified(function, 0, out);
+    else
+        name_add_demangled(out, function->name);
+}

@@ -1,0 +1,28 @@
+/* What a table of debug information says about one address. Its strings belong to that table. */
+#pragma once
+
+#include "symbols/code_range.h"
+
+struct source_line {
+    const char *file; /* NULL if not known */
+    uint32_t line;
+};
+
+struct code_place {
+    const char *function; /* demangled; only the last place may have NULL, for not known */
+    struct source_line declared, at;
+};
+
+struct location {
+    VEC(struct code_place) places; /* from the innermost inlined function outwards */
+    code_range_vec ranges;         /* of the outermost function, its entry first; may be empty */
+};
+
+static inline void location_clear(struct location *location) {
+    location->places.len = location->ranges.len = 0;
+}
+
+static inline void location_free(struct location *location) {
+    vec_free(&location->places);
+    vec_free(&location->ranges);
+}

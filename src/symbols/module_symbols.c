@@ -1,0 +1,374 @@
+#include "symbols/module_symbols.h"
+
+#include "base/file.h"
+#include "symbols/debug_info.h"
+#include "symbols/demangle.h"
+#include "symbols/go_table.h"
+#include "symbols/names_builder.h"
+#include "symbols/plt.h"
+#include "symbols/recorded_symbols.h"
+
+#include <inttypes.h>
+
+enum {
+    SLIDE_TRIES = 16
+};
+
+struct module_symbols {
+    const struct recorded_module *module;
+    struct module_files files;
+    struct image *image; /* of the binary, or NULL */
+    struct symbol_table table;
+    struct plt plt;
+    struct debug_info *debug_info; /* or NULL */
+    struct go_table go;
+    bool is_go;
+    bool has_slide;
+    uint64_t slide; /* how far the running kernel was from the addresses in vmlinux */
+
+    struct location location; /* of the last address */
+    struct map demangled;     /* by the address of the name */
+    struct arena arena;
+};
+
+static void read_symbol_tables(struct module_symbols *symbols) {
+    const struct module_files *files = &symbols->files;
+    if (files->symbols)
+        symbol_table_add(&symbols->table, files->symbols);
+    if (files->mini)
+        symbol_table_add(&symbols->table, files->mini);
+    if (files->binary &&
+        (!files->symbols || (symbols->table.damaged && files->symbols != files->binary)))
+        symbol_table_add(&symbols->table, files->binary);
+    symbol_table_sort(&symbols->table);
+}
+
+static void find_slide(struct module_symbols *symbols) {
+    int tries = 0;
+    vec_for_each (recorded, &symbols->module->symbols) {
+        const struct symbol *symbol =
+            *recorded->owner ? NULL : symbol_table_find_name(&symbols->table, recorded->name);
+        symbols->has_slide = symbol;
+        symbols->slide = symbol ? recorded->offset - symbol->start : 0;
+        if (symbol || (!*recorded->owner && ++tries == SLIDE_TRIES))
+            return;
+    }
+}
+
+struct module_symbols *module_symbols_open(const struct recorded_module *module,
+                                           const struct resolve_options *options,
+                                           struct debug_server *server) {
+    struct module_symbols *symbols = memory_new(1, sizeof *symbols);
+    symbols->module = module;
+    module_files_find(&symbols->files, module, options, server);
+    const struct elf_file *binary = symbols->files.binary;
+    if (binary) {
+        struct error *error = image_open(binary->bytes, &symbols->image);
+        symbols->image = error ? NULL : symbols->image;
+        error_free(error);
+        symbols->is_go = go_table_find(&symbols->go, binary);
+    }
+    read_symbol_tables(symbols);
+    if (module->info.kind == MODULE_KERNEL)
+        find_slide(symbols);
+    return symbols;
+}
+
+void module_symbols_close(struct module_symbols *symbols) {
+    if (!symbols)
+        return;
+    debug_info_free(symbols->debug_info);
+    symbol_table_free(&symbols->table);
+    plt_free(&symbols->plt);
+    if (symbols->image)
+        image_close(symbols->image);
+    module_files_close(&symbols->files);
+    location_free(&symbols->location);
+    map_free(&symbols->demangled);
+    arena_free(&symbols->arena);
+    free(symbols);
+}
+
+/* NULL if there is none. */
+static struct debug_info *debug_info_of(struct module_symbols *symbols) {
+    if (!symbols->debug_info && symbols->files.dwarf)
+        symbols->debug_info = debug_info_new(&symbols->files, &symbols->table);
+    return symbols->debug_info;
+}
+
+static const segment_vec *segments_of(const struct module_symbols *symbols) {
+    const segment_vec *recorded = &symbols->module->info.segments;
+    return !recorded->len && symbols->image ? image_segments(symbols->image) : recorded;
+}
+
+bool module_symbols_address(const struct module_symbols *symbols, uint64_t offset,
+                            uint64_t *address) {
+    if (symbols->module->info.kind != MODULE_KERNEL)
+        return segments_address(segments_of(symbols), offset, address);
+    *address = offset - symbols->slide;
+    return symbols->has_slide && symbol_table_find(&symbols->table, *address);
+}
+
+bool module_symbols_offset(const struct module_symbols *symbols, uint64_t address,
+                           uint64_t *offset) {
+    if (symbols->module->info.kind != MODULE_KERNEL)
+        return segments_offset(segments_of(symbols), address, offset);
+    *offset = address + symbols->slide;
+    return symbols->has_slide;
+}
+
+struct span module_symbols_binary(const struct module_symbols *symbols) {
+    return symbols->files.binary ? symbols->files.binary->bytes : (struct span){0};
+}
+
+struct span module_symbols_code(const struct module_symbols *symbols, struct code_range range) {
+    uint64_t first, last;
+    if (!symbols->image || range.start >= range.end ||
+        !segments_offset(image_segments(symbols->image), range.start, &first) ||
+        !segments_offset(image_segments(symbols->image), range.end - 1, &last) ||
+        last - first != range.end - 1 - range.start)
+        return (struct span){0};
+    struct cursor in = cursor_at(symbols->files.binary->bytes, first);
+    return cursor_take(&in, range.end - range.start);
+}
+
+uint64_t module_symbols_binary_time(const struct module_symbols *symbols) {
+    return symbols->files.binary ? symbols->files.binary->changed_ns : 0;
+}
+
+static const char *demangled(struct module_symbols *symbols, const char *name, bool is_stub) {
+    struct map_entry *entry =
+        map_insert(&symbols->demangled, (uint64_t)(uintptr_t)name * 2 + is_stub, NULL);
+    if (!entry->pointer) {
+        AUTO(buffer_free) struct buffer text = {0};
+        name_add_demangled(&text, name);
+        buffer_add_text(&text, is_stub ? "@plt" : "");
+        entry->pointer = arena_string(&symbols->arena, buffer_string(&text));
+    }
+    return entry->pointer;
+}
+
+static bool unwind_range(struct module_symbols *symbols, uint64_t address,
+                         struct code_range *range) {
+    return symbols->image &&
+           image_function_range(symbols->image, address, &range->start, &range->end);
+}
+
+static const struct symbol *symbol_at(struct module_symbols *symbols, uint64_t address) {
+    const struct symbol *symbol = symbol_table_find(&symbols->table, address);
+    /* A symbol without a size must not claim a later function whose own symbol was stripped. */
+    struct code_range range;
+    if (symbol && !symbol->sized && unwind_range(symbols, address, &range) &&
+        range.start > symbol->start)
+        return NULL;
+    return symbol && *symbol->name ? symbol : NULL;
+}
+
+static const char *stub_name(struct module_symbols *symbols, uint64_t address,
+                             struct code_range *code) {
+    const struct plt_stub *stub =
+        symbols->files.binary ? plt_find(&symbols->plt, symbols->files.binary, address) : NULL;
+    if (!stub)
+        return NULL;
+    const char *target = stub->target;
+    const struct symbol *chooser =
+        target ? NULL : symbol_table_find(&symbols->table, stub->chooser);
+    if (chooser)
+        target = chooser->name;
+    *code = stub->code;
+    return target ? demangled(symbols, target, true) : NULL;
+}
+
+static void set_function(struct location *location, const char *name, struct code_range code) {
+    if (!location->places.len)
+        vec_push(&location->places, (struct code_place){0});
+    vec_last(&location->places)->function = name;
+    location->ranges.len = 0;
+    vec_push(&location->ranges, code);
+}
+
+/* Asks each source of names in turn. The result lasts until the next call. */
+static struct location *locate(struct module_symbols *symbols, uint64_t address, bool use_dwarf) {
+    struct location *location = &symbols->location;
+    location_clear(location);
+    struct code_range code;
+    const char *stub = stub_name(symbols, address, &code);
+    if (stub)
+        set_function(location, stub, code);
+    if (!location->places.len && symbols->is_go)
+        go_table_locate(&symbols->go, address, location);
+    if (!location->places.len && use_dwarf && debug_info_of(symbols))
+        debug_info_locate(symbols->debug_info, address, location);
+    if (location->places.len && vec_last(&location->places)->function)
+        return location;
+    const struct symbol *symbol = symbol_at(symbols, address);
+    if (symbol && use_dwarf)
+        symbol = symbol_table_parent(&symbols->table, symbol);
+    if (symbol)
+        set_function(location, demangled(symbols, symbol->name, false),
+                     (struct code_range){symbol->start, symbol->end});
+    return location;
+}
+
+const char *module_symbols_name_at(struct module_symbols *symbols, uint64_t address,
+                                   uint64_t *start) {
+    const struct location *location = locate(symbols, address, false);
+    if (!location->ranges.len)
+        return NULL;
+    if (start)
+        *start = location->ranges.items[0].start;
+    return vec_last(&location->places)->function;
+}
+
+void module_symbols_function_ranges(struct module_symbols *symbols, uint64_t address,
+                                    code_range_vec *ranges) {
+    ranges->len = 0;
+    vec_for_each (range, &locate(symbols, address, true)->ranges)
+        vec_push(ranges, *range);
+    struct code_range range;
+    if (ranges->len == 1) {
+        const struct symbol *symbol = symbol_table_find(&symbols->table, ranges->items[0].start);
+        if (symbol && !(symbols->debug_info && vec_last(&symbols->location.places)->declared.file))
+            symbol_table_add_cold_parts(&symbols->table, symbol, ranges);
+    } else if (!ranges->len && unwind_range(symbols, address, &range)) {
+        vec_push(ranges, range);
+    }
+}
+
+enum code_kind module_symbols_code_kind(struct module_symbols *symbols, uint64_t address,
+                                        uint64_t *until) {
+    return symbol_table_code_kind(&symbols->table, address, until);
+}
+
+static const char *collective_name(enum module_kind kind) {
+    return kind == MODULE_KERNEL      ? "[kernel]"
+           : kind == MODULE_ANONYMOUS ? "[jit]"
+           : kind == MODULE_UNKNOWN   ? "[unknown]"
+                                      : NULL;
+}
+
+static void name_unnamed(struct module_symbols *symbols, struct wanted_offset wanted,
+                         struct names_builder *builder, struct named_function *function) {
+    const struct module_info *module = &symbols->module->info;
+    function->flags = FUNCTION_UNNAMED;
+    function->name = names_builder_string(builder, collective_name(module->kind));
+    if (function->name)
+        return;
+    uint64_t address, into = wanted.into_function ? wanted.into_function - 1 : 0;
+    if (!module_symbols_address(symbols, wanted.offset, &address))
+        address = wanted.offset;
+    struct code_range range;
+    if (unwind_range(symbols, address, &range)) {
+        into = address - range.start;
+        function->size = range.end - range.start;
+    }
+    function->start = wanted.offset - into;
+    AUTO_FREE char *name = string_format("%s+0x%" PRIx64, path_base(module->path), address - into);
+    function->name = names_builder_string(builder, name);
+}
+
+static struct named_function function_of(struct names_builder *builder,
+                                         const struct code_place *place) {
+    return (struct named_function){.name = names_builder_string(builder, place->function),
+                                   .file = names_builder_string(builder, place->declared.file),
+                                   .line = place->declared.line};
+}
+
+static void add_offset(struct module_symbols *symbols, struct wanted_offset wanted,
+                       const struct symbol_info *recorded, struct names_builder *builder) {
+    struct location *location = &symbols->location;
+    location_clear(location);
+    uint64_t address;
+    if (module_symbols_address(symbols, wanted.offset, &address))
+        locate(symbols, address, true);
+    if (!location->places.len)
+        vec_push(&location->places, (struct code_place){0});
+    vec_for_each (place, &location->places) {
+        struct named_function function = function_of(builder, place);
+        if (!place->function && recorded) {
+            /* A JIT's names are not symbols: an @ or a ".cold" in them is part of the name. */
+            bool as_it_is =
+                symbols->module->info.kind != MODULE_KERNEL && !name_is_mangled(recorded->name);
+            function.name = names_builder_string(
+                builder, as_it_is ? recorded->name : demangled(symbols, recorded->name, false));
+            function.owner = names_builder_string(builder, recorded->owner);
+            function.start = recorded->offset;
+            function.size = recorded->size;
+        } else if (!place->function) {
+            name_unnamed(symbols, wanted, builder, &function);
+        } else if (place == vec_last(&location->places) && location->ranges.len &&
+                   module_symbols_offset(symbols, location->ranges.items[0].start,
+                                         &function.start)) {
+            function.size = location->ranges.items[0].end - location->ranges.items[0].start;
+        }
+        names_builder_place(builder, &function, names_builder_string(builder, place->at.file),
+                            place->at.line);
+    }
+    names_builder_offset(builder, wanted.offset);
+}
+
+void module_symbols_add_names(struct module_symbols *symbols, const struct wanted_offset *wanted,
+                              size_t count, struct names *names) {
+    uint64_t address;
+    for (size_t i = 0; i < count && !symbols->is_go && debug_info_of(symbols); i++)
+        if (module_symbols_address(symbols, wanted[i].offset, &address))
+            debug_info_expect(symbols->debug_info, address);
+    AUTO_FREE const struct symbol_info **recorded =
+        recorded_symbols_find(symbols->module, wanted, count);
+    struct names_builder builder;
+    names_builder_start(&builder, names);
+    for (size_t i = 0; i < count; i++)
+        if ((!i || wanted[i].offset != wanted[i - 1].offset) &&
+            !names_builder_had(&builder, wanted[i].offset))
+            add_offset(symbols, wanted[i], recorded[i], &builder);
+    names_builder_finish(&builder);
+}
+
+bool module_symbols_source_md5(const struct module_symbols *symbols, const char *path,
+                               uint8_t md5[16]) {
+    const uint8_t *found = symbols->debug_info ? debug_info_md5(symbols->debug_info, path) : NULL;
+    if (found)
+        memcpy(md5, found, 16);
+    return found;
+}
+
+/* For the caller to free, or NULL. */
+static char *problem_of(const struct module_symbols *symbols) {
+    const struct module_files *files = &symbols->files;
+    const struct module_info *module = &symbols->module->info;
+    const struct elf_file *table = files->symbols ? files->symbols : files->binary;
+    if (!table && !files->dwarf) {
+        const char *cause = files->binary_problem  ? files->binary_problem
+                            : files->debug_problem ? files->debug_problem
+                                                   : module->problem;
+        if (*cause || collective_name(module->kind))
+            return string_copy(cause);
+        return string_format("%s was not found", module->path);
+    }
+    if (module->kind == MODULE_KERNEL && !symbols->has_slide)
+        return string_copy("no kernel symbol was recorded, so its addresses cannot be placed");
+    char *problem = symbols->debug_info ? debug_info_problem(symbols->debug_info) : NULL;
+    if (!problem && symbols->table.damaged && table)
+        problem = string_format("the symbol table of %s is damaged", table->path);
+    if (!problem && !files->dwarf && files->debug_problem)
+        problem = string_copy(files->debug_problem);
+    return problem;
+}
+
+void module_symbols_describe(const struct module_symbols *symbols, struct names *names) {
+    const struct module_files *files = &symbols->files;
+    const struct elf_file *origin = files->dwarf     ? files->dwarf
+                                    : files->symbols ? files->symbols
+                                    : files->mini    ? files->mini
+                                                     : files->binary;
+    bool placed = symbols->module->info.kind != MODULE_KERNEL || symbols->has_slide;
+    if ((files->dwarf || symbols->is_go) && placed)
+        names->level = NAMES_LINES;
+    else if ((symbols->table.complete && placed) || symbols->module->symbols.len)
+        names->level = NAMES_SYMBOLS;
+    else
+        names->level = origin ? NAMES_STRIPPED : NAMES_NO_FILE;
+    names->origin = intern(&names->strings, origin && placed ? origin->path : "");
+    AUTO_FREE char *problem = problem_of(symbols);
+    names->problem = intern(&names->strings, problem ? problem : "");
+}

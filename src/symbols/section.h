@@ -1,0 +1,34 @@
+/* The content of an ELF section, decompressed only when it is read and only as far. */
+#pragma once
+
+#include "base/cursor.h"
+
+enum compression {
+    COMPRESSION_NONE,
+    COMPRESSION_ZLIB,
+    COMPRESSION_ZSTD,
+    COMPRESSION_XZ,
+};
+
+/* `{0}` is an empty section. */
+struct section {
+    struct span stored;
+    enum compression compression;
+    uint64_t size; /* once decompressed */
+    bool damaged;  /* it cannot be decompressed further than `ready` */
+    uint8_t *bytes;
+    size_t ready;
+    void *stream;
+};
+
+/* The first `size` bytes or more; fewer only if there are no more. Bytes never move, and stay
+ * valid until section_free. */
+struct span section_prefix(struct section *section, uint64_t size);
+void section_free(struct section *section);
+
+static inline struct span section_bytes(struct section *section) {
+    return section_prefix(section, section->size);
+}
+
+/* The string at `offset`, or NULL if it does not end within the section. */
+const char *section_string(struct section *section, uint64_t offset);

@@ -1,0 +1,52 @@
+/* The function symbols of one module, from one or more ELF files. */
+#pragma once
+
+#include "base/map.h"
+#include "symbols/code_range.h"
+#include "symbols/elf_file.h"
+
+struct symbol {
+    uint64_t start, end;
+    uint64_t reach;   /* the highest end of this symbol and those before it */
+    const char *name; /* as in the file */
+    uint32_t source;  /* tells apart the local symbols of different source files; 0 if global */
+    uint8_t flaws;    /* what makes it a worse name than an alias */
+    bool sized;       /* if not, `end` is where the next symbol or section begins */
+    bool thumb;
+};
+
+struct code_mark {
+    uint64_t address;
+    enum code_kind kind;
+};
+
+struct cold_part {
+    const struct symbol *part, *parent;
+};
+
+/* `{0}` is an empty table. The files must outlive it. */
+struct symbol_table {
+    VEC(struct symbol) symbols;  /* by start */
+    VEC(struct code_mark) marks; /* ARM's mapping symbols, by address */
+    VEC(struct cold_part) cold_parts;
+    bool cold_parts_linked;
+    uint32_t sources;
+    bool complete; /* it has more than the exported symbols */
+    bool damaged;
+};
+
+/* Adds .symtab, or else .dynsym. Call symbol_table_sort after the last. */
+void symbol_table_add(struct symbol_table *table, const struct elf_file *file);
+void symbol_table_sort(struct symbol_table *table);
+void symbol_table_free(struct symbol_table *table);
+
+/* The best alias of the innermost symbol that holds `address`, or NULL. */
+const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
+/* NULL unless exactly one address has that name. Searches the whole table. */
+const struct symbol *symbol_table_find_name(const struct symbol_table *table, const char *name);
+/* The function that a cold part was split from; for any other symbol, that symbol. */
+const struct symbol *symbol_table_parent(struct symbol_table *table, const struct symbol *symbol);
+void symbol_table_add_cold_parts(struct symbol_table *table, const struct symbol *parent,
+                                 code_range_vec *ranges);
+enum code_kind symbol_table_code_kind(const struct symbol_table *table, uint64_t address,
+                                      uint64_t *until);
