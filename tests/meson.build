@@ -20,3 +20,5 @@ if get_option('fuzz')
     executable(fs.stem(source), source, link_args: '-fsanitize=fuzzer', dependencies: scorch_layers)
   endforeach
 endif
+
+executable('names_helper', 'helpers/names_helper.c', dependencies: scorch_layers)
