@@ -37,3 +37,5 @@ struct image {
 struct span image_bytes_at(const struct image *image, uint64_t address);
 /* Likewise, if the segment is executable. */
 struct span image_code_at(const struct image *image, uint64_t address);
+/* The whole executable segment that holds `address` or ends at it, and how much lies before. */
+struct span image_code_around(const struct image *image, uint64_t address, size_t *before);

@@ -40,3 +40,15 @@ struct span image_code_at(const struct image *image, uint64_t address) {
     const struct segment *segment = segment_at(&image->segments, address);
     return segment && segment->executable ? rest_of(image, segment, address) : (struct span){0};
 }
+
+struct span image_code_around(const struct image *image, uint64_t address, size_t *before) {
+    *before = 0;
+    vec_for_each (segment, &image->segments) {
+        struct span code = rest_of(image, segment, segment->address);
+        if (segment->executable && address - segment->address <= code.size) {
+            *before = (size_t)(address - segment->address);
+            return code;
+        }
+    }
+    return (struct span){0};
+}

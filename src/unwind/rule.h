@@ -5,6 +5,7 @@
 
 enum rule_kind {
     RULE_OFFSETS,   /* all is at fixed offsets from the CFA, which is the caller's sp */
+    RULE_INJECTED,  /* likewise, but a runtime made it look as if the caller had called */
     RULE_DWARF,     /* the tables say something else, and are evaluated each time */
     RULE_SIGNAL,    /* a signal trampoline: the registers are at sp + `cfa_offset` */
     RULE_NO_TABLES, /* only a frame pointer can help */

@@ -1,16 +1,130 @@
+/* Asks each source of rules in turn, the most exact first. */
+#include "unwind/arm_index.h"
+#include "unwind/call_site.h"
 #include "unwind/cfi.h"
+#include "unwind/go_table.h"
+#include "unwind/landmark.h"
+
+enum {
+    EPILOGUE_LIMIT = 12,  /* instructions */
+    PROLOGUE_LIMIT = 256, /* of the way from one to a return */
+};
+
+struct inquiry {
+    struct image *image;
+    struct code_place place;
+    bool interrupted;
+    uint64_t inside; /* the address within the call, or of the interrupted instruction */
+    struct site *site;
+};
+
+static void set_function_start(const struct inquiry *inquiry, uint64_t start) {
+    inquiry->site->into_function = (uint32_t)(inquiry->inside - start + 1);
+}
+
+static bool from_landmark(struct inquiry *inquiry) {
+    struct site *site = inquiry->site;
+    if (!landmark_rule(inquiry->image, inquiry->place.address, &site->rule))
+        return false;
+    if (site->kind == SITE_NO_CALL || site->rule.kind == RULE_SIGNAL)
+        site->kind = SITE_PLANTED;
+    return true;
+}
+
+static bool from_go_table(struct inquiry *inquiry) {
+    struct site *site = inquiry->site;
+    uint64_t start;
+    if (!go_table_rule(inquiry->image, inquiry->inside, &site->rule, &start, inquiry->place.work))
+        return false;
+    if (site->kind == SITE_NO_CALL && site->rule.kind == RULE_END &&
+        site->rule.end == STACK_WHOLE) {
+        site->kind = SITE_PLANTED; /* as runtime.goexit is */
+        inquiry->inside = inquiry->place.address;
+    }
+    set_function_start(inquiry, start);
+    return true;
+}
+
+/* For ARM, some compilers describe a prologue only once it is over, and an epilogue not at all. */
+static void correct_by_instructions(const struct inquiry *inquiry, const struct fde *fde) {
+    const struct arch *arch = inquiry->image->arch;
+    struct rule *rule = &inquiry->site->rule;
+    if (!inquiry->interrupted || !arch_has_link_register(arch) || rule->kind != RULE_OFFSETS ||
+        inquiry->inside == fde->start)
+        return;
+    bool frameless = rule->cfa_register == arch->sp && rule->cfa_offset == 0;
+    infer_from_epilogue(&inquiry->place, frameless ? PROLOGUE_LIMIT : EPILOGUE_LIMIT, rule);
+    rule->inferred = false;
+}
+
+static bool from_fde(struct inquiry *inquiry) {
+    struct site *site = inquiry->site;
+    struct fde fde;
+    struct cfi_row row;
+    if (site->kind == SITE_NO_CALL)
+        inquiry->inside = inquiry->place.address;
+    if (!fde_find(inquiry->image, inquiry->inside, &fde))
+        return false;
+    set_function_start(inquiry, fde.start);
+    site->rule =
+        cfi_find_row(inquiry->image->arch, &fde, inquiry->inside, &row, inquiry->place.work)
+            ? cfi_rule(inquiry->image->arch, &fde, &row)
+            : rule_end(STACK_BAD_TABLES);
+    if (site->kind == SITE_NO_CALL) {
+        if (fde.signal_frame || (site->rule.kind == RULE_END && site->rule.end == STACK_WHOLE)) {
+            site->kind = SITE_PLANTED;
+        } else if (fde.start == inquiry->inside) {
+            site->kind = SITE_FUNCTION_START;
+            site->rule = rule_end(STACK_WHOLE);
+        }
+    }
+    correct_by_instructions(inquiry, &fde);
+    return true;
+}
+
+static bool from_instructions(const struct inquiry *inquiry) {
+    const struct code_place *place = &inquiry->place;
+    const struct arch *arch = inquiry->image->arch;
+    struct rule *rule = &inquiry->site->rule;
+    if (!infer_from_epilogue(place, INFER_THOROUGHLY, rule))
+        return infer_from_prologue(place, rule);
+    /* A function that calls has a frame. Without one, this is the code after one that never
+     * returns. */
+    int32_t no_frame = arch_has_link_register(arch) ? 0 : arch->word_size;
+    bool framed = rule->saved >> arch->ra & 1 &&
+                  (rule->cfa_register != arch->sp || rule->cfa_offset > no_frame);
+    return inquiry->interrupted || framed || infer_from_prologue(place, rule);
+}
+
+static bool without_frame_tables(const struct inquiry *inquiry) {
+    struct rule *rule = &inquiry->site->rule;
+    if (infer_is_entry(&inquiry->place)) {
+        *rule = rule_end(STACK_WHOLE);
+        return true;
+    }
+    if (!inquiry->interrupted)
+        return arm_index_rule(inquiry->image, inquiry->inside, rule) || from_instructions(inquiry);
+    if (from_instructions(inquiry))
+        return true;
+    bool found = arm_index_rule(inquiry->image, inquiry->inside, rule);
+    rule->inferred = true;
+    return found;
+}
 
 void site_examine(struct image *image, uint64_t offset, enum arrival arrival, struct site *site,
                   uint64_t *work) {
+    struct inquiry inquiry = {
+        .image = image, .interrupted = arrival == ARRIVAL_INTERRUPT, .site = site};
     *site = (struct site){.rule = {.kind = RULE_NO_TABLES}, .kind = SITE_UNSEEN};
-    uint64_t address;
-    struct fde fde;
-    struct cfi_row row;
-    if (!segments_address(&image->segments, offset - (arrival != ARRIVAL_INTERRUPT), &address) ||
-        !fde_find(image, address, &fde))
+    if (!segments_address(&image->segments, offset - !inquiry.interrupted, &inquiry.inside))
         return;
-    site->into_function = (uint32_t)(address - fde.start + 1);
-    site->rule = cfi_find_row(image->arch, &fde, address, &row, work)
-                     ? cfi_rule(image->arch, &fde, &row)
-                     : rule_end(STACK_BAD_TABLES);
+    uint64_t address = inquiry.inside + !inquiry.interrupted;
+    inquiry.place =
+        (struct code_place){image, address, instruction_set_at(image, address, arrival), work};
+    if (!inquiry.interrupted)
+        site->kind = call_before(&inquiry.place);
+    if (from_landmark(&inquiry) || from_go_table(&inquiry) || from_fde(&inquiry))
+        return;
+    if (site->kind == SITE_NO_CALL || !without_frame_tables(&inquiry))
+        site->rule = (struct rule){.kind = RULE_NO_TABLES};
 }

@@ -81,6 +81,8 @@ static bool step_by_offsets(struct walker *walker, const struct rule *rule, uint
         walker_settle(walker);
     walker->trail[walker->trail_length++] = (struct past_step){cfa, number};
     walker_return(walker, return_address, cfa);
+    if (rule->kind == RULE_INJECTED)
+        walker->arrival = ARRIVAL_INTERRUPT;
     return true;
 }
 
@@ -88,7 +90,7 @@ static bool step(struct walker *walker, const struct cached_site *site, const st
     if (!site)
         return step_by_frame_pointer(walker, walker->mapping);
     const struct rule *rule = &walker->cache->rules.items[site->rule];
-    if (rule->kind == RULE_OFFSETS)
+    if (rule->kind == RULE_OFFSETS || rule->kind == RULE_INJECTED)
         return step_by_offsets(walker, rule, site->rule);
     switch (rule->kind) {
     case RULE_DWARF:

@@ -1,0 +1,145 @@
+#include "unwind/frame_model.h"
+
+enum {
+    THUMB_FP = 7,
+};
+
+static struct value relative(unsigned base, int32_t offset) {
+    return (struct value){VALUE_RELATIVE, (uint8_t)base, offset};
+}
+
+static bool is_same(struct value a, struct value b) {
+    return a.kind != VALUE_UNKNOWN && a.kind == b.kind && a.base == b.base && a.offset == b.offset;
+}
+
+static struct value plus(struct value value, int32_t offset) {
+    if (offset && (value.kind != VALUE_RELATIVE ||
+                   __builtin_add_overflow(value.offset, offset, &value.offset)))
+        return (struct value){0};
+    return value;
+}
+
+/* Other registers may be changed by instructions that the decoders do not know. */
+static bool is_frame_base(const struct arch *arch, unsigned number) {
+    return number == arch->sp || number == arch->fp ||
+           (arch->id == ARCH_ARMV7 && number == THUMB_FP);
+}
+
+static bool is_in_frame(const struct frame_model *model, struct value address) {
+    return address.kind == VALUE_RELATIVE && is_frame_base(model->arch, address.base);
+}
+
+void frame_model_start(struct frame_model *model, const struct arch *arch) {
+    *model = (struct frame_model){.arch = arch};
+    for (unsigned number = 0; number < arch->pc; number++)
+        model->registers[number] = relative(number, 0);
+}
+
+static size_t find_slot(const struct frame_model *model, struct value address) {
+    size_t i = 0;
+    while (i < model->slot_count && !is_same(model->slots[i].address, address))
+        i++;
+    return i;
+}
+
+static struct value load(const struct frame_model *model, struct value address) {
+    if (!is_in_frame(model, address))
+        return (struct value){0};
+    size_t i = find_slot(model, address);
+    if (i < model->slot_count)
+        return model->slots[i].content;
+    address.kind = VALUE_LOADED;
+    return address;
+}
+
+/* Registers are saved first, so the slots that do not fit are of no interest. */
+static void store(struct frame_model *model, struct value address, struct value content) {
+    size_t i = find_slot(model, address);
+    if (!is_in_frame(model, address) || i == ARRAY_LEN(model->slots))
+        return;
+    model->slots[i].address = address;
+    model->slots[i].content = content;
+    model->slot_count += i == model->slot_count;
+}
+
+void frame_model_apply(struct frame_model *model, const struct instruction *instruction) {
+    const struct arch *arch = model->arch;
+    bool loaded = false;
+    for (size_t i = 0; i < instruction->effect_count; i++) {
+        struct effect effect = instruction->effects[i];
+        struct value operand = plus(model->registers[effect.base], effect.offset);
+        struct value *target = &model->registers[effect.number];
+        if (effect.kind == EFFECT_STORE)
+            store(model, operand, *target);
+        else if (effect.kind == EFFECT_LOAD)
+            *target = load(model, operand);
+        else
+            *target = effect.kind == EFFECT_SET ? operand : (struct value){0};
+        loaded |= effect.kind == EFFECT_LOAD;
+        if (effect.number == arch->sp)
+            model->popped = loaded;
+    }
+    if (instruction->flow == FLOW_CALL || instruction->flow == FLOW_INDIRECT_CALL) {
+        model->sp_at_call = model->registers[arch->sp];
+        model->registers[arch->ra] = (struct value){0};
+        model->popped = false;
+    }
+}
+
+static int32_t pushed_by_call(const struct arch *arch) {
+    return arch_has_link_register(arch) ? 0 : arch->word_size;
+}
+
+static void describe_register(struct rule *rule, unsigned number, struct value value) {
+    if (is_same(value, relative(number, 0)))
+        return;
+    if (value.kind != VALUE_LOADED || value.base != rule->cfa_register ||
+        !rule_save(rule, number, (int64_t)value.offset - rule->cfa_offset))
+        rule->lost |= 1U << number;
+}
+
+/* A path that runs on after a call that never returns ends in the next function. It then returns
+ * through a link register that the call overwrote, or with sp as it was at the call. */
+bool frame_model_rule_at_start(const struct frame_model *model, struct rule *rule) {
+    const struct arch *arch = model->arch;
+    struct value sp = model->registers[arch->sp], cfa = plus(sp, pushed_by_call(arch));
+    if (!is_in_frame(model, cfa) || is_same(sp, model->sp_at_call) ||
+        (sp.base == arch->sp && sp.offset < 0))
+        return false;
+    *rule = (struct rule){.kind = RULE_OFFSETS, .inferred = true};
+    rule_set_cfa(rule, cfa.base, cfa.offset);
+    for (unsigned number = 0; number < arch->pc; number++)
+        if (number != arch->sp)
+            describe_register(rule, number, model->registers[number]);
+    if (!arch_has_link_register(arch))
+        describe_register(rule, arch->ra, load(model, sp));
+    return !(rule->lost >> arch->ra & 1);
+}
+
+static bool find_cfa_at_end(const struct frame_model *model, struct rule *rule) {
+    const struct arch *arch = model->arch;
+    const unsigned bases[] = {arch->sp, arch->id == ARCH_ARMV7 ? THUMB_FP : arch->fp, arch->fp};
+    for (size_t i = 0; i < ARRAY_LEN(bases); i++) {
+        struct value value = model->registers[bases[i]];
+        if (value.kind == VALUE_RELATIVE && value.base == arch->sp)
+            return rule_set_cfa(rule, bases[i], (int64_t)pushed_by_call(arch) - value.offset);
+    }
+    return false;
+}
+
+bool frame_model_rule_at_end(const struct frame_model *model, struct rule *rule) {
+    const struct arch *arch = model->arch;
+    *rule = (struct rule){.kind = RULE_OFFSETS, .inferred = true};
+    if (!find_cfa_at_end(model, rule))
+        return false;
+    if (!arch_has_link_register(arch))
+        rule_save(rule, arch->ra, -arch->word_size);
+    for (size_t i = 0; i < model->slot_count; i++) {
+        struct value address = model->slots[i].address, content = model->slots[i].content;
+        if (address.base == arch->sp && is_same(content, relative(content.base, 0)) &&
+            content.base != arch->sp && !(rule->saved >> content.base & 1))
+            rule_save(rule, content.base, (int64_t)address.offset - pushed_by_call(arch));
+    }
+    return rule->saved >> arch->ra & 1 ||
+           is_same(model->registers[arch->ra], relative(arch->ra, 0));
+}

@@ -1,0 +1,10 @@
+/* The table by which Go's runtime walks its own stacks, as written since Go 1.18. It is in every
+ * Go program, stripped or not. */
+#pragma once
+
+#include "image/layout.h"
+#include "unwind/rule.h"
+
+/* The rule at `address`, and where its function starts. False if that is not Go code. */
+bool go_table_rule(const struct image *image, uint64_t address, struct rule *rule, uint64_t *start,
+                   uint64_t *work);

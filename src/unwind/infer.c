@@ -1,0 +1,173 @@
+#include "unwind/infer.h"
+
+#include "unwind/frame_model.h"
+
+enum {
+    FORK_LIMIT = 32,
+    VISITED_BITS = 1 << 15,
+    PROLOGUE_DISTANCE_LIMIT = 8192,
+    PROLOGUE_LEAD_LIMIT = 8, /* bytes of it before the return address is saved */
+    ENTRY_SIZE_LIMIT = 160,
+};
+
+struct path {
+    uint64_t address;
+    uint8_t conditional_left;
+    struct frame_model model;
+};
+
+struct search {
+    const struct code_place *place;
+    bool to_place; /* or else to a return */
+    unsigned budget;
+    /* By the low bits of the address. A collision only cuts a path short. */
+    uint8_t visited[VISITED_BITS / 8];
+    struct path forks[FORK_LIMIT];
+    size_t fork_count;
+};
+
+static void decode_at(const struct code_place *place, uint64_t address, struct instruction *out) {
+    instruction_decode(place->set, image_code_at(place->image, address), out);
+    ++*place->work;
+}
+
+static bool visit(struct search *search, uint64_t address) {
+    uint8_t *byte = &search->visited[address % VISITED_BITS / 8], bit = (uint8_t)(1 << address % 8);
+    bool fresh = !(*byte & bit);
+    *byte |= bit;
+    return fresh;
+}
+
+static void fork_to(struct search *search, const struct path *path, uint64_t address) {
+    if (search->fork_count == FORK_LIMIT) {
+        search->fork_count /= 2;
+        memcpy(search->forks, search->forks + search->fork_count,
+               search->fork_count * sizeof *path);
+    }
+    search->forks[search->fork_count] = *path;
+    search->forks[search->fork_count++].address = address;
+}
+
+static bool follow(struct search *search, struct path *path, struct rule *rule) {
+    for (; search->budget; search->budget--) {
+        if (search->to_place && path->address == search->place->address)
+            return frame_model_rule_at_end(&path->model, rule);
+        if (!visit(search, path->address))
+            return false;
+        struct instruction instruction;
+        decode_at(search->place, path->address, &instruction);
+        bool conditional = instruction.conditional || path->conditional_left;
+        path->conditional_left =
+            path->conditional_left ? path->conditional_left - 1 : instruction.conditional_after;
+        uint64_t next = path->address + instruction.size;
+        uint64_t target = path->address + (uint64_t)instruction.distance;
+        enum flow flow = instruction.flow;
+
+        if (flow == FLOW_JUMP) {
+            if (conditional)
+                fork_to(search, path, target);
+            path->address = conditional ? next : target;
+            continue;
+        }
+        bool ends = flow == FLOW_LEAVE || flow == FLOW_INDIRECT_JUMP || flow == FLOW_STOP;
+        if (ends && conditional)
+            fork_to(search, path, next);
+        frame_model_apply(&path->model, &instruction);
+        if (ends)
+            return !search->to_place &&
+                   (flow == FLOW_LEAVE || (flow == FLOW_INDIRECT_JUMP && path->model.popped)) &&
+                   frame_model_rule_at_start(&path->model, rule);
+        path->address = next;
+    }
+    return false;
+}
+
+static bool search_from(const struct code_place *place, uint64_t start, bool to_place,
+                        unsigned budget, struct rule *rule) {
+    struct search search; /* not zeroed: `forks` is large */
+    search.place = place;
+    search.to_place = to_place;
+    search.budget = budget;
+    search.fork_count = 0;
+    memset(search.visited, 0, sizeof search.visited);
+    struct path path = {.address = start};
+    frame_model_start(&path.model, place->image->arch);
+    struct rule found;
+    while (!follow(&search, &path, &found)) {
+        if (!search.fork_count || !search.budget)
+            return false;
+        path = search.forks[--search.fork_count];
+    }
+    *rule = found;
+    return true;
+}
+
+bool infer_from_epilogue(const struct code_place *place, unsigned limit, struct rule *rule) {
+    return search_from(place, place->address, false, limit, rule);
+}
+
+static bool has_effect(const struct code_place *place, uint64_t address, enum effect_kind kind,
+                       unsigned number) {
+    struct instruction instruction;
+    decode_at(place, address, &instruction);
+    for (size_t i = 0; i < instruction.effect_count; i++) {
+        struct effect effect = instruction.effects[i];
+        if (effect.kind == kind && effect.number == number &&
+            effect.base == place->image->arch->sp && (kind == EFFECT_STORE || effect.offset < 0))
+            return true;
+    }
+    return false;
+}
+
+static bool is_x86_prologue(const struct code_place *place, uint64_t address) {
+    struct cursor in = cursor_of(image_code_at(place->image, address));
+    uint32_t bytes = cursor_u32(&in); /* push rbp; mov rbp, rsp */
+    return place->set == SET_X86_64 ? bytes == 0xe5894855 : (bytes & 0xffffff) == 0xe58955;
+}
+
+/* The return address may be saved after sp has moved, as for variable arguments. */
+static uint64_t start_of_prologue(const struct code_place *place, uint64_t saver, unsigned step) {
+    uint64_t start = saver;
+    for (uint64_t back = step; back <= PROLOGUE_LEAD_LIMIT; back += step)
+        if (has_effect(place, saver - back, EFFECT_SET, place->image->arch->sp))
+            start = saver - back;
+    return start;
+}
+
+bool infer_from_prologue(const struct code_place *place, struct rule *rule) {
+    const struct arch *arch = place->image->arch;
+    unsigned step = !arch_has_link_register(arch) ? 1 : place->set == SET_THUMB ? 2 : 4;
+    for (uint64_t back = 0; back < PROLOGUE_DISTANCE_LIMIT && back < place->address; back += step) {
+        uint64_t address = place->address - back;
+        if (step == 1 && is_x86_prologue(place, address))
+            return search_from(place, address, true, INFER_THOROUGHLY, rule);
+        if (step != 1 && has_effect(place, address, EFFECT_STORE, arch->ra))
+            return search_from(place, start_of_prologue(place, address, step), true,
+                               INFER_THOROUGHLY, rule);
+    }
+    return false;
+}
+
+/* The entry point of a library may be just the start of its code, which then makes no call. */
+bool infer_is_entry(const struct code_place *place) {
+    struct code_place entry = *place;
+    entry.address = place->image->entry;
+    if (place->image->arch->id == ARCH_ARMV7) {
+        entry.set = entry.address & 1 ? SET_THUMB : SET_ARM;
+        entry.address &= ~UINT64_C(1);
+    }
+    if (!entry.address || place->address - entry.address > ENTRY_SIZE_LIMIT)
+        return false;
+    bool calls = false, reached = false;
+    for (uint64_t address = entry.address; address - entry.address <= ENTRY_SIZE_LIMIT;) {
+        struct instruction instruction;
+        decode_at(&entry, address, &instruction);
+        bool is_call = instruction.flow == FLOW_CALL || instruction.flow == FLOW_INDIRECT_CALL;
+        reached |= address == place->address;
+        calls |= is_call;
+        if (!is_call && instruction.flow != FLOW_NEXT)
+            break;
+        address += instruction.size;
+    }
+    return calls && reached;
+}
