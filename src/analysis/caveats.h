@@ -1,7 +1,10 @@
 /* All that a reader must know before trusting a profile. Every view shows these. */
 #pragma once
 
+#include "base/text.h"
 #include "profile/selection.h"
+
+#define CAVEAT_NO_SAMPLES "no-samples"
 
 struct caveat {
     const char *code; /* a word for programs, such as "lost-samples" */
@@ -17,3 +20,5 @@ void caveats_find(const struct selection *selection, caveat_vec *caveats);
 __attribute__((format(printf, 4, 5))) void caveats_add(caveat_vec *caveats, const char *code,
                                                        const char *hint, const char *format, ...);
 void caveats_free(caveat_vec *caveats);
+/* A share as a sentence has it: "41%", "2.5%" or "under 0.1%". */
+struct short_text caveat_percent(double share);

@@ -15,3 +15,6 @@ ERROR_RESULT struct error *load_selection(const struct profile *profile,
                                           struct selection *selection);
 /* Prints each on standard error, for outputs that have no place for them. */
 void warn_of_caveats(struct console *console, const caveat_vec *caveats);
+/* The error for an empty selection, after any caveats that help to explain it. */
+ERROR_RESULT struct error *refuse_empty(struct console *console, const struct selection *selection,
+                                        const struct filter *filter);

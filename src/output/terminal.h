@@ -35,6 +35,8 @@ void terminal_wrap(const struct terminal *terminal, enum style style, size_t ind
 
 /* The columns that terminal_put takes for `text`. */
 size_t terminal_columns(const char *text);
+/* The mark for what is left out. */
+const char *terminal_dots(const struct terminal *terminal);
 /* Appends `text`, printable, with its middle left out if it is wider than `columns`. */
 void terminal_fit(const struct terminal *terminal, const char *text, size_t columns,
                   struct buffer *out);

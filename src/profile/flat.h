@@ -18,3 +18,4 @@ ERROR_RESULT struct error *flat_make(const struct selection *selection,
                                      const struct grouping *grouping, flat_vec *rows);
 /* The same for the code in a tree that is at hand. */
 flat_vec flat_of_tree(const struct tree *calls);
+void flat_sort_by_total(flat_vec *rows);

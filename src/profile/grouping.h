@@ -13,7 +13,8 @@ enum group_by {
     BY_PROCESS,
     BY_CPU,
     BY_RANK,
-    BY_THREAD_NAME, /* for exports: the name at the time of the sample */
+    BY_THREAD_NAME,   /* for exports: the name at the time of the sample */
+    BY_FUNCTION_NAME, /* for exports: functions of one name are one */
     GROUPING_COUNT,
 };
 
@@ -37,8 +38,9 @@ struct label {
 
 /* It groups either code, so that a stack has a key for each place, or the owners of samples. */
 struct grouping {
-    const char *name, *title;
+    const char *title;
     unsigned fields; /* those of a label that it fills, beyond the name and the module */
+    bool coarse;     /* it holds whole functions, so a run of frames with one key is one step */
     uint32_t (*place_key)(const struct profile *profile, uint32_t place);
     uint32_t (*owner_key)(const struct profile *profile, size_t sample);
     size_t (*key_count)(const struct profile *profile);
@@ -46,6 +48,8 @@ struct grouping {
 };
 
 extern const struct grouping groupings[GROUPING_COUNT];
+/* Of those that a user may ask for; ends with NULL. */
+extern const char *const grouping_names[];
 
 struct label grouping_label(const struct grouping *grouping, const struct profile *profile,
                             uint32_t key);

@@ -9,6 +9,7 @@
 struct input {
     const char *path;
     struct recording *recording;
+    uint32_t host; /* in `hosts` */
     size_t first_sample, sample_count;
     uint8_t events[EVENT_LIMIT]; /* the profile's number for each of the recording's events */
 };
@@ -72,6 +73,8 @@ struct profile {
     VEC(struct recorded_stack) stacks; /* as in a recording: roots first, callers before callees */
     struct samples samples;            /* input after input; times count from each one's start */
     struct interner strings;           /* 0 is "" */
+    struct interner hosts;
+    string_vec cpu_names; /* "CPU 0", up to the highest that has a sample */
 
     struct map function_numbers, place_numbers;
 };
@@ -81,6 +84,9 @@ __attribute__((returns_nonnull)) struct profile *profile_new(void);
 ERROR_RESULT struct error *profile_add(struct profile *profile, struct recording *recording,
                                        const char *path);
 void profile_free(struct profile *profile);
+
+/* By stack: its enum stack_end. The caller frees them. */
+uint8_t *profile_stack_ends(const struct profile *profile);
 
 static inline void profile_free_at(struct profile **profile) {
     profile_free(*profile);
@@ -111,4 +117,12 @@ static inline const struct profile_frame *profile_leaf(const struct profile *pro
 static inline const struct place *profile_place(const struct profile *profile,
                                                 const struct profile_frame *frame, uint32_t level) {
     return &profile->places.items[profile->chains.items[frame->first_place + level]];
+}
+
+/* The recording's own number for an event; the count of its events if it has no such event. */
+static inline size_t input_event_index(const struct input *input, uint8_t event) {
+    size_t index = 0;
+    while (index < input->recording->events.len && input->events[index] != event)
+        index++;
+    return index;
 }

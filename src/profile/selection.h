@@ -17,6 +17,11 @@ static inline double amount_share(struct amount part, struct amount whole) {
     return whole.weight ? (double)part.weight / (double)whole.weight : 0;
 }
 
+/* For comparison functions: the heavier comes first. */
+static inline int amount_order(struct amount a, struct amount b) {
+    return a.weight != b.weight ? COMPARE(b.weight, a.weight) : COMPARE(b.samples, a.samples);
+}
+
 struct time_range {
     uint64_t from, to; /* `to` is past the end, or 0 for no end */
 };
@@ -74,6 +79,9 @@ static inline bool selection_has(const struct selection *selection, size_t sampl
            samples->time[sample] >= selection->time.from &&
            (!selection->time.to || samples->time[sample] < selection->time.to);
 }
+
+/* The selected samples by how their stacks end. */
+void selection_stack_ends(const struct selection *selection, struct amount ends[STACK_END_COUNT]);
 
 /* The innermost level of a frame that the selection shows. */
 static inline uint32_t selection_first_level(const struct selection *selection,

@@ -22,7 +22,8 @@ struct node {
     struct amount self, total;
     uint32_t depth; /* 0 for the root */
     uint8_t kind;
-    bool inlined; /* in every sample */
+    bool inlined;   /* in every sample */
+    bool recursive; /* part of a cycle of calls that was folded */
 };
 
 struct tree {
@@ -35,12 +36,24 @@ struct tree {
  * or module, a run of frames with one key is one node. Fails past TREE_NODE_LIMIT. */
 ERROR_RESULT struct error *tree_make(const struct selection *selection, const struct grouping *code,
                                      const struct grouping *owners, struct tree *tree);
+/* Likewise, but where a cycle of calls repeats at once, as in a-b-a-b-c, it stands once: a-b-c.
+ * Every edge is still a real call, and no function's self or total changes. */
+ERROR_RESULT struct error *tree_make_folded(const struct selection *selection,
+                                            const struct grouping *code,
+                                            const struct grouping *owners, struct tree *tree);
 /* Turns `calls` upside down: the root's children are `keys`, and below each are its callers. Under
  * recursion the outermost call counts. A node's self is the part of its total that was spent in
  * the key itself. */
 ERROR_RESULT struct error *tree_invert(const struct tree *calls, const u32_vec *keys,
                                        struct tree *callers);
 void tree_free(struct tree *tree);
+
+/* For each node of code, the outermost node on its path that has the same key: itself, unless it
+ * is a recursive call. The caller frees the array. */
+uint32_t *tree_outermost(const struct tree *tree);
+/* By node: whether it is among the `count` heaviest. Their ancestors are, too. The caller frees it.
+ */
+bool *tree_heaviest(const struct tree *tree, size_t count);
 
 struct label tree_label(const struct tree *tree, uint32_t node);
 /* The node after `node` when parents come before children, or 0 after the last. Start at 0. */

@@ -1,0 +1,126 @@
+#include "analysis/missing_names.h"
+
+#include "symbols/advice.h"
+
+#define NOTABLE_SHARE 0.01
+
+enum {
+    MODULES_TOLD = 3
+};
+
+/* All the modules of one name. */
+struct suspect {
+    const struct profile_module *module; /* one that has a problem, if any has */
+    struct amount self, unnamed;
+};
+
+typedef VEC(struct suspect) suspect_vec;
+
+static const char *problem_of(const struct profile_module *module) {
+    const struct names *names = module->recorded->names;
+    if (names->problem)
+        return interned(&names->strings, names->problem);
+    return names->level == NAMES_NO_FILE ? module->recorded->info.problem : "";
+}
+
+/* By module: whether a selected stack passes through it. */
+static bool *modules_in_stacks(const struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    bool *seen = memory_new(profile->modules.len + 1, sizeof *seen);
+    AUTO_FREE bool *live = memory_new(profile->stacks.len, sizeof *live);
+    vec_for_each (entry, &selection->stacks)
+        live[entry->stack] = true;
+    for (uint32_t stack = (uint32_t)profile->stacks.len; stack-- > STACK_END_COUNT;) {
+        if (live[stack]) {
+            live[profile->stacks.items[stack].parent] = true;
+            seen[profile_leaf(profile, stack)->module] = true;
+        }
+    }
+    return seen;
+}
+
+static suspect_vec gather(const struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    suspect_vec suspects = {0};
+    AUTO(map_free) struct map by_name = {0};
+    AUTO_FREE size_t *suspect_of = memory_new(profile->modules.len + 1, sizeof *suspect_of);
+    AUTO_FREE bool *in_stacks = modules_in_stacks(selection);
+    for (size_t i = 0; i < profile->modules.len; i++) {
+        const struct profile_module *module = &profile->modules.items[i];
+        if (!in_stacks[i])
+            continue;
+        bool added;
+        struct map_entry *entry = map_insert(&by_name, module->name, &added);
+        if (added) {
+            entry->value = suspects.len;
+            vec_push(&suspects, (struct suspect){.module = module});
+        }
+        suspect_of[i] = (size_t)entry->value;
+        struct suspect *suspect = &suspects.items[suspect_of[i]];
+        if (*problem_of(module) ||
+            (!*problem_of(suspect->module) &&
+             module->recorded->names->level < suspect->module->recorded->names->level))
+            suspect->module = module;
+    }
+    vec_for_each (entry, &selection->stacks) {
+        const struct profile_frame *leaf = profile_leaf(profile, entry->stack);
+        struct suspect *suspect = &suspects.items[suspect_of[leaf->module]];
+        amount_add(&suspect->self, entry->amount);
+        if (profile->functions.items[profile_place(profile, leaf, 0)->function].unnamed)
+            amount_add(&suspect->unnamed, entry->amount);
+    }
+    return suspects;
+}
+
+static int worst_first(const void *a, const void *b) {
+    const struct suspect *one = a, *other = b;
+    int order = amount_order(one->unnamed, other->unnamed);
+    if (!order)
+        order = amount_order(one->self, other->self);
+    return order ? order : COMPARE(one->module, other->module);
+}
+
+static void tell(const struct selection *selection, const struct suspect *suspect,
+                 caveat_vec *caveats) {
+    const struct recorded_module *module = suspect->module->recorded;
+    const char *name = profile_string(selection->profile, suspect->module->name);
+    const char *problem = problem_of(suspect->module);
+    bool lacks_names = suspect->unnamed.samples || module->names->level <= NAMES_STRIPPED;
+    AUTO_FREE char *advice =
+        lacks_names ? advice_for_missing_names(&module->info, module->names->level) : NULL;
+    if (suspect->unnamed.samples)
+        caveats_add(caveats, "no-symbols", advice,
+                    "%s of the samples are in functions of %s that have no symbols%s%s",
+                    caveat_percent(amount_share(suspect->unnamed, selection->total)).text, name,
+                    *problem ? ": " : "", problem);
+    else if (suspect->self.samples)
+        caveats_add(caveats, "module-problem", advice, "%s, with %s of the samples: %s", name,
+                    caveat_percent(amount_share(suspect->self, selection->total)).text, problem);
+    else
+        caveats_add(caveats, "module-problem", advice, "%s, which is among the callers: %s", name,
+                    problem);
+}
+
+void check_names(const struct selection *selection, caveat_vec *caveats) {
+    AUTO_VEC suspect_vec suspects = gather(selection);
+    vec_sort(&suspects, worst_first);
+    size_t told = 0, untold = 0;
+    struct amount rest = {0};
+    vec_for_each (suspect, &suspects) {
+        bool has_problem = *problem_of(suspect->module);
+        bool notable =
+            has_problem || amount_share(suspect->unnamed, selection->total) >= NOTABLE_SHARE;
+        if (notable && told < MODULES_TOLD) {
+            tell(selection, suspect, caveats);
+            told++;
+        } else if (has_problem || suspect->unnamed.samples) {
+            amount_add(&rest, suspect->unnamed);
+            untold++;
+        }
+    }
+    if (untold && (told == MODULES_TOLD || amount_share(rest, selection->total) >= NOTABLE_SHARE))
+        caveats_add(caveats, "no-symbols", "scorch info lists the modules",
+                    "%zu %smodule%s symbols, for %s of the samples", untold, told ? "more " : "",
+                    untold == 1 ? " lacks" : "s lack",
+                    caveat_percent(amount_share(rest, selection->total)).text);
+}

@@ -1,0 +1,47 @@
+#include "cli/closing_summary.h"
+
+#include "cli/command.h"
+#include "output/summary_view.h"
+
+static struct error *print_profile(const struct profile *profile) {
+    AUTO(selection_free) struct selection selection = {0};
+    struct error *err = selection_make(profile, &(struct filter){0}, &selection);
+    if (err)
+        return err;
+    AUTO(caveats_free) caveat_vec caveats = {0};
+    caveats_find(&selection, &caveats);
+    struct report report = {
+        .selection = &selection,
+        .caveats = &caveats,
+        .grouping = &groupings[BY_FUNCTION],
+        .top = TOP_DEFAULT,
+        .default_path = DEFAULT_RECORDING,
+    };
+    /* Standard error has no buffer, and others may be writing there: the summary goes at once. */
+    struct terminal terminal = terminal_of(stderr);
+    AUTO_FREE char *text = NULL;
+    size_t size = 0;
+    terminal.stream = open_memstream(&text, &size);
+    if (!terminal.stream)
+        return error_new("out of memory");
+    terminal_newline(&terminal);
+    err = summary_closing(&report, &terminal);
+    if (fclose(terminal.stream) == 0)
+        fwrite(text, 1, size, stderr);
+    return err;
+}
+
+void print_closing_summary(struct console *console, struct recording *recording, const char *path) {
+    if (console->quiet) {
+        recording_free(recording);
+        return;
+    }
+    console_clear_status(console);
+    AUTO_PROFILE struct profile *profile = profile_new();
+    struct error *err = profile_add(profile, recording, path);
+    if (!err)
+        err = print_profile(profile);
+    if (err)
+        console_warn(console, err->hint, "cannot summarise %s: %s", path, err->message);
+    error_free(err);
+}

@@ -1,0 +1,50 @@
+#include "output/info.h"
+#include "cli/commands.h"
+#include "cli/load.h"
+
+struct settings {
+    unsigned as_json;
+};
+
+static const char *const formats[] = {"text", "json", NULL};
+
+static const struct command_option options[] = {
+    {0, "format", "FORMAT", "how to write it", option_choice, offsetof(struct settings, as_json),
+     .choices = formats},
+    {0},
+};
+
+static struct error *run(struct invocation *call) {
+    const struct settings *settings = call->settings;
+    if (call->word_count > 1)
+        return usage_error("info describes one file at a time");
+    AUTO_PROFILE struct profile *profile = NULL;
+    AUTO(selection_free) struct selection selection = {0};
+    struct error *err = load_profile(&call->console, call->words, call->word_count, &profile);
+    if (!err)
+        err = load_selection(profile, &(struct filter){0}, false, &selection);
+    if (err)
+        return err;
+    AUTO(caveats_free) caveat_vec caveats = {0};
+    caveats_find(&selection, &caveats);
+    struct terminal terminal = terminal_of(stdout);
+    if (settings->as_json)
+        info_json(&selection, &caveats, stdout);
+    else
+        info_text(&selection, &caveats, &terminal);
+    return NULL;
+}
+
+const struct command info_command = {
+    .name = "info",
+    .summary = "describe a recording",
+    .usage = "[FILE] [OPTIONS]",
+    .description =
+        "Tells what FILE (" DEFAULT_RECORDING ") holds: what was recorded, where and how,\n"
+        "which modules have names, and what was lost.",
+    .examples = "scorch info\n"
+                "scorch info run.scorch --format json",
+    .groups = (const struct option_group[]){{"Options", options, 0}, {0}},
+    .settings_size = sizeof(struct settings),
+    .run = run,
+};

@@ -1,0 +1,77 @@
+#include "cli/output_file.h"
+
+#include "base/file.h"
+#include "recording/recording.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool holds_recording(const char *path) {
+    AUTO_CLOSE int fd = file_open_regular(path);
+    uint8_t start[FORMAT_HEADER_SIZE];
+    ssize_t size = fd < 0 ? 0 : read(fd, start, sizeof start);
+    return size > 0 && recording_recognise((struct span){start, (size_t)size});
+}
+
+static struct error *cannot_write(const struct output_file *file) {
+    return error_hint(error_errno(errno ? errno : EIO, "cannot write %s", file->path),
+                      "another place with -o");
+}
+
+static struct error *open_temporary(struct output_file *file, mode_t mode) {
+    AUTO_FREE char *temporary = string_format("%s.XXXXXX", file->path);
+    AUTO_CLOSE int fd = mkostemp(temporary, O_CLOEXEC);
+    if (fd < 0)
+        return cannot_write(file);
+    file->temporary = TAKE(temporary);
+    fchmod(fd, mode);
+    file->stream = fdopen(fd, "w");
+    if (!file->stream)
+        return cannot_write(file);
+    fd = -1;
+    return NULL;
+}
+
+struct error *output_file_open(struct output_file *file, const char *path) {
+    if (!path || strcmp(path, "-") == 0) {
+        *file = (struct output_file){.stream = stdout};
+        return NULL;
+    }
+    *file = (struct output_file){.path = path};
+    if (holds_recording(path))
+        return error_hint(error_new("%s is a recording, and would be overwritten", path),
+                          "another name after -o");
+    struct stat old;
+    if (lstat(path, &old) != 0) {
+        mode_t mask = umask(0);
+        umask(mask);
+        return open_temporary(file, 0666 & ~mask);
+    }
+    if (S_ISREG(old.st_mode))
+        return access(path, W_OK) == 0 ? open_temporary(file, old.st_mode & 0777)
+                                       : cannot_write(file);
+    file->stream = fopen(path, "we");
+    return file->stream ? NULL : cannot_write(file);
+}
+
+struct error *output_file_finish(struct output_file *file) {
+    if (!file->path)
+        return NULL;
+    bool failed = ferror(file->stream);
+    if (fclose(TAKE(file->stream)) != 0 || failed ||
+        (file->temporary && rename(file->temporary, file->path) != 0))
+        return cannot_write(file);
+    free(TAKE(file->temporary));
+    return NULL;
+}
+
+void output_file_discard(struct output_file *file) {
+    if (file->path && file->stream)
+        fclose(file->stream);
+    if (file->temporary)
+        unlink(file->temporary);
+    free(file->temporary);
+    *file = (struct output_file){0};
+}

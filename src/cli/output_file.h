@@ -1,0 +1,16 @@
+/* Where a command writes its result. A regular file appears whole or not at all. */
+#pragma once
+
+#include "base/error.h"
+
+struct output_file {
+    FILE *stream;
+    const char *path;
+    char *temporary; /* NULL where the stream is the destination itself */
+};
+
+/* NULL or "-" is standard output. Refuses to replace a recording. */
+ERROR_RESULT struct error *output_file_open(struct output_file *file, const char *path);
+ERROR_RESULT struct error *output_file_finish(struct output_file *file);
+/* Cleans up, and removes what was not finished. */
+void output_file_discard(struct output_file *file);

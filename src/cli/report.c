@@ -1,0 +1,117 @@
+#include "output/report.h"
+#include "cli/commands.h"
+#include "cli/filter_options.h"
+#include "cli/load.h"
+
+enum format {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_CSV,
+};
+
+struct settings {
+    unsigned view, by, format, sort;
+    uint64_t top;
+    double min_share;
+    bool no_fold;
+    struct filter filter;
+};
+
+static struct error *option_share(const struct command_option *option, const char *value,
+                                  void *field) {
+    char *end;
+    double percent = strtod(value, &end);
+    if (end == value || (*end && strcmp(end, "%") != 0) || !(percent >= 0 && percent <= 100))
+        return error_new("'%s' is not a percentage from 0 to 100", value);
+    *(double *)field = percent / 100;
+    return NULL;
+}
+
+static const char *const formats[] = {"text", "json", "csv", NULL};
+static const char *const orders[] = {"self", "total", NULL};
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct command_option options[] = {
+    {0, "view", "VIEW", "what to show", option_choice, FIELD(view), .choices = view_names},
+    {0, "by", "KEY", "what a row is", option_choice, FIELD(by), .choices = grouping_names},
+    {0, "format", "FORMAT", "how to write it", option_choice, FIELD(format), .choices = formats},
+    {0, "top", "N", "only the N hottest rows, or 0 for all", option_number, FIELD(top), 0,
+     UINT32_MAX},
+    {0, "sort", "ORDER", "what makes a row hot", option_choice, FIELD(sort), .choices = orders},
+    {0, "min-percent", "PERCENT", "prune colder branches from text (tree: 1, callers: 5)",
+     option_share, FIELD(min_share)},
+    {0, "no-fold", NULL, "show every frame of recursion and of long chains", option_flag,
+     FIELD(no_fold)},
+    {0},
+};
+
+static struct error *show(struct invocation *call, const struct selection *selection) {
+    const struct settings *settings = call->settings;
+    const struct view *view = &views[settings->view];
+    AUTO(caveats_free) caveat_vec caveats = {0};
+    caveats_find(selection, &caveats);
+    struct report report = {
+        .selection = selection,
+        .caveats = &caveats,
+        .grouping = &groupings[settings->by],
+        .top = settings->top,
+        .by_total = settings->sort,
+        .min_share = settings->min_share,
+        .no_fold = settings->no_fold,
+        .default_path = DEFAULT_RECORDING,
+    };
+    if (settings->format == FORMAT_JSON)
+        return report_json(view, &report, stdout);
+    struct terminal terminal = terminal_of(stdout);
+    bool is_text = settings->format == FORMAT_TEXT;
+    struct error *err =
+        is_text ? view->text(&report, &terminal) : view->rows(&report, stdout, NULL);
+    if (!is_text || !view->text_has_caveats)
+        warn_of_caveats(&call->console, &caveats);
+    return err;
+}
+
+static struct error *run(struct invocation *call) {
+    const struct settings *settings = call->settings;
+    if (views[settings->view].needs_code && !groupings[settings->by].place_key)
+        return error_hint(usage_error("--view %s cannot group by %s", view_names[settings->view],
+                                      grouping_names[settings->by]),
+                          "--view tree --by %s, or a filter such as --tid",
+                          grouping_names[settings->by]);
+    AUTO_PROFILE struct profile *profile = NULL;
+    AUTO(selection_free) struct selection selection = {0};
+    struct error *err = load_profile(&call->console, call->words, call->word_count, &profile);
+    if (!err)
+        err = load_selection(profile, &settings->filter, false, &selection);
+    if (err)
+        return err;
+    /* For a program, a recording without samples is a table without rows. */
+    if (!selection.total.samples && (selection.all.samples || settings->format == FORMAT_TEXT))
+        return refuse_empty(&call->console, &selection, &settings->filter);
+    return show(call, &selection);
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "show where the time went",
+    .usage = "[FILE...] [OPTIONS]",
+    .description =
+        "Shows where the time went in FILE (" DEFAULT_RECORDING "). Several files are merged.\n"
+        "Self is the share of the time spent in a function itself; total adds what it calls.\n"
+        "The callers view shows who calls the functions that --focus matches, or the hottest.",
+    .examples = "scorch report\n"
+                "scorch report --view tree\n"
+                "scorch report --view flat --by line --module libc\n"
+                "scorch report --view callers --focus '^malloc$'\n"
+                "scorch report run.*.scorch --view flat --format csv",
+    .groups =
+        (const struct option_group[]){
+            {"Options", options, 0},
+            {"Filters", filter_options, FIELD(filter)},
+            {0},
+        },
+    .settings_size = sizeof(struct settings),
+    .defaults = &(const struct settings){.top = TOP_DEFAULT, .min_share = -1},
+    .run = run,
+};

@@ -1,0 +1,41 @@
+#include "output/report.h"
+
+#include "output/flat_view.h"
+#include "output/run_facts.h"
+#include "output/summary_view.h"
+#include "output/tree_view.h"
+
+#define VIEWS(VIEW)                                                                                \
+    VIEW("summary", summary_text, summary_rows, .text_has_caveats = true)                          \
+    VIEW("flat", flat_text, flat_rows)                                                             \
+    VIEW("tree", tree_text, tree_rows)                                                             \
+    VIEW("callers", callers_text, callers_rows, .needs_code = true)
+
+#define AS_VIEW(...) {__VA_ARGS__},
+#define AS_NAME(name, ...) name,
+
+const struct view views[] = {VIEWS(AS_VIEW)};
+const char *const view_names[] = {VIEWS(AS_NAME) NULL};
+
+struct error *report_json(const struct view *view, const struct report *report, FILE *stream) {
+    const struct selection *selection = report->selection;
+    const struct profile *profile = selection->profile;
+    const struct event_info *event =
+        profile->events.len ? &profile->events.items[selection->event].info : NULL;
+    struct json json = {stream};
+    json_object(&json, NULL);
+    json_string(&json, "view", view->name);
+    json_string(&json, "by", grouping_names[report->grouping - groupings]);
+    json_string(&json, "event", event ? event->name : NULL);
+    json_string(&json, "weight_unit", event ? unit_name(event->unit) : NULL);
+    json_uint(&json, "total_samples", selection->total.samples);
+    json_uint(&json, "total_weight", selection->total.weight);
+    json_uint(&json, "unfiltered_samples", selection->all.samples);
+    json_uint(&json, "unfiltered_weight", selection->all.weight);
+    json_cpu_time(&json, selection);
+    json_caveats(&json, report->caveats);
+    struct error *err = view->rows(report, stream, &json);
+    if (!err)
+        json_end_object(&json);
+    return err;
+}

@@ -1,0 +1,196 @@
+#include "output/run_facts.h"
+
+#include "analysis/cpu_time.h"
+#include "base/clock.h"
+
+#include <inttypes.h>
+
+enum {
+    FACT_COLUMN = 10,
+    COMMAND_LINES = 3,
+};
+
+static const struct {
+    const char *word, *title;
+} targets[] = {
+    [TARGET_COMMAND] = {"command", "Command"},
+    [TARGET_PROCESSES] = {"processes", "Attached"},
+    [TARGET_SYSTEM] = {"system", "System"},
+    [TARGET_CGROUP] = {"cgroup", "Cgroup"},
+};
+
+void print_fact(const struct terminal *terminal, const char *title, const char *format, ...) {
+    AUTO(buffer_free) struct buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    terminal_put(terminal, STYLE_BOLD, title);
+    terminal_pad(terminal, FACT_COLUMN - strlen(title));
+    terminal_wrap(terminal, STYLE_PLAIN, FACT_COLUMN, buffer_string(&text));
+    terminal_newline(terminal);
+}
+
+struct run_times {
+    uint64_t wall_ns, cpu_ns; /* cpu_ns is 0 unless every input measured it */
+};
+
+static struct run_times sum_times(const struct profile *profile) {
+    struct run_times times = {0};
+    bool measured = true;
+    vec_for_each (input, &profile->inputs) {
+        times.wall_ns += input->recording->usage.duration_ns;
+        times.cpu_ns += input->recording->usage.cpu_ns;
+        measured &= input->recording->usage.cpu_ns > 0;
+    }
+    return (struct run_times){times.wall_ns, measured ? times.cpu_ns : 0};
+}
+
+static void print_target(const struct terminal *terminal, const struct profile *profile) {
+    const struct run_info *run = &profile->inputs.items[0].recording->run;
+    bool alike = true;
+    vec_for_each (input, &profile->inputs)
+        alike &= strcmp(input->recording->run.target, run->target) == 0;
+    AUTO(buffer_free) struct buffer text = {0};
+    size_t room = terminal->width ? COMMAND_LINES * (terminal->width - 2 * FACT_COLUMN) : SIZE_MAX;
+    bool is_system = run->target_kind == TARGET_SYSTEM;
+    terminal_fit(terminal,
+                 *run->target ? run->target
+                 : is_system  ? "every process"
+                              : "not known",
+                 room, &text);
+    print_fact(terminal,
+               run->target_kind < ARRAY_LEN(targets) ? targets[run->target_kind].title : "Target",
+               "%s%s", buffer_string(&text), alike ? "" : " (and others)");
+}
+
+static void add_end(const struct recording *recording, struct buffer *text) {
+    struct run_end end = recording->end;
+    if (!recording->complete)
+        return;
+    if (end.cause == END_EXITED && end.code)
+        buffer_printf(text, "; exit status %" PRIu64, end.code);
+    else if (end.cause == END_SIGNALED)
+        buffer_printf(text, "; killed by signal %" PRIu64 " (%s)", end.code,
+                      strsignal((int)end.code));
+    else if (end.cause == END_DURATION)
+        buffer_add_text(text, "; stopped by --duration");
+    else if (end.cause == END_INTERRUPTED)
+        buffer_add_text(text, "; interrupted");
+}
+
+void print_run(const struct terminal *terminal, const struct profile *profile) {
+    print_target(terminal, profile);
+    struct run_times times = sum_times(profile);
+    AUTO(buffer_free) struct buffer text = {0};
+    buffer_printf(&text, "%s wall", text_duration(times.wall_ns).text);
+    if (times.cpu_ns)
+        buffer_printf(&text, ", %s CPU", text_duration(times.cpu_ns).text);
+    if (times.cpu_ns && times.wall_ns >= 100 * MILLISECOND) {
+        double busy = (double)times.cpu_ns / (double)times.wall_ns;
+        if (busy >= 1.15)
+            buffer_printf(&text, " (%.1f CPUs busy)", busy);
+        else if (busy < 0.5 && profile->inputs.items[0].recording->run.target_kind != TARGET_SYSTEM)
+            buffer_add_text(&text, " (it mostly waited, and waiting takes no CPU samples)");
+    }
+    if (profile->inputs.len > 1)
+        buffer_printf(&text, ", summed over %s files", text_count(profile->inputs.len).text);
+    else
+        add_end(profile->inputs.items[0].recording, &text);
+    print_fact(terminal, "Time", "%s", buffer_string(&text));
+}
+
+const char *unit_name(uint64_t unit) {
+    return unit == UNIT_NANOSECONDS ? "nanoseconds" : unit == UNIT_BYTES ? "bytes" : "events";
+}
+
+struct short_text weight_text(uint64_t unit, uint64_t weight) {
+    return unit == UNIT_NANOSECONDS ? text_duration(weight)
+           : unit == UNIT_BYTES     ? text_byte_size(weight)
+                                    : text_count(weight);
+}
+
+void print_event(const struct terminal *terminal, const struct profile *profile, uint8_t event) {
+    const struct profile_event *known = &profile->events.items[event];
+    const struct event_info *info = &known->info;
+    AUTO(buffer_free) struct buffer text = {0};
+    buffer_printf(&text, "%s of %s", text_count(known->samples).text, info->name);
+    if (known->mixed_rates)
+        buffer_add_text(&text, " at several rates");
+    else if (info->frequency)
+        buffer_printf(&text, " at %s Hz", text_count(info->frequency).text);
+    else if (info->period)
+        buffer_printf(&text, ", one every %s", weight_text(info->unit, info->period).text);
+    if (info->flags & EVENT_NO_KERNEL)
+        buffer_add_text(&text, ", user code only");
+    if (info->flags & EVENT_NO_USER)
+        buffer_add_text(&text, ", kernel only");
+    if (info->flags & EVENT_FALLBACK)
+        buffer_add_text(&text, " (the timer: no hardware counters)");
+    print_fact(terminal, "Samples", "%s", buffer_string(&text));
+}
+
+void print_selection(const struct terminal *terminal, const struct selection *selection) {
+    const struct event_info *event = &selection->profile->events.items[selection->event].info;
+    AUTO(buffer_free) struct buffer text = {0};
+    buffer_printf(&text, "100%% is %s sample%s of %s (%s%s)",
+                  text_count(selection->total.samples).text,
+                  selection->total.samples == 1 ? "" : "s", event->name,
+                  weight_text(event->unit, selection->total.weight).text,
+                  event->unit == UNIT_EVENTS ? " events" : "");
+    if (selection->filtered)
+        buffer_printf(&text, ", the %s that pass the filters",
+                      share_text(amount_share(selection->total, selection->all)).text);
+    terminal_wrap(terminal, STYLE_DIM, 0, buffer_string(&text));
+    terminal_newline(terminal);
+}
+
+void print_caveats(const struct terminal *terminal, const caveat_vec *caveats) {
+    if (caveats->len)
+        terminal_newline(terminal);
+    vec_for_each (caveat, caveats) {
+        terminal_put(terminal, STYLE_WARM, "Warning");
+        terminal_pad(terminal, FACT_COLUMN - strlen("Warning"));
+        terminal_wrap(terminal, STYLE_PLAIN, FACT_COLUMN, caveat->text);
+        terminal_newline(terminal);
+        AUTO_FREE char *lines = caveat->hint ? string_copy(caveat->hint) : NULL;
+        for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
+            terminal_pad(terminal, FACT_COLUMN);
+            terminal_put(terminal, STYLE_DIM, line == lines ? "try: " : "     ");
+            terminal_wrap(terminal, STYLE_COMMAND, FACT_COLUMN + strlen("try: "), line);
+            terminal_newline(terminal);
+        }
+    }
+}
+
+void json_run(struct json *json, const struct profile *profile) {
+    const struct recording *first = profile->inputs.items[0].recording;
+    uint64_t kind = first->run.target_kind;
+    json_string(json, "target_kind", kind < ARRAY_LEN(targets) ? targets[kind].word : "other");
+    json_string(json, "target", first->run.target);
+    struct run_times times = sum_times(profile);
+    json_uint(json, "duration_ns", times.wall_ns);
+    if (times.cpu_ns)
+        json_uint(json, "cpu_ns", times.cpu_ns);
+    else
+        json_null(json, "cpu_ns");
+    bool has_end = profile->inputs.len == 1 && first->complete;
+    if (has_end && first->end.cause == END_EXITED)
+        json_uint(json, "exit_status", first->end.code);
+    if (has_end && first->end.cause == END_SIGNALED)
+        json_uint(json, "signal", first->end.code);
+}
+
+void json_cpu_time(struct json *json, const struct selection *selection) {
+    struct cpu_time time = cpu_time_account(selection->profile, selection->event);
+    if (!time.cpu_ns) {
+        json_null(json, "cpu_time");
+        return;
+    }
+    json_object(json, "cpu_time");
+    json_uint(json, "total_ns", time.cpu_ns);
+    json_uint(json, "sampled_ns", time.sampled_ns);
+    for (size_t gap = 0; gap < GAP_COUNT; gap++)
+        json_uint(json, cpu_gap_names[gap], time.gaps[gap]);
+    json_end_object(json);
+}

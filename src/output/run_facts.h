@@ -1,0 +1,24 @@
+/* What was run and how it was sampled, as the summary, `info` and the heads of views tell it. */
+#pragma once
+
+#include "output/json.h"
+#include "output/terminal.h"
+
+/* One line, or several where it wraps, with `title` in a column of its own. */
+__attribute__((format(printf, 3, 4))) void print_fact(const struct terminal *terminal,
+                                                      const char *title, const char *format, ...);
+/* The target, the wall and CPU time, and how the run ended. */
+void print_run(const struct terminal *terminal, const struct profile *profile);
+void print_event(const struct terminal *terminal, const struct profile *profile, uint8_t event);
+/* What 100% stands for. */
+void print_selection(const struct terminal *terminal, const struct selection *selection);
+void print_caveats(const struct terminal *terminal, const caveat_vec *caveats);
+
+const char *unit_name(uint64_t unit);
+/* "1.20 s", "3.5 MB" or "12,345". */
+struct short_text weight_text(uint64_t unit, uint64_t weight);
+
+/* Members for the target, the wall and CPU time, and how the run ended. */
+void json_run(struct json *json, const struct profile *profile);
+/* The member `cpu_time`: the account of it, or null. */
+void json_cpu_time(struct json *json, const struct selection *selection);

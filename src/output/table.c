@@ -1,0 +1,147 @@
+#include "output/table.h"
+
+#include "output/shorten.h"
+
+enum {
+    GAP = 2,
+    BAR_WIDTH = 10,
+    WIDE_BAR_WIDTH = 20,
+    LEAST_TEXT_WIDTH = 8,
+    LEAST_WIDTH_FOR_BARS = 72,
+    /* Off a terminal nothing is cut, but one long name must not push every row apart. */
+    GREATEST_PADDED_WIDTH = 72,
+};
+
+void table_column(struct table *table, const char *title, enum column_kind kind) {
+    vec_push(&table->columns, (struct table_column){title, kind});
+}
+
+void table_cell(struct table *table, enum style style, const char *format, ...) {
+    AUTO(buffer_free) struct buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    vec_push(&table->cells,
+             (struct table_cell){arena_string(&table->arena, buffer_string(&text)), "", 0, style});
+}
+
+void table_note(struct table *table, const char *note) {
+    vec_last(&table->cells)->note = note;
+}
+
+void table_bar(struct table *table, enum style style, double fraction) {
+    vec_push(&table->cells, (struct table_cell){"", "", fraction, style});
+}
+
+void table_free(struct table *table) {
+    vec_free(&table->columns);
+    vec_free(&table->cells);
+    arena_free(&table->arena);
+}
+
+static size_t note_columns(const struct table_cell *cell) {
+    return *cell->note ? 1 + terminal_columns(cell->note) : 0;
+}
+
+static void measure(struct table *table) {
+    size_t terminal_width = table->terminal->width;
+    vec_for_each (column, &table->columns)
+        column->width = terminal_columns(column->title);
+    for (size_t i = 0; i < table->cells.len; i++) {
+        struct table_column *column = &table->columns.items[i % table->columns.len];
+        const struct table_cell *cell = &table->cells.items[i];
+        size_t width = terminal_columns(cell->text) + note_columns(cell);
+        if (width > column->width && (terminal_width || width <= GREATEST_PADDED_WIDTH))
+            column->width = width;
+    }
+    vec_for_each (column, &table->columns)
+        if (column->kind == COLUMN_BAR)
+            column->width = terminal_width < LEAST_WIDTH_FOR_BARS       ? 0
+                            : terminal_width < 2 * LEAST_WIDTH_FOR_BARS ? BAR_WIDTH
+                                                                        : WIDE_BAR_WIDTH;
+}
+
+/* A name is what a row is about, so it keeps more room than the text beside it. */
+static size_t excess(const struct table_column *column) {
+    if (column->kind == COLUMN_NUMBER || column->kind == COLUMN_BAR ||
+        column->width <= LEAST_TEXT_WIDTH)
+        return 0;
+    return column->width * (column->kind == COLUMN_NAME ? 2 : column->kind == COLUMN_PATH ? 3 : 5);
+}
+
+static void fit(struct table *table) {
+    size_t total = 0;
+    vec_for_each (column, &table->columns) {
+        if (column->width > table->terminal->width)
+            column->width = table->terminal->width;
+        total += column->width ? GAP + column->width : 0;
+    }
+    for (; total > table->terminal->width; total--) {
+        struct table_column *widest = NULL;
+        vec_for_each (column, &table->columns)
+            if (excess(column) > (widest ? excess(widest) : 0))
+                widest = column;
+        if (!widest)
+            return;
+        widest->width--;
+    }
+}
+
+static void add_cell_text(const struct terminal *terminal, const struct table_column *column,
+                          const struct table_cell *cell, struct buffer *out) {
+    size_t note = note_columns(cell), room = column->width > note ? column->width - note : 1;
+    if (column->kind == COLUMN_BAR)
+        terminal_bar(terminal, cell->fraction, column->width, out);
+    else if (!terminal->width || column->kind == COLUMN_NUMBER)
+        buffer_add_text(out, cell->text);
+    else if (column->kind == COLUMN_NAME)
+        shorten_name(terminal, cell->text, room, out);
+    else if (column->kind == COLUMN_PATH)
+        shorten_path(terminal, cell->text, room, out);
+    else
+        terminal_fit(terminal, cell->text, room, out);
+}
+
+static void print_row(const struct table *table, const struct table_cell *cell) {
+    const struct terminal *terminal = table->terminal;
+    AUTO(buffer_free) struct buffer text = {0};
+    size_t owed = 0; /* spaces, which are printed only if something follows them */
+    for (size_t i = 0; i < table->columns.len; i++, cell++) {
+        const struct table_column *column = &table->columns.items[i];
+        if (!column->width && !*cell->text)
+            continue;
+        text.len = 0;
+        add_cell_text(terminal, column, cell, &text);
+        size_t width = terminal_columns(buffer_string(&text)) + note_columns(cell);
+        size_t spare = width < column->width ? column->width - width : 0;
+        bool to_right = column->kind == COLUMN_NUMBER;
+        owed += GAP + (to_right ? spare : 0);
+        if (width) {
+            terminal_pad(terminal, owed);
+            terminal_put(terminal, cell->style, buffer_string(&text));
+            if (*cell->note)
+                terminal_printf(terminal, STYLE_DIM, " %s", cell->note);
+            owed = 0;
+        }
+        owed += to_right ? 0 : spare;
+    }
+    terminal_newline(terminal);
+}
+
+void table_print(struct table *table) {
+    measure(table);
+    if (table->terminal->width)
+        fit(table);
+    AUTO_VEC VEC(struct table_cell) titles = {0};
+    bool titled = false;
+    vec_for_each (column, &table->columns) {
+        vec_push(&titles, (struct table_cell){column->title, "", 0, STYLE_BOLD});
+        titled |= *column->title != '\0';
+    }
+    if (titled)
+        print_row(table, titles.items);
+    for (size_t i = 0; i < table->cells.len && !ferror(table->terminal->stream);
+         i += table->columns.len)
+        print_row(table, &table->cells.items[i]);
+}

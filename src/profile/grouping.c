@@ -1,0 +1,207 @@
+#include "profile/grouping.h"
+
+static const struct profile_function *function_at(const struct profile *profile, uint32_t place) {
+    return &profile->functions.items[profile->places.items[place].function];
+}
+
+static uint32_t function_key(const struct profile *profile, uint32_t place) {
+    return profile->places.items[place].function;
+}
+
+static size_t function_count(const struct profile *profile) {
+    return profile->functions.len;
+}
+
+static void describe_function(const struct profile *profile, uint32_t key, struct label *label) {
+    const struct profile_function *function = &profile->functions.items[key];
+    label->name = profile_string(profile, function->name);
+    label->module = profile_string(profile, function->module_name);
+    label->file = profile_string(profile, function->file);
+    label->line = function->line;
+    label->kernel = function->kernel;
+}
+
+static uint32_t line_key(const struct profile *profile, uint32_t place) {
+    return place;
+}
+
+static size_t line_count(const struct profile *profile) {
+    return profile->places.len;
+}
+
+static void describe_line(const struct profile *profile, uint32_t key, struct label *label) {
+    const struct place *place = &profile->places.items[key];
+    describe_function(profile, place->function, label);
+    label->file = profile_string(profile, place->file);
+    label->line = place->line;
+}
+
+/* Several groupings have a string and one more bit as their key. */
+static uint32_t string_key(uint32_t string, bool bit) {
+    return string << 1 | bit;
+}
+
+static size_t string_key_count(const struct profile *profile) {
+    return 2 * profile->strings.strings.len;
+}
+
+/* Code whose file is not known has a row for each module. */
+static uint32_t file_key(const struct profile *profile, uint32_t place) {
+    uint32_t file = profile->places.items[place].file;
+    return file ? string_key(file, false)
+                : string_key(function_at(profile, place)->module_name, true);
+}
+
+static void describe_file(const struct profile *profile, uint32_t key, struct label *label) {
+    const char *text = profile_string(profile, key >> 1);
+    if (key & 1) {
+        label->name = "[unknown file]";
+        label->module = text;
+    } else {
+        label->name = label->file = text;
+    }
+}
+
+static uint32_t module_key(const struct profile *profile, uint32_t place) {
+    const struct profile_function *function = function_at(profile, place);
+    return string_key(function->module_name, function->kernel);
+}
+
+static uint32_t function_name_key(const struct profile *profile, uint32_t place) {
+    const struct profile_function *function = function_at(profile, place);
+    return string_key(function->name, function->kernel);
+}
+
+static uint32_t thread_name_key(const struct profile *profile, size_t sample) {
+    return string_key(profile->threads.items[profile->samples.thread[sample]].name, false);
+}
+
+static void describe_name(const struct profile *profile, uint32_t key, struct label *label) {
+    label->name = profile_string(profile, key >> 1);
+    label->kernel = key & 1;
+}
+
+static void describe_module(const struct profile *profile, uint32_t key, struct label *label) {
+    describe_name(profile, key, label);
+    label->module = label->name;
+}
+
+static uint32_t process_key(const struct profile *profile, size_t sample) {
+    return profile->threads.items[profile->samples.thread[sample]].process;
+}
+
+static uint32_t input_key(const struct profile *profile, size_t sample) {
+    return profile->processes.items[process_key(profile, sample)].input;
+}
+
+static size_t input_count(const struct profile *profile) {
+    return profile->inputs.len;
+}
+
+static void describe_input(const struct profile *profile, uint32_t key, struct label *label) {
+    const struct input *input = &profile->inputs.items[key];
+    label->name = input->path;
+    label->host = input->recording->run.host;
+    label->rank = input->recording->run.rank;
+}
+
+static size_t process_count(const struct profile *profile) {
+    return profile->processes.len;
+}
+
+static void describe_process(const struct profile *profile, uint32_t key, struct label *label) {
+    const struct profile_process *process = &profile->processes.items[key];
+    describe_input(profile, process->input, label);
+    label->name = process->name;
+    label->pid = process->pid;
+}
+
+static uint32_t thread_key(const struct profile *profile, size_t sample) {
+    return profile->threads.items[profile->samples.thread[sample]].latest;
+}
+
+static size_t thread_count(const struct profile *profile) {
+    return profile->threads.len;
+}
+
+static void describe_thread(const struct profile *profile, uint32_t key, struct label *label) {
+    const struct profile_thread *thread = &profile->threads.items[key];
+    describe_process(profile, thread->process, label);
+    label->name = profile_string(profile, thread->name);
+    label->tid = thread->tid;
+}
+
+/* The CPUs of different hosts are different CPUs. */
+static uint32_t cpu_key(const struct profile *profile, size_t sample) {
+    const struct input *input = &profile->inputs.items[input_key(profile, sample)];
+    return profile->samples.cpu[sample] * (uint32_t)profile->hosts.strings.len + input->host;
+}
+
+static size_t cpu_count(const struct profile *profile) {
+    return profile->cpu_names.len * profile->hosts.strings.len;
+}
+
+static void describe_cpu(const struct profile *profile, uint32_t key, struct label *label) {
+    uint32_t hosts = (uint32_t)profile->hosts.strings.len;
+    label->host = interned(&profile->hosts, key % hosts);
+    label->cpu = key / hosts;
+    label->name = profile->cpu_names.items[label->cpu];
+}
+
+const char *const grouping_names[] = {
+    [BY_FUNCTION] = "function", [BY_LINE] = "line",     [BY_FILE] = "file",
+    [BY_MODULE] = "module",     [BY_THREAD] = "thread", [BY_PROCESS] = "process",
+    [BY_CPU] = "cpu",           [BY_RANK] = "rank",     NULL,
+};
+
+const struct grouping groupings[GROUPING_COUNT] = {
+    [BY_FUNCTION] = {"Function", LABEL_FILE | LABEL_LINE, false, function_key, NULL, function_count,
+                     describe_function},
+    [BY_LINE] = {"Function", LABEL_FILE | LABEL_LINE, false, line_key, NULL, line_count,
+                 describe_line},
+    [BY_FILE] = {"File", LABEL_FILE, true, file_key, NULL, string_key_count, describe_file},
+    [BY_MODULE] = {"Module", 0, true, module_key, NULL, string_key_count, describe_module},
+    [BY_THREAD] = {"Thread", LABEL_PID | LABEL_TID | LABEL_RANK | LABEL_HOST, false, NULL,
+                   thread_key, thread_count, describe_thread},
+    [BY_PROCESS] = {"Process", LABEL_PID | LABEL_RANK | LABEL_HOST, false, NULL, process_key,
+                    process_count, describe_process},
+    [BY_CPU] = {"CPU", LABEL_CPU | LABEL_HOST, false, NULL, cpu_key, cpu_count, describe_cpu},
+    [BY_RANK] = {"Recording", LABEL_RANK | LABEL_HOST, false, NULL, input_key, input_count,
+                 describe_input},
+    [BY_THREAD_NAME] = {"Thread", 0, false, NULL, thread_name_key, string_key_count, describe_name},
+    [BY_FUNCTION_NAME] = {"Function", 0, false, function_name_key, NULL, string_key_count,
+                          describe_name},
+};
+
+struct label grouping_label(const struct grouping *grouping, const struct profile *profile,
+                            uint32_t key) {
+    struct label label = {.name = "", .module = "", .file = "", .host = ""};
+    grouping->describe(profile, key, &label);
+    return label;
+}
+
+static int by_owner(const void *a, const void *b) {
+    const struct stack_amount *one = a, *other = b;
+    return COMPARE(map_pair(one->owner, one->stack), map_pair(other->owner, other->stack));
+}
+
+stack_amount_vec grouping_split(const struct grouping *owners, const struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    stack_amount_vec entries = {0};
+    AUTO(map_free) struct map numbers = {0};
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        if (!selection_has(selection, i))
+            continue;
+        uint32_t owner = owners->owner_key(profile, i), stack = profile->samples.stack[i];
+        bool added;
+        struct map_entry *number = map_insert(&numbers, map_pair(stack, owner), &added);
+        if (added) {
+            number->value = entries.len;
+            vec_push(&entries, (struct stack_amount){.stack = stack, .owner = owner});
+        }
+        amount_add(&entries.items[number->value].amount,
+                   (struct amount){profile_sample_weight(profile, i), 1});
+    }
+    vec_sort(&entries, by_owner);
+    return entries;
+}

@@ -1,0 +1,208 @@
+#include "profile/selection.h"
+
+#include "base/text.h"
+
+#include <regex.h>
+
+struct error *functions_match(const struct profile *profile, const char *pattern, bool *matches) {
+    regex_t regex;
+    int failure = regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB);
+    bool is_a_name = false;
+    for (size_t i = 0; i < profile->functions.len; i++) {
+        const char *name = profile_string(profile, profile->functions.items[i].name);
+        bool same = strcmp(name, pattern) == 0;
+        is_a_name |= same;
+        matches[i] |= same || (!failure && regexec(&regex, name, 0, NULL, 0) == 0);
+    }
+    if (!failure)
+        regfree(&regex);
+    if (!failure || is_a_name)
+        return NULL;
+    char reason[128];
+    regerror(failure, &regex, reason, sizeof reason);
+    return error_hint(error_new("'%s' is not a regular expression: %s", pattern, reason),
+                      "a backslash before each of ( [ { * + ? that stands for itself");
+}
+
+static struct error *match_any(const struct profile *profile, const string_vec *patterns,
+                               bool **matches) {
+    if (patterns->len)
+        *matches = memory_new(profile->functions.len + 1, sizeof **matches);
+    vec_for_each (pattern, patterns) {
+        struct error *err = functions_match(profile, *pattern, *matches);
+        if (err)
+            return err;
+    }
+    return NULL;
+}
+
+static struct error *choose_event(const struct profile *profile, const char *name, uint8_t *event) {
+    AUTO(buffer_free) struct buffer known = {0};
+    for (size_t i = 0; i < profile->events.len; i++) {
+        const struct profile_event *candidate = &profile->events.items[i];
+        if (name ? strcmp(name, candidate->info.name) == 0 : candidate->samples > 0) {
+            *event = (uint8_t)i;
+            return NULL;
+        }
+        buffer_printf(&known, "%s--event %s", i ? ", or " : "", candidate->info.name);
+    }
+    if (!name)
+        return NULL;
+    return error_hint(error_new("the event '%s' was not recorded", name), "%s",
+                      known.len ? buffer_string(&known) : "scorch info");
+}
+
+static bool has_number(const u64_vec *list, uint64_t number) {
+    vec_for_each (item, list)
+        if (*item == number)
+            return true;
+    return !list->len;
+}
+
+static bool has_text(const string_vec *list, const char *text) {
+    vec_for_each (item, list)
+        if (strcmp(*item, text) == 0)
+            return true;
+    return !list->len;
+}
+
+static bool *filter_threads(const struct profile *profile, const struct filter *filter) {
+    if (!filter->pids.len && !filter->tids.len && !filter->comms.len)
+        return NULL;
+    bool *passes = memory_new(profile->threads.len + 1, sizeof *passes);
+    for (size_t i = 0; i < profile->threads.len; i++) {
+        const struct profile_thread *thread = &profile->threads.items[i];
+        const struct profile_process *process = &profile->processes.items[thread->process];
+        uint32_t latest_name = profile->threads.items[thread->latest].name;
+        passes[i] = has_number(&filter->pids, process->pid) &&
+                    has_number(&filter->tids, thread->tid) &&
+                    (has_text(&filter->comms, profile_string(profile, thread->name)) ||
+                     has_text(&filter->comms, profile_string(profile, latest_name)) ||
+                     has_text(&filter->comms, process->name));
+    }
+    return passes;
+}
+
+static bool *filter_cpus(const struct filter *filter) {
+    if (!filter->cpus.len)
+        return NULL;
+    bool *passes = memory_new(UINT16_MAX + 1, sizeof *passes);
+    vec_for_each (cpu, &filter->cpus)
+        if (*cpu <= UINT16_MAX)
+            passes[*cpu] = true;
+    return passes;
+}
+
+/* "libc" also names libc.so.6, and "kernel" names [kernel]. */
+static bool names_module(const char *word, const char *name) {
+    bool bracketed = *name == '[' && *word != '[';
+    if (!text_starts_with(name + bracketed, word))
+        return false;
+    const char *rest = name + bracketed + strlen(word);
+    return bracketed ? strcmp(rest, "]") == 0 : !*rest || text_starts_with(rest, ".so");
+}
+
+static bool in_modules(const struct profile *profile, const struct profile_frame *frame,
+                       const string_vec *words) {
+    const struct profile_module *module = &profile->modules.items[frame->module];
+    uint32_t function = profile_place(profile, frame, 0)->function;
+    const char *name = profile_string(profile, profile->functions.items[function].module_name);
+    vec_for_each (word, words)
+        if (names_module(*word, name) || strcmp(*word, module->recorded->info.path) == 0)
+            return true;
+    return !words->len;
+}
+
+enum mark {
+    MARK_FOCUSED = 1 << 0, /* these two pass from a caller to its callees */
+    MARK_IGNORED = 1 << 1,
+    MARK_IN_MODULE = 1 << 2,
+};
+
+static uint8_t mark_frame(const struct selection *selection, const struct profile_frame *frame,
+                          const struct filter *filter, const bool *ignored) {
+    unsigned marks = in_modules(selection->profile, frame, &filter->modules) ? MARK_IN_MODULE : 0;
+    for (uint32_t level = selection_first_level(selection, frame); level < frame->place_count;
+         level++) {
+        uint32_t function = profile_place(selection->profile, frame, level)->function;
+        if (!selection->focused || selection->focused[function])
+            marks |= MARK_FOCUSED;
+        if (ignored && ignored[function])
+            marks |= MARK_IGNORED;
+    }
+    return (uint8_t)marks;
+}
+
+static bool *filter_stacks(const struct selection *selection, const struct filter *filter,
+                           const bool *ignored) {
+    if (!selection->focused && !ignored && !filter->modules.len)
+        return NULL;
+    const struct profile *profile = selection->profile;
+    AUTO_FREE uint8_t *frame_marks = memory_new(profile->frames.len + 1, 1);
+    for (size_t i = 0; i < profile->frames.len; i++)
+        frame_marks[i] = mark_frame(selection, &profile->frames.items[i], filter, ignored);
+    AUTO_FREE uint8_t *marks = memory_new(profile->stacks.len, 1);
+    bool *passes = memory_new(profile->stacks.len, sizeof *passes);
+    for (size_t i = STACK_END_COUNT; i < profile->stacks.len; i++) {
+        const struct recorded_stack *stack = &profile->stacks.items[i];
+        marks[i] = (uint8_t)((marks[stack->parent] & ~MARK_IN_MODULE) | frame_marks[stack->frame]);
+        passes[i] = marks[i] == (MARK_FOCUSED | MARK_IN_MODULE);
+    }
+    return passes;
+}
+
+static void sum_by_stack(struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    AUTO_FREE struct amount *sums = memory_new(profile->stacks.len, sizeof *sums);
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        if (profile->samples.event[i] != selection->event)
+            continue;
+        struct amount amount = {profile_sample_weight(profile, i), 1};
+        amount_add(&selection->all, amount);
+        if (selection_has(selection, i))
+            amount_add(&sums[profile->samples.stack[i]], amount);
+    }
+    for (uint32_t stack = 0; stack < profile->stacks.len; stack++) {
+        if (sums[stack].samples) {
+            vec_push(&selection->stacks, (struct stack_amount){stack, 0, sums[stack]});
+            amount_add(&selection->total, sums[stack]);
+        }
+    }
+}
+
+struct error *selection_make(const struct profile *profile, const struct filter *filter,
+                             struct selection *selection) {
+    *selection =
+        (struct selection){.profile = profile, .inlines = !filter->no_inline, .time = filter->time};
+    AUTO_FREE bool *ignored = NULL;
+    struct error *err = choose_event(profile, filter->event, &selection->event);
+    if (!err)
+        err = match_any(profile, &filter->focus, &selection->focused);
+    if (!err)
+        err = match_any(profile, &filter->ignore, &ignored);
+    if (err)
+        return err;
+    selection->thread_passes = filter_threads(profile, filter);
+    selection->cpu_passes = filter_cpus(filter);
+    selection->stack_passes = filter_stacks(selection, filter, ignored);
+    selection->filtered = selection->thread_passes || selection->cpu_passes ||
+                          selection->stack_passes || filter->time.from || filter->time.to;
+    sum_by_stack(selection);
+    return NULL;
+}
+
+void selection_free(struct selection *selection) {
+    vec_free(&selection->stacks);
+    free(selection->focused);
+    free(selection->thread_passes);
+    free(selection->stack_passes);
+    free(selection->cpu_passes);
+    *selection = (struct selection){0};
+}
+
+void selection_stack_ends(const struct selection *selection, struct amount ends[STACK_END_COUNT]) {
+    AUTO_FREE uint8_t *end = profile_stack_ends(selection->profile);
+    memset(ends, 0, STACK_END_COUNT * sizeof *ends);
+    vec_for_each (entry, &selection->stacks)
+        amount_add(&ends[end[entry->stack]], entry->amount);
+}
