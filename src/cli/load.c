@@ -9,10 +9,9 @@ static struct error *load_one(struct profile *profile, const char *path,
     struct recording *recording;
     struct error *err = recording_open(path, &recording);
     if (err && err->errno_value == ENOENT)
-        return error_hint(err,
-                          "scorch record -- COMMAND makes a recording; or name one that exists");
+        error_hint(err, "the name of a recording, or make one: scorch record -- COMMAND");
     if (err)
-        return err;
+        return error_wrap(err, "%s", path);
     resolve(recording, &(struct resolve_options){.progress = *progress});
     err = profile_add(profile, recording, path);
     return err ? error_wrap(err, "cannot add %s", path) : NULL;
