@@ -1,5 +1,6 @@
 #include "symbols/symbol_table.h"
 
+#include "base/text.h"
 #include "symbols/demangle.h"
 
 enum {
@@ -164,6 +165,8 @@ static uint64_t alias_rank(const struct symbol *symbol) {
     const char *version = strchr(symbol->name, '@');
     bool old = (symbol->flaws & FLAW_OLD_VERSION) || (version && version[1] != '@');
     uint64_t underscores = name_is_mangled(symbol->name) ? 0 : strspn(symbol->name, "_") & 0xff;
+    if (text_starts_with(symbol->name, "__GI_")) /* how glibc calls itself */
+        underscores = 0xff;
     return (uint64_t)(symbol->flaws & FLAW_LABEL ? 1 : 0) << 50 | (uint64_t)old << 49 |
            underscores << 41 | (uint64_t)(symbol->flaws & FLAW_LOCAL ? 1 : 0) << 40 |
            (uint64_t)(uint32_t)strcspn(symbol->name, "@") << 1 | (symbol->flaws & FLAW_WEAK);
