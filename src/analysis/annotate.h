@@ -1,0 +1,74 @@
+/* Where in one function its samples fell: by source line and by instruction. */
+#pragma once
+
+#include "analysis/caveats.h"
+#include "recording/source.h"
+#include "symbols/disassemble.h"
+#include "symbols/resolve.h"
+
+#define NO_LINE UINT32_MAX
+
+struct annotated_file {
+    const char *path;
+    struct source *source; /* NULL if its text is not to be had */
+    bool embedded;         /* the text is from the recording, not from disk */
+};
+
+/* A line as one call of a function has it: code that is inlined twice has its lines twice. */
+struct annotated_line {
+    const char *function;
+    const char *text; /* NULL if not known; it may hold tabs and control characters */
+    uint32_t file;    /* in `files` */
+    uint32_t number;  /* 0 for code that the line table gives no line */
+    uint32_t caller;  /* the line at which `function` is inlined, or NO_LINE */
+    uint32_t depth;   /* of inlining */
+    bool has_code;    /* false for the lines around and between */
+    struct amount self;
+    struct amount total; /* with what it calls and what is inlined at it */
+};
+
+struct annotated_instruction {
+    struct instruction code;
+    const char *target_name; /* or "" */
+    uint32_t line;           /* the innermost, or NO_LINE */
+    bool own;                /* false for the code of a function that this one is inlined into */
+    struct amount self, total;
+};
+
+/* An unbroken stretch of code: the function, its cold part, a clone, or a function that it is
+ * inlined into. */
+struct annotated_part {
+    const char *name;
+    size_t first, count; /* in `instructions` */
+    bool inlined, embedded;
+    struct function_code *code;
+    struct disassembly disassembly;
+};
+
+struct annotation {
+    const char *name, *module;
+    const char *event;
+    bool weighs_time;
+    struct amount all;         /* of the selection */
+    struct amount self, total; /* of the function; here self includes what is inlined into it */
+    VEC(struct annotated_file) files;
+    VEC(struct annotated_line) lines; /* as read: what is inlined at a line follows that line */
+    VEC(struct annotated_part) parts; /* the hottest first */
+    VEC(struct annotated_instruction) instructions;
+    caveat_vec caveats;
+    struct interner strings;
+};
+
+struct annotate_options {
+    enum syntax syntax;
+    struct resolve_options search; /* for what the recording does not hold */
+};
+
+/* Fails, saying why, if none of the function's code is to be had. The annotation starts
+ * as `{0}`, is freed by the caller in either case, and must not outlive the profile. */
+ERROR_RESULT struct error *annotation_make(const struct selection *selection, uint32_t function,
+                                           const struct annotate_options *options,
+                                           struct annotation *annotation);
+void annotation_free(struct annotation *annotation);
+
+bool annotation_has_source(const struct annotation *annotation);

@@ -1,0 +1,151 @@
+/* The instructions of an annotation: from the recording, or else from the matching binary. */
+#include "analysis/annotate_parts.h"
+#include "recording/embedded.h"
+#include "symbols/embed_function.h"
+
+enum {
+    PART_LIMIT = 256 /* a function that is inlined in more places shows the hottest */
+};
+
+static struct function_code *from_recording(const struct annotator *annotator, uint64_t offset) {
+    const struct profile *profile = annotator->profile;
+    vec_for_each (number, &annotator->modules) {
+        const struct profile_module *module = &profile->modules.items[*number];
+        const struct attachment *attachment = embedded_code(
+            profile->inputs.items[module->input].recording, module->recorded->id, offset);
+        struct function_code *code = attachment ? function_code_decode(attachment->bytes) : NULL;
+        if (code && arch_by_name(interned(&code->names->strings, code->arch)))
+            return code;
+        function_code_free(code);
+    }
+    return NULL;
+}
+
+static struct error *explain_no_code(const struct module_info *module,
+                                     const struct module_symbols *symbols) {
+    static const char by_line[] = "`scorch report --by line` needs no code";
+    if (module->kind == MODULE_ANONYMOUS || module->kind == MODULE_UNKNOWN)
+        return error_hint(error_new("its code was made at run time, and is in no file"), by_line);
+    if (module_symbols_binary(symbols).size)
+        return error_hint(error_new("%s does not tell where the function begins and ends, or it is "
+                                    "larger than %d MB",
+                                    module->path, CODE_SIZE_LIMIT >> 20),
+                          "name the folder of its debug file with --symbols DIR");
+    if (module->kind == MODULE_KERNEL)
+        return error_hint(error_new("the kernel's code is not in the recording"),
+                          "name the kernel's uncompressed image with --vmlinux FILE");
+    return error_hint(error_new("the recording does not hold its code, and %s is gone or is no "
+                                "longer the build that ran",
+                                module->path),
+                      "name a folder with that build: --symbols DIR\n%s", by_line);
+}
+
+static struct function_code *from_binary(struct annotator *annotator,
+                                         struct module_symbols **symbols, uint64_t offset) {
+    const struct profile *profile = annotator->profile;
+    const struct profile_module *module = &profile->modules.items[annotator->modules.items[0]];
+    if (!*symbols)
+        *symbols = module_symbols_open(module->recorded, &annotator->options->search, NULL);
+    struct function_code *code = NULL;
+    struct code_range range;
+    if (function_code_locate(*symbols, module->recorded, offset, &range))
+        code = function_code_read(*symbols, profile->inputs.items[module->input].recording,
+                                  module->recorded, range);
+    if (!code && !annotator->no_code)
+        annotator->no_code = explain_no_code(&module->recorded->info, *symbols);
+    return code;
+}
+
+/* The line of the code at `offset`, or NO_LINE if that is not the annotated function's. */
+static uint32_t line_at(struct annotator *annotator, const struct annotated_part *part,
+                        uint64_t offset) {
+    const struct names *names = part->code->names;
+    const struct named_offset *chain = function_code_chain(part->code, offset);
+    if (!chain)
+        return NO_LINE;
+    uint32_t line = NO_LINE, first = annotator->selection->inlines ? 0 : chain->place_count - 1;
+    for (uint32_t level = chain->place_count; level-- > first;) {
+        const struct place *place = &names->places.items[chain->first_place + level];
+        const struct named_function *function = &names->functions.items[place->function];
+        const char *name = interned(&names->strings, function->name);
+        if (line != NO_LINE || !part->inlined || strcmp(name, annotator->annotation->name) == 0)
+            line = annotator_line(annotator, line,
+                                  (struct spelled_place){
+                                      .function = name,
+                                      .declared_file = interned(&names->strings, function->file),
+                                      .declared_line = function->line,
+                                      .file = interned(&names->strings, place->file),
+                                      .line = place->line,
+                                  });
+    }
+    return line;
+}
+
+static void add_instructions(struct annotator *annotator, struct annotated_part *part) {
+    struct annotation *annotation = annotator->annotation;
+    const struct function_code *code = part->code;
+    disassemble(arch_by_name(interned(&code->names->strings, code->arch)), &code->machine,
+                annotator->options->syntax, &part->disassembly);
+    part->first = annotation->instructions.len;
+    part->count = part->disassembly.instructions.len;
+    vec_for_each (instruction, &part->disassembly.instructions) {
+        uint64_t offset = code->offset + (instruction->address - code->machine.address);
+        uint32_t line = line_at(annotator, part, offset);
+        vec_push(&annotation->instructions,
+                 (struct annotated_instruction){
+                     .code = *instruction,
+                     .target_name = instruction->reference == REFERENCE_NONE
+                                        ? ""
+                                        : function_code_label(code, instruction->target),
+                     .line = line,
+                     .own = line != NO_LINE || !part->inlined,
+                 });
+    }
+}
+
+static struct annotated_part *find_part(struct annotator *annotator,
+                                        struct module_symbols **symbols,
+                                        const struct annotated_site *site) {
+    const struct profile *profile = annotator->profile;
+    const struct profile_frame *frame = &profile->frames.items[site->frame];
+    struct annotation *annotation = annotator->annotation;
+    vec_for_each (part, &annotation->parts)
+        if (frame->offset - part->code->offset < part->code->machine.bytes.size)
+            return part;
+    if (annotation->parts.len == PART_LIMIT) {
+        if (!annotator->no_code)
+            annotator->no_code = error_new("it is inlined into more than %d functions", PART_LIMIT);
+        return NULL;
+    }
+    uint32_t holder = profile_place(profile, frame, frame->place_count - 1)->function;
+    struct annotated_part part = {
+        .name = profile_string(profile, profile->functions.items[holder].name),
+        .inlined = site->level < frame->place_count - 1,
+        .code = from_recording(annotator, frame->offset),
+    };
+    part.embedded = part.code != NULL;
+    if (!part.code && !(part.code = from_binary(annotator, symbols, frame->offset)))
+        return NULL;
+    add_instructions(annotator, &part);
+    vec_push(&annotation->parts, part);
+    return vec_last(&annotation->parts);
+}
+
+void annotator_add_code(struct annotator *annotator) {
+    struct module_symbols *symbols = NULL;
+    vec_for_each (site, &annotator->sites) {
+        const struct annotated_part *part = find_part(annotator, &symbols, site);
+        if (!part)
+            continue;
+        uint64_t offset = annotator->profile->frames.items[site->frame].offset;
+        uint64_t address = part->code->machine.address + (offset - part->code->offset);
+        site->instruction =
+            part->first + vec_upper_bound(&part->disassembly.instructions, address, address) - 1;
+        struct annotated_instruction *instruction =
+            &annotator->annotation->instructions.items[site->instruction];
+        instruction->line = site->line;
+        instruction->own = true;
+    }
+    if (symbols)
+        module_symbols_close(symbols);
+}

@@ -1,0 +1,222 @@
+#include "analysis/annotate_choice.h"
+#include "base/file.h"
+#include "cli/commands.h"
+#include "cli/filter_options.h"
+#include "cli/load.h"
+#include "output/annotate.h"
+#include "output/shorten.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+enum {
+    CHOICES_LISTED = 20,
+    SUGGESTIONS = 5,
+    HOTTEST_TRIED = 20,
+    NAME_COLUMNS = 120,
+};
+
+enum format {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+};
+
+struct settings {
+    bool source, assembly, unfolded;
+    unsigned syntax, format;
+    uint64_t pick;
+    struct resolve_options search;
+    struct filter filter;
+};
+
+/* Whether the first word is a file, where it could be a function. */
+static bool names_recording(const char *word) {
+    uint8_t start[FORMAT_HEADER_SIZE];
+    AUTO_CLOSE int fd = file_open_regular(word);
+    ssize_t size = fd < 0 ? 0 : read(fd, start, sizeof start);
+    return text_ends_with(word, ".scorch") ||
+           (size > 0 && recording_recognise((struct span){start, (size_t)size}));
+}
+
+static void add_choice(struct buffer *out, const struct selection *selection,
+                       const struct flat_row *row) {
+    const struct profile *profile = selection->profile;
+    const struct profile_function *function = &profile->functions.items[row->key];
+    struct terminal terminal = terminal_of(stderr);
+    buffer_printf(out, "%6s  ", share_text(amount_share(row->total, selection->total)).text);
+    shorten_name(&terminal, profile_string(profile, function->name), NAME_COLUMNS, out);
+    buffer_add_text(out, "  in ");
+    text_add_printable(out, profile_string(profile, function->module_name));
+    if (function->file) {
+        buffer_add_text(out, ", ");
+        text_add_printable(out, path_base(profile_string(profile, function->file)));
+        buffer_printf(out, ":%" PRIu32, function->line);
+    }
+}
+
+static struct error *explain_unknown(const struct selection *selection, const flat_vec *rows,
+                                     const char *wanted) {
+    AUTO_VEC flat_vec near = functions_like(selection->profile, rows, wanted, SUGGESTIONS);
+    AUTO(buffer_free) struct buffer hint = {0};
+    buffer_add_text(&hint, near.len ? "one of these:"
+                                    : "`scorch report --view flat` lists those that have samples");
+    vec_for_each (row, &near) {
+        buffer_add_byte(&hint, '\n');
+        add_choice(&hint, selection, row);
+    }
+    return error_hint(error_new("no function named '%s' has samples%s", wanted,
+                                selection->filtered ? " that pass the filters" : ""),
+                      "%s", buffer_string(&hint));
+}
+
+static struct error *explain_ambiguous(const struct selection *selection, const flat_vec *found,
+                                       const char *wanted) {
+    AUTO(buffer_free) struct buffer hint = {0};
+    buffer_add_text(&hint, "--pick N, a fuller name, NAME@FILE or NAME@MODULE");
+    for (size_t i = 0; i < found->len && i < CHOICES_LISTED; i++) {
+        buffer_printf(&hint, "\n%2zu  ", i + 1);
+        add_choice(&hint, selection, &found->items[i]);
+    }
+    if (found->len > CHOICES_LISTED)
+        buffer_printf(&hint, "\nand %zu more", found->len - CHOICES_LISTED);
+    return error_hint(usage_error("'%s' fits %zu function%s", wanted, found->len,
+                                  found->len == 1 ? "" : "s"),
+                      "%s", buffer_string(&hint));
+}
+
+static struct error *annotate_named(const struct selection *selection, const flat_vec *rows,
+                                    const char *wanted, uint64_t pick,
+                                    const struct annotate_options *options,
+                                    struct annotation *annotation) {
+    AUTO_VEC flat_vec found = functions_named(selection->profile, rows, wanted);
+    if (!found.len)
+        return explain_unknown(selection, rows, wanted);
+    if (pick ? pick > found.len : found.len > 1)
+        return explain_ambiguous(selection, &found, wanted);
+    return annotation_make(selection, found.items[pick ? pick - 1 : 0].key, options, annotation);
+}
+
+/* Passes over hotter functions whose code is not to be had, and says so. */
+static struct error *annotate_hottest(const struct selection *selection, const flat_vec *rows,
+                                      const struct annotate_options *options,
+                                      struct annotation *annotation) {
+    struct error *first = annotation_make(selection, rows->items[0].key, options, annotation);
+    for (size_t i = 1; first && i < rows->len && i < HOTTEST_TRIED; i++) {
+        annotation_free(annotation);
+        *annotation = (struct annotation){0};
+        if (!rows->items[i].self.samples)
+            break;
+        struct error *next = annotation_make(selection, rows->items[i].key, options, annotation);
+        if (!next)
+            caveats_add(&annotation->caveats, "not-hottest", first->hint,
+                        "this is only the hottest function that can be shown: %s", first->message);
+        error_free(next ? next : TAKE(first));
+    }
+    return first;
+}
+
+static void print(const struct settings *settings, const struct annotation *annotation) {
+    static const enum annotate_layout layouts[2][2] = {
+        {LAYOUT_SOURCE_THEN_MIXED, LAYOUT_ASSEMBLY},
+        {LAYOUT_SOURCE, LAYOUT_MIXED},
+    };
+    if (settings->format == FORMAT_JSON) {
+        struct json json = {stdout};
+        json_object(&json, NULL);
+        annotation_json(&json, annotation);
+        json_end_object(&json);
+        return;
+    }
+    struct terminal terminal = terminal_of(stdout);
+    annotation_print(
+        &terminal, annotation,
+        (struct annotate_view){layouts[settings->source][settings->assembly], settings->unfolded});
+}
+
+static struct error *run(struct invocation *call) {
+    const struct settings *settings = call->settings;
+    const char *wanted =
+        call->word_count && !names_recording(call->words[0]) ? call->words[0] : NULL;
+    if (settings->pick && !wanted)
+        return usage_error("--pick chooses among the functions of one name, and none is given");
+    vec_for_each (map, &settings->search.source_maps)
+        if (!strchr(*map, '='))
+            return usage_error("--source-map takes FROM=TO, not '%s'", *map);
+
+    size_t first_file = wanted ? 1 : 0;
+    AUTO_PROFILE struct profile *profile = NULL;
+    AUTO(selection_free) struct selection selection = {0};
+    AUTO_VEC flat_vec rows = {0};
+    struct error *err = load_profile(&call->console, call->words + first_file,
+                                     call->word_count - first_file, &profile);
+    if (err || (err = load_selection(profile, &settings->filter, true, &selection)) ||
+        (err = flat_make(&selection, &groupings[BY_FUNCTION], &rows)))
+        return err;
+
+    struct annotate_options options = {(enum syntax)settings->syntax, settings->search};
+    AUTO(annotation_free) struct annotation annotation = {0};
+    err = wanted ? annotate_named(&selection, &rows, wanted, settings->pick, &options, &annotation)
+                 : annotate_hottest(&selection, &rows, &options, &annotation);
+    if (err)
+        return err;
+    if (!annotation.lines.len && (settings->source || !settings->assembly))
+        caveats_add(&annotation.caveats, "no-lines",
+                    "build it with -g, or install its debug symbols and run `scorch resolve`",
+                    "%s has no line information for this function, so there is no source to show",
+                    annotation.module);
+    caveats_find(&selection, &annotation.caveats);
+    print(settings, &annotation);
+    return NULL;
+}
+
+static const struct command_option options[] = {
+    {0, "source", NULL, "show the source; with --asm, each line above its instructions",
+     option_flag, offsetof(struct settings, source)},
+    {0, "asm", NULL, "show the instructions", option_flag, offsetof(struct settings, assembly)},
+    {0, "all", NULL, "do not fold away cold code", option_flag,
+     offsetof(struct settings, unfolded)},
+    {0, "syntax", "SYNTAX", "for x86: att (default) or intel", option_choice,
+     offsetof(struct settings, syntax), .choices = (const char *const[]){"att", "intel", NULL}},
+    {0, "pick", "N", "take the Nth of the functions that the name fits", option_number,
+     offsetof(struct settings, pick), 1, UINT32_MAX},
+    {0, "format", "FORMAT", "text (default) or json", option_choice,
+     offsetof(struct settings, format), .choices = (const char *const[]){"text", "json", NULL}},
+    {0},
+};
+
+static const struct command_option search_options[] = {
+    {0, "source-map", "FROM=TO", "look in TO for source that was built in FROM", option_texts,
+     offsetof(struct resolve_options, source_maps)},
+    {0, "symbols", "DIR", "look in DIR for binaries and debug files", option_texts,
+     offsetof(struct resolve_options, symbol_folders)},
+    {0, "sysroot", "DIR", "a copy of the recorded machine's files", option_text,
+     offsetof(struct resolve_options, sysroot)},
+    {0, "vmlinux", "FILE", "the kernel's uncompressed image", option_text,
+     offsetof(struct resolve_options, vmlinux)},
+    {0},
+};
+
+const struct command annotate_command = {
+    .name = "annotate",
+    .summary = "show a function's samples by source line and instruction",
+    .usage = "[OPTIONS] [FUNCTION] [FILE...]",
+    .description =
+        "Shows the source of FUNCTION, then its instructions, with the share of its samples at\n"
+        "each. Without FUNCTION, takes the hottest. A name may leave out namespaces, template\n"
+        "arguments and parameters, and may end in @FILE or @MODULE. Hot functions are shown as\n"
+        "they were recorded, even after the program and its source have changed.",
+    .examples = "scorch annotate\n"
+                "scorch annotate parse_line --source\n"
+                "scorch annotate Table::find run.scorch --asm --syntax intel\n"
+                "scorch annotate compare@sort.c --format json",
+    .groups =
+        (const struct option_group[]){
+            {"Options", options, 0},
+            {"For what the recording does not hold", search_options,
+             offsetof(struct settings, search)},
+            {"Filters", filter_options, offsetof(struct settings, filter)},
+            {0},
+        },
+    .settings_size = sizeof(struct settings),
+    .run = run,
+};

@@ -1,0 +1,15 @@
+/* A comparison of two runs as text, JSON and CSV. `top` limits the rows. */
+#pragma once
+
+#include "analysis/diff.h"
+#include "output/json.h"
+#include "output/terminal.h"
+
+void diff_print(const struct terminal *terminal, const struct diff *diff, size_t top);
+/* Writes members into an open object. `gate` may be NULL. */
+void diff_json(struct json *json, const struct diff *diff, const struct diff_gate *gate,
+               size_t top);
+void diff_csv(FILE *stream, const struct diff *diff, size_t top);
+
+/* A change such as "+33%" or "-2.5%". */
+struct short_text diff_change_text(double change);
