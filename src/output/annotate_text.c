@@ -1,4 +1,5 @@
 #include "output/annotate_listing.h"
+#include "output/run_facts.h"
 #include "output/shorten.h"
 
 static void print_heading(const struct listing *listing) {
@@ -33,14 +34,6 @@ static bool has_totals(const struct annotation *annotation) {
         if (line->total.samples > line->self.samples)
             return true;
     return annotation->total.samples > annotation->self.samples;
-}
-
-static void print_caveats(const struct terminal *terminal, const caveat_vec *caveats) {
-    vec_for_each (caveat, caveats) {
-        terminal_put(terminal, STYLE_WARM, "warning: ");
-        terminal_wrap(terminal, STYLE_PLAIN, strlen("warning: "), caveat->text);
-        terminal_newline(terminal);
-    }
 }
 
 void annotation_print(const struct terminal *terminal, const struct annotation *annotation,

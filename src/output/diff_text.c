@@ -1,4 +1,5 @@
 #include "output/diff.h"
+#include "output/run_facts.h"
 #include "output/table.h"
 
 #include <math.h>
