@@ -22,3 +22,4 @@ if get_option('fuzz')
 endif
 
 executable('names_helper', 'helpers/names_helper.c', dependencies: scorch_layers)
+executable('disassemble_helper', 'helpers/disassemble_helper.c', dependencies: scorch_layers)
