@@ -13,7 +13,7 @@ struct short_text diff_change_text(double change) {
     return text;
 }
 
-static struct short_text weight_text(const struct diff *diff, uint64_t weight) {
+static struct short_text amount_text(const struct diff *diff, uint64_t weight) {
     if (!weight || diff->event->unit == UNIT_EVENTS)
         return text_count(weight);
     return diff->event->unit == UNIT_BYTES ? text_byte_size(weight) : text_duration(weight);
@@ -34,7 +34,7 @@ static void print_totals(const struct terminal *terminal, const struct diff *dif
         terminal_put(terminal, STYLE_BOLD, side == OLD ? "Old" : "New");
         terminal_printf(terminal, STYLE_PLAIN, "  %s: %s of %s in %s samples",
                         diff->selections[side]->profile->inputs.items[0].path,
-                        weight_text(diff, diff->all[side].weight).text,
+                        amount_text(diff, diff->all[side].weight).text,
                         diff->event->unit == UNIT_NANOSECONDS && diff->event->flags & EVENT_CPU_TIME
                             ? "CPU time"
                             : diff->event->name,
@@ -52,8 +52,8 @@ static void print_totals(const struct terminal *terminal, const struct diff *dif
     vec_for_each (row, &diff->rows)
         changed += row->significant;
     if (changed)
-        terminal_printf(terminal, STYLE_BOLD, " %zu function%s changed by more than noise.", changed,
-                        changed == 1 ? "" : "s");
+        terminal_printf(terminal, STYLE_BOLD, " %zu function%s changed by more than noise.",
+                        changed, changed == 1 ? "" : "s");
     else
         terminal_put(terminal, STYLE_PLAIN, " No function changed by more than noise.");
     terminal_newline(terminal);
@@ -72,8 +72,8 @@ static void add_row(struct table *table, const struct diff *diff, const struct d
                                             : direction_word(diff, change);
     table_cell(table, style, "%s", verdict);
     table_cell(table, style, "%s", old ? diff_change_text(change).text : "");
-    table_cell(table, plain, "%s", weight_text(diff, old).text);
-    table_cell(table, plain, "%s", weight_text(diff, new).text);
+    table_cell(table, plain, "%s", amount_text(diff, old).text);
+    table_cell(table, plain, "%s", amount_text(diff, new).text);
     table_cell(table, plain, "%s %s %5s", share_text(old_share).text,
                table->terminal->unicode ? "→" : ">", share_text(new_share).text);
     table_cell(table, row->significant ? STYLE_BOLD : STYLE_PLAIN, "%s", row->name);

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, scorch
+from harness import BUILD, WORKLOADS, scorch
 
 DATA = (".word", ".short", ".byte")
 TARGET = re.compile(r"[\s,]([0-9a-f]+) <[^#@;]*(?:@\S*)?>\s*(?://.*)?$")
@@ -70,8 +70,8 @@ def arm_libc(tmp_path_factory):
     """Linked statically, because only then do the mapping symbols tell objdump the truth."""
     archive = library("arm-linux-gnueabihf-gcc", "libc.a")
     binary = tmp_path_factory.mktemp("arm") / "libc"
-    flags = ["-z", "muldefs", "--unresolved-symbols=ignore-all", "-e", "0", "--whole-archive"]
-    output("arm-linux-gnueabihf-ld", *flags, archive, "-o", binary)
+    whole = f"-Wl,-z,muldefs,--whole-archive,{archive},--no-whole-archive"
+    output("arm-linux-gnueabihf-gcc", "-static", WORKLOADS / "split.c", whole, "-o", binary)
     return binary, objdump("arm-linux-gnueabihf-", binary), functions("arm-linux-gnueabihf-", binary)
 
 
