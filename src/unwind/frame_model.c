@@ -12,6 +12,11 @@ static bool is_same(struct value a, struct value b) {
     return a.kind != VALUE_UNKNOWN && a.kind == b.kind && a.base == b.base && a.offset == b.offset;
 }
 
+static bool is_at_or_below(struct value a, struct value b) {
+    return a.kind == VALUE_RELATIVE && b.kind == VALUE_RELATIVE && a.base == b.base &&
+           a.offset <= b.offset;
+}
+
 static struct value plus(struct value value, int32_t offset) {
     if (offset && (value.kind != VALUE_RELATIVE ||
                    __builtin_add_overflow(value.offset, offset, &value.offset)))
@@ -80,7 +85,9 @@ void frame_model_apply(struct frame_model *model, const struct instruction *inst
             model->popped = loaded;
     }
     if (instruction->flow == FLOW_CALL || instruction->flow == FLOW_INDIRECT_CALL) {
-        model->sp_at_call = model->registers[arch->sp];
+        struct value sp = model->registers[arch->sp];
+        if (model->sp_at_call.kind == VALUE_UNKNOWN || is_at_or_below(model->sp_at_call, sp))
+            model->sp_at_call = sp;
         model->registers[arch->ra] = (struct value){0};
         model->popped = false;
     }
@@ -103,8 +110,13 @@ static void describe_register(struct rule *rule, unsigned number, struct value v
 bool frame_model_rule_at_start(const struct frame_model *model, struct rule *rule) {
     const struct arch *arch = model->arch;
     struct value sp = model->registers[arch->sp], cfa = plus(sp, pushed_by_call(arch));
-    if (!is_in_frame(model, cfa) || is_same(sp, model->sp_at_call) ||
-        (sp.base == arch->sp && sp.offset < 0))
+    if (!is_in_frame(model, cfa) || is_at_or_below(sp, model->sp_at_call))
+        return false;
+    if (!arch_has_link_register(arch) && load(model, sp).kind == VALUE_RELATIVE) {
+        *rule = rule_end(STACK_NO_TABLES); /* the return address is in a register, as in vfork */
+        return true;
+    }
+    if (sp.base == arch->sp && sp.offset < 0)
         return false;
     *rule = (struct rule){.kind = RULE_OFFSETS, .inferred = true};
     rule_set_cfa(rule, cfa.base, cfa.offset);

@@ -18,7 +18,7 @@ struct value {
 struct frame_model {
     const struct arch *arch;
     struct value registers[RULE_REGISTERS];
-    struct value sp_at_call; /* at the last one */
+    struct value sp_at_call; /* the highest */
     bool popped;             /* what last moved sp also restored a register */
     size_t slot_count;
     struct {

@@ -8,6 +8,10 @@ enum {
     PROLOGUE_DISTANCE_LIMIT = 8192,
     PROLOGUE_LEAD_LIMIT = 8, /* bytes of it before the return address is saved */
     ENTRY_SIZE_LIMIT = 160,
+    X86_64_ALIGNMENT = 16, /* of functions, and of sp at a call */
+    X86_PADDING_LIMIT = 8, /* without prefixes */
+    START_CANDIDATE_LIMIT = 64,
+    START_PATH_LIMIT = 512,
 };
 
 struct path {
@@ -29,6 +33,13 @@ struct search {
 static void decode_at(const struct code_place *place, uint64_t address, struct instruction *out) {
     instruction_decode(place->set, image_code_at(place->image, address), out);
     ++*place->work;
+    if (place->set == SET_X86 && out->flow == FLOW_CALL) {
+        /* A thunk that only tells the caller its address needs no frame, and is no call here. */
+        struct cursor in =
+            cursor_of(image_code_at(place->image, address + (uint64_t)out->distance));
+        if ((cursor_u32(&in) & 0xffffc7ff) == 0xc324048b)
+            out->flow = FLOW_NEXT;
+    }
 }
 
 static bool visit(struct search *search, uint64_t address) {
@@ -137,7 +148,8 @@ static uint64_t start_of_prologue(const struct code_place *place, uint64_t saver
 bool infer_from_prologue(const struct code_place *place, struct rule *rule) {
     const struct arch *arch = place->image->arch;
     unsigned step = !arch_has_link_register(arch) ? 1 : place->set == SET_THUMB ? 2 : 4;
-    for (uint64_t back = 0; back < PROLOGUE_DISTANCE_LIMIT && back < place->address; back += step) {
+    for (uint64_t back = place->after_call ? step : 0;
+         back < PROLOGUE_DISTANCE_LIMIT && back < place->address; back += step) {
         uint64_t address = place->address - back;
         if (step == 1 && is_x86_prologue(place, address))
             return search_from(place, address, true, INFER_THOROUGHLY, rule);
@@ -145,6 +157,32 @@ bool infer_from_prologue(const struct code_place *place, struct rule *rule) {
             return search_from(place, start_of_prologue(place, address, step), true,
                                INFER_THOROUGHLY, rule);
     }
+    return false;
+}
+
+/* Whether padding, or an instruction that a function can end with, ends at `address`. */
+static bool follows_function(const struct code_place *place, uint64_t address) {
+    for (unsigned size = 1; size <= X86_PADDING_LIMIT; size++) {
+        struct instruction instruction;
+        decode_at(place, address - size, &instruction);
+        struct cursor in = cursor_of(image_code_at(place->image, address - size));
+        uint16_t opcode = cursor_u16(&in);
+        bool pads = opcode == 0x1f0f || (opcode & 0xff) == 0x90;
+        if (instruction.size == size && (pads || instruction.flow != FLOW_NEXT))
+            return true;
+    }
+    return false;
+}
+
+/* Loops are aligned like functions, but the way from a loop to a call leaves sp misaligned. */
+bool infer_from_aligned_start(const struct code_place *place, struct rule *rule) {
+    uint64_t start = (place->address - 1) / X86_64_ALIGNMENT * X86_64_ALIGNMENT;
+    for (unsigned i = 0; place->set == SET_X86_64 && i < START_CANDIDATE_LIMIT;
+         i++, start -= X86_64_ALIGNMENT)
+        if (follows_function(place, start) &&
+            search_from(place, start, true, START_PATH_LIMIT, rule) &&
+            rule->cfa_offset % X86_64_ALIGNMENT == 0)
+            return true;
     return false;
 }
 

@@ -82,18 +82,22 @@ static bool from_fde(struct inquiry *inquiry) {
     return true;
 }
 
+/* A function that calls has a frame. A rule without one is that of the code that happens to come
+ * after a call that never returns. */
+static bool has_frame(const struct arch *arch, const struct rule *rule) {
+    int32_t no_frame = arch_has_link_register(arch) ? 0 : arch->word_size;
+    return rule->saved >> arch->ra & 1 &&
+           (rule->cfa_register != arch->sp || rule->cfa_offset > no_frame);
+}
+
 static bool from_instructions(const struct inquiry *inquiry) {
     const struct code_place *place = &inquiry->place;
-    const struct arch *arch = inquiry->image->arch;
     struct rule *rule = &inquiry->site->rule;
-    if (!infer_from_epilogue(place, INFER_THOROUGHLY, rule))
-        return infer_from_prologue(place, rule);
-    /* A function that calls has a frame. Without one, this is the code after one that never
-     * returns. */
-    int32_t no_frame = arch_has_link_register(arch) ? 0 : arch->word_size;
-    bool framed = rule->saved >> arch->ra & 1 &&
-                  (rule->cfa_register != arch->sp || rule->cfa_offset > no_frame);
-    return inquiry->interrupted || framed || infer_from_prologue(place, rule);
+    bool returns = infer_from_epilogue(place, INFER_THOROUGHLY, rule);
+    if (inquiry->interrupted)
+        return returns || infer_from_prologue(place, rule);
+    return (returns && has_frame(inquiry->image->arch, rule)) || infer_from_prologue(place, rule) ||
+           infer_from_aligned_start(place, rule);
 }
 
 static bool without_frame_tables(const struct inquiry *inquiry) {
@@ -119,8 +123,8 @@ void site_examine(struct image *image, uint64_t offset, enum arrival arrival, st
     if (!segments_address(&image->segments, offset - !inquiry.interrupted, &inquiry.inside))
         return;
     uint64_t address = inquiry.inside + !inquiry.interrupted;
-    inquiry.place =
-        (struct code_place){image, address, instruction_set_at(image, address, arrival), work};
+    inquiry.place = (struct code_place){image, address, instruction_set_at(image, address, arrival),
+                                        !inquiry.interrupted, work};
     if (!inquiry.interrupted)
         site->kind = call_before(&inquiry.place);
     if (from_landmark(&inquiry) || from_go_table(&inquiry) || from_fde(&inquiry))
