@@ -1,12 +1,26 @@
 #include "output/diff.h"
+#include "output/run_facts.h"
 #include "output/sheet.h"
 
 static void add_rows(FILE *stream, struct json *json, const struct diff *diff, size_t top) {
     static const char *const columns[] = {
-        "name",       "module",     "file",      "old_samples",       "new_samples",
-        "old_weight", "new_weight", "old_share", "new_share",         "change",
-        "significant", "presence",  "old_total_samples", "new_total_samples",
-        "old_total_weight", "new_total_weight", NULL,
+        "name",
+        "module",
+        "file",
+        "old_samples",
+        "new_samples",
+        "old_weight",
+        "new_weight",
+        "old_share",
+        "new_share",
+        "change",
+        "significant",
+        "presence",
+        "old_total_samples",
+        "new_total_samples",
+        "old_total_weight",
+        "new_total_weight",
+        NULL,
     };
     struct sheet sheet = sheet_begin(stream, json, columns);
     for (size_t i = 0; i < diff->rows.len && i < top; i++) {
@@ -48,9 +62,8 @@ static void add_gate(struct json *json, const struct diff *diff, const struct di
 
 void diff_json(struct json *json, const struct diff *diff, const struct diff_gate *gate,
                size_t top) {
-    static const char *const units[] = {"events", "nanoseconds", "bytes"};
     json_string(json, "event", diff->event->name);
-    json_string(json, "unit", units[diff->event->unit < ARRAY_LEN(units) ? diff->event->unit : 0]);
+    json_string(json, "unit", unit_name(diff->event->unit));
     json_string(json, "compared", diff->options.by_share ? "shares" : "weights");
     json_real(json, "noise", diff->options.noise);
     json_uint(json, "old_samples", diff->all[OLD].samples);

@@ -14,9 +14,7 @@ struct short_text diff_change_text(double change) {
 }
 
 static struct short_text amount_text(const struct diff *diff, uint64_t weight) {
-    if (!weight || diff->event->unit == UNIT_EVENTS)
-        return text_count(weight);
-    return diff->event->unit == UNIT_BYTES ? text_byte_size(weight) : text_duration(weight);
+    return weight ? weight_text(diff->event->unit, weight) : text_count(0);
 }
 
 static const char *direction_word(const struct diff *diff, double change) {

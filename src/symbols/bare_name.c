@@ -126,8 +126,9 @@ char *bare_name(const char *name) {
         } else if (*at == ' ') {
             kept.len = 0; /* that was the return type */
             at++;
-        } else if (text_starts_with(at, "::") && (!kept.len || kept.items[kept.len - 1] == ':')) {
-            at += 2; /* after a scope that was left out */
+        } else if (text_starts_with(at, "::") &&
+                   (!kept.len || kept.items[kept.len - 1] == ':' || at[2] == '<')) {
+            at += 2; /* beside a scope that is left out */
         } else {
             buffer_add_byte(&kept, (uint8_t)*at++);
         }

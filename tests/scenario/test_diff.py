@@ -1,0 +1,122 @@
+"""`scorch diff` on programs that spend known CPU times."""
+
+import csv
+import io
+import json
+import shutil
+
+import pytest
+from harness import scorch
+from pytest import approx
+
+USUAL = (200, 120, 80)
+
+
+@pytest.fixture(scope="module")
+def run(build, may_profile, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("diff")
+
+    def record_once(times=USUAL, flags=(), rate=4000, name="three_parts", take=0):
+        path = folder / "_".join(map(str, [*times, *flags, rate, name, take]))
+        if not path.exists():
+            program = shutil.copy(build("three_parts.c", *flags), folder / name)
+            scorch("record", "-F", rate, "-o", path, program, *times)
+        return path
+
+    return record_once
+
+
+def diff(*arguments, status=0):
+    return json.loads(scorch("diff", *arguments, "--format", "json", status=status).stdout)
+
+
+def changed(result):
+    """The program's own functions that are marked; what the kernel does varies for real."""
+    rows = [row for row in result["rows"] if not row["module"].startswith("[")]
+    return {row["name"] for row in rows if row["significant"]}
+
+
+def row_of(result, name):
+    (row,) = [row for row in result["rows"] if row["name"] == name]
+    return row
+
+
+OWN_CODE = ("--module", "three_parts")
+
+
+def test_two_runs_of_one_program_raise_no_alarm(run):
+    result = diff(run(), run(take=1), "--fail-above", 5, *OWN_CODE)
+    assert changed(result) == set()
+    assert not result["significant"]
+
+
+def test_a_function_a_third_slower_is_found(run):
+    old, new = run((300, 100, 50)), run((400, 100, 50))
+    result = diff(old, new, "--fail-above", "10%", *OWN_CODE, status=3)
+    assert changed(result) == {"first"}
+    assert result["gate"]["functions"] == ["first"]
+    assert result["rows"][0]["change"] == approx(1 / 3, abs=0.12)
+    assert "first (+" in scorch("diff", old, new, "--fail-above", 10, status=3).stderr
+    scorch("diff", old, new, "--fail-above", 60, *OWN_CODE)
+    scorch("diff", new, old, "--fail-above", 0, *OWN_CODE)
+    assert "faster" in scorch("diff", new, old).stdout
+
+
+def test_runs_at_different_rates_compare_by_time(run):
+    result = diff(run(), run(rate=1500), *OWN_CODE)
+    row = row_of(result, "first")
+    assert row["old_samples"] > 2 * row["new_samples"]
+    assert row["change"] == approx(0, abs=0.15)
+    assert changed(result) == set()
+
+
+def test_shares_compare_runs_of_different_lengths(run):
+    old, new = run(), run((100, 60, 40))
+    assert changed(diff(old, new)) == {"first", "second", "third"}
+    assert changed(diff(old, new, "--shares")) == set()
+
+
+def test_functions_match_in_a_rebuilt_and_renamed_binary(run):
+    result = diff(run(), run(flags=["-DSHIFT"], name="other_name"))
+    for name in ("first", "second", "third"):
+        row = row_of(result, name)
+        assert (row["module"], row["presence"], row["significant"]) == ("other_name", "both", False)
+
+
+def test_a_renamed_function_is_shown_but_passes_the_gate(run):
+    result = diff(run(), run(flags=["-DSECOND=renamed"]), "--fail-above", 5, *OWN_CODE)
+    assert changed(result) == {"second", "renamed"}
+    assert row_of(result, "second")["presence"] == "old"
+    assert row_of(result, "renamed")["change"] is None
+
+
+def test_unnamed_functions_match_only_within_one_build(run):
+    stripped = run(flags=["-s"])
+    same_build = diff(stripped, run((200, 240, 80), ["-s"]))
+    assert [name[:14] for name in changed(same_build)] == ["three_parts+0x"]
+
+    moved = diff(stripped, run(flags=["-s", "-DSHIFT"]), "--fail-above", 5, *OWN_CODE)
+    assert changed(moved) == set()
+    assert row_of(moved, "[unnamed code in three_parts]")["new_share"] > 0.95
+    assert "unnamed-pooled" in [caveat["code"] for caveat in moved["caveats"]]
+
+
+def test_csv_has_the_rows_of_json(run):
+    text = scorch("diff", run(), run(take=1), "--format", "csv").stdout
+    fields = ("name", "old_samples", "new_samples")
+    assert [[row[field] for field in fields] for row in csv.DictReader(io.StringIO(text))] == [
+        [str(row[field]) for field in fields] for row in diff(run(), run(take=1))["rows"]
+    ]
+
+
+def test_different_events_do_not_compare(run, record, build):
+    faults = record(build("three_parts.c"), 1, 1, 1, options=["-e", "page-faults", "-c", 1]).path
+    assert "do not compare" in scorch("diff", run(), faults, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["one"], ["a", "b", "c"], *(["a", "b", "--fail-above", bad] for bad in ("-1", "nan", "5x", ""))],
+)
+def test_wrong_usage(arguments):
+    scorch("diff", *arguments, status=2)
