@@ -9,7 +9,18 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import diff_rates, file_size, lines, peak_memory, recorder, slowdown, stacks, startup, tree
+from bench import (
+    agreement,
+    diff_rates,
+    file_size,
+    lines,
+    peak_memory,
+    recorder,
+    slowdown,
+    stacks,
+    startup,
+    tree,
+)
 from bench.lab import RATE, ROOT, Lab
 from bench.process import BenchError
 from bench.results import Row, markdown
@@ -24,6 +35,7 @@ MEASURES: dict[str, Callable[[Lab], Iterator[Row]]] = {
     "recorder": recorder.measure,
     "memory": peak_memory.measure,
     "lines": lines.measure,
+    "agreement": agreement.measure,
     "diff": diff_rates.measure,
 }
 
