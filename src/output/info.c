@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "output/run_facts.h"
 #include "output/table.h"
+#include "recording/embedded.h"
 
 static const struct {
     const char *word, *phrase;
@@ -11,6 +12,15 @@ static const struct {
     [NAMES_STRIPPED] = {"stripped", "stripped"},
     [NAMES_SYMBOLS] = {"symbols", "symbols"},
     [NAMES_LINES] = {"lines", "symbols, lines"},
+};
+
+static const struct {
+    const char *word, *note;
+} source_states[] = {
+    [SOURCE_PLAUSIBLE] = {"plausible", ""},
+    [SOURCE_VERIFIED] = {"verified", ""},
+    [SOURCE_NEWER] = {"newer", "(newer than the binary)"},
+    [SOURCE_DIFFERENT] = {"different", "(not what was compiled)"},
 };
 
 struct module_samples {
@@ -111,6 +121,25 @@ static void print_modules(const struct terminal *terminal, const struct census *
     }
 }
 
+static void print_embedded(const struct terminal *terminal, const struct recording *recording) {
+    AUTO(embedded_list_free) struct embedded_list list = embedded_list_make(recording);
+    terminal_newline(terminal);
+    print_fact(terminal, "Embedded", "%s of code, in %s function%s; %s source file%s",
+               text_byte_size(list.code_bytes).text, text_count(list.functions).text,
+               list.functions == 1 ? "" : "s", text_count(list.files.len).text,
+               list.files.len == 1 ? "" : "s");
+    AUTO(table_free) struct table table = {.terminal = terminal};
+    table_column(&table, "  Lines", COLUMN_NUMBER);
+    table_column(&table, "Source", COLUMN_PATH);
+    vec_for_each (file, &list.files) {
+        table_cell(&table, STYLE_PLAIN, "%s", text_count(file->lines).text);
+        table_cell(&table, STYLE_PLAIN, "%s", file->path);
+        table_note(&table, source_states[file->state].note);
+    }
+    if (list.files.len)
+        table_print(&table);
+}
+
 void info_text(const struct selection *selection, const caveat_vec *caveats,
                const struct terminal *terminal) {
     const struct profile *profile = selection->profile;
@@ -128,6 +157,7 @@ void info_text(const struct selection *selection, const caveat_vec *caveats,
                    text_duration(usage->recorder_cpu_ns).text,
                    text_byte_size(usage->recorder_peak_bytes).text);
     print_modules(terminal, &census);
+    print_embedded(terminal, profile->inputs.items[0].recording);
     print_caveats(terminal, caveats);
 }
 
@@ -203,6 +233,21 @@ static void json_module(struct json *json, const struct module_samples *entry) {
     json_end_object(json);
 }
 
+static void json_embedded(struct json *json, const struct recording *recording) {
+    AUTO(embedded_list_free) struct embedded_list list = embedded_list_make(recording);
+    json_uint(json, "embedded_functions", list.functions);
+    json_uint(json, "embedded_code_bytes", list.code_bytes);
+    json_array(json, "embedded_sources");
+    vec_for_each (file, &list.files) {
+        json_object(json, NULL);
+        json_string(json, "path", file->path);
+        json_uint(json, "lines", file->lines);
+        json_string(json, "state", source_states[file->state].word);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 void info_json(const struct selection *selection, const caveat_vec *caveats, FILE *stream) {
     const struct profile *profile = selection->profile;
     AUTO(census_free) struct census census = take_census(profile);
@@ -221,6 +266,7 @@ void info_json(const struct selection *selection, const caveat_vec *caveats, FIL
     vec_for_each (entry, &census.modules)
         json_module(&json, entry);
     json_end_array(&json);
+    json_embedded(&json, profile->inputs.items[0].recording);
     json_caveats(&json, caveats);
     json_end_object(&json);
 }
