@@ -20,8 +20,8 @@ static uint32_t scope_number(struct annotator *annotator, uint32_t caller,
     struct annotation *annotation = annotator->annotation;
     uint32_t name = intern(&annotation->strings, place->function);
     bool added = false;
-    struct map_entry *entry = map_insert(&annotator->scope_numbers,
-                                         caller == NO_LINE ? 0 : map_pair(caller + 1, name), &added);
+    struct map_entry *entry = map_insert(
+        &annotator->scope_numbers, caller == NO_LINE ? 0 : map_pair(caller + 1, name), &added);
     if (added) {
         entry->value = annotator->scopes.len;
         vec_push(&annotator->scopes,
@@ -92,12 +92,14 @@ static void add_context(struct arrangement *arrangement, struct annotated_line l
 }
 
 /* One past the braces that close the function after its last line with code. */
-static uint64_t end_of_function(const struct annotation *annotation,
+static uint64_t end_of_function(const struct annotation *annotation, const struct line_scope *scope,
                                 const struct annotated_line *last) {
+    const char *declaration = text_of(annotation, scope->file, scope->line);
+    size_t outermost = declaration ? strspn(declaration, " \t") : 0;
     uint64_t end = (uint64_t)last->number + 1;
-    for (const char *text = last->text; text && *text != '}'; end++) {
+    for (const char *text = last->text; text && strspn(text, " \t") > outermost; end++) {
         text = text_of(annotation, last->file, end);
-        if (!text || text[strspn(text, " \t")] != '}')
+        if (!text || text[strspn(text, " \t")] != '}' || strspn(text, " \t") < outermost)
             break;
     }
     return end;
@@ -121,7 +123,9 @@ static void arrange_scope(struct arrangement *arrangement, const struct line_sco
     bool is_sampled = false;
     vec_for_each (old, &scope->lines) {
         const struct annotated_line *line = &annotation->lines.items[*old];
-        uint64_t group = !line->number ? UINT64_MAX : line->file == scope->file ? 0 : line->file + 1;
+        uint64_t group = !line->number               ? UINT64_MAX
+                         : line->file == scope->file ? 0
+                                                     : line->file + 1;
         vec_push(&order, (struct line_order){group, line->number, *old});
         is_sampled |= line->total.samples > 0;
     }
@@ -140,7 +144,7 @@ static void arrange_scope(struct arrangement *arrangement, const struct line_sco
             arrange_scope(arrangement, &arrangement->annotator->scopes.items[*inlined]);
         if (is_sampled && !at->group && (at == vec_last(&order) || at[1].group))
             add_context(arrangement, line, (uint64_t)line.number + 1,
-                        end_of_function(annotation, &line));
+                        end_of_function(annotation, scope, &line));
     }
 }
 

@@ -152,7 +152,14 @@ static void print_source(struct part_printer *printer, size_t index, size_t used
     const struct annotated_line *line =
         &listing->annotation->lines.items[printer->instructions[index].line];
     buffer_add_text(&printer->text, "; ");
-    listing_add_place(listing, line, &printer->text);
+    const struct annotated_line *outermost = line;
+    while (outermost->caller != NO_LINE)
+        outermost = &listing->annotation->lines.items[outermost->caller];
+    listing_add_place(listing, outermost, &printer->text);
+    if (line != outermost) {
+        buffer_add_text(&printer->text, listing_glyph(listing, " › ", " > "));
+        listing_add_place(listing, line, &printer->text);
+    }
     if (line->text) {
         buffer_add_text(&printer->text, "  ");
         listing_add_source(&printer->text, line->text, SIZE_MAX);
@@ -208,7 +215,8 @@ void listing_print_assembly(const struct listing *listing, bool with_source) {
     vec_for_each (part, &annotation->parts) {
         struct part_printer printer = {.listing = listing,
                                        .part = part,
-                                       .instructions = &annotation->instructions.items[part->first]};
+                                       .instructions =
+                                           &annotation->instructions.items[part->first]};
         AUTO_FREE bool *shown = choose_instructions(&printer, threshold);
         if (!shown) {
             cold_parts++;

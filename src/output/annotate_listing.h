@@ -17,6 +17,9 @@ enum {
 void listing_print_source(const struct listing *listing);
 void listing_print_assembly(const struct listing *listing, bool with_source);
 
+/* For each line, whether it is shown. The caller frees the result. */
+bool *listing_choose_lines(const struct listing *listing);
+
 /* The least weight that is hot enough to show, among these. Sorts them. */
 uint64_t listing_threshold(const struct listing *listing, u64_vec *weights);
 
@@ -25,7 +28,8 @@ size_t listing_put_titles(const struct listing *listing);
 size_t listing_put_shares(const struct listing *listing, struct amount self, struct amount total);
 
 /* Ends a row of which `used` columns are taken, cutting the end of `text` to fit. */
-void listing_end_row(const struct listing *listing, enum style style, const char *text, size_t used);
+void listing_end_row(const struct listing *listing, enum style style, const char *text,
+                     size_t used);
 /* What is left of a row, but never too little for a short name. */
 size_t listing_room(const struct listing *listing, size_t used);
 /* Appends a source line with its tabs expanded and up to `dedent` leading columns left out. */
@@ -37,4 +41,8 @@ void listing_add_place(const struct listing *listing, const struct annotated_lin
 static inline const char *listing_glyph(const struct listing *listing, const char *unicode,
                                         const char *ascii) {
     return listing->terminal->unicode ? unicode : ascii;
+}
+
+static inline bool in_same_call(const struct annotated_line *a, const struct annotated_line *b) {
+    return a->caller == b->caller && a->function == b->function;
 }

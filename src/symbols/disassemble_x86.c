@@ -33,6 +33,21 @@ static void x86_decoder_init(struct x86_decoder *x86, bool is_64_bit) {
         ZydisFormatterSetProperty(&x86->formatter, style[i].property, style[i].value);
 }
 
+static enum flow flow_of(const ZydisDecodedInstruction *decoded) {
+    switch (decoded->meta.category) {
+    case ZYDIS_CATEGORY_COND_BR:
+        return FLOW_BRANCH;
+    case ZYDIS_CATEGORY_UNCOND_BR:
+        return FLOW_JUMP;
+    case ZYDIS_CATEGORY_CALL:
+        return FLOW_CALL;
+    case ZYDIS_CATEGORY_RET:
+        return FLOW_RETURN;
+    default:
+        return FLOW_NEXT;
+    }
+}
+
 /* Zydis says jnle and setz where compilers and objdump say jg and sete. */
 static void add_mnemonic(struct buffer *out, const char *mnemonic) {
     static const char *const families[] = {"j", "set", "cmov"};
@@ -52,6 +67,36 @@ static void add_mnemonic(struct buffer *out, const char *mnemonic) {
     buffer_add_text(out, mnemonic);
 }
 
+static bool is_vector(const ZydisDecodedOperand *operand) {
+    ZydisRegisterClass class = operand->type == ZYDIS_OPERAND_TYPE_REGISTER
+                                   ? ZydisRegisterGetClass(operand->reg.value)
+                                   : ZYDIS_REGCLASS_INVALID;
+    return class == ZYDIS_REGCLASS_MMX || class == ZYDIS_REGCLASS_XMM ||
+           class == ZYDIS_REGCLASS_YMM || class == ZYDIS_REGCLASS_ZMM ||
+           class == ZYDIS_REGCLASS_MASK;
+}
+
+static char size_suffix(const ZydisDecodedOperand *operand) {
+    return operand->size == 8 ? 'b' : operand->size == 16 ? 'w' : operand->size == 32 ? 'l' : 'q';
+}
+
+/* Zydis gives size suffixes where the GNU assembler has none (movsdq), or others (movzxb). */
+static void add_att_mnemonic(struct buffer *out, const char *spelled,
+                             const ZydisDecodedInstruction *decoded,
+                             const ZydisDecodedOperand *operands) {
+    const char *plain = ZydisMnemonicGetString(decoded->mnemonic);
+    bool has_vector = false;
+    for (size_t i = 0; i < decoded->operand_count_visible; i++)
+        has_vector |= is_vector(&operands[i]);
+    if (text_starts_with(plain, "movzx") || text_starts_with(plain, "movsx"))
+        buffer_printf(out, "%.4s%c%c", plain, size_suffix(&operands[1]), size_suffix(&operands[0]));
+    else if ((has_vector && !strstr(plain, "si2")) || flow_of(decoded) != FLOW_NEXT ||
+             text_starts_with(plain, "set") || text_starts_with(plain, "prefetch"))
+        add_mnemonic(out, plain);
+    else
+        add_mnemonic(out, spelled);
+}
+
 /* Sorts the formatter's tokens into the mnemonic with its prefixes, and the operands. */
 static bool spell(struct x86_decoder *x86, const ZydisDecodedInstruction *decoded,
                   const ZydisDecodedOperand *operands, uint64_t address) {
@@ -67,28 +112,17 @@ static bool spell(struct x86_decoder *x86, const ZydisDecodedInstruction *decode
         ZydisTokenType type = ZYDIS_TOKEN_INVALID;
         ZyanConstCharPointer text = "";
         ZydisFormatterTokenGetValue(token, &type, &text);
-        if (!in_operands)
+        if (!in_operands && type == ZYDIS_TOKEN_MNEMONIC && x86->syntax == SYNTAX_ATT)
+            add_att_mnemonic(&x86->mnemonic, text, decoded, operands);
+        else if (!in_operands)
             add_mnemonic(&x86->mnemonic, text);
         else if (x86->operands.len || type != ZYDIS_TOKEN_WHITESPACE)
             buffer_add_text(&x86->operands, text);
         in_operands |= type == ZYDIS_TOKEN_MNEMONIC;
     } while (ZYAN_SUCCESS(ZydisFormatterTokenNext(&token)));
+    if (decoded->mnemonic == ZYDIS_MNEMONIC_NOP)
+        x86->operands.len = 0; /* they only make up its length */
     return true;
-}
-
-static enum flow flow_of(const ZydisDecodedInstruction *decoded) {
-    switch (decoded->meta.category) {
-    case ZYDIS_CATEGORY_COND_BR:
-        return FLOW_BRANCH;
-    case ZYDIS_CATEGORY_UNCOND_BR:
-        return FLOW_JUMP;
-    case ZYDIS_CATEGORY_CALL:
-        return FLOW_CALL;
-    case ZYDIS_CATEGORY_RET:
-        return FLOW_RETURN;
-    default:
-        return FLOW_NEXT;
-    }
 }
 
 static void find_reference(const ZydisDecodedInstruction *decoded,

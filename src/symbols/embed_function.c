@@ -30,18 +30,19 @@ bool function_code_locate(struct module_symbols *symbols, const struct recorded_
     return code_range_holds(*offsets, offset);
 }
 
+/* Leaves no marks where no symbol tells: the decoder then goes by the bytes. */
 static void add_marks(struct module_symbols *symbols, struct machine_code *machine) {
     static const enum mark_kind marks[] = {
         [CODE_PLAIN] = MARK_NATIVE, [CODE_THUMB] = MARK_THUMB, [CODE_DATA] = MARK_DATA};
     uint64_t end = machine->address + machine->bytes.size;
     for (uint64_t at = machine->address, until = end; at<end; at = until> at ? until : end) {
         enum mark_kind kind = marks[module_symbols_code_kind(symbols, at, &until)];
-        if (kind != (machine->marks.len ? vec_last(&machine->marks)->kind : MARK_NATIVE)) {
-            if (!machine->marks.len && at > machine->address)
-                vec_push(&machine->marks, (struct code_mark){machine->address, MARK_NATIVE});
+        if (!machine->marks.len || kind != vec_last(&machine->marks)->kind)
             vec_push(&machine->marks, (struct code_mark){at, kind});
-        }
     }
+    if (machine->marks.len == 1 && machine->marks.items[0].kind == MARK_NATIVE &&
+        !module_symbols_name_at(symbols, machine->address, NULL))
+        machine->marks.len = 0;
 }
 
 /* Keeps only the offsets at which the chain changes, and their places. */

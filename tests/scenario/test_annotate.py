@@ -143,8 +143,9 @@ def test_a_stripped_program_has_instructions_and_says_why_no_more(build, record)
 def test_att_and_intel_syntax(build, tmp_path):
     program = build("hot_line.c", compiler="x86_64-linux-gnu-gcc")
     path = made_recording(program, "grind", tmp_path)
-    assert re.search(r"imul +%r\w+, %r\w+", scorch("annotate", path).stdout)
-    assert re.search(r"imul +r\w+, r\w+", scorch("annotate", path, "--syntax", "intel").stdout)
+    assert re.search(r"imul +%r\w+, %r\w+", scorch("annotate", path, "--all").stdout)
+    intel = scorch("annotate", path, "--all", "--syntax", "intel").stdout
+    assert re.search(r"imul +r\w+, r\w+", intel)
 
 
 def test_a_loop_has_an_arrow_and_cold_code_folds(build, tmp_path):
@@ -164,7 +165,7 @@ def test_a_loop_has_an_arrow_and_cold_code_folds(build, tmp_path):
 @pytest.mark.parametrize(
     "compiler, flags, multiply",
     [
-        ("aarch64-linux-gnu-gcc", [], "madd"),
+        ("aarch64-linux-gnu-gcc", [], "mul|madd"),
         ("arm-linux-gnueabihf-gcc", ["-mthumb"], "umull"),
         ("arm-linux-gnueabihf-gcc", ["-marm"], "umull"),
     ],
