@@ -9,7 +9,7 @@ if cmocka.found()
       fs.stem(source),
       source,
       c_args: ['-Wno-conversion', '-Wno-sign-conversion'],
-      dependencies: [scorch_layers, cmocka],
+      dependencies: [scorch_layers, cmocka, dependency('libdw')],
     )
     test(fs.stem(source), program, timeout: 120)
   endforeach
@@ -23,3 +23,4 @@ endif
 
 executable('names_helper', 'helpers/names_helper.c', dependencies: scorch_layers)
 executable('disassemble_helper', 'helpers/disassemble_helper.c', dependencies: scorch_layers)
+executable('stepper', 'stepper/stepper.c', 'stepper/tracee.c', dependencies: scorch_layers)

@@ -1,0 +1,44 @@
+"""At every instruction of a run, the unwinder's stack is that of the calls that were made."""
+
+import platform
+
+import pytest
+from harness import BUILD, scorch
+from stack_shapes import NO_TABLES, need
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+SHAPES = "plain realigned variadic callback vdso signal siginfo noreturn vfork jit".split()
+# Tables show the callers of the destination for the last instructions of a longjmp or a throw.
+NEAR_A_JUMP = 32
+
+
+def check_every_step(*command, least_whole):
+    result = scorch(*command, program=BUILD / "tests" / "stepper", status=None, env={})
+    if result.returncode == 77:
+        pytest.skip("ptrace is not allowed here")
+    assert result.returncode == 0, result.stderr
+    lines = [line.split() for line in result.stdout.splitlines()]
+    jumps = [int(line[1]) for line in lines if line[0] == "jump"]
+    wrong = [line for line in lines if line[0] == "wrong"]
+    assert [w for w in wrong if all(abs(int(w[1]) - jump) > NEAR_A_JUMP for jump in jumps)] == []
+    whole, truncated, wrong_steps = map(int, lines[-1][1:])
+    assert wrong_steps <= NEAR_A_JUMP * len(jumps)
+    assert whole > 1000
+    assert whole / (whole + truncated) >= least_whole
+
+
+def test_from_the_dynamic_linker_to_exit(build):
+    check_every_step(build("shapes.c"), 0, *SHAPES, "coroutine", least_whole=0.999)
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_code_without_tables(build, level):
+    need("gcc", "-static")
+    program = build("shapes.c", "-static", level, *NO_TABLES)
+    check_every_step(program, 0, *SHAPES, "coroutine", least_whole=0.99)
+
+
+def test_a_c_library_without_tables(build):
+    need("musl-gcc", "-static")
+    program = build("shapes.c", "-static", compiler="musl-gcc")
+    check_every_step(program, 0, *SHAPES, least_whole=0.95)
