@@ -38,7 +38,7 @@ static enum flow flow_of(const ZydisDecodedInstruction *decoded) {
     case ZYDIS_CATEGORY_COND_BR:
         return FLOW_BRANCH;
     case ZYDIS_CATEGORY_UNCOND_BR:
-        return FLOW_JUMP;
+        return decoded->mnemonic == ZYDIS_MNEMONIC_XABORT ? FLOW_NEXT : FLOW_JUMP;
     case ZYDIS_CATEGORY_CALL:
         return FLOW_CALL;
     case ZYDIS_CATEGORY_RET:
@@ -80,7 +80,8 @@ static char size_suffix(const ZydisDecodedOperand *operand) {
     return operand->size == 8 ? 'b' : operand->size == 16 ? 'w' : operand->size == 32 ? 'l' : 'q';
 }
 
-/* Zydis gives size suffixes where the GNU assembler has none (movsdq), or others (movzxb). */
+/* Zydis gives size suffixes where the GNU assembler has none (movsdq), others (movzxb), or none
+ * where it needs one (inc). */
 static void add_att_mnemonic(struct buffer *out, const char *spelled,
                              const ZydisDecodedInstruction *decoded,
                              const ZydisDecodedOperand *operands) {
@@ -90,6 +91,10 @@ static void add_att_mnemonic(struct buffer *out, const char *spelled,
         has_vector |= is_vector(&operands[i]);
     if (text_starts_with(plain, "movzx") || text_starts_with(plain, "movsx"))
         buffer_printf(out, "%.4s%c%c", plain, size_suffix(&operands[1]), size_suffix(&operands[0]));
+    else if (decoded->operand_count_visible == 1 && operands->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+             (decoded->meta.category == ZYDIS_CATEGORY_BINARY ||
+              decoded->meta.category == ZYDIS_CATEGORY_LOGICAL))
+        buffer_printf(out, "%s%c", plain, size_suffix(operands));
     else if ((has_vector && !strstr(plain, "si2")) || flow_of(decoded) != FLOW_NEXT ||
              text_starts_with(plain, "set") || text_starts_with(plain, "prefetch"))
         add_mnemonic(out, plain);

@@ -108,7 +108,7 @@ def test_of_two_builds_one_is_shown_with_a_warning(own, build, record):
     other = record(build("hot_line.c", "-O1"), "own", 30).path
     result = annotate("grind", own, other)
     assert "several-builds" in [caveat["code"] for caveat in result["caveats"]]
-    assert result["self_samples"] in [annotate("grind", one)["self_samples"] for one in (own, other)]
+    assert result["self_samples"] == annotate("grind", own)["self_samples"]
 
 
 @pytest.mark.parametrize("name", ["lookup", "Table::lookup", "lookup@same_names.cc"])

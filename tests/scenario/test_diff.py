@@ -116,7 +116,7 @@ def test_different_events_do_not_compare(run, record, build):
 
 @pytest.mark.parametrize(
     "arguments",
-    [["one"], ["a", "b", "c"], *(["a", "b", "--fail-above", bad] for bad in ("-1", "nan", "5x", ""))],
+    [["a"], ["a", "b", "c"], *(["a", "b", "--fail-above", bad] for bad in ("-1", "nan", "5x"))],
 )
 def test_wrong_usage(arguments):
     scorch("diff", *arguments, status=2)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from harness import BUILD, WORKLOADS, scorch
 
+ARM = "arm-linux-gnueabihf-"
 DATA = (".word", ".short", ".byte")
 TARGET = re.compile(r"[\s,]([0-9a-f]+) <[^#@;]*(?:@\S*)?>\s*(?://.*)?$")
 BRANCH = re.compile(r"(bnd |addr32 )?(j\w+|call|b(l|lx)?(\.?\w\w)?(\.[nw])?|[ct]bn?z)\s+[^*#]*<")
@@ -68,11 +69,11 @@ def assert_same_targets(ours, theirs):
 @pytest.fixture(scope="module")
 def arm_libc(tmp_path_factory):
     """Linked statically, because only then do the mapping symbols tell objdump the truth."""
-    archive = library("arm-linux-gnueabihf-gcc", "libc.a")
+    archive = library(f"{ARM}gcc", "libc.a")
     binary = tmp_path_factory.mktemp("arm") / "libc"
     whole = f"-Wl,-z,muldefs,--whole-archive,{archive},--no-whole-archive"
-    output("arm-linux-gnueabihf-gcc", "-static", WORKLOADS / "split.c", whole, "-o", binary)
-    return binary, objdump("arm-linux-gnueabihf-", binary), functions("arm-linux-gnueabihf-", binary)
+    output(f"{ARM}gcc", "-static", WORKLOADS / "split.c", whole, "-o", binary)
+    return binary, objdump(ARM, binary), functions(ARM, binary)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +105,7 @@ def test_thumb_and_literal_pools_follow_the_mapping_symbols(arm_libc):
 
 def test_literal_pools_are_inferred_in_stripped_arm_code(arm_libc, tmp_path):
     binary, theirs, ranges = arm_libc
-    output("arm-linux-gnueabihf-strip", binary, "-o", tmp_path / "stripped")
+    output(f"{ARM}strip", binary, "-o", tmp_path / "stripped")
     ranges = [(start, end) for start, end in ranges if start in theirs]
     found = within(texts(disassemble(tmp_path / "stripped", ranges)), ranges)
     expected = within(theirs, ranges)
