@@ -79,7 +79,8 @@ static uint64_t pop(struct machine *machine) {
 }
 
 static int64_t extend(uint64_t value, size_t size) {
-    return (int64_t)(value << (64 - 8 * size)) >> (64 - 8 * size);
+    size_t spare = (64 - 8 * size) % 64;
+    return (int64_t)(value << spare) >> spare;
 }
 
 static void push_register(struct machine *machine, uint64_t number, bool with_offset) {

@@ -41,12 +41,13 @@ static struct cached_site *insert(struct rule_cache *cache, struct cached_site s
 
 static void grow(struct rule_cache *cache) {
     const struct cache_set *old = cache->sets;
-    AUTO_FREE void *old_allocation = cache->allocation;
+    void *old_allocation = cache->allocation;
     size_t old_count = (size_t)1 << cache->set_bits;
     allocate_sets(cache, cache->set_bits + 2);
     for (size_t set = 0; set < old_count; set++)
         for (size_t way = 0; way < CACHE_WAYS && old[set].ways[way].arrival; way++)
             insert(cache, old[set].ways[way]);
+    free(old_allocation);
 }
 
 static uint16_t intern_rule(struct rule_cache *cache, const struct rule *rule) {
