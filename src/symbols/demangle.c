@@ -15,7 +15,6 @@
 
 enum {
     MANGLED_LIMIT = 8 << 10, /* the demangler's stack grows with the name */
-    DEMANGLED_LIMIT = 64 << 10,
 };
 
 bool name_is_mangled(const char *name) {
@@ -73,12 +72,12 @@ static void add_piece(const char *piece, size_t size, void *context) {
 typedef int demangler(const char *name, int options, demangle_callbackref add, void *context);
 
 static bool add_with(demangler *demangle, int options, struct buffer *out, const char *name) {
-    struct demangling demangling = {.out = out, .limit = out->len + DEMANGLED_LIMIT};
+    struct demangling demangling = {.out = out, .limit = out->len + NAME_LIMIT};
     if (setjmp(demangling.too_long) == 0) {
         if (demangle(name, options, add_piece, &demangling))
             return true;
     }
-    demangling.out->len = demangling.limit - DEMANGLED_LIMIT;
+    demangling.out->len = demangling.limit - NAME_LIMIT;
     return false;
 }
 
@@ -97,7 +96,7 @@ void name_add_demangled(struct buffer *out, const char *name) {
     size_t length = strcspn(name, "@");
     if (!length || strchr(name, '/'))
         length = strlen(name);
-    length = without_clone_suffixes(name, length);
+    length = length < NAME_LIMIT ? without_clone_suffixes(name, length) : NAME_LIMIT;
     AUTO_FREE char *bare = string_copy_n(name, length);
     if (name_is_mangled(bare) && length <= MANGLED_LIMIT) {
         /* Rust first: its older names are valid C++ names too. */

@@ -3,6 +3,10 @@
 
 #include "base/buffer.h"
 
+enum {
+    NAME_LIMIT = 64 << 10 /* longer names are cut */
+};
+
 /* Whether `name` follows the scheme of C++ or Rust. */
 bool name_is_mangled(const char *name);
 /* The length of the symbol that a cold part such as `foo.cold.1` was split from, or 0. */

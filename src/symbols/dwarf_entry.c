@@ -4,6 +4,7 @@
 
 enum {
     ATTRIBUTE_LIMIT = 255,
+    REREAD_LIMIT = 8,
     VARIABLE_SIZE = -1,
 };
 
@@ -193,14 +194,19 @@ static bool parse_abbrev(struct abbrev_table *table, struct dwarf_format format)
 
 static const struct abbrev *find_abbrev(struct dwarf_unit *unit, uint64_t code) {
     struct abbrev_table *table = unit->abbrevs;
-    do {
+    struct dwarf_file *file = unit->file;
+    for (;;) {
         if (code <= table->in_order)
             return &table->abbrevs.items[code - 1];
         const struct map_entry *entry = map_find(&table->irregular, code);
         if (entry)
             return &table->abbrevs.items[entry->value];
-    } while (parse_abbrev(table, unit->format));
-    return NULL;
+        size_t left = table->rest.left;
+        if (file->abbrev_bytes_read / REREAD_LIMIT > file->sections[DEBUG_ABBREV]->size ||
+            !parse_abbrev(table, unit->format))
+            return NULL;
+        file->abbrev_bytes_read += left - table->rest.left;
+    }
 }
 
 void abbrev_table_free(struct abbrev_table *table) {

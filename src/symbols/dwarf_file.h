@@ -65,7 +65,9 @@ struct dwarf_file {
     struct dwarf_file *supplement; /* what dwz moved out, or NULL */
     uint32_t number;               /* among the files of its module */
     bool damaged;
-    bool lacks_supplement;         /* something in it was needed */
+    bool lacks_supplement; /* something in it was needed */
+    /* Units and entries can share tables, so the file's size alone does not bound the work. */
+    uint64_t abbrev_bytes_read, range_bytes_read;
     VEC(struct unit_start) starts; /* of the units up to `scanned` */
     uint64_t scanned;
     struct map units;   /* by offset */

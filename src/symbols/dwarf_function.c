@@ -7,7 +7,6 @@
 
 enum {
     REFERENCE_LIMIT = 16, /* from a copy to its declaration, and from a function to its host */
-    QUALIFIED_LIMIT = 64 << 10,
 };
 
 struct dwarf_function dwarf_function_read(struct dwarf_ref ref) {
@@ -83,7 +82,7 @@ static void add_qualified(const struct dwarf_function *function, int depth, stru
         add_qualified(&host, depth + 1, out);
     if (host.name || is_mangled(host.linkage_name))
         buffer_add_text(out, "::");
-    for (size_t i = first; i < scopes.len && out->len < QUALIFIED_LIMIT; i++)
+    for (size_t i = first; i < scopes.len && out->len < NAME_LIMIT; i++)
         if (dwarf_entry_at(scopes.items[i], &scope))
             add_scope(&scope, function, out);
     buffer_add_text(out, function->name);
@@ -101,6 +100,13 @@ static bool symbol_is_better(const struct dwarf_function *function, const char *
     return text_starts_with(stem, "operator") || strstr(symbol, stem + (stem[0] == '~'));
 }
 
+/* As with extern "C", where the scopes are not part of the name. */
+static bool is_plain_symbol(const struct dwarf_function *function, const char *symbol) {
+    size_t length = strlen(function->name);
+    return symbol && strncmp(symbol, function->name, length) == 0 &&
+           (symbol[length] == '\0' || symbol[length] == '.');
+}
+
 void dwarf_function_add_name(const struct dwarf_function *function, const char *symbol,
                              struct buffer *out) {
     if (is_mangled(function->linkage_name) || (!function->name && function->linkage_name))
@@ -109,9 +115,10 @@ void dwarf_function_add_name(const struct dwarf_function *function, const char *
         name_add_demangled(out, symbol);
     else if (!function->name)
         return;
-    else if (has_scopes(function->language) && !(symbol && strcmp(symbol, function->name) == 0) &&
+    else if (has_scopes(function->language) && !is_plain_symbol(function, symbol) &&
              !is_mangled(function->name))
         add_qualified(function, 0, out);
     else
         name_add_demangled(out, function->name);
+    out->len = out->len < NAME_LIMIT ? out->len : NAME_LIMIT;
 }

@@ -15,7 +15,7 @@ struct dwarf_function {
 };
 
 struct dwarf_function dwarf_function_read(struct dwarf_ref ref);
-/* Appends the one name that a function has both inlined and out of line, or nothing if none is
- * known. `symbol` is the best symbol of a copy that is out of line, or NULL. */
+/* Fills the empty `out` with the one name that a function has both inlined and out of line, if
+ * one is known. `symbol` is the best symbol of a copy that is out of line, or NULL. */
 void dwarf_function_add_name(const struct dwarf_function *function, const char *symbol,
                              struct buffer *out);

@@ -4,6 +4,7 @@
 #include "symbols/dwarf_entry.h"
 
 #include <dwarf.h>
+#include <limits.h>
 
 enum {
     ROWS_PER_CHECKPOINT = 32,
@@ -119,6 +120,8 @@ static struct line_table *table_of(struct dwarf_unit *unit) {
 
 /* Appends the parts of `path`. "a/.." goes, as every tool that shows paths has it. */
 static void add_path(struct buffer *out, const char *path) {
+    if (path && strnlen(path, PATH_MAX) == PATH_MAX)
+        path = "[too long]";
     if (path && *path == '/') {
         out->len = 0;
         buffer_add_byte(out, '/');

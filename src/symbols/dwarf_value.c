@@ -4,8 +4,9 @@
 #include <dwarf.h>
 
 enum {
-    /* Of one unit or one function. Entries can share a list, so the file's size is no bound. */
-    RANGE_LIMIT = 1 << 22
+    RANGE_LIMIT = 1 << 22, /* of one unit or one function */
+    REREAD_LIMIT = 64,
+    REREAD_ALLOWANCE = 16 << 20,
 };
 
 static uint64_t table_entry(struct dwarf_file *file, enum dwarf_section section, uint64_t base,
@@ -107,16 +108,13 @@ static void add_range(code_range_vec *ranges, uint64_t start, uint64_t end) {
         vec_push(ranges, (struct code_range){start, end});
 }
 
-static bool add_old_list(struct dwarf_unit *unit, uint64_t offset, code_range_vec *ranges) {
-    struct dwarf_file *file = unit->skeleton ? unit->skeleton->file : unit->file;
-    offset += unit->skeleton ? unit->skeleton->bases.ranges : 0;
-    struct cursor in = cursor_at(section_bytes(file->sections[DEBUG_RANGES]), offset);
+static void add_old_list(const struct dwarf_unit *unit, struct cursor *in, code_range_vec *ranges) {
     uint8_t size = unit->format.address_size;
     uint64_t base = unit->base_address, top = size == 8 ? UINT64_MAX : UINT32_MAX;
     for (;;) {
-        uint64_t start = cursor_uint(&in, size), end = cursor_uint(&in, size);
+        uint64_t start = cursor_uint(in, size), end = cursor_uint(in, size);
         if (!start && !end)
-            return !in.failed;
+            return;
         if (start == top)
             base = end > 1 ? end : top;
         else if (base != top)
@@ -124,30 +122,50 @@ static bool add_old_list(struct dwarf_unit *unit, uint64_t offset, code_range_ve
     }
 }
 
-static bool add_list(struct dwarf_unit *unit, uint64_t offset, code_range_vec *ranges) {
-    struct cursor in = cursor_at(section_bytes(unit->file->sections[DEBUG_RNGLISTS]), offset);
+static void add_list(const struct dwarf_unit *unit, struct cursor *in, code_range_vec *ranges) {
     uint8_t size = unit->format.address_size;
     uint64_t base = unit->base_address;
     for (bool dropped = false;;) {
-        uint8_t kind = cursor_u8(&in);
-        if (kind == DW_RLE_end_of_list || kind > DW_RLE_start_length)
-            return kind == DW_RLE_end_of_list && !in.failed;
-        uint64_t start = kind <= DW_RLE_startx_length ? indexed_address(unit, cursor_uleb(&in))
-                         : kind == DW_RLE_offset_pair ? base + cursor_uleb(&in)
-                                                      : cursor_uint(&in, size);
+        uint8_t kind = cursor_u8(in);
+        if (kind > DW_RLE_start_length)
+            cursor_fail(in);
+        if (kind == DW_RLE_end_of_list || in->failed)
+            return;
+        uint64_t start = kind <= DW_RLE_startx_length ? indexed_address(unit, cursor_uleb(in))
+                         : kind == DW_RLE_offset_pair ? base + cursor_uleb(in)
+                                                      : cursor_uint(in, size);
         if (kind == DW_RLE_base_address || kind == DW_RLE_base_addressx) {
             base = start;
             dropped = start <= 1 || start == UINT64_MAX;
         } else if (kind == DW_RLE_offset_pair) {
-            uint64_t end = base + cursor_uleb(&in);
+            uint64_t end = base + cursor_uleb(in);
             add_range(ranges, start, dropped ? start : end);
         } else if (kind == DW_RLE_startx_endx) {
-            add_range(ranges, start, indexed_address(unit, cursor_uleb(&in)));
+            add_range(ranges, start, indexed_address(unit, cursor_uleb(in)));
         } else {
             add_range(ranges, start,
-                      kind == DW_RLE_start_end ? cursor_uint(&in, size) : start + cursor_uleb(&in));
+                      kind == DW_RLE_start_end ? cursor_uint(in, size) : start + cursor_uleb(in));
         }
     }
+}
+
+static bool add_listed(struct dwarf_unit *unit, const struct dwarf_value *value,
+                       code_range_vec *ranges) {
+    bool is_old = unit->format.version < 5;
+    const struct dwarf_unit *skeleton = is_old ? unit->skeleton : NULL;
+    struct dwarf_file *file = skeleton ? skeleton->file : unit->file;
+    struct span lists = section_bytes(file->sections[is_old ? DEBUG_RANGES : DEBUG_RNGLISTS]);
+    if (file->range_bytes_read > REREAD_ALLOWANCE + (uint64_t)lists.size * REREAD_LIMIT)
+        return false;
+    uint64_t offset = value->number + (skeleton ? skeleton->bases.ranges : 0);
+    if (value->form == DW_FORM_rnglistx)
+        offset = unit->bases.rnglists + table_entry(file, DEBUG_RNGLISTS, unit->bases.rnglists,
+                                                    offset, unit->format.offset_size);
+    struct cursor in = cursor_at(lists, offset);
+    size_t left = in.left;
+    (is_old ? add_old_list : add_list)(unit, &in, ranges);
+    file->range_bytes_read += left - in.left;
+    return !in.failed;
 }
 
 void dwarf_add_ranges(const struct dwarf_entry *entry, code_range_vec *ranges) {
@@ -155,12 +173,7 @@ void dwarf_add_ranges(const struct dwarf_entry *entry, code_range_vec *ranges) {
     if (ranges->len > RANGE_LIMIT) {
         unit->file->damaged = true;
     } else if (dwarf_has(entry, FIELD_RANGES)) {
-        uint64_t offset = entry->values[FIELD_RANGES].number;
-        if (entry->values[FIELD_RANGES].form == DW_FORM_rnglistx)
-            offset =
-                unit->bases.rnglists + table_entry(unit->file, DEBUG_RNGLISTS, unit->bases.rnglists,
-                                                   offset, unit->format.offset_size);
-        if (!(unit->format.version >= 5 ? add_list : add_old_list)(unit, offset, ranges))
+        if (!add_listed(unit, &entry->values[FIELD_RANGES], ranges))
             unit->file->damaged = true;
     } else if (dwarf_has(entry, FIELD_LOW_PC) && dwarf_has(entry, FIELD_HIGH_PC)) {
         uint16_t form = entry->values[FIELD_HIGH_PC].form;

@@ -123,8 +123,12 @@ static bool has_all(const struct module_files *files) {
 /* Goes on from the `*tried`th path. */
 static void consider_paths(struct module_files *files, const struct interner *paths, size_t *tried,
                            char **problem) {
-    for (; *tried < paths->strings.len && !has_all(files); ++*tried)
-        consider(files, open_path(paths->strings.items[*tried], problem), problem);
+    for (; *tried < paths->strings.len && !has_all(files); ++*tried) {
+        const char *path = paths->strings.items[*tried];
+        /* Once a copy was found under --sysroot, this machine's own file is expected to differ. */
+        char **told = files->binary && strcmp(path, files->module->info.path) == 0 ? NULL : problem;
+        consider(files, open_path(path, told), told);
+    }
 }
 
 static void consider_recorded(struct module_files *files) {

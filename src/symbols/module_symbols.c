@@ -279,7 +279,8 @@ static void add_offset(struct module_symbols *symbols, struct wanted_offset want
     struct location *location = &symbols->location;
     location_clear(location);
     uint64_t address;
-    if (module_symbols_address(symbols, wanted.offset, &address))
+    bool loaded_later = recorded && *recorded->owner; /* a kernel module, or BPF */
+    if (!loaded_later && module_symbols_address(symbols, wanted.offset, &address))
         locate(symbols, address, true);
     if (!location->places.len)
         vec_push(&location->places, (struct code_place){0});
@@ -352,6 +353,8 @@ static char *problem_of(const struct module_symbols *symbols) {
         problem = string_format("the symbol table of %s is damaged", table->path);
     if (!problem && !files->dwarf && files->debug_problem)
         problem = string_copy(files->debug_problem);
+    if (!problem && !files->dwarf && !files->symbols && files->binary_problem)
+        problem = string_copy(files->binary_problem);
     return problem;
 }
 

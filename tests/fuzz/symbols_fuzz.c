@@ -1,0 +1,64 @@
+/* An ELF file with its symbols, PLT and DWARF, as a recording would embed it. */
+#include "symbols/elf_file.h"
+#include "symbols/module_symbols.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+enum {
+    ADDRESSES_PER_SECTION = 64,
+    ADDRESS_LIMIT = 512,
+};
+
+static int compare_wanted(const void *a, const void *b) {
+    return COMPARE(((const struct wanted_offset *)a)->offset,
+                   ((const struct wanted_offset *)b)->offset);
+}
+
+static void name_its_code(const struct elf_file *file, const struct recorded_module *module) {
+    AUTO_VEC VEC(struct wanted_offset) wanted = {0};
+    vec_for_each (section, &file->sections)
+        for (uint64_t i = 0; i < ADDRESSES_PER_SECTION && wanted.len < ADDRESS_LIMIT; i++)
+            if (section->header.sh_flags & SHF_EXECINSTR)
+                vec_push(&wanted, (struct wanted_offset){section->header.sh_addr +
+                                                         section->header.sh_size * i /
+                                                             ADDRESSES_PER_SECTION});
+    vec_sort(&wanted, compare_wanted);
+
+    const struct resolve_options options = {0};
+    struct module_symbols *symbols = module_symbols_open(module, &options, NULL);
+    struct names *names = names_new();
+    module_symbols_add_names(symbols, wanted.items, wanted.len, names);
+    AUTO_VEC code_range_vec ranges = {0};
+    vec_for_each (at, &wanted) {
+        uint64_t ignored;
+        if (!names_find(names, at->offset)->place_count)
+            abort();
+        module_symbols_name_at(symbols, at->offset, &ignored);
+        module_symbols_code_kind(symbols, at->offset, &ignored);
+        module_symbols_function_ranges(symbols, at->offset, &ranges);
+        vec_for_each (range, &ranges)
+            module_symbols_code(symbols, *range);
+    }
+    module_symbols_describe(symbols, names);
+    names_free(names);
+    module_symbols_close(symbols);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    struct span bytes = {data, size};
+    struct elf_file *file;
+    struct error *error = elf_file_parse(bytes, "[input]", &file);
+    if (error) {
+        error_free(error);
+        return 0;
+    }
+    struct segment everything = {.size = UINT64_MAX, .executable = true};
+    name_its_code(
+        file,
+        &(struct recorded_module){
+            .info = {MODULE_VDSO, "[input]", "", elf_file_build_id(file), {&everything, 1}, ""},
+            .image = bytes,
+            .held_fd = -1});
+    elf_file_close(file);
+    return 0;
+}
