@@ -1,0 +1,161 @@
+#include "track/mapped_file.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define DELETED_MARK " (deleted)"
+#define GET_INODE_GENERATION _IOR('v', 1, long)
+#define OVERLAY_FILE_SYSTEM 0x794c7630
+
+struct search {
+    const struct map_event *event;
+    struct mapped_file *file;
+    struct error *problem; /* the most telling so far */
+};
+
+size_t mapped_path_length(const char *path) {
+    return strlen(path) - (text_ends_with(path, DELETED_MARK) ? strlen(DELETED_MARK) : 0);
+}
+
+/* Devices are not compared: btrfs and overlayfs give stat another one than they give perf. */
+static bool is_same_inode(const struct map_event *event, const struct mapped_file *file) {
+    struct statfs system;
+    if (fstatfs(file->fd, &system) == 0 && system.f_type == OVERLAY_FILE_SYSTEM)
+        return (uint32_t)file->status.st_ino == (uint32_t)event->inode; /* the rest names a layer */
+    if (file->status.st_ino != event->inode)
+        return false;
+    /* A file that replaces a deleted one often gets the same number, but never its generation. */
+    long generation = 0;
+    return !event->generation ||
+           syscall(SYS_ioctl, file->fd, GET_INODE_GENERATION, &generation) != 0 ||
+           (uint32_t)generation == (uint32_t)event->generation;
+}
+
+static bool has_build_id(const struct image *image, const struct identity *wanted) {
+    struct identity found = image_build_id(image);
+    return identity_equal(&found, wanted);
+}
+
+static struct error *open_image(struct mapped_file *file) {
+    struct error *err = file_map(file->fd, &file->bytes);
+    return err ? err : image_open(file->bytes, &file->image);
+}
+
+static void note_problem(struct search *search, struct error *problem) {
+    if (search->problem)
+        error_free(problem);
+    else
+        search->problem = problem;
+}
+
+/* `is_named` if the path came from the mapping, and is not just a guess at the same file. */
+__attribute__((format(printf, 3, 4))) static bool try_path(struct search *search, bool is_named,
+                                                           const char *format, ...) {
+    const struct map_event *event = search->event;
+    if (!is_named && !event->inode && !event->build_id.size)
+        return false; /* an old kernel gives nothing to check a guess against */
+    AUTO(buffer_free) struct buffer path = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&path, format, arguments);
+    va_end(arguments);
+
+    struct mapped_file *file = search->file;
+    *file = (struct mapped_file){.fd = file_open_regular(buffer_string(&path))};
+    if (file->fd < 0) {
+        if (is_named && errno != ENOENT && errno != ESRCH)
+            note_problem(search, error_errno(errno, "it could not be opened"));
+        return false;
+    }
+    if (fstat(file->fd, &file->status) == 0 && (!event->inode || is_same_inode(event, file))) {
+        struct error *err = open_image(file);
+        if (!err && (!event->build_id.size || has_build_id(file->image, &event->build_id)))
+            return true;
+        if (err)
+            note_problem(search, err);
+    }
+    mapped_file_close(file);
+    return false;
+}
+
+static bool try_open_files(struct search *search) {
+    AUTO_FREE char *path = string_format("/proc/%u/fd", search->event->tid);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    bool found = false;
+    size_t wanted = mapped_path_length(search->event->path);
+    for (const struct dirent *entry; !found && (entry = readdir(folder));) {
+        char target[PATH_MAX] = "";
+        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) > 0 &&
+            mapped_path_length(target) == wanted && !strncmp(target, search->event->path, wanted))
+            found = try_path(search, true, "%s/%s", path, entry->d_name);
+    }
+    closedir(folder);
+    return found;
+}
+
+struct error *mapped_file_open(const struct map_event *event, uint32_t parent_pid,
+                               struct mapped_file *file) {
+    struct search search = {event, file};
+    const char *path = event->path;
+    /* /proc/TID still works when the main thread, and with it /proc/PID, has gone. */
+    uint32_t tid = event->tid;
+    if (try_path(&search, true, "/proc/%u/root%s", tid, path) ||
+        try_path(&search, true, "%s", path) ||
+        try_path(&search, false, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, event->start,
+                 event->start + event->size) ||
+        try_path(&search, false, "/proc/%u/exe", tid) || try_open_files(&search) ||
+        try_path(&search, false, "/proc/%u/root%s", event->pid, path) ||
+        try_path(&search, false, "/proc/%u/root%s", parent_pid, path)) {
+        error_free(search.problem);
+        return NULL;
+    }
+    *file = (struct mapped_file){.fd = -1};
+    return search.problem ? search.problem
+                          : error_new("it was deleted or replaced before it could be opened");
+}
+
+bool mapped_file_has_changed(const struct mapped_file *file) {
+    struct stat now;
+    return fstat(file->fd, &now) != 0 || now.st_size != file->status.st_size ||
+           now.st_mtim.tv_sec != file->status.st_mtim.tv_sec ||
+           now.st_mtim.tv_nsec != file->status.st_mtim.tv_nsec;
+}
+
+bool mapped_file_snapshot(struct mapped_file *file) {
+    AUTO(mapped_file_close)
+    struct mapped_file copy = {.fd = memfd_create("scorch", MFD_CLOEXEC), .status = file->status};
+    if (copy.fd < 0 || !file_write_all(copy.fd, file->bytes) || mapped_file_has_changed(file))
+        return false;
+    /* Resolving asks how old the file is, and whose. Only root can give the copy away. */
+    futimens(copy.fd, (struct timespec[]){file->status.st_atim, file->status.st_mtim});
+    if (geteuid() == 0 && fchown(copy.fd, file->status.st_uid, file->status.st_gid) != 0)
+        return false;
+    struct error *err = open_image(&copy);
+    error_free(err);
+    if (err)
+        return false;
+    struct mapped_file original = *file;
+    *file = copy;
+    copy = original;
+    return true;
+}
+
+void mapped_file_close(struct mapped_file *file) {
+    if (file->image)
+        image_close(TAKE(file->image));
+    file_unmap(&file->bytes);
+    file_close(&file->fd);
+}

@@ -1,0 +1,27 @@
+/* Finds and holds the very file that a process mapped, though it may since have been deleted or
+ * replaced, or lie in another mount namespace or only in memory. */
+#pragma once
+
+#include "track/perf_record.h"
+
+#include <sys/stat.h>
+
+struct mapped_file {
+    int fd;
+    struct stat status; /* when it was opened */
+    struct span bytes;
+    struct image *image;
+};
+
+/* `parent_pid` helps when the process has already ended. A file that is not the mapped one is
+ * never returned. On failure the message is a phrase such as "it was deleted". */
+ERROR_RESULT struct error *mapped_file_open(const struct map_event *event, uint32_t parent_pid,
+                                            struct mapped_file *file);
+/* Whether someone has written to it since. */
+bool mapped_file_has_changed(const struct mapped_file *file);
+/* Swaps the file for a copy in memory, which nobody can overwrite. False if that failed. */
+bool mapped_file_snapshot(struct mapped_file *file);
+void mapped_file_close(struct mapped_file *file);
+
+/* The length of a mapping's path without the kernel's " (deleted)". */
+size_t mapped_path_length(const char *path);

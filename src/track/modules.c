@@ -1,0 +1,197 @@
+#include "track/modules.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "track/jit_symbols.h"
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    FIRST_SWEEP = 256,
+    VDSO_SIZE_LIMIT = 1 << 20,
+    /* A file that was just written is the kind that gets written again, and `cp` does that in
+     * place, where an open descriptor is no protection. Such files are copied, within limits. */
+    SNAPSHOT_AGE_SECONDS = 3600,
+    SNAPSHOT_SIZE_LIMIT = 4 << 20,
+    SNAPSHOT_TOTAL_LIMIT = 32 << 20,
+};
+
+struct tracked_module *modules_add(struct modules *modules, enum module_kind kind,
+                                   const char *path) {
+    struct tracked_module *module = memory_new(1, sizeof *module);
+    module->module = (struct module){.id = modules->next_id++, .kind = kind};
+    module->recorded_id = NOT_RECORDED;
+    module->key = MAP_NO_KEY;
+    module->path = string_copy_n(path, mapped_path_length(path));
+    module->file.fd = -1;
+    vec_push(&modules->all, module);
+    return module;
+}
+
+static struct tracked_module *add_keyed(struct modules *modules, enum module_kind kind,
+                                        const char *path, uint64_t key) {
+    struct tracked_module *module = modules_add(modules, kind, path);
+    module->key = key;
+    map_insert(&modules->by_key, key, NULL)->pointer = module;
+    return module;
+}
+
+static uint64_t key_of(const struct map_event *event) {
+    uint64_t inode[] = {event->device, event->inode, event->generation};
+    uint64_t key = hash_bytes(event->build_id.bytes, event->build_id.size, 0);
+    key = hash_bytes(inode, sizeof inode, key);
+    return hash_bytes(event->path, mapped_path_length(event->path), key) >> 1;
+}
+
+static bool read_memory(uint32_t tid, uint64_t address, size_t size, struct buffer *bytes) {
+    AUTO_FREE char *path = string_format("/proc/%u/mem", tid);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    vec_resize(bytes, size);
+    return fd >= 0 && pread(fd, bytes->items, size, (off_t)address) == (ssize_t)size;
+}
+
+/* The kernel has one vDSO for each word size. Ours is at hand even after the process has ended. */
+static struct tracked_module *find_vdso(struct modules *modules, const struct map_event *event) {
+    uint64_t own = getauxval(AT_SYSINFO_EHDR);
+    bool is_low = event->start <= UINT32_MAX;
+    uint64_t key = UINT64_C(1) << 63 | is_low;
+    struct tracked_module *module = map_pointer(&modules->by_key, key);
+    if (!module)
+        module = add_keyed(modules, MODULE_VDSO, event->path, key);
+    if (module->module.image || module->recorded_id != NOT_RECORDED || event->offset ||
+        event->size > VDSO_SIZE_LIMIT)
+        return module;
+    size_t size = (size_t)event->size;
+    if ((own && is_low == (own <= UINT32_MAX) &&
+         read_memory((uint32_t)getpid(), own, size, &module->vdso)) ||
+        read_memory(event->tid, event->start, size, &module->vdso))
+        error_free(image_open(buffer_span(&module->vdso), &module->file.image));
+    module->module.image = module->file.image;
+    return module;
+}
+
+static bool is_anonymous(const char *path) {
+    return path[0] != '/' || text_starts_with(path, "//anon") ||
+           text_starts_with(path, "/dev/zero") || text_starts_with(path, "/anon_hugepage") ||
+           text_starts_with(path, "/SYSV");
+}
+
+static void snapshot_if_fresh(struct modules *modules, struct tracked_module *module) {
+    size_t size = module->file.bytes.size;
+    if (!modules->hold_files || size > SNAPSHOT_SIZE_LIMIT ||
+        modules->snapshot_bytes + size > SNAPSHOT_TOTAL_LIMIT ||
+        time(NULL) - module->file.status.st_ctime > SNAPSHOT_AGE_SECONDS ||
+        text_starts_with(module->path, "/usr/") || !module->build_id.size)
+        return;
+    module->is_snapshot = mapped_file_snapshot(&module->file);
+    modules->snapshot_bytes += module->is_snapshot ? size : 0;
+}
+
+static struct tracked_module *find_file(struct modules *modules, const struct map_event *event,
+                                        uint32_t parent_pid) {
+    uint64_t key = key_of(event);
+    struct tracked_module *module = map_pointer(&modules->by_key, key);
+    if (module && module->module.image && !mapped_file_has_changed(&module->file))
+        return module;
+
+    struct mapped_file file;
+    struct error *problem = mapped_file_open(event, parent_pid, &file);
+    /* A file that could not be opened through one process may be within reach through the next. */
+    bool reuse =
+        module && !module->module.image && (problem || module->recorded_id == NOT_RECORDED);
+    if (!reuse)
+        module = add_keyed(modules, MODULE_FILE, event->path, key);
+    free(module->problem);
+    module->problem = problem ? string_copy(problem->message) : NULL;
+    module->build_id = event->build_id;
+    module->file = file;
+    if (!problem)
+        snapshot_if_fresh(modules, module);
+    module->module.image = module->file.image;
+    error_free(problem);
+    return module;
+}
+
+struct tracked_module *modules_for_mapping(struct modules *modules, const struct map_event *event,
+                                           uint32_t parent_pid) {
+    if (strcmp(event->path, "[vdso]") == 0)
+        return find_vdso(modules, event);
+    if (is_anonymous(event->path))
+        return NULL;
+    struct tracked_module *module = find_file(modules, event, parent_pid);
+    /* Some JITs map their code twice, through a file in memory. */
+    bool is_jit =
+        !module->module.image && !module->build_id.size && text_starts_with(event->path, "/memfd:");
+    return is_jit ? NULL : module;
+}
+
+uint32_t modules_record(struct modules *modules, struct tracked_module *module) {
+    if (module->recorded_id != NOT_RECORDED)
+        return module->recorded_id;
+    const struct image *image = module->module.image;
+    struct module_info info = {
+        .kind = module->module.kind,
+        .path = module->path,
+        .identity = module->build_id,
+        .problem = module->problem,
+    };
+    if (image) {
+        info.arch = image_arch(image)->name;
+        info.identity = image_identity(image);
+        info.segments = *image_segments(image);
+    }
+    module->recorded_id = writer_module(modules->writer, &info);
+    if (image && module->vdso.len)
+        writer_module_image(modules->writer, module->recorded_id, buffer_span(&module->vdso));
+    return module->recorded_id;
+}
+
+static void release(struct modules *modules, struct tracked_module *module) {
+    if (map_pointer(&modules->by_key, module->key) == module)
+        map_remove(&modules->by_key, module->key);
+    modules->snapshot_bytes -= module->is_snapshot ? module->file.bytes.size : 0;
+    mapped_file_close(&module->file);
+    buffer_free(&module->vdso);
+    jit_symbols_free(module->jit);
+    free(module->path);
+    free(module->problem);
+    free(module);
+}
+
+bool modules_need_sweep(const struct modules *modules) {
+    return modules->all.len > FIRST_SWEEP + modules->sweep_at;
+}
+
+void modules_sweep(struct modules *modules) {
+    struct rlimit open_files = {0};
+    getrlimit(RLIMIT_NOFILE, &open_files);
+    size_t kept = 0;
+    rlim_t spare = modules->hold_files ? open_files.rlim_cur / 4 : 0;
+    for (size_t i = 0; i < modules->all.len; i++) {
+        struct tracked_module *module = modules->all.items[i];
+        bool held = !module->is_mapped && spare && module->file.fd >= 0 &&
+                    module->recorded_id != NOT_RECORDED;
+        spare -= held;
+        if (module->is_mapped || held) {
+            module->is_mapped = false;
+            modules->all.items[kept++] = module;
+            continue;
+        }
+        if (module->jit)
+            jit_symbols_write(module->jit, modules->writer, module->recorded_id, true);
+        release(modules, module);
+    }
+    modules->all.len = kept;
+    modules->sweep_at = kept + kept / 4;
+}
+
+void modules_free(struct modules *modules) {
+    vec_for_each (module, &modules->all)
+        release(modules, *module);
+    vec_free(&modules->all);
+    map_free(&modules->by_key);
+}

@@ -1,0 +1,52 @@
+/* The modules that the tracked processes have mapped. Each is opened when it is mapped, and enters
+ * the recording when a sample first touches it. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/map.h"
+#include "recording/writer.h"
+#include "track/mapped_file.h"
+
+#define NOT_RECORDED UINT32_MAX
+
+struct tracked_module {
+    struct module module; /* first, so that a frame's module leads back here */
+    uint32_t recorded_id;
+    uint64_t key;
+    char *path;
+    char *problem; /* why it has no image, or NULL */
+    struct identity build_id;
+    struct mapped_file file;
+    bool is_snapshot;
+    struct buffer vdso;
+    struct jit_symbols *jit; /* for anonymous code */
+    bool is_mapped;          /* for modules_sweep */
+};
+
+struct modules {
+    struct writer *writer;
+    bool hold_files; /* keep those that were sampled, for resolving */
+    VEC(struct tracked_module *) all;
+    struct map by_key;
+    uint32_t next_id;
+    size_t sweep_at;
+    uint64_t snapshot_bytes;
+};
+
+static inline struct tracked_module *tracked(struct module *module) {
+    return (struct tracked_module *)module;
+}
+
+/* A module that has no file. */
+struct tracked_module *modules_add(struct modules *modules, enum module_kind kind,
+                                   const char *path);
+/* The module behind a mapping, or NULL if that is anonymous memory. */
+struct tracked_module *modules_for_mapping(struct modules *modules, const struct map_event *event,
+                                           uint32_t parent_pid);
+/* Writes the module's record, if that is still to do, and returns its id. */
+uint32_t modules_record(struct modules *modules, struct tracked_module *module);
+
+/* When a sweep is due, the caller sets `is_mapped` on those in use, and the others are let go. */
+bool modules_need_sweep(const struct modules *modules);
+void modules_sweep(struct modules *modules);
+void modules_free(struct modules *modules);

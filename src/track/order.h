@@ -1,0 +1,41 @@
+/* Reads the kernel's rings as one stream in time order, in place.
+ *
+ * A mapping can arrive on one CPU and its sample on another, so a record may be handed on only
+ * when all that led to it is visible. The heads are read twice: whatever led to a record under the
+ * first reading was written before it, and so lies under the second. Merging by time up to the
+ * last record of the first reading therefore never puts an effect before its cause, and needs
+ * neither a waiting time nor a clock. */
+#pragma once
+
+#include "track/perf_record.h"
+
+/* The fields that every event of these rings must sample, so that the time and the id have one
+ * place in all records. Of those that come before them, none may be added. */
+#define ORDER_SAMPLE_FIELDS                                                                        \
+    (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU)
+
+struct ring {
+    struct perf_event_mmap_page *control;
+    const uint8_t *data;
+    size_t size; /* a power of two */
+
+    uint64_t tail, first_head, second_head, next_time; /* for order_drain */
+};
+
+struct ordered_record {
+    struct span bytes; /* valid during the call only */
+    uint64_t time, event_id;
+    size_t ring;
+};
+
+/* `{0}` is ready for use. */
+struct order {
+    VEC(struct ring) rings;
+    u32_vec heap;
+    uint8_t *unwrapped;
+};
+
+/* Hands on the records that the rings hold now, and frees their room. */
+void order_drain(struct order *order, void (*take)(void *context, const struct ordered_record *),
+                 void *context);
+void order_free(struct order *order);

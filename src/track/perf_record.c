@@ -1,0 +1,110 @@
+#include "track/perf_record.h"
+
+#include <sys/sysmacros.h>
+
+enum {
+    BUILD_ID_ROOM = 20
+};
+
+static uint64_t field_if(struct cursor *in, uint64_t wanted) {
+    return wanted ? cursor_u64(in) : 0;
+}
+
+static struct span take_words(struct cursor *in, uint64_t count) {
+    return cursor_take(in, count > PERF_RECORD_SIZE_LIMIT ? UINT64_MAX : count * sizeof(uint64_t));
+}
+
+static void parse_user_side(struct cursor *in, const struct perf_event_attr *attr,
+                            struct perf_sample *sample) {
+    sample->has_user_fields = attr->sample_type & PERF_SAMPLE_REGS_USER;
+    sample->register_abi = field_if(in, sample->has_user_fields);
+    if (sample->register_abi != PERF_SAMPLE_REGS_ABI_NONE) {
+        sample->register_mask = attr->sample_regs_user;
+        sample->registers = take_words(in, (uint64_t)__builtin_popcountll(attr->sample_regs_user));
+    }
+    uint64_t room = field_if(in, attr->sample_type & PERF_SAMPLE_STACK_USER);
+    sample->stack = cursor_take(in, room);
+    uint64_t copied = field_if(in, room);
+    sample->stack_filled = room && copied >= room;
+    if (copied < sample->stack.size)
+        sample->stack.size = (size_t)copied;
+}
+
+bool perf_parse_sample(struct span record, const struct perf_event_attr *attr,
+                       struct perf_sample *sample) {
+    uint64_t fields = attr->sample_type;
+    if (fields & (PERF_SAMPLE_READ | PERF_SAMPLE_BRANCH_STACK))
+        return false;
+    struct cursor in = perf_record_body(record);
+    unsigned mode = perf_record_header(record).misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    *sample = (struct perf_sample){.in_kernel = mode != PERF_RECORD_MISC_USER};
+
+    uint64_t identifier = field_if(&in, fields & PERF_SAMPLE_IDENTIFIER);
+    sample->ip = field_if(&in, fields & PERF_SAMPLE_IP);
+    if (fields & PERF_SAMPLE_TID) {
+        sample->pid = cursor_u32(&in);
+        sample->tid = cursor_u32(&in);
+    }
+    sample->time = field_if(&in, fields & PERF_SAMPLE_TIME);
+    sample->address = field_if(&in, fields & PERF_SAMPLE_ADDR);
+    sample->id = fields & PERF_SAMPLE_ID ? cursor_u64(&in) : identifier;
+    field_if(&in, fields & PERF_SAMPLE_STREAM_ID);
+    sample->cpu = (uint32_t)field_if(&in, fields & PERF_SAMPLE_CPU);
+    sample->period = field_if(&in, fields & PERF_SAMPLE_PERIOD);
+    sample->callchain = take_words(&in, field_if(&in, fields & PERF_SAMPLE_CALLCHAIN));
+    if (fields & PERF_SAMPLE_RAW)
+        cursor_skip(&in, cursor_u32(&in));
+    parse_user_side(&in, attr, sample);
+    return !in.failed;
+}
+
+static void parse_file_identity(struct cursor *in, bool has_build_id, struct map_event *event) {
+    if (!has_build_id) {
+        uint32_t major = cursor_u32(in);
+        event->device = makedev(major, cursor_u32(in));
+        event->inode = cursor_u64(in);
+        event->generation = cursor_u64(in);
+        return;
+    }
+    uint32_t size = cursor_u32(in);
+    struct span bytes = cursor_take(in, BUILD_ID_ROOM);
+    if (size == 0 || size > bytes.size)
+        return;
+    event->build_id = (struct identity){.kind = IDENTITY_BUILD_ID, .size = (uint8_t)size};
+    memcpy(event->build_id.bytes, bytes.data, size);
+}
+
+bool perf_parse_map(struct span record, struct map_event *event) {
+    struct perf_event_header header = perf_record_header(record);
+    struct cursor in = perf_record_body(record);
+    *event = (struct map_event){.pid = cursor_u32(&in)};
+    event->tid = cursor_u32(&in);
+    event->start = cursor_u64(&in);
+    event->size = cursor_u64(&in);
+    event->offset = cursor_u64(&in);
+    if (header.type == PERF_RECORD_MMAP2) {
+        parse_file_identity(&in, header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID, event);
+        cursor_skip(&in, 8); /* protection and flags */
+    }
+    event->path = cursor_string(&in);
+    return !in.failed && !(header.misc & PERF_RECORD_MISC_MMAP_DATA);
+}
+
+bool perf_parse_name(struct span record, struct name_event *event) {
+    struct cursor in = perf_record_body(record);
+    event->is_exec = perf_record_header(record).misc & PERF_RECORD_MISC_COMM_EXEC;
+    event->pid = cursor_u32(&in);
+    event->tid = cursor_u32(&in);
+    event->name = cursor_string(&in);
+    return !in.failed;
+}
+
+bool perf_parse_task(struct span record, struct task_event *event) {
+    struct cursor in = perf_record_body(record);
+    event->pid = cursor_u32(&in);
+    event->parent_pid = cursor_u32(&in);
+    event->tid = cursor_u32(&in);
+    event->parent_tid = cursor_u32(&in);
+    event->time = cursor_u64(&in);
+    return !in.failed;
+}

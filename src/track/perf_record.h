@@ -1,0 +1,65 @@
+/* The kernel's perf records, decoded. The bytes may come from a file, so they are untrusted. */
+#pragma once
+
+#include "image/image.h"
+
+#include <linux/perf_event.h>
+
+/* The largest that the 16-bit size of a record allows. */
+enum {
+    PERF_RECORD_SIZE_LIMIT = 65528
+};
+
+/* Fields that the event did not ask for are zero. */
+struct perf_sample {
+    uint64_t ip, time, address, id, period;
+    uint32_t pid, tid, cpu;
+    bool in_kernel;
+    struct span callchain; /* 64-bit addresses, leaf first, between PERF_CONTEXT markers */
+    bool has_user_fields;  /* the event asked for registers */
+    uint64_t register_abi; /* PERF_SAMPLE_REGS_ABI_NONE if the thread has no user side */
+    uint64_t register_mask;
+    struct span registers;
+    struct span stack;
+    bool stack_filled;
+};
+
+/* Executable memory appeared. The kernel names the file by either `build_id` or `inode`. */
+struct map_event {
+    uint32_t pid, tid;
+    uint64_t start, size, offset;
+    const char *path; /* within the process's own root */
+    struct identity build_id;
+    uint64_t device, inode, generation;
+};
+
+struct name_event {
+    uint32_t pid, tid;
+    const char *name;
+    bool is_exec;
+};
+
+/* A fork or an exit. */
+struct task_event {
+    uint32_t pid, parent_pid, tid, parent_tid;
+    uint64_t time;
+};
+
+/* Each takes a whole record with its header, points into it, and is false if it is malformed. */
+bool perf_parse_sample(struct span record, const struct perf_event_attr *attr,
+                       struct perf_sample *sample);
+/* Also false for memory that is not executable. */
+bool perf_parse_map(struct span record, struct map_event *event);
+bool perf_parse_name(struct span record, struct name_event *event);
+bool perf_parse_task(struct span record, struct task_event *event);
+
+static inline struct perf_event_header perf_record_header(struct span record) {
+    struct perf_event_header header = {0};
+    if (record.size >= sizeof header)
+        memcpy(&header, record.data, sizeof header);
+    return header;
+}
+
+static inline struct cursor perf_record_body(struct span record) {
+    return cursor_at(record, sizeof(struct perf_event_header));
+}

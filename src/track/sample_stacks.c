@@ -1,0 +1,179 @@
+#include "track/sample_stacks.h"
+
+#include "base/file.h"
+#include "recording/format.h"
+#include "track/jit_symbols.h"
+#include "track/kernel_symbols.h"
+#include "unwind/unwind.h"
+
+enum {
+    KERNEL_DEPTH_LIMIT = 1024,
+    RECENT_STACKS = 8,
+};
+
+struct step {
+    const struct module *module;
+    uint64_t offset;
+    uint32_t stack;
+};
+
+/* A thread's next stack mostly begins as its last did, and that part needs no look-up. */
+struct recent_stack {
+    enum stack_end root;
+    VEC(struct step) steps; /* from the root */
+};
+
+struct sample_stacks {
+    struct modules *modules;
+    const struct arch *kernel_arch;
+    struct rule_cache *rules;
+    struct tracked_module *kernel, *unknown;
+    struct kernel_symbols *kernel_symbols;
+    size_t kernel_depth_limit;
+    struct frame *frames; /* of the sample at hand, leaf first */
+    struct recent_stack recent[RECENT_STACKS];
+};
+
+struct sample_stacks *sample_stacks_new(struct modules *modules, const struct arch *kernel_arch) {
+    struct sample_stacks *stacks = memory_new(1, sizeof *stacks);
+    long long depth = file_read_number("/proc/sys/kernel/perf_event_max_stack", 127);
+    *stacks = (struct sample_stacks){
+        .modules = modules,
+        .kernel_arch = kernel_arch,
+        .rules = rule_cache_new(),
+        .kernel = modules_add(modules, MODULE_KERNEL, "[kernel]"),
+        .unknown = modules_add(modules, MODULE_UNKNOWN, "[unknown]"),
+        .kernel_depth_limit =
+            depth > 0 && depth < KERNEL_DEPTH_LIMIT ? (size_t)depth : KERNEL_DEPTH_LIMIT,
+        .frames = memory_resize(NULL, STACK_DEPTH_LIMIT, sizeof *stacks->frames),
+    };
+    stacks->kernel->build_id = kernel_build_id();
+    return stacks;
+}
+
+void sample_stacks_free(struct sample_stacks *stacks) {
+    for (size_t i = 0; i < RECENT_STACKS; i++)
+        vec_free(&stacks->recent[i].steps);
+    kernel_symbols_free(stacks->kernel_symbols);
+    rule_cache_free(stacks->rules);
+    free(stacks->frames);
+    free(stacks);
+}
+
+static size_t add_kernel_frames(struct sample_stacks *stacks, const struct perf_sample *sample) {
+    struct module *kernel = &stacks->kernel->module;
+    struct cursor chain = cursor_of(sample->callchain);
+    size_t count = 0;
+    while (chain.left && count < stacks->kernel_depth_limit) {
+        uint64_t address = cursor_u64(&chain);
+        if (address == (uint64_t)PERF_CONTEXT_USER)
+            break;
+        if (address < (uint64_t)PERF_CONTEXT_MAX && address) {
+            stacks->frames[count] = (struct frame){kernel, count ? address - 1 : address};
+            count++;
+        }
+    }
+    if (!count && sample->in_kernel)
+        stacks->frames[count++] = (struct frame){kernel, sample->ip};
+    return count;
+}
+
+static struct frame frame_at(const struct address_space *space, uint64_t address) {
+    const struct mapping *mapping = address_space_find(space, address);
+    if (!mapping)
+        return (struct frame){NULL, address};
+    return (struct frame){mapping->module, address - mapping->start + mapping->offset};
+}
+
+/* Adds the user's frames after the `count` of the kernel. */
+static struct walk add_user_frames(struct sample_stacks *stacks, struct process *process,
+                                   const struct perf_sample *sample, size_t count) {
+    struct capture capture = {
+        .stack = sample->stack,
+        .stack_filled = sample->stack_filled,
+        .in_kernel = count > 0,
+    };
+    if (sample->register_abi == PERF_SAMPLE_REGS_ABI_NONE ||
+        !capture_set_registers(&capture, stacks->kernel_arch,
+                               sample->register_abi == PERF_SAMPLE_REGS_ABI_32,
+                               sample->register_mask, sample->registers)) {
+        /* A kernel thread, or a process that has given up its memory, has no more to its stack. */
+        if (count)
+            return (struct walk){count, sample->has_user_fields ? STACK_WHOLE : STACK_NOT_CAPTURED};
+        stacks->frames[0] = frame_at(&process->space, sample->ip);
+        return (struct walk){1, STACK_NOT_CAPTURED};
+    }
+    /* Until an exec returns, the registers are those of a program that no longer exists. */
+    if (process->is_execing && count &&
+        (!sample->stack.size || !address_space_find(&process->space, capture.pc)))
+        return (struct walk){count, STACK_WHOLE};
+    process->is_execing = false;
+    struct walk walk = unwind(&capture, &process->space, stacks->rules, stacks->frames + count,
+                              STACK_DEPTH_LIMIT - count);
+    return (struct walk){count + walk.count, walk.end};
+}
+
+static uint32_t record_frame(struct sample_stacks *stacks, const struct frame *frame) {
+    struct writer *writer = stacks->modules->writer;
+    struct tracked_module *module = frame->module ? tracked(frame->module) : stacks->unknown;
+    uint32_t module_id = modules_record(stacks->modules, module);
+    bool is_new;
+    uint32_t id = writer_frame(writer, module_id, frame->offset, frame->into_function, &is_new);
+    if (is_new && module == stacks->kernel) {
+        if (!stacks->kernel_symbols)
+            stacks->kernel_symbols = kernel_symbols_new(writer, module_id);
+        kernel_symbols_want(stacks->kernel_symbols, frame->offset);
+    }
+    return id;
+}
+
+/* A JIT may put other code at an address, so its frames are places in a space of their own. */
+static void place_jit_frames(struct sample_stacks *stacks, size_t count, uint64_t time) {
+    for (struct frame *frame = stacks->frames; frame < stacks->frames + count; frame++)
+        if (frame->module && frame->module->kind == MODULE_ANONYMOUS)
+            frame->offset = jit_symbols_place(tracked(frame->module)->jit, frame->offset, time);
+}
+
+static uint32_t record_walk(struct sample_stacks *stacks, struct walk walk,
+                            struct recent_stack *recent) {
+    size_t known = recent->root == walk.end ? recent->steps.len : 0;
+    recent->root = walk.end;
+    recent->steps.len = 0;
+    vec_reserve(&recent->steps, walk.count);
+    recent->steps.len = walk.count;
+
+    uint32_t stack = walk.end;
+    for (size_t depth = 0; depth < walk.count; depth++) {
+        const struct frame *frame = &stacks->frames[walk.count - 1 - depth];
+        struct step *step = &recent->steps.items[depth];
+        if (depth >= known || step->offset != frame->offset || step->module != frame->module) {
+            known = 0;
+            *step = (struct step){
+                frame->module, frame->offset,
+                writer_stack(stacks->modules->writer, stack, record_frame(stacks, frame))};
+        }
+        stack = step->stack;
+    }
+    return stack;
+}
+
+uint32_t sample_stacks_record(struct sample_stacks *stacks, struct process *process,
+                              const struct perf_sample *sample) {
+    size_t count = add_kernel_frames(stacks, sample);
+    /* If the kernel cut its own chain short, the user's frames would not be its callers. */
+    struct walk walk = count == stacks->kernel_depth_limit
+                           ? (struct walk){count, STACK_TOO_DEEP}
+                           : add_user_frames(stacks, process, sample, count);
+    place_jit_frames(stacks, walk.count, sample->time);
+    return record_walk(stacks, walk, &stacks->recent[sample->tid % RECENT_STACKS]);
+}
+
+bool sample_stacks_work(struct sample_stacks *stacks) {
+    return stacks->kernel_symbols && kernel_symbols_work(stacks->kernel_symbols);
+}
+
+void sample_stacks_before_sweep(struct sample_stacks *stacks) {
+    stacks->kernel->is_mapped = stacks->unknown->is_mapped = true;
+    for (size_t i = 0; i < RECENT_STACKS; i++)
+        stacks->recent[i].steps.len = 0;
+}

@@ -1,0 +1,16 @@
+/* From a sample's registers, stack copy and kernel chain to the id of a stack in the recording. */
+#pragma once
+
+#include "track/processes.h"
+
+struct sample_stacks;
+
+struct sample_stacks *sample_stacks_new(struct modules *modules, const struct arch *kernel_arch);
+void sample_stacks_free(struct sample_stacks *stacks);
+
+uint32_t sample_stacks_record(struct sample_stacks *stacks, struct process *process,
+                              const struct perf_sample *sample);
+/* A step towards naming the kernel frames. True while there is more to do. */
+bool sample_stacks_work(struct sample_stacks *stacks);
+/* Marks the modules that it needs, and drops its pointers to the others. */
+void sample_stacks_before_sweep(struct sample_stacks *stacks);

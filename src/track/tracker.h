@@ -1,0 +1,44 @@
+/* Follows processes through the stream of perf records, unwinds their samples and writes them. */
+#pragma once
+
+#include "base/map.h"
+#include "recording/writer.h"
+#include "track/perf_record.h"
+
+struct tracker_options {
+    const struct arch *kernel_arch;
+    bool hold_files; /* keep the files of sampled modules open, for tracker_held_files */
+};
+
+struct tracker;
+
+struct tracker *tracker_new(struct writer *writer, const struct tracker_options *options);
+void tracker_free(struct tracker *tracker);
+
+/* Takes a record about a fork, exit, name or mapping, and ignores any other. */
+void tracker_follow(struct tracker *tracker, struct span record);
+/* `sample` has its time, weight, CPU and event; the tracker adds the thread and the stack. */
+void tracker_sample(struct tracker *tracker, const struct perf_sample *taken, struct sample sample);
+
+/* Learns of a process that is already running from /proc. */
+void tracker_adopt(struct tracker *tracker, uint32_t pid);
+/* Learns of a process that is about to exec, and whose records will tell the rest. */
+void tracker_expect(struct tracker *tracker, uint32_t pid);
+/* Records were lost, so each process is read from /proc again when it is next sampled. */
+void tracker_distrust(struct tracker *tracker);
+
+/* Does a millisecond or so of what can wait, such as reading the kernel's symbols. True while
+ * there is more. */
+bool tracker_work(struct tracker *tracker);
+/* Before each flush: writes the names that have become known, and forgets what has ended. */
+void tracker_settle(struct tracker *tracker);
+/* Likewise, but waits for all work. Comes before the last flush. */
+void tracker_finish(struct tracker *tracker);
+
+bool tracker_knows_thread(const struct tracker *tracker, uint32_t pid, uint32_t tid);
+bool tracker_saw_exit(const struct tracker *tracker, uint32_t pid);
+uint64_t tracker_threads_seen(const struct tracker *tracker);
+size_t tracker_running_processes(const struct tracker *tracker);
+/* Maps the id of each recorded module whose file is held to a descriptor that stays the tracker's.
+ */
+void tracker_held_files(const struct tracker *tracker, struct map *fds);
