@@ -34,10 +34,10 @@ void console_say(struct console *console, const char *format, ...) {
     va_end(arguments);
 }
 
-/* The columns that a status line may use: 0 where there should be none. */
-static size_t status_width(void) {
+size_t console_status_width(const struct console *console) {
     const char *terminal = getenv("TERM");
-    if (tcgetpgrp(STDERR_FILENO) != getpgrp() || (terminal && strcmp(terminal, "dumb") == 0))
+    if (console->quiet || tcgetpgrp(STDERR_FILENO) != getpgrp() ||
+        (terminal && strcmp(terminal, "dumb") == 0))
         return 0;
     struct winsize size = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
@@ -45,7 +45,7 @@ static size_t status_width(void) {
 }
 
 void console_status(struct console *console, const char *format, ...) {
-    size_t width = console->quiet ? 0 : status_width();
+    size_t width = console_status_width(console);
     if (!width)
         return;
     AUTO(buffer_free) struct buffer text = {0}, line = {0};

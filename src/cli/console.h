@@ -4,6 +4,7 @@
 #include "base/progress.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 
 struct console {
     bool quiet;
@@ -19,6 +20,8 @@ __attribute__((format(printf, 2, 3))) void console_say(struct console *console, 
 /* One line that the next replaces. Shown only on a terminal, and only in the foreground. */
 __attribute__((format(printf, 2, 3))) void console_status(struct console *console,
                                                           const char *format, ...);
+/* The columns that a status line may use: 0 where there should be none. */
+size_t console_status_width(const struct console *console);
 void console_clear_status(struct console *console);
 /* Shows on the status line, once the work has taken long enough to be noticed. */
 struct progress console_progress(struct console *console);

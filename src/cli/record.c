@@ -1,0 +1,90 @@
+#include "cli/closing_summary.h"
+#include "cli/commands.h"
+#include "cli/record_options.h"
+#include "cli/record_run.h"
+#include "symbols/resolve.h"
+
+/* Frames and stacks that the writer remembers: some 100 MB at the very most. */
+enum {
+    REMEMBERED = 3 << 19
+};
+
+struct settings {
+    struct record_settings record;
+    bool no_resolve, no_sources;
+};
+
+static const struct command_option naming_options[] = {
+    {0, "no-resolve", NULL, "leave names and lines to a later `scorch resolve`", option_flag,
+     offsetof(struct settings, no_resolve)},
+    {0, "no-sources", NULL, "put no source code into the recording", option_flag,
+     offsetof(struct settings, no_sources)},
+    {0},
+};
+
+static void lend_held_files(const struct run *run, struct recording *recording) {
+    AUTO(map_free) struct map fds = {0};
+    tracker_held_files(run->recorder.tracker, &fds);
+    vec_for_each (module, &recording->modules) {
+        const struct map_entry *held = map_find(&fds, module->id);
+        module->held_fd = held ? (int)held->value : -1;
+    }
+}
+
+static struct error *resolve_and_summarise(struct invocation *call, const struct run *run) {
+    const struct settings *settings = call->settings;
+    const char *path = run->output.path;
+    if (!run->plan->hold_files || run->output.is_stream) {
+        record_say_unresolved(call, run);
+        return NULL;
+    }
+    struct recording *recording;
+    struct error *err = recording_open(path, &recording);
+    if (err)
+        return error_wrap(err, "cannot read %s back", path);
+    lend_held_files(run, recording);
+    resolve(recording, &(struct resolve_options){
+                           .embed_code = true,
+                           .embed_sources = !settings->no_sources,
+                           .progress = console_progress(&call->console),
+                       });
+    err = recording_store_resolved(recording, path);
+    print_closing_summary(&call->console, recording, path);
+    return err ? error_wrap(err, "%s has its samples, but not their names", path) : NULL;
+}
+
+static struct error *run_record_command(struct invocation *call) {
+    const struct settings *settings = call->settings;
+    AUTO(record_plan_free) struct plan plan;
+    struct error *err = record_plan_make(&settings->record, call, &plan);
+    if (err)
+        return err;
+    plan.hold_files = !settings->no_resolve;
+    plan.remembered = REMEMBERED;
+    return record_run(call, &plan, settings->record.output, resolve_and_summarise);
+}
+
+const struct command record_command = {
+    .name = "record",
+    .summary = "sample a command or a running process",
+    .usage = "[OPTIONS] [--] COMMAND [ARG...]\n"
+             "[OPTIONS] -p PID[,PID...]",
+    .description =
+        "Samples a program with all its threads and children, and writes one self-contained file.\n"
+        "It uses the cycle counter where there is one, and the timer otherwise. With a command, "
+        "it\n"
+        "exits as that did, or with 125 if Scorch itself failed.",
+    .examples = "scorch record -- xz -k big.tar\n"
+                "scorch record -F 4000 -o build.scorch -- make -j8\n"
+                "scorch record -p \"$(pgrep -o postgres)\" --duration 10s",
+    .groups =
+        (const struct option_group[]){
+            {"Recording", record_options, offsetof(struct settings, record)},
+            {"Afterwards", naming_options},
+            {0},
+        },
+    .settings_size = sizeof(struct settings),
+    .defaults = &(const struct settings){RECORD_DEFAULTS},
+    .runs_a_command = true,
+    .run = run_record_command,
+};

@@ -1,0 +1,67 @@
+#include "cli/record_options.h"
+
+#include "base/clock.h"
+
+#define AT(field) offsetof(struct record_settings, field)
+
+enum {
+    /* Not 1000, so that sampling does not keep step with work that runs every millisecond. */
+    DEFAULT_FREQUENCY = 999,
+    HIGHEST_FREQUENCY = 1000000,
+};
+
+const struct command_option record_options[] = {
+    {'p', "pid", "PID[,PID...]",
+     "attach to running processes, with their threads and children, until they end or Ctrl-C",
+     option_numbers, AT(pids), 1, INT32_MAX},
+    {'o', "output", "FILE",
+     "where to write (default " DEFAULT_RECORDING "); an earlier file becomes FILE.old",
+     option_text, AT(output)},
+    {'F', "frequency", "HZ", "samples a second of CPU time (default 999)", option_number,
+     AT(frequency), 1, HIGHEST_FREQUENCY},
+    {'c', "period", "PERIOD", "sample once in so many events instead; the timer counts nanoseconds",
+     option_number, AT(period), 1, INT64_MAX},
+    {'d', "duration", "TIME",
+     "stop sampling after TIME, such as 500ms, 10s or 2m; a command runs on", option_duration,
+     AT(duration_ns), MILLISECOND},
+    {0, "terminate", NULL, "send the command SIGTERM when the duration is over", option_flag,
+     AT(terminate)},
+    {0, "delay", "TIME", "start sampling only after TIME", option_duration, AT(delay_ns)},
+    {0},
+};
+
+static struct error *check_settings(const struct record_settings *settings,
+                                    const struct invocation *call) {
+    if (!settings->pids.len && !call->word_count)
+        return error_hint(usage_error("nothing to record: give a command, or a process with -p"),
+                          "%s record -- ./my-program ARGUMENTS", call->program);
+    if (settings->pids.len && call->word_count)
+        return error_hint(usage_error("give either a command or -p, not both"),
+                          "%s record -p PID --duration 10s", call->program);
+    if (settings->frequency && settings->period)
+        return usage_error("give either -F or -c, not both");
+    if (settings->terminate && (!settings->duration_ns || !call->word_count))
+        return usage_error("--terminate needs --duration and a command");
+    return NULL;
+}
+
+struct error *record_plan_make(const struct record_settings *settings,
+                               const struct invocation *call, struct plan *plan) {
+    *plan = (struct plan){
+        .target = call->word_count ? TARGET_COMMAND : TARGET_PROCESSES,
+        .command = call->words,
+        .frequency = settings->frequency ? settings->frequency : DEFAULT_FREQUENCY,
+        .period = settings->period,
+        .delay_ns = settings->delay_ns,
+        .duration_ns = settings->duration_ns,
+        .terminate_command = settings->terminate,
+    };
+    vec_for_each (pid, &settings->pids)
+        vec_push(&plan->pids, (uint32_t)*pid);
+    return check_settings(settings, call);
+}
+
+void record_plan_free(struct plan *plan) {
+    vec_free(&plan->pids);
+    vec_free(&plan->events);
+}

@@ -1,0 +1,23 @@
+/* The options that say what to record, shared by scorch and scorch-collect. */
+#pragma once
+
+#include "cli/command.h"
+#include "collect/plan.h"
+
+struct record_settings {
+    u64_vec pids;
+    const char *output;
+    uint64_t frequency, period;
+    uint64_t duration_ns, delay_ns;
+    bool terminate;
+};
+
+#define RECORD_DEFAULTS                                                                            \
+    { .output = DEFAULT_RECORDING }
+
+extern const struct command_option record_options[];
+
+/* Checks that the options and the words agree. Free the plan even if this fails. */
+ERROR_RESULT struct error *record_plan_make(const struct record_settings *settings,
+                                            const struct invocation *call, struct plan *plan);
+void record_plan_free(struct plan *plan);

@@ -1,0 +1,15 @@
+/* The course of a `record` command, shared by scorch and scorch-collect. */
+#pragma once
+
+#include "cli/command.h"
+#include "collect/run.h"
+
+/* Called once the file is complete, while the run still holds the sampled binaries. */
+typedef struct error *record_epilogue(struct invocation *call, const struct run *run);
+
+/* Records, calls `epilogue`, and waits for a command that is still running, even after an error. */
+ERROR_RESULT struct error *record_run(struct invocation *call, const struct plan *plan,
+                                      const char *path, record_epilogue *epilogue);
+
+/* The closing line for a recording that has no names yet. */
+void record_say_unresolved(struct invocation *call, const struct run *run);

@@ -1,0 +1,30 @@
+/* Starts the command to be profiled. It is forked before Scorch changes anything about itself, and
+ * so keeps the terminal, signals, limits and descriptors that it would have had on its own. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <sys/resource.h>
+#include <sys/types.h>
+
+struct launch {
+    char *const *command;
+    pid_t pid; /* 0 if there is none, or once it has been waited for */
+    int channel;
+    int wait_status;
+    struct rusage usage; /* of it and the descendants that it waited for */
+};
+
+/* The child waits for launch_release, and ends without running anything if that never comes.
+ * With `output_to_stderr`, its standard output is kept clear of a recording that goes there. */
+ERROR_RESULT struct error *launch_prepare(struct launch *launch, char *const *command,
+                                          bool output_to_stderr);
+/* Returns once the exec has happened. If it failed, the error has status 126 or 127. */
+ERROR_RESULT struct error *launch_release(struct launch *launch);
+/* True if the command has ended. */
+bool launch_reap(struct launch *launch);
+/* As a shell would give it. */
+int launch_exit_status(const struct launch *launch);
+/* Ends a child that was never released. One that runs is left alone. */
+void launch_abandon(struct launch *launch);

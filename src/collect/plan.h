@@ -1,0 +1,32 @@
+/* What to record, as data. Whatever needs an event table or a disassembler makes a plan from a
+ * later layer. */
+#pragma once
+
+#include "recording/facts.h"
+
+#include <linux/perf_event.h>
+
+struct planned_event {
+    const char *name;
+    /* What to count: type, config and the exclude flags. The sampler fills in the rest. */
+    struct perf_event_attr attr;
+    uint64_t unit, flags; /* as in struct event_info */
+};
+
+typedef VEC(struct planned_event) planned_event_vec;
+
+struct plan {
+    enum target_kind target;
+    char *const *command; /* TARGET_COMMAND */
+    u32_vec pids;         /* TARGET_PROCESSES */
+
+    planned_event_vec events; /* none means cycles, or else the timer */
+    uint64_t frequency;
+    uint64_t period; /* if not 0, it takes the place of the frequency */
+
+    uint64_t delay_ns;
+    uint64_t duration_ns;   /* 0 for no limit */
+    bool terminate_command; /* when the duration is over */
+    bool hold_files;        /* for resolving straight afterwards */
+    size_t remembered;      /* see writer_new */
+};

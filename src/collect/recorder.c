@@ -1,0 +1,263 @@
+#include "collect/recorder.h"
+
+#include "base/clock.h"
+#include "collect/setup_notes.h"
+#include "collect/system.h"
+#include "track/proc.h"
+
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define FLUSH_INTERVAL (500 * MILLISECOND)
+/* While processes come thick and fast, their records are taken in batches. */
+#define LEAST_TASK_BACKOFF (125 * MICROSECOND)
+#define MOST_TASK_BACKOFF (8 * MILLISECOND)
+#define TASK_CALM (50 * MILLISECOND)
+
+enum {
+    COUNTING_COST_RATIO = 1000 /* reading many counters takes no more than this part of the time */
+};
+
+/* On Linux 6.12 and later, a short slice lets the recorder cut in on busy threads when a ring
+ * fills. It needs no privilege, and gives no more CPU time in all. */
+static void ask_for_short_slices(void) {
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attr = {0};
+    if (syscall(SYS_sched_getattr, 0, &attr, sizeof attr, 0) != 0 || attr.policy != 0)
+        return;
+    attr.runtime = 500 * MICROSECOND;
+    syscall(SYS_sched_setattr, 0, &attr, 0);
+}
+
+struct error *recorder_open(struct recorder *recorder, const struct plan *plan, int output_fd) {
+    *recorder = (struct recorder){0};
+    system_raise_limits();
+    struct sampler *sampler = &recorder->sampler;
+    struct error *err = sampler_open(sampler, plan);
+    if (err)
+        return err;
+    ask_for_short_slices();
+    recorder->writer = writer_new(output_fd, plan->remembered);
+    recorder->tracker = tracker_new(
+        recorder->writer, &(struct tracker_options){system_kernel_arch(), plan->hold_files});
+    vec_resize(&recorder->usage.events, sampler->events.len);
+    vec_resize(&recorder->throttled_since, sampler->events.len * sampler->rings.fds.len);
+    write_setup(recorder->writer, plan, sampler);
+    return writer_flush(recorder->writer);
+}
+
+void recorder_close(struct recorder *recorder) {
+    sampler_close(&recorder->sampler);
+    tracker_free(recorder->tracker);
+    writer_free(recorder->writer);
+    map_free(&recorder->late_threads);
+    vec_free(&recorder->usage.events);
+    vec_free(&recorder->throttled_since);
+    *recorder = (struct recorder){0};
+}
+
+void recorder_start(struct recorder *recorder, bool enable_events) {
+    recorder->is_sampling = true;
+    recorder->start_time = clock_now();
+    if (recorder->sampler.features.has[FEATURE_CLOCK])
+        recorder->sample_epoch = recorder->start_time;
+    if (!enable_events)
+        return;
+    recorder->cpu_ns_before_start = sampler_count(&recorder->sampler, TASK_EVENT).value;
+    sampler_enable(&recorder->sampler, true);
+}
+
+static void take_sample(struct recorder *recorder, struct span record,
+                        const struct open_event *source) {
+    struct perf_sample sample;
+    if (!perf_parse_sample(record, &recorder->sampler.events.items[source->event].attr, &sample) ||
+        (source->tid != sample.tid && map_find(&recorder->late_threads, sample.tid)))
+        return;
+    /* In a time namespace, or on an old kernel, the samples' clock is not ours. */
+    if (!recorder->samples++ && (!recorder->sample_epoch || sample.time < recorder->sample_epoch ||
+                                 sample.time > clock_now()))
+        recorder->sample_epoch = sample.time;
+    tracker_sample(
+        recorder->tracker, &sample,
+        (struct sample){
+            .time = sample.time > recorder->sample_epoch ? sample.time - recorder->sample_epoch : 0,
+            .weight = sample.period,
+            .cpu = (uint16_t)sample.cpu,
+            .event = source->event,
+        });
+}
+
+/* The record tells only which ring overflowed. Exact counts replace these where there are any. */
+static void take_loss(struct recorder *recorder, const struct ordered_record *record,
+                      const struct open_event *source) {
+    struct cursor body = perf_record_body(record->bytes);
+    cursor_skip(&body, sizeof record->event_id);
+    uint64_t lost = cursor_u64(&body);
+    const struct sampler *sampler = &recorder->sampler;
+    bool is_task_ring = record->ring >= sampler->rings.cpus;
+    if (sampler->features.has[FEATURE_LOST_COUNT]) {
+        if (!is_task_ring && sampler->rings.layout.task_ring)
+            return;
+        uint64_t known = recorder->usage.lost_records;
+        recorder->usage.lost_records = sampler_count(sampler, TASK_EVENT).lost;
+        if (recorder->usage.lost_records != known)
+            tracker_distrust(recorder->tracker);
+        return;
+    }
+    if (is_task_ring)
+        recorder->usage.lost_records += lost;
+    else
+        recorder->usage.events.items[source->event == TASK_EVENT ? 0 : source->event]
+            .lost_samples += lost;
+    if (is_task_ring || !sampler->rings.layout.task_ring)
+        tracker_distrust(recorder->tracker);
+}
+
+/* The kernel lifts a throttle at its next tick; a longer gap means that the thread was not running.
+ */
+static void take_throttle(struct recorder *recorder, const struct ordered_record *record,
+                          uint8_t event, bool begins) {
+    const uint64_t longest_tick = 10 * MILLISECOND;
+    uint64_t *since =
+        &recorder->throttled_since.items[record->ring * recorder->usage.events.len + event];
+    if (!begins && *since && record->time > *since)
+        recorder->usage.events.items[event].throttled_ns +=
+            record->time - *since < longest_tick ? record->time - *since : longest_tick;
+    *since = begins ? record->time : 0;
+}
+
+static void take_record(void *context, const struct ordered_record *record) {
+    struct recorder *recorder = context;
+    const struct open_event *source = sampler_find(&recorder->sampler, record->event_id);
+    uint32_t type = perf_record_header(record->bytes).type;
+    if (!source)
+        return;
+    if (type == PERF_RECORD_LOST)
+        take_loss(recorder, record, source);
+    else if (source->event == TASK_EVENT)
+        tracker_follow(recorder->tracker, record->bytes);
+    else if (type == PERF_RECORD_SAMPLE)
+        take_sample(recorder, record->bytes, source);
+    else if (type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE)
+        take_throttle(recorder, record, source->event, type == PERF_RECORD_THROTTLE);
+}
+
+void recorder_drain(struct recorder *recorder) {
+    order_drain(&recorder->sampler.rings.order, take_record, recorder);
+}
+
+static void read_counters(struct recorder *recorder) {
+    const struct sampler *sampler = &recorder->sampler;
+    struct usage *usage = &recorder->usage;
+    usage->cpu_ns = sampler_count(sampler, TASK_EVENT).value - recorder->cpu_ns_before_start;
+    for (size_t i = 0; i < usage->events.len; i++) {
+        struct perf_count count = sampler_count(sampler, i);
+        struct event_usage *event = &usage->events.items[i];
+        event->count = count.value;
+        /* The kernel's own enabled time counts each thread once for every CPU. */
+        event->enabled_ns = usage->cpu_ns > count.running_ns ? usage->cpu_ns : count.running_ns;
+        event->running_ns = count.running_ns;
+        if (sampler->features.has[FEATURE_LOST_COUNT])
+            event->lost_samples = count.lost;
+    }
+}
+
+static void write_usage(struct recorder *recorder, uint64_t now) {
+    struct usage *usage = &recorder->usage;
+    uint64_t peak_kb = 0;
+    proc_status_number((uint32_t)getpid(), "VmHWM", &peak_kb);
+    usage->duration_ns = recorder->is_sampling ? now - recorder->start_time : 0;
+    usage->tasks = tracker_threads_seen(recorder->tracker);
+    usage->recorder_cpu_ns = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    usage->recorder_peak_bytes = peak_kb * 1024;
+    writer_usage(recorder->writer, usage);
+}
+
+static struct error *flush(struct recorder *recorder, uint64_t now) {
+    if (recorder->is_sampling && now >= recorder->next_count) {
+        uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+        read_counters(recorder);
+        recorder->next_count =
+            now + (clock_read(CLOCK_THREAD_CPUTIME_ID) - before) * COUNTING_COST_RATIO;
+    }
+    recorder_drain(recorder);
+    tracker_settle(recorder->tracker);
+    if (recorder->is_sampling)
+        write_usage(recorder, now);
+    recorder->next_flush = now + FLUSH_INTERVAL;
+    return writer_flush(recorder->writer);
+}
+
+static void back_off_from_tasks(struct recorder *recorder, uint64_t now) {
+    bool was_calm = now > recorder->task_quiet_until + TASK_CALM;
+    uint64_t longer = recorder->task_backoff * 2;
+    recorder->task_backoff = was_calm                     ? LEAST_TASK_BACKOFF
+                             : longer < MOST_TASK_BACKOFF ? longer
+                                                          : MOST_TASK_BACKOFF;
+    recorder->task_quiet_until = now + recorder->task_backoff;
+}
+
+/* `polled` is the wake descriptor, then the rings. */
+static void wait_for_records(struct recorder *recorder, struct pollfd *polled, uint64_t now,
+                             uint64_t until) {
+    const struct rings *rings = &recorder->sampler.rings;
+    bool heeds_tasks = now >= recorder->task_quiet_until;
+    if (!heeds_tasks && recorder->task_quiet_until < until)
+        until = recorder->task_quiet_until;
+    uint64_t wait = until > now ? until - now : 0;
+    struct timespec timeout = {(time_t)(wait / SECOND), (long)(wait % SECOND)};
+    size_t count = 1 + (heeds_tasks ? rings->fds.len : rings->cpus);
+    if (ppoll(polled, count, &timeout, NULL) <= 0)
+        return;
+    for (size_t i = 1 + rings->cpus; i < count; i++) {
+        if (polled[i].revents) {
+            back_off_from_tasks(recorder, clock_now());
+            return;
+        }
+    }
+}
+
+struct error *recorder_run_until(struct recorder *recorder, uint64_t deadline, int wake_fd) {
+    AUTO_VEC VEC(struct pollfd) polled = {0};
+    vec_push(&polled, (struct pollfd){wake_fd, POLLIN});
+    vec_for_each (fd, &recorder->sampler.rings.fds)
+        vec_push(&polled, (struct pollfd){*fd, POLLIN});
+    if (!recorder->next_flush)
+        recorder->next_flush = clock_now() + FLUSH_INTERVAL;
+
+    for (uint64_t now = clock_now(); now < deadline && !polled.items[0].revents;
+         now = clock_now()) {
+        uint64_t until = deadline < recorder->next_flush ? deadline : recorder->next_flush;
+        wait_for_records(recorder, polled.items, now, tracker_work(recorder->tracker) ? 0 : until);
+        recorder_drain(recorder);
+        now = clock_now();
+        struct error *err = now >= recorder->next_flush || writer_is_full(recorder->writer)
+                                ? flush(recorder, now)
+                                : NULL;
+        if (err)
+            return err;
+    }
+    return NULL;
+}
+
+struct error *recorder_finish(struct recorder *recorder, const struct run_end *end,
+                              uint64_t least_cpu_ns) {
+    uint64_t now = clock_now();
+    sampler_enable(&recorder->sampler, false);
+    if (recorder->is_sampling)
+        read_counters(recorder);
+    if (recorder->usage.cpu_ns < least_cpu_ns)
+        recorder->usage.cpu_ns = least_cpu_ns;
+    recorder_drain(recorder);
+    tracker_finish(recorder->tracker);
+    write_loss_notes(recorder->writer, &recorder->sampler, &recorder->usage);
+    write_usage(recorder, now);
+    writer_end(recorder->writer, end);
+    return writer_flush(recorder->writer);
+}

@@ -1,0 +1,38 @@
+/* Carries records from the rings through the tracker into the file, and keeps the accounts. */
+#pragma once
+
+#include "collect/sampler.h"
+#include "track/tracker.h"
+
+struct recorder {
+    struct sampler sampler;
+    struct writer *writer;
+    struct tracker *tracker;
+    struct map late_threads; /* watched, though they may have inherited some events already */
+
+    bool is_sampling;
+    uint64_t start_time;
+    uint64_t sample_epoch; /* the start, on the samples' clock */
+    uint64_t samples;
+    struct usage usage; /* the caller keeps `user_ns` and `system_ns` up to date */
+    uint64_t cpu_ns_before_start;
+    u64_vec throttled_since; /* by ring and event */
+
+    uint64_t next_flush, next_count;
+    uint64_t task_quiet_until, task_backoff;
+};
+
+/* Opens the rings and writes the start of the file. Close it even if this fails. */
+ERROR_RESULT struct error *recorder_open(struct recorder *recorder, const struct plan *plan,
+                                         int output_fd);
+void recorder_close(struct recorder *recorder);
+
+/* Time in the recording counts from here. */
+void recorder_start(struct recorder *recorder, bool enable_events);
+void recorder_drain(struct recorder *recorder);
+/* Keeps the rings drained and the file flushed until `deadline`, or until `wake_fd` is readable. */
+ERROR_RESULT struct error *recorder_run_until(struct recorder *recorder, uint64_t deadline,
+                                              int wake_fd);
+/* Stops sampling and writes all that remains. `least_cpu_ns` is CPU time known by other means. */
+ERROR_RESULT struct error *recorder_finish(struct recorder *recorder, const struct run_end *end,
+                                           uint64_t least_cpu_ns);

@@ -1,0 +1,194 @@
+#include "collect/run.h"
+
+#include "base/clock.h"
+#include "collect/setup_notes.h"
+#include "track/proc.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define CHECK_INTERVAL (250 * MILLISECOND)
+
+/* Otherwise a file that we open could become standard error. The command still finds them closed.
+ */
+static void reserve_standard_descriptors(void) {
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
+            return;
+}
+
+static struct error *start_command(struct run *run) {
+    bool at_once = !run->plan->delay_ns;
+    struct error *err = sampler_watch(&run->recorder.sampler, (uint32_t)run->launch.pid,
+                                      at_once ? WATCH_SAMPLE_AT_EXEC : WATCH_AT_EXEC);
+    if (err)
+        return err;
+    tracker_expect(run->recorder.tracker, (uint32_t)run->launch.pid);
+    if (at_once)
+        recorder_start(&run->recorder, false);
+    return launch_release(&run->launch);
+}
+
+struct error *run_start(struct run *run, const struct plan *plan, const char *path) {
+    *run = (struct run){plan, .signals = {-1, .witness_channel = -1}, .output.fd = -1};
+    sigprocmask(SIG_SETMASK, NULL, &run->signals.old_mask);
+    reserve_standard_descriptors();
+    bool launches = plan->target == TARGET_COMMAND;
+    struct error *err =
+        launches ? launch_prepare(&run->launch, plan->command, destination_is_stdout(path)) : NULL;
+    err = err ? err : signals_open(&run->signals, launches);
+    err = err ? err : destination_open(&run->output, path);
+    err = err ? err : recorder_open(&run->recorder, plan, run->output.fd);
+    if (err)
+        return err;
+    err = launches ? start_command(run) : attach(&run->recorder, &plan->pids, &run->attached);
+    return err ? err : destination_publish(&run->output);
+}
+
+static void pass_on(const struct run *run, const struct caught_signal *caught) {
+    if (caught->reached_group || !run->launch.pid)
+        return;
+    /* A script's background job ignores SIGINT, yet `kill -INT $!` is how scripts stop a profiler.
+     */
+    bool cannot_hear = caught->number == SIGINT && caught->was_ignored;
+    kill(run->launch.pid, cannot_hear ? SIGTERM : caught->number);
+}
+
+/* With a command, what a signal does is for the command to decide. */
+static bool is_interrupted(struct run *run) {
+    for (struct caught_signal caught; signals_next(&run->signals, &caught);) {
+        pass_on(run, &caught);
+        bool is_under_nohup = caught.number == SIGHUP && caught.was_ignored;
+        if (run->plan->target != TARGET_COMMAND && !is_under_nohup) {
+            run->end = (struct run_end){END_INTERRUPTED, (uint64_t)caught.number};
+            return true;
+        }
+    }
+    return false;
+}
+
+static uint64_t timeval_ns(struct timeval time) {
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * MICROSECOND;
+}
+
+static bool command_has_ended(struct run *run) {
+    if (!launch_reap(&run->launch))
+        return false;
+    int status = run->launch.wait_status;
+    run->end = WIFSIGNALED(status) ? (struct run_end){END_SIGNALED, (uint64_t)WTERMSIG(status)}
+                                   : (struct run_end){END_EXITED, (uint64_t)WEXITSTATUS(status)};
+    run->recorder.usage.user_ns = timeval_ns(run->launch.usage.ru_utime);
+    run->recorder.usage.system_ns = timeval_ns(run->launch.usage.ru_stime);
+    return true;
+}
+
+/* The kernel takes the events away from a process that gains privileges, and reports an exit. */
+static void check_command(struct run *run) {
+    uint32_t pid = (uint32_t)run->launch.pid;
+    struct proc_status status;
+    if (!proc_read_status(pid, &status))
+        return;
+    run->recorder.usage.user_ns = status.user_ns;
+    run->recorder.usage.system_ns = status.system_ns;
+    if (status.is_exiting || run->command_escaped || !tracker_saw_exit(run->recorder.tracker, pid))
+        return;
+    run->command_escaped = true;
+    write_note(run->recorder.writer, "setuid", "sudo scorch record -- COMMAND",
+               "%s is setuid or has capabilities, so the kernel stopped sampling it", status.name);
+}
+
+static bool targets_remain(struct run *run) {
+    if (run->plan->target == TARGET_COMMAND) {
+        check_command(run);
+        return true;
+    }
+    run->end = (struct run_end){END_TARGETS_GONE};
+    return attach_check(&run->attached, &run->recorder.usage);
+}
+
+static uint64_t earlier(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+static struct error *sample_until_end(struct run *run, const struct run_observer *observer) {
+    const struct plan *plan = run->plan;
+    struct recorder *recorder = &run->recorder;
+    uint64_t start = clock_now() + plan->delay_ns;
+    uint64_t stop = plan->duration_ns ? start + plan->duration_ns : UINT64_MAX;
+    for (uint64_t next_check = clock_now() + CHECK_INTERVAL;;) {
+        uint64_t now = clock_now();
+        if (!recorder->is_sampling && now >= start)
+            recorder_start(recorder, true);
+        if (is_interrupted(run) || (plan->target == TARGET_COMMAND && command_has_ended(run)))
+            return NULL;
+        if ((now >= next_check || now >= stop) && !targets_remain(run))
+            return NULL;
+        if (now >= stop) {
+            run->end = (struct run_end){END_DURATION};
+            return NULL;
+        }
+        if (now >= next_check) {
+            observer->tick(observer->context, recorder);
+            next_check = now + CHECK_INTERVAL;
+        }
+        struct error *err = recorder_run_until(
+            recorder, earlier(next_check, recorder->is_sampling ? stop : start), run->signals.fd);
+        if (err)
+            return err;
+    }
+}
+
+static struct error *finish(struct run *run) {
+    struct recorder *recorder = &run->recorder;
+    bool command_ended = run->plan->target == TARGET_COMMAND && !run->launch.pid;
+    recorder_drain(recorder);
+    size_t left_running = command_ended ? tracker_running_processes(recorder->tracker) : 0;
+    if (left_running && !recorder->usage.lost_records)
+        write_note(recorder->writer, "left-running",
+                   "attach to a daemon with `scorch record -p PID`",
+                   "the recording ended with the command, which left %zu %s running", left_running,
+                   left_running == 1 ? "process" : "processes");
+    if (!recorder->is_sampling)
+        write_note(recorder->writer, "ended-in-delay", "a shorter --delay",
+                   "the run ended before the delay did, so nothing was sampled");
+    /* Events end before the kernel has taken a process apart; its own accounts include that. */
+    uint64_t accounted = command_ended && !run->plan->delay_ns
+                             ? recorder->usage.user_ns + recorder->usage.system_ns
+                             : 0;
+    return recorder_finish(recorder, &run->end, accounted);
+}
+
+struct error *run_record(struct run *run, const struct run_observer *observer) {
+    struct error *err = sample_until_end(run, observer);
+    err = err ? err : finish(run);
+    sampler_close(&run->recorder.sampler);
+    destination_close(&run->output);
+    if (!err && run->launch.pid && run->plan->terminate_command)
+        kill(run->launch.pid, SIGTERM);
+    if (!run->launch.pid)
+        signals_close(&run->signals);
+    return err;
+}
+
+bool run_command_is_running(struct run *run) {
+    return run->launch.channel < 0 && !launch_reap(&run->launch);
+}
+
+int run_wait(struct run *run) {
+    while (run_command_is_running(run)) {
+        poll(&(struct pollfd){run->signals.fd, POLLIN}, 1, -1);
+        for (struct caught_signal caught; signals_next(&run->signals, &caught);)
+            pass_on(run, &caught);
+    }
+    return launch_exit_status(&run->launch);
+}
+
+void run_close(struct run *run) {
+    launch_abandon(&run->launch);
+    recorder_close(&run->recorder);
+    destination_close(&run->output);
+    signals_close(&run->signals);
+    vec_free(&run->attached.processes);
+}

@@ -1,0 +1,52 @@
+/* The open events of a recording. Each watched thread has, on each CPU, one event for each planned
+ * one, and a task event that reports forks, names and mappings and counts the CPU time. New
+ * threads and processes inherit them all. */
+#pragma once
+
+#include "base/map.h"
+#include "collect/events.h"
+#include "collect/rings.h"
+#include "recording/format.h"
+
+enum {
+    TASK_EVENT = EVENT_LIMIT /* in place of an index into `events` */
+};
+
+struct open_event {
+    int fd;
+    uint32_t tid;
+    uint8_t event;
+};
+
+struct sampler {
+    planned_event_vec events; /* with all that they sample filled in */
+    struct perf_event_attr task_attr;
+    struct perf_features features;
+    struct hybrid_cpus hybrid;
+    u32_vec cpus;
+    struct rings rings;
+    VEC(struct open_event) open;
+    struct map by_id;   /* from the id in records to the index in `open` */
+    uint64_t frequency; /* lower than the plan's if the kernel allows no more */
+};
+
+/* Chooses the events and sets up the rings. Nothing is watched yet. Close it even if this fails. */
+ERROR_RESULT struct error *sampler_open(struct sampler *sampler, const struct plan *plan);
+void sampler_close(struct sampler *sampler);
+
+enum watch_start {
+    WATCH_NOW,            /* task records flow at once; samples wait for sampler_enable */
+    WATCH_AT_EXEC,        /* likewise, from the thread's next exec */
+    WATCH_SAMPLE_AT_EXEC, /* samples too */
+};
+
+/* The error's errno_value is ESRCH if the thread has gone. */
+ERROR_RESULT struct error *sampler_watch(struct sampler *sampler, uint32_t tid,
+                                         enum watch_start start);
+void sampler_enable(struct sampler *sampler, bool enable);
+
+/* NULL for an id that is not ours. */
+const struct open_event *sampler_find(const struct sampler *sampler, uint64_t id);
+struct event_info sampler_event_info(const struct sampler *sampler, size_t event);
+/* The sum over all threads and CPUs. */
+struct perf_count sampler_count(const struct sampler *sampler, size_t event);

@@ -1,0 +1,80 @@
+#include "collect/setup_notes.h"
+
+#include "base/text.h"
+#include "collect/refusal.h"
+#include "collect/system.h"
+#include "track/proc.h"
+
+#include <inttypes.h>
+
+void write_note(struct writer *writer, const char *code, const char *hint, const char *format,
+                ...) {
+    AUTO(buffer_free) struct buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    writer_note(writer, &(struct note){code, buffer_string(&text), hint});
+}
+
+static void describe_target(const struct plan *plan, struct buffer *text) {
+    for (char *const *word = plan->command; word && *word; word++) {
+        buffer_add_text(text, text->len ? " " : "");
+        text_add_shell_word(text, *word);
+    }
+    vec_for_each (pid, &plan->pids) {
+        struct proc_status status;
+        buffer_printf(text, "%s%u", text->len ? ", " : "", *pid);
+        if (proc_read_status(*pid, &status))
+            buffer_printf(text, " (%s)", status.name);
+    }
+}
+
+static void write_shortfalls(struct writer *writer, const struct plan *plan,
+                             const struct sampler *sampler) {
+    for (unsigned feature = 0; feature < FEATURE_COUNT; feature++) {
+        const struct perf_feature_info *info = perf_feature_info(feature);
+        if (!sampler->features.has[feature] && info->loss)
+            write_note(writer, "old-kernel", "", "this kernel lacks %s, from Linux %s: %s",
+                       info->name, info->since, info->loss);
+    }
+    if (sampler->frequency && sampler->frequency < plan->frequency) {
+        AUTO_FREE char *advice =
+            advice_for_sysctl("kernel.perf_event_max_sample_rate", (long long)plan->frequency);
+        write_note(writer, "rate-reduced", advice,
+                   "sampled at %" PRIu64 " Hz, the kernel's limit, and not at %" PRIu64,
+                   sampler->frequency, plan->frequency);
+    }
+    uint32_t stack_copy = sampler->rings.layout.stack_copy;
+    if (stack_copy < FULL_STACK_COPY)
+        write_note(writer, "stack-copy-reduced", ADVICE_FOR_LOCKED_MEMORY,
+                   "for want of locked memory, only %u KB of each stack were copied, not 64",
+                   stack_copy / 1024);
+}
+
+void write_setup(struct writer *writer, const struct plan *plan, const struct sampler *sampler) {
+    AUTO(arena_free) struct arena arena = {0};
+    AUTO(buffer_free) struct buffer target = {0};
+    struct run_info run;
+    system_describe(&run, &arena);
+    describe_target(plan, &target);
+    run.target_kind = plan->target;
+    run.target = buffer_string(&target);
+    writer_run(writer, &run);
+    for (size_t i = 0; i < sampler->events.len; i++) {
+        struct event_info event = sampler_event_info(sampler, i);
+        writer_event(writer, &event);
+    }
+    write_shortfalls(writer, plan, sampler);
+}
+
+void write_loss_notes(struct writer *writer, const struct sampler *sampler,
+                      const struct usage *usage) {
+    uint64_t lost = 0;
+    vec_for_each (event, &usage->events)
+        lost += event->lost_samples;
+    if (lost && sampler->rings.layout.is_cramped)
+        write_note(writer, "small-buffers", ADVICE_FOR_LOCKED_MEMORY,
+                   "the limit on locked memory left only %s of sample buffer for each CPU",
+                   text_byte_size(sampler->rings.layout.sample_ring).text);
+}
