@@ -86,14 +86,12 @@ static const char *past_separator(const char *name, const char *separator) {
 
 /* A demangled template function starts with its return type. */
 static const char *past_return_type(const char *name) {
-    for (const char *rest; (rest = past_separator(name, " "));) {
-        const char *parameters = past_separator(name, "(");
-        const char *keyword = strstr(name, "operator");
-        if (!parameters || parameters < rest || *rest == '(' || *rest == '<' ||
-            (keyword && keyword < rest))
+    const char *end = past_separator(name, "("), *keyword = strstr(name, "operator");
+    if (end && keyword && keyword < end)
+        end = keyword;
+    for (const char *rest; end && (rest = past_separator(name, " ")); name = rest)
+        if (rest > end || *rest == '(' || *rest == '<')
             break;
-        name = rest;
-    }
     return name;
 }
 
