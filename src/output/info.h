@@ -1,7 +1,7 @@
 /* What a recording holds. The selection is unfiltered, of a profile with one input. */
 #pragma once
 
-#include "output/json.h"
+#include "analysis/caveats.h"
 #include "output/terminal.h"
 
 void info_text(const struct selection *selection, const caveat_vec *caveats,

@@ -1,6 +1,7 @@
 /* The views of `scorch report`, each as text, JSON and CSV. */
 #pragma once
 
+#include "analysis/caveats.h"
 #include "output/sheet.h"
 #include "output/terminal.h"
 #include "profile/flat.h"

@@ -91,7 +91,7 @@ void print_run(const struct terminal *terminal, const struct profile *profile) {
         if (busy >= 1.15)
             buffer_printf(&text, " (%.1f CPUs busy)", busy);
         else if (busy < 0.5 && profile->inputs.items[0].recording->run.target_kind != TARGET_SYSTEM)
-            buffer_add_text(&text, " (it mostly waited, and waiting takes no CPU samples)");
+            buffer_add_text(&text, " (it mostly waited, or was waiting for a CPU)");
     }
     if (profile->inputs.len > 1)
         buffer_printf(&text, ", summed over %s files", text_count(profile->inputs.len).text);
@@ -193,4 +193,20 @@ void json_cpu_time(struct json *json, const struct selection *selection) {
     for (size_t gap = 0; gap < GAP_COUNT; gap++)
         json_uint(json, cpu_gap_names[gap], time.gaps[gap]);
     json_end_object(json);
+}
+
+void json_caveats(struct json *json, const caveat_vec *caveats) {
+    json_array(json, "warnings");
+    vec_for_each (caveat, caveats)
+        json_string(json, NULL, caveat->text);
+    json_end_array(json);
+    json_array(json, "caveats");
+    vec_for_each (caveat, caveats) {
+        json_object(json, NULL);
+        json_string(json, "code", caveat->code);
+        json_string(json, "text", caveat->text);
+        json_string(json, "hint", caveat->hint);
+        json_end_object(json);
+    }
+    json_end_array(json);
 }

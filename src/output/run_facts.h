@@ -1,6 +1,7 @@
 /* What was run and how it was sampled, as the summary, `info` and the heads of views tell it. */
 #pragma once
 
+#include "analysis/caveats.h"
 #include "output/json.h"
 #include "output/terminal.h"
 
@@ -22,3 +23,5 @@ struct short_text weight_text(uint64_t unit, uint64_t weight);
 void json_run(struct json *json, const struct profile *profile);
 /* The member `cpu_time`: the account of it, or null. */
 void json_cpu_time(struct json *json, const struct selection *selection);
+/* Two members: `warnings`, the sentences, and `caveats`, with the code and hint of each. */
+void json_caveats(struct json *json, const caveat_vec *caveats);

@@ -155,7 +155,11 @@ def test_filters_part_the_samples(split):
     assert count("--focus", "f50") + count("--ignore", "f50") == everything
     assert count(f"--time=-{middle}") + count("--time", f"{middle}-") == everything
     assert count("--pid", split.rows("--by", "process")[0]["pid"]) == everything
-    assert len(split.rows("--top", 2)) == len(split.report("--view", "tree", "--top", 2)["rows"]) == 2
+
+
+@pytest.mark.parametrize("view", ["summary", "flat", "tree"])
+def test_top_limits_the_rows(split, view):
+    assert len(split.report("--view", view, "--top", 2)["rows"]) == 2
 
 
 def test_several_files_merge(split, odd):
