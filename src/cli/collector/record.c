@@ -1,0 +1,41 @@
+#include "cli/commands.h"
+#include "cli/record_options.h"
+#include "cli/record_run.h"
+
+/* Frames and stacks that the writer remembers: 2 MB for each kind. */
+enum {
+    REMEMBERED = 3 << 15
+};
+
+static struct error *say_done(struct invocation *call, const struct run *run) {
+    record_say_unresolved(call, run);
+    return NULL;
+}
+
+static struct error *run_record_command(struct invocation *call) {
+    const struct record_settings *settings = call->settings;
+    AUTO(record_plan_free) struct plan plan;
+    struct error *err = record_plan_make(settings, call, &plan);
+    if (err)
+        return err;
+    plan.remembered = REMEMBERED;
+    return record_run(call, &plan, settings->output, say_done);
+}
+
+const struct command record_command = {
+    .name = "record",
+    .summary = "sample a command or a running process",
+    .usage = "[OPTIONS] [--] COMMAND [ARG...]\n"
+             "[OPTIONS] -p PID[,PID...]",
+    .description =
+        "Samples a program as `scorch record` does, but adds no names: `scorch resolve` does that\n"
+        "later, on any machine. With `-o -` the recording goes to standard output, and the\n"
+        "command's output to standard error.",
+    .examples = "scorch-collect record -o run.scorch -- ./my-program\n"
+                "adb exec-out './scorch-collect record -q -p 812 -d 10s -o -' > run.scorch",
+    .groups = (const struct option_group[]){{"Recording", record_options}, {0}},
+    .settings_size = sizeof(struct record_settings),
+    .defaults = &(const struct record_settings)RECORD_DEFAULTS,
+    .runs_a_command = true,
+    .run = run_record_command,
+};
