@@ -1,5 +1,6 @@
 #include "cli/load.h"
 
+#include "output/run_facts.h"
 #include "symbols/resolve.h"
 
 #include <errno.h>
@@ -42,6 +43,12 @@ struct error *load_selection(const struct profile *profile, const struct filter 
 
 void warn_of_caveats(struct console *console, const caveat_vec *caveats) {
     fflush(stdout);
+    struct terminal terminal = terminal_of(stderr);
+    if (terminal.width && !console->quiet) {
+        console_clear_status(console);
+        print_caveats(&terminal, caveats);
+        return;
+    }
     vec_for_each (caveat, caveats)
         console_warn(console, caveat->hint, "%s", caveat->text);
 }

@@ -22,16 +22,15 @@ static struct error *cannot_write(const struct output_file *file) {
 
 static struct error *open_temporary(struct output_file *file, mode_t mode) {
     AUTO_FREE char *temporary = string_format("%s.XXXXXX", file->path);
-    AUTO_CLOSE int fd = mkostemp(temporary, O_CLOEXEC);
+    int fd = mkostemp(temporary, O_CLOEXEC);
     if (fd < 0)
         return cannot_write(file);
     file->temporary = TAKE(temporary);
     fchmod(fd, mode);
     file->stream = fdopen(fd, "w");
     if (!file->stream)
-        return cannot_write(file);
-    fd = -1;
-    return NULL;
+        file_close(&fd);
+    return file->stream ? NULL : cannot_write(file);
 }
 
 struct error *output_file_open(struct output_file *file, const char *path) {

@@ -11,7 +11,7 @@ enum format {
 
 struct settings {
     unsigned view, by, format, sort;
-    uint64_t top;
+    uint64_t top, depth;
     double min_share;
     bool no_fold;
     struct filter filter;
@@ -41,6 +41,8 @@ static const struct command_option options[] = {
     {0, "sort", "ORDER", "what makes a row hot", option_choice, FIELD(sort), .choices = orders},
     {0, "min-percent", "PERCENT", "prune colder branches from text (tree: 1, callers: 5)",
      option_share, FIELD(min_share)},
+    {0, "depth", "N", "show only N levels of a tree in text, or 0 for all", option_number,
+     FIELD(depth), 0, UINT32_MAX},
     {0, "no-fold", NULL, "show every frame of recursion and of long chains", option_flag,
      FIELD(no_fold)},
     {0},
@@ -58,6 +60,7 @@ static struct error *show(struct invocation *call, const struct selection *selec
         .top = settings->top,
         .by_total = settings->sort,
         .min_share = settings->min_share,
+        .depth = settings->depth,
         .no_fold = settings->no_fold,
         .default_path = DEFAULT_RECORDING,
     };
@@ -112,6 +115,6 @@ const struct command report_command = {
             {0},
         },
     .settings_size = sizeof(struct settings),
-    .defaults = &(const struct settings){.top = TOP_DEFAULT, .min_share = -1},
+    .defaults = &(const struct settings){.top = TOP_DEFAULT, .depth = TOP_DEFAULT, .min_share = -1},
     .run = run,
 };

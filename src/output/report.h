@@ -16,6 +16,7 @@ struct report {
     uint64_t top;     /* 0 for all */
     bool by_total;    /* the order of flat rows, in place of self */
     double min_share; /* of the branches that a tree in text shows; negative for the usual */
+    uint64_t depth;   /* the levels of a tree in text; 0 for all, or TOP_DEFAULT */
     bool no_fold;
     const char *default_path; /* the file that a suggested command need not name */
 };

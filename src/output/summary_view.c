@@ -19,15 +19,31 @@ enum {
     MOST_SUGGESTED_FILES = 3,
 };
 
+/* The width to which names are shortened: the greatest at which all fit, but no less than is
+ * legible. */
+static size_t name_width(const struct tree *calls, const uint32_t *steps, size_t count, size_t room,
+                         size_t arrow_width, size_t least) {
+    for (size_t width = room; width > least; width--) {
+        size_t used = 0;
+        for (size_t i = 0; i < count && used <= room; i++) {
+            size_t columns = terminal_columns(tree_label(calls, steps[i]).name);
+            used += (columns < width ? columns : width) + (i ? arrow_width : 0);
+        }
+        if (used <= room)
+            return width;
+    }
+    return least;
+}
+
 /* Appends as many of the last steps as fit, after the first. */
 static void add_steps(const struct terminal *terminal, const struct tree *calls,
                       const uint32_t *steps, size_t count, struct buffer *out) {
     const char *arrow = terminal->unicode ? " → " : " -> ", *dots = terminal_dots(terminal);
     size_t room = (terminal->width ? terminal->width : PATH_WIDTH_OFF_TERMINAL) - PATH_INDENT;
     size_t arrow_width = terminal_columns(arrow), gap_width = terminal_columns(dots) + arrow_width;
-    size_t widest = count == 1 ? room : (room - gap_width - arrow_width) / 2;
-    if (count > 2 && widest > PATH_NAME_WIDTH)
-        widest = PATH_NAME_WIDTH;
+    size_t half = (room - gap_width - arrow_width) / 2;
+    size_t widest = name_width(calls, steps, count, room, arrow_width,
+                               half < PATH_NAME_WIDTH ? half : PATH_NAME_WIDTH);
     AUTO(arena_free) struct arena arena = {0};
     AUTO(buffer_free) struct buffer name = {0};
     AUTO_VEC string_vec names = {0}; /* the first, then from the last backwards */

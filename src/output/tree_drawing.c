@@ -102,6 +102,10 @@ static void add_note(const struct pen *pen, const struct node *node, const struc
                                        : "recursive");
 }
 
+static bool is_deepest(const struct pen *pen, uint32_t node) {
+    return pen->drawing->depth && pen->nodes[node].depth >= pen->drawing->depth;
+}
+
 static void draw_node(struct pen *pen, uint32_t node, enum joint joint) {
     const struct terminal *terminal = pen->drawing->terminal;
     const struct node *at = &pen->nodes[node];
@@ -121,6 +125,8 @@ static void draw_node(struct pen *pen, uint32_t node, enum joint joint) {
         !text_starts_with(label.name, label.module) &&
         least + note_width + 2 + terminal_columns(label.module) <= room)
         buffer_printf(&note, "  %s", label.module);
+    if (is_deepest(pen, node) && at->first_child)
+        buffer_printf(&note, " %s", terminal_dots(terminal));
     pen->module = label.module;
     note_width = terminal_columns(buffer_string(&note));
     if (note_width + least / 2 > room)
@@ -159,7 +165,7 @@ static bool is_shown(const struct pen *pen, uint32_t node) {
 /* The child that takes all of a node's time but a negligible part, or 0. */
 static uint32_t heir_of(const struct pen *pen, uint32_t node) {
     uint32_t child = pen->nodes[node].first_child;
-    if (!child || !is_shown(pen, child))
+    if (!child || !is_shown(pen, child) || is_deepest(pen, node))
         return 0;
     uint64_t rest = pen->nodes[node].total.weight - pen->nodes[child].total.weight;
     return !rest || (double)rest < pen->least_weight ? child : 0;
@@ -196,6 +202,10 @@ static uint32_t draw_chain(struct pen *pen, uint32_t node, enum joint joint) {
 static void plan_children(struct pen *pen, uint32_t parent, uint32_t level) {
     size_t first = pen->tasks.len;
     uint32_t child = pen->nodes[parent].first_child;
+    if (is_deepest(pen, parent)) {
+        pen->drawing->cut_short |= child != 0;
+        return;
+    }
     for (; child && is_shown(pen, child); child = pen->nodes[child].next_sibling)
         vec_push(&pen->tasks, (struct task){child, level + 1, JOINT_BRANCH});
     struct task cold = {0, level + 1, JOINT_BRANCH};

@@ -9,11 +9,13 @@ struct tree_drawing {
     const struct tree *tree;
     const bool *allowed; /* by node, or NULL for all */
     double min_share;    /* of the node that the drawing starts at */
+    uint64_t depth;      /* the levels to show, or 0 for all */
     bool fold_chains;    /* leaves out the middle of a long run of calls without a branch */
     bool inverted;       /* children are callers */
 
     struct amount pruned; /* what has been left out so far */
     size_t pruned_branches;
+    bool cut_short; /* by `depth` */
 };
 
 void draw_tree_titles(const struct tree_drawing *drawing, const char *title);

@@ -8,7 +8,8 @@
 #define USUAL_CALLER_SHARE 0.05
 
 enum {
-    USUAL_CALLEES = 5
+    USUAL_CALLEES = 5,
+    USUAL_CALLER_DEPTH = 6,
 };
 
 static struct error *make_calls(const struct report *report, bool fold, struct tree *calls) {
@@ -60,11 +61,33 @@ static bool *top_nodes(const struct report *report, const struct tree *tree) {
                                : NULL;
 }
 
-static void print_footnote(const struct terminal *terminal, char *text) {
-    terminal_newline(terminal);
-    terminal_wrap(terminal, STYLE_DIM, 0, text);
-    terminal_newline(terminal);
-    free(text);
+/* Tells what a drawing left out. `more_matches` are those of --focus. */
+static void print_footnote(const struct tree_drawing *drawing, size_t more_matches) {
+    AUTO(buffer_free) struct buffer text = {0};
+    size_t count = drawing->pruned_branches;
+    if (count) {
+        buffer_printf(&text, " Not shown: %s branch%s", text_count(count).text,
+                      count == 1 ? "" : "es");
+        if (drawing->min_share > 0 && !drawing->allowed)
+            buffer_printf(&text, " under %g%%%s", 100 * drawing->min_share,
+                          drawing->inverted ? " of their function" : "");
+        if (!drawing->inverted)
+            buffer_printf(
+                &text, ", with %s of the totals above",
+                share_text(amount_share(drawing->pruned, drawing->tree->nodes.items[0].total))
+                    .text);
+        buffer_printf(&text, "; %s shows them.", drawing->allowed ? "--top 0" : "--min-percent 0");
+    }
+    if (drawing->cut_short)
+        buffer_printf(&text, " --depth 0 goes on past %s levels.", text_count(drawing->depth).text);
+    if (more_matches)
+        buffer_printf(&text, " --focus matches %s more; --top 0 shows all.",
+                      text_count(more_matches).text);
+    if (!text.len)
+        return;
+    terminal_newline(drawing->terminal);
+    terminal_wrap(drawing->terminal, STYLE_DIM, 0, buffer_string(&text) + 1);
+    terminal_newline(drawing->terminal);
 }
 
 struct error *tree_text(const struct report *report, const struct terminal *terminal) {
@@ -79,20 +102,14 @@ struct error *tree_text(const struct report *report, const struct terminal *term
         .tree = &calls,
         .allowed = allowed,
         .min_share = report->min_share < 0 ? usual : report->min_share,
+        .depth = report->depth == TOP_DEFAULT ? 0 : report->depth,
         .fold_chains = terminal->width && !report->no_fold,
     };
     print_selection(terminal, report->selection);
     terminal_newline(terminal);
     draw_tree_titles(&drawing, calls.code->title);
     draw_tree(&drawing, 0);
-    if (drawing.pruned_branches)
-        print_footnote(
-            terminal,
-            string_format("Left out: %s in %s colder branch%s; %s shows them.",
-                          share_text(amount_share(drawing.pruned, report->selection->total)).text,
-                          text_count(drawing.pruned_branches).text,
-                          drawing.pruned_branches == 1 ? "" : "es",
-                          allowed ? "--top 0" : "--min-percent 0"));
+    print_footnote(&drawing, 0);
     return NULL;
 }
 
@@ -102,10 +119,12 @@ struct error *callers_text(const struct report *report, const struct terminal *t
     struct error *err = make_callers(report, true, &callers, &left_out);
     if (err)
         return err;
+    uint64_t usual_depth = report->selection->focused ? 0 : USUAL_CALLER_DEPTH;
     struct tree_drawing drawing = {
         .terminal = terminal,
         .tree = &callers,
         .min_share = report->min_share < 0 ? USUAL_CALLER_SHARE : report->min_share,
+        .depth = report->depth == TOP_DEFAULT ? usual_depth : report->depth,
         .fold_chains = terminal->width && !report->no_fold,
         .inverted = true,
     };
@@ -119,16 +138,7 @@ struct error *callers_text(const struct report *report, const struct terminal *t
         if (nodes[node].next_sibling)
             terminal_newline(terminal);
     }
-    if (drawing.pruned_branches)
-        print_footnote(terminal,
-                       string_format("Left out: %s caller%s under %g%% of their function; "
-                                     "--min-percent 0 shows them.",
-                                     text_count(drawing.pruned_branches).text,
-                                     drawing.pruned_branches == 1 ? "" : "s",
-                                     100 * drawing.min_share));
-    if (left_out)
-        print_footnote(terminal, string_format("--focus matches %s more; --top 0 shows all.",
-                                               text_count(left_out).text));
+    print_footnote(&drawing, left_out);
     return NULL;
 }
 

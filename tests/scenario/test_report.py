@@ -147,6 +147,15 @@ def test_deep_recursion_is_one_line_of_the_tree(split):
     assert scorch("report", split.path, "--view", "tree", "--no-fold").stdout.count("recurse") > 10
 
 
+def test_depth_cuts_a_tree_and_says_so(split):
+    def callers(*options):
+        return scorch("report", split.path, "--view=callers", "--focus=^f30$", *options).stdout
+
+    assert "_start" in callers()
+    cut = callers("--depth", 2)
+    assert "main ..." in cut and "_start" not in cut and "--depth 0" in cut
+
+
 def test_filters_part_the_samples(split):
     def count(*options):
         return split.report("--view", "flat", *options)["total_samples"]
@@ -231,7 +240,9 @@ def test_a_mistake_gets_its_cause_and_a_next_step(split, options, status, words)
 
 
 def test_a_run_without_samples_says_so(record):
-    empty = record("true", options=["-e", "cpu-clock", "-F", 1])
+    empty = record("true", options=["-F", 1])
+    if empty.info()["samples"]:
+        pytest.skip("a hardware counter starts with a short period, and took a sample")
     assert "no samples were taken" in empty.result.stderr
     assert "no samples were taken" in scorch("report", empty.path, status=1).stderr
     for view in VIEWS:

@@ -130,23 +130,23 @@ static void a_tree_indents_only_at_branches_and_tells_what_it_left_out(void **st
     AUTO_PROFILE struct profile *profile = small_profile();
     CAPTURE(out);
     show(profile, "tree", BY_FUNCTION, 80, out.stream);
-    assert_string_equal(captured(&out),
-                        "100% is 1,000 samples of cpu-clock (1.00 s)\n"
-                        "\n"
-                        "   Total    Self  Function\n"
-                        "   90.0%          ├ start  app\n"
-                        "   90.0%          │ main\n"
-                        "   60.0%   10.0%  │ ├ parse\n"
-                        "   50.0%          │ │ lex\n"
-                        "   50.0%   50.0%  │ │ peek (inlined)\n"
-                        "   28.4%          │ ├ walk (recursive)\n"
-                        "   28.4%   28.4%  │ │ free  libc.so\n"
-                        "    1.6%          │ └ … 2 colder branches\n"
-                        "   10.0%          └ [truncated]\n"
-                        "   10.0%            walk  app\n"
-                        "   10.0%   10.0%    free  libc.so\n"
-                        "\n"
-                        "Left out: 1.6% in 2 colder branches; --min-percent 0 shows them.\n");
+    assert_string_equal(captured(&out), "100% is 1,000 samples of cpu-clock (1.00 s)\n"
+                                        "\n"
+                                        "   Total    Self  Function\n"
+                                        "   90.0%          ├ start  app\n"
+                                        "   90.0%          │ main\n"
+                                        "   60.0%   10.0%  │ ├ parse\n"
+                                        "   50.0%          │ │ lex\n"
+                                        "   50.0%   50.0%  │ │ peek (inlined)\n"
+                                        "   28.4%          │ ├ walk (recursive)\n"
+                                        "   28.4%   28.4%  │ │ free  libc.so\n"
+                                        "    1.6%          │ └ … 2 colder branches\n"
+                                        "   10.0%          └ [truncated]\n"
+                                        "   10.0%            walk  app\n"
+                                        "   10.0%   10.0%    free  libc.so\n"
+                                        "\n"
+                                        "Not shown: 2 branches under 1%, with 1.6% of the totals "
+                                        "above; --min-percent 0\nshows them.\n");
 }
 
 static void the_summary_names_the_hottest_path(void **state) {
