@@ -60,8 +60,8 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("names", metavar="NAME", nargs="*", help="the measures to take (default: all)")
     add("--quick", action="store_true", help="smaller workloads and fewer repeats")
-    add("--repeats", metavar="N", type=positive, help="default 5, or 2 with --quick")
-    add("--limit", metavar="SECONDS", type=positive, help="for a perf report; 20, or 6 if quick")
+    add("--repeats", metavar="N", type=positive, help="default 4, or 2 with --quick")
+    add("--limit", metavar="SECONDS", type=positive, help="for a perf report; 20, or 8 if quick")
     add("--workload", action="append", choices=sorted(AS_INSTALLED | WITH_LINES), help="only this")
     add("--postgres", metavar="BINDIR", type=Path, help="another build of PostgreSQL")
     arguments = parser.parse_intermixed_args()
@@ -93,8 +93,8 @@ def main() -> int:
             folder=Path(folder),
             scorch=Path(os.environ.get("SCORCH_BUILD", ROOT / "build")).resolve() / "scorch",
             quick=arguments.quick,
-            repeats=arguments.repeats or (2 if arguments.quick else 5),
-            perf_limit=arguments.limit or (6 if arguments.quick else 20),
+            repeats=arguments.repeats or (2 if arguments.quick else 4),
+            perf_limit=arguments.limit or (8 if arguments.quick else 20),
             only_workloads=tuple(arguments.workload or ()),
             postgres=arguments.postgres and arguments.postgres.resolve(),
         )
