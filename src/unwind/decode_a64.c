@@ -52,6 +52,10 @@ static void describe_data(uint32_t word, struct instruction *out) {
             instruction_clobber(out, target);
         else
             instruction_add(out, EFFECT_SET, target, bit_field(word, 16, 5), 0);
+    } else if ((word & 0xffe00000) == 0xd2800000 && target != SP) { /* MOVZ */
+        instruction_add(out, EFFECT_CONSTANT, target, 0, (int32_t)bit_field(word, 5, 16));
+    } else if ((word & 0xbfe0ffff) == 0x8b2063ff) { /* ADD or SUB a register, for a large frame */
+        instruction_add(out, EFFECT_ADD, SP, bit_field(word, 16, 5), word >> 30 & 1 ? -1 : 1);
     } else if ((word & 0xbfe00000) == 0x8b200000 || /* ADD or SUB a register */
                (word & 0xff800000) == 0x92000000 || /* AND */
                (word & 0xffa0f800) == 0x04205000) { /* ADDVL or ADDPL */

@@ -67,19 +67,28 @@ static void store(struct frame_model *model, struct value address, struct value 
     model->slot_count += i == model->slot_count;
 }
 
+static void apply_effect(struct frame_model *model, struct effect effect) {
+    struct value base = model->registers[effect.base], *target = &model->registers[effect.number];
+    if (effect.kind == EFFECT_STORE)
+        store(model, plus(base, effect.offset), *target);
+    else if (effect.kind == EFFECT_LOAD)
+        *target = load(model, plus(base, effect.offset));
+    else if (effect.kind == EFFECT_SET)
+        *target = plus(base, effect.offset);
+    else if (effect.kind == EFFECT_CONSTANT)
+        *target = (struct value){VALUE_CONSTANT, 0, effect.offset};
+    else if (effect.kind == EFFECT_ADD && base.kind == VALUE_CONSTANT)
+        *target = plus(*target, base.offset * effect.offset);
+    else
+        *target = (struct value){0};
+}
+
 void frame_model_apply(struct frame_model *model, const struct instruction *instruction) {
     const struct arch *arch = model->arch;
     bool loaded = false;
     for (size_t i = 0; i < instruction->effect_count; i++) {
         struct effect effect = instruction->effects[i];
-        struct value operand = plus(model->registers[effect.base], effect.offset);
-        struct value *target = &model->registers[effect.number];
-        if (effect.kind == EFFECT_STORE)
-            store(model, operand, *target);
-        else if (effect.kind == EFFECT_LOAD)
-            *target = load(model, operand);
-        else
-            *target = effect.kind == EFFECT_SET ? operand : (struct value){0};
+        apply_effect(model, effect);
         loaded |= effect.kind == EFFECT_LOAD;
         if (effect.number == arch->sp)
             model->popped = loaded;
@@ -130,7 +139,10 @@ bool frame_model_rule_at_start(const struct frame_model *model, struct rule *rul
 
 static bool find_cfa_at_end(const struct frame_model *model, struct rule *rule) {
     const struct arch *arch = model->arch;
-    const unsigned bases[] = {arch->sp, arch->id == ARCH_ARMV7 ? THUMB_FP : arch->fp, arch->fp};
+    /* A frame record stays right where a loop moves sp. */
+    bool has_record = is_same(load(model, model->registers[arch->fp]), relative(arch->fp, 0));
+    const unsigned bases[] = {has_record ? arch->fp : arch->sp,
+                              arch->id == ARCH_ARMV7 ? THUMB_FP : arch->fp, arch->fp};
     for (size_t i = 0; i < ARRAY_LEN(bases); i++) {
         struct value value = model->registers[bases[i]];
         if (value.kind == VALUE_RELATIVE && value.base == arch->sp)

@@ -6,6 +6,7 @@
 
 enum value_kind {
     VALUE_UNKNOWN,
+    VALUE_CONSTANT, /* offset */
     VALUE_RELATIVE, /* base + offset */
     VALUE_LOADED,   /* the word that was at base + offset */
 };

@@ -6,7 +6,7 @@ enum {
     FORK_LIMIT = 32,
     VISITED_BITS = 1 << 15,
     PROLOGUE_DISTANCE_LIMIT = 8192,
-    PROLOGUE_LEAD_LIMIT = 8, /* bytes of it before the return address is saved */
+    PROLOGUE_LEAD_LIMIT = 16, /* bytes of it before the return address is saved */
     ENTRY_SIZE_LIMIT = 160,
     X86_64_ALIGNMENT = 16, /* of functions, and of sp at a call */
     X86_PADDING_LIMIT = 8, /* without prefixes */
@@ -117,17 +117,28 @@ bool infer_from_epilogue(const struct code_place *place, unsigned limit, struct 
     return search_from(place, place->address, false, limit, rule);
 }
 
-static bool has_effect(const struct code_place *place, uint64_t address, enum effect_kind kind,
-                       unsigned number) {
+static bool saves_return_address(const struct code_place *place, uint64_t address) {
+    const struct arch *arch = place->image->arch;
     struct instruction instruction;
     decode_at(place, address, &instruction);
     for (size_t i = 0; i < instruction.effect_count; i++) {
         struct effect effect = instruction.effects[i];
-        if (effect.kind == kind && effect.number == number &&
-            effect.base == place->image->arch->sp && (kind == EFFECT_STORE || effect.offset < 0))
+        if (effect.kind == EFFECT_STORE && effect.number == arch->ra && effect.base == arch->sp)
             return true;
     }
     return false;
+}
+
+/* Where the instructions start that end with one that lowers sp at `address`; or 0. */
+static uint64_t start_of_allocation(const struct code_place *place, uint64_t address) {
+    struct instruction instruction;
+    decode_at(place, address, &instruction);
+    if (!instruction.effect_count)
+        return 0;
+    struct effect last = instruction.effects[instruction.effect_count - 1];
+    if (last.number != place->image->arch->sp || last.offset >= 0)
+        return 0;
+    return last.kind == EFFECT_ADD ? address - instruction.size : address;
 }
 
 static bool is_x86_prologue(const struct code_place *place, uint64_t address) {
@@ -140,8 +151,7 @@ static bool is_x86_prologue(const struct code_place *place, uint64_t address) {
 static uint64_t start_of_prologue(const struct code_place *place, uint64_t saver, unsigned step) {
     uint64_t start = saver;
     for (uint64_t back = step; back <= PROLOGUE_LEAD_LIMIT; back += step)
-        if (has_effect(place, saver - back, EFFECT_SET, place->image->arch->sp))
-            start = saver - back;
+        start = start_of_allocation(place, saver - back) ?: start;
     return start;
 }
 
@@ -153,7 +163,7 @@ bool infer_from_prologue(const struct code_place *place, struct rule *rule) {
         uint64_t address = place->address - back;
         if (step == 1 && is_x86_prologue(place, address))
             return search_from(place, address, true, INFER_THOROUGHLY, rule);
-        if (step != 1 && has_effect(place, address, EFFECT_STORE, arch->ra))
+        if (step != 1 && saves_return_address(place, address))
             return search_from(place, start_of_prologue(place, address, step), true,
                                INFER_THOROUGHLY, rule);
     }

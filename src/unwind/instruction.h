@@ -16,9 +16,11 @@ enum flow {
 };
 
 enum effect_kind {
-    EFFECT_SET,   /* number = base + offset */
-    EFFECT_LOAD,  /* number = the word at base + offset */
-    EFFECT_STORE, /* the word at base + offset = number */
+    EFFECT_SET,      /* number = base + offset */
+    EFFECT_LOAD,     /* number = the word at base + offset */
+    EFFECT_STORE,    /* the word at base + offset = number */
+    EFFECT_CONSTANT, /* number = offset */
+    EFFECT_ADD,      /* number += base * offset, where offset is 1 or -1 */
     EFFECT_CLOBBER,
 };
 

@@ -52,18 +52,10 @@ void walker_resume(struct walker *walker, uint64_t pc, uint64_t sp) {
     walker->left_stack = !walker_holds(walker, sp);
 }
 
-const struct cached_site *walker_site(struct walker *walker, const struct mapping *mapping,
-                                      uint64_t address, enum arrival arrival) {
-    const struct module *module = mapping->module;
-    uint64_t offset = address - mapping->start + mapping->offset;
-    if (!module->image || image_arch(module->image) != walker->arch || offset > UINT32_MAX)
-        return NULL;
-    uint64_t key = map_pair(module->id, (uint32_t)offset);
-    const struct cached_site *cached = rule_cache_find(walker->cache, key, arrival);
-    if (cached)
-        return cached;
+const struct cached_site *walker_learn_site(struct walker *walker, struct image *image,
+                                            uint64_t key, enum arrival arrival) {
     struct site site;
-    site_examine(module->image, offset, arrival, &site, &walker->work);
+    site_examine(image, (uint32_t)key, arrival, &site, &walker->work);
     if (rule_cache_is_full(walker->cache))
         walker_settle(walker);
     return rule_cache_add(walker->cache, key, arrival, &site);

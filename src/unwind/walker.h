@@ -1,6 +1,7 @@
 /* The state of one walk: the registers of the current frame, and the copied stack. */
 #pragma once
 
+#include "image/layout.h"
 #include "unwind/rule_cache.h"
 
 enum {
@@ -76,9 +77,21 @@ void walker_settle(struct walker *walker);
 /* Goes on at code that a signal interrupted. */
 void walker_resume(struct walker *walker, uint64_t pc, uint64_t sp);
 
+const struct cached_site *walker_learn_site(struct walker *walker, struct image *image,
+                                            uint64_t key, enum arrival arrival);
+
 /* What is known of an address, or NULL if it is in no readable file. Valid until the next call. */
-const struct cached_site *walker_site(struct walker *walker, const struct mapping *mapping,
-                                      uint64_t address, enum arrival arrival);
+static inline const struct cached_site *walker_site(struct walker *walker,
+                                                    const struct mapping *mapping, uint64_t address,
+                                                    enum arrival arrival) {
+    const struct module *module = mapping->module;
+    uint64_t offset = address - mapping->start + mapping->offset;
+    if (!module->image || module->image->arch != walker->arch || offset > UINT32_MAX)
+        return NULL;
+    uint64_t key = map_pair(module->id, (uint32_t)offset);
+    return rule_cache_find(walker->cache, key, arrival)
+               ?: walker_learn_site(walker, module->image, key, arrival);
+}
 
 /* Each steps to the caller, or returns false and sets `end`. */
 bool step_by_dwarf(struct walker *walker, struct image *image, uint64_t offset);
