@@ -81,7 +81,7 @@ def aliases_in(file: AnyPath) -> dict[str, set[str]]:
     for row in output_of("llvm-nm", "--defined-only", file).splitlines():
         address, _, name = row.split(" ", 2)
         by_address[address].add(CLONE.sub("", name))
-    aliases = defaultdict(set)
+    aliases: dict[str, set[str]] = defaultdict(set)
     for names in by_address.values():
         for name in names:
             aliases[name] |= names

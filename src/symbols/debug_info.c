@@ -52,10 +52,18 @@ static void read_aranges(struct debug_info *info) {
     }
 }
 
+static void prepare_units(struct debug_info *info, uint64_t up_to) {
+    struct section **sections = info->main->sections;
+    struct section *companions[] = {sections[DEBUG_ABBREV], sections[DEBUG_LINE],
+                                    sections[DEBUG_STR],    sections[DEBUG_RNGLISTS],
+                                    sections[DEBUG_RANGES], NULL};
+    section_prepare(sections[DEBUG_INFO], up_to, companions);
+}
+
 /* clang lists no units in .debug_aranges, and a program may mix compilers. */
 static void list_other_units(struct debug_info *info) {
     info->all_listed = true;
-    section_bytes(info->main->sections[DEBUG_INFO]);
+    prepare_units(info, info->main->sections[DEBUG_INFO]->size);
     AUTO_VEC code_range_vec ranges = {0};
     uint64_t offset;
     for (size_t i = 0; dwarf_unit_start(info->main, i, &offset); i++) {
@@ -116,7 +124,7 @@ static struct dwarf_unit *unit_at(struct debug_info *info, uint64_t address) {
         list_other_units(info);
         found = range_index_find(&info->units, address);
     }
-    section_prefix(info->main->sections[DEBUG_INFO], info->furthest_expected);
+    prepare_units(info, info->furthest_expected);
     return found ? dwarf_unit_at(info->main, found->owner, NULL) : NULL;
 }
 

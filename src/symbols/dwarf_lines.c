@@ -36,6 +36,8 @@ struct line_table {
     struct cursor program;
     bool indexed;
     VEC(struct checkpoint) checkpoints; /* by address */
+    size_t last_checkpoint;             /* counted from 1 */
+    struct machine last_row;            /* a lookup a little further on goes on from here */
 };
 
 static void read_old_lists(struct line_table *table, struct cursor *in) {
@@ -247,13 +249,14 @@ bool dwarf_line_at(struct dwarf_unit *unit, uint64_t address, const struct sourc
     size_t after = vec_upper_bound(&table->checkpoints, machine.address, address);
     if (!after || address >= table->checkpoints.items[after - 1].end)
         return false;
-    struct machine machine = table->checkpoints.items[after - 1].machine;
-    uint32_t file_number;
-    do {
-        file_number = machine.file;
-        *line = machine.line;
-    } while (next_row(table, &machine) && !machine.ended && machine.address <= address);
-    *file = dwarf_source_file(unit, file_number);
+    if (after != table->last_checkpoint || address < table->last_row.address)
+        table->last_row = table->checkpoints.items[after - 1].machine;
+    table->last_checkpoint = after;
+    struct machine next = table->last_row;
+    while (next_row(table, &next) && !next.ended && next.address <= address)
+        table->last_row = next;
+    *file = dwarf_source_file(unit, table->last_row.file);
+    *line = table->last_row.line;
     return true;
 }
 

@@ -179,9 +179,25 @@ static void ask_server(struct module_files *files, struct debug_server *server) 
         consider(files, download(files, server, DOWNLOAD_BINARY, id), &files->binary_problem);
 }
 
+/* The name and identity in DWARF 5's .debug_sup, or else in GNU's link. NULL if it has neither. */
+static const char *read_supplement_link(const struct elf_file *file, struct identity *id) {
+    struct span standard = elf_file_section_bytes(file, ".debug_sup");
+    struct cursor in = standard.size ? cursor_at(standard, 3)
+                                     : cursor_of(elf_file_section_bytes(file, ".gnu_debugaltlink"));
+    const char *name = cursor_string(&in);
+    struct span bytes = standard.size ? cursor_blob(&in) : cursor_take(&in, in.left);
+    if (!bytes.size || bytes.size > sizeof id->bytes)
+        return NULL;
+    *id = (struct identity){.kind = IDENTITY_BUILD_ID, .size = (uint8_t)bytes.size};
+    memcpy(id->bytes, bytes.data, bytes.size);
+    return name;
+}
+
 static bool take_supplement(struct module_files *files, struct elf_file *file,
                             const struct identity *id) {
     struct identity found = file ? elf_file_build_id(file) : (struct identity){0};
+    if (file && found.kind == IDENTITY_NONE)
+        read_supplement_link(file, &found);
     if (!identity_equal(&found, id)) {
         elf_file_close(file);
         return false;
@@ -192,12 +208,11 @@ static bool take_supplement(struct module_files *files, struct elf_file *file,
 }
 
 static void find_supplement(struct module_files *files, struct debug_server *server) {
-    struct cursor in = cursor_of(elf_file_section_bytes(files->dwarf, ".gnu_debugaltlink"));
-    files->supplement_name = in.left ? cursor_string(&in) : "the supplementary file";
-    struct identity id = {.kind = IDENTITY_BUILD_ID, .size = (uint8_t)in.left};
-    if (!in.left || in.left > sizeof id.bytes)
+    struct identity id;
+    const char *name = read_supplement_link(files->dwarf, &id);
+    files->supplement_name = name ? name : "the shared file";
+    if (!name)
         return;
-    memcpy(id.bytes, in.at, in.left);
     AUTO(interner_free) struct interner paths = {0};
     search_paths_of_supplement(files->dwarf->path, files->supplement_name, &id, files->options,
                                &paths);

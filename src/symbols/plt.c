@@ -167,13 +167,24 @@ static void read_plt(struct plt *plt, const struct elf_file *file) {
     map_free(&reader.by_slot);
 }
 
-const struct plt_stub *plt_find(struct plt *plt, const struct elf_file *binary, uint64_t address) {
-    vec_for_each (section, &binary->sections)
-        if (!plt->read && address - section->header.sh_addr < section->header.sh_size &&
-            is_plt(section)) {
-            plt->read = true;
+static void read_if_needed(struct plt *plt, const struct elf_file *binary, uint64_t address) {
+    vec_for_each (section, &binary->sections) {
+        struct code_range code = {section->header.sh_addr,
+                                  section->header.sh_addr + section->header.sh_size};
+        if (!(section->header.sh_flags & SHF_EXECINSTR) || !code_range_holds(code, address))
+            continue;
+        plt->read = is_plt(section);
+        if (plt->read)
             read_plt(plt, binary);
-        }
+        else
+            plt->elsewhere = code;
+        return;
+    }
+}
+
+const struct plt_stub *plt_find(struct plt *plt, const struct elf_file *binary, uint64_t address) {
+    if (!plt->read && !code_range_holds(plt->elsewhere, address))
+        read_if_needed(plt, binary, address);
     size_t after = vec_upper_bound(&plt->stubs, code.start, address);
     return after && address < plt->stubs.items[after - 1].code.end ? &plt->stubs.items[after - 1]
                                                                    : NULL;

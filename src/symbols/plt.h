@@ -13,7 +13,8 @@ struct plt_stub {
 /* `{0}` is one that has read nothing yet. */
 struct plt {
     bool read;
-    VEC(struct plt_stub) stubs; /* by address */
+    struct code_range elsewhere; /* a section that is known to hold no stubs */
+    VEC(struct plt_stub) stubs;  /* by address */
 };
 
 /* The stub that holds `address`, or NULL. */

@@ -5,6 +5,8 @@
 #include <libdeflate.h>
 #include <limits.h>
 #include <lzma.h>
+#include <pthread.h>
+#include <sys/mman.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -13,6 +15,7 @@ enum {
     RATIO_LIMIT = 1100,
     XZ_MEMORY_LIMIT = 256 << 20,
     STEP = 16 << 10,
+    HUGE_PAGE = 2 << 20,
 };
 
 static void end_stream(struct section *section) {
@@ -63,6 +66,9 @@ static bool unxz_whole(struct section *section) {
 
 static bool decompress_whole(struct section *section) {
     end_stream(section);
+    /* Faulting small pages in would take half as long as inflating into them. */
+    if (section->size >= HUGE_PAGE && section->compression != COMPRESSION_XZ)
+        madvise(section->bytes, (size_t)section->size, MADV_HUGEPAGE);
     switch (section->compression) {
     case COMPRESSION_ZLIB:
         return inflate_whole(section);
@@ -80,17 +86,24 @@ static bool decompress_whole(struct section *section) {
 static bool make_room(struct section *section) {
     if (section->size / RATIO_LIMIT > section->stored.size || section->size > SIZE_MAX / 2)
         return false;
-    if (!section->bytes)
-        section->bytes = malloc((size_t)section->size);
-    return section->bytes;
+    void *room = section->bytes;
+    size_t alignment = section->size >= HUGE_PAGE ? HUGE_PAGE : sizeof room;
+    if (!room && posix_memalign(&room, alignment, (size_t)section->size) != 0)
+        return false;
+    section->bytes = room;
+    return true;
+}
+
+/* libdeflate is three times as fast as zlib, but cannot stop halfway. */
+static bool is_short_prefix(const struct section *section, uint64_t size) {
+    return section->compression == COMPRESSION_ZLIB && size + STEP < section->size / 8 &&
+           section->size < UINT_MAX && section->stored.size < UINT_MAX;
 }
 
 static bool decompress(struct section *section, uint64_t size) {
     if (!make_room(section))
         return false;
-    /* libdeflate is three times as fast as zlib, but cannot stop halfway. */
-    if (section->compression == COMPRESSION_ZLIB && size + STEP < section->size / 8 &&
-        section->size < UINT_MAX && section->stored.size < UINT_MAX)
+    if (is_short_prefix(section, size))
         return inflate_prefix(section, (size_t)size + STEP);
     bool ok = decompress_whole(section);
     section->ready = ok ? (size_t)section->size : section->ready;
@@ -105,6 +118,22 @@ struct span section_prefix(struct section *section, uint64_t size) {
     if (size > section->ready && !section->damaged)
         section->damaged = !decompress(section, size);
     return (struct span){section->bytes, section->ready};
+}
+
+static void *read_all(void *sections) {
+    for (struct section **section = sections; *section; section++)
+        section_bytes(*section);
+    return NULL;
+}
+
+void section_prepare(struct section *section, uint64_t size, struct section **companions) {
+    bool takes_long = section->compression != COMPRESSION_NONE && section->size >= HUGE_PAGE &&
+                      size > section->ready && !section->damaged && !is_short_prefix(section, size);
+    pthread_t thread;
+    bool started = takes_long && pthread_create(&thread, NULL, read_all, companions) == 0;
+    section_prefix(section, size);
+    if (started)
+        pthread_join(thread, NULL);
 }
 
 const char *section_string(struct section *section, uint64_t offset) {

@@ -24,6 +24,9 @@ struct section {
 /* The first `size` bytes or more; fewer only if there are no more. Bytes never move, and stay
  * valid until section_free. */
 struct span section_prefix(struct section *section, uint64_t size);
+/* Like section_prefix. If that takes long, another thread decompresses `companions` meanwhile:
+ * other sections that will be needed too, ending with NULL. */
+void section_prepare(struct section *section, uint64_t size, struct section **companions);
 void section_free(struct section *section);
 
 static inline struct span section_bytes(struct section *section) {

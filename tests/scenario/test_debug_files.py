@@ -64,11 +64,11 @@ def unstripped_copy(program):
     return ["--symbols", program.parent / "symbols"]
 
 
-def dwz(program):
+def dwz(program, *flags, link=".gnu_debugaltlink"):
     twin = program.with_name("twin")
     twin.write_bytes(program.read_bytes())
-    run("dwz", "-m", "shared.debug", "-M", "shared.debug", program, twin, cwd=program.parent)
-    assert ".gnu_debugaltlink" in run("readelf", "-SW", program)
+    run("dwz", *flags, "-m", "shared.debug", "-M", "shared.debug", program, twin, cwd=twin.parent)
+    assert link in run("readelf", "-SW", program)
     return []
 
 
@@ -101,6 +101,7 @@ PACKAGINGS = {
     "unstripped-copy": ("gcc", [], unstripped_copy),
     "unstripped-copy-no-build-id": ("gcc", ["-Wl,--build-id=none"], unstripped_copy),
     "dwz": ("gcc", [], dwz),
+    "dwz-dwarf5": ("gcc", [], lambda program: dwz(program, "-5", link=".debug_sup")),
     "gcc-dwo4": ("gcc", ["-gsplit-dwarf", "-gdwarf-4"], as_built),
     "gcc-dwo5": ("gcc", ["-gsplit-dwarf", "-gdwarf-5"], as_built),
     "clang-dwo4": ("clang", ["-gsplit-dwarf", "-gdwarf-4"], as_built),
