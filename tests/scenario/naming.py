@@ -33,7 +33,8 @@ def functions_of(file):
     """The addresses of each function, by its symbol. Thumb's low bit is dropped."""
     thumb = "Machine: ARM" in re.sub(" +", " ", run("readelf", "-h", file))
     functions = {}
-    for fields in map(str.split, run("readelf", "-sW", file, stderr=subprocess.DEVNULL).split("\n")):
+    listing = run("readelf", "-sW", file, stderr=subprocess.DEVNULL)
+    for fields in map(str.split, listing.splitlines()):
         if len(fields) >= 8 and fields[3] == "FUNC" and int(fields[2], 0):
             start = int(fields[1], 16) & ~thumb
             functions[" ".join(fields[7:])] = range(start, start + int(fields[2], 0))

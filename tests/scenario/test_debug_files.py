@@ -180,7 +180,8 @@ def test_resolving_again_loses_nothing(tmp_path, program, loss):
 
 
 @pytest.mark.parametrize(
-    "flags, package, lost", [(["-gsplit-dwarf"], as_built, "program.dwo"), ([], dwz, "shared.debug")]
+    "flags, package, lost",
+    [(["-gsplit-dwarf"], as_built, "program.dwo"), ([], dwz, "shared.debug")],
 )
 def test_a_fifo_for_a_linked_file_is_passed_over_and_told(tmp_path, flags, package, lost):
     program = compile_names(tmp_path, *flags)
@@ -266,7 +267,7 @@ def debuginfod(folder, wanted):
         port = probe.getsockname()[1]
     own = {k: v for k, v in os.environ.items() if not k.startswith("DEBUGINFOD_")}
     command = ["debuginfod", "-F", "-d", folder.parent / "index", "-p", str(port), folder]
-    server = subprocess.Popen(command, env=own, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    server = subprocess.Popen(command, env=own, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT)
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
         for _ in range(600):

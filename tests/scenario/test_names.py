@@ -142,4 +142,5 @@ def test_libc_functions_have_the_names_that_programs_call(tmp_path, libc):
     path, debug_file = libc
     functions = {name.split("@")[0]: code for name, code in functions_of(debug_file).items()}
     names = {"malloc", "free", "puts", "printf", "write", "pthread_mutex_lock", "_int_malloc"}
-    assert Sampled(tmp_path, path, [functions[n].start for n in names]).resolve().functions() == names
+    sampled = Sampled(tmp_path, path, [functions[name].start for name in names])
+    assert sampled.resolve().functions() == names
