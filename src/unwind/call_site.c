@@ -1,27 +1,41 @@
 #include "unwind/call_site.h"
 
 enum {
-    NEAR_WORDS = 6,
+    SURELY_ARM = 3,
+    LEAST_ARM_SCORE = -3,
     LONGEST_CALL = 7, /* on x86, without prefixes */
 };
 
-/* Most ARM instructions start with a byte from 0xe0 to 0xe5. In Thumb code that is a branch. */
-static unsigned count_arm_words(const struct image *image, uint64_t start, unsigned count) {
-    struct cursor in = cursor_of(image_code_at(image, start));
-    unsigned found = 0;
-    for (unsigned i = 0; i < count; i++)
-        found += (cursor_u32(&in) >> 24) - 0xe0 <= 5;
-    return found;
+/* How much more a word looks like one ARM instruction than like Thumb code. */
+static int arm_score(uint32_t word) {
+    uint32_t top = word >> 24, half = word >> 16, branch = word & 0x0fffff00;
+    if (branch == 0x0a000000 || branch == 0x0affff00 || (word & 0x0ffffff0) == 0x012fff10 ||
+        half == 0xe1a0 || half == 0xe3a0) /* a short branch, BX or MOV */
+        return SURELY_ARM;
+    if (top - 0xe0 <= 5 || half == 0xe92d || half == 0xe8bd || (half & 0xfef0) == 0xea00 ||
+        (half & 0xfef0) == 0xeaf0)
+        return 2;
+    /* Sets of the values of a nibble that are common in Thumb code only. */
+    uint32_t high = top >> 4, low = top & 15;
+    if (high >= 14)
+        return top == 0xe7 || (high == 15 && 0xfd83 >> low & 1) ? -2 : 0;
+    return 0x00d0 >> high & 1 || 0xfbc0 >> low & 1 ? -2 : 0;
+}
+
+static int arm_score_at(const struct image *image, uint64_t address) {
+    struct cursor in = cursor_of(image_code_at(image, address));
+    return arm_score(cursor_u32(&in));
 }
 
 static bool looks_like_arm(const struct image *image, uint64_t address) {
+    static const int weights[] = {12, 4, 3, 2, 2, 1, 1, 1, 1}; /* by distance */
     if (address % 4)
         return false;
-    unsigned ahead = count_arm_words(image, address, NEAR_WORDS);
-    unsigned behind = count_arm_words(image, address - UINT64_C(4) * (NEAR_WORDS - 1), NEAR_WORDS);
-    if (count_arm_words(image, address, 1))
-        return ahead >= 3 || behind >= 3 || ahead + behind >= 4;
-    return ahead && behind && ahead + behind >= 3;
+    int own = arm_score_at(image, address), total = weights[0] * own;
+    for (uint64_t i = 1; i < ARRAY_LEN(weights); i++)
+        total += weights[i] *
+                 (arm_score_at(image, address - 4 * i) + arm_score_at(image, address + 4 * i));
+    return own == SURELY_ARM || total >= LEAST_ARM_SCORE;
 }
 
 enum instruction_set instruction_set_at(const struct image *image, uint64_t address,

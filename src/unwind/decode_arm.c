@@ -22,8 +22,11 @@ static void jump_to_register(struct instruction *out, unsigned number) {
 }
 
 static void set(struct instruction *out, unsigned number, unsigned base, uint32_t offset) {
+    /* Any other computed jump goes into the unrolled code that follows it. */
     if (number == PC)
-        out->flow = base == LR && !offset ? FLOW_LEAVE : FLOW_INDIRECT_JUMP;
+        out->flow = base == LR && !offset ? FLOW_LEAVE
+                    : base == IP          ? FLOW_INDIRECT_JUMP
+                                          : FLOW_NEXT;
     else
         instruction_add(out, base == PC ? EFFECT_CLOBBER : EFFECT_SET, number, base,
                         (int32_t)offset);
@@ -117,6 +120,8 @@ void decode_arm(struct cursor *in, struct instruction *instruction) {
         transfer_list(instruction, word, base, word & 0xffff);
     else if (group == 2 && !(word >> 22 & 1))
         transfer_indexed(instruction, word, base, word & 0xfff, number, PC);
+    else if (group == 3 && (word & 0x00500010) == LOADS && number == PC)
+        instruction->flow = FLOW_INDIRECT_JUMP;
     else if (group == 3 && (word & 0x00500010) == LOADS)
         clobber(instruction, number);
     else if ((word & 0x0e5010d0) == 0x004000d0) /* LDRD or STRD */
@@ -224,7 +229,8 @@ static void describe_wide_thumb(uint32_t word, struct instruction *out) {
         describe_thumb_immediate(word, out);
     else if ((word & 0xfe400000) == 0xe8000000)
         transfer_list(out, word, base, word & 0xffff);
-    else if ((word & 0xfff0ffe0) == 0xe8d0f000) /* TBB or TBH */
+    else if ((word & 0xfff0ffe0) == 0xe8d0f000 ||
+             (word & 0xfff0ffc0) == 0xf850f000) /* by a table */
         out->flow = FLOW_INDIRECT_JUMP;
     else if ((word & 0xfe400000) == 0xe8400000 && word & (OFFSET_FIRST | WRITES_BACK))
         transfer_indexed(out, word, base, 4 * (word & 0xff), number, low_target);

@@ -206,15 +206,16 @@ bool infer_is_entry(const struct code_place *place) {
     }
     if (!entry.address || place->address - entry.address > ENTRY_SIZE_LIMIT)
         return false;
-    bool calls = false, reached = false;
+    bool calls = false, reached = false, just_called = false;
     for (uint64_t address = entry.address; address - entry.address <= ENTRY_SIZE_LIMIT;) {
         struct instruction instruction;
         decode_at(&entry, address, &instruction);
         bool is_call = instruction.flow == FLOW_CALL || instruction.flow == FLOW_INDIRECT_CALL;
         reached |= address == place->address;
         calls |= is_call;
-        if (!is_call && instruction.flow != FLOW_NEXT)
+        if (is_call ? just_called : instruction.flow != FLOW_NEXT) /* a second call is of abort */
             break;
+        just_called = is_call;
         address += instruction.size;
     }
     return calls && reached;

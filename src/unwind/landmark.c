@@ -3,6 +3,7 @@
 /* Where the registers are, above the sp that a handler returns with. */
 enum {
     ROOT = 0,
+    PLANTED_ROOT = 1, /* too common to mean anything, unless returned to without a call */
     X86_64_CONTEXT = 40,
     AARCH64_CONTEXT = 312,
     ARM_CONTEXT = 32,
@@ -38,7 +39,8 @@ static const struct landmark {
     /* What glibc's makecontext has a coroutine return to. */
     {ARCH_X86_64, CODE("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"), AT(0), ROOT},
     {ARCH_X86, CODE("\x8d\x24\x9c\x83\x3c\x24\0"), AT(0), ROOT},
-    {ARCH_ARMV7, CODE("\x20\0\x7f\xf4"), AT(0), ROOT},
+    {ARCH_ARMV7, CODE("\x04\0\xb0\xe1"), AT(0), PLANTED_ROOT},
+    {ARCH_ARMV7, CODE("\x20\0"), AT(0), PLANTED_ROOT},
 };
 
 static bool matches(const struct landmark *landmark, const uint8_t *here, size_t before,
@@ -53,15 +55,15 @@ static bool matches(const struct landmark *landmark, const uint8_t *here, size_t
     return false;
 }
 
-bool landmark_rule(const struct image *image, uint64_t address, struct rule *rule) {
+bool landmark_rule(const struct image *image, uint64_t address, bool planted, struct rule *rule) {
     size_t before;
     struct span code = image_code_around(image, address, &before);
     for (size_t i = 0; code.size && i < ARRAY_LEN(landmarks); i++) {
         const struct landmark *landmark = &landmarks[i];
-        if (landmark->arch != image->arch->id ||
+        if (landmark->arch != image->arch->id || (landmark->context == PLANTED_ROOT && !planted) ||
             !matches(landmark, code.data + before, before, code.size - before))
             continue;
-        *rule = landmark->context == ROOT
+        *rule = landmark->context <= PLANTED_ROOT
                     ? rule_end(STACK_WHOLE)
                     : (struct rule){.kind = RULE_SIGNAL, .cfa_offset = landmark->context};
         return true;

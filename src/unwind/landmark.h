@@ -5,4 +5,5 @@
 #include "image/layout.h"
 #include "unwind/rule.h"
 
-bool landmark_rule(const struct image *image, uint64_t address, struct rule *rule);
+/* `planted` says that the address was returned to, but follows no call. */
+bool landmark_rule(const struct image *image, uint64_t address, bool planted, struct rule *rule);

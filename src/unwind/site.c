@@ -24,7 +24,8 @@ static void set_function_start(const struct inquiry *inquiry, uint64_t start) {
 
 static bool from_landmark(struct inquiry *inquiry) {
     struct site *site = inquiry->site;
-    if (!landmark_rule(inquiry->image, inquiry->place.address, &site->rule))
+    if (!landmark_rule(inquiry->image, inquiry->place.address, site->kind == SITE_NO_CALL,
+                       &site->rule))
         return false;
     if (site->kind == SITE_NO_CALL || site->rule.kind == RULE_SIGNAL)
         site->kind = SITE_PLANTED;

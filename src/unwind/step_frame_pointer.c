@@ -22,12 +22,6 @@ static enum site_kind site_in_slot(struct walker *walker, uint64_t slot, uint64_
     return walker_read(walker, slot, word) ? site_of(walker, *word) : SITE_NO_CALL;
 }
 
-/* Code in a file cannot call directly what was generated later. */
-static bool may_have_called(enum site_kind caller, const struct mapping *callee) {
-    return caller != SITE_NO_CALL &&
-           (caller != SITE_DIRECT_CALL || callee->module->kind != MODULE_ANONYMOUS);
-}
-
 static bool holds_return_address(struct walker *walker, uint64_t start, uint64_t end) {
     uint64_t word;
     for (uint64_t slot = start; slot < end; slot += walker->arch->word_size, walker->work++)
@@ -52,7 +46,7 @@ static bool follow_record(struct walker *walker, const struct mapping *mapping, 
         return false;
     /* A file may be built without frame pointers: then the record is that of an outer frame, and
      * the true return address lies before it. */
-    if (!may_have_called(site_of(walker, return_address), mapping) ||
+    if (site_of(walker, return_address) == SITE_NO_CALL ||
         (mapping->module->kind != MODULE_ANONYMOUS && !walker->sp_is_lower_bound &&
          holds_return_address(walker, walker->sp, fp)))
         return walker_stop(walker, STACK_NO_TABLES);
@@ -66,12 +60,12 @@ static bool leave_interrupted_x86(struct walker *walker, const struct mapping *m
                                   uint64_t fp) {
     uint64_t word = walker->arch->word_size, sp = walker->sp, top = 0, second;
     enum site_kind top_site = site_in_slot(walker, sp, &top);
-    if (top == fp && may_have_called(site_in_slot(walker, sp + word, &second), mapping))
+    if (top == fp && site_in_slot(walker, sp + word, &second) != SITE_NO_CALL)
         return return_to(walker, second, sp + 2 * word, fp);
     if (top_site == SITE_INDIRECT_CALL || top_site == SITE_PLANTED)
         return return_to(walker, top, sp + word, fp);
     /* Without the code, a return address cannot be told from a stale word in a finished frame. */
-    if (may_have_called(top_site, mapping))
+    if (top_site != SITE_NO_CALL)
         return walker_stop(walker, STACK_NO_TABLES);
     return follow_record(walker, mapping, fp);
 }

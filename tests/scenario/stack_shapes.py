@@ -59,8 +59,8 @@ def check_shapes(stacks, names, exceptions=None):
             seen |= matching
             if not matching:
                 unexpected.append(text)
-    assert unexpected == []
-    assert seen == set(names)
+    assert not unexpected, unexpected
+    assert seen == set(names), f"no samples of {set(names) - seen}"
 
 
 def whole_share(stacks):

@@ -33,7 +33,7 @@ enum {
 static long milliseconds;
 
 FRAME void spin(void) {
-    for (long i = milliseconds ? 200000 : 3; i > 0; i--)
+    for (long i = milliseconds ? 1000000 : 3; i > 0; i--)
         STAY();
 }
 
@@ -182,7 +182,7 @@ FRAME void shape_vfork(void) {
 }
 
 FRAME void *thread_main(void *unused) {
-    for (int i = milliseconds ? 100 : 1; i > 0; i--)
+    for (int i = milliseconds ? 20 : 1; i > 0; i--)
         inner();
     return NULL;
 }
