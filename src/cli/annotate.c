@@ -1,9 +1,9 @@
+#include "output/annotate.h"
 #include "analysis/annotate_choice.h"
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/filter_options.h"
 #include "cli/load.h"
-#include "output/annotate.h"
 #include "output/shorten.h"
 
 #include <inttypes.h>
@@ -34,7 +34,7 @@ static bool names_recording(const char *word) {
     uint8_t start[FORMAT_HEADER_SIZE];
     AUTO_CLOSE int fd = file_open_regular(word);
     ssize_t size = fd < 0 ? 0 : read(fd, start, sizeof start);
-    return text_ends_with(word, ".scorch") ||
+    return strstr(word, ".scorch") ||
            (size > 0 && recording_recognise((struct span){start, (size_t)size}));
 }
 
@@ -79,9 +79,9 @@ static struct error *explain_ambiguous(const struct selection *selection, const 
     }
     if (found->len > CHOICES_LISTED)
         buffer_printf(&hint, "\nand %zu more", found->len - CHOICES_LISTED);
-    return error_hint(usage_error("'%s' fits %zu function%s", wanted, found->len,
-                                  found->len == 1 ? "" : "s"),
-                      "%s", buffer_string(&hint));
+    return error_hint(
+        usage_error("'%s' fits %zu function%s", wanted, found->len, found->len == 1 ? "" : "s"),
+        "%s", buffer_string(&hint));
 }
 
 static struct error *annotate_named(const struct selection *selection, const flat_vec *rows,

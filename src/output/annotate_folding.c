@@ -56,7 +56,8 @@ static void open_short_folds(const struct annotation *annotation, const uint32_t
             start = before[start];
         for (uint32_t at = before[i]; start != NO_LINE && hidden < LEAST_FOLD && at != start;
              at = before[at])
-            shown[at] = true;
+            shown[at] =
+                annotation->lines.items[at].text || annotation->lines.items[at].total.samples;
     }
 }
 

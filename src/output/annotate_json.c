@@ -1,5 +1,7 @@
 #include "output/annotate.h"
 
+#include "output/run_facts.h"
+
 #include <inttypes.h>
 
 static void add_amounts(struct json *json, const struct annotation *annotation, struct amount self,

@@ -55,19 +55,26 @@ struct call_style {
     size_t dedent;    /* columns that all its lines start with */
 };
 
+static struct call_style style_within(struct call_style outer, bool is_skipped) {
+    return is_skipped ? (struct call_style){outer.indent, outer.skipped + 1}
+                      : (struct call_style){outer.indent + 1};
+}
+
+/* With the samples of `line`. */
 static void print_heading(struct source_printer *printer, const struct annotated_line *line,
                           struct call_style style, bool opens_call) {
     const struct listing *listing = printer->listing;
     const char *path = listing->annotation->files.items[line->file].path;
-    size_t used = put_margin(printer, (struct amount){0}, (struct amount){0}, 0,
-                             style.indent - (opens_call ? 1 : 0));
+    size_t used =
+        put_margin(printer, line->self, line->total, 0, style.indent - (opens_call ? 1 : 0));
     printer->text.len = 0;
     if (opens_call) {
         AUTO(buffer_free) struct buffer after = {0};
         buffer_printf(&after, *path ? " (%s)" : "%s", path_base(path));
         if (style.skipped)
             buffer_printf(&after, ", through %" PRIu32 " more", style.skipped);
-        buffer_printf(&printer->text, "%s inlined ", listing_glyph(listing, "╭", "+"));
+        buffer_printf(&printer->text, "%s inlined ",
+                      listing_glyph(listing, line->total.samples ? "·" : "╭", "+"));
         size_t room = listing_room(listing, used + printer->text.len + after.len);
         shorten_name(listing->terminal, line->function, room < 100 ? room : 100, &printer->text);
         buffer_add_text(&printer->text, buffer_string(&after));
@@ -105,12 +112,16 @@ static bool is_in_call(const struct annotation *annotation, uint32_t first, uint
            in_same_call(&annotation->lines.items[first], &annotation->lines.items[at]);
 }
 
+static bool is_library(const char *path) {
+    return text_starts_with(path, "/usr/") || text_starts_with(path, "/rustc/") ||
+           text_starts_with(path, "/rust/deps/");
+}
+
 /* A library's wrapper that only hands on to another inlined function is not worth its rows. */
 static bool is_wrapper(const struct source_printer *printer, uint32_t first) {
     const struct annotation *annotation = printer->listing->annotation;
     const char *path = annotation->files.items[annotation->lines.items[first].file].path;
-    if (!first || printer->listing->unfolded ||
-        !(text_starts_with(path, "/usr/") || text_starts_with(path, "/rustc/")))
+    if (!first || printer->listing->unfolded || !is_library(path))
         return false;
     size_t shown = 0, handing_on = 0;
     for (uint32_t at = first, next = 0; is_in_call(annotation, first, at); at = next) {
@@ -142,6 +153,29 @@ static void fold(struct source_printer *printer, const struct annotated_line *li
     amount_add(&printer->folded_total, line->total);
 }
 
+static void print_inlined(struct source_printer *printer, uint32_t line, struct call_style style);
+
+/* Line numbers without text say little, so a library's function without source is one row. */
+static uint32_t print_call_as_row(struct source_printer *printer, uint32_t first,
+                                  struct call_style style) {
+    const struct annotation *annotation = printer->listing->annotation;
+    struct annotated_line sum = annotation->lines.items[first];
+    sum.self = sum.total = (struct amount){0};
+    bool is_shown = false, is_skipped = is_wrapper(printer, first);
+    for (uint32_t at = first; is_in_call(annotation, first, at); at = next_line(annotation, at)) {
+        amount_add(&sum.self, annotation->lines.items[at].self);
+        amount_add(&sum.total, annotation->lines.items[at].total);
+        is_shown |= printer->shown[at];
+    }
+    if (is_shown && !is_skipped)
+        print_heading(printer, &sum, style, true);
+    uint32_t at = first;
+    for (; is_in_call(annotation, first, at); at = next_line(annotation, at))
+        if (printer->shown[at])
+            print_inlined(printer, at, style_within(style, is_skipped));
+    return at;
+}
+
 /* Prints the call that starts at line `first`, and returns where it ends. Recurses no deeper than
  * inlining goes. */
 static uint32_t print_call(struct source_printer *printer, uint32_t first,
@@ -149,8 +183,6 @@ static uint32_t print_call(struct source_printer *printer, uint32_t first,
     const struct annotation *annotation = printer->listing->annotation;
     const struct annotated_line *last = NULL, *last_shown = NULL;
     bool is_skipped = is_wrapper(printer, first);
-    struct call_style inner = is_skipped ? (struct call_style){style.indent, style.skipped + 1}
-                                         : (struct call_style){style.indent + 1};
     style.dedent = common_indent(printer, first);
     uint32_t at = first;
     for (uint32_t next = 0; is_in_call(annotation, first, at); at = next) {
@@ -165,15 +197,26 @@ static uint32_t print_call(struct source_printer *printer, uint32_t first,
         }
         end_fold(printer, style.indent, last_shown || !first);
         if (!is_skipped && (last_shown ? last_shown->file != line->file && line->number : first))
-            print_heading(printer, line, style, !last_shown);
+            print_heading(printer,
+                          &(struct annotated_line){.function = line->function, .file = line->file},
+                          style, !last_shown);
         if (!is_skipped)
             print_line(printer, line, style);
         last_shown = line;
-        for (uint32_t inlined = at + 1; inlined < next;)
-            inlined = print_call(printer, inlined, inner);
+        print_inlined(printer, at, style_within(style, is_skipped));
     }
     end_fold(printer, style.indent, !first);
     return at;
+}
+
+static void print_inlined(struct source_printer *printer, uint32_t line, struct call_style style) {
+    const struct annotation *annotation = printer->listing->annotation;
+    for (uint32_t at = line + 1, end = next_line(annotation, line); at < end;) {
+        const struct annotated_file *file =
+            &annotation->files.items[annotation->lines.items[at].file];
+        bool is_row = !file->source && is_library(file->path) && !printer->listing->unfolded;
+        at = is_row ? print_call_as_row(printer, at, style) : print_call(printer, at, style);
+    }
 }
 
 static int heaviest_first(const void *a, const void *b) {
@@ -187,10 +230,12 @@ static void print_hottest_lines(const struct listing *listing) {
     vec_for_each (line, &listing->annotation->lines)
         if (!line->depth && line->total.samples)
             vec_push(&lines, *line);
+    if (lines.len < HOTTEST_LINES)
+        return;
     vec_sort(&lines, heaviest_first);
     listing_put_titles(listing);
     listing_end_row(listing, STYLE_DIM, "  Hottest lines", 0);
-    for (size_t i = 0; i < lines.len && i < HOTTEST_LINES; i++) {
+    for (size_t i = 0; i < HOTTEST_LINES; i++) {
         AUTO(buffer_free) struct buffer text = {0};
         buffer_add_text(&text, "  ");
         listing_add_place(listing, &lines.items[i], &text);

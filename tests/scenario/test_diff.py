@@ -110,6 +110,8 @@ def test_csv_has_the_rows_of_json(run):
 
 
 def test_different_events_do_not_compare(run, record, build):
+    if " -e," not in scorch("record", "--help").stdout:
+        pytest.skip("this build records only the timer")
     faults = record(build("three_parts.c"), 1, 1, 1, options=["-e", "page-faults", "-c", 1]).path
     assert "do not compare" in scorch("diff", run(), faults, status=1).stderr
 
