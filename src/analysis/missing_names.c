@@ -5,7 +5,8 @@
 #define NOTABLE_SHARE 0.01
 
 enum {
-    MODULES_TOLD = 3
+    MODULES_TOLD = 3,
+    NOTABLE_SAMPLES = 3,
 };
 
 /* All the modules of one name. */
@@ -80,14 +81,29 @@ static int worst_first(const void *a, const void *b) {
     return order ? order : COMPARE(one->module, other->module);
 }
 
+/* The advice for a module, with the recording's name in the command that it suggests. */
+static char *advise(const struct profile *profile, const struct profile_module *module) {
+    static const char command[] = "scorch resolve";
+    AUTO_FREE char *advice =
+        advice_for_missing_names(&module->recorded->info, module->recorded->names->level);
+    const char *found = strstr(advice, command);
+    if (!found)
+        return TAKE(advice);
+    const char *rest = found + strlen(command);
+    struct buffer text = {0};
+    buffer_add(&text, advice, (size_t)(rest - advice));
+    input_add_word(&profile->inputs.items[module->input], &text);
+    buffer_add_text(&text, rest);
+    return buffer_take_string(&text);
+}
+
 static void tell(const struct selection *selection, const struct suspect *suspect,
                  caveat_vec *caveats) {
     const struct recorded_module *module = suspect->module->recorded;
     const char *name = profile_string(selection->profile, suspect->module->name);
     const char *problem = problem_of(suspect->module);
     bool lacks_names = suspect->unnamed.samples || module->names->level <= NAMES_STRIPPED;
-    AUTO_FREE char *advice =
-        lacks_names ? advice_for_missing_names(&module->info, module->names->level) : NULL;
+    AUTO_FREE char *advice = lacks_names ? advise(selection->profile, suspect->module) : NULL;
     if (suspect->unnamed.samples)
         caveats_add(caveats, "no-symbols", advice,
                     "%s of the samples are in functions of %s that have no symbols%s%s",
@@ -101,6 +117,11 @@ static void tell(const struct selection *selection, const struct suspect *suspec
                     problem);
 }
 
+static bool is_notable(const struct selection *selection, struct amount unnamed) {
+    return unnamed.samples >= NOTABLE_SAMPLES &&
+           amount_share(unnamed, selection->total) >= NOTABLE_SHARE;
+}
+
 void check_names(const struct selection *selection, caveat_vec *caveats) {
     AUTO_VEC suspect_vec suspects = gather(selection);
     vec_sort(&suspects, worst_first);
@@ -108,8 +129,7 @@ void check_names(const struct selection *selection, caveat_vec *caveats) {
     struct amount rest = {0};
     vec_for_each (suspect, &suspects) {
         bool has_problem = *problem_of(suspect->module);
-        bool notable =
-            has_problem || amount_share(suspect->unnamed, selection->total) >= NOTABLE_SHARE;
+        bool notable = has_problem || is_notable(selection, suspect->unnamed);
         if (notable && told < MODULES_TOLD) {
             tell(selection, suspect, caveats);
             told++;
@@ -118,7 +138,7 @@ void check_names(const struct selection *selection, caveat_vec *caveats) {
             untold++;
         }
     }
-    if (untold && (told == MODULES_TOLD || amount_share(rest, selection->total) >= NOTABLE_SHARE))
+    if (untold && (told == MODULES_TOLD || is_notable(selection, rest)))
         caveats_add(caveats, "no-symbols", "scorch info lists the modules",
                     "%zu %smodule%s symbols, for %s of the samples", untold, told ? "more " : "",
                     untold == 1 ? " lacks" : "s lack",

@@ -6,6 +6,8 @@
 struct cut {
     unsigned angle_depth;
     bool parameters;
+    bool inner_scopes; /* those within brackets */
+    bool impl;
 };
 
 static bool is_word(char character) {
@@ -54,8 +56,9 @@ static void add_cut(const char *name, struct cut cut, const char *dots, struct b
     unsigned depth = 0;
     for (const char *at = name; *at;) {
         size_t literal = literal_length(name, at);
-        /* Rust's <Type as Trait>::method and Go's pkg.(*Type).method say whose method it is. */
-        bool qualifier = at == name || at[-1] == '.';
+        /* Rust's <Type as Trait> and <impl Type>, and Go's pkg.(*Type), say whose method it is. */
+        bool qualifier =
+            at == name || at[-1] == '.' || (cut.impl && text_starts_with(at, "<impl "));
         if (literal) {
             buffer_add(out, at, literal);
             at += literal;
@@ -112,13 +115,14 @@ static void add_unqualified(const char *name, struct buffer *out) {
     }
 }
 
-/* Gives up the leading parts of `text` until it fits, but never the last. */
+/* Gives up the leading parts of `text` until it fits, but never the last, nor the one that
+ * holds a {{closure}} or {lambda}. */
 static void add_last_parts(const struct terminal *terminal, const char *text, const char *separator,
                            size_t columns, struct buffer *out) {
     const char *dots = terminal_dots(terminal), *rest = text;
     size_t width = terminal_columns(text), lead = terminal_columns(dots) + strlen(separator);
     for (const char *next; width + (rest > text ? lead : 0) > columns &&
-                           (next = past_separator(rest, separator)) && *next;
+                           (next = past_separator(rest, separator)) && *next && *next != '{';
          rest = next) {
         AUTO_FREE char *part = string_copy_n(rest, (size_t)(next - rest));
         width -= terminal_columns(part);
@@ -130,17 +134,18 @@ static void add_last_parts(const struct terminal *terminal, const char *text, co
 
 void shorten_name(const struct terminal *terminal, const char *name, size_t columns,
                   struct buffer *out) {
-    static const struct cut cuts[] = {{2, true}, {1, true}, {1, false}, {0, false}};
+    static const struct cut cuts[] = {
+        {2, true, true, true},  {1, true, true, true},   {1, false, true, true},
+        {0, false, true, true}, {0, false, false, true}, {0, false, false, false},
+    };
     AUTO(buffer_free) struct buffer cut = {0}, bare = {0};
     const char *text = name;
     for (size_t i = 0; i < ARRAY_LEN(cuts) && terminal_columns(text) > columns; i++) {
-        cut.len = 0;
+        cut.len = bare.len = 0;
         add_cut(past_return_type(name), cuts[i], terminal_dots(terminal), &cut);
-        text = buffer_string(&cut);
-    }
-    if (terminal_columns(text) > columns) {
-        add_unqualified(text, &bare);
-        text = buffer_string(&bare);
+        if (!cuts[i].inner_scopes)
+            add_unqualified(buffer_string(&cut), &bare);
+        text = buffer_string(cuts[i].inner_scopes ? &cut : &bare);
     }
     add_last_parts(terminal, text, "::", columns, out);
 }

@@ -15,7 +15,7 @@ enum {
     CLOSING_PATH_LINES = 3,
     PATH_INDENT = 10,
     PATH_WIDTH_OFF_TERMINAL = 100,
-    PATH_NAME_WIDTH = 32,
+    PATH_NAME_WIDTH = 44,
     MOST_SUGGESTED_FILES = 3,
 };
 
@@ -107,49 +107,56 @@ static char *file_words(const struct report *report) {
     vec_for_each (input, &profile->inputs) {
         if (profile->inputs.len == 1 && strcmp(input->path, report->default_path) == 0)
             break;
-        buffer_add_text(&words, *input->path == '-' ? " ./" : " ");
-        text_add_shell_word(&words, input->path);
+        input_add_word(input, &words);
     }
     return buffer_take_string(&words);
 }
 
+struct suggestion {
+    const char *command, *purpose;
+};
+
 /* A command is never cut or wrapped, so that it can be pasted. */
-static void print_commands(const struct terminal *terminal, char *const (*lines)[2], size_t count) {
+static void print_commands(const struct terminal *terminal, const struct suggestion *lines,
+                           size_t count) {
     size_t widest = 0, longest = 0;
     for (size_t i = 0; i < count; i++) {
-        if (terminal_columns(lines[i][0]) > widest)
-            widest = terminal_columns(lines[i][0]);
-        if (strlen(lines[i][1]) > longest)
-            longest = strlen(lines[i][1]);
+        if (terminal_columns(lines[i].command) > widest)
+            widest = terminal_columns(lines[i].command);
+        if (strlen(lines[i].purpose) > longest)
+            longest = strlen(lines[i].purpose);
     }
     bool explain = !terminal->width || PATH_INDENT + widest + 4 + longest <= terminal->width;
     terminal_newline(terminal);
     for (size_t i = 0; i < count; i++) {
         terminal_printf(terminal, STYLE_BOLD, "%-*s", PATH_INDENT, i ? "" : "Next");
-        terminal_put(terminal, STYLE_COMMAND, lines[i][0]);
+        terminal_put(terminal, STYLE_COMMAND, lines[i].command);
         if (explain) {
-            terminal_pad(terminal, widest - terminal_columns(lines[i][0]));
-            terminal_printf(terminal, STYLE_DIM, "  # %s", lines[i][1]);
+            terminal_pad(terminal, widest - terminal_columns(lines[i].command));
+            terminal_printf(terminal, STYLE_DIM, "  # %s", lines[i].purpose);
         }
         terminal_newline(terminal);
     }
 }
 
-static void print_next(const struct terminal *terminal, const struct report *report, bool closing) {
+static void print_next(const struct terminal *terminal, const struct report *report, bool closing,
+                       bool has_source) {
     AUTO_FREE char *files = file_words(report);
     AUTO_FREE char *tree = string_format("scorch report%s --view tree", files);
-    AUTO_FREE char *lines = string_format("scorch report%s --view flat --by line", files);
     AUTO_FREE char *callers = string_format("scorch report%s --view callers", files);
-    char *const commands[][2] = {
-        {tree, "the call tree"},
-        {callers, "who calls the hottest"},
-        {lines, "the hottest lines"},
-    };
-    print_commands(terminal, commands, closing ? 1 : ARRAY_LEN(commands));
+    AUTO_FREE char *source = string_format("scorch annotate%s", files);
+    struct suggestion next[3] = {{tree, "the call tree"}};
+    size_t count = 1;
+    if (!closing)
+        next[count++] = (struct suggestion){callers, "who calls the hottest"};
+    if (has_source)
+        next[count++] = (struct suggestion){source, "the hottest, line by line"};
+    print_commands(terminal, next, count);
 }
 
+/* `has_source` tells whether the hottest row is a function that has a source file. */
 static struct error *print_findings(const struct report *report, const struct terminal *terminal,
-                                    bool closing) {
+                                    bool closing, bool *has_source) {
     AUTO(tree_free) struct tree calls = {0};
     AUTO_VEC flat_vec rows = {0};
     struct error *err = tree_make_folded(report->selection, &groupings[BY_FUNCTION], NULL, &calls);
@@ -165,6 +172,9 @@ static struct error *print_findings(const struct report *report, const struct te
     terminal_newline(terminal);
     if (report->selection->filtered)
         print_selection(terminal, report->selection);
+    else
+        *has_source = report->grouping == calls.code &&
+                      *grouping_label(calls.code, calls.profile, rows.items[0].key).file;
     print_flat_table(report, terminal, &rows, count, false);
     print_hot_path(terminal, &calls, closing ? CLOSING_PATH_LINES : PATH_LINES);
     return NULL;
@@ -188,10 +198,12 @@ static struct error *print_summary(const struct report *report, const struct ter
     if (selection->profile->events.len)
         print_event(terminal, selection->profile, selection->event);
     print_other_events(terminal, selection);
-    struct error *err = selection->total.samples ? print_findings(report, terminal, closing) : NULL;
+    bool has_source = false;
+    struct error *err =
+        selection->total.samples ? print_findings(report, terminal, closing, &has_source) : NULL;
     print_caveats(terminal, report->caveats);
     if (selection->total.samples)
-        print_next(terminal, report, closing);
+        print_next(terminal, report, closing, has_source);
     return err;
 }
 

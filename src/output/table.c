@@ -6,7 +6,9 @@ enum {
     GAP = 2,
     BAR_WIDTH = 10,
     WIDE_BAR_WIDTH = 20,
-    LEAST_TEXT_WIDTH = 8,
+    NARROW_BAR_WIDTH = 5,
+    LEAST_TEXT_WIDTH = 9,
+    AMPLE_NAME_WIDTH = 40,
     LEAST_WIDTH_FOR_BARS = 72,
     /* Off a terminal nothing is cut, but one long name must not push every row apart. */
     GREATEST_PADDED_WIDTH = 72,
@@ -70,7 +72,25 @@ static size_t excess(const struct table_column *column) {
     return column->width * (column->kind == COLUMN_NAME ? 2 : column->kind == COLUMN_PATH ? 3 : 5);
 }
 
+/* Bars give way before names are cut to less than is legible. */
+static void fit_bars(struct table *table) {
+    size_t needed = 0;
+    vec_for_each (column, &table->columns) {
+        size_t ample = column->kind == COLUMN_TEXT ? LEAST_TEXT_WIDTH : AMPLE_NAME_WIDTH;
+        if (column->kind != COLUMN_BAR)
+            needed += GAP + (column->width < ample ? column->width : ample);
+    }
+    vec_for_each (column, &table->columns) {
+        if (column->kind != COLUMN_BAR || !column->width)
+            continue;
+        if (needed + GAP + column->width > table->terminal->width)
+            column->width = needed <= table->terminal->width ? NARROW_BAR_WIDTH : 0;
+        needed += GAP + column->width;
+    }
+}
+
 static void fit(struct table *table) {
+    fit_bars(table);
     size_t total = 0;
     vec_for_each (column, &table->columns) {
         if (column->width > table->terminal->width)

@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+#include "base/text.h"
 #include "profile/frames.h"
 
 enum {
@@ -206,4 +207,9 @@ uint8_t *profile_stack_ends(const struct profile *profile) {
     for (uint32_t i = 0; i < profile->stacks.len; i++)
         ends[i] = stack_is_root(i) ? (uint8_t)i : ends[profile->stacks.items[i].parent];
     return ends;
+}
+
+void input_add_word(const struct input *input, struct buffer *command) {
+    buffer_add_text(command, *input->path == '-' ? " ./" : " ");
+    text_add_shell_word(command, input->path);
 }

@@ -85,6 +85,8 @@ ERROR_RESULT struct error *profile_add(struct profile *profile, struct recording
                                        const char *path);
 void profile_free(struct profile *profile);
 
+/* Appends a space and the input's path, as a word in a command that is suggested to the user. */
+void input_add_word(const struct input *input, struct buffer *command);
 /* By stack: its enum stack_end. The caller frees them. */
 uint8_t *profile_stack_ends(const struct profile *profile);
 

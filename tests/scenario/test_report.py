@@ -141,6 +141,13 @@ def test_the_summary_suggests_commands_that_work(split):
     assert "f50" in split.result.stderr and shlex.quote(str(split.path)) in split.result.stderr
 
 
+def test_a_stripped_program_is_told_of_with_the_command_that_names_it(record, build):
+    stripped = record(build("odd_names.c", "-s"))
+    [caveat] = [c for c in stripped.report()["caveats"] if "of odd_names" in c["text"]]
+    assert caveat["code"] == "no-symbols"
+    assert f"scorch resolve {stripped.path}" in caveat["hint"]
+
+
 def test_deep_recursion_is_one_line_of_the_tree(split):
     tree = scorch("report", split.path, "--view", "tree").stdout
     assert tree.count("recurse") == 1 and "recurse (recursive)" in tree

@@ -84,6 +84,9 @@ static void names_give_up_what_says_least_first(void **state) {
     assert_shortened("(anonymous namespace)::pass::execute(function*)", 22, "…::pass::execute(…)");
     assert_shortened("<alloc::vec::Vec<T,A> as core::ops::drop::Drop>::drop", 30,
                      "<Vec<…> as Drop>::drop");
+    assert_shortened("app::worker::run::{{closure}}", 20, "…::run::{{closure}}");
+    assert_shortened("core::num::<impl core::ops::Add for u64>::add", 35,
+                     "core::num::<impl Add for u64>::add");
     assert_shortened("net/http.(*connection).serve", 21, "net/http.(…ion).serve");
     assert_shortened("計算計算計算", 8, "計…計算");
 }
