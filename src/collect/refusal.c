@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "collect/perf_event.h"
+#include "collect/sysctl.h"
 #include "collect/system.h"
 #include "track/proc.h"
 
@@ -12,16 +13,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-char *advice_for_sysctl(const char *name, long long value) {
-    return string_format("sudo sysctl %s=%lld   (%s)\n"
-                         "echo %s=%lld | sudo tee /etc/sysctl.d/60-%s.conf   (for good)",
-                         name, value,
-                         system_is_container() ? "on the container's host" : "until the next boot",
-                         name, value, strrchr(name, '.') + 1);
-}
-
 static struct error *paranoid_refusal(const char *forbidden, int needed_level) {
-    AUTO_FREE char *advice = advice_for_sysctl("kernel.perf_event_paranoid", needed_level);
+    AUTO_FREE char *advice = sysctl_advice((struct sysctl){SYSCTL_PARANOID, needed_level});
     return error_hint(error_new("kernel.perf_event_paranoid is %d, which forbids %s",
                                 system_paranoid_level(), forbidden),
                       "%s", advice);
@@ -53,8 +46,8 @@ struct error *refusal_of_profiling(void) {
     if (perf_event_is_intercepted() && prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0)
         return error_hint(
             error_new("a seccomp filter blocks perf_event_open, as containers do by default"),
-            "docker run --cap-add PERFMON ...   (or --security-opt seccomp=unconfined)\n"
-            "or record from the host: sudo scorch record -p PID");
+            "docker run --cap-add PERFMON ...  # or: --security-opt seccomp=unconfined\n"
+            "sudo scorch record -p PID  # on the host, which needs no change to the container");
     if (cause == ENOSYS || system_paranoid_level() == PARANOID_UNKNOWN)
         return error_hint(error_errno(cause, "this kernel has no perf events"),
                           "boot a kernel that was built with CONFIG_PERF_EVENTS=y");
@@ -168,5 +161,5 @@ struct error *refusal_of_rings(void) {
     return error_hint(error_new("no locked memory is left for the kernel's sample buffers: "
                                 "`ulimit -l` is %s, and this user's other profilers count too",
                                 text_byte_size(locked.rlim_cur).text),
-                      "stop the other profilers, or\n" ADVICE_FOR_LOCKED_MEMORY);
+                      ADVICE_FOR_LOCKED_MEMORY);
 }

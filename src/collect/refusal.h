@@ -15,7 +15,5 @@ struct error *refusal_of_kernel_samples(void);
 struct error *refusal_of_rings(void);
 struct error *refusal_of_open_files(uint64_t needed);
 
-/* The commands that set a sysctl for this boot and for good. The caller frees them. */
-char *advice_for_sysctl(const char *name, long long value);
 #define ADVICE_FOR_LOCKED_MEMORY                                                                   \
-    "sudo prlimit --memlock=unlimited --pid $$   (for this shell; in Docker: --ulimit memlock=-1)"
+    "sudo prlimit --memlock=unlimited --pid $$  # for this shell; in Docker: --ulimit memlock=-1"

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "collect/refusal.h"
+#include "collect/sysctl.h"
 #include "collect/system.h"
 #include "track/proc.h"
 
@@ -40,7 +41,7 @@ static void write_shortfalls(struct writer *writer, const struct plan *plan,
     }
     if (sampler->frequency && sampler->frequency < plan->frequency) {
         AUTO_FREE char *advice =
-            advice_for_sysctl("kernel.perf_event_max_sample_rate", (long long)plan->frequency);
+            sysctl_advice((struct sysctl){SYSCTL_SAMPLE_RATE, (long long)plan->frequency});
         write_note(writer, "rate-reduced", advice,
                    "sampled at %" PRIu64 " Hz, the kernel's limit, and not at %" PRIu64,
                    sampler->frequency, plan->frequency);

@@ -11,6 +11,10 @@ WORKLOADS = ROOT / "tests" / "workloads"
 BUILD = Path(os.environ.get("SCORCH_BUILD", ROOT / "build")).resolve()
 SCORCH = BUILD / "scorch"
 
+# No test may ask a public server for debug files, or hand its files to whoever ran sudo.
+for name in ("DEBUGINFOD_URLS", "SUDO_UID"):
+    os.environ.pop(name, None)
+
 
 def scorch(*arguments, status=0, program=SCORCH, timeout=120, **options):
     """Runs Scorch to its end and checks the exit status; None accepts any."""

@@ -1,0 +1,135 @@
+/* Each ability that is missing is given the least change that brings it. */
+#include "collect/checks.h"
+#include "collect/events.h"
+#include "collect/perf_event.h"
+#include "collect/refusal.h"
+#include "collect/system.h"
+#include "track/kallsyms.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <unistd.h>
+
+enum paranoid_level {
+    LEVEL_FOR_SYSTEM = 0,
+    LEVEL_FOR_KERNEL = 1,
+    LEVEL_FOR_OWN_CODE = 2,
+};
+
+static bool is_privileged(void) {
+    return system_has_capability(CAP_PERFMON) || system_has_capability(CAP_SYS_ADMIN);
+}
+
+static void add_refusal(check_vec *checks, const char *name, struct error *refusal) {
+    check_add(checks, name, refusal->hint ? refusal->hint : "", "%s", refusal->message);
+    error_free(refusal);
+}
+
+/* False if the level is low enough, or does not bind this user. */
+static bool add_if_too_paranoid(check_vec *checks, const char *name, const char *ability,
+                                enum paranoid_level needed) {
+    int level = system_paranoid_level();
+    if (level <= (int)needed || is_privileged() || perf_event_is_intercepted())
+        return false;
+    check_add(checks, name, "", "%s needs root, or kernel.perf_event_paranoid at %d; it is %d",
+              ability, needed, level);
+    check_set_cure(checks, (struct sysctl){SYSCTL_PARANOID, needed});
+    return true;
+}
+
+/* Likewise, but also if something else forbids all profiling. */
+static bool add_if_blocked(check_vec *checks, const char *name, const char *ability,
+                           enum paranoid_level needed) {
+    if (add_if_too_paranoid(checks, name, ability, needed))
+        return true;
+    if (!checks->items[0].ok)
+        check_add(checks, name, checks->items[0].fix, "%s needs profiling to work first", ability);
+    return !checks->items[0].ok;
+}
+
+static void check_hotspots(check_vec *checks) {
+    struct error *refusal = refusal_of_profiling();
+    if (!refusal)
+        check_add(checks, "hotspots", NULL,
+                  "this user's programs can be recorded, launched or running");
+    else if (add_if_too_paranoid(checks, "hotspots", "any profiling", LEVEL_FOR_OWN_CODE))
+        error_free(refusal);
+    else
+        add_refusal(checks, "hotspots", refusal);
+}
+
+static void check_kernel_stacks(check_vec *checks) {
+    if (add_if_blocked(checks, "kernel-stacks", "sampling in the kernel", LEVEL_FOR_KERNEL))
+        return;
+    struct perf_event_attr attr = perf_event_timer();
+    attr.exclude_kernel = 0;
+    if (perf_event_try(&attr))
+        add_refusal(checks, "kernel-stacks", refusal_of_kernel_samples());
+    else
+        check_add(checks, "kernel-stacks", NULL, "time in system calls and faults is sampled too");
+}
+
+static void check_kernel_names(check_vec *checks) {
+    long long restriction = sysctl_read(SYSCTL_POINTERS, 0);
+    long long allowed = system_has_capability(CAP_SYSLOG) ? 1 : 0;
+    if (kallsyms_are_visible()) {
+        check_add(checks, "kernel-names", NULL, "/proc/kallsyms shows the kernel's functions");
+    } else if (restriction > allowed) {
+        check_add(checks, "kernel-names", "",
+                  "kernel.kptr_restrict is %lld, which hides the kernel's addresses", restriction);
+        check_set_cure(checks, (struct sysctl){SYSCTL_POINTERS, allowed});
+    } else if (!allowed && system_paranoid_level() > LEVEL_FOR_KERNEL) {
+        check_add(checks, "kernel-names", "",
+                  "kernel.perf_event_paranoid above 1 hides the kernel's addresses");
+        check_set_cure(checks, (struct sysctl){SYSCTL_PARANOID, LEVEL_FOR_KERNEL});
+    } else {
+        check_add(checks, "kernel-names", "boot a kernel that was built with CONFIG_KALLSYMS=y",
+                  "/proc/kallsyms is missing or empty");
+    }
+}
+
+static void check_system(check_vec *checks) {
+    if (!add_if_blocked(checks, "whole-system", "recording all processes or a cgroup",
+                        LEVEL_FOR_SYSTEM))
+        check_add(checks, "whole-system", NULL, "-a, -C and --cgroup work%s",
+                  system_has_capability(CAP_SYS_PTRACE)
+                      ? ""
+                      : ", but only root sees the code of other users' running processes");
+}
+
+static void check_counters(check_vec *checks) {
+    if (add_if_blocked(checks, "counters", "finding out", LEVEL_FOR_OWN_CODE))
+        return;
+    struct error *refusal = events_probe_cycles();
+    if (refusal)
+        add_refusal(checks, "counters",
+                    error_wrap(refusal, "the timer stands in for cycles, and -A uarch cannot run"));
+    else
+        check_add(checks, "counters", NULL, "cycles are sampled; -e and -A uarch can use the PMU");
+}
+
+static void check_tracepoints(check_vec *checks) {
+    const char *name = "tracepoints";
+    if (add_if_blocked(checks, name, "sampling a tracepoint", LEVEL_FOR_KERNEL))
+        return;
+    if (access("/sys/kernel/debug/tracing/events", X_OK) == 0 ||
+        access("/sys/kernel/tracing/events", X_OK) == 0)
+        check_add(checks, name, NULL, "-e takes tracepoints, such as sched:sched_switch");
+    else if (errno == EACCES)
+        check_add(checks, name,
+                  "sudo mount -o remount,mode=750,gid=$(id -g) /sys/kernel/tracing  # for this "
+                  "boot; for good, give tracefs these options in /etc/fstab",
+                  "this user may not read their numbers in /sys/kernel/tracing");
+    else
+        check_add(checks, name, "sudo mount -t tracefs tracefs /sys/kernel/tracing",
+                  "tracefs, which has their numbers, is not mounted");
+}
+
+void checks_of_abilities(check_vec *checks) {
+    check_hotspots(checks);
+    check_kernel_stacks(checks);
+    check_kernel_names(checks);
+    check_system(checks);
+    check_counters(checks);
+    check_tracepoints(checks);
+}
