@@ -3,6 +3,8 @@
 #include "recording/embedded.h"
 #include "symbols/embed_function.h"
 
+#include <inttypes.h>
+
 enum {
     PART_LIMIT = 256 /* a function that is inlined in more places shows the hottest */
 };
@@ -81,6 +83,18 @@ static uint32_t line_at(struct annotator *annotator, const struct annotated_part
     return line;
 }
 
+/* A callee without a name is called what the report calls it. */
+static const char *target_name(struct annotation *annotation, const struct function_code *code,
+                               const struct instruction *instruction) {
+    if (instruction->reference == REFERENCE_NONE)
+        return "";
+    const char *label = function_code_label(code, instruction->target);
+    if (*label || instruction->reference != REFERENCE_CODE || instruction->flow != FLOW_CALL)
+        return label;
+    AUTO_FREE char *name = string_format("%s+0x%" PRIx64, annotation->module, instruction->target);
+    return interned(&annotation->strings, intern(&annotation->strings, name));
+}
+
 static void add_instructions(struct annotator *annotator, struct annotated_part *part) {
     struct annotation *annotation = annotator->annotation;
     const struct function_code *code = part->code;
@@ -94,9 +108,7 @@ static void add_instructions(struct annotator *annotator, struct annotated_part 
         vec_push(&annotation->instructions,
                  (struct annotated_instruction){
                      .code = *instruction,
-                     .target_name = instruction->reference == REFERENCE_NONE
-                                        ? ""
-                                        : function_code_label(code, instruction->target),
+                     .target_name = target_name(annotation, code, instruction),
                      .line = line,
                      .own = line != NO_LINE || !part->inlined,
                  });

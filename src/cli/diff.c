@@ -4,7 +4,7 @@
 #include "cli/load.h"
 
 enum {
-    TEXT_ROWS = 15,
+    TEXT_ROWS = 12,
     MOST_PERCENT = 1000000,
 };
 
@@ -63,7 +63,8 @@ static void print(struct invocation *call, const struct diff *diff, const struct
 static struct error *explain_failure(const struct diff *diff, const struct diff_gate *gate) {
     AUTO(buffer_free) struct buffer risen = {0};
     if (gate->total_fails)
-        buffer_printf(&risen, "the total (%s)", diff_change_text(diff_change(diff, diff->all)).text);
+        buffer_printf(&risen, "the total (%s)",
+                      diff_change_text(diff_change(diff, diff->all)).text);
     vec_for_each (number, &gate->failing_rows) {
         const struct diff_row *row = &diff->rows.items[*number];
         buffer_printf(&risen, "%s%s (%s)", risen.len ? ", " : "", row->name,
@@ -100,7 +101,8 @@ static struct error *run(struct invocation *call) {
         return err;
 
     bool has_gate = settings->fail_above >= 0;
-    struct diff_gate gate = has_gate ? diff_gate(&diff, settings->fail_above) : (struct diff_gate){0};
+    struct diff_gate gate =
+        has_gate ? diff_gate(&diff, settings->fail_above) : (struct diff_gate){0};
     print(call, &diff, has_gate ? &gate : NULL);
     fflush(stdout);
     err = diff_gate_fails(&gate) ? explain_failure(&diff, &gate) : NULL;

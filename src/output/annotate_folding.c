@@ -75,7 +75,8 @@ bool *listing_choose_lines(const struct listing *listing) {
     uint64_t threshold = listing_threshold(listing, &weights);
     for (uint32_t i = 0; i < annotation->lines.len; i++) {
         const struct annotated_line *line = &annotation->lines.items[i];
-        bool is_whole = listing->unfolded || (!line->depth && own_lines <= WHOLE_FUNCTION_LINES);
+        bool is_short = !line->depth && own_lines <= WHOLE_FUNCTION_LINES;
+        bool is_whole = listing->unfolded || (is_short && (line->text || line->total.samples));
         shown[i] = line->total.weight >= threshold || (!i && line->text) ||
                    (is_whole && (line->number || line->total.samples));
     }

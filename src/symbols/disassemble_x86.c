@@ -130,39 +130,51 @@ static bool spell(struct x86_decoder *x86, const ZydisDecodedInstruction *decode
     return true;
 }
 
+/* From the raw fields, because decoding the operands takes as long again. */
 static void find_reference(const ZydisDecodedInstruction *decoded,
-                           const ZydisDecodedOperand *operands, struct instruction *instruction) {
-    for (size_t i = 0; i < decoded->operand_count_visible; i++) {
-        const ZydisDecodedOperand *operand = &operands[i];
-        bool is_code = operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operand->imm.is_relative;
-        bool is_memory =
-            operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base == ZYDIS_REGISTER_RIP;
-        ZyanU64 target = 0;
-        if ((is_code || is_memory) && ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(
-                                          decoded, operand, instruction->address, &target))) {
-            instruction->target = target;
-            instruction->reference = is_code ? REFERENCE_CODE : REFERENCE_MEMORY;
-        }
-    }
+                           struct instruction *instruction) {
+    if (!(decoded->attributes & ZYDIS_ATTRIB_IS_RELATIVE))
+        return;
+    bool is_code = decoded->raw.imm[0].is_relative;
+    int64_t distance = is_code ? decoded->raw.imm[0].value.s : decoded->raw.disp.value;
+    instruction->reference = is_code ? REFERENCE_CODE : REFERENCE_MEMORY;
+    instruction->target = instruction->address + decoded->length + (uint64_t)distance;
+    if (decoded->stack_width == 32)
+        instruction->target &= UINT32_MAX;
+}
+
+static void keep_text(struct x86_decoder *x86, struct arena *arena,
+                      struct instruction *instruction) {
+    instruction->mnemonic = arena_string(arena, buffer_string(&x86->mnemonic));
+    if (instruction->reference == REFERENCE_CODE)
+        return;
+    const char *text = buffer_string(&x86->operands);
+    bool needs_star = x86->syntax == SYNTAX_ATT && *text && *text != '*' &&
+                      (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_CALL);
+    AUTO_FREE char *starred = needs_star ? string_format("*%s", text) : NULL;
+    instruction->operands = arena_string(arena, starred ? starred : text);
 }
 
 static bool decode(struct x86_decoder *x86, const struct cursor *in, uint64_t address,
                    struct disassembly *disassembly) {
+    ZydisDecoderContext context;
     ZydisDecodedInstruction decoded;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    if (ZYAN_FAILED(ZydisDecoderDecodeFull(&x86->decoder, in->at, in->left, &decoded, operands)) ||
-        (x86->syntax != SYNTAX_NONE && !spell(x86, &decoded, operands, address)))
+    if (ZYAN_FAILED(
+            ZydisDecoderDecodeInstruction(&x86->decoder, &context, in->at, in->left, &decoded)))
         return false;
-    struct instruction instruction = {
-        .address = address, .size = decoded.length, .flow = flow_of(&decoded), .operands = ""};
-    find_reference(&decoded, operands, &instruction);
-    instruction.mnemonic = arena_string(&disassembly->arena, buffer_string(&x86->mnemonic));
-    if (instruction.reference != REFERENCE_CODE) {
-        const char *text = buffer_string(&x86->operands);
-        bool needs_star = x86->syntax == SYNTAX_ATT && *text && *text != '*' &&
-                          (instruction.flow == FLOW_JUMP || instruction.flow == FLOW_CALL);
-        AUTO_FREE char *starred = needs_star ? string_format("*%s", text) : NULL;
-        instruction.operands = arena_string(&disassembly->arena, starred ? starred : text);
+    struct instruction instruction = {.address = address,
+                                      .mnemonic = "",
+                                      .operands = "",
+                                      .size = decoded.length,
+                                      .flow = flow_of(&decoded)};
+    find_reference(&decoded, &instruction);
+    if (x86->syntax != SYNTAX_NONE) {
+        ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT] = {0};
+        if (ZYAN_FAILED(ZydisDecoderDecodeOperands(&x86->decoder, &context, &decoded, operands,
+                                                   decoded.operand_count)) ||
+            !spell(x86, &decoded, operands, address))
+            return false;
+        keep_text(x86, &disassembly->arena, &instruction);
     }
     vec_push(&disassembly->instructions, instruction);
     return true;

@@ -66,12 +66,15 @@ static void drop_repeated_chains(struct names *names) {
     names->places = places;
 }
 
+/* Without lines, the first instruction speaks for all. */
 static void add_chains(struct module_symbols *symbols, const struct disassembly *disassembly,
-                       struct function_code *code) {
+                       bool has_lines, struct function_code *code) {
     AUTO_VEC VEC(struct wanted_offset) wanted = {0};
     vec_for_each (instruction, &disassembly->instructions) {
         uint32_t into = (uint32_t)(instruction->address - code->machine.address);
         vec_push(&wanted, (struct wanted_offset){code->offset + into, 1 + into});
+        if (!has_lines)
+            break;
     }
     struct names *names = code->names;
     module_symbols_add_names(symbols, wanted.items, wanted.len, names);
@@ -157,7 +160,7 @@ struct function_code *function_code_read(struct module_symbols *symbols,
     add_marks(symbols, &code->machine);
     AUTO(disassembly_free) struct disassembly disassembly = {0};
     disassemble(arch, &code->machine, SYNTAX_NONE, &disassembly);
-    add_chains(symbols, &disassembly, code);
+    add_chains(symbols, &disassembly, module->names && module->names->level == NAMES_LINES, code);
     add_labels(symbols, &disassembly, code);
     add_checksums(symbols, code);
     module_symbols_describe(symbols, code->names);
