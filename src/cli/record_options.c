@@ -27,6 +27,10 @@ const struct command_option record_options[] = {
     {0, "terminate", NULL, "send the command SIGTERM when the duration is over", option_flag,
      AT(terminate)},
     {0, "delay", "TIME", "start sampling only after TIME", option_duration, AT(delay_ns)},
+    {0, "keep-stacks", NULL,
+     "keep the memory of stacks that lack unwind tables, for `scorch resolve --symbols` to finish; "
+     "it may hold secrets",
+     option_flag, AT(keep_stacks)},
     {0},
 };
 
@@ -55,6 +59,7 @@ struct error *record_plan_make(const struct record_settings *settings,
         .delay_ns = settings->delay_ns,
         .duration_ns = settings->duration_ns,
         .terminate_command = settings->terminate,
+        .keep_stacks = settings->keep_stacks,
     };
     vec_for_each (pid, &settings->pids)
         vec_push(&plan->pids, (uint32_t)*pid);

@@ -9,7 +9,7 @@ struct record_settings {
     const char *output;
     uint64_t frequency, period;
     uint64_t duration_ns, delay_ns;
-    bool terminate;
+    bool terminate, keep_stacks;
 };
 
 #define RECORD_DEFAULTS                                                                            \

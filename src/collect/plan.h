@@ -28,5 +28,6 @@ struct plan {
     uint64_t duration_ns;   /* 0 for no limit */
     bool terminate_command; /* when the duration is over */
     bool hold_files;        /* for resolving straight afterwards */
-    size_t remembered;      /* see writer_new */
+    bool keep_stacks;
+    size_t remembered; /* see writer_new */
 };

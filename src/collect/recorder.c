@@ -45,7 +45,8 @@ struct error *recorder_open(struct recorder *recorder, const struct plan *plan, 
     ask_for_short_slices();
     recorder->writer = writer_new(output_fd, plan->remembered);
     recorder->tracker = tracker_new(
-        recorder->writer, &(struct tracker_options){system_kernel_arch(), plan->hold_files});
+        recorder->writer,
+        &(struct tracker_options){system_kernel_arch(), plan->hold_files, plan->keep_stacks});
     vec_resize(&recorder->usage.events, sampler->events.len);
     vec_resize(&recorder->throttled_since, sampler->events.len * sampler->rings.fds.len);
     write_setup(recorder->writer, plan, sampler);

@@ -18,6 +18,7 @@ enum {
 enum chunk_kind {
     CHUNK_RECORDED = 0,
     CHUNK_RESOLVED = 1, /* written by resolving, and replaced by resolving again */
+    CHUNK_RAW_STACKS = 2,
 };
 
 enum record_kind {
@@ -34,10 +35,12 @@ enum record_kind {
     RECORD_USAGE = 11,
     RECORD_NOTE = 12,
     RECORD_END = 13,
+    RECORD_RAW_STACK = 14,
 
     RECORD_NAMES = 32,
     RECORD_CODE = 33,
     RECORD_SOURCE = 34,
+    RECORD_FINISHED_STACKS = 35,
 };
 
 /* The columns of the three record kinds that are tables. */

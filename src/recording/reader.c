@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "recording/chunk.h"
 #include "recording/fields.h"
+#include "recording/finished_stacks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -220,6 +221,10 @@ struct error *recording_parse(struct span file, struct recording **result) {
     AUTO(chunk_unpacker_free) struct chunk_unpacker unpacker = {0};
     struct cursor rest = cursor_at(file, FORMAT_HEADER_SIZE);
     for (struct chunk chunk; chunk_next(&rest, &chunk);) {
+        if (chunk.state == CHUNK_FRAMED && chunk.kind == CHUNK_RAW_STACKS) {
+            vec_push(&recording->raw_stack_chunks, keep(&reader, chunk.bytes));
+            continue;
+        }
         bool intact = chunk.state == CHUNK_FRAMED && chunk_unpack(&unpacker, &chunk) &&
                       read_records(&reader, buffer_span(&unpacker.records), chunk.kind);
         /* A recorder that dies leaves an unfinished chunk, but a finished file has none. */
@@ -232,6 +237,7 @@ struct error *recording_parse(struct span file, struct recording **result) {
                           "copy the file again, or record again");
     }
     vec_resize(&recording->usage.events, recording->events.len);
+    finished_stacks_apply(recording, 0);
     *result = recording;
     return NULL;
 }
@@ -272,6 +278,7 @@ void recording_free(struct recording *recording) {
         recording->frames.items,
         recording->stacks.items,
         recording->attachments.items,
+        recording->raw_stack_chunks.items,
         samples->time,
         samples->thread,
         samples->stack,

@@ -66,6 +66,7 @@ struct recording {
     VEC(struct recorded_stack) stacks;
     struct samples samples;
     VEC(struct attachment) attachments;
+    VEC(struct span) raw_stack_chunks;
 
     struct arena arena; /* holds the strings and spans */
 };

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "recording/chunk.h"
 #include "recording/fields.h"
+#include "recording/raw_stack.h"
 
 #include <errno.h>
 
@@ -21,7 +22,7 @@ struct table {
 struct writer {
     int fd;
     uint64_t file_size;
-    struct chunk_builder chunk;
+    struct chunk_builder chunk, raw_stacks;
     struct buffer payload;
 
     u64_vec periods; /* by event */
@@ -48,6 +49,7 @@ void writer_free(struct writer *writer) {
         buffer_free(&writer->samples.columns[i]);
     }
     chunk_builder_free(&writer->chunk);
+    chunk_builder_free(&writer->raw_stacks);
     buffer_free(&writer->payload);
     vec_free(&writer->periods);
     map_free(&writer->frame_ids);
@@ -178,6 +180,12 @@ void writer_sample(struct writer *writer, const struct sample *sample) {
     add_number(table, SAMPLE_WEIGHT, writer->periods.items[sample->event] ? 0 : sample->weight);
 }
 
+void writer_raw_stack(struct writer *writer, const struct raw_stack *raw) {
+    raw_stack_encode(raw, &writer->payload);
+    chunk_add_record(&writer->raw_stacks, RECORD_RAW_STACK, buffer_span(&writer->payload));
+    writer->payload.len = 0;
+}
+
 static void end_table(struct writer *writer, enum record_kind kind, struct table *table,
                       size_t columns) {
     if (!table->rows)
@@ -196,7 +204,7 @@ static void end_table(struct writer *writer, enum record_kind kind, struct table
 
 bool writer_is_full(const struct writer *writer) {
     return writer->frames.rows + writer->stacks.rows + writer->samples.rows > FULL_ROWS ||
-           writer->chunk.records.len > FULL_BYTES;
+           writer->chunk.records.len + writer->raw_stacks.records.len > FULL_BYTES;
 }
 
 struct error *writer_flush(struct writer *writer) {
@@ -208,6 +216,7 @@ struct error *writer_flush(struct writer *writer) {
     if (!writer->file_size)
         chunk_add_file_header(&out);
     struct error *err = chunk_pack(&writer->chunk, CHUNK_RECORDED, &out);
+    err = err ? err : chunk_pack(&writer->raw_stacks, CHUNK_RAW_STACKS, &out);
     if (err)
         return err;
     if (!file_write_all(writer->fd, buffer_span(&out)))

@@ -5,6 +5,7 @@
 #include "recording/facts.h"
 #include "unwind/stack_end.h"
 
+struct raw_stack;
 struct writer;
 
 /* `fd` stays the caller's. Equal frames and stacks get equal ids as long as the writer remembers
@@ -27,6 +28,7 @@ uint32_t writer_frame(struct writer *writer, uint32_t module, uint64_t offset,
 /* The stack that has `frame` on top of `parent`, which is a stack or an enum stack_end. */
 uint32_t writer_stack(struct writer *writer, uint32_t parent, uint32_t frame);
 void writer_sample(struct writer *writer, const struct sample *sample);
+void writer_raw_stack(struct writer *writer, const struct raw_stack *raw);
 
 void writer_usage(struct writer *writer, const struct usage *usage);
 void writer_note(struct writer *writer, const struct note *note);

@@ -1,7 +1,7 @@
 #include "track/sample_stacks.h"
 
 #include "base/file.h"
-#include "recording/format.h"
+#include "recording/raw_stack.h"
 #include "track/jit_symbols.h"
 #include "track/kernel_symbols.h"
 #include "unwind/unwind.h"
@@ -25,7 +25,7 @@ struct recent_stack {
 
 struct sample_stacks {
     struct modules *modules;
-    const struct arch *kernel_arch;
+    struct tracker_options options;
     struct rule_cache *rules;
     struct tracked_module *kernel, *unknown;
     struct kernel_symbols *kernel_symbols;
@@ -34,12 +34,13 @@ struct sample_stacks {
     struct recent_stack recent[RECENT_STACKS];
 };
 
-struct sample_stacks *sample_stacks_new(struct modules *modules, const struct arch *kernel_arch) {
+struct sample_stacks *sample_stacks_new(struct modules *modules,
+                                        const struct tracker_options *options) {
     struct sample_stacks *stacks = memory_new(1, sizeof *stacks);
     long long depth = file_read_number("/proc/sys/kernel/perf_event_max_stack", 127);
     *stacks = (struct sample_stacks){
         .modules = modules,
-        .kernel_arch = kernel_arch,
+        .options = *options,
         .rules = rule_cache_new(),
         .kernel = modules_add(modules, MODULE_KERNEL, "[kernel]"),
         .unknown = modules_add(modules, MODULE_UNKNOWN, "[unknown]"),
@@ -85,16 +86,28 @@ static struct frame frame_at(const struct address_space *space, uint64_t address
     return (struct frame){mapping->module, address - mapping->start + mapping->offset};
 }
 
+static void keep_raw_stack(struct sample_stacks *stacks, const struct process *process,
+                           const struct capture *capture, const struct sample *written) {
+    struct raw_stack raw = {{written->time, written->cpu, written->event}, *capture};
+    vec_for_each (mapping, &process->space.mappings)
+        vec_push(&raw.mappings,
+                 (struct raw_mapping){mapping->start, mapping->end, mapping->offset,
+                                      modules_record(stacks->modules, tracked(mapping->module))});
+    writer_raw_stack(stacks->modules->writer, &raw);
+    vec_free(&raw.mappings);
+}
+
 /* Adds the user's frames after the `count` of the kernel. */
 static struct walk add_user_frames(struct sample_stacks *stacks, struct process *process,
-                                   const struct perf_sample *sample, size_t count) {
+                                   const struct perf_sample *sample, const struct sample *written,
+                                   size_t count) {
     struct capture capture = {
         .stack = sample->stack,
         .stack_filled = sample->stack_filled,
         .in_kernel = count > 0,
     };
     if (sample->register_abi == PERF_SAMPLE_REGS_ABI_NONE ||
-        !capture_set_registers(&capture, stacks->kernel_arch,
+        !capture_set_registers(&capture, stacks->options.kernel_arch,
                                sample->register_abi == PERF_SAMPLE_REGS_ABI_32,
                                sample->register_mask, sample->registers)) {
         /* A kernel thread, or a process that has given up its memory, has no more to its stack. */
@@ -110,6 +123,8 @@ static struct walk add_user_frames(struct sample_stacks *stacks, struct process 
     process->is_execing = false;
     struct walk walk = unwind(&capture, &process->space, stacks->rules, stacks->frames + count,
                               STACK_DEPTH_LIMIT - count);
+    if (stacks->options.keep_stacks && stack_end_wants_tables(walk.end))
+        keep_raw_stack(stacks, process, &capture, written);
     return (struct walk){count + walk.count, walk.end};
 }
 
@@ -158,12 +173,12 @@ static uint32_t record_walk(struct sample_stacks *stacks, struct walk walk,
 }
 
 uint32_t sample_stacks_record(struct sample_stacks *stacks, struct process *process,
-                              const struct perf_sample *sample) {
+                              const struct perf_sample *sample, const struct sample *written) {
     size_t count = add_kernel_frames(stacks, sample);
     /* If the kernel cut its own chain short, the user's frames would not be its callers. */
     struct walk walk = count == stacks->kernel_depth_limit
                            ? (struct walk){count, STACK_TOO_DEEP}
-                           : add_user_frames(stacks, process, sample, count);
+                           : add_user_frames(stacks, process, sample, written, count);
     place_jit_frames(stacks, walk.count, sample->time);
     return record_walk(stacks, walk, &stacks->recent[sample->tid % RECENT_STACKS]);
 }

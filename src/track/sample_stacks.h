@@ -2,14 +2,17 @@
 #pragma once
 
 #include "track/processes.h"
+#include "track/tracker.h"
 
 struct sample_stacks;
 
-struct sample_stacks *sample_stacks_new(struct modules *modules, const struct arch *kernel_arch);
+struct sample_stacks *sample_stacks_new(struct modules *modules,
+                                        const struct tracker_options *options);
 void sample_stacks_free(struct sample_stacks *stacks);
 
+/* `written` is what the recording will hold of the sample, but for its stack. */
 uint32_t sample_stacks_record(struct sample_stacks *stacks, struct process *process,
-                              const struct perf_sample *sample);
+                              const struct perf_sample *sample, const struct sample *written);
 /* A step towards naming the kernel frames. True while there is more to do. */
 bool sample_stacks_work(struct sample_stacks *stacks);
 /* Marks the modules that it needs, and drops its pointers to the others. */

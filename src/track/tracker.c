@@ -19,7 +19,7 @@ struct tracker *tracker_new(struct writer *writer, const struct tracker_options 
     struct tracker *tracker = memory_new(1, sizeof *tracker);
     tracker->writer = writer;
     tracker->modules = (struct modules){.writer = writer, .hold_files = options->hold_files};
-    tracker->stacks = sample_stacks_new(&tracker->modules, options->kernel_arch);
+    tracker->stacks = sample_stacks_new(&tracker->modules, options);
     return tracker;
 }
 
@@ -138,7 +138,7 @@ void tracker_sample(struct tracker *tracker, const struct perf_sample *taken,
         adopt_thread(tracker, taken->pid, taken->tid);
     tracker->latest_time = taken->time;
     sample.thread = thread_record(thread, tracker->writer);
-    sample.stack = sample_stacks_record(tracker->stacks, thread->process, taken);
+    sample.stack = sample_stacks_record(tracker->stacks, thread->process, taken, &sample);
     writer_sample(tracker->writer, &sample);
 }
 

@@ -7,7 +7,8 @@
 
 struct tracker_options {
     const struct arch *kernel_arch;
-    bool hold_files; /* keep the files of sampled modules open, for tracker_held_files */
+    bool hold_files;  /* keep the files of sampled modules open, for tracker_held_files */
+    bool keep_stacks; /* write the raw stacks of samples that lacked unwind tables */
 };
 
 struct tracker;
