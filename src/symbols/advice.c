@@ -37,10 +37,10 @@ static char *debian_package_like(const char *word, const char *path) {
     if (length < 2)
         return NULL;
     AUTO_FREE char *pattern =
-        string_format("/var/lib/dpkg/info/%.*s*.list", (int)(length < 4 ? length : 4), word);
+        string_format("/var/lib/dpkg/info/{,lib}%.*s*.list", (int)(length < 4 ? length : 4), word);
     glob_t lists;
     char *package = NULL;
-    if (glob(pattern, 0, NULL, &lists) == 0)
+    if (glob(pattern, GLOB_BRACE, NULL, &lists) == 0)
         for (size_t i = 0; i < lists.gl_pathc && !package; i++)
             if (lists_path(lists.gl_pathv[i], path)) {
                 const char *name = path_base(lists.gl_pathv[i]);

@@ -267,6 +267,19 @@ static void name_unnamed(struct module_symbols *symbols, struct wanted_offset wa
     function->name = names_builder_string(builder, name);
 }
 
+static void name_recorded(struct module_symbols *symbols, const struct symbol_info *recorded,
+                          struct names_builder *builder, struct named_function *function) {
+    /* A JIT's name is no symbol, so an @ or a ".cold" is part of it. And its code moves, so the
+     * name alone makes the function. */
+    bool is_kernel = symbols->module->info.kind == MODULE_KERNEL;
+    function->name = names_builder_string(builder, is_kernel || name_is_mangled(recorded->name)
+                                                       ? demangled(symbols, recorded->name, false)
+                                                       : recorded->name);
+    function->owner = names_builder_string(builder, recorded->owner);
+    function->start = is_kernel ? recorded->offset : 0;
+    function->size = is_kernel ? recorded->size : 0;
+}
+
 static struct named_function function_of(struct names_builder *builder,
                                          const struct code_place *place) {
     return (struct named_function){.name = names_builder_string(builder, place->function),
@@ -287,14 +300,7 @@ static void add_offset(struct module_symbols *symbols, struct wanted_offset want
     vec_for_each (place, &location->places) {
         struct named_function function = function_of(builder, place);
         if (!place->function && recorded) {
-            /* A JIT's names are not symbols: an @ or a ".cold" in them is part of the name. */
-            bool as_it_is =
-                symbols->module->info.kind != MODULE_KERNEL && !name_is_mangled(recorded->name);
-            function.name = names_builder_string(
-                builder, as_it_is ? recorded->name : demangled(symbols, recorded->name, false));
-            function.owner = names_builder_string(builder, recorded->owner);
-            function.start = recorded->offset;
-            function.size = recorded->size;
+            name_recorded(symbols, recorded, builder, &function);
         } else if (!place->function) {
             name_unnamed(symbols, wanted, builder, &function);
         } else if (place == vec_last(&location->places) && location->ranges.len &&
