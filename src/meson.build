@@ -53,6 +53,6 @@ collector_sources = files(run_command(list, 'cli/collector/*.c', check: false).s
 if collector_sources.length() > 0
   collector_sources += files('cli/console.c', 'cli/help.c', 'cli/options.c', 'cli/program.c')
   collector_sources += files(
-    run_command(list, 'cli/record_*.c cli/doctor*.c', check: false).stdout().split(),
+    run_command(list, 'cli/record_*.c cli/target_options.c cli/doctor*.c', check: false).stdout().split(),
   )
 endif

@@ -66,9 +66,10 @@ static struct error *run_record_command(struct invocation *call) {
 
 const struct command record_command = {
     .name = "record",
-    .summary = "sample a command or a running process",
+    .summary = "sample a command, running processes or the whole system",
     .usage = "[OPTIONS] [--] COMMAND [ARG...]\n"
-             "[OPTIONS] -p PID[,PID...]",
+             "[OPTIONS] -p PID[,PID...]\n"
+             "[OPTIONS] -a | --cgroup PATH [[--] COMMAND [ARG...]]",
     .description =
         "Samples a program with all its threads and children, and writes one self-contained file.\n"
         "It uses the cycle counter where there is one, and the timer otherwise. With a command, "
@@ -76,9 +77,11 @@ const struct command record_command = {
         "exits as that did, or with 125 if Scorch itself failed.",
     .examples = "scorch record -- xz -k big.tar\n"
                 "scorch record -F 4000 -o build.scorch -- make -j8\n"
-                "scorch record -p \"$(pgrep -o postgres)\" --duration 10s",
+                "scorch record -p \"$(pgrep -o postgres)\" --duration 10s\n"
+                "sudo scorch record -a -- sleep 10",
     .groups =
         (const struct option_group[]){
+            {"Target", target_options, offsetof(struct settings, record.target)},
             {"Recording", record_options, offsetof(struct settings, record)},
             {"Afterwards", naming_options},
             {0},

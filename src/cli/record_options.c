@@ -11,9 +11,6 @@ enum {
 };
 
 const struct command_option record_options[] = {
-    {'p', "pid", "PID[,PID...]",
-     "attach to running processes, with their threads and children, until they end or Ctrl-C",
-     option_numbers, AT(pids), 1, INT32_MAX},
     {'o', "output", "FILE",
      "where to write (default " DEFAULT_RECORDING "); an earlier file becomes FILE.old",
      option_text, AT(output)},
@@ -36,12 +33,10 @@ const struct command_option record_options[] = {
 
 static struct error *check_settings(const struct record_settings *settings,
                                     const struct invocation *call) {
-    if (!settings->pids.len && !call->word_count)
-        return error_hint(usage_error("nothing to record: give a command, or a process with -p"),
-                          "%s record -- ./my-program ARGUMENTS", call->program);
-    if (settings->pids.len && call->word_count)
-        return error_hint(usage_error("give either a command or -p, not both"),
-                          "%s record -p PID --duration 10s", call->program);
+    if (!target_is_named(&settings->target) && !call->word_count)
+        return error_hint(
+            usage_error("nothing to record: give a command, a process with -p, or -a"),
+            "%s record -- ./my-program ARGUMENTS", call->program);
     if (settings->frequency && settings->period)
         return usage_error("give either -F or -c, not both");
     if (settings->terminate && (!settings->duration_ns || !call->word_count))
@@ -52,8 +47,6 @@ static struct error *check_settings(const struct record_settings *settings,
 struct error *record_plan_make(const struct record_settings *settings,
                                const struct invocation *call, struct plan *plan) {
     *plan = (struct plan){
-        .target = call->word_count ? TARGET_COMMAND : TARGET_PROCESSES,
-        .command = call->words,
         .frequency = settings->frequency ? settings->frequency : DEFAULT_FREQUENCY,
         .period = settings->period,
         .delay_ns = settings->delay_ns,
@@ -61,12 +54,12 @@ struct error *record_plan_make(const struct record_settings *settings,
         .terminate_command = settings->terminate,
         .keep_stacks = settings->keep_stacks,
     };
-    vec_for_each (pid, &settings->pids)
-        vec_push(&plan->pids, (uint32_t)*pid);
-    return check_settings(settings, call);
+    struct error *err = check_settings(settings, call);
+    return err ? err : target_choose(&settings->target, call->words, plan);
 }
 
 void record_plan_free(struct plan *plan) {
     vec_free(&plan->pids);
+    vec_free(&plan->cpus);
     vec_free(&plan->events);
 }

@@ -1,11 +1,10 @@
 /* The options that say what to record, shared by scorch and scorch-collect. */
 #pragma once
 
-#include "cli/command.h"
-#include "collect/plan.h"
+#include "cli/target_options.h"
 
 struct record_settings {
-    u64_vec pids;
+    struct target_settings target;
     const char *output;
     uint64_t frequency, period;
     uint64_t duration_ns, delay_ns;

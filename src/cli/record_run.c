@@ -8,7 +8,7 @@
 static struct error *record(struct invocation *call, struct run *run, const struct plan *plan,
                             const char *path) {
     AUTO(record_status_close) struct record_status status;
-    record_status_open(&status, &call->console, plan->target == TARGET_COMMAND);
+    record_status_open(&status, &call->console, plan->command != NULL);
     struct error *err = run_start(run, plan, path);
     if (err)
         return err;

@@ -14,8 +14,9 @@
 int perf_event_open(const struct perf_event_attr *attr, struct perf_scope scope) {
     struct perf_event_attr sized = *attr;
     sized.size = sizeof sized;
+    unsigned long flags = scope.is_cgroup ? PERF_FLAG_PID_CGROUP : 0;
+    int fd = (int)syscall(SYS_perf_event_open, &sized, scope.pid, scope.cpu, -1, flags);
     /* The flag for this came only in Linux 3.14. */
-    int fd = (int)syscall(SYS_perf_event_open, &sized, scope.pid, scope.cpu, -1, 0UL);
     if (fd >= 0)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
     return fd;

@@ -9,8 +9,9 @@
 
 /* Whom an event watches. */
 struct perf_scope {
-    int pid; /* a thread, 0 for ourselves, or -1 for all */
-    int cpu; /* or -1 for all */
+    int pid;        /* a thread, 0 for ourselves, or -1 for all */
+    int cpu;        /* or -1 for all */
+    bool is_cgroup; /* `pid` is a descriptor of the cgroup's folder */
 };
 
 /* A descriptor that closes on exec, or -1 with errno. */

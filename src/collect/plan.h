@@ -17,8 +17,10 @@ typedef VEC(struct planned_event) planned_event_vec;
 
 struct plan {
     enum target_kind target;
-    char *const *command; /* TARGET_COMMAND */
+    char *const *command; /* or NULL; unless it is the target, it only bounds the run */
     u32_vec pids;         /* TARGET_PROCESSES */
+    const char *cgroup;   /* TARGET_CGROUP */
+    u32_vec cpus;         /* those to sample; none means all */
 
     planned_event_vec events; /* none means cycles, or else the timer */
     uint64_t frequency;
@@ -31,3 +33,7 @@ struct plan {
     bool keep_stacks;
     size_t remembered; /* see writer_new */
 };
+
+static inline bool plan_is_per_cpu(const struct plan *plan) {
+    return plan->target == TARGET_SYSTEM || plan->target == TARGET_CGROUP;
+}

@@ -47,7 +47,9 @@ struct error *recorder_open(struct recorder *recorder, const struct plan *plan, 
     recorder->tracker = tracker_new(
         recorder->writer,
         &(struct tracker_options){system_kernel_arch(), plan->hold_files, plan->keep_stacks});
+    tracker_look_ahead(recorder->tracker, &sampler->rings.order);
     vec_resize(&recorder->usage.events, sampler->events.len);
+    vec_resize(&recorder->idle_counts, sampler->events.len);
     vec_resize(&recorder->throttled_since, sampler->events.len * sampler->rings.fds.len);
     write_setup(recorder->writer, plan, sampler);
     return writer_flush(recorder->writer);
@@ -60,7 +62,20 @@ void recorder_close(struct recorder *recorder) {
     map_free(&recorder->late_threads);
     vec_free(&recorder->usage.events);
     vec_free(&recorder->throttled_since);
+    vec_free(&recorder->idle_counts);
+    idle_meter_free(&recorder->idle);
     *recorder = (struct recorder){0};
+}
+
+struct error *recorder_watch_cpu(struct recorder *recorder, uint32_t cpu) {
+    struct sampler *sampler = &recorder->sampler;
+    struct error *err = sampler_watch_cpu(sampler, cpu, recorder->is_sampling);
+    vec_resize(&recorder->throttled_since, sampler->events.len * sampler->rings.fds.len);
+    return err;
+}
+
+static bool samples_whole_cpus(const struct recorder *recorder) {
+    return recorder->sampler.target.plan->target == TARGET_SYSTEM;
 }
 
 void recorder_start(struct recorder *recorder, bool enable_events) {
@@ -70,8 +85,23 @@ void recorder_start(struct recorder *recorder, bool enable_events) {
         recorder->sample_epoch = recorder->start_time;
     if (!enable_events)
         return;
+    if (samples_whole_cpus(recorder))
+        idle_meter_read(&recorder->idle, &recorder->sampler.target, false);
     recorder->cpu_ns_before_start = sampler_count(&recorder->sampler, TASK_EVENT).value;
     sampler_enable(&recorder->sampler, true);
+}
+
+/* Samples of an idle CPU are counted, but not kept. */
+static bool set_idle_apart(struct recorder *recorder, const struct perf_sample *sample,
+                           uint8_t event) {
+    bool is_idle = tracker_is_idle(recorder->tracker, sample);
+    const struct perf_event_attr *attr = &recorder->sampler.events.items[event].attr;
+    if (is_idle)
+        recorder->idle_counts.items[event] += attr->freq ? sample->period : attr->sample_period;
+    if (event == 0)
+        *(is_idle ? &recorder->idle.sampled_idle_ns : &recorder->idle.sampled_busy_ns) +=
+            sampler_timer_period(&recorder->sampler, event);
+    return is_idle;
 }
 
 static void take_sample(struct recorder *recorder, struct span record,
@@ -79,6 +109,8 @@ static void take_sample(struct recorder *recorder, struct span record,
     struct perf_sample sample;
     if (!perf_parse_sample(record, &recorder->sampler.events.items[source->event].attr, &sample) ||
         (source->tid != sample.tid && map_find(&recorder->late_threads, sample.tid)))
+        return;
+    if (samples_whole_cpus(recorder) && set_idle_apart(recorder, &sample, source->event))
         return;
     /* In a time namespace, or on an old kernel, the samples' clock is not ours. */
     if (!recorder->samples++ && (!recorder->sample_epoch || sample.time < recorder->sample_epoch ||
@@ -156,13 +188,20 @@ void recorder_drain(struct recorder *recorder) {
 static void read_counters(struct recorder *recorder) {
     const struct sampler *sampler = &recorder->sampler;
     struct usage *usage = &recorder->usage;
-    usage->cpu_ns = sampler_count(sampler, TASK_EVENT).value - recorder->cpu_ns_before_start;
+    uint64_t elapsed = sampler_count(sampler, TASK_EVENT).value - recorder->cpu_ns_before_start;
+    if (samples_whole_cpus(recorder)) {
+        idle_meter_read(&recorder->idle, &sampler->target, true);
+        recorder_drain(recorder);
+        usage->idle_ns = idle_meter_estimate(&recorder->idle, elapsed);
+    }
+    usage->cpu_ns = elapsed - usage->idle_ns;
     for (size_t i = 0; i < usage->events.len; i++) {
         struct perf_count count = sampler_count(sampler, i);
         struct event_usage *event = &usage->events.items[i];
-        event->count = count.value;
+        uint64_t idle = recorder->idle_counts.items[i];
+        event->count = count.value > idle ? count.value - idle : 0;
         /* The kernel's own enabled time counts each thread once for every CPU. */
-        event->enabled_ns = usage->cpu_ns > count.running_ns ? usage->cpu_ns : count.running_ns;
+        event->enabled_ns = elapsed > count.running_ns ? elapsed : count.running_ns;
         event->running_ns = count.running_ns;
         if (sampler->features.has[FEATURE_LOST_COUNT])
             event->lost_samples = count.lost;

@@ -1,6 +1,7 @@
 /* Carries records from the rings through the tracker into the file, and keeps the accounts. */
 #pragma once
 
+#include "collect/idle.h"
 #include "collect/sampler.h"
 #include "track/tracker.h"
 
@@ -16,6 +17,8 @@ struct recorder {
     uint64_t samples;
     struct usage usage; /* the caller keeps `user_ns` and `system_ns` up to date */
     uint64_t cpu_ns_before_start;
+    struct idle_meter idle;
+    u64_vec idle_counts;     /* by event: what the idle task's samples stood for */
     u64_vec throttled_since; /* by ring and event */
 
     uint64_t next_flush, next_count;
@@ -27,6 +30,8 @@ ERROR_RESULT struct error *recorder_open(struct recorder *recorder, const struct
                                          int output_fd);
 void recorder_close(struct recorder *recorder);
 
+/* For a plan that is per CPU; see sampler_watch_cpu. */
+ERROR_RESULT struct error *recorder_watch_cpu(struct recorder *recorder, uint32_t cpu);
 /* Time in the recording counts from here. */
 void recorder_start(struct recorder *recorder, bool enable_events);
 void recorder_drain(struct recorder *recorder);

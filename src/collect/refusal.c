@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <linux/capability.h>
 #include <pwd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -62,6 +63,24 @@ struct error *refusal_of_kernel_samples(void) {
     if (system_paranoid_level() > 1)
         return paranoid_refusal("sampling in the kernel to ordinary users", 1);
     return security_module_refusal(EACCES);
+}
+
+struct error *refusal_of_cpus(int errno_value) {
+    int level = system_paranoid_level();
+    if (perf_event_is_intercepted() || level == PARANOID_UNKNOWN)
+        return refusal_of_profiling();
+    if (level <= 0 || system_has_capability(CAP_SYS_ADMIN) ||
+        (level <= 2 && system_has_capability(CAP_PERFMON)))
+        return security_module_refusal(errno_value);
+    AUTO_FREE char *advice = sysctl_advice((struct sysctl){SYSCTL_PARANOID, 0});
+    /* Level 3 is an addition by distributions, and only CAP_SYS_ADMIN gets past it. */
+    const char *capability = level > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON";
+    return error_hint(error_new("kernel.perf_event_paranoid is %d, and watching whole CPUs needs 0 "
+                                "or %s",
+                                level, capability),
+                      "%s\n%s",
+                      geteuid() ? "the same command with sudo" : "docker run --cap-add PERFMON ...",
+                      advice);
 }
 
 static struct error *foreign_process(uint32_t pid) {

@@ -7,6 +7,8 @@
 ERROR_RESULT struct error *refusal_of_profiling(void);
 /* NULL if `pid` is a live process that this user may profile. */
 ERROR_RESULT struct error *refusal_of_process(uint32_t pid);
+/* Why an event on a whole CPU or a cgroup gave EACCES, EPERM or ENOSYS. */
+struct error *refusal_of_cpus(int errno_value);
 /* Why opening the event gave `errno_value`. */
 struct error *refusal_of_event(const struct planned_event *event, int errno_value);
 /* Why there are no hardware counters, given the errno from opening cycles. */

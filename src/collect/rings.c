@@ -1,5 +1,6 @@
 #include "collect/rings.h"
 
+#include "base/file.h"
 #include "collect/refusal.h"
 #include "collect/system.h"
 
@@ -20,11 +21,13 @@ static int add_ring(struct rings *rings, struct perf_event_attr attr, uint32_t c
     int fd = perf_event_open(&attr, (struct perf_scope){0, (int)cpu});
     if (fd < 0)
         return errno;
-    vec_push(&rings->fds, fd);
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     uint8_t *memory = mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (memory == MAP_FAILED)
+    if (memory == MAP_FAILED) {
+        file_close(&fd);
         return errno;
+    }
+    vec_push(&rings->fds, fd);
     vec_push(&rings->order.rings,
              (struct ring){(struct perf_event_mmap_page *)memory, memory + page, size});
     return 0;
@@ -67,11 +70,35 @@ struct error *rings_open(struct rings *rings, const u32_vec *cpus, uint64_t rate
     }
 }
 
-void rings_close(struct rings *rings) {
-    vec_for_each (ring, &rings->order.rings)
+static void close_rings_from(struct rings *rings, size_t first) {
+    for (; rings->fds.len > first; rings->fds.len--, rings->order.rings.len--) {
+        const struct ring *ring = vec_last(&rings->order.rings);
         munmap(ring->control, (size_t)(ring->data - (uint8_t *)ring->control) + ring->size);
-    vec_for_each (fd, &rings->fds)
-        close(*fd);
+        close(*vec_last(&rings->fds));
+    }
+}
+
+int rings_add_cpu(struct rings *rings, uint32_t cpu, const struct perf_features *features) {
+    size_t added = rings->fds.len;
+    int cause = add_all(rings, &(u32_vec){&cpu, 1}, features);
+    if (cause) {
+        close_rings_from(rings, added);
+        return cause;
+    }
+    /* Its sample ring belongs before the task rings. */
+    int fd = rings->fds.items[added];
+    struct ring ring = rings->order.rings.items[added];
+    for (size_t at = added; at > rings->cpus; at--) {
+        rings->fds.items[at] = rings->fds.items[at - 1];
+        rings->order.rings.items[at] = rings->order.rings.items[at - 1];
+    }
+    rings->fds.items[rings->cpus] = fd;
+    rings->order.rings.items[rings->cpus++] = ring;
+    return 0;
+}
+
+void rings_close(struct rings *rings) {
+    close_rings_from(rings, 0);
     vec_free(&rings->fds);
     order_free(&rings->order);
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define CHECK_INTERVAL (250 * MILLISECOND)
+#define HEAD_START (100 * MILLISECOND)
 
 /* Otherwise a file that we open could become standard error. The command still finds them closed.
  */
@@ -31,11 +32,24 @@ static struct error *start_command(struct run *run) {
     return launch_release(&run->launch);
 }
 
+static struct error *start_cpus(struct run *run) {
+    struct error *err = cpu_watch_start(&run->cpus, &run->recorder);
+    if (err)
+        return err;
+    /* The recorder starts out ahead of the samples, unless there are very many processes. */
+    for (uint64_t end = clock_now() + HEAD_START;
+         clock_now() < end && tracker_work(run->recorder.tracker);)
+        recorder_drain(&run->recorder);
+    if (!run->plan->delay_ns)
+        recorder_start(&run->recorder, true);
+    return run->plan->command ? launch_release(&run->launch) : NULL;
+}
+
 struct error *run_start(struct run *run, const struct plan *plan, const char *path) {
     *run = (struct run){plan, .signals = {-1, .witness_channel = -1}, .output.fd = -1};
     sigprocmask(SIG_SETMASK, NULL, &run->signals.old_mask);
     reserve_standard_descriptors();
-    bool launches = plan->target == TARGET_COMMAND;
+    bool launches = plan->command;
     struct error *err =
         launches ? launch_prepare(&run->launch, plan->command, destination_is_stdout(path)) : NULL;
     err = err ? err : signals_open(&run->signals, launches);
@@ -43,7 +57,9 @@ struct error *run_start(struct run *run, const struct plan *plan, const char *pa
     err = err ? err : recorder_open(&run->recorder, plan, run->output.fd);
     if (err)
         return err;
-    err = launches ? start_command(run) : attach(&run->recorder, &plan->pids, &run->attached);
+    err = plan_is_per_cpu(plan) ? start_cpus(run)
+          : launches            ? start_command(run)
+                                : attach(&run->recorder, &plan->pids, &run->attached);
     return err ? err : destination_publish(&run->output);
 }
 
@@ -61,7 +77,7 @@ static bool is_interrupted(struct run *run) {
     for (struct caught_signal caught; signals_next(&run->signals, &caught);) {
         pass_on(run, &caught);
         bool is_under_nohup = caught.number == SIGHUP && caught.was_ignored;
-        if (run->plan->target != TARGET_COMMAND && !is_under_nohup) {
+        if (!run->plan->command && !is_under_nohup) {
             run->end = (struct run_end){END_INTERRUPTED, (uint64_t)caught.number};
             return true;
         }
@@ -79,6 +95,8 @@ static bool command_has_ended(struct run *run) {
     int status = run->launch.wait_status;
     run->end = WIFSIGNALED(status) ? (struct run_end){END_SIGNALED, (uint64_t)WTERMSIG(status)}
                                    : (struct run_end){END_EXITED, (uint64_t)WEXITSTATUS(status)};
+    if (run->plan->target != TARGET_COMMAND)
+        return true;
     run->recorder.usage.user_ns = timeval_ns(run->launch.usage.ru_utime);
     run->recorder.usage.system_ns = timeval_ns(run->launch.usage.ru_stime);
     return true;
@@ -105,6 +123,8 @@ static bool targets_remain(struct run *run) {
         return true;
     }
     run->end = (struct run_end){END_TARGETS_GONE};
+    if (plan_is_per_cpu(run->plan))
+        return cpu_watch_check(&run->cpus, &run->recorder);
     return attach_check(&run->attached, &run->recorder.usage);
 }
 
@@ -121,7 +141,7 @@ static struct error *sample_until_end(struct run *run, const struct run_observer
         uint64_t now = clock_now();
         if (!recorder->is_sampling && now >= start)
             recorder_start(recorder, true);
-        if (is_interrupted(run) || (plan->target == TARGET_COMMAND && command_has_ended(run)))
+        if (is_interrupted(run) || (plan->command && command_has_ended(run)))
             return NULL;
         if ((now >= next_check || now >= stop) && !targets_remain(run))
             return NULL;
@@ -154,7 +174,7 @@ static struct error *finish(struct run *run) {
         write_note(recorder->writer, "ended-in-delay", "a shorter --delay",
                    "the run ended before the delay did, so nothing was sampled");
     /* Events end before the kernel has taken a process apart; its own accounts include that. */
-    uint64_t accounted = command_ended && !run->plan->delay_ns
+    uint64_t accounted = command_ended && !run->plan->delay_ns && !run->plan->cpus.len
                              ? recorder->usage.user_ns + recorder->usage.system_ns
                              : 0;
     return recorder_finish(recorder, &run->end, accounted);
@@ -191,4 +211,5 @@ void run_close(struct run *run) {
     destination_close(&run->output);
     signals_close(&run->signals);
     vec_free(&run->attached.processes);
+    cpu_watch_free(&run->cpus);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collect/attach.h"
+#include "collect/cpu_watch.h"
 #include "collect/destination.h"
 #include "collect/launch.h"
 #include "collect/signals.h"
@@ -14,6 +15,7 @@ struct run {
     struct destination output;
     struct recorder recorder;
     struct attachment_list attached;
+    struct cpu_watch cpus;
     struct run_end end;
     bool command_escaped;
 };

@@ -23,7 +23,7 @@ static bool is_timer(const struct perf_event_attr *attr) {
 
 static void set_common_fields(const struct sampler *sampler, struct perf_event_attr *attr) {
     attr->disabled = 1;
-    attr->inherit = 1;
+    attr->inherit = !plan_is_per_cpu(sampler->target.plan);
     attr->sample_id_all = 1;
     attr->sample_type |= ORDER_SAMPLE_FIELDS;
     attr->read_format = PERF_COUNT_FORMAT;
@@ -72,7 +72,10 @@ static struct perf_event_attr task_attr(const struct sampler *sampler) {
 
 struct error *sampler_open(struct sampler *sampler, const struct plan *plan) {
     *sampler = (struct sampler){0};
-    struct error *err = refusal_of_profiling();
+    struct error *err = cpu_target_open(&sampler->target, plan);
+    if (err)
+        return err;
+    err = refusal_of_profiling();
     if (err)
         return error_wrap(err, "cannot profile");
     err = events_choose(plan, &sampler->events);
@@ -87,6 +90,7 @@ struct error *sampler_open(struct sampler *sampler, const struct plan *plan) {
     sampler->frequency = plan->period ? 0 : plan->frequency < limit ? plan->frequency : limit;
     uint64_t rate = 0;
     vec_for_each (event, &sampler->events) {
+        event->flags |= plan_is_per_cpu(plan) ? EVENT_PER_CPU : 0;
         set_common_fields(sampler, &event->attr);
         rate += set_period(&event->attr, sampler->frequency, plan->period);
     }
@@ -104,6 +108,7 @@ static void close_events_from(struct sampler *sampler, size_t first) {
 void sampler_close(struct sampler *sampler) {
     close_events_from(sampler, 0);
     rings_close(&sampler->rings);
+    cpu_target_close(&sampler->target);
     vec_free(&sampler->open);
     vec_free(&sampler->events);
     vec_free(&sampler->cpus);
@@ -111,22 +116,48 @@ void sampler_close(struct sampler *sampler) {
     map_free(&sampler->by_id);
 }
 
-/* Returns 0 or errno. */
+static struct perf_count count_of(const struct open_event *open) {
+    struct perf_count count = perf_event_read(open->fd);
+    count.value += open->earlier.value;
+    count.running_ns += open->earlier.running_ns;
+    count.lost += open->earlier.lost;
+    return count;
+}
+
+/* Opens an event into `place`, sending its records to the CPU's ring. Returns 0 or errno. */
+static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr attr,
+                   size_t cpu_index, struct open_event opened) {
+    opened.cpu = sampler->cpus.items[cpu_index];
+    opened.is_counted = cpu_target_includes(&sampler->target, opened.cpu);
+    if (!opened.is_counted && opened.event != TASK_EVENT)
+        return 0;
+    hybrid_cpus_direct(&sampler->hybrid, opened.cpu, &attr);
+    opened.fd =
+        perf_event_open(&attr, opened.tid ? (struct perf_scope){(int)opened.tid, (int)opened.cpu}
+                                          : cpu_target_scope(&sampler->target, opened.cpu));
+    int ring = rings_fd(&sampler->rings, cpu_index, opened.event == TASK_EVENT);
+    if (opened.fd < 0 || ioctl(opened.fd, PERF_EVENT_IOC_SET_OUTPUT, ring) != 0) {
+        file_close(&opened.fd);
+        return errno;
+    }
+    map_insert(&sampler->by_id, perf_event_read(opened.fd).id, NULL)->value = place;
+    if (place == sampler->open.len) {
+        vec_push(&sampler->open, opened);
+        return 0;
+    }
+    opened.earlier = count_of(&sampler->open.items[place]);
+    close(sampler->open.items[place].fd);
+    sampler->open.items[place] = opened;
+    return 0;
+}
+
 static int open_on_all_cpus(struct sampler *sampler, const struct perf_event_attr *planned,
                             uint32_t tid, uint8_t event) {
-    for (size_t i = 0; i < sampler->cpus.len; i++) {
-        struct perf_event_attr attr = *planned;
-        hybrid_cpus_direct(&sampler->hybrid, sampler->cpus.items[i], &attr);
-        int fd = perf_event_open(&attr, (struct perf_scope){(int)tid, (int)sampler->cpus.items[i]});
-        if (fd < 0)
-            return errno;
-        map_insert(&sampler->by_id, perf_event_read(fd).id, NULL)->value = sampler->open.len;
-        vec_push(&sampler->open, (struct open_event){fd, tid, event});
-        int ring = rings_fd(&sampler->rings, i, event == TASK_EVENT);
-        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring) != 0)
-            return errno;
-    }
-    return 0;
+    int cause = 0;
+    for (size_t i = 0; !cause && i < sampler->cpus.len; i++)
+        cause = open_at(sampler, sampler->open.len, *planned, i,
+                        (struct open_event){.tid = tid, .event = event});
+    return cause;
 }
 
 struct error *sampler_watch(struct sampler *sampler, uint32_t tid, enum watch_start start) {
@@ -151,10 +182,48 @@ struct error *sampler_watch(struct sampler *sampler, uint32_t tid, enum watch_st
     return err;
 }
 
+static int open_on_cpu(struct sampler *sampler, struct perf_event_attr attr, size_t cpu_index,
+                       uint8_t event, bool enable) {
+    size_t place = 0;
+    const struct open_event *open = sampler->open.items;
+    while (place < sampler->open.len &&
+           (open[place].cpu != sampler->cpus.items[cpu_index] || open[place].event != event))
+        place++;
+    attr.disabled = !enable;
+    return open_at(sampler, place, attr, cpu_index, (struct open_event){.event = event});
+}
+
+struct error *sampler_watch_cpu(struct sampler *sampler, uint32_t cpu, bool enable) {
+    size_t index = 0;
+    while (index < sampler->cpus.len && sampler->cpus.items[index] != cpu)
+        index++;
+    if (index == sampler->cpus.len) {
+        if (rings_add_cpu(&sampler->rings, cpu, &sampler->features))
+            return refusal_of_rings();
+        vec_push(&sampler->cpus, cpu);
+    }
+    const struct planned_event *event = &sampler->events.items[0];
+    int cause = open_on_cpu(sampler, sampler->task_attr, index, TASK_EVENT, true);
+    for (size_t i = 0; !cause && i < sampler->events.len; i++) {
+        event = &sampler->events.items[i];
+        cause = open_on_cpu(sampler, event->attr, index, (uint8_t)i, enable);
+    }
+    if (!cause)
+        return NULL;
+    struct error *err = refusal_of_event(event, cause);
+    err->errno_value = cause;
+    return err;
+}
+
 void sampler_enable(struct sampler *sampler, bool enable) {
     vec_for_each (open, &sampler->open)
         if (open->event != TASK_EVENT)
             ioctl(open->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+uint64_t sampler_timer_period(const struct sampler *sampler, size_t event) {
+    const struct perf_event_attr *attr = &sampler->events.items[event].attr;
+    return is_timer(attr) ? attr->sample_period : 0;
 }
 
 const struct open_event *sampler_find(const struct sampler *sampler, uint64_t id) {
@@ -179,8 +248,8 @@ struct perf_count sampler_count(const struct sampler *sampler, size_t event) {
     vec_for_each (open, &sampler->open) {
         if (open->event != event)
             continue;
-        struct perf_count count = perf_event_read(open->fd);
-        sum.value += count.value;
+        struct perf_count count = count_of(open);
+        sum.value += open->is_counted ? count.value : 0;
         sum.running_ns += count.running_ns;
         sum.lost += count.lost;
     }

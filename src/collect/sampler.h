@@ -1,9 +1,11 @@
 /* The open events of a recording. Each watched thread has, on each CPU, one event for each planned
  * one, and a task event that reports forks, names and mappings and counts the CPU time. New
- * threads and processes inherit them all. */
+ * threads and processes inherit them all. For the whole system or a cgroup, each CPU has one such
+ * set. A CPU that the plan leaves out has only the task event. */
 #pragma once
 
 #include "base/map.h"
+#include "collect/cpu_target.h"
 #include "collect/events.h"
 #include "collect/rings.h"
 #include "recording/format.h"
@@ -14,8 +16,10 @@ enum {
 
 struct open_event {
     int fd;
-    uint32_t tid;
+    uint32_t tid, cpu;
     uint8_t event;
+    bool is_counted;           /* its CPU is among those sampled */
+    struct perf_count earlier; /* of the events that it replaced */
 };
 
 struct sampler {
@@ -23,7 +27,8 @@ struct sampler {
     struct perf_event_attr task_attr;
     struct perf_features features;
     struct hybrid_cpus hybrid;
-    u32_vec cpus;
+    struct cpu_target target;
+    u32_vec cpus; /* those that have rings */
     struct rings rings;
     VEC(struct open_event) open;
     struct map by_id;   /* from the id in records to the index in `open` */
@@ -43,8 +48,13 @@ enum watch_start {
 /* The error's errno_value is ESRCH if the thread has gone. */
 ERROR_RESULT struct error *sampler_watch(struct sampler *sampler, uint32_t tid,
                                          enum watch_start start);
+/* For a plan that is per CPU. Replaces the events that the CPU had, if any. The error's errno_value
+ * is ENODEV if the CPU is offline. */
+ERROR_RESULT struct error *sampler_watch_cpu(struct sampler *sampler, uint32_t cpu, bool enable);
 void sampler_enable(struct sampler *sampler, bool enable);
 
+/* What each sample of the event stands for if it is the timer, and otherwise 0. */
+uint64_t sampler_timer_period(const struct sampler *sampler, size_t event);
 /* NULL for an id that is not ours. */
 const struct open_event *sampler_find(const struct sampler *sampler, uint64_t id);
 struct event_info sampler_event_info(const struct sampler *sampler, size_t event);

@@ -18,7 +18,23 @@ void write_note(struct writer *writer, const char *code, const char *hint, const
     writer_note(writer, &(struct note){code, buffer_string(&text), hint});
 }
 
+static void describe_cpus(const u32_vec *cpus, struct buffer *text) {
+    for (size_t first = 0, last = 0; first < cpus->len; first = ++last) {
+        while (last + 1 < cpus->len && cpus->items[last + 1] == cpus->items[last] + 1)
+            last++;
+        const char *lead = first ? "," : cpus->len > 1 ? " on CPUs " : " on CPU ";
+        buffer_printf(text, "%s%u", lead, cpus->items[first]);
+        if (last > first)
+            buffer_printf(text, "-%u", cpus->items[last]);
+    }
+}
+
 static void describe_target(const struct plan *plan, struct buffer *text) {
+    if (plan_is_per_cpu(plan)) {
+        buffer_add_text(text, plan->cgroup ? plan->cgroup : "every process");
+        describe_cpus(&plan->cpus, text);
+        buffer_add_text(text, plan->command ? ", during" : "");
+    }
     for (char *const *word = plan->command; word && *word; word++) {
         buffer_add_text(text, text->len ? " " : "");
         text_add_shell_word(text, *word);
@@ -29,6 +45,8 @@ static void describe_target(const struct plan *plan, struct buffer *text) {
         if (proc_read_status(*pid, &status))
             buffer_printf(text, " (%s)", status.name);
     }
+    if (!plan_is_per_cpu(plan))
+        describe_cpus(&plan->cpus, text);
 }
 
 static void write_shortfalls(struct writer *writer, const struct plan *plan,

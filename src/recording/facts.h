@@ -97,6 +97,8 @@ struct usage {
     uint64_t tasks;              /* threads that were followed, sampled or not */
     uint64_t lost_records;       /* of forks, names and mappings */
     uint64_t recorder_cpu_ns, recorder_peak_bytes;
+    uint64_t idle_ns;   /* of the CPUs that were sampled whole; no part of `cpu_ns` */
+    uint64_t paused_ns; /* the part of the duration in which nothing was sampled or counted */
     VEC(struct event_usage) events;
 };
 

@@ -72,6 +72,8 @@ static const struct field usage_fields[] = {
     FIELD(usage, lost_records),
     FIELD(usage, recorder_cpu_ns),
     FIELD(usage, recorder_peak_bytes),
+    FIELD(usage, idle_ns),
+    FIELD(usage, paused_ns),
     {0},
 };
 

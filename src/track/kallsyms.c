@@ -11,6 +11,7 @@ enum {
     FUNCTION_SIZE_LIMIT = 1 << 18,
     LAST_FUNCTION_SIZE = 4096, /* the last of its owner */
     LINE_LIMIT = 1024,
+    TEXT_LIMIT = 256 << 20,
 };
 
 /* A line is "ADDRESS TYPE NAME", and for code outside the kernel's image "\t[OWNER]". */
@@ -48,8 +49,8 @@ void kallsyms_add_text(struct kallsyms *table, struct span text) {
     }
 }
 
-static struct kernel_symbol symbol_of(const struct kallsyms *table,
-                                      const struct kallsyms_entry *entry) {
+struct kernel_symbol kallsyms_symbol(const struct kallsyms *table,
+                                     const struct kallsyms_entry *entry) {
     struct cursor names = cursor_at(buffer_span(&table->names), entry->name);
     const char *name = cursor_string(&names);
     return (struct kernel_symbol){entry->address, entry->size, name, cursor_string(&names)};
@@ -82,16 +83,16 @@ void kallsyms_finish(struct kallsyms *table) {
     size_t kept = 0;
     vec_for_each (entry, &table->entries) {
         struct kallsyms_entry *last = kept ? &table->entries.items[kept - 1] : NULL;
-        struct kernel_symbol next = symbol_of(table, entry);
+        struct kernel_symbol next = kallsyms_symbol(table, entry);
         entry->size = LAST_FUNCTION_SIZE;
         if (last && last->address == entry->address) {
-            if (obscurity(next.name) < obscurity(symbol_of(table, last).name))
+            if (obscurity(next.name) < obscurity(kallsyms_symbol(table, last).name))
                 *last = *entry;
             continue;
         }
         if (last) {
             uint64_t gap = entry->address - last->address;
-            bool same_owner = strcmp(next.owner, symbol_of(table, last).owner) == 0;
+            bool same_owner = strcmp(next.owner, kallsyms_symbol(table, last).owner) == 0;
             if (gap <= (same_owner ? FUNCTION_SIZE_LIMIT : LAST_FUNCTION_SIZE))
                 last->size = (uint32_t)gap;
         }
@@ -104,7 +105,7 @@ bool kallsyms_find(const struct kallsyms *table, uint64_t address, struct kernel
     size_t after = vec_upper_bound(&table->entries, address, address);
     if (!after)
         return false;
-    *symbol = symbol_of(table, &table->entries.items[after - 1]);
+    *symbol = kallsyms_symbol(table, &table->entries.items[after - 1]);
     return address - symbol->address < symbol->size;
 }
 
@@ -128,4 +129,14 @@ bool kallsyms_are_visible(void) {
         if (strtoull(line, NULL, 16))
             return true;
     return false;
+}
+
+void kallsyms_load(struct kallsyms *table) {
+    AUTO(buffer_free) struct buffer text = {0};
+    if (!kallsyms_are_visible() || kallsyms_load_cache(table) ||
+        !file_read("/proc/kallsyms", TEXT_LIMIT, &text))
+        return;
+    kallsyms_add_text(table, buffer_span(&text));
+    kallsyms_finish(table);
+    kallsyms_save_cache(table);
 }

@@ -30,11 +30,15 @@ struct kernel_symbol {
 /* The text may be cut anywhere. */
 void kallsyms_add_text(struct kallsyms *table, struct span text);
 void kallsyms_finish(struct kallsyms *table);
+struct kernel_symbol kallsyms_symbol(const struct kallsyms *table,
+                                     const struct kallsyms_entry *entry);
 bool kallsyms_find(const struct kallsyms *table, uint64_t address, struct kernel_symbol *symbol);
 void kallsyms_free(struct kallsyms *table);
 
 /* False where this user is shown zeros for addresses. */
 bool kallsyms_are_visible(void);
+/* The whole table at once, through the cache. It is empty where the addresses are hidden. */
+void kallsyms_load(struct kallsyms *table);
 bool kallsyms_load_cache(struct kallsyms *table);
 /* Failing to is no error. */
 void kallsyms_save_cache(const struct kallsyms *table);

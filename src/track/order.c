@@ -113,6 +113,31 @@ void order_drain(struct order *order, void (*take)(void *context, const struct o
     }
 }
 
+static bool any_pending(const struct ring *ring, bool (*test)(void *, struct span), void *context) {
+    for (uint64_t at = ring->tail, head = read_head(ring); at < head;) {
+        struct perf_event_header header = perf_record_header(word_at(ring, at));
+        if (header.size < SMALLEST_RECORD || header.size % 8)
+            return false;
+        if (header.type != PERF_RECORD_SAMPLE) {
+            uint64_t start[SMALLEST_RECORD / 8];
+            for (size_t i = 0; i < ARRAY_LEN(start); i++)
+                start[i] = number_at(ring, at + 8 * i);
+            if (test(context, (struct span){(const uint8_t *)start, sizeof start}))
+                return true;
+        }
+        at += header.size;
+    }
+    return false;
+}
+
+bool order_any_pending(const struct order *order, bool (*test)(void *context, struct span start),
+                       void *context) {
+    vec_for_each (ring, &order->rings)
+        if (any_pending(ring, test, context))
+            return true;
+    return false;
+}
+
 void order_free(struct order *order) {
     vec_free(&order->rings);
     vec_free(&order->heap);

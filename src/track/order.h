@@ -38,4 +38,8 @@ struct order {
 /* Hands on the records that the rings hold now, and frees their room. */
 void order_drain(struct order *order, void (*take)(void *context, const struct ordered_record *),
                  void *context);
+/* Whether `test` holds for a record that is still to be handed on, other than a sample. It sees
+ * only a record's first 40 bytes. May be called from within `take`. */
+bool order_any_pending(const struct order *order, bool (*test)(void *context, struct span start),
+                       void *context);
 void order_free(struct order *order);

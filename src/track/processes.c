@@ -124,6 +124,24 @@ void processes_forget(struct processes *table, uint64_t exited_before) {
                 table->exits.len * sizeof *table->exits.items);
 }
 
+void processes_census(struct processes *table, const u32_vec *pids) {
+    AUTO(map_free) struct map present = {0};
+    vec_for_each (pid, pids)
+        map_insert(&present, *pid, NULL);
+    AUTO_VEC u32_vec gone = {0};
+    for (struct map_entry *entry = NULL; (entry = map_next(&table->by_pid, entry));) {
+        struct process *process = entry->pointer;
+        bool is_absent = !map_find(&present, process->pid);
+        if (is_absent && process->was_absent)
+            vec_push(&gone, process->pid);
+        process->was_absent = is_absent;
+    }
+    vec_for_each (pid, &gone) {
+        process_free(map_pointer(&table->by_pid, *pid));
+        map_remove(&table->by_pid, *pid);
+    }
+}
+
 void processes_free(struct processes *table) {
     for (struct map_entry *entry = NULL; (entry = map_next(&table->by_pid, entry));)
         process_free(entry->pointer);

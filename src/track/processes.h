@@ -20,6 +20,7 @@ struct process {
     struct address_space space;
     struct tracked_module *anonymous; /* or NULL */
     bool is_stale;                    /* records about it may be missing */
+    bool was_absent;                  /* from the last census */
     bool is_execing;                  /* its registers may still be those of the program before */
 };
 
@@ -41,6 +42,9 @@ void processes_name(struct processes *table, const struct name_event *event);
 /* A thread can be sampled on its way out, so it is only forgotten by processes_forget. */
 void processes_exit(struct processes *table, const struct task_event *event);
 void processes_forget(struct processes *table, uint64_t exited_before);
+/* `pids` are those that there are. Forgets any other that the last census lacked too; one that only
+ * this lacks may be younger than the list. */
+void processes_census(struct processes *table, const u32_vec *pids);
 void processes_free(struct processes *table);
 
 /* Writes the records of the thread and its process, if that is still to do. */

@@ -2,10 +2,15 @@
 
 #include "base/clock.h"
 #include "track/jit_symbols.h"
+#include "track/pidless.h"
 #include "track/processes.h"
 #include "track/sample_stacks.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #define EXIT_GRACE (200 * MILLISECOND)
+#define OWN_NAME "scorch (the recorder)"
 
 struct tracker {
     struct writer *writer;
@@ -13,6 +18,10 @@ struct tracker {
     struct modules modules;
     struct sample_stacks *stacks;
     uint64_t latest_time;
+    const struct order *ahead; /* or NULL */
+    u32_vec unadopted;
+    struct pidless pidless;
+    struct processes stand_ins; /* by enum pidless_kind */
 };
 
 struct tracker *tracker_new(struct writer *writer, const struct tracker_options *options) {
@@ -28,6 +37,9 @@ void tracker_free(struct tracker *tracker) {
         return;
     sample_stacks_free(tracker->stacks);
     processes_free(&tracker->processes);
+    processes_free(&tracker->stand_ins);
+    vec_free(&tracker->unadopted);
+    vec_free(&tracker->pidless.functions);
     modules_free(&tracker->modules);
     free(tracker);
 }
@@ -73,7 +85,23 @@ static void sweep_modules(struct tracker *tracker) {
     modules_sweep(&tracker->modules);
 }
 
+/* Every record about a task begins with its pid. */
+static uint32_t pid_of(struct span record) {
+    struct cursor body = perf_record_body(record);
+    return cursor_u32(&body);
+}
+
+static void follow_fork(struct tracker *tracker, const struct task_event *event) {
+    /* The child may be gone long before its parent is. */
+    if (tracker->ahead && is_pid(event->parent_pid) &&
+        processes_get(&tracker->processes, event->parent_pid)->is_stale)
+        tracker_adopt(tracker, event->parent_pid);
+    processes_fork(&tracker->processes, event);
+}
+
 void tracker_follow(struct tracker *tracker, struct span record) {
+    if (!is_pid(pid_of(record)))
+        return;
     uint32_t type = perf_record_header(record).type;
     struct map_event mapping;
     struct name_event name;
@@ -86,7 +114,7 @@ void tracker_follow(struct tracker *tracker, struct span record) {
     } else if (type == PERF_RECORD_COMM && perf_parse_name(record, &name)) {
         processes_name(&tracker->processes, &name);
     } else if (type == PERF_RECORD_FORK && perf_parse_task(record, &task)) {
-        processes_fork(&tracker->processes, &task);
+        follow_fork(tracker, &task);
     } else if (type == PERF_RECORD_EXIT && perf_parse_task(record, &task)) {
         tracker->latest_time = task.time;
         processes_exit(&tracker->processes, &task);
@@ -96,7 +124,27 @@ void tracker_follow(struct tracker *tracker, struct span record) {
 static void adopt_thread(struct tracker *tracker, uint32_t pid, uint32_t tid) {
     char name[THREAD_NAME_SIZE];
     if (proc_thread_name(pid, tid, name))
-        processes_name(&tracker->processes, &(struct name_event){pid, tid, name});
+        processes_name(&tracker->processes,
+                       &(struct name_event){pid, tid, pid == (uint32_t)getpid() ? OWN_NAME : name});
+}
+
+static bool begins_a_program(void *pid, struct span record) {
+    struct perf_event_header header = perf_record_header(record);
+    struct task_event task;
+    bool is_exec = header.type == PERF_RECORD_COMM && header.misc & PERF_RECORD_MISC_COMM_EXEC;
+    bool is_birth = header.type == PERF_RECORD_FORK && perf_parse_task(record, &task) &&
+                    task.pid != task.parent_pid;
+    return (is_exec || is_birth) && pid_of(record) == *(uint32_t *)pid;
+}
+
+/* Until the stream has caught up, what /proc showed belongs to a later program. */
+static void forget_if_ahead(struct tracker *tracker, struct process *process) {
+    if (!tracker->ahead || !order_any_pending(tracker->ahead, begins_a_program, &process->pid))
+        return;
+    process->space.mappings.len = 0;
+    process->name[0] = '\0';
+    for (struct map_entry *entry = NULL; (entry = map_next(&process->threads, entry));)
+        ((struct thread *)entry->pointer)->name[0] = '\0';
 }
 
 void tracker_adopt(struct tracker *tracker, uint32_t pid) {
@@ -115,6 +163,46 @@ void tracker_adopt(struct tracker *tracker, uint32_t pid) {
         adopt_thread(tracker, pid, *tid);
     if (!status.is_kernel_thread)
         proc_scan_mappings(pid, follow_mapping, tracker);
+    forget_if_ahead(tracker, process);
+}
+
+void tracker_look_ahead(struct tracker *tracker, const struct order *order) {
+    tracker->ahead = order;
+}
+
+static bool needs_adopting(const struct tracker *tracker, uint32_t pid) {
+    const struct process *process = map_pointer(&tracker->processes.by_pid, pid);
+    return !process || process->is_stale;
+}
+
+void tracker_census(struct tracker *tracker, const u32_vec *pids) {
+    processes_census(&tracker->processes, pids);
+    tracker->unadopted.len = 0;
+    vec_for_each (pid, pids)
+        if (needs_adopting(tracker, *pid))
+            vec_push(&tracker->unadopted, *pid);
+}
+
+/* Processes that may never be sampled get only some of the descriptors. */
+static bool adopt_next(struct tracker *tracker) {
+    struct rlimit open_files;
+    if (!tracker->unadopted.len || getrlimit(RLIMIT_NOFILE, &open_files) != 0 ||
+        tracker->modules.all.len > open_files.rlim_cur / 4)
+        return false;
+    uint32_t pid = tracker->unadopted.items[--tracker->unadopted.len];
+    if (needs_adopting(tracker, pid))
+        tracker_adopt(tracker, pid);
+    return true;
+}
+
+void tracker_learn_idle(struct tracker *tracker) {
+    AUTO(kallsyms_free) struct kallsyms table = {0};
+    kallsyms_load(&table);
+    pidless_learn(&tracker->pidless, &table);
+}
+
+bool tracker_is_idle(const struct tracker *tracker, const struct perf_sample *taken) {
+    return pidless_classify(&tracker->pidless, taken) == PIDLESS_IDLE;
 }
 
 void tracker_expect(struct tracker *tracker, uint32_t pid) {
@@ -129,13 +217,28 @@ void tracker_distrust(struct tracker *tracker) {
         ((struct process *)entry->pointer)->is_stale = true;
 }
 
-void tracker_sample(struct tracker *tracker, const struct perf_sample *taken,
-                    struct sample sample) {
+static struct thread *stand_in(struct tracker *tracker, enum pidless_kind kind) {
+    struct thread *thread = processes_thread(&tracker->stand_ins, kind, 0);
+    thread->process->pid = 0;
+    snprintf(thread->process->name, THREAD_NAME_SIZE, "%s", pidless_name(kind));
+    return thread;
+}
+
+static struct thread *sampled_thread(struct tracker *tracker, const struct perf_sample *taken) {
+    enum pidless_kind kind = pidless_classify(&tracker->pidless, taken);
+    if (kind != HAS_PID)
+        return stand_in(tracker, kind);
     struct thread *thread = processes_thread(&tracker->processes, taken->pid, taken->tid);
     if (thread->process->is_stale)
         tracker_adopt(tracker, taken->pid);
-    else if (!thread->name[0] && thread->recorded_id == NOT_RECORDED)
+    else if (!thread->name[0] && thread->recorded_id == NOT_RECORDED && thread->process->name[0])
         adopt_thread(tracker, taken->pid, taken->tid);
+    return thread;
+}
+
+void tracker_sample(struct tracker *tracker, const struct perf_sample *taken,
+                    struct sample sample) {
+    struct thread *thread = sampled_thread(tracker, taken);
     tracker->latest_time = taken->time;
     sample.thread = thread_record(thread, tracker->writer);
     sample.stack = sample_stacks_record(tracker->stacks, thread->process, taken, &sample);
@@ -143,7 +246,7 @@ void tracker_sample(struct tracker *tracker, const struct perf_sample *taken,
 }
 
 bool tracker_work(struct tracker *tracker) {
-    return sample_stacks_work(tracker->stacks);
+    return adopt_next(tracker) || sample_stacks_work(tracker->stacks);
 }
 
 static void write_jit_names(struct tracker *tracker, bool is_last) {
@@ -159,7 +262,7 @@ void tracker_settle(struct tracker *tracker) {
 }
 
 void tracker_finish(struct tracker *tracker) {
-    while (tracker_work(tracker))
+    while (sample_stacks_work(tracker->stacks))
         ;
     write_jit_names(tracker, true);
 }

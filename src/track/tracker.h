@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "recording/writer.h"
-#include "track/perf_record.h"
+#include "track/order.h"
 
 struct tracker_options {
     const struct arch *kernel_arch;
@@ -23,6 +23,16 @@ void tracker_sample(struct tracker *tracker, const struct perf_sample *taken, st
 
 /* Learns of a process that is already running from /proc. */
 void tracker_adopt(struct tracker *tracker, uint32_t pid);
+/* Lets the tracker see, in the records that are still to come, when /proc is too far ahead of the
+ * stream to be believed. */
+void tracker_look_ahead(struct tracker *tracker, const struct order *order);
+/* `pids` are all the processes that there are to follow. Those that are new are adopted when they
+ * are first sampled, or during tracker_work if that comes sooner. */
+void tracker_census(struct tracker *tracker, const u32_vec *pids);
+/* Reads the kernel's symbols, by which tracker_is_idle tells an idle CPU's interrupts from idling.
+ */
+void tracker_learn_idle(struct tracker *tracker);
+bool tracker_is_idle(const struct tracker *tracker, const struct perf_sample *taken);
 /* Learns of a process that is about to exec, and whose records will tell the rest. */
 void tracker_expect(struct tracker *tracker, uint32_t pid);
 /* Records were lost, so each process is read from /proc again when it is next sampled. */

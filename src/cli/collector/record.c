@@ -24,16 +24,22 @@ static struct error *run_record_command(struct invocation *call) {
 
 const struct command record_command = {
     .name = "record",
-    .summary = "sample a command or a running process",
+    .summary = "sample a command, running processes or the whole system",
     .usage = "[OPTIONS] [--] COMMAND [ARG...]\n"
-             "[OPTIONS] -p PID[,PID...]",
+             "[OPTIONS] -p PID[,PID...]\n"
+             "[OPTIONS] -a | --cgroup PATH [[--] COMMAND [ARG...]]",
     .description =
         "Samples a program as `scorch record` does, but adds no names: `scorch resolve` does that\n"
         "later, on any machine. With `-o -` the recording goes to standard output, and the\n"
         "command's output to standard error.",
     .examples = "scorch-collect record -o run.scorch -- ./my-program\n"
                 "adb exec-out './scorch-collect record -q -p 812 -d 10s -o -' > run.scorch",
-    .groups = (const struct option_group[]){{"Recording", record_options}, {0}},
+    .groups =
+        (const struct option_group[]){
+            {"Target", target_options, offsetof(struct record_settings, target)},
+            {"Recording", record_options},
+            {0},
+        },
     .settings_size = sizeof(struct record_settings),
     .defaults = &(const struct record_settings)RECORD_DEFAULTS,
     .runs_a_command = true,
