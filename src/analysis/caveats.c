@@ -3,6 +3,7 @@
 #include "analysis/cpu_time.h"
 #include "analysis/missing_names.h"
 #include "base/text.h"
+#include "recording/raw_stack.h"
 
 #include <math.h>
 
@@ -211,12 +212,29 @@ static void check_cpu_time(const struct selection *selection, caveat_vec *caveat
                     text_duration(untold).text);
 }
 
+static char *advise_on_tables(const struct profile *profile) {
+    struct buffer hint = {0};
+    vec_for_each (input, &profile->inputs) {
+        if (input->recording->raw_stack_chunks.len) {
+            buffer_add_text(&hint, "scorch resolve");
+            input_add_word(input, &hint);
+            break;
+        }
+    }
+    if (!hint.len)
+        buffer_add_text(&hint, "record with --keep-stacks, then scorch resolve");
+    buffer_add_text(&hint, " --symbols DIR, where DIR has the unstripped binaries");
+    return buffer_take_string(&hint);
+}
+
 static void check_stacks(const struct selection *selection, caveat_vec *caveats) {
-    struct amount ends[STACK_END_COUNT], truncated = {0};
+    struct amount ends[STACK_END_COUNT], truncated = {0}, for_want_of_tables = {0};
     selection_stack_ends(selection, ends);
     size_t reasons = 0;
     for (unsigned end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++) {
         amount_add(&truncated, ends[end]);
+        if (stack_end_wants_tables(end))
+            amount_add(&for_want_of_tables, ends[end]);
         reasons += ends[end].samples > 0;
     }
     if (amount_share(truncated, selection->total) < NOTABLE_TRUNCATION)
@@ -229,7 +247,10 @@ static void check_stacks(const struct selection *selection, caveat_vec *caveats)
                               ? "they were"
                               : caveat_percent(amount_share(ends[end], selection->total)).text,
                           stack_end_reason(end));
-    caveats_add(caveats, "truncated-stacks", NULL,
+    AUTO_FREE char *hint = amount_share(for_want_of_tables, selection->total) >= NOTABLE_TRUNCATION
+                               ? advise_on_tables(selection->profile)
+                               : NULL;
+    caveats_add(caveats, "truncated-stacks", hint,
                 "%s of the stacks are truncated, so their outer callers' totals are too low: %s",
                 caveat_percent(amount_share(truncated, selection->total)).text,
                 buffer_string(&text));

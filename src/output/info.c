@@ -152,6 +152,9 @@ void info_text(const struct selection *selection, const caveat_vec *caveats,
     print_fact(terminal, "Threads", "%s in %s process%s", text_count(census.threads).text,
                text_count(census.pids).text, census.pids == 1 ? "" : "es");
     print_stacks(terminal, &census);
+    if (profile->inputs.items[0].recording->raw_stack_chunks.len)
+        print_fact(terminal, "Private",
+                   "it holds raw stack memory (--keep-stacks), which may contain secrets");
     if (usage->recorder_cpu_ns)
         print_fact(terminal, "Recorder", "%s CPU, %s of memory at most",
                    text_duration(usage->recorder_cpu_ns).text,
@@ -165,6 +168,7 @@ static void json_origin(struct json *json, const struct recording *recording) {
     json_uint(json, "format_version", recording->format_version);
     json_bool(json, "complete", recording->complete);
     json_uint(json, "damaged_chunks", recording->damaged_chunks);
+    json_bool(json, "raw_stacks", recording->raw_stack_chunks.len > 0);
     json_uint(json, "file_bytes", recording->file_size);
     json_string(json, "recorder", recording->run.recorder);
     json_uint(json, "started_unix_ns", recording->run.started_unix_ns);

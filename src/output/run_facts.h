@@ -23,5 +23,3 @@ struct short_text weight_text(uint64_t unit, uint64_t weight);
 void json_run(struct json *json, const struct profile *profile);
 /* The member `cpu_time`: the account of it, or null. */
 void json_cpu_time(struct json *json, const struct selection *selection);
-/* Two members: `warnings`, the sentences, and `caveats`, with the code and hint of each. */
-void json_caveats(struct json *json, const caveat_vec *caveats);

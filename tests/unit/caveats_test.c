@@ -136,6 +136,18 @@ static void truncated_stacks_are_told_with_their_reason(void **state) {
     assert_sketch(&sketch, "truncated-stacks", "20% of the stacks are truncated");
 }
 
+static void stacks_that_lacked_tables_get_a_way_to_finish_them(void **state) {
+    struct sketch sketch = run_of(0, 900, 901);
+    sketch.next.stack =
+        writer_stack(sketch.writer, STACK_NO_TABLES, writer_frame(sketch.writer, 0, 0, 0, NULL));
+    for (int i = 0; i < 100; i++)
+        writer_sample(sketch.writer, &sketch.next);
+    AUTO_PROFILE struct profile *profile = sketch_profile(&sketch);
+    assert_caveats(profile, "truncated-stacks", "[record with --keep-stacks, then");
+    vec_push(&profile->inputs.items[0].recording->raw_stack_chunks, (struct span){0});
+    assert_caveats(profile, "truncated-stacks", "[scorch resolve a.scorch --symbols DIR");
+}
+
 static void modules_without_names_are_told_with_their_share(void **state) {
     struct sketch sketch = run_of(0, 700, 1000);
     sketch_samples(&sketch, 299, "main;/opt/libz.so!libz.so+0x10");
@@ -173,6 +185,7 @@ int main(void) {
         cmocka_unit_test(few_samples_and_none_are_told),
         cmocka_unit_test(a_dead_recorder_damage_and_notes_are_told),
         cmocka_unit_test(truncated_stacks_are_told_with_their_reason),
+        cmocka_unit_test(stacks_that_lacked_tables_get_a_way_to_finish_them),
         cmocka_unit_test(modules_without_names_are_told_with_their_share),
         cmocka_unit_test(merging_unlike_files_is_told),
     };
