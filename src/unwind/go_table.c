@@ -117,12 +117,12 @@ bool go_table_rule(const struct image *image, uint64_t address, struct rule *rul
         !find_frame_size(&table, &function, address, &size, work))
         return false;
     *start = function.start;
-    if (is_named(&table, &function, "runtime.sigtramp")) {
-        *rule = rule_end(STACK_ELSEWHERE);
-    } else if (function.flags & FLAG_TOP_FRAME || is_named(&table, &function, "runtime.mcall") ||
-               is_named(&table, &function, "runtime.morestack")) {
+    bool handles_signals = is_named(&table, &function, "runtime.sigtramp");
+    if ((function.flags & FLAG_TOP_FRAME && !handles_signals) ||
+        is_named(&table, &function, "runtime.mcall") ||
+        is_named(&table, &function, "runtime.morestack")) {
         *rule = rule_end(STACK_WHOLE); /* the last two start the scheduler's stack afresh */
-    } else if (function.flags & FLAG_WRITES_SP) {
+    } else if (function.flags & FLAG_WRITES_SP || handles_signals) {
         *rule = rule_end(STACK_ELSEWHERE);
     } else {
         *rule = frame_rule(image->arch, size);

@@ -39,6 +39,7 @@ static const struct landmark {
     /* What glibc's makecontext has a coroutine return to. */
     {ARCH_X86_64, CODE("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"), AT(0), ROOT},
     {ARCH_X86, CODE("\x8d\x24\x9c\x83\x3c\x24\0"), AT(0), ROOT},
+    {ARCH_AARCH64, CODE("\x1f\x20\x03\xd5\xe0\x03\x13\xaa"), AT(0), PLANTED_ROOT},
     {ARCH_ARMV7, CODE("\x04\0\xb0\xe1"), AT(0), PLANTED_ROOT},
     {ARCH_ARMV7, CODE("\x20\0"), AT(0), PLANTED_ROOT},
 };

@@ -125,7 +125,8 @@ void site_examine(struct image *image, uint64_t offset, enum arrival arrival, st
         return;
     uint64_t address = inquiry.inside + !inquiry.interrupted;
     inquiry.place = (struct code_place){image, address, instruction_set_at(image, address, arrival),
-                                        !inquiry.interrupted, work};
+                                        !inquiry.interrupted};
+    inquiry.place.work = work;
     if (!inquiry.interrupted)
         site->kind = call_before(&inquiry.place);
     if (from_landmark(&inquiry) || from_go_table(&inquiry) || from_fde(&inquiry))

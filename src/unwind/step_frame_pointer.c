@@ -25,7 +25,7 @@ static enum site_kind site_in_slot(struct walker *walker, uint64_t slot, uint64_
 static bool holds_return_address(struct walker *walker, uint64_t start, uint64_t end) {
     uint64_t word;
     for (uint64_t slot = start; slot < end; slot += walker->arch->word_size, walker->work++)
-        if (site_in_slot(walker, slot, &word) != SITE_NO_CALL)
+        if (walker->work > WORK_LIMIT || site_in_slot(walker, slot, &word) != SITE_NO_CALL)
             return true;
     return false;
 }

@@ -1,10 +1,5 @@
 #include "unwind/walker.h"
 
-enum {
-    /* Table bytes, expression operations and instructions that one walk may go through. */
-    WORK_LIMIT = 2 << 20,
-};
-
 /* Signatures and tags lie above the highest address that the process can have. */
 static uint64_t code_mask(const struct capture *capture, const struct address_space *space) {
     if (capture->arch->id == ARCH_ARMV7)

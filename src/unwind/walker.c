@@ -1,5 +1,9 @@
 #include "unwind/walker.h"
 
+enum {
+    SIGNAL_FRAME_LIMIT = 16384,
+};
+
 static uint64_t slot_address(const struct past_step *step, const struct rule *rule,
                              unsigned number) {
     return step->cfa + (uint64_t)((int64_t)rule->slots[number] * RULE_SLOT_SIZE);
@@ -47,9 +51,9 @@ void walker_settle(struct walker *walker) {
 }
 
 void walker_resume(struct walker *walker, uint64_t pc, uint64_t sp) {
+    walker->left_stack = !walker_holds(walker, sp) && sp - walker->sp > SIGNAL_FRAME_LIMIT;
     walker_return(walker, pc, sp);
     walker->arrival = ARRIVAL_INTERRUPT;
-    walker->left_stack = !walker_holds(walker, sp);
 }
 
 const struct cached_site *walker_learn_site(struct walker *walker, struct image *image,

@@ -6,6 +6,8 @@
 
 enum {
     TRAIL_LENGTH = 64,
+    /* Table bytes, expression operations and instructions that one walk may go through. */
+    WORK_LIMIT = 2 << 20,
 };
 
 /* A step that was taken by RULE_OFFSETS, whose saved registers have not been fetched. */
