@@ -66,7 +66,7 @@ struct command {
     const struct option_group *groups; /* -h and -q are added to every command */
     size_t settings_size;
     const void *defaults; /* NULL for zeros */
-    bool runs_a_command;  /* options end at the first word, and failure is EXIT_SCORCH_FAILED */
+    bool runs_a_command;  /* options end at the first word, and with one failure is status 125 */
     struct error *(*run)(struct invocation *call);
 };
 

@@ -38,7 +38,7 @@ static struct error *run_command(const struct program *program, const struct com
     console_clear_status(&call.console);
     options_release(command, settings);
 
-    if (err && !err->exit_status && command->runs_a_command)
+    if (err && !err->exit_status && command->runs_a_command && call.word_count)
         err->exit_status = EXIT_SCORCH_FAILED;
     if (err && err->exit_status == EXIT_USAGE && !err->hint)
         error_hint(err, "%s %s --help", program->name, command->name);

@@ -89,14 +89,11 @@ uint64_t system_ring_allowance(size_t online_cpus) {
 }
 
 void system_raise_limits(void) {
-    const int resources[] = {RLIMIT_NOFILE, RLIMIT_MEMLOCK};
-    for (size_t i = 0; i < ARRAY_LEN(resources); i++) {
-        struct rlimit limit;
-        if (getrlimit(resources[i], &limit) != 0)
-            continue;
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(resources[i], &limit);
-    }
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0)
+        setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 const struct arch *system_kernel_arch(void) {

@@ -134,23 +134,21 @@ bool mapped_file_has_changed(const struct mapped_file *file) {
            now.st_mtim.tv_nsec != file->status.st_mtim.tv_nsec;
 }
 
-bool mapped_file_snapshot(struct mapped_file *file) {
-    AUTO(mapped_file_close)
-    struct mapped_file copy = {.fd = memfd_create("scorch", MFD_CLOEXEC), .status = file->status};
+void mapped_file_snapshot(struct mapped_file *file) {
+    AUTO(mapped_file_close) struct mapped_file copy = {.fd = memfd_create("scorch", MFD_CLOEXEC)};
     if (copy.fd < 0 || !file_write_all(copy.fd, file->bytes) || mapped_file_has_changed(file))
-        return false;
+        return;
     /* Resolving asks how old the file is, and whose. Only root can give the copy away. */
     futimens(copy.fd, (struct timespec[]){file->status.st_atim, file->status.st_mtim});
     if (geteuid() == 0 && fchown(copy.fd, file->status.st_uid, file->status.st_gid) != 0)
-        return false;
-    struct error *err = open_image(&copy);
-    error_free(err);
-    if (err)
-        return false;
+        return;
+    error_free(open_image(&copy));
+    if (!copy.image)
+        return;
     struct mapped_file original = *file;
-    *file = copy;
-    copy = original;
-    return true;
+    *file =
+        (struct mapped_file){original.fd, original.status, true, copy.fd, copy.bytes, copy.image};
+    copy = (struct mapped_file){.fd = -1, .bytes = original.bytes, .image = original.image};
 }
 
 void mapped_file_close(struct mapped_file *file) {
@@ -158,4 +156,6 @@ void mapped_file_close(struct mapped_file *file) {
         image_close(TAKE(file->image));
     file_unmap(&file->bytes);
     file_close(&file->fd);
+    if (file->has_copy)
+        file_close(&file->copy_fd);
 }

@@ -9,7 +9,9 @@
 struct mapped_file {
     int fd;
     struct stat status; /* when it was opened */
-    struct span bytes;
+    bool has_copy;
+    int copy_fd;
+    struct span bytes; /* of the copy, if there is one */
     struct image *image;
 };
 
@@ -19,8 +21,8 @@ ERROR_RESULT struct error *mapped_file_open(const struct map_event *event, uint3
                                             struct mapped_file *file);
 /* Whether someone has written to it since. */
 bool mapped_file_has_changed(const struct mapped_file *file);
-/* Swaps the file for a copy in memory, which nobody can overwrite. False if that failed. */
-bool mapped_file_snapshot(struct mapped_file *file);
+/* Reads from a copy in memory from now on, which nobody can overwrite. Failing to is no error. */
+void mapped_file_snapshot(struct mapped_file *file);
 void mapped_file_close(struct mapped_file *file);
 
 /* The length of a mapping's path without the kernel's " (deleted)". */

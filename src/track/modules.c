@@ -85,10 +85,10 @@ static void snapshot_if_fresh(struct modules *modules, struct tracked_module *mo
     if (!modules->hold_files || size > SNAPSHOT_SIZE_LIMIT ||
         modules->snapshot_bytes + size > SNAPSHOT_TOTAL_LIMIT ||
         time(NULL) - module->file.status.st_ctime > SNAPSHOT_AGE_SECONDS ||
-        text_starts_with(module->path, "/usr/") || !module->build_id.size)
+        text_starts_with(module->path, "/usr/"))
         return;
-    module->is_snapshot = mapped_file_snapshot(&module->file);
-    modules->snapshot_bytes += module->is_snapshot ? size : 0;
+    mapped_file_snapshot(&module->file);
+    modules->snapshot_bytes += module->file.has_copy ? size : 0;
 }
 
 static struct tracked_module *find_file(struct modules *modules, const struct map_event *event,
@@ -153,7 +153,7 @@ uint32_t modules_record(struct modules *modules, struct tracked_module *module) 
 static void release(struct modules *modules, struct tracked_module *module) {
     if (map_pointer(&modules->by_key, module->key) == module)
         map_remove(&modules->by_key, module->key);
-    modules->snapshot_bytes -= module->is_snapshot ? module->file.bytes.size : 0;
+    modules->snapshot_bytes -= module->file.has_copy ? module->file.bytes.size : 0;
     mapped_file_close(&module->file);
     buffer_free(&module->vdso);
     jit_symbols_free(module->jit);

@@ -17,7 +17,6 @@ struct tracked_module {
     char *problem; /* why it has no image, or NULL */
     struct identity build_id;
     struct mapped_file file;
-    bool is_snapshot;
     struct buffer vdso;
     struct jit_symbols *jit; /* for anonymous code */
     bool is_mapped;          /* for modules_sweep */

@@ -289,7 +289,10 @@ size_t tracker_running_processes(const struct tracker *tracker) {
 }
 
 void tracker_held_files(const struct tracker *tracker, struct map *fds) {
-    vec_for_each (module, &tracker->modules.all)
-        if ((*module)->recorded_id != NOT_RECORDED && (*module)->file.fd >= 0)
-            map_insert(fds, (*module)->recorded_id, NULL)->value = (uint64_t)(*module)->file.fd;
+    vec_for_each (module, &tracker->modules.all) {
+        const struct mapped_file *file = &(*module)->file;
+        if ((*module)->recorded_id != NOT_RECORDED && file->fd >= 0)
+            map_insert(fds, (*module)->recorded_id, NULL)->value =
+                (uint64_t)(file->has_copy ? file->copy_fd : file->fd);
+    }
 }
