@@ -1,0 +1,20 @@
+#include "cli/commands.h"
+#include "cli/doctor_examine.h"
+
+static struct error *run_doctor(struct invocation *call) {
+    if (call->word_count)
+        return usage_error("unexpected word '%s'", call->words[0]);
+    return doctor_examine(call, call->settings);
+}
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .summary = DOCTOR_SUMMARY,
+    .usage = "[OPTIONS]",
+    .description = DOCTOR_DESCRIPTION,
+    .examples = "scorch doctor\n"
+                "scorch doctor --fix",
+    .groups = (const struct option_group[]){{"Options", doctor_options}, {0}},
+    .settings_size = sizeof(struct doctor_settings),
+    .run = run_doctor,
+};

@@ -1,0 +1,24 @@
+/* The `doctor` command on this machine, shared by scorch and scorch-collect. */
+#pragma once
+
+#include "cli/command.h"
+
+enum doctor_format {
+    DOCTOR_TEXT,
+    DOCTOR_JSON,
+};
+
+struct doctor_settings {
+    unsigned format;
+    bool fix;
+};
+
+extern const struct command_option doctor_options[];
+
+#define DOCTOR_SUMMARY "say what can be profiled here, and how to unlock the rest"
+#define DOCTOR_DESCRIPTION                                                                         \
+    "Checks the kernel, this user's rights and the installation. For all that does not work it\n"  \
+    "gives the least change that would do. Exits with 1 if nothing at all can be profiled."
+
+ERROR_RESULT struct error *doctor_examine(struct invocation *call,
+                                          const struct doctor_settings *settings);
