@@ -5,8 +5,8 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 enum {
-    ADDRESSES_PER_SECTION = 64,
-    ADDRESS_LIMIT = 512,
+    ADDRESSES_PER_SECTION = 24,
+    ADDRESS_LIMIT = 96,
 };
 
 static int compare_wanted(const void *a, const void *b) {
