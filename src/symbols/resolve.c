@@ -2,6 +2,7 @@
 
 #include "symbols/debug_server.h"
 #include "symbols/embed.h"
+#include "symbols/finish_stacks.h"
 #include "symbols/names_builder.h"
 
 #include <pthread.h>
@@ -159,6 +160,13 @@ static void plan_jobs(struct resolver *resolver) {
     vec_sort(&resolver->jobs, larger_first);
 }
 
+static bool has_any_names(const struct recording *recording) {
+    vec_for_each (module, &recording->modules)
+        if (module->names)
+            return true;
+    return false;
+}
+
 void resolve(struct recording *recording, const struct resolve_options *options) {
     AUTO_FREE struct module_symbols **opened =
         memory_new(recording->modules.len, sizeof(struct module_symbols *));
@@ -168,6 +176,8 @@ void resolve(struct recording *recording, const struct resolve_options *options)
                                 .progress_lock = PTHREAD_MUTEX_INITIALIZER,
                                 .progress = {show_locked, &resolver}};
     resolver.server = debug_server_new(&resolver.progress);
+    if (options->again || options->embed_code || !has_any_names(recording))
+        finish_stacks(recording, options, resolver.server);
     plan_jobs(&resolver);
     run_jobs(&resolver);
     embed_hot_code(recording, opened, options);
