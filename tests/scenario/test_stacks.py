@@ -29,7 +29,7 @@ def test_each_shape_has_its_stack(record, build, compiler, flags, left_out):
     need(compiler, *flags)
     names = [name for name in SHAPES if name not in left_out]
     program = build("shapes.c", *flags, compiler=compiler)
-    check_shapes(record(program, 30, *names, options=RATE).stacks(), names)
+    check_shapes(record(program, 10, *names * 3, options=RATE).stacks(), names)
 
 
 def test_stacks_run_through_the_vdso_and_the_plt(record, build):

@@ -6,6 +6,8 @@ from harness import Recording, scorch
 from stack_shapes import NO_TABLES, ON_ARMV7, SHAPES, check_shapes
 
 pytestmark = pytest.mark.guest
+# The emulated machine may lose a burst of samples, so each shape has several turns.
+ROUNDS = " ".join(list(SHAPES) * 4)
 # For each kernel and processor: the architecture and flags of each program.
 GUESTS = {
     ("aarch64", "max,pauth-impdef=on"): {
@@ -30,7 +32,7 @@ def test_each_shape_has_its_stack(build, tmp_path, kernel, cpu):
         name: cross(build, arch, "shapes.c", *flags) for name, (arch, flags) in programs.items()
     }
     commands = {
-        name: f"./collect record -o /out/{name}.scorch -- ./{name} 200 {' '.join(SHAPES)}"
+        name: f"./collect record -o /out/{name}.scorch -- ./{name} 50 {ROUNDS}"
         for name in programs
     }
     steps = run_steps(kernel, tmp_path, {"collect": collector(kernel), **inputs}, commands, cpu=cpu)
