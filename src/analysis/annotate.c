@@ -23,7 +23,8 @@ static struct site_index index_sites(const struct annotator *annotator) {
         index.by_frame[annotator->sites.items[i].frame] = i;
     for (uint32_t i = STACK_END_COUNT; i < profile->stacks.len; i++) {
         const struct recorded_stack *stack = &profile->stacks.items[i];
-        index.nearest[i] = index.by_frame[stack->frame] != NO_SITE ? i : index.nearest[stack->parent];
+        index.nearest[i] =
+            index.by_frame[stack->frame] != NO_SITE ? i : index.nearest[stack->parent];
     }
     return index;
 }
@@ -59,12 +60,24 @@ static int heaviest_first(const void *a, const void *b) {
     return order ? order : COMPARE(left->frame, right->frame);
 }
 
-/* Addresses and line numbers of different builds do not compare, so one build is annotated: that of
- * the heaviest site. */
+static uint32_t heaviest_module(const struct annotator *annotator) {
+    const struct profile *profile = annotator->profile;
+    AUTO_FREE uint64_t *weights = memory_new(profile->modules.len, sizeof *weights);
+    uint32_t heaviest = profile->frames.items[annotator->sites.items[0].frame].module;
+    vec_for_each (site, &annotator->sites) {
+        uint32_t module = profile->frames.items[site->frame].module;
+        weights[module] += site->weight;
+        if (weights[module] > weights[heaviest])
+            heaviest = module;
+    }
+    return heaviest;
+}
+
+/* Addresses and line numbers of different builds do not compare, so one build is annotated. */
 static void keep_one_build(struct annotator *annotator) {
     const struct profile *profile = annotator->profile;
     vec_sort(&annotator->sites, heaviest_first);
-    uint32_t chosen = profile->frames.items[annotator->sites.items[0].frame].module;
+    uint32_t chosen = heaviest_module(annotator);
     const struct identity *identity = &profile->modules.items[chosen].recorded->info.identity;
     AUTO_FREE bool *is_same = memory_new(profile->modules.len, sizeof *is_same);
     vec_push(&annotator->modules, chosen);
@@ -98,14 +111,15 @@ static void place_sites(struct annotator *annotator) {
         for (uint32_t level = site->level + 1; level-- > first;) {
             const struct place *place = profile_place(profile, frame, level);
             const struct profile_function *function = &profile->functions.items[place->function];
-            site->line = annotator_line(annotator, site->line,
-                                        (struct spelled_place){
-                                            .function = profile_string(profile, function->name),
-                                            .declared_file = profile_string(profile, function->file),
-                                            .declared_line = function->line,
-                                            .file = profile_string(profile, place->file),
-                                            .line = place->line,
-                                        });
+            site->line =
+                annotator_line(annotator, site->line,
+                               (struct spelled_place){
+                                   .function = profile_string(profile, function->name),
+                                   .declared_file = profile_string(profile, function->file),
+                                   .declared_line = function->line,
+                                   .file = profile_string(profile, place->file),
+                                   .line = place->line,
+                               });
         }
     }
 }
@@ -118,7 +132,8 @@ struct last_counted {
 
 static void add_total(struct annotation *annotation, const struct annotated_site *site,
                       const struct stack_amount *selected, struct last_counted last) {
-    if (site->instruction != SIZE_MAX && last.by_instruction[site->instruction] != selected->stack) {
+    if (site->instruction != SIZE_MAX &&
+        last.by_instruction[site->instruction] != selected->stack) {
         last.by_instruction[site->instruction] = selected->stack;
         amount_add(&annotation->instructions.items[site->instruction].total, selected->amount);
     }

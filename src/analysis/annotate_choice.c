@@ -5,10 +5,12 @@
 #include "symbols/bare_name.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
 /* From worst to best. */
 enum fit {
     FIT_NONE,
+    FIT_ANY_CASE, /* as Fortran has it */
     FIT_LAST_PARTS,
     FIT_BARE,
     FIT_FULL,
@@ -20,6 +22,13 @@ static bool is_last_parts(const char *name, const char *wanted) {
     return tail < length && text_ends_with(name, wanted) && strchr(":./ ", name[length - tail - 1]);
 }
 
+static const char *last_part(const char *bare) {
+    const char *last = bare + strlen(bare);
+    while (last > bare && !strchr(":.", last[-1]))
+        last--;
+    return last;
+}
+
 static enum fit fit_of(const char *name, const char *wanted) {
     if (strcmp(name, wanted) == 0)
         return FIT_FULL;
@@ -27,11 +36,10 @@ static enum fit fit_of(const char *name, const char *wanted) {
     if (strcmp(bare, wanted) == 0)
         return FIT_BARE;
     AUTO_FREE char *before_parameters = string_copy_n(name, strcspn(name, "("));
-    return is_last_parts(bare, wanted) || is_last_parts(name, wanted) ||
-                   is_last_parts(before_parameters, wanted) ||
-                   strcmp(before_parameters, wanted) == 0
-               ? FIT_LAST_PARTS
-               : FIT_NONE;
+    if (is_last_parts(bare, wanted) || is_last_parts(name, wanted) ||
+        is_last_parts(before_parameters, wanted) || strcmp(before_parameters, wanted) == 0)
+        return FIT_LAST_PARTS;
+    return strcasecmp(last_part(bare), wanted) == 0 ? FIT_ANY_CASE : FIT_NONE;
 }
 
 static bool is_in(const struct profile *profile, const struct profile_function *function,
@@ -46,7 +54,7 @@ static bool is_in(const struct profile *profile, const struct profile_function *
 static flat_vec best_fitting(const struct profile *profile, const flat_vec *rows,
                              const char *wanted, const char *where) {
     flat_vec found = {0};
-    enum fit best = FIT_LAST_PARTS;
+    enum fit best = FIT_ANY_CASE;
     vec_for_each (row, rows) {
         const struct profile_function *function = &profile->functions.items[row->key];
         enum fit fit = fit_of(profile_string(profile, function->name), wanted);
@@ -80,11 +88,8 @@ flat_vec functions_like(const struct profile *profile, const flat_vec *rows, con
             break;
         AUTO_FREE char *bare =
             bare_name(profile_string(profile, profile->functions.items[row->key].name));
-        const char *last = bare + strlen(bare);
-        while (last > bare && !strchr(":.", last[-1]))
-            last--;
         if (strcasestr(bare, asked) || text_distance(bare, asked) <= slips ||
-            text_distance(last, asked) <= slips)
+            text_distance(last_part(bare), asked) <= slips)
             vec_push(&found, *row);
     }
     return found;

@@ -58,11 +58,10 @@ static struct function_code *from_binary(struct annotator *annotator,
     return code;
 }
 
-/* The line of the code at `offset`, or NO_LINE if that is not the annotated function's. */
-static uint32_t line_at(struct annotator *annotator, const struct annotated_part *part,
-                        uint64_t offset) {
+/* The innermost line of a chain, or NO_LINE if the annotated function is not in it. */
+static uint32_t line_of(struct annotator *annotator, const struct annotated_part *part,
+                        const struct named_offset *chain) {
     const struct names *names = part->code->names;
-    const struct named_offset *chain = function_code_chain(part->code, offset);
     if (!chain)
         return NO_LINE;
     uint32_t line = NO_LINE, first = annotator->selection->inlines ? 0 : chain->place_count - 1;
@@ -102,9 +101,13 @@ static void add_instructions(struct annotator *annotator, struct annotated_part 
                 annotator->options->syntax, &part->disassembly);
     part->first = annotation->instructions.len;
     part->count = part->disassembly.instructions.len;
+    const struct named_offset *last_chain = NULL;
+    uint32_t line = NO_LINE;
     vec_for_each (instruction, &part->disassembly.instructions) {
         uint64_t offset = code->offset + (instruction->address - code->machine.address);
-        uint32_t line = line_at(annotator, part, offset);
+        const struct named_offset *chain = function_code_chain(code, offset);
+        if (chain != last_chain)
+            line = line_of(annotator, part, last_chain = chain);
         vec_push(&annotation->instructions,
                  (struct annotated_instruction){
                      .code = *instruction,

@@ -4,7 +4,7 @@
 #include "analysis/caveats.h"
 
 #define NO_ROW UINT32_MAX
-#define DIFF_DEFAULT_NOISE 0.10
+#define DIFF_DEFAULT_NOISE 0.15
 
 enum diff_side {
     OLD,

@@ -3,9 +3,9 @@
 #include <math.h>
 
 /* The chance of a false alarm, which the functions share out by their shares. */
-#define FALSE_ALARM 0.02
+#define FALSE_ALARM 0.03
 /* The deviation of one function's speed from that of the rest, as a part of the noise option. */
-#define OWN_NOISE 0.3
+#define OWN_NOISE 0.2
 
 static double log_ratio(double old, double new) {
     return log(new) - log(old);
@@ -25,7 +25,7 @@ static double drift(const double count[2], const struct amount all[2], const dou
     double most = options.by_share ? 0 : log1p(options.noise);
     if (old < 1 || new < 1)
         return direction * most;
-    double rest = direction * log_ratio(old * per_sample[OLD], new * per_sample[NEW]);
+    double rest = direction * log_ratio(old * per_sample[OLD], new *per_sample[NEW]);
     return direction * fmax(0, fmin(most, rest + sqrt(1 / old + 1 / new)));
 }
 

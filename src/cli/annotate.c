@@ -161,7 +161,9 @@ static struct error *run(struct invocation *call) {
         return err;
     if (!annotation.lines.len && (settings->source || !settings->assembly))
         caveats_add(&annotation.caveats, "no-lines",
-                    "build it with -g, or install its debug symbols and run `scorch resolve`",
+                    *annotation.module == '['
+                        ? NULL
+                        : "build it with -g, or install its debug symbols and run `scorch resolve`",
                     "%s has no line information for this function, so there is no source to show",
                     annotation.module);
     caveats_find(&selection, &annotation.caveats);

@@ -114,7 +114,7 @@ static const struct command_option options[] = {
     {0, "fail-above", "PERCENT",
      "exit with 3 on a significant rise of more than this, in the total or a sizeable function",
      option_percent, offsetof(struct settings, fail_above)},
-    {0, "noise", "PERCENT", "how much this machine's speed varies between runs (default 10)",
+    {0, "noise", "PERCENT", "how much this machine's speed varies between runs (default 15)",
      option_percent, offsetof(struct settings, diff.noise)},
     {0, "shares", NULL, "judge shares, for runs that did different amounts of work", option_flag,
      offsetof(struct settings, diff.by_share)},

@@ -13,8 +13,7 @@ static void print_heading(const struct listing *listing) {
     terminal_newline(terminal);
 
     text.len = 0;
-    buffer_printf(&text, "%s of %s samples (%s",
-                  text_count(annotation->total.samples).text,
+    buffer_printf(&text, "%s of %s samples (%s", text_count(annotation->total.samples).text,
                   text_count(annotation->all.samples).text,
                   share_text(amount_share(annotation->total, annotation->all)).text);
     if (annotation->weighs_time)
@@ -23,7 +22,8 @@ static void print_heading(const struct listing *listing) {
         buffer_printf(&text, " of %s)", annotation->event);
     uint64_t in_callees = annotation->total.samples - annotation->self.samples;
     if (in_callees)
-        buffer_printf(&text, ", %s of them in what it calls", text_count(in_callees).text);
+        buffer_printf(&text, ", %s of them in what it calls",
+                      annotation->self.samples ? text_count(in_callees).text : "all");
     buffer_add_text(&text, ". The shares below are of these.");
     terminal_wrap(terminal, STYLE_PLAIN, 0, buffer_string(&text));
     terminal_newline(terminal);
@@ -40,10 +40,9 @@ void annotation_print(const struct terminal *terminal, const struct annotation *
                       struct annotate_view view) {
     struct listing listing = {terminal, annotation, view.unfolded, has_totals(annotation)};
     bool has_lines = annotation->lines.len > 0;
-    bool shows_source = view.layout == LAYOUT_SOURCE
-                            ? has_lines
-                            : view.layout == LAYOUT_SOURCE_THEN_MIXED &&
-                                  annotation_has_source(annotation);
+    bool shows_source = view.layout == LAYOUT_SOURCE ? has_lines
+                                                     : view.layout == LAYOUT_SOURCE_THEN_MIXED &&
+                                                           annotation_has_source(annotation);
     print_heading(&listing);
     print_caveats(terminal, &annotation->caveats);
     terminal_newline(terminal);

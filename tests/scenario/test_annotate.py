@@ -111,7 +111,7 @@ def test_of_two_builds_one_is_shown_with_a_warning(own, build, record):
     assert result["self_samples"] == annotate("grind", own)["self_samples"]
 
 
-@pytest.mark.parametrize("name", ["lookup", "Table::lookup", "lookup@same_names.cc"])
+@pytest.mark.parametrize("name", ["lookup", "LOOKUP", "Table::lookup", "lookup@same_names.cc"])
 def test_a_short_name_finds_a_cxx_function(same_names, name):
     assert annotate(name, same_names)["name"].startswith("shapes::Table<long>::lookup")
 

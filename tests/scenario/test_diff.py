@@ -4,8 +4,10 @@ import csv
 import io
 import json
 import shutil
+import subprocess
 
 import pytest
+from annotating import made_recording
 from harness import scorch
 from pytest import approx
 
@@ -81,6 +83,24 @@ def test_functions_match_in_a_rebuilt_and_renamed_binary(run):
     for name in ("first", "second", "third"):
         row = row_of(result, name)
         assert (row["module"], row["presence"], row["significant"]) == ("other_name", "both", False)
+
+
+@pytest.mark.parametrize(
+    "old, new",
+    [
+        ("step.constprop.0", "step.isra.0.part.1"),
+        ("_ZN3app4step17h0123456789abcdefE", "_ZN3app4step17hfedcba9876543210E"),
+        ("_ZZ4mainENKUliE_clEi", "_ZZ4mainENKUliE0_clEi"),
+    ],
+)
+def test_clones_hashes_and_lambda_numbers_do_not_matter(build, tmp_path, old, new):
+    paths = []
+    for symbol in (old, new):
+        program = tmp_path / symbol
+        renaming = ["objcopy", "--redefine-sym", f"first={symbol}"]
+        subprocess.run([*renaming, build("three_parts.c", "-g0"), program], check=True)
+        paths.append(made_recording(program, symbol, tmp_path))
+    assert [(row["old_samples"], row["new_samples"]) for row in diff(*paths)["rows"]] == [(10, 10)]
 
 
 def test_a_renamed_function_is_shown_but_passes_the_gate(run):
