@@ -54,6 +54,7 @@ static const struct perf_feature_info feature_infos[FEATURE_COUNT] = {
                         "a file that is replaced just as it is mapped may go unnoticed"},
     [FEATURE_USER_STACKS] = {"copies of user stacks", "3.7 (ARMv7: 3.13, AArch64: 3.16)",
                              "samples have no callers"},
+    [FEATURE_KERNEL_CODE] = {"reports of BPF programs as they come and go", "5.1"},
 };
 
 const struct perf_feature_info *perf_feature_info(enum perf_feature feature) {
@@ -77,6 +78,9 @@ void perf_feature_use(const struct perf_features *features, enum perf_feature fe
         break;
     case FEATURE_EXEC_FLAG:
         attr->comm_exec = 1;
+        break;
+    case FEATURE_KERNEL_CODE:
+        attr->ksymbol = 1;
         break;
     case FEATURE_INODES:
         attr->mmap2 = 1;

@@ -30,6 +30,7 @@ enum perf_feature {
     FEATURE_EXEC_FLAG,
     FEATURE_INODES,
     FEATURE_USER_STACKS,
+    FEATURE_KERNEL_CODE,
     FEATURE_COUNT,
 };
 

@@ -1,9 +1,10 @@
 #include "collect/recorder.h"
 
 #include "base/clock.h"
+#include "collect/accounts.h"
 #include "collect/setup_notes.h"
 #include "collect/system.h"
-#include "track/proc.h"
+#include "recording/usage.h"
 
 #include <poll.h>
 #include <sys/syscall.h>
@@ -61,6 +62,7 @@ void recorder_close(struct recorder *recorder) {
     writer_free(recorder->writer);
     map_free(&recorder->late_threads);
     vec_free(&recorder->usage.events);
+    vec_free(&recorder->earlier.events);
     vec_free(&recorder->throttled_since);
     vec_free(&recorder->idle_counts);
     idle_meter_free(&recorder->idle);
@@ -69,13 +71,10 @@ void recorder_close(struct recorder *recorder) {
 
 struct error *recorder_watch_cpu(struct recorder *recorder, uint32_t cpu) {
     struct sampler *sampler = &recorder->sampler;
-    struct error *err = sampler_watch_cpu(sampler, cpu, recorder->is_sampling);
+    struct error *err =
+        sampler_watch_cpu(sampler, cpu, recorder->is_sampling && !recorder->paused_since);
     vec_resize(&recorder->throttled_since, sampler->events.len * sampler->rings.fds.len);
     return err;
-}
-
-static bool samples_whole_cpus(const struct recorder *recorder) {
-    return recorder->sampler.target.plan->target == TARGET_SYSTEM;
 }
 
 void recorder_start(struct recorder *recorder, bool enable_events) {
@@ -85,9 +84,22 @@ void recorder_start(struct recorder *recorder, bool enable_events) {
         recorder->sample_epoch = recorder->start_time;
     if (!enable_events)
         return;
-    if (samples_whole_cpus(recorder))
-        idle_meter_read(&recorder->idle, &recorder->sampler.target, false);
-    recorder->cpu_ns_before_start = sampler_count(&recorder->sampler, TASK_EVENT).value;
+    accounts_skip(recorder);
+    sampler_enable(&recorder->sampler, true);
+}
+
+void recorder_pause(struct recorder *recorder, bool pause) {
+    if (pause == (recorder->paused_since != 0))
+        return;
+    if (pause) {
+        sampler_enable(&recorder->sampler, false);
+        accounts_read(recorder);
+        recorder->paused_since = clock_now();
+        return;
+    }
+    recorder->usage.paused_ns += clock_now() - recorder->paused_since;
+    recorder->paused_since = 0;
+    accounts_skip(recorder);
     sampler_enable(&recorder->sampler, true);
 }
 
@@ -110,20 +122,20 @@ static void take_sample(struct recorder *recorder, struct span record,
     if (!perf_parse_sample(record, &recorder->sampler.events.items[source->event].attr, &sample) ||
         (source->tid != sample.tid && map_find(&recorder->late_threads, sample.tid)))
         return;
-    if (samples_whole_cpus(recorder) && set_idle_apart(recorder, &sample, source->event))
+    if (accounts_have_idle(recorder) && set_idle_apart(recorder, &sample, source->event))
         return;
     /* In a time namespace, or on an old kernel, the samples' clock is not ours. */
     if (!recorder->samples++ && (!recorder->sample_epoch || sample.time < recorder->sample_epoch ||
                                  sample.time > clock_now()))
         recorder->sample_epoch = sample.time;
-    tracker_sample(
-        recorder->tracker, &sample,
-        (struct sample){
-            .time = sample.time > recorder->sample_epoch ? sample.time - recorder->sample_epoch : 0,
-            .weight = sample.period,
-            .cpu = (uint16_t)sample.cpu,
-            .event = source->event,
-        });
+    uint64_t epoch = recorder->sample_epoch + recorder->earlier.duration_ns;
+    tracker_sample(recorder->tracker, &sample,
+                   (struct sample){
+                       .time = sample.time > epoch ? sample.time - epoch : 0,
+                       .weight = sample.period,
+                       .cpu = (uint16_t)sample.cpu,
+                       .event = source->event,
+                   });
 }
 
 /* The record tells only which ring overflowed. Exact counts replace these where there are any. */
@@ -185,51 +197,17 @@ void recorder_drain(struct recorder *recorder) {
     order_drain(&recorder->sampler.rings.order, take_record, recorder);
 }
 
-static void read_counters(struct recorder *recorder) {
-    const struct sampler *sampler = &recorder->sampler;
-    struct usage *usage = &recorder->usage;
-    uint64_t elapsed = sampler_count(sampler, TASK_EVENT).value - recorder->cpu_ns_before_start;
-    if (samples_whole_cpus(recorder)) {
-        idle_meter_read(&recorder->idle, &sampler->target, true);
-        recorder_drain(recorder);
-        usage->idle_ns = idle_meter_estimate(&recorder->idle, elapsed);
-    }
-    usage->cpu_ns = elapsed - usage->idle_ns;
-    for (size_t i = 0; i < usage->events.len; i++) {
-        struct perf_count count = sampler_count(sampler, i);
-        struct event_usage *event = &usage->events.items[i];
-        uint64_t idle = recorder->idle_counts.items[i];
-        event->count = count.value > idle ? count.value - idle : 0;
-        /* The kernel's own enabled time counts each thread once for every CPU. */
-        event->enabled_ns = elapsed > count.running_ns ? elapsed : count.running_ns;
-        event->running_ns = count.running_ns;
-        if (sampler->features.has[FEATURE_LOST_COUNT])
-            event->lost_samples = count.lost;
-    }
-}
-
-static void write_usage(struct recorder *recorder, uint64_t now) {
-    struct usage *usage = &recorder->usage;
-    uint64_t peak_kb = 0;
-    proc_status_number((uint32_t)getpid(), "VmHWM", &peak_kb);
-    usage->duration_ns = recorder->is_sampling ? now - recorder->start_time : 0;
-    usage->tasks = tracker_threads_seen(recorder->tracker);
-    usage->recorder_cpu_ns = clock_read(CLOCK_PROCESS_CPUTIME_ID);
-    usage->recorder_peak_bytes = peak_kb * 1024;
-    writer_usage(recorder->writer, usage);
-}
-
 static struct error *flush(struct recorder *recorder, uint64_t now) {
     if (recorder->is_sampling && now >= recorder->next_count) {
         uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-        read_counters(recorder);
+        accounts_read(recorder);
         recorder->next_count =
             now + (clock_read(CLOCK_THREAD_CPUTIME_ID) - before) * COUNTING_COST_RATIO;
     }
     recorder_drain(recorder);
     tracker_settle(recorder->tracker);
     if (recorder->is_sampling)
-        write_usage(recorder, now);
+        accounts_write(recorder, now);
     recorder->next_flush = now + FLUSH_INTERVAL;
     return writer_flush(recorder->writer);
 }
@@ -286,18 +264,36 @@ struct error *recorder_run_until(struct recorder *recorder, uint64_t deadline, i
     return NULL;
 }
 
+struct error *recorder_checkpoint(struct recorder *recorder) {
+    accounts_read(recorder);
+    recorder_drain(recorder);
+    uint64_t now = clock_now();
+    tracker_finish(recorder->tracker);
+    accounts_write(recorder, now);
+    return writer_flush(recorder->writer);
+}
+
+struct error *recorder_restart(struct recorder *recorder, int fd, uint64_t kept) {
+    vec_free(&recorder->earlier.events);
+    recorder->earlier = (struct usage){0};
+    usage_add(&recorder->earlier, &recorder->usage);
+    writer_restart(recorder->writer, fd, clock_read(CLOCK_REALTIME));
+    tracker_restart(recorder->tracker, kept);
+    return writer_flush(recorder->writer);
+}
+
 struct error *recorder_finish(struct recorder *recorder, const struct run_end *end,
                               uint64_t least_cpu_ns) {
     uint64_t now = clock_now();
     sampler_enable(&recorder->sampler, false);
-    if (recorder->is_sampling)
-        read_counters(recorder);
-    if (recorder->usage.cpu_ns < least_cpu_ns)
+    accounts_read(recorder);
+    if (recorder->usage.cpu_ns < least_cpu_ns && !recorder->usage.paused_ns &&
+        !recorder->paused_since)
         recorder->usage.cpu_ns = least_cpu_ns;
     recorder_drain(recorder);
     tracker_finish(recorder->tracker);
     write_loss_notes(recorder->writer, &recorder->sampler, &recorder->usage);
-    write_usage(recorder, now);
+    accounts_write(recorder, now);
     writer_end(recorder->writer, end);
     return writer_flush(recorder->writer);
 }

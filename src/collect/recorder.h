@@ -11,12 +11,14 @@ struct recorder {
     struct tracker *tracker;
     struct map late_threads; /* watched, though they may have inherited some events already */
 
-    bool is_sampling;
+    bool is_sampling;      /* from the start on, even while paused */
+    uint64_t paused_since; /* or 0 */
     uint64_t start_time;
     uint64_t sample_epoch; /* the start, on the samples' clock */
     uint64_t samples;
-    struct usage usage; /* the caller keeps `user_ns` and `system_ns` up to date */
-    uint64_t cpu_ns_before_start;
+    struct usage usage;    /* the caller keeps `user_ns` and `system_ns` up to date */
+    struct usage earlier;  /* the part of that which belongs to recordings before this one */
+    uint64_t uncounted_ns; /* CPU time before the start, and in pauses */
     struct idle_meter idle;
     u64_vec idle_counts;     /* by event: what the idle task's samples stood for */
     u64_vec throttled_since; /* by ring and event */
@@ -34,10 +36,17 @@ void recorder_close(struct recorder *recorder);
 ERROR_RESULT struct error *recorder_watch_cpu(struct recorder *recorder, uint32_t cpu);
 /* Time in the recording counts from here. */
 void recorder_start(struct recorder *recorder, bool enable_events);
+/* While paused, processes are followed, but nothing is sampled or counted. */
+void recorder_pause(struct recorder *recorder, bool pause);
 void recorder_drain(struct recorder *recorder);
 /* Keeps the rings drained and the file flushed until `deadline`, or until `wake_fd` is readable. */
 ERROR_RESULT struct error *recorder_run_until(struct recorder *recorder, uint64_t deadline,
                                               int wake_fd);
+/* Brings the file up to this moment, with exact totals and all names. Sampling goes on. */
+ERROR_RESULT struct error *recorder_checkpoint(struct recorder *recorder);
+/* After a checkpoint, leaves the file as it is and begins a self-contained recording in `fd`, whose
+ * times and totals count from that checkpoint. `kept` is as for tracker_restart. */
+ERROR_RESULT struct error *recorder_restart(struct recorder *recorder, int fd, uint64_t kept);
 /* Stops sampling and writes all that remains. `least_cpu_ns` is CPU time known by other means. */
 ERROR_RESULT struct error *recorder_finish(struct recorder *recorder, const struct run_end *end,
                                            uint64_t least_cpu_ns);

@@ -60,6 +60,10 @@ struct error *run_start(struct run *run, const struct plan *plan, const char *pa
     err = plan_is_per_cpu(plan) ? start_cpus(run)
           : launches            ? start_command(run)
                                 : attach(&run->recorder, &plan->pids, &run->attached);
+    run->sample_from = clock_now() + plan->delay_ns;
+    run->next_check = clock_now() + CHECK_INTERVAL;
+    if (!err && !plan->delay_ns && !run->recorder.is_sampling)
+        recorder_start(&run->recorder, true);
     return err ? err : destination_publish(&run->output);
 }
 
@@ -132,32 +136,32 @@ static uint64_t earlier(uint64_t a, uint64_t b) {
     return a < b ? a : b;
 }
 
-static struct error *sample_until_end(struct run *run, const struct run_observer *observer) {
-    const struct plan *plan = run->plan;
+static uint64_t stop_time(const struct run *run) {
+    bool is_limited = run->plan->duration_ns && run->recorder.is_sampling;
+    return is_limited ? run->recorder.start_time + run->plan->duration_ns : UINT64_MAX;
+}
+
+static bool has_ended(struct run *run, uint64_t now) {
+    if (is_interrupted(run) || (run->plan->command && command_has_ended(run)))
+        return true;
+    if (now < earlier(run->next_check, stop_time(run)))
+        return false;
+    run->next_check = now + CHECK_INTERVAL;
+    if (!targets_remain(run))
+        return true;
+    run->end = (struct run_end){END_DURATION};
+    return now >= stop_time(run);
+}
+
+struct error *run_step(struct run *run, int wake_fd) {
     struct recorder *recorder = &run->recorder;
-    uint64_t start = clock_now() + plan->delay_ns;
-    uint64_t stop = plan->duration_ns ? start + plan->duration_ns : UINT64_MAX;
-    for (uint64_t next_check = clock_now() + CHECK_INTERVAL;;) {
-        uint64_t now = clock_now();
-        if (!recorder->is_sampling && now >= start)
-            recorder_start(recorder, true);
-        if (is_interrupted(run) || (plan->command && command_has_ended(run)))
-            return NULL;
-        if ((now >= next_check || now >= stop) && !targets_remain(run))
-            return NULL;
-        if (now >= stop) {
-            run->end = (struct run_end){END_DURATION};
-            return NULL;
-        }
-        if (now >= next_check) {
-            observer->tick(observer->context, recorder);
-            next_check = now + CHECK_INTERVAL;
-        }
-        struct error *err = recorder_run_until(
-            recorder, earlier(next_check, recorder->is_sampling ? stop : start), run->signals.fd);
-        if (err)
-            return err;
-    }
+    uint64_t now = clock_now();
+    if (!recorder->is_sampling && now >= run->sample_from)
+        recorder_start(recorder, true);
+    run->is_over = has_ended(run, now);
+    uint64_t change = recorder->is_sampling ? stop_time(run) : run->sample_from;
+    return run->is_over ? NULL
+                        : recorder_run_until(recorder, earlier(run->next_check, change), wake_fd);
 }
 
 static struct error *finish(struct run *run) {
@@ -180,8 +184,7 @@ static struct error *finish(struct run *run) {
     return recorder_finish(recorder, &run->end, accounted);
 }
 
-struct error *run_record(struct run *run, const struct run_observer *observer) {
-    struct error *err = sample_until_end(run, observer);
+struct error *run_finish(struct run *run, struct error *err) {
     err = err ? err : finish(run);
     sampler_close(&run->recorder.sampler);
     destination_close(&run->output);
@@ -190,6 +193,16 @@ struct error *run_record(struct run *run, const struct run_observer *observer) {
     if (!run->launch.pid)
         signals_close(&run->signals);
     return err;
+}
+
+struct error *run_record(struct run *run, const struct run_observer *observer) {
+    struct error *err = NULL;
+    while (!err && !run->is_over) {
+        if (clock_now() >= run->next_check)
+            observer->tick(observer->context, &run->recorder);
+        err = run_step(run, run->signals.fd);
+    }
+    return run_finish(run, err);
 }
 
 bool run_command_is_running(struct run *run) {

@@ -17,6 +17,9 @@ struct run {
     struct attachment_list attached;
     struct cpu_watch cpus;
     struct run_end end;
+    uint64_t sample_from; /* when the delay is over; may be changed until then */
+    uint64_t next_check;
+    bool is_over; /* `end` says why */
     bool command_escaped;
 };
 
@@ -31,6 +34,12 @@ ERROR_RESULT struct error *run_start(struct run *run, const struct plan *plan, c
 /* Afterwards the events and the file are closed, also on an error, and the tracker still holds its
  * files. A command may be running yet. */
 ERROR_RESULT struct error *run_record(struct run *run, const struct run_observer *observer);
+
+/* The two halves of run_record, for a caller that has other work between steps. A step takes a
+ * fraction of a second at most, and less if `wake_fd` is readable, as it must be whenever
+ * `signals.fd` is. `err` is that of the last step, and is passed on. */
+ERROR_RESULT struct error *run_step(struct run *run, int wake_fd);
+ERROR_RESULT struct error *run_finish(struct run *run, struct error *err);
 
 bool run_command_is_running(struct run *run);
 /* Passes signals on until the command has ended, and returns its exit status; 0 without one. */

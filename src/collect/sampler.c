@@ -67,6 +67,9 @@ static struct perf_event_attr task_attr(const struct sampler *sampler) {
     perf_feature_use(&sampler->features, FEATURE_INODES, &attr);
     perf_feature_use(&sampler->features, FEATURE_EXEC_FLAG, &attr);
     perf_feature_use(&sampler->features, FEATURE_BUILD_ID, &attr);
+    vec_for_each (event, &sampler->events)
+        if (!event->attr.exclude_kernel)
+            perf_feature_use(&sampler->features, FEATURE_KERNEL_CODE, &attr);
     return attr;
 }
 

@@ -63,7 +63,7 @@ static const struct field module_fields[] = {
     {0},
 };
 
-static const struct field usage_fields[] = {
+const struct field usage_fields[] = {
     FIELD(usage, duration_ns),
     FIELD(usage, cpu_ns),
     FIELD(usage, user_ns),
@@ -77,7 +77,7 @@ static const struct field usage_fields[] = {
     {0},
 };
 
-static const struct field event_usage_fields[] = {
+const struct field event_usage_fields[] = {
     FIELD(event_usage, count),        FIELD(event_usage, enabled_ns),
     FIELD(event_usage, running_ns),   FIELD(event_usage, lost_samples),
     FIELD(event_usage, throttled_ns), {0},

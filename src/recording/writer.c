@@ -24,6 +24,8 @@ struct writer {
     uint64_t file_size;
     struct chunk_builder chunk, raw_stacks;
     struct buffer payload;
+    struct buffer run;            /* its payload, for a restart */
+    struct chunk_builder lasting; /* likewise the records of events and notes */
 
     u64_vec periods; /* by event */
     uint32_t processes, threads, modules;
@@ -40,26 +42,36 @@ struct writer *writer_new(int fd, size_t remembered) {
     return writer;
 }
 
-void writer_free(struct writer *writer) {
-    if (!writer)
-        return;
+static void free_tables(struct writer *writer) {
+    map_free(&writer->frame_ids);
+    map_free(&writer->stack_ids);
     for (size_t i = 0; i < SAMPLE_COLUMNS; i++) {
         buffer_free(&writer->frames.columns[i]);
         buffer_free(&writer->stacks.columns[i]);
         buffer_free(&writer->samples.columns[i]);
     }
+    writer->frames = writer->samples = (struct table){0};
+    writer->stacks = (struct table){.first_id = STACK_END_COUNT};
+}
+
+void writer_free(struct writer *writer) {
+    if (!writer)
+        return;
+    free_tables(writer);
+    buffer_free(&writer->run);
+    chunk_builder_free(&writer->lasting);
     chunk_builder_free(&writer->chunk);
     chunk_builder_free(&writer->raw_stacks);
     buffer_free(&writer->payload);
     vec_free(&writer->periods);
-    map_free(&writer->frame_ids);
-    map_free(&writer->stack_ids);
     free(writer);
 }
 
 /* Turns what is in `payload` into a record. */
 static void end_record(struct writer *writer, enum record_kind kind) {
     chunk_add_record(&writer->chunk, kind, buffer_span(&writer->payload));
+    if (kind == RECORD_EVENT || kind == RECORD_NOTE)
+        chunk_add_record(&writer->lasting, kind, buffer_span(&writer->payload));
     writer->payload.len = 0;
 }
 
@@ -70,7 +82,22 @@ static void add_fact(struct writer *writer, enum record_kind kind, const struct 
 }
 
 void writer_run(struct writer *writer, const struct run_info *run) {
-    add_fact(writer, RECORD_RUN, run_fields, run);
+    writer->run.len = 0;
+    fields_encode(run_fields, run, &writer->run);
+    chunk_add_record(&writer->chunk, RECORD_RUN, buffer_span(&writer->run));
+}
+
+void writer_restart(struct writer *writer, int fd, uint64_t started_unix_ns) {
+    writer->fd = fd;
+    writer->file_size = writer->processes = writer->threads = writer->modules = 0;
+    free_tables(writer);
+    AUTO(arena_free) struct arena arena = {0};
+    struct cursor in = cursor_of(buffer_span(&writer->run));
+    struct run_info run;
+    fields_decode(run_fields, &in, &arena, &run);
+    run.started_unix_ns = started_unix_ns;
+    writer_run(writer, &run);
+    buffer_add(&writer->chunk.records, writer->lasting.records.items, writer->lasting.records.len);
 }
 
 uint8_t writer_event(struct writer *writer, const struct event_info *event) {

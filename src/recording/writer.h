@@ -13,6 +13,10 @@ struct writer;
 struct writer *writer_new(int fd, size_t remembered);
 void writer_free(struct writer *writer);
 
+/* After a flush, begins another recording in `fd`. It has the run, events and notes of the last;
+ * all other ids start afresh. */
+void writer_restart(struct writer *writer, int fd, uint64_t started_unix_ns);
+
 void writer_run(struct writer *writer, const struct run_info *run);
 /* At most EVENT_LIMIT. */
 uint8_t writer_event(struct writer *writer, const struct event_info *event);

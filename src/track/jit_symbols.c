@@ -48,6 +48,14 @@ void jit_symbols_free(struct jit_symbols *symbols) {
     free(symbols);
 }
 
+void jit_symbols_restart(struct jit_symbols *symbols) {
+    vec_for_each (code, &symbols->files.map.table.codes)
+        code->place = 0;
+    symbols->last_place = 0;
+    symbols->waiting.len = 0;
+    map_free(&symbols->waiting_by_address);
+}
+
 void jit_symbols_add_dump(struct jit_symbols *symbols, const struct map_event *event) {
     jit_files_add_dump(&symbols->files, event);
 }

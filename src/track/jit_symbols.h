@@ -13,6 +13,9 @@ struct jit_symbols;
 struct jit_symbols *jit_symbols_new(uint32_t pid);
 void jit_symbols_free(struct jit_symbols *symbols);
 
+/* For a new recording: forgets all places. */
+void jit_symbols_restart(struct jit_symbols *symbols);
+
 void jit_symbols_add_dump(struct jit_symbols *symbols, const struct map_event *event);
 uint64_t jit_symbols_place(struct jit_symbols *symbols, uint64_t address, uint64_t time);
 /* Writes the names that are now known; if `is_last`, also those that are only the best known. */

@@ -37,6 +37,8 @@ void kallsyms_free(struct kallsyms *table);
 
 /* False where this user is shown zeros for addresses. */
 bool kallsyms_are_visible(void);
+/* Changes when the machine boots or a module comes, goes or moves. 0 if that cannot be told. */
+uint64_t kallsyms_key(void);
 /* The whole table at once, through the cache. It is empty where the addresses are hidden. */
 void kallsyms_load(struct kallsyms *table);
 bool kallsyms_load_cache(struct kallsyms *table);

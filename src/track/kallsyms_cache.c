@@ -15,8 +15,7 @@ struct header {
     uint64_t key, entries;
 };
 
-/* Changes when the machine boots or a module comes, goes or moves. 0 if that cannot be told. */
-static uint64_t current_key(void) {
+uint64_t kallsyms_key(void) {
     AUTO_FREE char *boot = file_read_text("/proc/sys/kernel/random/boot_id");
     if (!boot)
         return 0;
@@ -45,7 +44,7 @@ bool kallsyms_load_cache(struct kallsyms *table) {
     uint64_t key = cursor_u64(&in);
     uint32_t count = (uint32_t)cursor_u64(&in);
     struct span entries = cursor_take(&in, (uint64_t)count * sizeof(struct kallsyms_entry));
-    if (in.failed || !key || key != current_key())
+    if (in.failed || !key || key != kallsyms_key())
         return false;
     *table = (struct kallsyms){
         .entries = {(struct kallsyms_entry *)entries.data, count},
@@ -57,7 +56,7 @@ bool kallsyms_load_cache(struct kallsyms *table) {
 }
 
 void kallsyms_save_cache(const struct kallsyms *table) {
-    struct header header = {current_key(), table->entries.len};
+    struct header header = {kallsyms_key(), table->entries.len};
     AUTO_FREE char *path = cache_path();
     if (!path || !header.key || !header.entries)
         return;

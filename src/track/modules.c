@@ -12,6 +12,7 @@
 
 enum {
     FIRST_SWEEP = 256,
+    HELD_LIMIT = 16384, /* each takes a mapping, and a process may have only 65,530 */
     VDSO_SIZE_LIMIT = 1 << 20,
     /* A file that was just written is the kind that gets written again, and `cp` does that in
      * place, where an open descriptor is no protection. Such files are copied, within limits. */
@@ -145,9 +146,20 @@ uint32_t modules_record(struct modules *modules, struct tracked_module *module) 
         info.segments = *image_segments(image);
     }
     module->recorded_id = writer_module(modules->writer, &info);
+    module->sampled_in = modules->recording + 1;
     if (image && module->vdso.len)
         writer_module_image(modules->writer, module->recorded_id, buffer_span(&module->vdso));
     return module->recorded_id;
+}
+
+void modules_restart(struct modules *modules, uint64_t kept) {
+    modules->recording++;
+    modules->oldest_kept = modules->recording > kept ? modules->recording - kept : 0;
+    vec_for_each (module, &modules->all) {
+        (*module)->recorded_id = NOT_RECORDED;
+        if ((*module)->jit)
+            jit_symbols_restart((*module)->jit);
+    }
 }
 
 static void release(struct modules *modules, struct tracked_module *module) {
@@ -170,11 +182,10 @@ void modules_sweep(struct modules *modules) {
     struct rlimit open_files = {0};
     getrlimit(RLIMIT_NOFILE, &open_files);
     size_t kept = 0;
-    rlim_t spare = modules->hold_files ? open_files.rlim_cur / 4 : 0;
+    rlim_t spare = open_files.rlim_cur / 4 < HELD_LIMIT ? open_files.rlim_cur / 4 : HELD_LIMIT;
     for (size_t i = 0; i < modules->all.len; i++) {
         struct tracked_module *module = modules->all.items[i];
-        bool held = !module->is_mapped && spare && module->file.fd >= 0 &&
-                    module->recorded_id != NOT_RECORDED;
+        bool held = !module->is_mapped && spare && modules_hold(modules, module);
         spare -= held;
         if (module->is_mapped || held) {
             module->is_mapped = false;

@@ -12,6 +12,7 @@
 struct tracked_module {
     struct module module; /* first, so that a frame's module leads back here */
     uint32_t recorded_id;
+    uint64_t sampled_in; /* 1 + the number of the last recording that it entered, or 0 */
     uint64_t key;
     char *path;
     char *problem; /* why it has no image, or NULL */
@@ -28,6 +29,7 @@ struct modules {
     VEC(struct tracked_module *) all;
     struct map by_key;
     uint32_t next_id;
+    uint64_t recording, oldest_kept; /* recordings are numbered from 0 */
     size_t sweep_at;
     uint64_t snapshot_bytes;
 };
@@ -44,6 +46,14 @@ struct tracked_module *modules_for_mapping(struct modules *modules, const struct
                                            uint32_t parent_pid);
 /* Writes the module's record, if that is still to do, and returns its id. */
 uint32_t modules_record(struct modules *modules, struct tracked_module *module);
+
+/* For a new recording. The files that only those before the last `kept` need are held no longer. */
+void modules_restart(struct modules *modules, uint64_t kept);
+
+static inline bool modules_hold(const struct modules *modules,
+                                const struct tracked_module *module) {
+    return modules->hold_files && module->file.fd >= 0 && module->sampled_in > modules->oldest_kept;
+}
 
 /* When a sweep is due, the caller sets `is_mapped` on those in use, and the others are let go. */
 bool modules_need_sweep(const struct modules *modules);

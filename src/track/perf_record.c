@@ -108,3 +108,13 @@ bool perf_parse_task(struct span record, struct task_event *event) {
     event->time = cursor_u64(&in);
     return !in.failed;
 }
+
+bool perf_parse_kernel_code(struct span record, struct kernel_code_event *event) {
+    struct cursor in = perf_record_body(record);
+    event->address = cursor_u64(&in);
+    event->size = cursor_u32(&in);
+    event->is_bpf = cursor_u16(&in) == PERF_RECORD_KSYMBOL_TYPE_BPF;
+    event->is_dropped = cursor_u16(&in) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+    event->name = cursor_string(&in);
+    return !in.failed;
+}

@@ -45,6 +45,13 @@ struct task_event {
     uint64_t time;
 };
 
+/* The kernel made or dropped code of its own, such as a BPF program. */
+struct kernel_code_event {
+    uint64_t address, size;
+    const char *name;
+    bool is_bpf, is_dropped;
+};
+
 /* Each takes a whole record with its header, points into it, and is false if it is malformed. */
 bool perf_parse_sample(struct span record, const struct perf_event_attr *attr,
                        struct perf_sample *sample);
@@ -52,6 +59,7 @@ bool perf_parse_sample(struct span record, const struct perf_event_attr *attr,
 bool perf_parse_map(struct span record, struct map_event *event);
 bool perf_parse_name(struct span record, struct name_event *event);
 bool perf_parse_task(struct span record, struct task_event *event);
+bool perf_parse_kernel_code(struct span record, struct kernel_code_event *event);
 
 static inline struct perf_event_header perf_record_header(struct span record) {
     struct perf_event_header header = {0};

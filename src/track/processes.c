@@ -142,6 +142,15 @@ void processes_census(struct processes *table, const u32_vec *pids) {
     }
 }
 
+void processes_unrecord(struct processes *table) {
+    for (struct map_entry *entry = NULL; (entry = map_next(&table->by_pid, entry));) {
+        struct process *process = entry->pointer;
+        process->recorded_id = NOT_RECORDED;
+        for (struct map_entry *thread = NULL; (thread = map_next(&process->threads, thread));)
+            ((struct thread *)thread->pointer)->recorded_id = NOT_RECORDED;
+    }
+}
+
 void processes_free(struct processes *table) {
     for (struct map_entry *entry = NULL; (entry = map_next(&table->by_pid, entry));)
         process_free(entry->pointer);

@@ -45,6 +45,8 @@ void processes_forget(struct processes *table, uint64_t exited_before);
 /* `pids` are those that there are. Forgets any other that the last census lacked too; one that only
  * this lacks may be younger than the list. */
 void processes_census(struct processes *table, const u32_vec *pids);
+/* For a new recording, which knows none of them yet. */
+void processes_unrecord(struct processes *table);
 void processes_free(struct processes *table);
 
 /* Writes the records of the thread and its process, if that is still to do. */

@@ -44,6 +44,7 @@ struct sample_stacks *sample_stacks_new(struct modules *modules,
         .rules = rule_cache_new(),
         .kernel = modules_add(modules, MODULE_KERNEL, "[kernel]"),
         .unknown = modules_add(modules, MODULE_UNKNOWN, "[unknown]"),
+        .kernel_symbols = kernel_symbols_new(modules->writer),
         .kernel_depth_limit =
             depth > 0 && depth < KERNEL_DEPTH_LIMIT ? (size_t)depth : KERNEL_DEPTH_LIMIT,
         .frames = memory_resize(NULL, STACK_DEPTH_LIMIT, sizeof *stacks->frames),
@@ -134,11 +135,8 @@ static uint32_t record_frame(struct sample_stacks *stacks, const struct frame *f
     uint32_t module_id = modules_record(stacks->modules, module);
     bool is_new;
     uint32_t id = writer_frame(writer, module_id, frame->offset, frame->into_function, &is_new);
-    if (is_new && module == stacks->kernel) {
-        if (!stacks->kernel_symbols)
-            stacks->kernel_symbols = kernel_symbols_new(writer, module_id);
-        kernel_symbols_want(stacks->kernel_symbols, frame->offset);
-    }
+    if (is_new && module == stacks->kernel)
+        kernel_symbols_want(stacks->kernel_symbols, module_id, frame->offset);
     return id;
 }
 
@@ -183,12 +181,38 @@ uint32_t sample_stacks_record(struct sample_stacks *stacks, struct process *proc
     return record_walk(stacks, walk, &stacks->recent[sample->tid % RECENT_STACKS]);
 }
 
-bool sample_stacks_work(struct sample_stacks *stacks) {
-    return stacks->kernel_symbols && kernel_symbols_work(stacks->kernel_symbols);
+bool sample_stacks_work(struct sample_stacks *stacks, bool is_urgent) {
+    return kernel_symbols_work(stacks->kernel_symbols, is_urgent);
+}
+
+static void renew_kernel(struct sample_stacks *stacks) {
+    const struct tracked_module *old = stacks->kernel;
+    stacks->kernel = modules_add(stacks->modules, MODULE_KERNEL, old->path);
+    stacks->kernel->build_id = old->build_id;
+}
+
+void sample_stacks_follow_kernel(struct sample_stacks *stacks,
+                                 const struct kernel_code_event *event) {
+    if (kernel_symbols_follow(stacks->kernel_symbols, event))
+        renew_kernel(stacks);
+}
+
+void sample_stacks_check_kernel(struct sample_stacks *stacks) {
+    if (kernel_symbols_check_modules(stacks->kernel_symbols))
+        renew_kernel(stacks);
+}
+
+static void forget_recent(struct sample_stacks *stacks) {
+    for (size_t i = 0; i < RECENT_STACKS; i++)
+        stacks->recent[i].steps.len = 0;
+}
+
+void sample_stacks_restart(struct sample_stacks *stacks) {
+    kernel_symbols_restart(stacks->kernel_symbols);
+    forget_recent(stacks);
 }
 
 void sample_stacks_before_sweep(struct sample_stacks *stacks) {
     stacks->kernel->is_mapped = stacks->unknown->is_mapped = true;
-    for (size_t i = 0; i < RECENT_STACKS; i++)
-        stacks->recent[i].steps.len = 0;
+    forget_recent(stacks);
 }

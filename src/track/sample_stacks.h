@@ -14,6 +14,12 @@ void sample_stacks_free(struct sample_stacks *stacks);
 uint32_t sample_stacks_record(struct sample_stacks *stacks, struct process *process,
                               const struct perf_sample *sample, const struct sample *written);
 /* A step towards naming the kernel frames. True while there is more to do. */
-bool sample_stacks_work(struct sample_stacks *stacks);
+bool sample_stacks_work(struct sample_stacks *stacks, bool is_urgent);
+void sample_stacks_follow_kernel(struct sample_stacks *stacks,
+                                 const struct kernel_code_event *event);
+/* Looks whether kernel modules have come or gone, which no record tells. */
+void sample_stacks_check_kernel(struct sample_stacks *stacks);
+/* For a new recording. */
+void sample_stacks_restart(struct sample_stacks *stacks);
 /* Marks the modules that it needs, and drops its pointers to the others. */
 void sample_stacks_before_sweep(struct sample_stacks *stacks);

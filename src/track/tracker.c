@@ -100,9 +100,12 @@ static void follow_fork(struct tracker *tracker, const struct task_event *event)
 }
 
 void tracker_follow(struct tracker *tracker, struct span record) {
+    uint32_t type = perf_record_header(record).type;
+    struct kernel_code_event code;
+    if (type == PERF_RECORD_KSYMBOL && perf_parse_kernel_code(record, &code))
+        sample_stacks_follow_kernel(tracker->stacks, &code);
     if (!is_pid(pid_of(record)))
         return;
-    uint32_t type = perf_record_header(record).type;
     struct map_event mapping;
     struct name_event name;
     struct task_event task;
@@ -246,7 +249,7 @@ void tracker_sample(struct tracker *tracker, const struct perf_sample *taken,
 }
 
 bool tracker_work(struct tracker *tracker) {
-    return adopt_next(tracker) || sample_stacks_work(tracker->stacks);
+    return adopt_next(tracker) || sample_stacks_work(tracker->stacks, false);
 }
 
 static void write_jit_names(struct tracker *tracker, bool is_last) {
@@ -257,14 +260,23 @@ static void write_jit_names(struct tracker *tracker, bool is_last) {
 
 void tracker_settle(struct tracker *tracker) {
     write_jit_names(tracker, false);
+    sample_stacks_check_kernel(tracker->stacks);
     if (tracker->latest_time > EXIT_GRACE)
         processes_forget(&tracker->processes, tracker->latest_time - EXIT_GRACE);
 }
 
 void tracker_finish(struct tracker *tracker) {
-    while (sample_stacks_work(tracker->stacks))
+    while (sample_stacks_work(tracker->stacks, true))
         ;
     write_jit_names(tracker, true);
+}
+
+void tracker_restart(struct tracker *tracker, uint64_t kept) {
+    processes_unrecord(&tracker->processes);
+    processes_unrecord(&tracker->stand_ins);
+    sample_stacks_restart(tracker->stacks);
+    modules_restart(&tracker->modules, kept);
+    sweep_modules(tracker);
 }
 
 bool tracker_knows_thread(const struct tracker *tracker, uint32_t pid, uint32_t tid) {
@@ -295,4 +307,11 @@ void tracker_held_files(const struct tracker *tracker, struct map *fds) {
             map_insert(fds, (*module)->recorded_id, NULL)->value =
                 (uint64_t)(file->has_copy ? file->copy_fd : file->fd);
     }
+}
+
+void tracker_all_held_files(const struct tracker *tracker, held_file_vec *files) {
+    vec_for_each (module, &tracker->modules.all)
+        if (modules_hold(&tracker->modules, *module))
+            vec_push(files,
+                     (struct held_file){image_identity((*module)->file.image), (*module)->file.fd});
 }

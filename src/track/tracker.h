@@ -16,7 +16,7 @@ struct tracker;
 struct tracker *tracker_new(struct writer *writer, const struct tracker_options *options);
 void tracker_free(struct tracker *tracker);
 
-/* Takes a record about a fork, exit, name or mapping, and ignores any other. */
+/* Takes a record about a fork, exit, name, mapping or kernel code, and ignores any other. */
 void tracker_follow(struct tracker *tracker, struct span record);
 /* `sample` has its time, weight, CPU and event; the tracker adds the thread and the stack. */
 void tracker_sample(struct tracker *tracker, const struct perf_sample *taken, struct sample sample);
@@ -45,6 +45,9 @@ bool tracker_work(struct tracker *tracker);
 void tracker_settle(struct tracker *tracker);
 /* Likewise, but waits for all work. Comes before the last flush. */
 void tracker_finish(struct tracker *tracker);
+/* After tracker_finish, for a writer that is restarted. Files stay held for the last `kept`
+ * recordings. */
+void tracker_restart(struct tracker *tracker, uint64_t kept);
 
 bool tracker_knows_thread(const struct tracker *tracker, uint32_t pid, uint32_t tid);
 bool tracker_saw_exit(const struct tracker *tracker, uint32_t pid);
@@ -53,3 +56,12 @@ size_t tracker_running_processes(const struct tracker *tracker);
 /* Maps the id of each recorded module whose file is held to a descriptor that stays the tracker's.
  */
 void tracker_held_files(const struct tracker *tracker, struct map *fds);
+
+struct held_file {
+    struct identity identity;
+    int fd;
+};
+typedef VEC(struct held_file) held_file_vec;
+
+/* Likewise, with those that are held for earlier recordings. */
+void tracker_all_held_files(const struct tracker *tracker, held_file_vec *files);

@@ -1,0 +1,58 @@
+#include "collect/accounts.h"
+
+#include "base/clock.h"
+#include "recording/usage.h"
+#include "track/proc.h"
+
+#include <unistd.h>
+
+void accounts_skip(struct recorder *recorder) {
+    if (accounts_have_idle(recorder))
+        idle_meter_read(&recorder->idle, &recorder->sampler.target, false);
+    recorder->uncounted_ns = sampler_count(&recorder->sampler, TASK_EVENT).value -
+                             recorder->usage.cpu_ns - recorder->usage.idle_ns;
+}
+
+void accounts_read(struct recorder *recorder) {
+    if (!recorder->is_sampling || recorder->paused_since)
+        return;
+    const struct sampler *sampler = &recorder->sampler;
+    struct usage *usage = &recorder->usage;
+    uint64_t elapsed = sampler_count(sampler, TASK_EVENT).value - recorder->uncounted_ns;
+    if (accounts_have_idle(recorder)) {
+        idle_meter_read(&recorder->idle, &sampler->target, true);
+        recorder_drain(recorder);
+        usage->idle_ns = idle_meter_estimate(&recorder->idle, elapsed);
+    }
+    usage->cpu_ns = elapsed - usage->idle_ns;
+    for (size_t i = 0; i < usage->events.len; i++) {
+        struct perf_count count = sampler_count(sampler, i);
+        struct event_usage *event = &usage->events.items[i];
+        uint64_t idle = recorder->idle_counts.items[i];
+        event->count = count.value > idle ? count.value - idle : 0;
+        /* The kernel's own enabled time counts each thread once for every CPU. */
+        event->enabled_ns = elapsed > count.running_ns ? elapsed : count.running_ns;
+        event->running_ns = count.running_ns;
+        if (sampler->features.has[FEATURE_LOST_COUNT])
+            event->lost_samples = count.lost;
+    }
+}
+
+void accounts_write(struct recorder *recorder, uint64_t now) {
+    struct usage *usage = &recorder->usage;
+    uint64_t peak_kb = 0;
+    proc_status_number((uint32_t)getpid(), "VmHWM", &peak_kb);
+    usage->duration_ns = recorder->is_sampling ? now - recorder->start_time : 0;
+    usage->tasks = tracker_threads_seen(recorder->tracker);
+    usage->recorder_cpu_ns = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    usage->recorder_peak_bytes = peak_kb * 1024;
+    if (recorder->paused_since) {
+        usage->paused_ns += now - recorder->paused_since;
+        recorder->paused_since = now;
+    }
+    struct usage own = {0};
+    usage_add(&own, usage);
+    usage_subtract(&own, &recorder->earlier);
+    writer_usage(recorder->writer, &own);
+    vec_free(&own.events);
+}
