@@ -12,6 +12,7 @@ struct annotated_file {
     const char *path;
     struct source *source; /* NULL if its text is not to be had */
     bool embedded;         /* the text is from the recording, not from disk */
+    uint8_t tab_columns;
 };
 
 /* A line as one call of a function has it: code that is inlined twice has its lines twice. */

@@ -51,6 +51,12 @@ static bool is_in(const struct profile *profile, const struct profile_function *
            is_last_parts(at_line, where);
 }
 
+static int largest_total_first(const void *a, const void *b) {
+    const struct flat_row *left = a, *right = b;
+    int order = COMPARE(right->total.weight, left->total.weight);
+    return order ? order : COMPARE(left->key, right->key);
+}
+
 static flat_vec best_fitting(const struct profile *profile, const flat_vec *rows,
                              const char *wanted, const char *where) {
     flat_vec found = {0};
@@ -65,6 +71,7 @@ static flat_vec best_fitting(const struct profile *profile, const flat_vec *rows
         best = fit;
         vec_push(&found, *row);
     }
+    vec_sort(&found, largest_total_first);
     return found;
 }
 

@@ -1,5 +1,6 @@
 /* The text of an annotation's files: from the recording, or else from disk. */
 #include "analysis/annotate_parts.h"
+#include "base/text.h"
 #include "recording/embedded.h"
 #include "symbols/source_file.h"
 
@@ -38,6 +39,14 @@ static bool may_replace(struct source *on_disk, const struct source *held,
         if (source_line_text(held, declaration->line + SOURCE_CONTEXT))
             return false;
     return true;
+}
+
+/* A file that indents with both spaces and tabs, as GNU's do, reads right only with eight. */
+static uint8_t tab_columns(const struct source *source) {
+    vec_for_each (line, &source->lines)
+        if (text_starts_with(line->text, "  ") && line->text[strspn(line->text, " ")] != '*')
+            return 8;
+    return 4;
 }
 
 static void warn_of_doubt(struct annotation *annotation, const struct annotated_file *file) {
@@ -119,9 +128,10 @@ void annotator_add_sources(struct annotator *annotator) {
         enum source_problem problem = SOURCE_MISSING;
         if (*file->path)
             find_text(annotator, &requests, file, &problem);
-        if (file->source)
+        if (file->source) {
+            file->tab_columns = tab_columns(file->source);
             warn_of_doubt(annotation, file);
-        else if (is_sampled[i] && !missing++) {
+        } else if (is_sampled[i] && !missing++) {
             first_missing = file->path;
             first_problem = problem;
         }

@@ -3,11 +3,16 @@
 #include "base/file.h"
 #include "symbols/bare_name.h"
 
+enum {
+    ALIKE_ONE_IN = 3 /* of the names in the smaller of two modules */
+};
+
 /* Numbers in the diff's strings. */
 struct candidate {
     enum diff_side side;
     uint32_t function;
     uint32_t name, module, file;
+    uint32_t own_module; /* `module` becomes the new name of one that was renamed */
     bool unnamed;
 };
 
@@ -36,6 +41,7 @@ static void add_candidates(struct matcher *matcher, enum diff_side side, const f
                      .function = row->key,
                      .name = intern(strings, name),
                      .module = module,
+                     .own_module = module,
                      .file = intern(strings, path_base(profile_string(profile, function->file))),
                      .unnamed = function->unnamed,
                  });
@@ -54,7 +60,7 @@ static const struct identity *identity_of(const struct matcher *matcher,
 }
 
 /* Counts, for each pair of an old and a new module that the other side lacks, the names that they
- * share. All unnamed code counts as one name. */
+ * share: two points for each, and one if both have unnamed code. */
 static struct map count_shared_names(const struct matcher *matcher) {
     AUTO(map_free) struct map new_module_by_name = {0};
     struct map shared = {0};
@@ -86,6 +92,17 @@ static int most_shared_first(const void *a, const void *b) {
     return order ? order : COMPARE(left->key, right->key);
 }
 
+/* Any two programs share a `main`; two builds of one share more. */
+static bool are_alike(const struct matcher *matcher, uint32_t old, uint32_t new, uint64_t score) {
+    uint64_t old_names = 0, new_names = 0;
+    vec_for_each (candidate, &matcher->candidates) {
+        old_names += candidate->module == old && !candidate->unnamed;
+        new_names += candidate->module == new && !candidate->unnamed;
+    }
+    uint64_t fewer = old_names < new_names ? old_names : new_names;
+    return score / 2 * ALIKE_ONE_IN >= fewer;
+}
+
 static void pair_renamed_modules(struct matcher *matcher) {
     AUTO(map_free) struct map shared = count_shared_names(matcher);
     AUTO(map_free) struct map taken = {0};
@@ -95,7 +112,8 @@ static void pair_renamed_modules(struct matcher *matcher) {
     vec_sort(&pairs, most_shared_first);
     vec_for_each (pair, &pairs) {
         uint32_t old = (uint32_t)(pair->key >> 32), new = (uint32_t)pair->key;
-        if (map_find(&matcher->renamed, old) || map_find(&taken, new))
+        if (map_find(&matcher->renamed, old) || map_find(&taken, new) ||
+            !are_alike(matcher, old, new, pair->value))
             continue;
         map_insert(&matcher->renamed, old, NULL)->value = new;
         map_insert(&taken, new, NULL);
@@ -137,7 +155,8 @@ static void name_unnamed_code(struct matcher *matcher) {
         AUTO_FREE char *name = is_comparable ? string_format("%s%s", module, address)
                                              : string_format("[unnamed code in %s]", module);
         candidate->name = intern(&diff->strings, name);
-        if (!is_comparable && !is_pooled && identity_of(matcher, candidate)->kind != IDENTITY_NONE) {
+        if (!is_comparable && !is_pooled &&
+            identity_of(matcher, candidate)->kind != IDENTITY_NONE) {
             is_pooled = true;
             caveats_add(&diff->caveats, "unnamed-pooled", "record builds that keep their symbols",
                         "%s differs between the runs and has functions without names; they cannot "
@@ -192,10 +211,12 @@ void diff_match(struct diff *diff, const flat_vec functions[2]) {
         if (!diff->rows.len || by_row(candidate - 1, candidate) != 0)
             vec_push(&diff->rows, (struct diff_row){
                                       .name = interned(&diff->strings, candidate->name),
-                                      .module = interned(&diff->strings, candidate->module),
                                       .file = interned(&diff->strings, candidate->file),
                                   });
-        vec_last(&diff->rows)->seen[candidate->side] = true;
+        struct diff_row *row = vec_last(&diff->rows);
+        if (!row->seen[NEW])
+            row->module = interned(&diff->strings, candidate->own_module);
+        row->seen[candidate->side] = true;
         diff->row_of[candidate->side][candidate->function] = (uint32_t)diff->rows.len - 1;
     }
     vec_free(&matcher.candidates);

@@ -162,7 +162,7 @@ static void print_source(struct part_printer *printer, size_t index, size_t used
     }
     if (line->text) {
         buffer_add_text(&printer->text, "  ");
-        listing_add_source(&printer->text, line->text, SIZE_MAX);
+        listing_add_source(listing, line, SIZE_MAX, &printer->text);
     } else if (line->depth) {
         buffer_add_text(&printer->text, "  inlined ");
         size_t room = listing_room(listing, used + printer->text.len);

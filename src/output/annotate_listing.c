@@ -5,7 +5,6 @@
 #include <inttypes.h>
 
 enum {
-    TAB_COLUMNS = 4,
     HOT_ONE_IN = 100,
     LEAST_HOT_ROWS = 8, /* in a function whose samples are spread thinly */
 };
@@ -74,13 +73,15 @@ void listing_end_row(const struct listing *listing, enum style style, const char
     terminal_newline(listing->terminal);
 }
 
-void listing_add_source(struct buffer *out, const char *text, size_t dedent) {
+void listing_add_source(const struct listing *listing, const struct annotated_line *line,
+                        size_t dedent, struct buffer *out) {
+    size_t tab = listing->annotation->files.items[line->file].tab_columns;
     size_t column = 0, spaces = 0;
-    for (const char *at = text; *at;) {
+    for (const char *at = line->text; *at;) {
         const char *character = at;
         utf8_next(&at);
         if (strchr(" \t\f", *character)) {
-            spaces += *character == '\t' ? TAB_COLUMNS - (column + spaces) % TAB_COLUMNS : 1;
+            spaces += *character == '\t' ? tab - (column + spaces) % tab : 1;
             continue;
         }
         size_t left_out = column ? 0 : spaces < dedent ? spaces : dedent;

@@ -33,7 +33,8 @@ void listing_end_row(const struct listing *listing, enum style style, const char
 /* What is left of a row, but never too little for a short name. */
 size_t listing_room(const struct listing *listing, size_t used);
 /* Appends a source line with its tabs expanded and up to `dedent` leading columns left out. */
-void listing_add_source(struct buffer *out, const char *text, size_t dedent);
+void listing_add_source(const struct listing *listing, const struct annotated_line *line,
+                        size_t dedent, struct buffer *out);
 /* Appends FILE:LINE, without the file's folder. */
 void listing_add_place(const struct listing *listing, const struct annotated_line *line,
                        struct buffer *out);

@@ -76,7 +76,11 @@ static void print_heading(struct source_printer *printer, const struct annotated
         buffer_printf(&printer->text, "%s inlined ",
                       listing_glyph(listing, line->total.samples ? "·" : "╭", "+"));
         size_t room = listing_room(listing, used + printer->text.len + after.len);
-        shorten_name(listing->terminal, line->function, room < 100 ? room : 100, &printer->text);
+        shorten_name(listing->terminal, line->function,
+                     room < 32    ? 32
+                     : room < 100 ? room
+                                  : 100,
+                     &printer->text);
         buffer_add_text(&printer->text, buffer_string(&after));
     } else {
         shorten_path(listing->terminal, path, listing_room(listing, used), &printer->text);
@@ -90,7 +94,7 @@ static void print_line(struct source_printer *printer, const struct annotated_li
     size_t used = put_margin(printer, line->self, line->total, line->number, call.indent);
     printer->text.len = 0;
     if (line->text)
-        listing_add_source(&printer->text, line->text, call.dedent);
+        listing_add_source(listing, line, call.dedent, &printer->text);
     else
         listing_add_place(listing, line, &printer->text);
     bool is_hot = amount_share(line->total, listing->annotation->total) >= 0.1;
@@ -139,7 +143,7 @@ static size_t common_indent(struct source_printer *printer, uint32_t first) {
         if (!printer->shown[at] || !annotation->lines.items[at].text)
             continue;
         printer->text.len = 0;
-        listing_add_source(&printer->text, annotation->lines.items[at].text, 0);
+        listing_add_source(printer->listing, &annotation->lines.items[at], 0, &printer->text);
         size_t indent = strspn(buffer_string(&printer->text), " ");
         if (printer->text.len && indent < least)
             least = indent;
@@ -241,7 +245,7 @@ static void print_hottest_lines(const struct listing *listing) {
         listing_add_place(listing, &lines.items[i], &text);
         if (lines.items[i].text) {
             buffer_add_text(&text, "  ");
-            listing_add_source(&text, lines.items[i].text, SIZE_MAX);
+            listing_add_source(listing, &lines.items[i], SIZE_MAX, &text);
         }
         size_t used = listing_put_shares(listing, lines.items[i].self, lines.items[i].total);
         listing_end_row(listing, STYLE_PLAIN, buffer_string(&text), used);

@@ -57,6 +57,10 @@ static void print_totals(const struct terminal *terminal, const struct diff *dif
     terminal_newline(terminal);
 }
 
+static bool has_room_for_module(const struct terminal *terminal) {
+    return !terminal->width || terminal->width >= 100;
+}
+
 static void add_row(struct table *table, const struct diff *diff, const struct diff_row *row) {
     uint64_t old = row->self[OLD].weight, new = row->self[NEW].weight;
     double change = diff_change(diff, row->self);
@@ -77,7 +81,8 @@ static void add_row(struct table *table, const struct diff *diff, const struct d
     table_cell(table, row->significant ? STYLE_BOLD : STYLE_PLAIN, "%s", row->name);
     if (*row->file)
         table_note(table, row->file);
-    table_cell(table, STYLE_DIM, "%s", row->module);
+    if (has_room_for_module(table->terminal))
+        table_cell(table, STYLE_DIM, "%s", row->module);
 }
 
 void diff_print(const struct terminal *terminal, const struct diff *diff, size_t top) {
@@ -90,7 +95,8 @@ void diff_print(const struct terminal *terminal, const struct diff *diff, size_t
     table_column(&table, "New self", COLUMN_NUMBER);
     table_column(&table, "Share", COLUMN_NUMBER);
     table_column(&table, "Function", COLUMN_NAME);
-    table_column(&table, "Module", COLUMN_TEXT);
+    if (has_room_for_module(terminal))
+        table_column(&table, "Module", COLUMN_TEXT);
     size_t count = 0;
     vec_for_each (row, &diff->rows)
         if ((row->self[OLD].samples || row->self[NEW].samples) && count++ < top)

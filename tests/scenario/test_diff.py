@@ -103,6 +103,12 @@ def test_clones_hashes_and_lambda_numbers_do_not_matter(build, tmp_path, old, ne
     assert [(row["old_samples"], row["new_samples"]) for row in diff(*paths)["rows"]] == [(10, 10)]
 
 
+def test_functions_of_one_run_keep_their_own_module(run, record, build):
+    result = diff(run(), record(build("hot_line.c"), "own", 50).path)
+    assert row_of(result, "first")["module"] == "three_parts"
+    assert row_of(result, "grind")["module"] == "hot_line"
+
+
 def test_a_renamed_function_is_shown_but_passes_the_gate(run):
     result = diff(run(), run(flags=["-DSECOND=renamed"]), "--fail-above", 5, *OWN_CODE)
     assert changed(result) == {"second", "renamed"}
