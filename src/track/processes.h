@@ -3,6 +3,7 @@
 
 #include "track/modules.h"
 #include "track/proc.h"
+#include "track/stack_holes.h"
 #include "unwind/address_space.h"
 
 struct thread {
@@ -18,6 +19,7 @@ struct process {
     struct map threads; /* by tid */
     size_t running_threads;
     struct address_space space;
+    struct stack_holes holes;
     struct tracked_module *anonymous; /* or NULL */
     bool is_stale;                    /* records about it may be missing */
     bool was_absent;                  /* from the last census */

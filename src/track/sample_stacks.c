@@ -124,6 +124,10 @@ static struct walk add_user_frames(struct sample_stacks *stacks, struct process 
     process->is_execing = false;
     struct walk walk = unwind(&capture, &process->space, stacks->rules, stacks->frames + count,
                               STACK_DEPTH_LIMIT - count);
+    if (walk.end == STACK_NOT_CAPTURED && walk.missed_address)
+        stack_holes_fill(&process->holes, sample->tid,
+                         capture.registers[capture.arch->sp] + capture.stack.size,
+                         walk.missed_address);
     if (stacks->options.keep_stacks && stack_end_wants_tables(walk.end))
         keep_raw_stack(stacks, process, &capture, written);
     return (struct walk){count + walk.count, walk.end};

@@ -9,7 +9,9 @@ static const struct {
     [STACK_BAD_TABLES] = {"bad-tables", "in code whose unwind tables are wrong or broken"},
     [STACK_NO_FILE] = {"no-file", "in code whose file could not be read"},
     [STACK_NO_MAPPING] = {"no-mapping", "at an address in no known mapping"},
-    [STACK_NOT_CAPTURED] = {"not-captured", "taken when the kernel could not copy the stack"},
+    [STACK_NOT_CAPTURED] =
+        {"not-captured",
+         "where the kernel could not copy the stack, as at a page that is not in memory"},
     [STACK_DAMAGED] = {"damaged", "in a damaged part of the recording"},
     [STACK_ELSEWHERE] = {"other-stack", "continued on another stack, which was not copied"},
 };

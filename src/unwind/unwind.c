@@ -27,7 +27,7 @@ static void begin(struct walker *walker, const struct capture *capture,
     walker->known = capture->known;
     walker->trail_length = 0;
     walker->mapping = NULL;
-    walker->work = 0;
+    walker->work = walker->missed_address = 0;
 }
 
 static const struct mapping *find_mapping(struct walker *walker, uint64_t address) {
@@ -147,6 +147,7 @@ struct walk unwind(const struct capture *capture, const struct address_space *sp
     struct walk walk = walk_frames(&walker, frames, cap);
     if (walk.end == STACK_WHOLE || walk.count == cap)
         return walk;
+    walk.missed_address = walker.missed_address;
     if (walker.left_stack)
         walk.end = STACK_ELSEWHERE;
     else if (!capture->stack.size || (walk.end == STACK_TOO_DEEP && !capture->stack_filled))

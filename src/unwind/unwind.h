@@ -30,6 +30,7 @@ struct frame {
 struct walk {
     size_t count;
     enum stack_end end;
+    uint64_t missed_address; /* of the last word that was wanted but not copied, or 0 */
 };
 
 /* Remembers how to step out of each place that was seen, in bounded memory. */

@@ -35,6 +35,7 @@ struct walker {
 
     const struct mapping *mapping; /* the last that was found */
     uint64_t work;
+    uint64_t missed_address;
     enum stack_end end; /* set by a step that fails */
 };
 
@@ -50,9 +51,11 @@ static inline bool walker_holds(const struct walker *walker, uint64_t address) {
 
 /* False, and sets `end`, if the word was not copied. */
 static inline bool walker_read(struct walker *walker, uint64_t address, uint64_t *word) {
-    if (!walker_holds(walker, address))
+    if (!walker_holds(walker, address)) {
+        walker->missed_address = address;
         return walker_stop(walker,
                            address < walker->stack_address ? STACK_BAD_TABLES : STACK_TOO_DEEP);
+    }
     struct cursor in = {.at = walker->stack.data + (address - walker->stack_address), .left = 8};
     *word = walker->arch->word_size == 8 ? cursor_u64(&in) : cursor_u32(&in);
     return true;
