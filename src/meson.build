@@ -52,6 +52,8 @@ list = ['sh', '-c', 'cd "$0"; ls $1', meson.current_source_dir()]
 collector_sources = files(run_command(list, 'cli/collector/*.c', check: false).stdout().split())
 if collector_sources.length() > 0
   collector_sources += files('cli/console.c', 'cli/help.c', 'cli/options.c', 'cli/program.c')
+  collector_sources += files('cli/event_options.c', 'cli/events.c', 'cli/output_file.c')
+  collector_sources += files('cli/stat.c', 'cli/stat_output.c', 'cli/stat_text.c', 'output/sheet.c')
   collector_sources += files(
     run_command(list, 'cli/record_*.c cli/target_options.c cli/doctor*.c', check: false).stdout().split(),
   )

@@ -82,6 +82,7 @@ const struct command record_command = {
     .groups =
         (const struct option_group[]){
             {"Target", target_options, offsetof(struct settings, record.target)},
+            {"Events", event_options, offsetof(struct settings, record.events)},
             {"Recording", record_options, offsetof(struct settings, record)},
             {"Afterwards", naming_options},
             {0},

@@ -14,8 +14,9 @@ const struct command_option record_options[] = {
     {'o', "output", "FILE",
      "where to write (default " DEFAULT_RECORDING "); an earlier file becomes FILE.old",
      option_text, AT(output)},
-    {'F', "frequency", "HZ", "samples a second of CPU time (default 999)", option_number,
-     AT(frequency), 1, HIGHEST_FREQUENCY},
+    {'F', "frequency", "HZ",
+     "samples a second of CPU time (default 999; but every fault, switch and tracepoint hit)",
+     option_number, AT(frequency), 1, HIGHEST_FREQUENCY},
     {'c', "period", "PERIOD", "sample once in so many events instead; the timer counts nanoseconds",
      option_number, AT(period), 1, INT64_MAX},
     {'d', "duration", "TIME",
@@ -55,11 +56,16 @@ struct error *record_plan_make(const struct record_settings *settings,
         .keep_stacks = settings->keep_stacks,
     };
     struct error *err = check_settings(settings, call);
-    return err ? err : target_choose(&settings->target, call->words, plan);
+    err = err ? err : target_choose(&settings->target, call->words, plan);
+    err = err ? err : events_plan(&settings->events, plan);
+    if (!settings->frequency && !settings->period)
+        events_set_usual_rates(plan);
+    return err;
 }
 
 void record_plan_free(struct plan *plan) {
     vec_free(&plan->pids);
     vec_free(&plan->cpus);
     vec_free(&plan->events);
+    arena_free(&plan->arena);
 }

@@ -1,10 +1,12 @@
 /* The options that say what to record, shared by scorch and scorch-collect. */
 #pragma once
 
+#include "cli/event_options.h"
 #include "cli/target_options.h"
 
 struct record_settings {
     struct target_settings target;
+    struct event_settings events;
     const char *output;
     uint64_t frequency, period;
     uint64_t duration_ns, delay_ns;

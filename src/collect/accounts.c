@@ -1,6 +1,8 @@
 #include "collect/accounts.h"
 
 #include "base/clock.h"
+#include "collect/counters.h"
+#include "collect/generic_events.h"
 #include "recording/usage.h"
 #include "track/proc.h"
 
@@ -30,8 +32,10 @@ void accounts_read(struct recorder *recorder) {
         struct event_usage *event = &usage->events.items[i];
         uint64_t idle = recorder->idle_counts.items[i];
         event->count = count.value > idle ? count.value - idle : 0;
-        /* The kernel's own enabled time counts each thread once for every CPU. */
-        event->enabled_ns = elapsed > count.running_ns ? elapsed : count.running_ns;
+        uint64_t on_its_cpus = (uint64_t)((double)elapsed * sampler_part_with_event(sampler, i));
+        event->enabled_ns = event_is_hardware(&sampler->events.items[i].attr)
+                                ? counter_time_wanted(on_its_cpus, count.running_ns)
+                                : count.running_ns;
         event->running_ns = count.running_ns;
         if (sampler->features.has[FEATURE_LOST_COUNT])
             event->lost_samples = count.lost;

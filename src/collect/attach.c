@@ -95,18 +95,30 @@ static struct error *watch_all(struct attaching *state) {
     return NULL;
 }
 
-struct error *attach(struct recorder *recorder, const u32_vec *pids,
-                     struct attachment_list *attached) {
-    AUTO(attaching_free) struct attaching state = {recorder, attached};
+static struct error *add_named(struct attaching *state, const u32_vec *pids) {
     vec_for_each (pid, pids) {
         struct error *err = refusal_of_process(*pid);
         if (err)
             return err;
         uint64_t group;
-        add_process(&state, proc_status_number(*pid, "Tgid", &group) ? (uint32_t)group : *pid,
-                    true);
+        add_process(state, proc_status_number(*pid, "Tgid", &group) ? (uint32_t)group : *pid, true);
     }
-    struct error *err = watch_all(&state);
+    return NULL;
+}
+
+struct error *attach_find(const u32_vec *pids, struct attachment_list *attached) {
+    AUTO(attaching_free) struct attaching state = {NULL, attached};
+    struct error *err = add_named(&state, pids);
+    if (!err)
+        add_descendants(&state);
+    return err;
+}
+
+struct error *attach(struct recorder *recorder, const u32_vec *pids,
+                     struct attachment_list *attached) {
+    AUTO(attaching_free) struct attaching state = {recorder, attached};
+    struct error *err = add_named(&state, pids);
+    err = err ? err : watch_all(&state);
     if (err)
         return err;
     /* Only now that all changes are reported is it safe to read the state that they change. */

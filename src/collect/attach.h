@@ -18,6 +18,8 @@ struct attachment_list {
 /* The id of a thread stands for its process. */
 ERROR_RESULT struct error *attach(struct recorder *recorder, const u32_vec *pids,
                                   struct attachment_list *attached);
+/* Only lists the processes and their descendants. */
+ERROR_RESULT struct error *attach_find(const u32_vec *pids, struct attachment_list *attached);
 /* Adds the CPU time since the last call to the split in `usage`. False once all the named
  * processes have ended. */
 bool attach_check(struct attachment_list *attached, struct usage *usage);

@@ -1,7 +1,12 @@
-/* Settles which events to sample, and how much of them this user may see. */
+/* Settles which events to sample or count, and how much of them this user may see. */
 #pragma once
 
 #include "collect/plan.h"
+
+enum event_use {
+    TO_COUNT,
+    TO_SAMPLE,
+};
 
 struct planned_event event_timer(void);
 struct planned_event event_cycles(void);
@@ -9,17 +14,20 @@ struct planned_event event_cycles(void);
 /* NULL if cycles can be sampled here and do count; otherwise why not. */
 ERROR_RESULT struct error *events_probe_cycles(void);
 
-/* The plan's events, or else cycles or the timer. An event loses its kernel side where that is
- * forbidden, and says so in its flags; it is never swapped for another. */
-ERROR_RESULT struct error *events_choose(const struct plan *plan, planned_event_vec *events);
+/* Really opens the event. It loses its kernel side where that is forbidden, and the kinds of core
+ * that lack it, and says so in its flags; it is never swapped for another. The error has only the
+ * cause, without the event's name. */
+ERROR_RESULT struct error *event_check(struct planned_event *event, enum event_use use,
+                                       struct arena *arena);
+/* Whether a checked event had a counter, and still counted nothing while we did a little work. */
+bool event_is_silent(const struct planned_event *event);
+/* What a checked event leaves out, without its name; or NULL. */
+struct error *event_gap(const struct planned_event *event);
 
-/* A hybrid Intel processor has a PMU for each kind of core, and a generic event must name the one
- * that it means. `{0}` is right for all other machines. */
-struct hybrid_cpus {
-    u32_vec atom_cpus;
-    uint32_t atom_type;
-};
+#define EVENT_WAS_SILENT                                                                           \
+    "the counter stayed at zero; either that never happened, or the counter does not work here"
 
-void hybrid_cpus_read(struct hybrid_cpus *hybrid);
-void hybrid_cpus_direct(const struct hybrid_cpus *hybrid, uint32_t cpu,
-                        struct perf_event_attr *attr);
+/* The plan's events to sample, checked, or else cycles or the timer. They live as long as both the
+ * plan and the arena. */
+ERROR_RESULT struct error *events_choose(const struct plan *plan, struct arena *arena,
+                                         planned_event_vec *events);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -13,6 +14,12 @@ enum {
     CANNOT_RUN = 126,
     NOT_FOUND = 127,
 };
+
+void reserve_standard_descriptors(void) {
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
+            return;
+}
 
 static _Noreturn void run_child(int channel, char *const *command, bool output_to_stderr) {
     char go;

@@ -16,6 +16,10 @@ struct launch {
     struct rusage usage; /* of it and the descendants that it waited for */
 };
 
+/* Otherwise a file that we open could become standard error. The command still finds them closed.
+ */
+void reserve_standard_descriptors(void);
+
 /* The child waits for launch_release, and ends without running anything if that never comes.
  * With `output_to_stderr`, its standard output is kept clear of a recording that goes there. */
 ERROR_RESULT struct error *launch_prepare(struct launch *launch, char *const *command,

@@ -1,1 +1,2 @@
 sources = files(run_command('sh', '-c', 'cd "$0"; ls *.c', meson.current_source_dir(), check: false).stdout().split())
+libraries = [cc.find_library('m')]

@@ -2,18 +2,7 @@
  * later layer. */
 #pragma once
 
-#include "recording/facts.h"
-
-#include <linux/perf_event.h>
-
-struct planned_event {
-    const char *name;
-    /* What to count: type, config and the exclude flags. The sampler fills in the rest. */
-    struct perf_event_attr attr;
-    uint64_t unit, flags; /* as in struct event_info */
-};
-
-typedef VEC(struct planned_event) planned_event_vec;
+#include "collect/planned_event.h"
 
 struct plan {
     enum target_kind target;
@@ -23,6 +12,7 @@ struct plan {
     u32_vec cpus;         /* those to sample; none means all */
 
     planned_event_vec events; /* none means cycles, or else the timer */
+    struct arena arena;       /* holds what the events point to */
     uint64_t frequency;
     uint64_t period; /* if not 0, it takes the place of the frequency */
 

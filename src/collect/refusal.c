@@ -146,10 +146,7 @@ struct error *refusal_of_counters(int errno_value) {
                       "sudo dmesg | grep -iE 'pmu|perfevents|performance events'");
 }
 
-static struct error *cause_for_event(const struct planned_event *event, int errno_value) {
-    struct perf_event_attr cycles = perf_event_timer();
-    cycles.type = PERF_TYPE_HARDWARE;
-    cycles.config = PERF_COUNT_HW_CPU_CYCLES;
+struct error *refusal_cause_for_event(const struct planned_event *event, int errno_value) {
     switch (errno_value) {
     case EMFILE:
         return refusal_of_open_files(0);
@@ -159,19 +156,14 @@ static struct error *cause_for_event(const struct planned_event *event, int errn
                                           : refusal_of_kernel_samples();
     case EBUSY:
         return refusal_of_counters(errno_value);
-    case ENOENT:
-    case ENODEV:
-    case EOPNOTSUPP:
-        if (event->attr.type != PERF_TYPE_SOFTWARE && perf_event_try(&cycles))
-            return error_hint(refusal_of_counters(errno_value), "-e cpu-clock, which is the timer");
-        return error_hint(error_new("this machine cannot sample it"), "leave out -e");
     default:
         return error_hint(error_errno(errno_value, "the kernel refuses it"), "scorch doctor");
     }
 }
 
 struct error *refusal_of_event(const struct planned_event *event, int errno_value) {
-    return error_wrap(cause_for_event(event, errno_value), "cannot open event %s", event->name);
+    return error_wrap(refusal_cause_for_event(event, errno_value), "cannot open event %s",
+                      event->name);
 }
 
 struct error *refusal_of_rings(void) {

@@ -11,6 +11,8 @@ ERROR_RESULT struct error *refusal_of_process(uint32_t pid);
 struct error *refusal_of_cpus(int errno_value);
 /* Why opening the event gave `errno_value`. */
 struct error *refusal_of_event(const struct planned_event *event, int errno_value);
+/* The same, without the event's name. */
+struct error *refusal_cause_for_event(const struct planned_event *event, int errno_value);
 /* Why there are no hardware counters, given the errno from opening cycles. */
 struct error *refusal_of_counters(int errno_value);
 struct error *refusal_of_kernel_samples(void);

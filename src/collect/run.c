@@ -4,21 +4,12 @@
 #include "collect/setup_notes.h"
 #include "track/proc.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define CHECK_INTERVAL (250 * MILLISECOND)
 #define HEAD_START (100 * MILLISECOND)
-
-/* Otherwise a file that we open could become standard error. The command still finds them closed.
- */
-static void reserve_standard_descriptors(void) {
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
-            return;
-}
 
 static struct error *start_command(struct run *run) {
     bool at_once = !run->plan->delay_ns;
@@ -67,19 +58,10 @@ struct error *run_start(struct run *run, const struct plan *plan, const char *pa
     return err ? err : destination_publish(&run->output);
 }
 
-static void pass_on(const struct run *run, const struct caught_signal *caught) {
-    if (caught->reached_group || !run->launch.pid)
-        return;
-    /* A script's background job ignores SIGINT, yet `kill -INT $!` is how scripts stop a profiler.
-     */
-    bool cannot_hear = caught->number == SIGINT && caught->was_ignored;
-    kill(run->launch.pid, cannot_hear ? SIGTERM : caught->number);
-}
-
 /* With a command, what a signal does is for the command to decide. */
 static bool is_interrupted(struct run *run) {
     for (struct caught_signal caught; signals_next(&run->signals, &caught);) {
-        pass_on(run, &caught);
+        signals_pass_on(&caught, run->launch.pid);
         bool is_under_nohup = caught.number == SIGHUP && caught.was_ignored;
         if (!run->plan->command && !is_under_nohup) {
             run->end = (struct run_end){END_INTERRUPTED, (uint64_t)caught.number};
@@ -87,10 +69,6 @@ static bool is_interrupted(struct run *run) {
         }
     }
     return false;
-}
-
-static uint64_t timeval_ns(struct timeval time) {
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * MICROSECOND;
 }
 
 static bool command_has_ended(struct run *run) {
@@ -213,7 +191,7 @@ int run_wait(struct run *run) {
     while (run_command_is_running(run)) {
         poll(&(struct pollfd){run->signals.fd, POLLIN}, 1, -1);
         for (struct caught_signal caught; signals_next(&run->signals, &caught);)
-            pass_on(run, &caught);
+            signals_pass_on(&caught, run->launch.pid);
     }
     return launch_exit_status(&run->launch);
 }

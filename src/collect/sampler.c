@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "collect/generic_events.h"
 #include "collect/refusal.h"
 #include "collect/system.h"
 
@@ -13,13 +14,9 @@
 #define SHORTEST_TIMER_PERIOD (10 * MICROSECOND)
 
 enum {
-    RATE_OF_UNKNOWN_EVENT = 4000
+    RATE_OF_UNKNOWN_EVENT = 4000,
+    RATE_OF_EVERY_OCCURRENCE = 40000,
 };
-
-static bool is_timer(const struct perf_event_attr *attr) {
-    return attr->type == PERF_TYPE_SOFTWARE &&
-           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
-}
 
 static void set_common_fields(const struct sampler *sampler, struct perf_event_attr *attr) {
     attr->disabled = 1;
@@ -33,15 +30,17 @@ static void set_common_fields(const struct sampler *sampler, struct perf_event_a
 
 /* Returns about how many samples a second that gives on a busy CPU. */
 static uint64_t set_period(struct perf_event_attr *attr, uint64_t frequency, uint64_t period) {
-    if (is_timer(attr)) {
+    if (event_is_timer(attr)) {
         period = period ? period : SECOND / frequency;
         attr->sample_period = period > SHORTEST_TIMER_PERIOD ? period : SHORTEST_TIMER_PERIOD;
         return SECOND / attr->sample_period;
     }
     if (period) {
-        /* Asking for the period here would make a software event sample every occurrence. */
+        /* Asking for the period makes a software event sample each occurrence, and only once even
+         * if it counts for many, as some tracepoints do. */
+        attr->sample_type |= period == 1 ? PERF_SAMPLE_PERIOD : 0;
         attr->sample_period = period;
-        return RATE_OF_UNKNOWN_EVENT;
+        return period == 1 ? RATE_OF_EVERY_OCCURRENCE : RATE_OF_UNKNOWN_EVENT;
     }
     attr->freq = 1;
     attr->sample_freq = frequency;
@@ -81,12 +80,11 @@ struct error *sampler_open(struct sampler *sampler, const struct plan *plan) {
     err = refusal_of_profiling();
     if (err)
         return error_wrap(err, "cannot profile");
-    err = events_choose(plan, &sampler->events);
+    err = events_choose(plan, &sampler->arena, &sampler->events);
     if (err)
         return err;
     sampler->features = perf_features_probe();
     sampler->task_attr = task_attr(sampler);
-    hybrid_cpus_read(&sampler->hybrid);
     system_online_cpus(&sampler->cpus);
 
     uint64_t limit = system_sample_rate_limit();
@@ -95,7 +93,12 @@ struct error *sampler_open(struct sampler *sampler, const struct plan *plan) {
     vec_for_each (event, &sampler->events) {
         event->flags |= plan_is_per_cpu(plan) ? EVENT_PER_CPU : 0;
         set_common_fields(sampler, &event->attr);
-        rate += set_period(&event->attr, sampler->frequency, plan->period);
+        if (!event->frequency && !event->period) {
+            event->frequency = sampler->frequency;
+            event->period = plan->period;
+        }
+        event->frequency = event->frequency < limit ? event->frequency : limit;
+        rate += set_period(&event->attr, event->frequency, event->period);
     }
     err = rings_open(&sampler->rings, &sampler->cpus, rate, &sampler->features);
     vec_for_each (event, &sampler->events)
@@ -115,7 +118,7 @@ void sampler_close(struct sampler *sampler) {
     vec_free(&sampler->open);
     vec_free(&sampler->events);
     vec_free(&sampler->cpus);
-    vec_free(&sampler->hybrid.atom_cpus);
+    arena_free(&sampler->arena);
     map_free(&sampler->by_id);
 }
 
@@ -132,9 +135,10 @@ static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr
                    size_t cpu_index, struct open_event opened) {
     opened.cpu = sampler->cpus.items[cpu_index];
     opened.is_counted = cpu_target_includes(&sampler->target, opened.cpu);
-    if (!opened.is_counted && opened.event != TASK_EVENT)
+    if (opened.event != TASK_EVENT &&
+        (!opened.is_counted ||
+         !event_on_cpu(&sampler->events.items[opened.event], opened.cpu, &attr)))
         return 0;
-    hybrid_cpus_direct(&sampler->hybrid, opened.cpu, &attr);
     opened.fd =
         perf_event_open(&attr, opened.tid ? (struct perf_scope){(int)opened.tid, (int)opened.cpu}
                                           : cpu_target_scope(&sampler->target, opened.cpu));
@@ -226,7 +230,7 @@ void sampler_enable(struct sampler *sampler, bool enable) {
 
 uint64_t sampler_timer_period(const struct sampler *sampler, size_t event) {
     const struct perf_event_attr *attr = &sampler->events.items[event].attr;
-    return is_timer(attr) ? attr->sample_period : 0;
+    return event_is_timer(attr) ? attr->sample_period : 0;
 }
 
 const struct open_event *sampler_find(const struct sampler *sampler, uint64_t id) {
@@ -240,7 +244,7 @@ struct event_info sampler_event_info(const struct sampler *sampler, size_t index
         .name = event->name,
         .unit = event->unit,
         .flags = event->flags,
-        .frequency = sampler->frequency,
+        .frequency = event->frequency,
         .period = event->attr.freq ? 0 : event->attr.sample_period,
         .stack_copy = event->attr.sample_stack_user,
     };
@@ -257,4 +261,18 @@ struct perf_count sampler_count(const struct sampler *sampler, size_t event) {
         sum.lost += count.lost;
     }
     return sum;
+}
+
+double sampler_part_with_event(const struct sampler *sampler, size_t index) {
+    const struct planned_event *event = &sampler->events.items[index];
+    if (!(event->flags & EVENT_SOME_CORES))
+        return 1;
+    double all = 0, part = 0;
+    vec_for_each (open, &sampler->open) {
+        double ns =
+            open->event == TASK_EVENT && open->is_counted ? (double)count_of(open).value : 0;
+        all += ns;
+        part += event_on_cpu(event, open->cpu, NULL) ? ns : 0;
+    }
+    return all > 0 ? part / all : 1;
 }

@@ -26,7 +26,7 @@ struct sampler {
     planned_event_vec events; /* with all that they sample filled in */
     struct perf_event_attr task_attr;
     struct perf_features features;
-    struct hybrid_cpus hybrid;
+    struct arena arena;
     struct cpu_target target;
     u32_vec cpus; /* those that have rings */
     struct rings rings;
@@ -60,3 +60,5 @@ const struct open_event *sampler_find(const struct sampler *sampler, uint64_t id
 struct event_info sampler_event_info(const struct sampler *sampler, size_t event);
 /* The sum over all threads and CPUs. */
 struct perf_count sampler_count(const struct sampler *sampler, size_t event);
+/* The part of the watched time that was spent on CPUs where the event exists. */
+double sampler_part_with_event(const struct sampler *sampler, size_t event);

@@ -1,6 +1,7 @@
 #include "collect/setup_notes.h"
 
 #include "base/text.h"
+#include "collect/generic_events.h"
 #include "collect/refusal.h"
 #include "collect/sysctl.h"
 #include "collect/system.h"
@@ -29,7 +30,7 @@ static void describe_cpus(const u32_vec *cpus, struct buffer *text) {
     }
 }
 
-static void describe_target(const struct plan *plan, struct buffer *text) {
+void describe_target(const struct plan *plan, struct buffer *text) {
     if (plan_is_per_cpu(plan)) {
         buffer_add_text(text, plan->cgroup ? plan->cgroup : "every process");
         describe_cpus(&plan->cpus, text);
@@ -71,6 +72,17 @@ static void write_shortfalls(struct writer *writer, const struct plan *plan,
                    stack_copy / 1024);
 }
 
+/* The account of CPU time tells of the kernel's share for the events that stand for it. */
+static void write_gaps(struct writer *writer, const struct sampler *sampler) {
+    vec_for_each (event, &sampler->events) {
+        struct error *gap = event->flags & EVENT_CPU_TIME ? NULL : event_gap(event);
+        if (gap)
+            write_note(writer, "event-partial", gap->hint ? gap->hint : "", "%s was sampled %s",
+                       event->name, gap->message);
+        error_free(gap);
+    }
+}
+
 void write_setup(struct writer *writer, const struct plan *plan, const struct sampler *sampler) {
     AUTO(arena_free) struct arena arena = {0};
     AUTO(buffer_free) struct buffer target = {0};
@@ -85,10 +97,18 @@ void write_setup(struct writer *writer, const struct plan *plan, const struct sa
         writer_event(writer, &event);
     }
     write_shortfalls(writer, plan, sampler);
+    write_gaps(writer, sampler);
 }
 
 void write_loss_notes(struct writer *writer, const struct sampler *sampler,
                       const struct usage *usage) {
+    for (size_t i = 0; i < usage->events.len; i++) {
+        const struct planned_event *event = &sampler->events.items[i];
+        if (event_is_hardware(&event->attr) && usage->events.items[i].running_ns &&
+            !sampler_count(sampler, i).value)
+            write_note(writer, "counter-silent", "scorch events", "%s: " EVENT_WAS_SILENT,
+                       event->name);
+    }
     uint64_t lost = 0;
     vec_for_each (event, &usage->events)
         lost += event->lost_samples;

@@ -88,6 +88,15 @@ bool signals_next(struct signals *signals, struct caught_signal *caught) {
     return false;
 }
 
+void signals_pass_on(const struct caught_signal *caught, pid_t command) {
+    if (caught->reached_group || !command)
+        return;
+    /* A script's background job ignores SIGINT, yet `kill -INT $!` is how scripts stop a profiler.
+     */
+    bool cannot_hear = caught->number == SIGINT && caught->was_ignored;
+    kill(command, cannot_hear ? SIGTERM : caught->number);
+}
+
 void signals_close(struct signals *signals) {
     if (signals->witness) {
         kill(signals->witness, SIGKILL);

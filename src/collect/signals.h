@@ -27,4 +27,6 @@ struct caught_signal {
 /* Holds the signals back until signals_close. Call it after the command was forked. */
 ERROR_RESULT struct error *signals_open(struct signals *signals, bool has_command);
 bool signals_next(struct signals *signals, struct caught_signal *caught);
+/* Sends it to the command, unless that has it already or `command` is 0. */
+void signals_pass_on(const struct caught_signal *caught, pid_t command);
 void signals_close(struct signals *signals);

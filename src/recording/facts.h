@@ -33,7 +33,8 @@ enum event_flag {
     EVENT_NO_USER = 1 << 2,
     EVENT_FALLBACK = 1 << 3, /* the timer, chosen because cycles are not to be had */
     EVENT_ESTIMATED = 1 << 4,
-    EVENT_PER_CPU = 1 << 5, /* the period runs on from task to task, so short ones are seen */
+    EVENT_PER_CPU = 1 << 5,    /* the period runs on from task to task, so short ones are seen */
+    EVENT_SOME_CORES = 1 << 6, /* only one kind of a hybrid processor's cores has it */
 };
 
 struct event_info {

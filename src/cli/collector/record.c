@@ -37,6 +37,7 @@ const struct command record_command = {
     .groups =
         (const struct option_group[]){
             {"Target", target_options, offsetof(struct record_settings, target)},
+            {"Events", event_options, offsetof(struct record_settings, events)},
             {"Recording", record_options},
             {0},
         },

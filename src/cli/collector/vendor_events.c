@@ -1,0 +1,6 @@
+#include "cli/event_options.h"
+
+/* Those tables are several times the size of the collector. */
+const struct event_library *vendor_events(void) {
+    return NULL;
+}

@@ -1,0 +1,57 @@
+#include "cli/event_options.h"
+
+#include "collect/events.h"
+#include "collect/topdown.h"
+
+/* Adds an analysis's events to the plan, and changes whatever else it needs to. */
+typedef struct error *analysis_planner(const struct event_catalog *catalog, struct plan *plan);
+
+static struct error *plan_uarch(const struct event_catalog *catalog, struct plan *plan) {
+    struct error *err = events_probe_cycles();
+    if (err)
+        return error_hint(error_wrap(err, "the uarch analysis needs hardware counters"),
+                          "%s\nor leave out -A: the timer finds hotspots anywhere", err->hint);
+    struct processor processor = processor_here();
+    return topdown_plan(catalog, &processor, &plan->events);
+}
+
+#define ANALYSES(ANALYSIS)                                                                         \
+    ANALYSIS("hotspots", NULL)                                                                     \
+    ANALYSIS("uarch", plan_uarch)
+
+#define AS_NAME(name, planner) name,
+#define AS_PLANNER(name, planner) planner,
+
+static const char *const analysis_names[] = {ANALYSES(AS_NAME) NULL};
+static analysis_planner *const planners[] = {ANALYSES(AS_PLANNER)};
+
+const struct command_option event_options[] = {
+    {'e', "event", "EVENT[,EVENT...]",
+     "events by name, such as cycles:u,page-faults; `scorch events` lists them", option_texts,
+     offsetof(struct event_settings, lists)},
+    {'A', "analysis", "ANALYSIS", "what to find out", option_choice,
+     offsetof(struct event_settings, analysis), .choices = analysis_names},
+    {0},
+};
+
+struct error *events_plan(const struct event_settings *settings, struct plan *plan) {
+    analysis_planner *planner = planners[settings->analysis];
+    if (!planner && !settings->lists.len)
+        return NULL;
+    struct event_catalog catalog = event_catalog_of(SYSFS, vendor_events(), &plan->arena);
+    struct error *err = planner ? planner(&catalog, plan) : NULL;
+    if (err)
+        return err;
+    vec_for_each (list, &settings->lists)
+        err = err ? err : events_parse(&catalog, *list, &plan->events);
+    return err ? error_with_status(err, EXIT_USAGE) : NULL;
+}
+
+/* In frequency mode the kernel adjusts the period at each tick, so after a quiet spell one sample
+ * stands for a whole burst, and after a burst the quiet code gets none. */
+void events_set_usual_rates(struct plan *plan) {
+    vec_for_each (event, &plan->events)
+        if (!event_is_hardware(&event->attr) && !event_is_timer(&event->attr) &&
+            !event->frequency && !event->period)
+            event->period = 1;
+}
