@@ -47,3 +47,8 @@ def record(tmp_path, may_profile):
         return Recording(path, result)
 
     return record_command
+
+
+@pytest.fixture
+def lives(build):
+    return build("lives.c", "-ldl")

@@ -1,0 +1,60 @@
+/* A recording: as a whole file, and as records in valid chunks, which gets past the checksums. */
+#include "recording/chunk.h"
+#include "recording/raw_stack.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void require(bool condition) {
+    if (!condition)
+        abort();
+}
+
+static void check_names(const struct names *names) {
+    vec_for_each (at, &names->offsets)
+        require(at->place_count && at->first_place + at->place_count <= names->places.len);
+    vec_for_each (place, &names->places)
+        require(place->function < names->functions.len && place->file < names->strings.strings.len);
+}
+
+static void check_raw_stack(void *context, const struct raw_stack *raw) {
+    require(raw->capture.arch);
+}
+
+/* What recording.h promises: every index is valid. */
+static void check(struct span file) {
+    struct recording *recording = NULL;
+    error_free(recording_parse(file, &recording));
+    if (!recording)
+        return;
+    vec_for_each (thread, &recording->threads)
+        require(thread->process < recording->processes.len);
+    vec_for_each (frame, &recording->frames)
+        require(frame->module < recording->modules.len);
+    for (size_t i = STACK_END_COUNT; i < recording->stacks.len; i++)
+        require(recording->stacks.items[i].parent < i &&
+                recording->stacks.items[i].frame < recording->frames.len);
+    const struct samples *samples = &recording->samples;
+    for (size_t i = 0; i < samples->len; i++)
+        require(samples->stack[i] >= STACK_END_COUNT && samples->stack[i] < recording->stacks.len &&
+                samples->thread[i] < recording->threads.len &&
+                samples->event[i] < recording->events.len);
+    vec_for_each (module, &recording->modules)
+        if (module->names)
+            check_names(module->names);
+    raw_stacks_visit(recording, check_raw_stack, NULL);
+    recording_free(recording);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    check((struct span){data, size});
+
+    AUTO(buffer_free) struct buffer file = {0};
+    AUTO(chunk_builder_free) struct chunk_builder builder = {0};
+    chunk_add_file_header(&file);
+    for (enum chunk_kind kind = CHUNK_RESOLVED; kind <= CHUNK_RAW_STACKS; kind++) {
+        buffer_add(&builder.records, data, size);
+        error_free(chunk_pack(&builder, kind, &file));
+    }
+    check(buffer_span(&file));
+    return 0;
+}

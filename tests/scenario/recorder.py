@@ -1,0 +1,97 @@
+"""Helpers for the tests of recording itself."""
+
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from harness import SCORCH, Recording, scorch
+
+
+def paranoid_level():
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
+def plugin(build, name, *flags):
+    return build("plugin.c", f"-DNAME={name}", *(flags or ("-shared", "-fPIC")))
+
+
+def program_named(build, name, *flags):
+    return plugin(build, name, "-DPROGRAM", *flags)
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+
+
+def has_samples(path, count=1):
+    return path.exists() and Recording(path).info()["samples"] >= count
+
+
+@contextmanager
+def running(*command, **options):
+    """A process in a group of its own, with pipes, which is gone afterwards."""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    process = subprocess.Popen(
+        [str(word) for word in command], start_new_session=True, text=True, **{**pipes, **options}
+    )
+    try:
+        yield process
+    finally:
+        try:
+            os.killpg(process.pid, 9)
+        except ProcessLookupError:
+            pass
+        process.communicate()
+
+
+def stacks_ending_in(recording, function):
+    return {stack: count for stack, count in recording.stacks().items() if stack[-1] == function}
+
+
+def assert_whole(recording, function, caller):
+    """The function was sampled, and always with its callers up to the root."""
+    stacks = stacks_ending_in(recording, function)
+    assert sum(stacks.values()) >= 20, recording.stacks().most_common(5)
+    for stack in stacks:
+        assert "[truncated]" not in stack and caller in stack, stack
+
+
+class OrdinaryUser:
+    """Runs things without privileges, in a folder that this user can reach."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.options = {"cwd": folder}
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+            self.options.update(user=nobody.pw_uid, group=nobody.pw_gid, extra_groups=[])
+        self.program = self.copy(SCORCH)
+
+    def copy(self, path):
+        return Path(shutil.copy(path, self.folder))
+
+    def scorch(self, *arguments, limits=":", **options):
+        shell = ("-c", f'{limits}; exec "$@"', "sh", self.program)
+        return scorch(*shell, *arguments, program="/bin/bash", **self.options, **options)
+
+    def record(self, *command, **options):
+        result = self.scorch("record", "--", *command, **options)
+        return Recording(self.folder / "profile.scorch", result)
+
+
+@contextmanager
+def ordinary_user():
+    if paranoid_level() != 2:
+        pytest.skip("kernel.perf_event_paranoid is not 2")
+    with tempfile.TemporaryDirectory() as folder:
+        yield OrdinaryUser(Path(folder))

@@ -1,0 +1,33 @@
+/* Its frames cannot be worked out from the code alone: the way out of `innermost` and `middle`
+ * lies behind a computed jump. Built without unwind tables, only .debug_frame describes them. */
+#include "spin.h"
+
+__attribute__((noinline)) static void innermost(long count) {
+    static void *volatile next[2];
+    volatile char room[200];
+    next[0] = &&again;
+    next[1] = &&done;
+again:
+    room[count & 127] = 1;
+    goto *next[--count == 0];
+done:
+    room[0] = 0;
+}
+
+__attribute__((noinline)) static void middle(void) {
+    static void *volatile next[2];
+    volatile char room[300];
+    next[0] = &&again;
+    next[1] = &&done;
+again:
+    innermost(300000);
+    goto *next[thread_seconds() > 0.2];
+done:
+    room[0] = 0;
+}
+
+int main(void) {
+    middle();
+    __asm__ volatile("");
+    return 0;
+}
