@@ -4,10 +4,6 @@
 
 #include <math.h>
 
-#if defined(__x86_64__) || defined(__i386__)
-#include <cpuid.h>
-#endif
-
 #define INTEL "GenuineIntel"
 #define AMD "AuthenticAMD"
 #define ALONE "skylake.one-thread-active"
@@ -104,10 +100,10 @@ static const struct topdown_model models[] = {
 struct processor processor_here(void) {
     struct processor processor = {
         .has_smt = file_read_number(SYSFS "/devices/system/cpu/smt/active", 0) == 1};
-#if defined(__x86_64__) || defined(__i386__)
-    unsigned signature = 0, vendor[3] = {0}, unused[3];
-    __get_cpuid(0, &unused[0], &vendor[0], &vendor[2], &vendor[1]);
-    __get_cpuid(1, &signature, &unused[0], &unused[1], &unused[2]);
+#ifdef __x86_64__
+    unsigned signature, vendor[3], unused[3];
+    __asm__("cpuid" : "=a"(unused[0]), "=b"(vendor[0]), "=d"(vendor[1]), "=c"(vendor[2]) : "a"(0));
+    __asm__("cpuid" : "=a"(signature), "=b"(unused[0]), "=d"(unused[1]), "=c"(unused[2]) : "a"(1));
     memcpy(processor.vendor, vendor, sizeof vendor);
     processor.family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
     processor.model = (signature >> 4 & 0xf) | (signature >> 12 & 0xf0);
@@ -176,6 +172,13 @@ const struct topdown_model *topdown_model_of(const measure_vec *measures) {
 
 const char *topdown_model_title(const struct topdown_model *model) {
     return model->title;
+}
+
+bool topdown_model_owns(const struct topdown_model *model, const char *event) {
+    for (const struct ingredient *each = model->ingredients; each->name; each++)
+        if (each->terms && strcmp(each->name, event) == 0)
+            return true;
+    return false;
 }
 
 /* A Skylake thread has half of its core's slots while the other thread runs, and else all. */

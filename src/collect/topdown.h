@@ -49,6 +49,8 @@ struct topdown_model;
 /* The one whose events these are, or NULL. */
 const struct topdown_model *topdown_model_of(const measure_vec *measures);
 const char *topdown_model_title(const struct topdown_model *model);
+/* Whether the event is only there for the model's formulas. */
+bool topdown_model_owns(const struct topdown_model *model, const char *event);
 
 /* Fractions of the slots, and their standard errors. NAN where there is none. */
 struct topdown {
