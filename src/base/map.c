@@ -32,7 +32,7 @@ static struct map_entry *probe(const struct map *map, uint64_t key) {
 static void grow(struct map *map) {
     struct map old = *map;
     map->cap = old.cap ? old.cap * 2 : 16;
-    map->slots = memory_resize(NULL, map->cap, sizeof *map->slots);
+    map->slots = memory_new_table(map->cap, sizeof *map->slots);
     memset(map->slots, 0xff, map->cap * sizeof *map->slots);
     for (size_t i = 0; i < old.cap; i++)
         if (old.slots[i].key != MAP_NO_KEY)

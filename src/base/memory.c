@@ -3,7 +3,13 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
+
+enum {
+    CACHE_LINE = 64,
+    HUGE_PAGE = 2 << 20,
+};
 
 static void *checked(void *block) {
     if (block)
@@ -21,6 +27,17 @@ void *memory_resize(void *old, size_t count, size_t item_size) {
     if (__builtin_mul_overflow(count, item_size, &size))
         return checked(NULL);
     return checked(realloc(old, size ? size : 1));
+}
+
+void *memory_new_table(size_t count, size_t item_size) {
+    size_t size;
+    void *table;
+    if (__builtin_mul_overflow(count, item_size, &size) ||
+        posix_memalign(&table, size >= HUGE_PAGE ? HUGE_PAGE : CACHE_LINE, size ? size : 1) != 0)
+        return checked(NULL);
+    if (size >= HUGE_PAGE)
+        madvise(table, size, MADV_HUGEPAGE);
+    return table;
 }
 
 void *memory_copy(const void *bytes, size_t size) {

@@ -11,6 +11,9 @@
 __attribute__((returns_nonnull, malloc)) void *memory_new(size_t count, size_t item_size);
 /* Like realloc: what is added is not zeroed. Never NULL. */
 __attribute__((returns_nonnull)) void *memory_resize(void *old, size_t count, size_t item_size);
+/* For a table that is read at random: aligned to a cache line, and if large, on huge pages where
+ * the kernel has them. Not zeroed. Never NULL. */
+__attribute__((returns_nonnull, malloc)) void *memory_new_table(size_t count, size_t item_size);
 __attribute__((returns_nonnull)) void *memory_copy(const void *bytes, size_t size);
 __attribute__((returns_nonnull)) char *string_copy(const char *text);
 /* Copies `length` bytes and adds a terminator. */

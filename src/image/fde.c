@@ -213,8 +213,12 @@ static bool find_in_eh_frame(struct image *image, uint64_t address, struct fde *
     uint64_t base = image->eh_frame_header.address;
     int64_t wanted = (int64_t)(address - base);
     size_t first = 0;
-    for (size_t count = pairs.size / 8; count > 1; count -= count / 2)
+    for (size_t count = pairs.size / 8; count > 1; count -= count / 2) {
+        /* Either half may come next, and waiting for memory is most of the search. */
+        __builtin_prefetch(pairs.data + 8 * (first + count / 4));
+        __builtin_prefetch(pairs.data + 8 * (first + count / 2 + count / 4));
         first += header_field(pairs, 2 * (first + count / 2)) <= wanted ? count / 2 : 0;
+    }
     const struct table *table = &image->eh_frame.table;
     uint64_t offset = base + (uint64_t)header_field(pairs, 2 * first + 1) - table->address;
     return read_fde_for(image, table, EH_FRAME, offset, address, fde);

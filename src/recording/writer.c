@@ -5,6 +5,7 @@
 #include "recording/chunk.h"
 #include "recording/fields.h"
 #include "recording/raw_stack.h"
+#include "recording/stack_ids.h"
 
 #include <errno.h>
 
@@ -31,7 +32,8 @@ struct writer {
     uint32_t processes, threads, modules;
     struct table frames, stacks, samples;
     size_t remembered;
-    struct map frame_ids, stack_ids;
+    struct map frame_ids;
+    struct stack_ids stack_ids;
 };
 
 struct writer *writer_new(int fd, size_t remembered) {
@@ -44,7 +46,7 @@ struct writer *writer_new(int fd, size_t remembered) {
 
 static void free_tables(struct writer *writer) {
     map_free(&writer->frame_ids);
-    map_free(&writer->stack_ids);
+    stack_ids_free(&writer->stack_ids);
     for (size_t i = 0; i < SAMPLE_COLUMNS; i++) {
         buffer_free(&writer->frames.columns[i]);
         buffer_free(&writer->stacks.columns[i]);
@@ -157,14 +159,22 @@ static void add_id(struct table *table, size_t column, uint64_t id) {
     add_number(table, column, id_encode(id, &table->state[column]));
 }
 
+/* For one module the key is unique to the offset; the value tells modules apart. */
+static uint64_t frame_key(uint32_t module, uint64_t offset) {
+    return offset ^ hash_u64(module);
+}
+
+void writer_prefetch_frame(const struct writer *writer, uint32_t module, uint64_t offset) {
+    map_prefetch(&writer->frame_ids, frame_key(module, offset));
+}
+
 uint32_t writer_frame(struct writer *writer, uint32_t module, uint64_t offset,
                       uint32_t into_function, bool *is_new) {
     if (writer->frame_ids.len >= writer->remembered) {
         map_free(&writer->frame_ids);
-        map_free(&writer->stack_ids);
+        stack_ids_free(&writer->stack_ids);
     }
-    /* For one module the key is unique to the offset; the value tells modules apart. */
-    uint64_t key = offset ^ hash_u64(module);
+    uint64_t key = frame_key(module, offset);
     bool added = true;
     struct map_entry unremembered, *entry = &unremembered;
     if (key != MAP_NO_KEY)
@@ -183,17 +193,17 @@ uint32_t writer_frame(struct writer *writer, uint32_t module, uint64_t offset,
 }
 
 uint32_t writer_stack(struct writer *writer, uint32_t parent, uint32_t frame) {
-    if (writer->stack_ids.len >= writer->remembered)
-        map_free(&writer->stack_ids);
-    bool added;
-    struct map_entry *entry = map_insert(&writer->stack_ids, map_pair(parent, frame), &added);
-    if (added) {
-        struct table *table = &writer->stacks;
-        entry->value = table->first_id + table->rows++;
-        add_number(table, STACK_PARENT, entry->value - 1 - parent);
+    if (stack_ids_size(&writer->stack_ids) >= writer->remembered)
+        stack_ids_free(&writer->stack_ids);
+    struct table *table = &writer->stacks;
+    uint32_t new_id = table->first_id + table->rows;
+    uint32_t id = stack_ids_find_or_add(&writer->stack_ids, parent, frame, new_id);
+    if (id == new_id) {
+        table->rows++;
+        add_number(table, STACK_PARENT, id - 1 - parent);
         add_id(table, STACK_FRAME, frame);
     }
-    return (uint32_t)entry->value;
+    return id;
 }
 
 void writer_sample(struct writer *writer, const struct sample *sample) {

@@ -29,6 +29,8 @@ void writer_symbol(struct writer *writer, const struct symbol_info *symbol);
 /* `is_new` may be NULL. */
 uint32_t writer_frame(struct writer *writer, uint32_t module, uint64_t offset,
                       uint32_t into_function, bool *is_new);
+/* Makes a writer_frame that soon follows quicker. */
+void writer_prefetch_frame(const struct writer *writer, uint32_t module, uint64_t offset);
 /* The stack that has `frame` on top of `parent`, which is a stack or an enum stack_end. */
 uint32_t writer_stack(struct writer *writer, uint32_t parent, uint32_t frame);
 void writer_sample(struct writer *writer, const struct sample *sample);

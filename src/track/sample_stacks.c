@@ -151,25 +151,34 @@ static void place_jit_frames(struct sample_stacks *stacks, size_t count, uint64_
             frame->offset = jit_symbols_place(tracked(frame->module)->jit, frame->offset, time);
 }
 
+/* How many frames, from the root, are those of the recent stack. */
+static size_t shared_depth(const struct sample_stacks *stacks, struct walk walk,
+                           const struct recent_stack *recent) {
+    size_t depth = 0;
+    for (; recent->root == walk.end && depth < walk.count && depth < recent->steps.len; depth++) {
+        const struct frame *frame = &stacks->frames[walk.count - 1 - depth];
+        const struct step *step = &recent->steps.items[depth];
+        if (step->offset != frame->offset || step->module != frame->module)
+            break;
+    }
+    return depth;
+}
+
 static uint32_t record_walk(struct sample_stacks *stacks, struct walk walk,
                             struct recent_stack *recent) {
-    size_t known = recent->root == walk.end ? recent->steps.len : 0;
-    recent->root = walk.end;
-    recent->steps.len = 0;
-    vec_reserve(&recent->steps, walk.count);
-    recent->steps.len = walk.count;
+    struct writer *writer = stacks->modules->writer;
+    size_t shared = shared_depth(stacks, walk, recent), left = walk.count - shared;
+    for (const struct frame *frame = stacks->frames; frame < stacks->frames + left; frame++)
+        if (frame->module)
+            writer_prefetch_frame(writer, tracked(frame->module)->recorded_id, frame->offset);
 
-    uint32_t stack = walk.end;
-    for (size_t depth = 0; depth < walk.count; depth++) {
-        const struct frame *frame = &stacks->frames[walk.count - 1 - depth];
-        struct step *step = &recent->steps.items[depth];
-        if (depth >= known || step->offset != frame->offset || step->module != frame->module) {
-            known = 0;
-            *step = (struct step){
-                frame->module, frame->offset,
-                writer_stack(stacks->modules->writer, stack, record_frame(stacks, frame))};
-        }
-        stack = step->stack;
+    recent->root = walk.end;
+    recent->steps.len = shared;
+    uint32_t stack = shared ? vec_last(&recent->steps)->stack : walk.end;
+    while (left--) {
+        const struct frame *frame = &stacks->frames[left];
+        stack = writer_stack(writer, stack, record_frame(stacks, frame));
+        vec_push(&recent->steps, (struct step){frame->module, frame->offset, stack});
     }
     return stack;
 }

@@ -6,9 +6,8 @@ enum {
 };
 
 static void allocate_sets(struct rule_cache *cache, unsigned bits) {
-    size_t size = sizeof *cache->sets;
-    cache->allocation = memory_new(((size_t)1 << bits) + 1, size);
-    cache->sets = (void *)((char *)cache->allocation + -(uintptr_t)cache->allocation % size);
+    cache->sets = memory_new_table((size_t)1 << bits, sizeof *cache->sets);
+    memset(cache->sets, 0, sizeof *cache->sets << bits);
     cache->set_bits = bits;
 }
 
@@ -21,7 +20,7 @@ struct rule_cache *rule_cache_new(void) {
 void rule_cache_free(struct rule_cache *cache) {
     if (!cache)
         return;
-    free(cache->allocation);
+    free(cache->sets);
     vec_free(&cache->rules);
     map_free(&cache->rule_numbers);
     free(cache);
@@ -40,14 +39,12 @@ static struct cached_site *insert(struct rule_cache *cache, struct cached_site s
 }
 
 static void grow(struct rule_cache *cache) {
-    const struct cache_set *old = cache->sets;
-    void *old_allocation = cache->allocation;
+    AUTO_FREE struct cache_set *old = cache->sets;
     size_t old_count = (size_t)1 << cache->set_bits;
     allocate_sets(cache, cache->set_bits + 2);
     for (size_t set = 0; set < old_count; set++)
         for (size_t way = 0; way < CACHE_WAYS && old[set].ways[way].arrival; way++)
             insert(cache, old[set].ways[way]);
-    free(old_allocation);
 }
 
 static uint16_t intern_rule(struct rule_cache *cache, const struct rule *rule) {

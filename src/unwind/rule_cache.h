@@ -23,7 +23,6 @@ struct cache_set {
 
 struct rule_cache {
     struct cache_set *sets;
-    void *allocation;
     unsigned set_bits;
     size_t added;
     VEC(struct rule) rules;
