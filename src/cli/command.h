@@ -48,10 +48,16 @@ struct option_group {
     size_t offset;                        /* of that structure within the settings */
 };
 
+struct given_option {
+    const struct command_option *table, *option;
+    const char *value; /* NULL for a flag */
+};
+
 struct invocation {
     const char *program; /* "scorch" or "scorch-collect" */
     void *settings;
-    char **words; /* what follows the options; ends with NULL */
+    VEC(struct given_option) given; /* in the order typed */
+    char **words;                   /* what follows the options; ends with NULL */
     size_t word_count;
     struct console console;
     int exit_status; /* for when `run` returns no error */

@@ -1,10 +1,21 @@
 #include "cli/commands.h"
-#include "cli/doctor_examine.h"
+#include "cli/ssh_doctor.h"
+#include "cli/ssh_options.h"
+
+struct settings {
+    struct doctor_settings doctor;
+    struct ssh_target ssh;
+};
 
 static struct error *run_doctor(struct invocation *call) {
     if (call->word_count)
         return usage_error("unexpected word '%s'", call->words[0]);
-    return doctor_examine(call, call->settings);
+    struct settings *settings = call->settings;
+    struct error *err = ssh_options_finish(&settings->ssh);
+    if (err)
+        return err;
+    return settings->ssh.host ? ssh_doctor_run(call, &settings->ssh, &settings->doctor)
+                              : doctor_examine(call, &settings->doctor);
 }
 
 const struct command doctor_command = {
@@ -13,8 +24,14 @@ const struct command doctor_command = {
     .usage = "[OPTIONS]",
     .description = DOCTOR_DESCRIPTION,
     .examples = "scorch doctor\n"
-                "scorch doctor --fix",
-    .groups = (const struct option_group[]){{"Options", doctor_options}, {0}},
-    .settings_size = sizeof(struct doctor_settings),
+                "scorch doctor --fix\n"
+                "scorch doctor --ssh root@board",
+    .groups =
+        (const struct option_group[]){
+            {"Options", doctor_options},
+            {"Another machine", ssh_options, offsetof(struct settings, ssh)},
+            {0},
+        },
+    .settings_size = sizeof(struct settings),
     .run = run_doctor,
 };

@@ -49,11 +49,13 @@ static void print_fix(const check_vec *checks, const struct check *check) {
     print_indented(check->fix);
 }
 
-static void print_text(const check_vec *checks, size_t abilities) {
+static void print_text(const check_vec *checks, size_t abilities, const char *place) {
     for (size_t i = 0; i < checks->len; i++) {
         const struct check *check = &checks->items[i];
-        if (i == 0 || i == abilities)
-            puts(i ? "\nSet-up" : "What this user can profile here");
+        if (i == 0)
+            printf("What this user can profile %s\n", place);
+        else if (i == abilities)
+            puts("\nSet-up");
         const char *verdict = i < abilities ? (check->ok ? "yes" : "NO")
                               : check->ok   ? "ok"
                                             : "WARN";
@@ -62,6 +64,15 @@ static void print_text(const check_vec *checks, size_t abilities) {
         if (*check->fix)
             print_fix(checks, check);
     }
+}
+
+void doctor_print(struct invocation *call, const struct doctor_settings *settings,
+                  const check_vec *checks, size_t abilities, const char *place) {
+    if (settings->format == DOCTOR_JSON)
+        print_json(checks, abilities);
+    else
+        print_text(checks, abilities, place);
+    call->exit_status = checks->items[0].ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 struct error *doctor_examine(struct invocation *call, const struct doctor_settings *settings) {
@@ -74,7 +85,6 @@ struct error *doctor_examine(struct invocation *call, const struct doctor_settin
     checks_of_abilities(&checks);
     size_t abilities = checks.len;
     checks_of_setup(&checks);
-    (settings->format == DOCTOR_JSON ? print_json : print_text)(&checks, abilities);
-    call->exit_status = checks.items[0].ok ? EXIT_SUCCESS : EXIT_FAILURE;
+    doctor_print(call, settings, &checks, abilities, "here");
     return NULL;
 }

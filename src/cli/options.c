@@ -88,7 +88,7 @@ enum {
 };
 
 struct bound_option {
-    const struct command_option *option;
+    const struct command_option *table, *option;
     void *field;
     int code;
 };
@@ -107,11 +107,11 @@ static void parser_free(struct parser *parser) {
     buffer_free(&parser->letters);
 }
 
-static void bind_options(struct parser *parser, const struct command_option *option, void *fields) {
-    for (; option->name; option++) {
+static void bind_options(struct parser *parser, const struct command_option *table, void *fields) {
+    for (const struct command_option *option = table; option->name; option++) {
         int code = option->letter ? option->letter : FIRST_LONG_CODE + (int)parser->bound.len;
         vec_push(&parser->bound,
-                 (struct bound_option){option, (char *)fields + option->offset, code});
+                 (struct bound_option){table, option, (char *)fields + option->offset, code});
         vec_push(&parser->long_options,
                  (struct option){option->name, option->value ? required_argument : no_argument,
                                  NULL, code});
@@ -165,6 +165,8 @@ struct error *options_parse(const struct command *command, int argc, char **argv
         struct error *err = bound->option->set(bound->option, optarg, bound->field);
         if (err)
             return error_with_status(error_wrap(err, "--%s", bound->option->name), EXIT_USAGE);
+        vec_push(&call->given, (struct given_option){bound->table, bound->option,
+                                                     bound->option->value ? optarg : NULL});
     }
     call->words = argv + optind;
     call->word_count = (size_t)(argc - optind);

@@ -37,6 +37,7 @@ static struct error *run_command(const struct program *program, const struct com
         err = command->run(&call);
     console_clear_status(&call.console);
     options_release(command, settings);
+    vec_free(&call.given);
 
     if (err && !err->exit_status && command->runs_a_command && call.word_count)
         err->exit_status = EXIT_SCORCH_FAILED;

@@ -2,7 +2,9 @@
 #include "cli/commands.h"
 #include "cli/record_options.h"
 #include "cli/record_run.h"
-#include "symbols/resolve.h"
+#include "cli/search_options.h"
+#include "cli/ssh_options.h"
+#include "cli/ssh_record.h"
 
 /* Frames and stacks that the writer remembers: some 100 MB at the very most. */
 enum {
@@ -11,6 +13,8 @@ enum {
 
 struct settings {
     struct record_settings record;
+    struct ssh_target ssh;
+    struct resolve_options search;
     bool no_resolve, no_sources;
 };
 
@@ -31,8 +35,20 @@ static void lend_held_files(const struct run *run, struct recording *recording) 
     }
 }
 
-static struct error *resolve_and_summarise(struct invocation *call, const struct run *run) {
+static struct error *name_and_summarise(struct invocation *call, struct recording *recording,
+                                        const char *path) {
     const struct settings *settings = call->settings;
+    struct resolve_options options = settings->search;
+    options.embed_code = true;
+    options.embed_sources = !settings->no_sources;
+    options.progress = console_progress(&call->console);
+    resolve(recording, &options);
+    struct error *err = recording_store_resolved(recording, path);
+    print_closing_summary(&call->console, recording, path);
+    return err ? error_wrap(err, "%s has its samples, but not their names", path) : NULL;
+}
+
+static struct error *resolve_and_summarise(struct invocation *call, const struct run *run) {
     const char *path = run->output.path;
     if (!run->plan->hold_files || run->output.is_stream) {
         record_say_unresolved(call, run);
@@ -43,17 +59,31 @@ static struct error *resolve_and_summarise(struct invocation *call, const struct
     if (err)
         return error_wrap(err, "cannot read %s back", path);
     lend_held_files(run, recording);
-    resolve(recording, &(struct resolve_options){
-                           .embed_code = true,
-                           .embed_sources = !settings->no_sources,
-                           .progress = console_progress(&call->console),
-                       });
-    err = recording_store_resolved(recording, path);
-    print_closing_summary(&call->console, recording, path);
-    return err ? error_wrap(err, "%s has its samples, but not their names", path) : NULL;
+    return name_and_summarise(call, recording, path);
 }
 
-static struct error *run_record_command(struct invocation *call) {
+static bool is_for_this_machine(const struct given_option *given) {
+    return given->table == naming_options || given->table == search_options ||
+           given->option->letter == 'o';
+}
+
+static struct error *record_over_ssh(struct invocation *call) {
+    const struct settings *settings = call->settings;
+    struct error *err = record_settings_check(&settings->record, call);
+    if (err)
+        return err;
+    AUTO(forwarded_free)
+    struct forwarded command = forward_command(call, "record", is_for_this_machine);
+    return ssh_record_run(call, &(struct ssh_record){
+                                    .target = &settings->ssh,
+                                    .words = &command.words,
+                                    .path = settings->record.output,
+                                    .search = &settings->search,
+                                    .finish = settings->no_resolve ? NULL : name_and_summarise,
+                                });
+}
+
+static struct error *record_here(struct invocation *call) {
     const struct settings *settings = call->settings;
     AUTO(record_plan_free) struct plan plan;
     struct error *err = record_plan_make(&settings->record, call, &plan);
@@ -61,7 +91,17 @@ static struct error *run_record_command(struct invocation *call) {
         return err;
     plan.hold_files = !settings->no_resolve;
     plan.remembered = REMEMBERED;
-    return record_run(call, &plan, settings->record.output, resolve_and_summarise);
+    return record_run(call, &plan, settings->record.output,
+                      &(struct record_hooks){resolve_and_summarise});
+}
+
+static struct error *run_record_command(struct invocation *call) {
+    struct settings *settings = call->settings;
+    struct error *err = ssh_options_finish(&settings->ssh);
+    err = err ? err : search_options_check(&settings->search);
+    if (err)
+        return err;
+    return settings->ssh.host ? record_over_ssh(call) : record_here(call);
 }
 
 const struct command record_command = {
@@ -78,12 +118,15 @@ const struct command record_command = {
     .examples = "scorch record -- xz -k big.tar\n"
                 "scorch record -F 4000 -o build.scorch -- make -j8\n"
                 "scorch record -p \"$(pgrep -o postgres)\" --duration 10s\n"
-                "sudo scorch record -a -- sleep 10",
+                "sudo scorch record -a -- sleep 10\n"
+                "scorch record --ssh root@board -- ./my-program",
     .groups =
         (const struct option_group[]){
             {"Target", target_options, offsetof(struct settings, record.target)},
             {"Events", event_options, offsetof(struct settings, record.events)},
             {"Recording", record_options, offsetof(struct settings, record)},
+            {"Another machine", ssh_options, offsetof(struct settings, ssh)},
+            {"Where files are", search_options, offsetof(struct settings, search)},
             {"Afterwards", naming_options},
             {0},
         },

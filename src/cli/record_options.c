@@ -32,7 +32,7 @@ const struct command_option record_options[] = {
     {0},
 };
 
-static struct error *check_settings(const struct record_settings *settings,
+struct error *record_settings_check(const struct record_settings *settings,
                                     const struct invocation *call) {
     if (!target_is_named(&settings->target) && !call->word_count)
         return error_hint(
@@ -55,7 +55,7 @@ struct error *record_plan_make(const struct record_settings *settings,
         .terminate_command = settings->terminate,
         .keep_stacks = settings->keep_stacks,
     };
-    struct error *err = check_settings(settings, call);
+    struct error *err = record_settings_check(settings, call);
     err = err ? err : target_choose(&settings->target, call->words, plan);
     err = err ? err : events_plan(&settings->events, plan);
     if (!settings->frequency && !settings->period)

@@ -18,7 +18,10 @@ struct record_settings {
 
 extern const struct command_option record_options[];
 
-/* Checks that the options and the words agree. Free the plan even if this fails. */
+/* Checks that the options and the words agree, without a look at this machine. */
+ERROR_RESULT struct error *record_settings_check(const struct record_settings *settings,
+                                                 const struct invocation *call);
+/* Makes that check too. Free the plan even if this fails. */
 ERROR_RESULT struct error *record_plan_make(const struct record_settings *settings,
                                             const struct invocation *call, struct plan *plan);
 void record_plan_free(struct plan *plan);

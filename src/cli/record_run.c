@@ -6,12 +6,14 @@
 #include <unistd.h>
 
 static struct error *record(struct invocation *call, struct run *run, const struct plan *plan,
-                            const char *path) {
+                            const char *path, const struct record_hooks *hooks) {
     AUTO(record_status_close) struct record_status status;
     record_status_open(&status, &call->console, plan->command != NULL);
     struct error *err = run_start(run, plan, path);
     if (err)
         return err;
+    if (hooks->started)
+        hooks->started();
     err = run_record(run, &(struct run_observer){record_status_update, &status});
     if (err && !run->output.is_stream)
         error_hint(err,
@@ -21,14 +23,21 @@ static struct error *record(struct invocation *call, struct run *run, const stru
     return err;
 }
 
-struct error *record_run(struct invocation *call, const struct plan *plan, const char *path,
-                         record_epilogue *epilogue) {
+struct error *record_check_path(const char *path) {
     if (destination_is_stdout(path) && isatty(STDOUT_FILENO))
         return error_hint(usage_error("a recording is not text, and standard output is a terminal"),
                           "add `> FILE`, or a pipe");
+    return NULL;
+}
+
+struct error *record_run(struct invocation *call, const struct plan *plan, const char *path,
+                         const struct record_hooks *hooks) {
+    struct error *err = record_check_path(path);
+    if (err)
+        return err;
     AUTO(run_close) struct run run;
-    struct error *err = record(call, &run, plan, path);
-    err = err ? err : epilogue(call, &run);
+    err = record(call, &run, plan, path, hooks);
+    err = err ? err : hooks->epilogue(call, &run);
     if (run_command_is_running(&run)) {
         if (err)
             console_warn(&call->console, NULL, "%s", err->message);

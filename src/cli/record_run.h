@@ -7,9 +7,17 @@
 /* Called once the file is complete, while the run still holds the sampled binaries. */
 typedef struct error *record_epilogue(struct invocation *call, const struct run *run);
 
+struct record_hooks {
+    record_epilogue *epilogue;
+    void (*started)(void); /* called once sampling has begun; may be NULL */
+};
+
+/* Refuses to write a recording to a terminal. */
+ERROR_RESULT struct error *record_check_path(const char *path);
+
 /* Records, calls `epilogue`, and waits for a command that is still running, even after an error. */
 ERROR_RESULT struct error *record_run(struct invocation *call, const struct plan *plan,
-                                      const char *path, record_epilogue *epilogue);
+                                      const char *path, const struct record_hooks *hooks);
 
 /* The closing line for a recording that has no names yet. */
 void record_say_unresolved(struct invocation *call, const struct run *run);

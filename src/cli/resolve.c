@@ -3,10 +3,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/search_options.h"
 #include "symbols/advice.h"
-
-#include <errno.h>
-#include <sys/stat.h>
 
 enum {
     LISTED_MODULES = 20
@@ -17,45 +15,11 @@ struct settings {
     bool no_sources;
 };
 
-#define FIELD(name) offsetof(struct settings, name)
-
 static const struct command_option options[] = {
-    {0, "symbols", "DIR", "look for binaries and debug files in DIR; may be repeated", option_texts,
-     FIELD(resolve.symbol_folders)},
-    {0, "sysroot", "DIR", "DIR holds a copy of the recorded machine's files", option_text,
-     FIELD(resolve.sysroot)},
-    {0, "vmlinux", "FILE", "the recorded kernel with debug information, for its lines", option_text,
-     FIELD(resolve.vmlinux)},
-    {0, "source-map", "FROM=TO", "read source that was compiled in FROM from TO; may be repeated",
-     option_texts, FIELD(resolve.source_maps)},
-    {0, "no-sources", NULL, "copy no source into the recording", option_flag, FIELD(no_sources)},
+    {0, "no-sources", NULL, "copy no source into the recording", option_flag,
+     offsetof(struct settings, no_sources)},
     {0},
 };
-
-static struct error *check_folder(const char *option, const char *path) {
-    struct stat status;
-    int cause = stat(path, &status) != 0 ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
-    if (!cause)
-        return NULL;
-    return error_hint(error_errno(cause, "cannot use %s %s", option, path),
-                      "name the folder that holds the files");
-}
-
-static struct error *check_options(const struct resolve_options *given) {
-    vec_for_each (map, &given->source_maps)
-        if (!strchr(*map, '=') || **map == '=')
-            return usage_error("--source-map takes FROM=TO, not '%s'", *map);
-    vec_for_each (folder, &given->symbol_folders) {
-        struct error *error = check_folder("--symbols", *folder);
-        if (error)
-            return error;
-    }
-    AUTO_CLOSE int vmlinux = given->vmlinux ? file_open_regular(given->vmlinux) : -1;
-    if (given->vmlinux && vmlinux < 0)
-        return error_hint(error_errno(errno, "cannot use --vmlinux %s", given->vmlinux),
-                          "name the uncompressed kernel, as in /usr/lib/debug/boot");
-    return given->sysroot ? check_folder("--sysroot", given->sysroot) : NULL;
-}
 
 /* Counts of the samples that were taken in one module. */
 struct tally {
@@ -152,7 +116,7 @@ static struct error *run(struct invocation *call) {
         return usage_error("resolve takes one recording, but got %zu", call->word_count);
     const char *path = call->word_count ? call->words[0] : DEFAULT_RECORDING;
     struct recording *recording;
-    struct error *error = check_options(&settings->resolve);
+    struct error *error = search_options_check(&settings->resolve);
     if (error || (error = recording_open(path, &recording)))
         return error;
     settings->resolve.again = settings->resolve.embed_code = true;
@@ -179,7 +143,12 @@ const struct command resolve_command = {
     .examples = "scorch resolve\n"
                 "scorch resolve --symbols build/\n"
                 "scorch resolve board.scorch --sysroot /opt/board --source-map /build=$HOME/src",
-    .groups = (const struct option_group[]){{"Options", options}, {0}},
+    .groups =
+        (const struct option_group[]){
+            {"Where files are", search_options, offsetof(struct settings, resolve)},
+            {"Options", options},
+            {0},
+        },
     .settings_size = sizeof(struct settings),
     .run = run,
 };

@@ -2,9 +2,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "symbols/fetched_files.h"
 
 #include <dirent.h>
 #include <limits.h>
+#include <unistd.h>
 
 #define SYSTEM_DEBUG "/usr/lib/debug"
 
@@ -36,6 +38,13 @@ static void add_rooted(struct interner *paths, const struct resolve_options *opt
     add(paths, "%s%s", folder, name);
 }
 
+static void add_fetched(struct interner *paths, const struct module_info *module,
+                        bool is_debug_file) {
+    AUTO_FREE char *path = fetched_file_path(&module->identity, is_debug_file);
+    if (path && access(path, F_OK) == 0)
+        intern(paths, path);
+}
+
 static void add_by_build_id(struct interner *paths, const struct resolve_options *options,
                             const struct identity *id) {
     if (id->kind != IDENTITY_BUILD_ID)
@@ -56,8 +65,12 @@ static void add_by_build_id(struct interner *paths, const struct resolve_options
 void search_paths_of_binary(const struct module_info *module, const struct resolve_options *options,
                             struct interner *paths) {
     const char *path = module->path;
+    if (path[0] == '/' && options->sysroot)
+        add(paths, "%s%s", options->sysroot, path);
+    /* Before this machine's own file at that path, which would be blamed for differing. */
+    add_fetched(paths, module, false);
     if (path[0] == '/')
-        add_rooted(paths, options, "", path);
+        intern(paths, path);
     /* The two machines need not agree on whether /lib is /usr/lib. */
     if (options->sysroot && text_starts_with(path, "/usr/"))
         add(paths, "%s%s", options->sysroot, path + strlen("/usr"));
@@ -73,6 +86,7 @@ void search_paths_of_debug_file(const struct module_info *module,
                                 const struct resolve_options *options, const char *link,
                                 struct interner *paths) {
     add_by_build_id(paths, options, &module->identity);
+    add_fetched(paths, module, true);
     AUTO_FREE char *name =
         link ? string_copy(path_base(link)) : string_format("%s.debug", path_base(module->path));
     vec_for_each (folder, &options->symbol_folders)

@@ -1,8 +1,10 @@
+#include "cli/collector/collector.h"
 #include "cli/commands.h"
 
 int main(int argc, char **argv) {
     const struct command *all[] = {
-        &record_command, &stat_command, &events_command, &session_command, &doctor_command,
+        &record_command,  &stat_command,   &events_command,
+        &session_command, &doctor_command, &serve_command,
     };
     const struct command *commands[ARRAY_LEN(all) + 1] = {0};
     for (size_t i = 0, count = 0; i < ARRAY_LEN(all); i++)

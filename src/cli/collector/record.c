@@ -1,6 +1,6 @@
+#include "cli/collector/collector.h"
 #include "cli/commands.h"
 #include "cli/record_options.h"
-#include "cli/record_run.h"
 
 /* Frames and stacks that the writer remembers: 2 MB for each kind. */
 enum {
@@ -12,15 +12,32 @@ static struct error *say_done(struct invocation *call, const struct run *run) {
     return NULL;
 }
 
-static struct error *run_record_command(struct invocation *call) {
+struct error *collector_record(struct invocation *call, bool hold_files,
+                               const struct record_hooks *hooks) {
     const struct record_settings *settings = call->settings;
     AUTO(record_plan_free) struct plan plan;
     struct error *err = record_plan_make(settings, call, &plan);
     if (err)
         return err;
     plan.remembered = REMEMBERED;
-    return record_run(call, &plan, settings->output, say_done);
+    plan.hold_files = hold_files;
+    return record_run(call, &plan, settings->output, hooks);
 }
+
+static struct error *run_record_command(struct invocation *call) {
+    return collector_record(call, false, &(struct record_hooks){say_done});
+}
+
+static struct error *option_ignored(const struct command_option *option, const char *value,
+                                    void *field) {
+    return NULL;
+}
+
+static const struct command_option naming_options[] = {
+    {0, "no-resolve", NULL, "always so", option_ignored},
+    {0, "no-sources", NULL, "always so", option_ignored},
+    {0},
+};
 
 const struct command record_command = {
     .name = "record",
@@ -39,6 +56,7 @@ const struct command record_command = {
             {"Target", target_options, offsetof(struct record_settings, target)},
             {"Events", event_options, offsetof(struct record_settings, events)},
             {"Recording", record_options},
+            {"As in scorch record", naming_options},
             {0},
         },
     .settings_size = sizeof(struct record_settings),

@@ -1,0 +1,168 @@
+#include "remote/ssh.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "collect/launch.h"
+#include "link/stream.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define TERMINAL_GRACE (100 * MILLISECOND)
+
+enum {
+    SAID_LIMIT = 16 << 10,
+    CANNOT_RUN_SSH = 254, /* ssh's own failures are 255 */
+};
+
+struct error *ssh_check_host(const char *host) {
+    bool is_plain = *host != '-' && !strstr(host, "@-") && !strpbrk(host, "'\"`$;&|<>(){}*?!#~");
+    for (const char *at = host; *at; at++)
+        is_plain &= (unsigned char)*at > ' ' && *at != 0x7f;
+    if (is_plain)
+        return NULL;
+    return error_hint(error_new("'%s' is not a host name", host),
+                      "--ssh USER@HOST, with ssh's own options apart: --ssh-option Port=2222");
+}
+
+static string_vec command_for(const struct ssh_target *target) {
+    string_vec words = {0};
+    vec_push(&words, "ssh");
+    vec_for_each (option, &target->options) {
+        vec_push(&words, "-o");
+        vec_push(&words, *option);
+    }
+    /* Every login shell reads "exec sh" alike; all else travels on standard input. */
+    const char *rest[] = {"-T", "-o", "RemoteCommand=none", "--", target->host, "exec sh", NULL};
+    for (size_t i = 0; i < ARRAY_LEN(rest); i++)
+        vec_push(&words, rest[i]);
+    return words;
+}
+
+/* It shares the terminal, to ask for a password there, but Ctrl-C is for the remote command. */
+static _Noreturn void run_ssh(int pipes[3][2], const string_vec *words, const sigset_t *mask) {
+    const int passed_on[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
+    for (size_t i = 0; i < ARRAY_LEN(passed_on); i++)
+        signal(passed_on[i], SIG_IGN);
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        dup2(pipes[fd][fd != STDIN_FILENO], fd);
+    execvp(words->items[0], (char *const *)words->items);
+    dprintf(STDERR_FILENO, "%s\n", strerror(errno));
+    _exit(CANNOT_RUN_SSH);
+}
+
+struct error *ssh_start(struct ssh *ssh, const struct ssh_target *target, const sigset_t *mask) {
+    AUTO_VEC string_vec words = command_for(target);
+    int pipes[3][2] = {{-1, -1}, {-1, -1}, {-1, -1}};
+    bool has_pipes = true;
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        has_pipes = has_pipes && pipe2(pipes[fd], O_CLOEXEC) == 0;
+    signal(SIGCHLD, SIG_DFL);
+    pid_t pid = has_pipes ? fork() : -1;
+    if (pid == 0)
+        run_ssh(pipes, &words, mask);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        file_close(&pipes[fd][fd != STDIN_FILENO]);
+    *ssh = (struct ssh){pid > 0 ? pid : 0, pipes[0][1], pipes[1][0], pipes[2][0]};
+    if (pid < 0)
+        return error_hint(error_errno(errno, "cannot start ssh"), "raise `ulimit -n` or `-u`");
+    fcntl(ssh->to_shell, F_SETFL, O_NONBLOCK);
+    fcntl(ssh->errors, F_SETFL, O_NONBLOCK);
+    return NULL;
+}
+
+void ssh_listen(struct ssh *ssh) {
+    char text[64 << 10];
+    ssize_t count = read(ssh->errors, text, sizeof text);
+    if (count == 0)
+        file_close(&ssh->errors);
+    for (ssize_t i = 0; i < count; i++)
+        if (text[i] && text[i] != '\r')
+            buffer_add_byte(&ssh->said, (uint8_t)text[i]);
+    if (ssh->said.len > SAID_LIMIT)
+        buffer_drop_front(&ssh->said, ssh->said.len - SAID_LIMIT);
+}
+
+static bool ends_within(struct ssh *ssh, uint64_t time_ns) {
+    struct launch process = {.pid = ssh->pid};
+    for (uint64_t end = clock_now() + time_ns; !launch_reap(&process); poll(NULL, 0, 2)) {
+        if (clock_now() >= end)
+            return false;
+        ssh_listen(ssh);
+    }
+    ssh->pid = 0;
+    ssh->exit_status = launch_exit_status(&process);
+    ssh_listen(ssh);
+    return true;
+}
+
+void ssh_stop(struct ssh *ssh, uint64_t grace_ns) {
+    file_close(&ssh->to_shell);
+    if (!ssh->pid || ends_within(ssh, grace_ns))
+        return;
+    /* At a password prompt, this makes it put the terminal's echo back. */
+    kill(ssh->pid, SIGTERM);
+    if (ends_within(ssh, TERMINAL_GRACE))
+        return;
+    kill(ssh->pid, SIGKILL);
+    waitpid(ssh->pid, NULL, 0);
+    ssh->pid = 0;
+}
+
+void ssh_close(struct ssh *ssh) {
+    ssh_stop(ssh, 0);
+    file_close(&ssh->from_shell);
+    file_close(&ssh->errors);
+    buffer_free(&ssh->said);
+}
+
+char *ssh_said(struct ssh *ssh, const char *text) {
+    AUTO_FREE char *all = string_copy(buffer_string(&ssh->said));
+    const char *last = NULL;
+    for (char *rest = all, *line; (line = strsep(&rest, "\n"));)
+        last = *line && strstr(line, text) ? line : last;
+    return last ? string_format("%.300s", last + strspn(last, " ")) : NULL;
+}
+
+/* OpenSSH does not translate its messages. The first that was said decides. */
+static const struct {
+    const char *sign, *problem, *advice;
+} failures[] = {
+    {"command-line", "ssh refuses an option for",
+     "--ssh-option NAME=VALUE, as in `man ssh_config`"},
+    {"has changed and you have requested", "the host key has changed for",
+     "find out why; if the target was reinstalled, remove the old key with `ssh-keygen -R`"},
+    {"Host key verification failed", "ssh does not trust the host key of",
+     "log in once with plain ssh, to check the key and accept it"},
+    {"Permission denied (", "the login was refused by",
+     "check the user in --ssh USER@HOST, or install your key with ssh-copy-id"},
+    {"Too many authentication failures", "the login was refused by",
+     "--ssh-option IdentitiesOnly=yes --ssh-option IdentityFile=KEY"},
+    {"Could not resolve hostname", "cannot reach", "check the name, or give an address"},
+    {"connect to host", "cannot reach",
+     "check that it is up and runs an ssh server; for another port: --ssh-option Port=N"},
+    {"open failed", "cannot reach", "check that the jump host can reach it"},
+    {"timed out", "cannot reach", "check that it is up and runs an ssh server"},
+    {"Unable to negotiate", "ssh has no algorithm in common with",
+     "allow one that it offers, as with --ssh-option HostKeyAlgorithms=+ssh-rsa"},
+};
+
+struct error *ssh_explain_failure(struct ssh *ssh, const char *host) {
+    AUTO_FREE char *last = ssh_said(ssh, "");
+    const char *words = last ? last : "it ended without a word";
+    if (ssh->exit_status == CANNOT_RUN_SSH)
+        return error_hint(error_new("cannot run ssh: %s", words), "install OpenSSH's client");
+    if (ssh->exit_status != 255)
+        return error_hint(error_new("the login to %s gave no shell: %s", host, words),
+                          "use an account that may run commands: ssh %s sh -c true", host);
+    for (size_t i = 0; i < ARRAY_LEN(failures); i++) {
+        AUTO_FREE char *line = ssh_said(ssh, failures[i].sign);
+        if (line)
+            return error_hint(error_new("%s %s: %s", failures[i].problem, host, line), "%s",
+                              failures[i].advice);
+    }
+    return error_hint(error_new("ssh to %s failed: %s", host, words), "ssh -v %s true", host);
+}
