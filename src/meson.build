@@ -57,6 +57,6 @@ if collector_sources.length() > 0
   collector_sources += files('cli/event_options.c', 'cli/events.c', 'cli/output_file.c')
   collector_sources += files('cli/stat.c', 'cli/stat_output.c', 'cli/stat_text.c', 'output/sheet.c')
   collector_sources += files(
-    run_command(list, 'cli/record_*.c cli/target_options.c cli/doctor_*.c', check: false).stdout().split(),
+    run_command(list, 'cli/record_*.c cli/target_options.c cli/session_*.c cli/doctor_*.c', check: false).stdout().split(),
   )
 endif

@@ -45,3 +45,13 @@ void print_closing_summary(struct console *console, struct recording *recording,
         console_warn(console, err->hint, "cannot summarise %s: %s", path, err->message);
     error_free(err);
 }
+
+struct error *name_and_close(struct console *console, struct recording *recording, const char *path,
+                             struct resolve_options options) {
+    options.embed_code = true;
+    options.progress = console_progress(console);
+    resolve(recording, &options);
+    struct error *err = recording_store_resolved(recording, path);
+    print_closing_summary(console, recording, path);
+    return err ? error_wrap(err, "%s has its samples, but not their names", path) : NULL;
+}

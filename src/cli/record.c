@@ -39,13 +39,8 @@ static struct error *name_and_summarise(struct invocation *call, struct recordin
                                         const char *path) {
     const struct settings *settings = call->settings;
     struct resolve_options options = settings->search;
-    options.embed_code = true;
     options.embed_sources = !settings->no_sources;
-    options.progress = console_progress(&call->console);
-    resolve(recording, &options);
-    struct error *err = recording_store_resolved(recording, path);
-    print_closing_summary(&call->console, recording, path);
-    return err ? error_wrap(err, "%s has its samples, but not their names", path) : NULL;
+    return name_and_close(&call->console, recording, path, options);
 }
 
 static struct error *resolve_and_summarise(struct invocation *call, const struct run *run) {

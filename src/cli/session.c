@@ -1,0 +1,56 @@
+#include "cli/closing_summary.h"
+#include "cli/commands.h"
+#include "cli/session_actions.h"
+
+/* Frames and stacks that the daemon's writer remembers: 8 MB for each kind. */
+enum {
+    REMEMBERED = 3 << 17
+};
+
+#define AT(field) offsetof(struct session_settings, field)
+
+static const struct command_option naming_options[] = {
+    {0, "no-resolve", NULL, "leave names and lines to a later `scorch resolve`", option_flag,
+     AT(no_resolve)},
+    {0, "no-sources", NULL, "put no source code into the recording", option_flag, AT(no_sources)},
+    {0},
+};
+
+static struct error *resolve_dump(struct invocation *call, const struct session_dump *dump,
+                                  const char *path, bool with_sources) {
+    struct recording *recording;
+    struct error *err = recording_open(path, &recording);
+    if (err)
+        return error_wrap(err, "cannot read %s back", path);
+    vec_for_each (module, &recording->modules)
+        vec_for_each (file, &dump->files)
+            if (identity_equal(&file->identity, &module->info.identity))
+                module->held_fd = file->fd;
+    return name_and_close(&call->console, recording, path,
+                          (struct resolve_options){.embed_sources = with_sources});
+}
+
+static struct error *run_session_command(struct invocation *call) {
+    return session_run(call, &(struct session_program){REMEMBERED, resolve_dump});
+}
+
+const struct command session_command = {
+    .name = "session",
+    .summary = "sample in the background, and take recordings while it goes on",
+    .usage = SESSION_USAGE,
+    .description = SESSION_DESCRIPTION,
+    .examples = "sudo scorch session start -a --keep 10m\n"
+                "sudo scorch session dump -o incident.scorch\n"
+                "sudo scorch session stop",
+    .groups =
+        (const struct option_group[]){
+            {"Session", session_options},
+            {"Target", target_options, AT(record.target)},
+            {"Events", event_options, AT(record.events)},
+            {"Recording", record_options, AT(record)},
+            {"Afterwards", naming_options},
+            {0},
+        },
+    .settings_size = sizeof(struct session_settings),
+    .run = run_session_command,
+};

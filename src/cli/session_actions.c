@@ -1,0 +1,216 @@
+#include "cli/session_actions.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/options.h"
+#include "cli/session_status.h"
+#include "collect/launch.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define AT(field) offsetof(struct session_settings, field)
+/* Files in the session's folder, for what `start` was told about the dumps. */
+#define OUTPUT_CHOICE "output-path"
+#define NO_RESOLVE_CHOICE "no-resolve"
+#define NO_SOURCES_CHOICE "no-sources"
+
+enum format {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+};
+
+const struct command_option session_options[] = {
+    {0, "dir", "DIR",
+     "the session's private folder (default ~/.local/state/scorch/session; for root, "
+     "/var/lib/scorch/session)",
+     option_text, AT(folder)},
+    {0, "keep", "TIME", "start: hold only the last TIME of sampling, such as 10m or 7d",
+     option_duration, AT(options.keep_ns), 100 * MILLISECOND},
+    {0, "paused", NULL, "start: sample nothing until `resume`", option_flag,
+     AT(options.starts_paused)},
+    {0, "format", "FORMAT", "status: text or json", option_choice, AT(format),
+     .choices = (const char *const[]){"text", "json", NULL}},
+    {0},
+};
+
+struct request {
+    struct invocation *call;
+    const struct session_settings *settings;
+    const struct session_program *program;
+    struct session_folder folder;
+};
+
+static struct error *make_plan(const struct request *request, struct plan *plan) {
+    struct record_settings settings = request->settings->record;
+    struct invocation call = *request->call;
+    call.words++;
+    call.word_count--;
+    settings.target.all |= !target_is_named(&settings.target) && !call.word_count;
+    struct error *err = record_plan_make(&settings, &call, plan);
+    plan->hold_files = request->program->resolve && !request->settings->no_resolve;
+    plan->remembered = request->program->remembered;
+    if (!err && plan->keep_stacks)
+        return error_hint(usage_error("a session cannot keep raw stacks"),
+                          "%s record --keep-stacks", call.program);
+    if (!err && plan->delay_ns && request->settings->options.starts_paused)
+        return usage_error("give either --delay or --paused, not both");
+    if (!err && settings.output && destination_is_stdout(settings.output))
+        return usage_error("give `-o -` to dump or stop, not to start");
+    return err;
+}
+
+static void remember_choices(struct request *request) {
+    const struct session_settings *settings = request->settings;
+    const char *output = settings->record.output;
+    AUTO_FREE char *here = output && *output != '/' ? getcwd(NULL, 0) : NULL;
+    AUTO_FREE char *whole = here ? string_format("%s/%s", here, output) : NULL;
+    const struct session_folder *folder = &request->folder;
+    if (!session_file_put(folder, OUTPUT_CHOICE, whole ? whole : output) ||
+        !session_file_put(folder, NO_RESOLVE_CHOICE, settings->no_resolve ? "" : NULL) ||
+        !session_file_put(folder, NO_SOURCES_CHOICE, settings->no_sources ? "" : NULL))
+        console_warn(&request->call->console, "give the options for the output again to `stop`",
+                     "cannot write in %s: %s", folder->path, strerror(errno));
+}
+
+static struct error *start(struct request *request) {
+    struct console *console = &request->call->console;
+    AUTO(record_plan_free) struct plan plan;
+    AUTO_FREE char *rescued = NULL;
+    struct error *err = make_plan(request, &plan);
+    err = err ? err : session_folder_open(&request->folder, request->settings->folder, true);
+    err = err ? err : session_start(&request->folder, &plan, &request->settings->options, &rescued);
+    if (rescued)
+        console_warn(console, NULL, "the last session was never stopped; its samples are now in %s",
+                     rescued);
+    if (err)
+        return err;
+    remember_choices(request);
+    console_say(console, "%s; `%s session stop` ends it and writes the recording",
+                request->settings->options.starts_paused ? "the session is paused"
+                : plan.delay_ns                          ? "the session waits for the delay to end"
+                                                         : "the session is sampling",
+                request->call->program);
+    return NULL;
+}
+
+static struct error *status(struct request *request) {
+    struct session_status status;
+    struct error *err = session_status(&request->folder, &status);
+    if (err)
+        return err;
+    (request->settings->format == FORMAT_JSON ? print_session_json
+                                              : print_session_text)(&status, request->folder.path);
+    request->call->exit_status = status.pid ? EXIT_SUCCESS : EXIT_FAILURE;
+    return NULL;
+}
+
+static struct error *pause_sampling(struct request *request) {
+    return session_pause(&request->folder, true);
+}
+
+static struct error *resume_sampling(struct request *request) {
+    return session_pause(&request->folder, false);
+}
+
+static struct error *reset(struct request *request) {
+    return session_reset(&request->folder);
+}
+
+static bool was_chosen(const struct request *request, bool now, const char *name) {
+    AUTO_FREE char *at_start = session_file_get(&request->folder, name);
+    return now || at_start;
+}
+
+static struct error *write_out(struct request *request, bool stops) {
+    const struct session_settings *settings = request->settings;
+    AUTO_FREE char *at_start = session_file_get(&request->folder, OUTPUT_CHOICE);
+    const char *path = settings->record.output ? settings->record.output
+                       : at_start              ? at_start
+                                               : DEFAULT_RECORDING;
+    if (destination_is_stdout(path) && isatty(STDOUT_FILENO))
+        return error_hint(usage_error("a recording is not text, and standard output is a terminal"),
+                          "add `> FILE`, or a pipe");
+    AUTO(session_dump_free) struct session_dump dump;
+    struct error *err = session_dump(&request->folder, path, stops, &dump);
+    if (err)
+        return err;
+    if (request->program->resolve && !dump.is_stream &&
+        !was_chosen(request, settings->no_resolve, NO_RESOLVE_CHOICE))
+        return request->program->resolve(
+            request->call, &dump, path,
+            !was_chosen(request, settings->no_sources, NO_SOURCES_CHOICE));
+    console_say(&request->call->console,
+                "%s samples in %s, %s, without names: `scorch resolve` adds them",
+                text_count(dump.status.samples).text, text_duration(dump.status.sampled_ns).text,
+                text_byte_size(dump.status.disk_bytes).text);
+    return NULL;
+}
+
+static struct error *dump(struct request *request) {
+    return write_out(request, false);
+}
+
+static struct error *stop(struct request *request) {
+    return write_out(request, true);
+}
+
+static const struct action {
+    const char *name;
+    struct error *(*run)(struct request *request);
+    bool takes_output;
+} actions[] = {
+    {"start", start, true},      {"status", status}, {"pause", pause_sampling},
+    {"resume", resume_sampling}, {"reset", reset},   {"dump", dump, true},
+    {"stop", stop, true},
+};
+
+static struct error *find_action(const struct invocation *call, const struct action **found) {
+    const char *names[ARRAY_LEN(actions) + 1] = {0};
+    if (!call->word_count)
+        return usage_error("say what to do: start, status, pause, resume, reset, dump or stop");
+    for (size_t i = 0; i < ARRAY_LEN(actions); i++) {
+        *found = &actions[i];
+        names[i] = actions[i].name;
+        if (strcmp(call->words[0], names[i]) == 0)
+            return NULL;
+    }
+    const char *closest = closest_word(call->words[0], names);
+    return error_hint(usage_error("unknown action '%s'", call->words[0]), "%s session %s",
+                      call->program, closest ? closest : "--help");
+}
+
+static bool fits_action(const struct given_option *given, const struct action *action) {
+    const struct command_option *option = given->option;
+    bool is_for_session = given->table == session_options;
+    if (given->table == general_options || (is_for_session && option->offset == AT(folder)))
+        return true;
+    if (is_for_session && option->offset == AT(format))
+        return action->run == status;
+    bool is_for_start = is_for_session || given->table == target_options ||
+                        given->table == event_options ||
+                        (given->table == record_options && option->letter != 'o');
+    return is_for_start ? action->run == start : action->takes_output;
+}
+
+static struct error *check_options(const struct invocation *call, const struct action *action) {
+    vec_for_each (given, &call->given)
+        if (!fits_action(given, action))
+            return usage_error("`session %s` takes no --%s", action->name, given->option->name);
+    if (action->run != start && call->word_count > 1)
+        return usage_error("`session %s` takes no '%s'", action->name, call->words[1]);
+    return NULL;
+}
+
+struct error *session_run(struct invocation *call, const struct session_program *program) {
+    struct request request = {call, call->settings, program};
+    const struct action *action = NULL;
+    reserve_standard_descriptors();
+    struct error *err = find_action(call, &action);
+    err = err ? err : check_options(call, action);
+    if (!err && action->run != start)
+        err = session_folder_open(&request.folder, request.settings->folder, false);
+    err = err ? err : action->run(&request);
+    session_folder_close(&request.folder);
+    return err;
+}
