@@ -87,8 +87,9 @@ static void account_input(const struct profile *profile, const struct input *inp
     enum cpu_gap excluded = flags & EVENT_NO_KERNEL ? GAP_KERNEL
                             : flags & EVENT_NO_USER ? GAP_USER
                                                     : GAP_UNEXPLAINED;
+    /* A period that belongs to a CPU runs on from task to task. */
     double fresh_starts =
-        (flags & EVENT_PER_CPU ? 1 : (double)usage->tasks) * fmax((double)recording->run.cpus, 1);
+        flags & EVENT_PER_CPU ? 0 : (double)usage->tasks * fmax((double)recording->run.cpus, 1);
     uint64_t missing = usage->cpu_ns > sampled ? usage->cpu_ns - sampled : 0;
     explain(time, &missing, GAP_LOST, (double)counter->lost_samples * ledger.period);
     explain(time, &missing, GAP_THROTTLED, (double)counter->throttled_ns);

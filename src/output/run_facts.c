@@ -33,6 +33,7 @@ void print_fact(const struct terminal *terminal, const char *title, const char *
 
 struct run_times {
     uint64_t wall_ns, cpu_ns; /* cpu_ns is 0 unless every input measured it */
+    uint64_t idle_ns, paused_ns;
 };
 
 static struct run_times sum_times(const struct profile *profile) {
@@ -41,9 +42,12 @@ static struct run_times sum_times(const struct profile *profile) {
     vec_for_each (input, &profile->inputs) {
         times.wall_ns += input->recording->usage.duration_ns;
         times.cpu_ns += input->recording->usage.cpu_ns;
+        times.idle_ns += input->recording->usage.idle_ns;
+        times.paused_ns += input->recording->usage.paused_ns;
         measured &= input->recording->usage.cpu_ns > 0;
     }
-    return (struct run_times){times.wall_ns, measured ? times.cpu_ns : 0};
+    times.cpu_ns = measured ? times.cpu_ns : 0;
+    return times;
 }
 
 static void print_target(const struct terminal *terminal, const struct profile *profile) {
@@ -79,18 +83,26 @@ static void add_end(const struct recording *recording, struct buffer *text) {
         buffer_add_text(text, "; interrupted");
 }
 
+static struct short_text idle_share(struct run_times times) {
+    return share_text((double)times.idle_ns / ((double)times.idle_ns + (double)times.cpu_ns));
+}
+
 void print_run(const struct terminal *terminal, const struct profile *profile) {
     print_target(terminal, profile);
     struct run_times times = sum_times(profile);
     AUTO(buffer_free) struct buffer text = {0};
     buffer_printf(&text, "%s wall", text_duration(times.wall_ns).text);
+    if (times.paused_ns)
+        buffer_printf(&text, " (%s of it paused)", text_duration(times.paused_ns).text);
+    uint64_t sampled_ns = times.wall_ns > times.paused_ns ? times.wall_ns - times.paused_ns : 0;
     if (times.cpu_ns)
         buffer_printf(&text, ", %s CPU", text_duration(times.cpu_ns).text);
-    if (times.cpu_ns && times.wall_ns >= 100 * MILLISECOND) {
-        double busy = (double)times.cpu_ns / (double)times.wall_ns;
+    if (times.cpu_ns && sampled_ns >= 100 * MILLISECOND) {
+        double busy = (double)times.cpu_ns / (double)sampled_ns;
         if (busy >= 1.15)
             buffer_printf(&text, " (%.1f CPUs busy)", busy);
-        else if (busy < 0.5 && profile->inputs.items[0].recording->run.target_kind != TARGET_SYSTEM)
+        else if (busy < 0.5 &&
+                 profile->inputs.items[0].recording->run.target_kind <= TARGET_PROCESSES)
             buffer_add_text(&text, " (it mostly waited, or was waiting for a CPU)");
     }
     if (profile->inputs.len > 1)
@@ -98,6 +110,9 @@ void print_run(const struct terminal *terminal, const struct profile *profile) {
     else
         add_end(profile->inputs.items[0].recording, &text);
     print_fact(terminal, "Time", "%s", buffer_string(&text));
+    if (times.idle_ns)
+        print_fact(terminal, "Idle", "%s, %s of the CPUs' time; it is left out of all shares",
+                   text_duration(times.idle_ns).text, idle_share(times).text);
 }
 
 const char *unit_name(uint64_t unit) {
@@ -141,6 +156,9 @@ void print_selection(const struct terminal *terminal, const struct selection *se
     if (selection->filtered)
         buffer_printf(&text, ", the %s that pass the filters",
                       share_text(amount_share(selection->total, selection->all)).text);
+    struct run_times times = sum_times(selection->profile);
+    if (times.idle_ns)
+        buffer_printf(&text, "; besides, the CPUs were %s idle", idle_share(times).text);
     terminal_wrap(terminal, STYLE_DIM, 0, buffer_string(&text));
     terminal_newline(terminal);
 }
@@ -174,6 +192,8 @@ void json_run(struct json *json, const struct profile *profile) {
         json_uint(json, "cpu_ns", times.cpu_ns);
     else
         json_null(json, "cpu_ns");
+    json_uint(json, "idle_ns", times.idle_ns);
+    json_uint(json, "paused_ns", times.paused_ns);
     bool has_end = profile->inputs.len == 1 && first->complete;
     if (has_end && first->end.cause == END_EXITED)
         json_uint(json, "exit_status", first->end.code);
