@@ -70,7 +70,7 @@ static void short_tasks_explain_no_more_than_they_can(void **state) {
 static void sampling_per_cpu_lets_no_short_task_escape(void **state) {
     struct sketch sketch = run_of(EVENT_PER_CPU, 500, 1000);
     sketch.usage.tasks = 5000;
-    assert_sketch(&sketch, "unexplained-cpu-time", "50% of the CPU time (498 ms)");
+    assert_sketch(&sketch, "unexplained-cpu-time", "50% of the CPU time (500 ms)");
 }
 
 static void small_gaps_that_add_up_are_told(void **state) {
