@@ -132,6 +132,12 @@ struct error *file_map(int fd, struct span *content) {
     return NULL;
 }
 
+void file_forget_pages(struct span part) {
+    size_t before = (uintptr_t)part.data % (size_t)sysconf(_SC_PAGESIZE);
+    if (part.size)
+        madvise((void *)(part.data - before), before + part.size, MADV_DONTNEED);
+}
+
 void file_unmap(struct span *content) {
     if (content->size)
         munmap((void *)content->data, content->size);

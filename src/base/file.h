@@ -30,6 +30,8 @@ bool file_is_being_written(int fd);
 
 /* Maps a whole regular file for reading. An empty file gives an empty span. */
 ERROR_RESULT struct error *file_map(int fd, struct span *content);
+/* Takes the pages of a part of a mapped file out of this process, until they are read again. */
+void file_forget_pages(struct span part);
 void file_unmap(struct span *content);
 /* From now on, the part of a mapped file that someone cuts off reads as zeros, where it would
  * raise SIGBUS. For `main` to call. */

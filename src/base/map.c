@@ -5,19 +5,30 @@
 #include <endian.h>
 #include <string.h>
 
-uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed) {
-    const uint8_t *at = bytes;
-    uint64_t hash = hash_u64(hash_u64(seed) + size);
+uint64_t hash_begin(size_t total_size, uint64_t seed) {
+    return hash_u64(hash_u64(seed) + total_size);
+}
+
+uint64_t hash_words(uint64_t hash, const void *bytes, size_t size) {
     uint64_t word;
-    for (; size >= sizeof word; at += sizeof word, size -= sizeof word) {
+    for (const uint8_t *at = bytes; size >= sizeof word; at += sizeof word, size -= sizeof word) {
         memcpy(&word, at, sizeof word);
         hash = (hash ^ le64toh(word)) * 0x9e3779b97f4a7c15U;
         hash ^= hash >> 32;
     }
-    word = 0;
-    if (size)
-        memcpy(&word, at, size);
-    return hash_u64(hash ^ le64toh(word));
+    return hash;
+}
+
+uint64_t hash_end(uint64_t hash, const void *bytes, size_t size) {
+    uint64_t word = 0;
+    size_t rest = size % sizeof word;
+    if (rest)
+        memcpy(&word, (const uint8_t *)bytes + size - rest, rest);
+    return hash_u64(hash_words(hash, bytes, size) ^ le64toh(word));
+}
+
+uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed) {
+    return hash_end(hash_begin(size, seed), bytes, size);
 }
 
 /* The slot that holds `key`, or the empty one where it belongs. */

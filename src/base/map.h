@@ -33,6 +33,10 @@ static inline uint64_t map_pair(uint32_t high, uint32_t low) {
 
 /* Not for security, but stable across versions and machines. */
 uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed);
+/* The same in pieces. Each but the last, which goes to hash_end, is a multiple of 8 bytes. */
+uint64_t hash_begin(size_t total_size, uint64_t seed);
+uint64_t hash_words(uint64_t hash, const void *bytes, size_t size);
+uint64_t hash_end(uint64_t hash, const void *bytes, size_t size);
 
 /* An entry is valid until the next insertion or removal. */
 struct map_entry *map_find(const struct map *map, uint64_t key);

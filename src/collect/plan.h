@@ -21,6 +21,7 @@ struct plan {
     bool terminate_command; /* when the duration is over */
     bool hold_files;        /* for resolving straight afterwards */
     bool keep_stacks;
+    bool is_frugal;    /* see tracker_options */
     size_t remembered; /* see writer_new */
 };
 

@@ -46,8 +46,8 @@ struct error *recorder_open(struct recorder *recorder, const struct plan *plan, 
     ask_for_short_slices();
     recorder->writer = writer_new(output_fd, plan->remembered);
     recorder->tracker = tracker_new(
-        recorder->writer,
-        &(struct tracker_options){system_kernel_arch(), plan->hold_files, plan->keep_stacks});
+        recorder->writer, &(struct tracker_options){system_kernel_arch(), plan->hold_files,
+                                                    plan->keep_stacks, plan->is_frugal});
     tracker_look_ahead(recorder->tracker, &sampler->rings.order);
     vec_resize(&recorder->usage.events, sampler->events.len);
     vec_resize(&recorder->idle_counts, sampler->events.len);

@@ -5,6 +5,7 @@
 
 enum {
     HASH_SIZE = 8,
+    HASHED_PIECE = 512 << 10,
     /* Go's own IDs are longer. A short one was set by a build system, the same for every build. */
     GO_BUILD_ID_LEAST = 40,
 };
@@ -47,8 +48,20 @@ struct identity image_build_id(const struct image *image) {
     return identity;
 }
 
+static uint64_t hash_span(struct span bytes, uint64_t seed, span_reader *done) {
+    uint64_t hash = hash_begin(bytes.size, seed);
+    struct cursor rest = cursor_of(bytes);
+    while (rest.left > HASHED_PIECE) {
+        struct span piece = cursor_take(&rest, HASHED_PIECE);
+        hash = hash_words(hash, piece.data, piece.size);
+        if (done)
+            done(piece);
+    }
+    return hash_end(hash, rest.at, rest.left);
+}
+
 /* Leaves out the file header, which strip changes. */
-static uint64_t hash_loaded(const struct image *image) {
+static uint64_t hash_loaded(const struct image *image, span_reader *done) {
     size_t header_size = image->arch->word_size == 8 ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
     uint64_t hash = 0, hashed = 0;
     vec_for_each (segment, &image->segments) {
@@ -57,16 +70,19 @@ static uint64_t hash_loaded(const struct image *image) {
             continue;
         struct span content = image_bytes_at(image, segment->address + skipped);
         if (content.size)
-            hash = hash_bytes(content.data, content.size, hash ^ segment->address);
+            hash = hash_span(content, hash ^ segment->address, done);
         hashed += content.size;
     }
     return hash;
 }
 
 struct identity image_identity(const struct image *image) {
+    return image_identity_in_pieces(image, NULL);
+}
+
+struct identity image_identity_in_pieces(const struct image *image, span_reader *done) {
     struct identity identity = image_build_id(image);
     if (identity.kind != IDENTITY_NONE)
         return identity;
-    return from_hashes(IDENTITY_HASH, hash_loaded(image),
-                       hash_bytes(image->bytes.data, image->bytes.size, 0));
+    return from_hashes(IDENTITY_HASH, hash_loaded(image, done), hash_span(image->bytes, 0, done));
 }

@@ -49,6 +49,9 @@ const segment_vec *image_segments(const struct image *image);
 struct identity image_build_id(const struct image *image);
 /* The build ID, or else a hash, which reads the whole file. */
 struct identity image_identity(const struct image *image);
+/* Likewise, and calls `done` for the pieces of a large file as they have been read. */
+typedef void span_reader(struct span piece);
+struct identity image_identity_in_pieces(const struct image *image, span_reader *done);
 /* The addresses of the function around `address`, if the unwind tables tell. */
 bool image_function_range(struct image *image, uint64_t address, uint64_t *start, uint64_t *end);
 

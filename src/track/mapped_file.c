@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "track/residency.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -21,6 +22,7 @@
 struct search {
     const struct map_event *event;
     struct mapped_file *file;
+    bool is_fenced;
     struct error *problem; /* the most telling so far */
 };
 
@@ -47,8 +49,10 @@ static bool has_build_id(const struct image *image, const struct identity *wante
     return identity_equal(&found, wanted);
 }
 
-static struct error *open_image(struct mapped_file *file) {
+static struct error *open_image(struct mapped_file *file, bool is_fenced) {
     struct error *err = file_map(file->fd, &file->bytes);
+    if (is_fenced)
+        residency_fence(file->bytes);
     return err ? err : image_open(file->bytes, &file->image);
 }
 
@@ -79,7 +83,7 @@ __attribute__((format(printf, 3, 4))) static bool try_path(struct search *search
         return false;
     }
     if (fstat(file->fd, &file->status) == 0 && (!event->inode || is_same_inode(event, file))) {
-        struct error *err = open_image(file);
+        struct error *err = open_image(file, search->is_fenced);
         if (!err && (!event->build_id.size || has_build_id(file->image, &event->build_id)))
             return true;
         if (err)
@@ -106,9 +110,9 @@ static bool try_open_files(struct search *search) {
     return found;
 }
 
-struct error *mapped_file_open(const struct map_event *event, uint32_t parent_pid,
+struct error *mapped_file_open(const struct map_event *event, uint32_t parent_pid, bool is_fenced,
                                struct mapped_file *file) {
-    struct search search = {event, file};
+    struct search search = {event, file, is_fenced};
     const char *path = event->path;
     /* /proc/TID still works when the main thread, and with it /proc/PID, has gone. */
     uint32_t tid = event->tid;
@@ -142,7 +146,7 @@ void mapped_file_snapshot(struct mapped_file *file) {
     futimens(copy.fd, (struct timespec[]){file->status.st_atim, file->status.st_mtim});
     if (geteuid() == 0 && fchown(copy.fd, file->status.st_uid, file->status.st_gid) != 0)
         return;
-    error_free(open_image(&copy));
+    error_free(open_image(&copy, false));
     if (!copy.image)
         return;
     struct mapped_file original = *file;

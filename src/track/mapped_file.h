@@ -16,9 +16,10 @@ struct mapped_file {
 };
 
 /* `parent_pid` helps when the process has already ended. A file that is not the mapped one is
- * never returned. On failure the message is a phrase such as "it was deleted". */
+ * never returned. On failure the message is a phrase such as "it was deleted". `is_fenced`
+ * is for residency_fence. */
 ERROR_RESULT struct error *mapped_file_open(const struct map_event *event, uint32_t parent_pid,
-                                            struct mapped_file *file);
+                                            bool is_fenced, struct mapped_file *file);
 /* Whether someone has written to it since. */
 bool mapped_file_has_changed(const struct mapped_file *file);
 /* Reads from a copy in memory from now on, which nobody can overwrite. Failing to is no error. */

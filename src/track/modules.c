@@ -83,13 +83,29 @@ static bool is_anonymous(const char *path) {
 
 static void snapshot_if_fresh(struct modules *modules, struct tracked_module *module) {
     size_t size = module->file.bytes.size;
-    if (!modules->hold_files || size > SNAPSHOT_SIZE_LIMIT ||
+    if (!modules->hold_files || modules->is_frugal || size > SNAPSHOT_SIZE_LIMIT ||
         modules->snapshot_bytes + size > SNAPSHOT_TOTAL_LIMIT ||
         time(NULL) - module->file.status.st_ctime > SNAPSHOT_AGE_SECONDS ||
         text_starts_with(module->path, "/usr/"))
         return;
     mapped_file_snapshot(&module->file);
     modules->snapshot_bytes += module->file.has_copy ? size : 0;
+}
+
+/* A process may have only some 65,000 areas of memory. */
+static bool can_fence(const struct modules *modules) {
+    uint64_t mapped = 0;
+    vec_for_each (module, &modules->all)
+        mapped += (*module)->file.bytes.size;
+    return mapped < UINT64_C(4) << 30;
+}
+
+void modules_trim(struct modules *modules) {
+    if (!modules->is_frugal || !residency_is_high(&modules->residency))
+        return;
+    vec_for_each (module, &modules->all)
+        file_forget_pages((*module)->file.bytes);
+    residency_settle(&modules->residency);
 }
 
 static struct tracked_module *find_file(struct modules *modules, const struct map_event *event,
@@ -100,7 +116,9 @@ static struct tracked_module *find_file(struct modules *modules, const struct ma
         return module;
 
     struct mapped_file file;
-    struct error *problem = mapped_file_open(event, parent_pid, &file);
+    modules_trim(modules);
+    struct error *problem =
+        mapped_file_open(event, parent_pid, modules->is_frugal && can_fence(modules), &file);
     /* A file that could not be opened through one process may be within reach through the next. */
     bool reuse =
         module && !module->module.image && (problem || module->recorded_id == NOT_RECORDED);
@@ -142,7 +160,9 @@ uint32_t modules_record(struct modules *modules, struct tracked_module *module) 
     };
     if (image) {
         info.arch = image_arch(image)->name;
-        info.identity = image_identity(image);
+        bool is_mapped = module->file.bytes.size;
+        info.identity = image_identity_in_pieces(
+            image, modules->is_frugal && is_mapped ? file_forget_pages : NULL);
         info.segments = *image_segments(image);
     }
     module->recorded_id = writer_module(modules->writer, &info);
@@ -205,4 +225,5 @@ void modules_free(struct modules *modules) {
         release(modules, *module);
     vec_free(&modules->all);
     map_free(&modules->by_key);
+    residency_free(&modules->residency);
 }

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "recording/writer.h"
 #include "track/mapped_file.h"
+#include "track/residency.h"
 
 #define NOT_RECORDED UINT32_MAX
 
@@ -26,6 +27,8 @@ struct tracked_module {
 struct modules {
     struct writer *writer;
     bool hold_files; /* keep those that were sampled, for resolving */
+    bool is_frugal;
+    struct residency residency;
     VEC(struct tracked_module *) all;
     struct map by_key;
     uint32_t next_id;
@@ -54,6 +57,9 @@ static inline bool modules_hold(const struct modules *modules,
                                 const struct tracked_module *module) {
     return modules->hold_files && module->file.fd >= 0 && module->sampled_in > modules->oldest_kept;
 }
+
+/* If frugal, lets go of the pages of their files once there are many. */
+void modules_trim(struct modules *modules);
 
 /* When a sweep is due, the caller sets `is_mapped` on those in use, and the others are let go. */
 bool modules_need_sweep(const struct modules *modules);

@@ -60,8 +60,9 @@ bool perf_parse_sample(struct span record, const struct perf_event_attr *attr,
 
 static void parse_file_identity(struct cursor *in, bool has_build_id, struct map_event *event) {
     if (!has_build_id) {
-        uint32_t major = cursor_u32(in);
-        event->device = makedev(major, cursor_u32(in));
+        /* musl's makedev evaluates its arguments twice. */
+        uint32_t major = cursor_u32(in), minor = cursor_u32(in);
+        event->device = makedev(major, minor);
         event->inode = cursor_u64(in);
         event->generation = cursor_u64(in);
         return;

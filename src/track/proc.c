@@ -112,7 +112,8 @@ static bool parse_executable_mapping(char *line, struct map_event *event) {
     unsigned major = (unsigned)strtoul(at, &at, 16);
     if (*at != ':')
         return false;
-    event->device = makedev(major, (unsigned)strtoul(at + 1, &at, 16));
+    unsigned minor = (unsigned)strtoul(at + 1, &at, 16);
+    event->device = makedev(major, minor);
     event->inode = strtoull(at, &at, 10);
     at += strspn(at, " ");
     at[strcspn(at, "\n")] = '\0';

@@ -27,7 +27,8 @@ struct tracker {
 struct tracker *tracker_new(struct writer *writer, const struct tracker_options *options) {
     struct tracker *tracker = memory_new(1, sizeof *tracker);
     tracker->writer = writer;
-    tracker->modules = (struct modules){.writer = writer, .hold_files = options->hold_files};
+    tracker->modules = (struct modules){
+        .writer = writer, .hold_files = options->hold_files, .is_frugal = options->is_frugal};
     tracker->stacks = sample_stacks_new(&tracker->modules, options);
     return tracker;
 }
@@ -246,6 +247,7 @@ void tracker_sample(struct tracker *tracker, const struct perf_sample *taken,
     sample.thread = thread_record(thread, tracker->writer);
     sample.stack = sample_stacks_record(tracker->stacks, thread->process, taken, &sample);
     writer_sample(tracker->writer, &sample);
+    modules_trim(&tracker->modules);
 }
 
 bool tracker_work(struct tracker *tracker) {

@@ -9,6 +9,7 @@ struct tracker_options {
     const struct arch *kernel_arch;
     bool hold_files;  /* keep the files of sampled modules open, for tracker_held_files */
     bool keep_stacks; /* write the raw stacks of samples that lacked unwind tables */
+    bool is_frugal;   /* spend a little time to stay small */
 };
 
 struct tracker;

@@ -2,11 +2,6 @@
 #include "cli/commands.h"
 #include "cli/record_options.h"
 
-/* Frames and stacks that the writer remembers: 2 MB for each kind. */
-enum {
-    REMEMBERED = 3 << 15
-};
-
 static struct error *say_done(struct invocation *call, const struct run *run) {
     record_say_unresolved(call, run);
     return NULL;
@@ -19,7 +14,8 @@ struct error *collector_record(struct invocation *call, bool hold_files,
     struct error *err = record_plan_make(settings, call, &plan);
     if (err)
         return err;
-    plan.remembered = REMEMBERED;
+    plan.remembered = COLLECTOR_REMEMBERED;
+    plan.is_frugal = true;
     plan.hold_files = hold_files;
     return record_run(call, &plan, settings->output, hooks);
 }
