@@ -1,6 +1,7 @@
 #include "analysis/caveats.h"
 
 #include "analysis/cpu_time.h"
+#include "analysis/event_caveats.h"
 #include "analysis/missing_names.h"
 #include "base/text.h"
 #include "recording/raw_stack.h"
@@ -129,32 +130,26 @@ static void check_merge(const struct selection *selection, caveat_vec *caveats) 
 
 static void check_sampling(const struct selection *selection, caveat_vec *caveats) {
     const struct event_info *event = &selection->profile->events.items[selection->event].info;
+    const char *slower = event->frequency ? "a lower rate with -F" : "a longer period with -c";
     uint64_t lost = 0, throttled_ns = 0;
-    double enabled = 0, running = 0;
     vec_for_each (input, &selection->profile->inputs) {
         size_t index = input_event_index(input, selection->event);
         if (index < input->recording->events.len) {
             const struct event_usage *usage = &input->recording->usage.events.items[index];
             lost += usage->lost_samples;
             throttled_ns += usage->throttled_ns;
-            enabled += (double)usage->enabled_ns;
-            running += (double)usage->running_ns;
         }
     }
     if (lost)
         caveats_add(
-            caveats, "lost-samples", "a lower rate with -F",
+            caveats, "lost-samples", slower,
             "%s of the samples (%s) were lost because the recorder could not keep up",
             caveat_percent((double)lost / ((double)lost + (double)selection->all.samples)).text,
             text_count(lost).text);
     if (throttled_ns)
-        caveats_add(caveats, "throttled", "a lower rate with -F",
+        caveats_add(caveats, "throttled", slower,
                     "the kernel throttled sampling for %s, because samples came too fast",
                     text_duration(throttled_ns).text);
-    if (event->unit != UNIT_NANOSECONDS && running < (1 - NOTABLE_GAP) * enabled)
-        caveats_add(caveats, "counter-shared", "fewer events at a time",
-                    "%s shared its counter, and was sampled for only %s of the time", event->name,
-                    caveat_percent(running / enabled).text);
     if (event->flags & EVENT_ESTIMATED)
         caveats_add(caveats, "estimated", NULL, "the figures for %s are estimates", event->name);
 }
@@ -288,6 +283,7 @@ void caveats_find(const struct selection *selection, caveat_vec *caveats) {
     if (selection->profile->events.len) {
         check_merge(selection, caveats);
         check_sampling(selection, caveats);
+        check_events(selection, caveats);
         check_cpu_time(selection, caveats);
     }
     check_count(selection, caveats);

@@ -42,6 +42,7 @@ static bool open_ledger(const struct profile *profile, const struct input *input
             samples++;
         }
     }
+    weight /= input_event_scale(input, index);
     *ledger = (struct ledger){.sampled = weight, .excluded = excluded_time(usage, event->flags)};
     double ns_per_unit = 1;
     if (event->unit != UNIT_NANOSECONDS) {

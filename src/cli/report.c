@@ -1,13 +1,8 @@
 #include "output/report.h"
 #include "cli/commands.h"
 #include "cli/filter_options.h"
+#include "cli/formats.h"
 #include "cli/load.h"
-
-enum format {
-    FORMAT_TEXT,
-    FORMAT_JSON,
-    FORMAT_CSV,
-};
 
 struct settings {
     unsigned view, by, format, sort;
@@ -27,7 +22,6 @@ static struct error *option_share(const struct command_option *option, const cha
     return NULL;
 }
 
-static const char *const formats[] = {"text", "json", "csv", NULL};
 static const char *const orders[] = {"self", "total", NULL};
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -35,7 +29,8 @@ static const char *const orders[] = {"self", "total", NULL};
 static const struct command_option options[] = {
     {0, "view", "VIEW", "what to show", option_choice, FIELD(view), .choices = view_names},
     {0, "by", "KEY", "what a row is", option_choice, FIELD(by), .choices = grouping_names},
-    {0, "format", "FORMAT", "how to write it", option_choice, FIELD(format), .choices = formats},
+    {0, "format", "FORMAT", "how to write it", option_choice, FIELD(format),
+     .choices = format_names},
     {0, "top", "N", "only the N hottest rows, or 0 for all", option_number, FIELD(top), 0,
      UINT32_MAX},
     {0, "sort", "ORDER", "what makes a row hot", option_choice, FIELD(sort), .choices = orders},
@@ -62,6 +57,7 @@ static struct error *show(struct invocation *call, const struct selection *selec
         .min_share = settings->min_share,
         .depth = settings->depth,
         .no_fold = settings->no_fold,
+        .one_event = settings->filter.event,
         .default_path = DEFAULT_RECORDING,
     };
     if (settings->format == FORMAT_JSON)
@@ -87,6 +83,8 @@ static struct error *run(struct invocation *call) {
     struct error *err = load_profile(&call->console, call->words, call->word_count, &profile);
     if (!err)
         err = load_selection(profile, &settings->filter, false, &selection);
+    if (!err && views[settings->view].check)
+        err = views[settings->view].check(&selection);
     if (err)
         return err;
     /* For a program, a recording without samples is a table without rows. */

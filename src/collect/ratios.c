@@ -19,8 +19,6 @@ static const struct ratio_kind kinds[] = {
      "stalled-cycles-frontend", "cycles", true},
     {"back_end_stall_ratio", "Back stall", "of cycles stalled in the back end",
      "stalled-cycles-backend", "cycles", true},
-    {"major_fault_ratio", "Major", "of page faults were major", "major-faults", "page-faults",
-     true},
 };
 
 /* The generic event in EVENT, EVENT:u, EVENT/period=9/ or UNIT/EVENT/. */

@@ -24,6 +24,7 @@ struct layout {
     bool samples, weight, total, module;
     bool namesakes; /* two rows would look alike without their files */
     unsigned fields;
+    struct event_columns *others;
 };
 
 static struct label label_of(const struct report *report, const struct flat_row *row) {
@@ -71,6 +72,7 @@ static void add_columns(struct table *table, const struct report *report, struct
         table_column(table, "Samples", COLUMN_NUMBER);
     if (layout.total)
         table_column(table, "Total", COLUMN_NUMBER);
+    event_columns_begin(layout.others, table);
     if (layout.fields & LABEL_RANK)
         table_column(table, "Rank", COLUMN_NUMBER);
     if (layout.fields & LABEL_PID)
@@ -130,13 +132,16 @@ static void add_row(struct table *table, const struct report *report, struct lay
     if (layout.total)
         table_cell(table, STYLE_PLAIN, "%s",
                    share_text(amount_share(row->total, selection->total)).text);
+    event_columns_add_cells(layout.others, table, row->key);
     struct label label = label_of(report, row);
     add_label(table, layout, &label, row->inlined);
 }
 
 void print_flat_table(const struct report *report, const struct terminal *terminal,
-                      const flat_vec *rows, size_t count, bool detailed) {
+                      const flat_vec *rows, struct event_columns *others, size_t count,
+                      bool detailed) {
     struct layout layout = choose_layout(report, terminal, rows, count, detailed);
+    layout.others = others;
     struct amount longest_bar = {0}, rest = {0};
     size_t more = 0;
     for (size_t i = 0; i < rows->len; i++) {
@@ -152,39 +157,52 @@ void print_flat_table(const struct report *report, const struct terminal *termin
     for (size_t i = 0; i < count; i++)
         add_row(&table, report, layout, &rows->items[i], longest_bar);
     table_print(&table);
-    if (!more)
-        return;
-    terminal_printf(terminal, STYLE_DIM, "  %*s  in %s more%s", (int)table.columns.items[0].width,
-                    share_text(amount_share(rest, report->selection->total)).text,
-                    text_count(more).text, detailed ? "; --top 0 shows all" : "");
-    terminal_newline(terminal);
+    if (more) {
+        terminal_printf(terminal, STYLE_DIM, "  %*s  in %s more%s",
+                        (int)table.columns.items[0].width,
+                        share_text(amount_share(rest, report->selection->total)).text,
+                        text_count(more).text, detailed ? "; --top 0 shows all" : "");
+        terminal_newline(terminal);
+    }
+    event_columns_explain(others, terminal);
 }
 
 struct error *flat_text(const struct report *report, const struct terminal *terminal) {
     AUTO_VEC flat_vec rows = {0};
+    AUTO(event_columns_free) struct event_columns others = {0};
     struct error *err = flat_of_report(report, &rows);
+    err = err ? err : event_columns_make(report, &rows, &others);
     if (err)
         return err;
     print_selection(terminal, report->selection);
     terminal_newline(terminal);
-    print_flat_table(report, terminal, &rows, report_row_limit(report, USUAL_ROWS, rows.len), true);
+    print_flat_table(report, terminal, &rows, &others,
+                     report_row_limit(report, USUAL_ROWS, rows.len), true);
     return NULL;
+}
+
+void put_flat_row(struct sheet *sheet, const struct report *report, const struct flat_row *row) {
+    unsigned fields = report->grouping->fields;
+    struct label label = label_of(report, row);
+    row_label(sheet, fields, fields, &label, row->inlined);
+    row_amount(sheet, row->self, report->selection->total);
+    row_amount(sheet, row->total, report->selection->total);
 }
 
 struct error *flat_rows(const struct report *report, FILE *stream, struct json *json) {
     AUTO_VEC flat_vec rows = {0};
+    AUTO(event_columns_free) struct event_columns others = {0};
     struct error *err = flat_of_report(report, &rows);
+    err = err ? err : event_columns_make(report, &rows, &others);
     if (err)
         return err;
-    unsigned fields = report->grouping->fields;
     AUTO_VEC string_vec columns = {0};
-    row_columns(fields, &columns);
+    row_columns(report->grouping->fields, &columns);
+    event_columns_name(&others, &columns);
     struct sheet sheet = sheet_begin(stream, json, columns.items);
     for (size_t i = 0; i < report_row_limit(report, 0, rows.len) && !ferror(stream); i++) {
-        struct label label = label_of(report, &rows.items[i]);
-        row_label(&sheet, fields, fields, &label, rows.items[i].inlined);
-        row_amount(&sheet, rows.items[i].self, report->selection->total);
-        row_amount(&sheet, rows.items[i].total, report->selection->total);
+        put_flat_row(&sheet, report, &rows.items[i]);
+        event_columns_put(&others, &sheet, rows.items[i].key);
     }
     sheet_end(&sheet);
     return NULL;

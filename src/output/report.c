@@ -4,12 +4,14 @@
 #include "output/run_facts.h"
 #include "output/summary_view.h"
 #include "output/tree_view.h"
+#include "output/uarch_view.h"
 
 #define VIEWS(VIEW)                                                                                \
     VIEW("summary", summary_text, summary_rows, .text_has_caveats = true)                          \
     VIEW("flat", flat_text, flat_rows)                                                             \
     VIEW("tree", tree_text, tree_rows)                                                             \
-    VIEW("callers", callers_text, callers_rows, .needs_code = true)
+    VIEW("callers", callers_text, callers_rows, .needs_code = true)                                \
+    VIEW("uarch", uarch_text, uarch_rows, .check = uarch_check)
 
 #define AS_VIEW(...) {__VA_ARGS__},
 #define AS_NAME(name, ...) name,
@@ -28,6 +30,7 @@ struct error *report_json(const struct view *view, const struct report *report, 
     json_string(&json, "by", grouping_names[report->grouping - groupings]);
     json_string(&json, "event", event ? event->name : NULL);
     json_string(&json, "weight_unit", event ? unit_name(event->unit) : NULL);
+    json_bool(&json, "weights_scaled", event && profile->events.items[selection->event].scaled);
     json_uint(&json, "total_samples", selection->total.samples);
     json_uint(&json, "total_weight", selection->total.weight);
     json_uint(&json, "unfiltered_samples", selection->all.samples);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/caveats.h"
+#include "output/json.h"
 #include "output/sheet.h"
 #include "output/terminal.h"
 #include "profile/flat.h"
@@ -18,6 +19,7 @@ struct report {
     double min_share; /* of the branches that a tree in text shows; negative for the usual */
     uint64_t depth;   /* the levels of a tree in text; 0 for all, or TOP_DEFAULT */
     bool no_fold;
+    bool one_event; /* leave out the recording's other events, which flat rows show beside it */
     const char *default_path; /* the file that a suggested command need not name */
 };
 
@@ -28,6 +30,8 @@ struct view {
     /* Writes a sheet, and into JSON perhaps more members. */
     ERROR_RESULT struct error *(*rows)(const struct report *report, FILE *stream,
                                        struct json *json);
+    /* Says why a selection cannot be shown this way; NULL if all can. */
+    ERROR_RESULT struct error *(*check)(const struct selection *selection);
     bool text_has_caveats;
     bool needs_code; /* it cannot group by the owners of samples */
 };

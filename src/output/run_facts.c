@@ -134,12 +134,18 @@ void print_event(const struct terminal *terminal, const struct profile *profile,
         buffer_add_text(&text, " at several rates");
     else if (info->frequency)
         buffer_printf(&text, " at %s Hz", text_count(info->frequency).text);
+    else if (info->period == 1 && info->unit == UNIT_EVENTS)
+        buffer_add_text(&text, ", one for each");
     else if (info->period)
         buffer_printf(&text, ", one every %s", weight_text(info->unit, info->period).text);
     if (info->flags & EVENT_NO_KERNEL)
         buffer_add_text(&text, ", user code only");
     if (info->flags & EVENT_NO_USER)
         buffer_add_text(&text, ", kernel only");
+    if (info->flags & EVENT_SOME_CORES)
+        buffer_add_text(&text, ", on one kind of core only");
+    if (known->scaled)
+        buffer_add_text(&text, ", scaled up for a shared counter");
     if (info->flags & EVENT_FALLBACK)
         buffer_add_text(&text, " (the timer: no hardware counters)");
     print_fact(terminal, "Samples", "%s", buffer_string(&text));
@@ -153,6 +159,8 @@ void print_selection(const struct terminal *terminal, const struct selection *se
                   selection->total.samples == 1 ? "" : "s", event->name,
                   weight_text(event->unit, selection->total.weight).text,
                   event->unit == UNIT_EVENTS ? " events" : "");
+    if (selection->profile->events.items[selection->event].scaled)
+        buffer_add_text(&text, ", scaled up for a shared counter");
     if (selection->filtered)
         buffer_printf(&text, ", the %s that pass the filters",
                       share_text(amount_share(selection->total, selection->all)).text);

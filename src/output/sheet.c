@@ -5,14 +5,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-struct sheet sheet_begin(FILE *stream, struct json *json, const char *const *columns) {
-    if (json)
-        json_array(json, "rows");
-    for (const char *const *column = columns; !json && *column; column++)
-        fprintf(stream, "%s%c", *column, column[1] ? ',' : '\n');
-    return (struct sheet){stream, json, columns};
-}
-
 void sheet_end(struct sheet *sheet) {
     if (sheet->json)
         json_end_array(sheet->json);
@@ -57,6 +49,15 @@ static void put_csv_text(FILE *stream, const char *text) {
     }
     if (quoted)
         fputc_unlocked('"', stream);
+}
+
+struct sheet sheet_begin(FILE *stream, struct json *json, const char *const *columns) {
+    struct sheet sheet = {stream, json, columns};
+    if (json)
+        json_array(json, "rows");
+    for (const char *const *column = columns; !json && *column; column++)
+        sheet_text(&sheet, *column);
+    return sheet;
 }
 
 void sheet_text(struct sheet *sheet, const char *text) {

@@ -2,7 +2,7 @@
  * Cells are given in the order of the columns, and a row ends with its last. */
 #pragma once
 
-#include "output/json.h"
+#include "base/json.h"
 
 struct sheet {
     FILE *stream;

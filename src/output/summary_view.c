@@ -4,6 +4,7 @@
 #include "output/flat_view.h"
 #include "output/run_facts.h"
 #include "output/shorten.h"
+#include "output/uarch_view.h"
 
 /* A line of the hottest path ends where the share falls below this part of what it began with. */
 #define STEP_RATIO 0.75
@@ -145,8 +146,11 @@ static void print_next(const struct terminal *terminal, const struct report *rep
     AUTO_FREE char *tree = string_format("scorch report%s --view tree", files);
     AUTO_FREE char *callers = string_format("scorch report%s --view callers", files);
     AUTO_FREE char *source = string_format("scorch annotate%s", files);
-    struct suggestion next[3] = {{tree, "the call tree"}};
+    AUTO_FREE char *uarch = string_format("scorch report%s --view uarch", files);
+    struct suggestion next[4] = {{tree, "the call tree"}};
     size_t count = 1;
+    if (uarch_applies(report->selection->profile))
+        next[count++] = (struct suggestion){uarch, "why each function is slow"};
     if (!closing)
         next[count++] = (struct suggestion){callers, "who calls the hottest"};
     if (has_source)
@@ -164,6 +168,8 @@ static struct error *print_findings(const struct report *report, const struct te
         rows = flat_of_tree(&calls);
     else if (!err)
         err = flat_of_report(report, &rows);
+    AUTO(event_columns_free) struct event_columns others = {0};
+    err = err ? err : event_columns_make(report, &rows, &others);
     if (err)
         return err;
     size_t count = report_row_limit(report, closing ? CLOSING_ROWS : USUAL_ROWS, rows.len);
@@ -175,7 +181,8 @@ static struct error *print_findings(const struct report *report, const struct te
     else
         *has_source = report->grouping == calls.code &&
                       *grouping_label(calls.code, calls.profile, rows.items[0].key).file;
-    print_flat_table(report, terminal, &rows, count, false);
+    print_flat_table(report, terminal, &rows, &others, count, false);
+    print_uarch_overall(terminal, &others.events);
     print_hot_path(terminal, &calls, closing ? CLOSING_PATH_LINES : PATH_LINES);
     return NULL;
 }

@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "profile/frames.h"
 
+#include <math.h>
+
 enum {
     /* For frames, stacks, threads and chains, whose numbers must fit 32 bits with room to spare. */
     PART_LIMIT = 1 << 30
@@ -170,6 +172,21 @@ static void add_samples(struct profile *profile, struct input *input, struct shi
     }
 }
 
+static void scale_shared_events(struct profile *profile, const struct input *input) {
+    struct samples *samples = &profile->samples;
+    for (size_t index = 0; index < input->recording->events.len; index++) {
+        double scale = input_event_scale(input, index);
+        if (scale == 1)
+            continue;
+        profile->events.items[input->events[index]].scaled = true;
+        if (!samples->weight)
+            samples->weight = spell_out_weights(profile);
+        for (size_t i = input->first_sample; i < samples->len; i++)
+            if (samples->event[i] == input->events[index])
+                samples->weight[i] = (uint64_t)fmin((double)samples->weight[i] * scale + 0.5, 1e19);
+    }
+}
+
 static bool fits(const struct profile *profile, const struct recording *recording) {
     uint64_t places = profile->chains.len + recording->frames.len;
     vec_for_each (module, &recording->modules)
@@ -199,6 +216,7 @@ struct error *profile_add(struct profile *profile, struct recording *recording, 
     profile_add_frames(profile, recording);
     add_stacks(profile, recording, shift);
     add_samples(profile, input, shift);
+    scale_shared_events(profile, input);
     return NULL;
 }
 

@@ -19,6 +19,7 @@ struct profile_event {
     struct event_info info; /* as its first input has it, with the flags of them all */
     uint64_t samples;
     bool mixed_rates; /* its inputs sampled at different rates, so only weights compare */
+    bool scaled;      /* see input_event_scale */
 };
 
 struct profile_process {
@@ -127,4 +128,13 @@ static inline size_t input_event_index(const struct input *input, uint8_t event)
     while (index < input->recording->events.len && input->events[index] != event)
         index++;
     return index;
+}
+
+/* An event that shared its counter was sampled for only a part of the time. The profile has the
+ * weights of its samples multiplied by this, which is 1 for all other events. */
+static inline double input_event_scale(const struct input *input, size_t index) {
+    const struct event_usage *usage = &input->recording->usage.events.items[index];
+    bool is_shared = input->recording->events.items[index].unit == UNIT_EVENTS &&
+                     usage->running_ns && usage->running_ns < usage->enabled_ns;
+    return is_shared ? (double)usage->enabled_ns / (double)usage->running_ns : 1;
 }

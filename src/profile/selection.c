@@ -191,6 +191,15 @@ struct error *selection_make(const struct profile *profile, const struct filter 
     return NULL;
 }
 
+struct selection selection_of_event(const struct selection *like, uint8_t event) {
+    struct selection selection = *like;
+    selection.event = event;
+    selection.total = selection.all = (struct amount){0};
+    selection.stacks = (stack_amount_vec){0};
+    sum_by_stack(&selection);
+    return selection;
+}
+
 void selection_free(struct selection *selection) {
     vec_free(&selection->stacks);
     free(selection->focused);

@@ -63,6 +63,8 @@ struct selection {
 ERROR_RESULT struct error *selection_make(const struct profile *profile,
                                           const struct filter *filter, struct selection *selection);
 void selection_free(struct selection *selection);
+/* What the same filter selects of another event. It borrows from `like`: free only its stacks. */
+struct selection selection_of_event(const struct selection *like, uint8_t event);
 /* For an empty selection: why it is empty, and what to try. */
 __attribute__((returns_nonnull)) struct error *
 selection_explain_empty(const struct selection *selection, const struct filter *filter);

@@ -1,0 +1,212 @@
+#include "output/uarch_view.h"
+
+#include "output/event_columns.h"
+#include "output/flat_view.h"
+#include "output/row_cells.h"
+#include "output/run_facts.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum {
+    USUAL_ROWS = 20,
+    MEANING_INDENT = 27,
+};
+
+static const char *const fate_headings[SLOT_FATE_COUNT] = {"Retire", "Bad spec", "Front", "Back",
+                                                           "Other"};
+
+struct findings {
+    flat_vec rows;
+    struct event_table events;
+};
+
+static void findings_free(struct findings *findings) {
+    vec_free(&findings->rows);
+    event_table_free(&findings->events);
+}
+
+static struct error *find(const struct report *report, struct findings *findings) {
+    struct error *err = flat_of_report(report, &findings->rows);
+    return err ? err
+               : event_table_make(report->selection, report->grouping, report->by_total,
+                                  &findings->rows, &findings->events);
+}
+
+bool uarch_applies(const struct profile *profile) {
+    AUTO_VEC measure_vec events = {0};
+    for (size_t i = 0; i < profile->events.len; i++) {
+        const struct event_info *info = &profile->events.items[i].info;
+        if (event_is_in_every_input(profile, (uint8_t)i))
+            vec_push(&events, (struct measure){info->name, info->flags});
+    }
+    AUTO_VEC ratio_vec ratios = ratios_find(&events);
+    return ratios.len || topdown_model_of(&events);
+}
+
+struct error *uarch_check(const struct selection *selection) {
+    if (uarch_applies(selection->profile))
+        return NULL;
+    return error_hint(error_new("the uarch view needs hardware events, such as cycles together "
+                                "with instructions, and those were not recorded in one run"),
+                      "scorch record -A uarch -- COMMAND");
+}
+
+static void print_slots(const struct terminal *terminal, const struct event_table *events) {
+    struct topdown topdown = trusted_topdown(events, &events->whole);
+    const struct event_column *column = events->columns.items;
+    bool is_hybrid = false;
+    for (size_t i = 0; i < events->columns.len; i++)
+        is_hybrid |= events->profile->events.items[column[i].event].info.flags & EVENT_SOME_CORES;
+    print_fact(terminal, "Slots", "%s %s%s",
+               isnan(topdown.shares[SLOT_RETIRING]) ? "too few samples to divide the slots of"
+                                                    : "what became of each chance to start an "
+                                                      "operation, on",
+               topdown_model_title(events->model), is_hybrid ? " (performance cores only)" : "");
+    for (unsigned fate = 0; fate < SLOT_FATE_COUNT; fate++) {
+        if (isnan(topdown.shares[fate]))
+            continue;
+        terminal_printf(terminal, STYLE_BOLD, "  %6s  ", share_text(topdown.shares[fate]).text);
+        terminal_printf(terminal, STYLE_PLAIN, "%-17s", slot_fates[fate].title);
+        terminal_wrap(terminal, STYLE_DIM, MEANING_INDENT, slot_fates[fate].meaning);
+        terminal_newline(terminal);
+    }
+}
+
+void print_uarch_overall(const struct terminal *terminal, const struct event_table *events) {
+    AUTO(buffer_free) struct buffer text = {0};
+    vec_for_each (ratio, &events->ratios) {
+        double value = trusted_ratio(ratio, &events->whole);
+        if (!isnan(value))
+            buffer_printf(&text, "%s%s %s", text.len ? "; " : "",
+                          ratio_text(ratio->kind->is_share, value).text, ratio->kind->phrase);
+    }
+    if (text.len || events->model)
+        terminal_newline(terminal);
+    if (text.len)
+        print_fact(terminal, "Overall", "%s%s", buffer_string(&text),
+                   event_table_is_scaled(events) ? " (from scaled counts)" : "");
+    if (events->model)
+        print_slots(terminal, events);
+}
+
+/* Those that the processor's formulas give at all. */
+static bool has_fate(const struct event_table *events, enum slot_fate fate) {
+    return events->model &&
+           (fate != SLOT_OTHER_THREAD ||
+            !isnan(topdown_of(events->model, &events->whole, &events->whole).shares[fate]));
+}
+
+static void add_figure(struct table *table, bool is_share, double value) {
+    table_cell(table, isnan(value) ? STYLE_DIM : STYLE_PLAIN, "%s",
+               ratio_text(is_share, value).text);
+}
+
+static void add_row(struct table *table, const struct report *report,
+                    const struct event_table *events, const struct flat_row *row) {
+    AUTO_VEC measure_vec measures = event_table_measures(events, row->key);
+    struct topdown topdown = trusted_topdown(events, &measures);
+    double share =
+        amount_share(report->by_total ? row->total : row->self, report->selection->total);
+    table_cell(table, style_of_share(share), "%s", share_text(share).text);
+    vec_for_each (ratio, &events->ratios)
+        add_figure(table, ratio->kind->is_share, trusted_ratio(ratio, &measures));
+    for (unsigned fate = 0; fate < SLOT_FATE_COUNT; fate++)
+        if (has_fate(events, fate))
+            add_figure(table, true, topdown.shares[fate]);
+    struct label label = grouping_label(report->grouping, events->profile, row->key);
+    if (report->grouping == &groupings[BY_LINE])
+        table_cell(table, STYLE_PLAIN, "%s:%" PRIu64, label.name, label.line);
+    else if (report->grouping->fields & (LABEL_TID | LABEL_PID))
+        table_cell(table, STYLE_PLAIN, "%s (%" PRIu64 ")", label.name,
+                   report->grouping->fields & LABEL_TID ? label.tid : label.pid);
+    else
+        table_cell(table, STYLE_PLAIN, "%s", label.name);
+}
+
+static void print_rows(const struct report *report, const struct terminal *terminal,
+                       const struct findings *findings) {
+    const struct event_table *events = &findings->events;
+    AUTO(table_free) struct table table = {.terminal = terminal};
+    table_column(&table, report->by_total ? "Total" : "Self", COLUMN_NUMBER);
+    vec_for_each (ratio, &events->ratios)
+        table_column(&table, ratio->kind->heading, COLUMN_NUMBER);
+    for (unsigned fate = 0; fate < SLOT_FATE_COUNT; fate++)
+        if (has_fate(events, fate))
+            table_column(&table, fate_headings[fate], COLUMN_NUMBER);
+    table_column(&table, report->grouping->title, COLUMN_NAME);
+    size_t count = report_row_limit(report, USUAL_ROWS, findings->rows.len);
+    for (size_t i = 0; i < count; i++)
+        if (report->by_total || findings->rows.items[i].self.samples)
+            add_row(&table, report, events, &findings->rows.items[i]);
+    table_print(&table);
+}
+
+struct error *uarch_text(const struct report *report, const struct terminal *terminal) {
+    AUTO(findings_free) struct findings findings = {0};
+    struct error *err = find(report, &findings);
+    if (err)
+        return err;
+    print_selection(terminal, report->selection);
+    print_uarch_overall(terminal, &findings.events);
+    if (!findings.events.model)
+        print_fact(terminal, "Slots",
+                   "not recorded; top-down analysis needs -A uarch on Intel from "
+                   "Skylake, or on AMD Zen 4 or 5");
+    terminal_newline(terminal);
+    print_rows(report, terminal, &findings);
+    terminal_newline(terminal);
+    terminal_wrap(terminal, STYLE_DIM, 0,
+                  "CPI is cycles per instruction: under 0.5 a core runs freely, and over 1 it "
+                  "mostly waits. A dash is for too few samples; record for longer.");
+    terminal_newline(terminal);
+    return NULL;
+}
+
+static void json_overall(struct json *json, const struct event_table *events) {
+    struct topdown topdown = trusted_topdown(events, &events->whole);
+    json_string(json, "processor", events->model ? topdown_model_title(events->model) : NULL);
+    json_object(json, "overall");
+    vec_for_each (ratio, &events->ratios)
+        json_real(json, ratio->kind->key, trusted_ratio(ratio, &events->whole));
+    for (unsigned fate = 0; fate < SLOT_FATE_COUNT; fate++)
+        json_real(json, slot_fates[fate].key, topdown.shares[fate]);
+    json_bool(json, "scaled", event_table_is_scaled(events));
+    json_end_object(json);
+}
+
+static void name_columns(unsigned fields, const struct event_table *events, string_vec *columns) {
+    row_columns(fields, columns);
+    columns->len--;
+    vec_for_each (ratio, &events->ratios)
+        vec_push(columns, ratio->kind->key);
+    for (unsigned fate = 0; fate < SLOT_FATE_COUNT; fate++)
+        vec_push(columns, slot_fates[fate].key);
+    vec_push(columns, "scaled");
+    vec_push(columns, NULL);
+}
+
+struct error *uarch_rows(const struct report *report, FILE *stream, struct json *json) {
+    AUTO(findings_free) struct findings findings = {0};
+    struct error *err = find(report, &findings);
+    if (err)
+        return err;
+    const struct event_table *events = &findings.events;
+    if (json)
+        json_overall(json, events);
+    AUTO_VEC string_vec columns = {0};
+    name_columns(report->grouping->fields, events, &columns);
+    struct sheet sheet = sheet_begin(stream, json, columns.items);
+    for (size_t i = 0; i < report_row_limit(report, 0, findings.rows.len) && !ferror(stream); i++) {
+        AUTO_VEC measure_vec measures = event_table_measures(events, findings.rows.items[i].key);
+        struct topdown topdown = trusted_topdown(events, &measures);
+        put_flat_row(&sheet, report, &findings.rows.items[i]);
+        vec_for_each (ratio, &events->ratios)
+            sheet_real(&sheet, trusted_ratio(ratio, &measures));
+        for (unsigned fate = 0; fate < SLOT_FATE_COUNT; fate++)
+            sheet_real(&sheet, topdown.shares[fate]);
+        sheet_bool(&sheet, event_table_is_scaled(events));
+    }
+    sheet_end(&sheet);
+    return NULL;
+}
