@@ -4,8 +4,8 @@
 #include <zstd.h>
 
 enum {
-    COMPRESSION_LEVEL = 3,
-    WINDOW_BITS = 19, /* keeps the compressor's memory near a megabyte */
+    COMPRESSION_LEVEL = 3, /* the static collector lacks the code for any higher */
+    WINDOW_BITS = 19,      /* keeps the compressor's memory near a megabyte */
 };
 
 uint32_t chunk_checksum(struct span bytes) {
