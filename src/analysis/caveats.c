@@ -258,7 +258,8 @@ static void check_count(const struct selection *selection, caveat_vec *caveats) 
         caveats_add(caveats, CAVEAT_NO_SAMPLES, reason->hint, "%s", reason->message);
         error_free(reason);
     }
-    if (!samples || samples >= ENOUGH_SAMPLES)
+    if (!samples || samples >= ENOUGH_SAMPLES ||
+        event_has_every_occurrence(&selection->profile->events.items[selection->event]))
         return;
     /* Half the widest 95% Wilson interval, which is that of a share of one half. */
     double margin = 1.96 / (2 * sqrt((double)samples + 1.96 * 1.96));

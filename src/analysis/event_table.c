@@ -1,5 +1,7 @@
 #include "analysis/event_table.h"
 
+#include "analysis/event_caveats.h"
+
 #include <math.h>
 
 /* The greatest standard errors of figures that are shown. */
@@ -53,7 +55,7 @@ static struct measure measure_of(const struct event_table *table, size_t column,
     const struct event_column *whole = &table->columns.items[column];
     const struct profile_event *event = &table->profile->events.items[whole->event];
     struct measure measure = {event->info.name, event->info.flags, (double)amount.weight};
-    if (event->info.period == 1 && !event->mixed_rates && !event->scaled)
+    if (event_has_every_occurrence(event))
         return measure;
     struct amount typical = amount.samples ? amount : whole->total;
     if (!typical.samples)

@@ -60,7 +60,8 @@ static struct verdict try_entry(const struct event_catalog *catalog,
     verdict.needs_all = event_is_machine_wide(&event);
     verdict.user_only = event.lost_kernel_side;
     /* Most of a vendor's events are too rare for a trial to tell anything. */
-    verdict.is_silent = event_is_hardware(&event.attr) && strcmp(entry->source, "libpfm4") != 0 && event_is_silent(&event);
+    verdict.is_silent = event_is_hardware(&event.attr) && strcmp(entry->source, "libpfm4") != 0 &&
+                        event_is_silent(&event);
     return verdict;
 }
 

@@ -56,12 +56,13 @@ static struct error *encode(const char *name, struct perf_event_attr *attr, bool
 
 /* One entry for each of the event's unit masks, or one for the event if it has none. `unit` is NULL
  * where the name needs no prefix. */
-static void list_event(const struct pfm *pfm, const char *unit, int index,
-                       struct arena *arena, event_entry_vec *entries) {
+static void list_event(const struct pfm *pfm, const char *unit, int index, struct arena *arena,
+                       event_entry_vec *entries) {
     pfm_event_info_t event = {.size = sizeof event};
     if (pfm->get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS)
         return;
-    AUTO_FREE char *stem = unit ? string_format("%s::%s", unit, event.name) : string_copy(event.name);
+    AUTO_FREE char *stem =
+        unit ? string_format("%s::%s", unit, event.name) : string_copy(event.name);
     size_t before = entries->len;
     for (int i = 0; i < event.nattrs; i++) {
         pfm_event_attr_info_t mask = {.size = sizeof mask};
@@ -89,7 +90,8 @@ static void list(struct arena *arena, event_entry_vec *entries) {
             unit.type == PFM_PMU_TYPE_OS_GENERIC)
             continue;
         /* A name without a prefix goes to the first unit that has it. */
-        bool is_first = unit.type == PFM_PMU_TYPE_CORE && strcmp(unit.name, "ix86arch") != 0 && !cores++;
+        bool is_first =
+            unit.type == PFM_PMU_TYPE_CORE && strcmp(unit.name, "ix86arch") != 0 && !cores++;
         for (int index = unit.first_event; index != -1; index = pfm.get_event_next(index))
             list_event(&pfm, is_first ? NULL : unit.name, index, arena, entries);
     }

@@ -83,6 +83,22 @@ static void write_gaps(struct writer *writer, const struct sampler *sampler) {
     }
 }
 
+static void write_omissions(struct writer *writer, const struct plan *plan,
+                            const struct sampler *sampler) {
+    AUTO(buffer_free) struct buffer names = {0};
+    size_t kept = 0;
+    vec_for_each (event, &plan->events) {
+        if (kept < sampler->events.len && sampler->events.items[kept].name == event->name)
+            kept++;
+        else
+            buffer_printf(&names, "%s%s", names.len ? ", " : "", event->name);
+    }
+    if (names.len)
+        write_note(writer, "events-left-out", "scorch events --all hardware",
+                   "the analysis did without events that do not work here: %s",
+                   buffer_string(&names));
+}
+
 void write_setup(struct writer *writer, const struct plan *plan, const struct sampler *sampler) {
     AUTO(arena_free) struct arena arena = {0};
     AUTO(buffer_free) struct buffer target = {0};
@@ -98,6 +114,7 @@ void write_setup(struct writer *writer, const struct plan *plan, const struct sa
     }
     write_shortfalls(writer, plan, sampler);
     write_gaps(writer, sampler);
+    write_omissions(writer, plan, sampler);
 }
 
 void write_loss_notes(struct writer *writer, const struct sampler *sampler,

@@ -12,9 +12,12 @@ pytestmark = pytest.mark.guest
 STAT = "./scorch-collect stat --format json"
 RECORD = "./scorch-collect record"
 TRACEFS = "mount -t tracefs nodev /sys/kernel/tracing"
+# A fresh hierarchy gets the perf_event controller only once any other is turned on.
+CGROUPS = "mount -t cgroup2 none /sys/fs/cgroup; echo +pids > /sys/fs/cgroup/cgroup.subtree_control"
 LOOPS = 5_000_000
 # More than the six counters that are not the cycle counter. Code 8 is instructions.
 CROWD = ",".join(f"r8/name=copy{number}/u" for number in range(12))
+CYCLE_CROWD = CROWD.replace("r8", "r11")
 
 
 def boot(build, folder, arch, steps, options):
@@ -48,14 +51,15 @@ def test_working_counters(build, tmp_path):
         "crowd": f"{STAT} -e {CROWD} {long_work}",
         "one_cpu": f"{STAT} -C 0 -e instructions:u {work}",
         "system": f"{STAT} -a -e instructions:u,faults {work} faults=500",
-        "cgroup": f"mount -t cgroup2 none /sys/fs/cgroup; mkdir {cgroup}; "
+        "cgroup": f"{CGROUPS}; mkdir {cgroup}; "
         f"{STAT} --cgroup {cgroup} -e instructions:u "
         f"sh -c '{work}; echo $$ > {cgroup}/cgroup.procs; exec {work}'",
         "lacking": f"{STAT} -e branch-misses true",
         "default": f"{RECORD} -o /out/default {long_work}",
         "uarch": f"{RECORD} -A uarch -o /out/uarch {long_work}",
-        "shared": f"{RECORD} -e {CROWD.replace('r8', 'r11')} -c 2000000 -o /out/shared {long_work}",
-        "unmounted": f"{STAT} -e sched:sched_switch true",
+        "shared": f"{RECORD} -e {CYCLE_CROWD} -c 2000000 -o /out/shared {long_work}",
+        "unmounted": f"umount /sys/kernel/tracing /sys/kernel/debug/tracing /sys/kernel/debug; "
+        f"{STAT} -e sched:sched_switch true",
         "traced": f"{TRACEFS}; {STAT} -e syscalls:sys_enter_getppid ./counted calls=1234",
         "hits": f"{RECORD} -e syscalls:sys_enter_getppid -o /out/hits ./counted calls=40",
         "listed": "./scorch-collect events --format json",
@@ -85,6 +89,8 @@ def test_working_counters(build, tmp_path):
     assert default.self_shares()["count_down_slowly"] == approx(0.75, abs=0.05)
     uarch = recording("uarch").report("--view", "uarch")
     assert uarch["overall"]["cycles_per_instruction"] == approx(cpi, rel=0.25)
+    assert not uarch["overall"]["scaled"]
+    assert any("did without" in text and "branch-misses" in text for text in uarch["warnings"])
     shared = recording("shared").report("--view", "flat")
     assert shared["weights_scaled"]
     assert shared["total_weight"] == approx(cpi * 64 * LOOPS, rel=0.1)
@@ -92,7 +98,7 @@ def test_working_counters(build, tmp_path):
     assert "mount -t tracefs" in steps["unmounted"].stderr
     assert rows(steps["traced"])["syscalls:sys_enter_getppid"]["value"] == 1234
     hits = recording("hits")
-    assert hits.info()["samples"] == 40
+    assert hits.info()["samples"] == 40 and not hits.info()["warnings"]
     assert hits.total_shares()["ask"] == 1
     listed = rows(steps["listed"])
     assert listed["cycles"]["samples"] and "sched:sched_switch" in listed
