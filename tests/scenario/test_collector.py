@@ -1,0 +1,84 @@
+"""The static collector: its size, its options, and old kernels."""
+
+import json
+import platform
+import re
+import subprocess
+
+import guest
+import pytest
+from harness import Recording, scorch
+from pytest import approx
+from stack_shapes import whole_share
+
+# Each feature that a profile misses, and the last version in these tests that lacks it.
+LACKS = {
+    "copies of user stacks": (3, 4),
+    "inodes in mapping records": (3, 14),
+    "telling an exec from a rename": (3, 14),
+    "the monotonic clock": (3, 16),
+}
+HARMLESS = {"BPF programs": (4, 1), "build IDs": (5, 1), "counts of lost samples": (5, 12)}
+
+
+@pytest.fixture
+def collector(may_profile):
+    if platform.machine() not in guest.MACHINES:
+        pytest.skip("there is no collector for this machine")
+    return guest.collector(platform.machine())
+
+
+@pytest.mark.parametrize("arch", guest.MACHINES)
+def test_it_is_one_static_file_of_at_most_a_megabyte(arch):
+    path = guest.collector(arch)
+    assert path.stat().st_size <= 1_000_000
+    headers = subprocess.check_output(["readelf", "-lW", path], text=True)
+    assert "LOAD" in headers and "INTERP" not in headers and "DYNAMIC" not in headers
+
+
+def test_it_takes_every_option_that_is_about_recording(collector):
+    def options(**program):
+        return set(re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", scorch("record", "-h", **program).stdout, re.M))
+
+    of_the_host = {"--ssh", "--ssh-option", "--ssh-timeout", "--sudo"}
+    of_the_host |= {"--symbols", "--sysroot", "--vmlinux", "--source-map"}
+    assert options() - options(program=collector) == of_the_host
+
+
+@pytest.mark.parametrize("attach", [False, True], ids=["launched", "attached"])
+def test_a_large_program_without_a_build_id(collector, build, tmp_path, attach):
+    """Its mappings come with inodes, and its hash is made in pieces."""
+    program, path = build("three_parts.c", "-static", "-Wl,--build-id=none"), tmp_path / "r"
+    if attach:
+        with subprocess.Popen([program, "100000", "0", "0"]) as process:
+            try:
+                scorch("record", "-o", path, "-p", process.pid, "-d", "1s", program=collector)
+            finally:
+                process.kill()
+    else:
+        scorch("record", "-o", path, "--no-resolve", program, 200, 0, 0, program=collector)
+    assert Recording(path).total_shares()["first"] > 0.9
+
+
+@pytest.mark.parametrize("version", [(3, 4), (3, 10), (3, 14), (3, 16), (4, 1), (5, 1), (5, 12)], ids=str)
+def test_an_old_kernel_loses_one_feature_at_a_time(collector, build, tmp_path, version):
+    def on_old_kernel(*words):
+        result = scorch(*version, collector, *words, program=build("old_kernel.c"), status=None)
+        if result.returncode == 77:
+            pytest.skip("seccomp cannot hand system calls to a supervisor here")
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    recording = Recording(tmp_path / "old.scorch")
+    command = f"{build('three_parts.c')} 150 90 60; true"
+    on_old_kernel("record", "-F", 4000, "-o", recording.path, "sh", "-c", command)
+    assert recording.self_shares()["first"] == approx(0.5, abs=0.1)
+    assert whole_share(recording.stacks()) > 0.9 or version < (3, 7)
+    info = recording.info()
+    assert info["complete"] and info["samples"] == approx(1200, rel=0.25)
+    warnings = str(info["warnings"])
+    assert {f for f in LACKS if f in warnings} == {f for f in LACKS if version <= LACKS[f]}
+
+    checks = json.loads(on_old_kernel("doctor", "--format", "json"))["checks"]
+    said = " ".join(check["detail"] for check in checks)
+    assert [f for f, last in {**LACKS, **HARMLESS}.items() if version <= last and f not in said] == []
