@@ -51,6 +51,26 @@ static void check_seccomp(check_vec *checks) {
     error_free(refusal);
 }
 
+static void check_kernel_features(check_vec *checks) {
+    struct perf_event_attr timer = perf_event_timer();
+    if (perf_event_try(&timer))
+        return;
+    struct perf_features features = perf_features_probe();
+    AUTO(buffer_free) struct buffer missing = {0};
+    bool matters = false;
+    for (unsigned feature = 0; feature < FEATURE_COUNT; feature++) {
+        const struct perf_feature_info *info = perf_feature_info(feature);
+        if (features.has[feature])
+            continue;
+        buffer_printf(&missing, "%s%s (Linux %s)", missing.len ? "; " : "the kernel lacks ",
+                      info->name, info->since);
+        matters |= info->loss != NULL;
+    }
+    check_add(checks, "kernel-features",
+              matters ? "a newer kernel; Scorch works without them" : NULL, "%s",
+              missing.len ? buffer_string(&missing) : "the kernel has all that Scorch uses");
+}
+
 static void check_locked_memory(check_vec *checks, size_t cpus) {
     struct ring_layout layout = ring_layout_choose(&(struct ring_needs){
         cpus, (size_t)sysconf(_SC_PAGESIZE), USUAL_RATE, system_ring_allowance(cpus)});
@@ -162,6 +182,7 @@ void checks_of_setup(check_vec *checks) {
     system_online_cpus(&cpus);
     check_capabilities(checks);
     check_seccomp(checks);
+    check_kernel_features(checks);
     check_locked_memory(checks, cpus.len);
     check_open_files(checks, cpus.len);
     check_sample_rate(checks);
