@@ -141,7 +141,8 @@ def loopback_server(folder):
         os.makedirs("/run/sshd", exist_ok=True)  # it will not start as root without
     port = free_port()
     (folder / "known_hosts").write_text("loopback " + make_key(folder / "host_key"))
-    (folder / "authorized").write_text(make_key(folder / "key") + make_key(folder / "locked", "sesame"))
+    keys = make_key(folder / "key") + make_key(folder / "locked", "sesame")
+    (folder / "authorized").write_text(keys)
     write_script(folder / "login", '. "$START_UP"; eval "$SSH_ORIGINAL_COMMAND"')
     (folder / "sshd_config").write_text(
         f"""ListenAddress 127.0.0.1:{port}

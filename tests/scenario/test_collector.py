@@ -13,7 +13,6 @@ from stack_shapes import whole_share
 
 # Each feature that a profile misses, and the last version in these tests that lacks it.
 LACKS = {
-    "copies of user stacks": (3, 4),
     "inodes in mapping records": (3, 14),
     "telling an exec from a rename": (3, 14),
     "the monotonic clock": (3, 16),
@@ -38,7 +37,8 @@ def test_it_is_one_static_file_of_at_most_a_megabyte(arch):
 
 def test_it_takes_every_option_that_is_about_recording(collector):
     def options(**program):
-        return set(re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", scorch("record", "-h", **program).stdout, re.M))
+        text = scorch("record", "--help", **program).stdout
+        return set(re.findall(r"^  (?:-\w, |    )(--[a-z-]+)", text, re.M))
 
     of_the_host = {"--ssh", "--ssh-option", "--ssh-timeout", "--sudo"}
     of_the_host |= {"--symbols", "--sysroot", "--vmlinux", "--source-map"}
@@ -60,25 +60,40 @@ def test_a_large_program_without_a_build_id(collector, build, tmp_path, attach):
     assert Recording(path).total_shares()["first"] > 0.9
 
 
-@pytest.mark.parametrize("version", [(3, 4), (3, 10), (3, 14), (3, 16), (4, 1), (5, 1), (5, 12)], ids=str)
-def test_an_old_kernel_loses_one_feature_at_a_time(collector, build, tmp_path, version):
-    def on_old_kernel(*words):
-        result = scorch(*version, collector, *words, program=build("old_kernel.c"), status=None)
+@pytest.fixture
+def old_kernel(collector, build):
+    def run(version, *words, **keywords):
+        launcher = build("old_kernel.c")
+        result = scorch(*version, collector, *words, program=launcher, status=None, **keywords)
         if result.returncode == 77:
             pytest.skip("seccomp cannot hand system calls to a supervisor here")
         assert result.returncode == 0, result.stderr
         return result.stdout
 
+    return run
+
+
+@pytest.mark.parametrize("version", [(3, 10), (3, 14), (3, 16), (4, 1), (5, 1), (5, 12)], ids=str)
+def test_an_old_kernel_loses_one_feature_at_a_time(old_kernel, build, tmp_path, version):
     recording = Recording(tmp_path / "old.scorch")
     command = f"{build('three_parts.c')} 150 90 60; true"
-    on_old_kernel("record", "-F", 4000, "-o", recording.path, "sh", "-c", command)
+    old_kernel(version, "record", "-F", 4000, "-o", recording.path, "sh", "-c", command)
     assert recording.self_shares()["first"] == approx(0.5, abs=0.1)
-    assert whole_share(recording.stacks()) > 0.9 or version < (3, 7)
+    assert whole_share(recording.stacks()) > 0.9
     info = recording.info()
     assert info["complete"] and info["samples"] == approx(1200, rel=0.25)
     warnings = str(info["warnings"])
     assert {f for f in LACKS if f in warnings} == {f for f in LACKS if version <= LACKS[f]}
 
-    checks = json.loads(on_old_kernel("doctor", "--format", "json"))["checks"]
-    said = " ".join(check["detail"] for check in checks)
-    assert [f for f, last in {**LACKS, **HARMLESS}.items() if version <= last and f not in said] == []
+    said = str(json.loads(old_kernel(version, "doctor", "--format", "json"))["checks"])
+    features = {**LACKS, **HARMLESS}
+    assert {f for f in features if f in said} == {f for f in features if version <= features[f]}
+
+
+def test_a_kernel_that_cannot_copy_stacks_still_gives_hotspots(old_kernel, build, tmp_path):
+    recording = Recording(tmp_path / "flat.scorch")
+    words = ["record", "-o", recording.path, build("three_parts.c"), 300, 0, 0]
+    old_kernel((3, 10), *words, env={"NO_USER_REGISTERS": "1"})
+    assert recording.self_shares()["first"] > 0.9
+    assert whole_share(recording.stacks()) == 0
+    assert "lacks copies of user stacks" in str(recording.info()["warnings"])

@@ -117,7 +117,7 @@ def test_attaching_ends_with_ctrl_c_and_spares_the_process(client):
 
 
 def test_the_summary_does_not_wait_for_a_command_that_runs_on(client):
-    with client.started("-d", "100ms", "--", "sh", "-c", "read line; echo $line; exit 4") as process:
+    with client.started("-d", "100ms", "sh", "-c", "read line; echo $line; exit 4") as process:
         assert any(b"waiting for sh to end" in line for line in process.stderr)
         assert Recording(client.path).info()["complete"]
         assert process.communicate(b"later\n")[0] == b"later\n"
@@ -229,9 +229,10 @@ def test_a_folder_that_others_could_have_planted_is_passed_over(client, kind):
 
 def test_a_passphrase_is_asked_for_once(client):
     client.host = "locked"
+    command = [SCORCH, *client.words("-q", "sh", "-c", f"echo ready; {SPIN}")]
     pid, terminal = pty.fork()
     if pid == 0:
-        os.execve(SCORCH, [SCORCH, *client.words("-q", "sh", "-c", f"echo ready; {SPIN}")], client.env)
+        os.execve(SCORCH, command, client.env)
     seen = b""
     for prompt, answer in [(b"Enter passphrase", b"sesame\n"), (b"ready", b"\x03")]:
         while prompt not in seen:

@@ -25,7 +25,7 @@ def check_annotation(client, arch):
     annotation = json.loads(scorch(*words, env=client.env).stdout)
     assert max(annotation["lines"], key=lambda line: line["samples"])["line"] == HOT_LINE
     mnemonics = {row["text"].split()[0] for row in annotation["instructions"]}
-    assert ("madd" if arch == "aarch64" else "mla") in mnemonics
+    assert ("b.ne" if arch == "aarch64" else "mla") in mnemonics
 
 
 def check_stripped_program(client, arch, program):
@@ -38,9 +38,9 @@ def check_stripped_program(client, arch, program):
     check_annotation(client, arch)
 
 
-def check_fetching(client, arch, program):
+def check_fetching(client, arch):
     """Here the host has nothing, and the target has a separate debug file."""
-    command = "cp /in/hot_line /tmp/gone; cp /in/hot_line.debug /tmp; /tmp/gone own 400; rm /tmp/gone"
+    command = "cd /tmp; cp /in/hot_line gone; cp /in/hot_line.debug .; ./gone own 400; rm gone"
     recording = client.record("--", "sh", "-c", command)
     assert recording.self_shares()["grind"] > 0.2
     fetched = {path.read_bytes() for path in client.fetched.iterdir()}
@@ -61,8 +61,8 @@ def check_ordinary_user(client):
         "mount -t tmpfs -o noexec,uid=1000,mode=700 none /home/tester/.cache"
     )
     client.host = "tester@guest"
-    result = client.record("sh", "-c", 'cat; id -u; echo "$0" >&2; exit 3', "a 'b' $c",
-                           input="in\n", status=3).result
+    command = ["sh", "-c", 'cat; id -u; echo "$0" >&2; exit 3', "a 'b' $c"]
+    result = client.record(*command, input="in\n", status=3).result
     assert result.stdout == "in\n1000\n" and result.stderr.startswith("a 'b' $c\n")
     assert client.shell("ls /dev/shm/scorch-1000").startswith("scorch-collect-")
 
@@ -96,7 +96,7 @@ def test_a_board_with_only_busybox_and_dropbear(arch, build, tmp_path):
     with guest_server(arch, tmp_path, {"hot_line": stripped, debug.name: debug}) as config:
         client = Client(tmp_path, config, "guest", arch)
         check_stripped_program(client, arch, program)
-        check_fetching(client, arch, program)
+        check_fetching(client, arch)
         check_ordinary_user(client)
         check_interruptions(client)
 

@@ -1,5 +1,6 @@
 /* Runs a command with perf_event_open refusing what an older kernel did not know, in the way that
  * it did. Works for static programs too. Usage: old_kernel MAJOR MINOR COMMAND...
+ * With NO_USER_REGISTERS set, it cannot sample registers either, like an ARM kernel of that age.
  * Exits with 77 if this kernel cannot do that. */
 #define _GNU_SOURCE
 #include <errno.h>
@@ -26,9 +27,9 @@ static const struct known {
     size_t size;
     int flags, sample_types, read_formats, open_flags;
 } history[] = {
-    {304, 80, 21, 12, 4, 3},  {307, 96, 23, 14, 4, 3},  {310, 96, 23, 16, 4, 3},
-    {314, 96, 23, 18, 4, 4},  {316, 96, 25, 18, 4, 4},  {401, 112, 26, 19, 4, 4},
-    {501, 112, 31, 20, 4, 4}, {512, 120, 35, 25, 4, 4}, {600, 128, 38, 25, 5, 4},
+    {310, 96, 23, 16, 4, 3},  {314, 96, 23, 18, 4, 4},  {316, 96, 25, 18, 4, 4},
+    {401, 112, 26, 19, 4, 4}, {501, 112, 31, 20, 4, 4}, {512, 120, 35, 25, 4, 4},
+    {600, 128, 38, 25, 5, 4},
 };
 
 static int refusal(const struct known *known, const struct seccomp_notif *call) {
@@ -45,6 +46,8 @@ static int refusal(const struct known *known, const struct seccomp_notif *call) 
     for (size_t at = known->size; at < given.attr.size && at < sizeof given; at++)
         if (given.bytes[at])
             return E2BIG;
+    if (getenv("NO_USER_REGISTERS") && given.attr.sample_type & PERF_SAMPLE_REGS_USER)
+        return ENOSYS;
     uint64_t flags;
     memcpy(&flags, &given.attr.read_format + 1, sizeof flags);
     int is_unknown = flags >> known->flags || given.attr.sample_type >> known->sample_types ||
