@@ -47,6 +47,15 @@ struct wanted_offset {
     uint32_t into_function; /* as in a frame; 0 if not known */
 };
 
+typedef VEC(struct wanted_offset) wanted_vec;
+
+/* Ascending. Of equal offsets, one that knows the start of its function comes first. */
+static inline int wanted_offset_order(const void *a, const void *b) {
+    const struct wanted_offset *first = a, *second = b;
+    int order = COMPARE(first->offset, second->offset);
+    return order ? order : COMPARE(second->into_function, first->into_function);
+}
+
 /* Adds the inline chain and line of each offset that `names` lacks, and keeps `names->offsets`
  * ascending. `wanted` must be ascending. Pass many at once. */
 void module_symbols_add_names(struct module_symbols *symbols, const struct wanted_offset *wanted,

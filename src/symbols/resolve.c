@@ -14,8 +14,6 @@ enum {
     THREAD_STACK_SIZE = 8 << 20, /* the demangler needs it */
 };
 
-typedef VEC(struct wanted_offset) wanted_vec;
-
 struct job {
     uint32_t module;
     wanted_vec wanted;
@@ -37,13 +35,6 @@ static void show_locked(void *context, const char *activity, uint64_t done, uint
     pthread_mutex_lock(&resolver->progress_lock);
     progress_show(&resolver->options->progress, activity, done, total);
     pthread_mutex_unlock(&resolver->progress_lock);
-}
-
-/* Of equal offsets, one that knows the start of its function comes first. */
-static int compare_wanted(const void *a, const void *b) {
-    const struct wanted_offset *first = a, *second = b;
-    int order = COMPARE(first->offset, second->offset);
-    return order ? order : COMPARE(second->into_function, first->into_function);
 }
 
 /* How much is known of an offset: a name counts most, then a line, then inlined functions. */
@@ -82,7 +73,7 @@ static void run_job(struct resolver *resolver, struct job *job) {
     struct names *old = module->names;
     for (size_t i = 0; old && i < old->offsets.len; i++)
         vec_push(&job->wanted, (struct wanted_offset){old->offsets.items[i].offset});
-    vec_sort(&job->wanted, compare_wanted);
+    vec_sort(&job->wanted, wanted_offset_order);
 
     struct module_symbols *symbols =
         module_symbols_open(module, resolver->options, resolver->server);
