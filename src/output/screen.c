@@ -167,8 +167,13 @@ static size_t add_line(const char *line, size_t columns, bool styled, struct buf
         utf8_next(&line);
         memcpy(character, start, (size_t)(line - start));
         size_t width = character[1] ? terminal_columns(character) : 1;
-        if (used + width > columns)
-            break;
+        if (used + width > columns && *character == ' ')
+            continue;
+        if (used + width > columns) {
+            /* Marks the cut, lest a part of a number pass for the whole. */
+            buffer_printf(out, "%*s\033[%zuG>", (int)(columns - used), "", columns);
+            return columns;
+        }
         buffer_add_text(out, character);
         used += width;
     }

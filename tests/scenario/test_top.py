@@ -104,7 +104,7 @@ def test_snapshots_have_the_true_shares(start):
 def test_a_task_is_one_row_across_refreshes(start, key):
     target = start()
     text = scorch("top", "-p", target.pid, "-n", 4, "-I", "200ms", "--by", key).stdout
-    snapshots = text.strip().split("\n\n")
+    snapshots = re.split(r"(?m)^\d\d:\d\d:\d\d ", text)[1:]
     assert len(snapshots) == 4
     assert len(re.findall(rf"100.0% .* {target.pid} +endless", snapshots[-1])) == 1
 
@@ -156,7 +156,7 @@ def test_the_window_moves_on_except_while_paused(start, terminal):
 
 def test_any_size_will_do(start, terminal):
     terminal.top(start())
-    for columns, lines, shown in [(1, 1, r"\A[CP]"), (24, 5, "alone$"), (160, 50, "alone +end")]:
+    for columns, lines, shown in [(1, 1, r"\A>"), (24, 5, "alone$"), (160, 50, "alone +end")]:
         terminal.tmux("resize-window", "-x", columns, "-y", lines)
         terminal.wait(shown)
     terminal.tmux("resize-window", "-x", 50, "-y", 5)
