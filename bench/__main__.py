@@ -11,6 +11,7 @@ from pathlib import Path
 
 from bench import (
     agreement,
+    busy_cgroup,
     diff_rates,
     file_size,
     lines,
@@ -37,6 +38,7 @@ MEASURES: dict[str, Callable[[Lab], Iterator[Row]]] = {
     "lines": lines.measure,
     "agreement": agreement.measure,
     "diff": diff_rates.measure,
+    "cgroup": busy_cgroup.measure,
 }
 
 
@@ -62,6 +64,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--quick", action="store_true", help="smaller workloads and fewer repeats")
     add("--repeats", metavar="N", type=positive, help="default 4, or 2 with --quick")
     add("--limit", metavar="SECONDS", type=positive, help="for a perf report; 20, or 8 if quick")
+    add("--soak", metavar="SECONDS", type=positive, help="for cgroup; 60, or 10 if quick")
     add("--workload", action="append", choices=sorted(AS_INSTALLED | WITH_LINES), help="only this")
     add("--postgres", metavar="BINDIR", type=Path, help="another build of PostgreSQL")
     arguments = parser.parse_intermixed_args()
@@ -95,6 +98,7 @@ def main() -> int:
             quick=arguments.quick,
             repeats=arguments.repeats or (2 if arguments.quick else 4),
             perf_limit=arguments.limit or (8 if arguments.quick else 20),
+            soak=max(2, arguments.soak or (10 if arguments.quick else 60)),
             only_workloads=tuple(arguments.workload or ()),
             postgres=arguments.postgres and arguments.postgres.resolve(),
         )

@@ -25,6 +25,7 @@ class Lab:
     quick: bool
     repeats: int
     perf_limit: float  # seconds for one of perf's reports
+    soak: int  # seconds for the busy cgroup
     only_workloads: tuple[str, ...]
     postgres: Path | None  # the folder of its programs
 

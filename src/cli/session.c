@@ -31,7 +31,7 @@ static struct error *resolve_dump(struct invocation *call, const struct session_
 }
 
 static struct error *run_session_command(struct invocation *call) {
-    return session_run(call, &(struct session_program){REMEMBERED, resolve_dump});
+    return session_run(call, &(struct session_program){REMEMBERED, .resolve = resolve_dump});
 }
 
 const struct command session_command = {

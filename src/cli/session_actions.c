@@ -49,6 +49,7 @@ static struct error *make_plan(const struct request *request, struct plan *plan)
     settings.target.all |= !target_is_named(&settings.target) && !call.word_count;
     struct error *err = record_plan_make(&settings, &call, plan);
     plan->hold_files = request->program->resolve && !request->settings->no_resolve;
+    plan->is_frugal = request->program->is_frugal;
     plan->remembered = request->program->remembered;
     if (!err && plan->keep_stacks)
         return error_hint(usage_error("a session cannot keep raw stacks"),

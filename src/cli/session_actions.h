@@ -15,6 +15,7 @@ struct session_settings {
 /* What differs between the two programs. */
 struct session_program {
     size_t remembered; /* see writer_new */
+    bool is_frugal;    /* as in struct plan */
     /* Adds names to a dump that is in `path`, and sums it up. NULL where that cannot be done. */
     struct error *(*resolve)(struct invocation *call, const struct session_dump *dump,
                              const char *path, bool with_sources);

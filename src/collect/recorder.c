@@ -14,9 +14,13 @@
 /* While processes come thick and fast, their records are taken in batches. */
 #define LEAST_TASK_BACKOFF (125 * MICROSECOND)
 #define MOST_TASK_BACKOFF (8 * MILLISECOND)
+/* Haste is for opening files before they can be deleted, so it eases while all are known ones. */
+#define MOST_TASK_BACKOFF_WHEN_FAMILIAR (32 * MILLISECOND)
+#define FAMILIAR_AFTER (500 * MILLISECOND)
 #define TASK_CALM (50 * MILLISECOND)
 
 enum {
+    ROOMY_TASK_RING = 256 << 10,
     COUNTING_COST_RATIO = 1000 /* reading many counters takes no more than this part of the time */
 };
 
@@ -215,9 +219,10 @@ static struct error *flush(struct recorder *recorder, uint64_t now) {
 static void back_off_from_tasks(struct recorder *recorder, uint64_t now) {
     bool was_calm = now > recorder->task_quiet_until + TASK_CALM;
     uint64_t longer = recorder->task_backoff * 2;
-    recorder->task_backoff = was_calm                     ? LEAST_TASK_BACKOFF
-                             : longer < MOST_TASK_BACKOFF ? longer
-                                                          : MOST_TASK_BACKOFF;
+    bool is_familiar = now > tracker_last_opened_file(recorder->tracker) + FAMILIAR_AFTER &&
+                       recorder->sampler.rings.layout.task_ring >= ROOMY_TASK_RING;
+    uint64_t most = is_familiar ? MOST_TASK_BACKOFF_WHEN_FAMILIAR : MOST_TASK_BACKOFF;
+    recorder->task_backoff = was_calm ? LEAST_TASK_BACKOFF : longer < most ? longer : most;
     recorder->task_quiet_until = now + recorder->task_backoff;
 }
 

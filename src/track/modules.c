@@ -1,5 +1,6 @@
 #include "track/modules.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "track/jit_symbols.h"
@@ -108,13 +109,25 @@ void modules_trim(struct modules *modules) {
     residency_settle(&modules->residency);
 }
 
+/* Where the kernel vouches for the build ID, one look serves a whole batch of mappings. */
+static bool is_unchanged(struct tracked_module *module) {
+    uint64_t now = clock_now();
+    if (module->build_id.size && now < module->last_checked + MILLISECOND)
+        return true;
+    if (mapped_file_has_changed(&module->file))
+        return false;
+    module->last_checked = now;
+    return true;
+}
+
 static struct tracked_module *find_file(struct modules *modules, const struct map_event *event,
                                         uint32_t parent_pid) {
     uint64_t key = key_of(event);
     struct tracked_module *module = map_pointer(&modules->by_key, key);
-    if (module && module->module.image && !mapped_file_has_changed(&module->file))
+    if (module && module->module.image && is_unchanged(module))
         return module;
 
+    modules->last_opened = clock_now();
     struct mapped_file file;
     modules_trim(modules);
     struct error *problem =

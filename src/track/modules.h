@@ -13,7 +13,8 @@
 struct tracked_module {
     struct module module; /* first, so that a frame's module leads back here */
     uint32_t recorded_id;
-    uint64_t sampled_in; /* 1 + the number of the last recording that it entered, or 0 */
+    uint64_t sampled_in;   /* 1 + the number of the last recording that it entered, or 0 */
+    uint64_t last_checked; /* for changes to its file */
     uint64_t key;
     char *path;
     char *problem; /* why it has no image, or NULL */
@@ -33,6 +34,7 @@ struct modules {
     struct map by_key;
     uint32_t next_id;
     uint64_t recording, oldest_kept; /* recordings are numbered from 0 */
+    uint64_t last_opened;
     size_t sweep_at;
     uint64_t snapshot_bytes;
 };

@@ -290,6 +290,10 @@ bool tracker_saw_exit(const struct tracker *tracker, uint32_t pid) {
     return !process || !process->running_threads;
 }
 
+uint64_t tracker_last_opened_file(const struct tracker *tracker) {
+    return tracker->modules.last_opened;
+}
+
 uint64_t tracker_threads_seen(const struct tracker *tracker) {
     return tracker->processes.threads_seen;
 }

@@ -52,6 +52,8 @@ void tracker_restart(struct tracker *tracker, uint64_t kept);
 
 bool tracker_knows_thread(const struct tracker *tracker, uint32_t pid, uint32_t tid);
 bool tracker_saw_exit(const struct tracker *tracker, uint32_t pid);
+/* When a mapping last named a file that was new. */
+uint64_t tracker_last_opened_file(const struct tracker *tracker);
 uint64_t tracker_threads_seen(const struct tracker *tracker);
 size_t tracker_running_processes(const struct tracker *tracker);
 /* Maps the id of each recorded module whose file is held to a descriptor that stays the tracker's.

@@ -1,13 +1,9 @@
+#include "cli/collector/collector.h"
 #include "cli/commands.h"
 #include "cli/session_actions.h"
 
-/* Frames and stacks that the daemon's writer remembers: 2 MB for each kind. */
-enum {
-    REMEMBERED = 3 << 15
-};
-
 static struct error *run_session_command(struct invocation *call) {
-    return session_run(call, &(struct session_program){REMEMBERED});
+    return session_run(call, &(struct session_program){COLLECTOR_REMEMBERED, .is_frugal = true});
 }
 
 const struct command session_command = {
