@@ -11,6 +11,7 @@ from pathlib import Path
 
 from bench import (
     agreement,
+    collector_memory,
     busy_cgroup,
     diff_rates,
     file_size,
@@ -35,6 +36,7 @@ MEASURES: dict[str, Callable[[Lab], Iterator[Row]]] = {
     "slowdown": slowdown.measure,
     "recorder": recorder.measure,
     "memory": peak_memory.measure,
+    "collector": collector_memory.measure,
     "lines": lines.measure,
     "agreement": agreement.measure,
     "diff": diff_rates.measure,
