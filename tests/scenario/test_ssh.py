@@ -52,6 +52,7 @@ def test_one_login_gives_a_named_profile(client, build):
 
 
 def test_arguments_arrive_as_typed(client):
+    client.at_login('[ "$SSH_ORIGINAL_COMMAND" = "exec sh" ] || exit  # any shell can read that')
     words = ["a b", "", "it's", '"$HOME"', "`id`", "*", "\\", "one\ntwo", "!x;&|", "-o", "\udcff"]
     result = client.record("-q", "--", "printf", "%s\\0", *words).result
     assert result.stdout.split("\0")[:-1] == words
@@ -182,17 +183,24 @@ def test_a_deleted_program_is_fetched_for_later_commands_too(client, build, flag
 def test_a_copy_under_symbols_is_not_fetched(client, build):
     program = build("three_parts.c")
     subprocess.run(["strip", "-o", client.home / "three_parts", program], check=True)
-    recording = client.record("--symbols", program.parent, "sh", "-c", "./three_parts 300 0 0; rm three_parts")
+    command = "./three_parts 300 0 0; rm three_parts"
+    recording = client.record("--symbols", program.parent, "sh", "-c", command)
     assert recording.self_shares()["first"] > 0.3
     assert "fetched" not in recording.result.stderr
 
 
 def test_a_file_that_was_overwritten_is_not_cached(client, build):
     shutil.copy(build("three_parts.c"), client.home / "program")
-    command = f"./program 300 0 0; sleep 0.7; cat {build('three_parts.c', '-O1')} >program"
-    recording = client.record("--", "sh", "-c", command)
-    assert "is not the build that was recorded" in recording.result.stderr
+    command = f"./program 300 0 0; read _; cat {build('three_parts.c', '-O1')} >program"
+    with client.started("--", "sh", "-c", command) as process:
+        client.wait_for_samples(200)
+        assert b"the target's file is not the build" in process.communicate(b"\n")[1]
     assert not list(client.fetched.iterdir())
+
+
+def test_an_event_option_reaches_the_target(client):
+    assert client.record("-e", "page-faults", "-c", 1, "true").info()["events"] == ["page-faults"]
+    assert "not both" in client.record("-p", 1, "true", status=2).result.stderr
 
 
 def test_the_collector_is_uploaded_once_and_checked(client):
@@ -320,3 +328,11 @@ def test_the_collectors_are_found_relative_to_the_program(client, collectors):
     shutil.copytree(client.env.pop("SCORCH_COLLECTORS"), tree / collectors)
     program = shutil.copy(SCORCH, tree / "bin")
     assert client.record("echo", "ran", program=program).result.stdout == "ran\n"
+
+
+@pytest.mark.skipif(os.getuid() != 0 or not shutil.which("sudo"), reason="needs root and sudo")
+def test_everything_passes_through_sudo(client):
+    client.stand_in("id", "echo 1234")  # or else it would see no need for sudo
+    command = 'echo "$SUDO_COMMAND $PWD"; cat; exit 5'
+    stdout = client.record("--sudo", "sh", "-c", command, input="in", status=5).result.stdout
+    assert "scorch-collect-" in stdout and stdout.endswith(f" {client.home}\nin")
