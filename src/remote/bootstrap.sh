@@ -1,9 +1,10 @@
+#!/bin/sh
 # What the target's shell runs: it puts the collector in a private folder and becomes it. The build
 # embeds this file. It needs only what a small busybox has.
 #
 # The shell reads this from the same input as the answers and the upload. So it is one compound
 # command, read whole before any of it runs, and the host sends nothing until it is asked to.
-# shellcheck shell=sh disable=SC2012,SC3013,SC3067 # every Linux shell has test's -O and -ef
+# shellcheck disable=SC2012,SC2093,SC3013,SC3067 # every Linux shell has test's -O and -ef
 {
     say() { printf '\n@scorch %s\n' "$*"; }
 

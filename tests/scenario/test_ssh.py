@@ -94,7 +94,9 @@ def test_a_daemon_does_not_keep_the_recording_open(client):
     os.kill(pid, signal.SIGKILL)
 
 
-def test_ctrl_c_reaches_the_command_once(client):
+@pytest.mark.parametrize("jump_host", ["none", "loopback"])
+def test_ctrl_c_reaches_the_command_once(client, jump_host):
+    client.options += ["--ssh-option", f"ProxyJump={jump_host}"]
     command = f"trap 'echo caught; sleep 0.3; exit 9' INT; {SPIN}"
     with client.started("--", "sh", "-c", command) as process:
         process.stdout.readline()

@@ -36,22 +36,22 @@ static bool take_run(struct server *server, struct cursor *in) {
 
 static bool take_fetch(struct server *server, struct cursor *in) {
     struct stream *stream = &server->link.streams[STREAM_FILE];
+    if (stream->role != STREAM_CLOSED)
+        return false;
     uint64_t limit = cursor_uleb(in);
     const struct map_entry *held = map_find(&server->worker.held, cursor_uleb(in));
-    AUTO_CLOSE int fd = held ? dup((int)held->value) : -1;
+    int fd = held ? dup((int)held->value) : -1;
     while (fd < 0 && in->left)
         fd = file_open_regular(cursor_string(in));
-    if (in->failed || stream->role != STREAM_CLOSED)
-        return false;
     struct stat status;
     bool exists = fd >= 0 && fstat(fd, &status) == 0 && lseek(fd, 0, SEEK_SET) == 0;
     uint64_t size = exists ? (uint64_t)status.st_size : 0;
     link_send_number(&server->link, MESSAGE_FILE, size);
-    if (size && size <= limit) {
+    if (size && size <= limit)
         stream_open(stream, STREAM_SENDING, fd, size);
-        fd = -1;
-    }
-    return true;
+    else
+        file_close(&fd);
+    return !in->failed;
 }
 
 static bool take_message(void *context, const struct message *message) {
