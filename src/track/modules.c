@@ -98,7 +98,7 @@ static bool can_fence(const struct modules *modules) {
     uint64_t mapped = 0;
     vec_for_each (module, &modules->all)
         mapped += (*module)->file.bytes.size;
-    return mapped < UINT64_C(4) << 30;
+    return mapped < UINT64_C(2) << 30;
 }
 
 void modules_trim(struct modules *modules) {

@@ -8,32 +8,38 @@
 #include <unistd.h>
 
 enum {
-    ALLOWANCE = 2 << 20,
-    LEAST_FENCED = 128 << 10,
-    FENCE_LIMIT = 1024, /* in one file */
+    /* For the heap and the files' pages together. Reading pages in again takes time, so the files
+     * get all that the heap leaves. */
+    BUDGET = 12 << 20,
+    LEAST_FOR_FILES = 2 << 20,
+    LEAST_FENCED = 64 << 10,
+    FENCE_LIMIT = 2048, /* in one file */
 };
 
-/* The third number of statm. */
-static uint64_t shared_pages(struct residency *residency) {
+struct resident_bytes {
+    uint64_t all, shared;
+};
+
+static struct resident_bytes measure(struct residency *residency) {
     if (!residency->is_open)
         *residency = (struct residency){true, open("/proc/self/statm", O_RDONLY | O_CLOEXEC)};
     char text[128] = "", *at = text;
-    uint64_t number = 0;
+    uint64_t bytes[3] = {0};
     if (pread(residency->fd, text, sizeof text - 1, 0) > 0)
-        for (int i = 0; i < 3; i++)
-            number = strtoull(at, &at, 10);
-    return number;
+        for (size_t i = 0; i < ARRAY_LEN(bytes); i++)
+            bytes[i] = strtoull(at, &at, 10) * (uint64_t)sysconf(_SC_PAGESIZE);
+    return (struct resident_bytes){bytes[1], bytes[2]};
 }
 
 bool residency_is_high(struct residency *residency) {
-    uint64_t pages = shared_pages(residency);
-    if (!residency->floor || pages < residency->floor)
-        residency->floor = pages;
-    return (pages - residency->floor) * (uint64_t)sysconf(_SC_PAGESIZE) > ALLOWANCE;
+    struct resident_bytes now = measure(residency);
+    if (!residency->floor || now.shared < residency->floor)
+        residency->floor = now.shared;
+    return now.shared - residency->floor > LEAST_FOR_FILES && now.all - residency->floor > BUDGET;
 }
 
 void residency_settle(struct residency *residency) {
-    residency->floor = shared_pages(residency);
+    residency->floor = measure(residency).shared;
 }
 
 void residency_free(struct residency *residency) {

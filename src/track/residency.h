@@ -8,7 +8,7 @@
 struct residency {
     bool is_open;
     int fd;
-    uint64_t floor; /* shared pages that are not of such files: rings and code */
+    uint64_t floor; /* shared bytes that are not of such files: rings and code */
 };
 
 /* Whether it is time for file_forget_pages on every mapped file. Then call residency_settle. */

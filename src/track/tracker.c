@@ -251,6 +251,7 @@ void tracker_sample(struct tracker *tracker, const struct perf_sample *taken,
 }
 
 bool tracker_work(struct tracker *tracker) {
+    modules_trim(&tracker->modules);
     return adopt_next(tracker) || sample_stacks_work(tracker->stacks, false);
 }
 
@@ -269,7 +270,7 @@ void tracker_settle(struct tracker *tracker) {
 
 void tracker_finish(struct tracker *tracker) {
     while (sample_stacks_work(tracker->stacks, true))
-        ;
+        modules_trim(&tracker->modules);
     write_jit_names(tracker, true);
 }
 
