@@ -13,7 +13,6 @@
 #define CHECK_INTERVAL (50 * MILLISECOND)
 
 static const int changed_signals[] = {SIGPIPE, SIGXFSZ, SIGCHLD};
-static const int changed_limits[] = {RLIMIT_NOFILE, RLIMIT_MEMLOCK};
 
 struct counting {
     const struct plan *plan;
@@ -28,7 +27,7 @@ struct counting {
     count_vec before_interval;
 
     struct sigaction old_actions[ARRAY_LEN(changed_signals)];
-    struct rlimit old_limits[ARRAY_LEN(changed_limits)];
+    struct rlimit old_open_files, old_locked_memory;
 };
 
 static void counting_close(struct counting *run) {
@@ -39,8 +38,8 @@ static void counting_close(struct counting *run) {
     vec_free(&run->before_interval);
     for (size_t i = 0; run->plan->command && i < ARRAY_LEN(changed_signals); i++)
         sigaction(changed_signals[i], &run->old_actions[i], NULL);
-    for (size_t i = 0; i < ARRAY_LEN(changed_limits); i++)
-        setrlimit(changed_limits[i], &run->old_limits[i]);
+    setrlimit(RLIMIT_NOFILE, &run->old_open_files);
+    setrlimit(RLIMIT_MEMLOCK, &run->old_locked_memory);
 }
 
 static struct error *watch_process(struct counting *run, const struct attached_process *process,
@@ -174,8 +173,8 @@ struct error *count_run(const struct plan *plan, const struct count_observer *ob
     sigprocmask(SIG_SETMASK, NULL, &run.signals.old_mask);
     for (size_t i = 0; i < ARRAY_LEN(changed_signals); i++)
         sigaction(changed_signals[i], NULL, &run.old_actions[i]);
-    for (size_t i = 0; i < ARRAY_LEN(changed_limits); i++)
-        getrlimit(changed_limits[i], &run.old_limits[i]);
+    getrlimit(RLIMIT_NOFILE, &run.old_open_files);
+    getrlimit(RLIMIT_MEMLOCK, &run.old_locked_memory);
     struct error *err = start(&run);
     if (!err)
         finish(&run, count_until_end(&run));

@@ -105,7 +105,8 @@ def test_csv_has_one_header_and_no_formula(counted):
     text = scorch("stat", "--format", "csv", "-I", "10ms", "-e", event, counted, "sleeps=30").stdout
     rows = [row for row in csv.DictReader(text.splitlines()) if row["kind"] == "event"]
     assert {row["name"] for row in rows} == {"'=1+1"}
-    assert sum(int(row["value"]) for row in rows if row["interval_end_ns"]) == int(rows[-1]["value"])
+    parts = [int(row["value"]) for row in rows if row["interval_end_ns"]]
+    assert sum(parts) == int(rows[-1]["value"])
 
 
 def test_attaching_counts_from_then_until_the_process_ends(counted):
@@ -142,7 +143,8 @@ def test_only_the_chosen_cpu_is_counted(counted):
     cpus = sorted(os.sched_getaffinity(0))
     if len(cpus) < 2:
         pytest.skip("there is only one CPU")
-    script = f"taskset -c {cpus[0]} {counted} faults=500; taskset -c {cpus[1]} {counted} faults=2000"
+    script = f"taskset -c {cpus[0]} {counted} faults=500; "
+    script += f"taskset -c {cpus[1]} {counted} faults=2000"
     faults = by_name(stat("-C", cpus[0], "-e", "faults", "sh", "-c", script))["faults"]
     assert 2000 <= faults["value"] < 2000 + 2 * START_UP
     assert faults["status"] == "exact"

@@ -93,5 +93,5 @@ static inline void fake_sysfs_free(char **root) {
 #define MACHINE(...)                                                                               \
     AUTO(fake_sysfs_free) char *root = fake_sysfs_new((const char *const[]){__VA_ARGS__, NULL});   \
     AUTO(arena_free) struct arena arena = {0};                                                     \
-    AUTO_VEC planned_event_vec events = {0};                                                       \
+    AUTO_VEC __attribute__((unused)) planned_event_vec events = {0};                               \
     struct event_catalog catalog = event_catalog_of(root, NULL, &arena)
