@@ -101,4 +101,4 @@ def test_a_vendors_names_come_from_libpfm4():
 def test_libpfm4_is_not_loaded_without_need(record):
     tracing = {**os.environ, "LD_DEBUG": "files"}
     loaded = record("true", options=["-e", "cpu-clock"], env=tracing).result.stderr
-    assert "libc.so" in loaded and "libpfm" not in loaded
+    assert "libc.so" in loaded and "libpfm.so" not in loaded

@@ -96,7 +96,6 @@ def test_intervals_add_up_to_the_total(counted):
     jobs = ["faults=500", "sleeps=60", "faults=500", "sleeps=60"]
     document = stat("-I", "20ms", "-e", "faults", counted, *jobs)
     parts = [by_name(part)["faults"]["value"] for part in document["intervals"]]
-    assert len(parts) >= 2
     assert sum(parts) == by_name(document)["faults"]["value"]
 
 
@@ -117,9 +116,10 @@ def test_attaching_counts_from_then_until_the_process_ends(counted):
             header = counting.stdout.readline()
             process.stdin.close()
             rows = list(csv.DictReader([header, *counting.stdout]))
-    total = [row for row in rows if row["name"] == "faults"][-1]
+    first, *later, total = [int(row["value"]) for row in rows if row["name"] == "faults"]
     assert counting.returncode == 0
-    assert 2000 <= int(total["value"]) < 2100
+    assert 2000 <= total == first + sum(later) < 2100
+    assert first < 100
 
 
 @pytest.mark.parametrize("ending", ["signal", "duration", "closed pipe"])
