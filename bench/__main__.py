@@ -22,6 +22,7 @@ from bench import (
     stacks,
     startup,
     tree,
+    waits,
 )
 from bench.lab import RATE, ROOT, Lab
 from bench.process import BenchError
@@ -41,6 +42,7 @@ MEASURES: dict[str, Callable[[Lab], Iterator[Row]]] = {
     "agreement": agreement.measure,
     "diff": diff_rates.measure,
     "cgroup": busy_cgroup.measure,
+    "waits": waits.measure,
 }
 
 

@@ -27,7 +27,8 @@ static void choose_columns(struct event_table *table, uint8_t first) {
         return;
     add_column(table, first);
     for (size_t event = 0; event < profile->events.len; event++)
-        if (event != first && event_is_in_every_input(profile, (uint8_t)event) &&
+        if (event != first && !event_is_of_waits(&profile->events.items[event].info) &&
+            event_is_in_every_input(profile, (uint8_t)event) &&
             event_is_in_every_input(profile, first))
             add_column(table, (uint8_t)event);
 }

@@ -15,8 +15,15 @@ static struct error *plan_uarch(const struct event_catalog *catalog, struct plan
     return topdown_plan(catalog, &processor, &plan->events);
 }
 
+static struct error *plan_waits(const struct event_catalog *catalog, struct plan *plan) {
+    plan->follows_waits = true;
+    vec_push(&plan->events, event_timer());
+    return NULL;
+}
+
 #define ANALYSES(ANALYSIS)                                                                         \
     ANALYSIS("hotspots", NULL)                                                                     \
+    ANALYSIS("waits", plan_waits)                                                                  \
     ANALYSIS("uarch", plan_uarch)
 
 #define AS_NAME(name, planner) name,

@@ -81,8 +81,12 @@ static struct error *run(struct invocation *call) {
     AUTO_PROFILE struct profile *profile = NULL;
     AUTO(selection_free) struct selection selection = {0};
     struct error *err = load_profile(&call->console, call->words, call->word_count, &profile);
+    struct filter filter = settings->filter;
+    for (size_t i = 0; !err && views[settings->view].event && i < profile->events.len; i++)
+        if (strcmp(profile->events.items[i].info.name, views[settings->view].event) == 0)
+            filter.event = views[settings->view].event;
     if (!err)
-        err = load_selection(profile, &settings->filter, false, &selection);
+        err = load_selection(profile, &filter, false, &selection);
     if (!err && views[settings->view].check)
         err = views[settings->view].check(&selection);
     if (err)

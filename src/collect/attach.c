@@ -2,6 +2,7 @@
 
 #include "collect/refusal.h"
 #include "collect/setup_notes.h"
+#include "collect/waits.h"
 #include "track/proc.h"
 
 #include <errno.h>
@@ -75,6 +76,8 @@ static struct error *watch_process(struct attaching *state, const struct attache
         error_free(err);
         state->forbidden += is_forbidden && *tid == process->pid;
         *watched += !cause;
+        if (!cause)
+            waits_adopt(recorder, process->pid, *tid);
         if (!cause && !is_first_pass)
             map_insert(&recorder->late_threads, *tid, NULL);
     }

@@ -4,6 +4,7 @@
 #include "collect/perf_event.h"
 #include "collect/refusal.h"
 #include "collect/system.h"
+#include "collect/waits.h"
 #include "track/kallsyms.h"
 
 #include <errno.h>
@@ -125,10 +126,30 @@ static void check_tracepoints(check_vec *checks) {
                   "tracefs, which has their numbers, is not mounted");
 }
 
+static void check_waits(check_vec *checks) {
+    if (add_if_blocked(checks, "waits", "-A waits", LEVEL_FOR_OWN_CODE))
+        return;
+    struct perf_event_attr at_switches = {0};
+    struct error *refusal = waits_check(&(struct plan){0}, &at_switches);
+    long long scope = sysctl_read("yama/ptrace_scope", 0);
+    if (system_has_capability(CAP_SYS_PTRACE) && scope <= 2)
+        scope = 0;
+    if (refusal)
+        add_refusal(checks, "waits", refusal);
+    else if (at_switches.sample_period)
+        check_add(checks, "waits", NULL, "-A waits gets the stack at each switch");
+    else
+        check_add(checks, "waits", NULL, "-A waits measures all waits, and %s",
+                  scope > 1 ? "kernel.yama.ptrace_scope hides their stacks"
+                  : scope   ? "polls their stacks, which kernel.yama.ptrace_scope hides with -p"
+                            : "polls their stacks; root gets them at each switch");
+}
+
 void checks_of_abilities(check_vec *checks) {
     check_hotspots(checks);
     check_kernel_stacks(checks);
     check_kernel_names(checks);
+    check_waits(checks);
     check_system(checks);
     check_counters(checks);
     check_tracepoints(checks);

@@ -121,7 +121,9 @@ static void check_ptrace_scope(check_vec *checks) {
     long long scope = sysctl_read("yama/ptrace_scope", 0);
     bool binds = scope > 2 || (scope > 0 && !system_has_capability(CAP_SYS_PTRACE));
     check_add(checks, "ptrace-scope", NULL, "%lld, which does not stop -p%s", scope,
-              binds ? "; only the vDSO of an attached 32-bit program is out of reach" : "");
+              binds ? "; but it hides the vDSO of an attached 32-bit program, and from -A waits "
+                      "the stacks that it has to poll"
+                    : "");
 }
 
 static bool is_current_group(gid_t group) {

@@ -20,6 +20,7 @@ struct plan {
     uint64_t duration_ns;   /* 0 for no limit */
     bool terminate_command; /* when the duration is over */
     bool hold_files;        /* for resolving straight afterwards */
+    bool follows_waits;     /* the first event must be the timer */
     bool keep_stacks;
     bool is_frugal;    /* see tracker_options */
     size_t remembered; /* see writer_new */

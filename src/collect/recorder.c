@@ -4,6 +4,7 @@
 #include "collect/accounts.h"
 #include "collect/setup_notes.h"
 #include "collect/system.h"
+#include "collect/waits.h"
 #include "recording/usage.h"
 
 #include <poll.h>
@@ -57,11 +58,13 @@ struct error *recorder_open(struct recorder *recorder, const struct plan *plan, 
     vec_resize(&recorder->idle_counts, sampler->events.len);
     vec_resize(&recorder->throttled_since, sampler->events.len * sampler->rings.fds.len);
     write_setup(recorder->writer, plan, sampler);
+    recorder->waits = plan->follows_waits ? waits_new(recorder) : NULL;
     return writer_flush(recorder->writer);
 }
 
 void recorder_close(struct recorder *recorder) {
     sampler_close(&recorder->sampler);
+    waits_free(recorder);
     tracker_free(recorder->tracker);
     writer_free(recorder->writer);
     map_free(&recorder->late_threads);
@@ -86,6 +89,7 @@ void recorder_start(struct recorder *recorder, bool enable_events) {
     recorder->start_time = clock_now();
     if (recorder->sampler.features.has[FEATURE_CLOCK])
         recorder->sample_epoch = recorder->start_time;
+    waits_mark(recorder, true);
     if (!enable_events)
         return;
     accounts_skip(recorder);
@@ -95,6 +99,7 @@ void recorder_start(struct recorder *recorder, bool enable_events) {
 void recorder_pause(struct recorder *recorder, bool pause) {
     if (pause == (recorder->paused_since != 0))
         return;
+    waits_mark(recorder, !pause);
     if (pause) {
         sampler_enable(&recorder->sampler, false);
         accounts_read(recorder);
@@ -133,13 +138,20 @@ static void take_sample(struct recorder *recorder, struct span record,
                                  sample.time > clock_now()))
         recorder->sample_epoch = sample.time;
     uint64_t epoch = recorder->sample_epoch + recorder->earlier.duration_ns;
-    tracker_sample(recorder->tracker, &sample,
-                   (struct sample){
-                       .time = sample.time > epoch ? sample.time - epoch : 0,
-                       .weight = sample.period,
-                       .cpu = (uint16_t)sample.cpu,
-                       .event = source->event,
-                   });
+    struct sample written =
+        tracker_sample(recorder->tracker, &sample,
+                       (struct sample){
+                           .time = sample.time > epoch ? sample.time - epoch : 0,
+                           .weight = sample.period,
+                           .cpu = (uint16_t)sample.cpu,
+                           .event = source->event,
+                       });
+    waits_sample(recorder, sample.tid, &written);
+}
+
+static void distrust(struct recorder *recorder) {
+    tracker_distrust(recorder->tracker);
+    waits_distrust(recorder);
 }
 
 /* The record tells only which ring overflowed. Exact counts replace these where there are any. */
@@ -156,16 +168,16 @@ static void take_loss(struct recorder *recorder, const struct ordered_record *re
         uint64_t known = recorder->usage.lost_records;
         recorder->usage.lost_records = sampler_count(sampler, TASK_EVENT).lost;
         if (recorder->usage.lost_records != known)
-            tracker_distrust(recorder->tracker);
+            distrust(recorder);
         return;
     }
     if (is_task_ring)
         recorder->usage.lost_records += lost;
     else
-        recorder->usage.events.items[source->event == TASK_EVENT ? 0 : source->event]
+        recorder->usage.events.items[source->event < sampler->events.len ? source->event : 0]
             .lost_samples += lost;
     if (is_task_ring || !sampler->rings.layout.task_ring)
-        tracker_distrust(recorder->tracker);
+        distrust(recorder);
 }
 
 /* The kernel lifts a throttle at its next tick; a longer gap means that the thread was not running.
@@ -185,7 +197,7 @@ static void take_record(void *context, const struct ordered_record *record) {
     struct recorder *recorder = context;
     const struct open_event *source = sampler_find(&recorder->sampler, record->event_id);
     uint32_t type = perf_record_header(record->bytes).type;
-    if (!source)
+    if (!source || waits_take(recorder, record, source))
         return;
     if (type == PERF_RECORD_LOST)
         take_loss(recorder, record, source);
@@ -212,6 +224,7 @@ static struct error *flush(struct recorder *recorder, uint64_t now) {
     tracker_settle(recorder->tracker);
     if (recorder->is_sampling)
         accounts_write(recorder, now);
+    waits_write_totals(recorder);
     recorder->next_flush = now + FLUSH_INTERVAL;
     return writer_flush(recorder->writer);
 }
@@ -257,6 +270,8 @@ struct error *recorder_run_until(struct recorder *recorder, uint64_t deadline, i
     for (uint64_t now = clock_now(); now < deadline && !polled.items[0].revents;
          now = clock_now()) {
         uint64_t until = deadline < recorder->next_flush ? deadline : recorder->next_flush;
+        uint64_t next_poll = waits_work(recorder);
+        until = next_poll < until ? next_poll : until;
         wait_for_records(recorder, polled.items, now, tracker_work(recorder->tracker) ? 0 : until);
         recorder_drain(recorder);
         now = clock_now();
@@ -273,6 +288,8 @@ struct error *recorder_checkpoint(struct recorder *recorder) {
     accounts_read(recorder);
     recorder_drain(recorder);
     uint64_t now = clock_now();
+    waits_mark(recorder, recorder->is_sampling && !recorder->paused_since);
+    waits_write_totals(recorder);
     tracker_finish(recorder->tracker);
     accounts_write(recorder, now);
     return writer_flush(recorder->writer);
@@ -284,11 +301,14 @@ struct error *recorder_restart(struct recorder *recorder, int fd, uint64_t kept)
     usage_add(&recorder->earlier, &recorder->usage);
     writer_restart(recorder->writer, fd, clock_read(CLOCK_REALTIME));
     tracker_restart(recorder->tracker, kept);
+    waits_restart(recorder);
     return writer_flush(recorder->writer);
 }
 
 struct error *recorder_finish(struct recorder *recorder, const struct run_end *end,
                               uint64_t least_cpu_ns) {
+    waits_mark(recorder, false);
+    waits_write_totals(recorder);
     uint64_t now = clock_now();
     sampler_enable(&recorder->sampler, false);
     accounts_read(recorder);

@@ -9,6 +9,7 @@ struct recorder {
     struct sampler sampler;
     struct writer *writer;
     struct tracker *tracker;
+    struct waits *waits;     /* or NULL */
     struct map late_threads; /* watched, though they may have inherited some events already */
 
     bool is_sampling;      /* from the start on, even while paused */

@@ -7,6 +7,7 @@ enum {
     LARGEST_RING = 64 * MB,
     TOTAL_LIMIT = 512 * MB,
     LARGEST_TASK_RING = 512 * KB,
+    LARGEST_SWITCH_RING = 8 * MB,
     /* The reader may be kept waiting for some milliseconds on a busy machine. */
     WANTED_MILLISECONDS = 100,
     COMFORTABLE_MILLISECONDS = 16,
@@ -35,10 +36,13 @@ struct ring_layout ring_layout_choose(const struct ring_needs *needs) {
         return (struct ring_layout){0};
     while (layout.sample_ring < room_for(needs, WANTED_MILLISECONDS) &&
            layout.sample_ring < LARGEST_RING &&
-           fits(&(struct ring_layout){.sample_ring = layout.sample_ring * 2}, needs))
+           fits(&(struct ring_layout){layout.sample_ring * 2,
+                                      needs->has_switches ? layout.sample_ring / 8 : 0},
+                needs))
         layout.sample_ring *= 2;
 
-    layout.task_ring = LARGEST_TASK_RING;
+    layout.has_switches = needs->has_switches;
+    layout.task_ring = needs->has_switches ? LARGEST_SWITCH_RING : LARGEST_TASK_RING;
     while (layout.task_ring && !fits(&layout, needs))
         layout.task_ring = layout.task_ring > smallest ? layout.task_ring / 2 : 0;
 

@@ -17,6 +17,7 @@ struct ring_layout {
     size_t sample_ring; /* bytes on each CPU; 0 if not even the smallest fits */
     size_t task_ring;   /* 0 if those records share the sample ring */
     uint32_t stack_copy;
+    bool has_switches;
     bool is_cramped; /* more locked memory would lose fewer samples, or allow deeper stacks */
 };
 
@@ -24,6 +25,7 @@ struct ring_needs {
     size_t cpus, page_size;
     uint64_t rate;      /* samples a second on one CPU */
     uint64_t allowance; /* for all rings with their control pages */
+    bool has_switches;  /* among the task records */
 };
 
 struct ring_layout ring_layout_choose(const struct ring_needs *needs);

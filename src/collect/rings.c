@@ -48,16 +48,17 @@ static int add_all(struct rings *rings, const u32_vec *cpus, const struct perf_f
         cause = add_ring(rings, attr, cpus->items[i], layout->sample_ring,
                          sample_wake_bytes(layout->sample_ring));
     for (size_t i = 0; !cause && layout->task_ring && i < cpus->len; i++)
-        cause = add_ring(rings, attr, cpus->items[i], layout->task_ring, TASK_WAKE_BYTES);
+        cause = add_ring(rings, attr, cpus->items[i], layout->task_ring,
+                         layout->has_switches ? layout->task_ring / 4 : TASK_WAKE_BYTES);
     return cause;
 }
 
-struct error *rings_open(struct rings *rings, const u32_vec *cpus, uint64_t rate,
+struct error *rings_open(struct rings *rings, const u32_vec *cpus, uint64_t rate, bool has_switches,
                          const struct perf_features *features) {
     AUTO_VEC u32_vec online = {0};
     system_online_cpus(&online);
     struct ring_needs needs = {cpus->len, (size_t)sysconf(_SC_PAGESIZE), rate,
-                               system_ring_allowance(online.len)};
+                               system_ring_allowance(online.len), has_switches};
     for (;;) {
         *rings = (struct rings){ring_layout_choose(&needs), cpus->len};
         if (!rings->layout.sample_ring)

@@ -18,7 +18,7 @@ struct rings {
 
 /* Takes as much as is useful for `rate` samples a second, or as much as this user may lock. */
 ERROR_RESULT struct error *rings_open(struct rings *rings, const u32_vec *cpus, uint64_t rate,
-                                      const struct perf_features *features);
+                                      bool has_switches, const struct perf_features *features);
 /* For a CPU that came online later; it gets the next index. Returns 0 or errno. */
 int rings_add_cpu(struct rings *rings, uint32_t cpu, const struct perf_features *features);
 void rings_close(struct rings *rings);

@@ -5,6 +5,7 @@
 #include "collect/generic_events.h"
 #include "collect/refusal.h"
 #include "collect/system.h"
+#include "collect/waits.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -63,6 +64,7 @@ static struct perf_event_attr task_attr(const struct sampler *sampler) {
     struct perf_event_attr attr = perf_event_timer();
     set_common_fields(sampler, &attr);
     attr.mmap = attr.comm = attr.task = 1;
+    attr.context_switch = sampler->target.plan->follows_waits;
     perf_feature_use(&sampler->features, FEATURE_INODES, &attr);
     perf_feature_use(&sampler->features, FEATURE_EXEC_FLAG, &attr);
     perf_feature_use(&sampler->features, FEATURE_BUILD_ID, &attr);
@@ -100,7 +102,16 @@ struct error *sampler_open(struct sampler *sampler, const struct plan *plan) {
         event->frequency = event->frequency < limit ? event->frequency : limit;
         rate += set_period(&event->attr, event->frequency, event->period);
     }
-    err = rings_open(&sampler->rings, &sampler->cpus, rate, &sampler->features);
+    err = plan->follows_waits ? waits_check(plan, &sampler->switch_attr) : NULL;
+    if (err)
+        return err;
+    rate += sampler_has_switch_stacks(sampler) ? RATE_OF_EVERY_OCCURRENCE : 0;
+    err =
+        rings_open(&sampler->rings, &sampler->cpus, rate, plan->follows_waits, &sampler->features);
+    if (sampler_has_switch_stacks(sampler)) {
+        set_common_fields(sampler, &sampler->switch_attr);
+        set_stack_fields(sampler, &sampler->switch_attr);
+    }
     vec_for_each (event, &sampler->events)
         set_stack_fields(sampler, &event->attr);
     return err;
@@ -135,7 +146,7 @@ static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr
                    size_t cpu_index, struct open_event opened) {
     opened.cpu = sampler->cpus.items[cpu_index];
     opened.is_counted = cpu_target_includes(&sampler->target, opened.cpu);
-    if (opened.event != TASK_EVENT &&
+    if (opened.event < sampler->events.len &&
         (!opened.is_counted ||
          !event_on_cpu(&sampler->events.items[opened.event], opened.cpu, &attr)))
         return 0;
@@ -177,6 +188,10 @@ struct error *sampler_watch(struct sampler *sampler, uint32_t tid, enum watch_st
         attr.enable_on_exec = start == WATCH_SAMPLE_AT_EXEC;
         cause = open_on_all_cpus(sampler, &attr, tid, (uint8_t)i);
     }
+    struct perf_event_attr at_switches = sampler->switch_attr;
+    at_switches.enable_on_exec = start == WATCH_SAMPLE_AT_EXEC;
+    if (!cause && sampler_has_switch_stacks(sampler))
+        cause = open_on_all_cpus(sampler, &at_switches, tid, SWITCH_EVENT);
     /* This comes last, so that a thread whose fork is reported has inherited all the others. */
     struct perf_event_attr attr = sampler->task_attr;
     attr.enable_on_exec = attr.disabled = start != WATCH_NOW;
@@ -225,6 +240,12 @@ struct error *sampler_watch_cpu(struct sampler *sampler, uint32_t cpu, bool enab
 void sampler_enable(struct sampler *sampler, bool enable) {
     vec_for_each (open, &sampler->open)
         if (open->event != TASK_EVENT)
+            ioctl(open->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void sampler_enable_switch_stacks(struct sampler *sampler, bool enable) {
+    vec_for_each (open, &sampler->open)
+        if (open->event == SWITCH_EVENT)
             ioctl(open->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 

@@ -11,7 +11,8 @@
 #include "recording/format.h"
 
 enum {
-    TASK_EVENT = EVENT_LIMIT /* in place of an index into `events` */
+    TASK_EVENT = EVENT_LIMIT,       /* these two stand in place of an index into `events` */
+    SWITCH_EVENT = EVENT_LIMIT - 1, /* gives the stack of a thread that leaves its CPU */
 };
 
 struct open_event {
@@ -25,6 +26,7 @@ struct open_event {
 struct sampler {
     planned_event_vec events; /* with all that they sample filled in */
     struct perf_event_attr task_attr;
+    struct perf_event_attr switch_attr; /* zeros unless it is used */
     struct perf_features features;
     struct arena arena;
     struct cpu_target target;
@@ -52,6 +54,11 @@ ERROR_RESULT struct error *sampler_watch(struct sampler *sampler, uint32_t tid,
  * is ENODEV if the CPU is offline. */
 ERROR_RESULT struct error *sampler_watch_cpu(struct sampler *sampler, uint32_t cpu, bool enable);
 void sampler_enable(struct sampler *sampler, bool enable);
+void sampler_enable_switch_stacks(struct sampler *sampler, bool enable);
+
+static inline bool sampler_has_switch_stacks(const struct sampler *sampler) {
+    return sampler->switch_attr.sample_period;
+}
 
 /* What each sample of the event stands for if it is the timer, and otherwise 0. */
 uint64_t sampler_timer_period(const struct sampler *sampler, size_t event);

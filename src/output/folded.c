@@ -24,6 +24,14 @@ static void add_name(struct buffer *line, const char *name) {
     }
 }
 
+/* Waits differ in length, so their count is microseconds. */
+static uint64_t count_of(const struct selection *selection, struct amount amount) {
+    const struct event_info *event = &selection->profile->events.items[selection->event].info;
+    if (!event_is_of_waits(event))
+        return amount.samples;
+    return event->unit == UNIT_NANOSECONDS ? (amount.weight + 999) / 1000 : amount.weight;
+}
+
 struct error *export_folded(const struct export *export) {
     AUTO(tree_free) struct tree tree = {0};
     struct error *err = tree_make(export->selection, &groupings[BY_FUNCTION_NAME],
@@ -45,7 +53,7 @@ struct error *export_folded(const struct export *export) {
         vec_push(&ends, line.len);
         if (at->self.samples) {
             fwrite_unlocked(line.items, 1, line.len, export->stream);
-            fprintf(export->stream, " %" PRIu64 "\n", at->self.samples);
+            fprintf(export->stream, " %" PRIu64 "\n", count_of(export->selection, at->self));
         }
     }
     return NULL;

@@ -5,12 +5,14 @@
 #include "output/summary_view.h"
 #include "output/tree_view.h"
 #include "output/uarch_view.h"
+#include "output/waits_view.h"
 
 #define VIEWS(VIEW)                                                                                \
     VIEW("summary", summary_text, summary_rows, .text_has_caveats = true)                          \
     VIEW("flat", flat_text, flat_rows)                                                             \
     VIEW("tree", tree_text, tree_rows)                                                             \
     VIEW("callers", callers_text, callers_rows, .needs_code = true)                                \
+    VIEW("waits", waits_text, waits_rows, .check = waits_view_check, .event = EVENT_WALL)          \
     VIEW("uarch", uarch_text, uarch_rows, .check = uarch_check)
 
 #define AS_VIEW(...) {__VA_ARGS__},

@@ -32,6 +32,7 @@ struct view {
                                        struct json *json);
     /* Says why a selection cannot be shown this way; NULL if all can. */
     ERROR_RESULT struct error *(*check)(const struct selection *selection);
+    const char *event; /* that it shows, where that was recorded; or NULL */
     bool text_has_caveats;
     bool needs_code; /* it cannot group by the owners of samples */
 };

@@ -1,10 +1,12 @@
 #include "output/summary_view.h"
 
 #include "analysis/hot_path.h"
+#include "analysis/waits.h"
 #include "output/flat_view.h"
 #include "output/run_facts.h"
 #include "output/shorten.h"
 #include "output/uarch_view.h"
+#include "output/waits_view.h"
 
 /* A line of the hottest path ends where the share falls below this part of what it began with. */
 #define STEP_RATIO 0.75
@@ -147,8 +149,11 @@ static void print_next(const struct terminal *terminal, const struct report *rep
     AUTO_FREE char *callers = string_format("scorch report%s --view callers", files);
     AUTO_FREE char *source = string_format("scorch annotate%s", files);
     AUTO_FREE char *uarch = string_format("scorch report%s --view uarch", files);
-    struct suggestion next[4] = {{tree, "the call tree"}};
+    AUTO_FREE char *waits = string_format("scorch report%s --view waits", files);
+    struct suggestion next[5] = {{tree, "the call tree"}};
     size_t count = 1;
+    if (profile_has_waits(report->selection->profile))
+        next[count++] = (struct suggestion){waits, "all that waits, and each thread"};
     if (uarch_applies(report->selection->profile))
         next[count++] = (struct suggestion){uarch, "why each function is slow"};
     if (!closing)
@@ -205,6 +210,11 @@ static struct error *print_summary(const struct report *report, const struct ter
     if (selection->profile->events.len)
         print_event(terminal, selection->profile, selection->event);
     print_other_events(terminal, selection);
+    if (profile_has_waits(selection->profile))
+        print_waits_summary(report, terminal);
+    else if (profile_mostly_waited(selection->profile))
+        print_fact(terminal, "Waiting",
+                   "is not in these samples; record with -A waits to see where and why");
     bool has_source = false;
     struct error *err =
         selection->total.samples ? print_findings(report, terminal, closing, &has_source) : NULL;

@@ -143,6 +143,17 @@ static void read_symbol(struct reader *reader, struct cursor *in) {
         vec_push(&module->symbols, symbol);
 }
 
+static void read_lock(struct reader *reader, struct cursor *in) {
+    struct lock_info lock;
+    fields_decode(lock_fields, in, NULL, &lock);
+    lock.module = reader_module(reader, lock.module);
+    vec_push(&reader->recording->locks, lock);
+}
+
+static void read_wait_totals(struct reader *reader, struct cursor *in) {
+    wait_totals_decode(in, &reader->recording->wait_totals);
+}
+
 static void read_usage(struct reader *reader, struct cursor *in) {
     usage_decode(in, &reader->recording->usage);
 }
@@ -173,6 +184,7 @@ static void (*const record_readers[])(struct reader *, struct cursor *) = {
     [RECORD_SYMBOL] = read_symbol,   [RECORD_FRAMES] = read_frames,
     [RECORD_STACKS] = read_stacks,   [RECORD_SAMPLES] = read_samples,
     [RECORD_USAGE] = read_usage,     [RECORD_NOTE] = read_note,
+    [RECORD_LOCK] = read_lock,       [RECORD_WAIT_TOTALS] = read_wait_totals,
     [RECORD_END] = read_end,         [RECORD_NAMES] = read_names,
 };
 
@@ -272,6 +284,7 @@ void recording_free(struct recording *recording) {
         recording->usage.events.items,
         recording->events.items,
         recording->notes.items,
+        recording->locks.items,
         recording->processes.items,
         recording->threads.items,
         recording->modules.items,
@@ -288,6 +301,7 @@ void recording_free(struct recording *recording) {
     };
     for (size_t i = 0; i < ARRAY_LEN(blocks); i++)
         free(blocks[i]);
+    wait_totals_free(&recording->wait_totals);
     arena_free(&recording->arena);
     free(recording);
 }

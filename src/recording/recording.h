@@ -6,6 +6,7 @@
 #include "recording/facts.h"
 #include "recording/format.h"
 #include "recording/names.h"
+#include "recording/waits.h"
 #include "unwind/stack_end.h"
 
 struct recorded_module {
@@ -65,6 +66,8 @@ struct recording {
     VEC(struct recorded_frame) frames;
     VEC(struct recorded_stack) stacks;
     struct samples samples;
+    VEC(struct lock_info) locks;
+    struct wait_totals wait_totals;
     VEC(struct attachment) attachments;
     VEC(struct span) raw_stack_chunks;
 

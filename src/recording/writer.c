@@ -138,6 +138,15 @@ void writer_symbol(struct writer *writer, const struct symbol_info *symbol) {
     add_fact(writer, RECORD_SYMBOL, symbol_fields, symbol);
 }
 
+void writer_lock(struct writer *writer, const struct lock_info *lock) {
+    add_fact(writer, RECORD_LOCK, lock_fields, lock);
+}
+
+void writer_wait_totals(struct writer *writer, const struct wait_totals *totals) {
+    wait_totals_encode(totals, &writer->payload);
+    end_record(writer, RECORD_WAIT_TOTALS);
+}
+
 void writer_usage(struct writer *writer, const struct usage *usage) {
     usage_encode(usage, &writer->payload);
     end_record(writer, RECORD_USAGE);

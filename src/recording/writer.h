@@ -3,6 +3,7 @@
 #pragma once
 
 #include "recording/facts.h"
+#include "recording/waits.h"
 #include "unwind/stack_end.h"
 
 struct raw_stack;
@@ -36,6 +37,8 @@ uint32_t writer_stack(struct writer *writer, uint32_t parent, uint32_t frame);
 void writer_sample(struct writer *writer, const struct sample *sample);
 void writer_raw_stack(struct writer *writer, const struct raw_stack *raw);
 
+void writer_lock(struct writer *writer, const struct lock_info *lock);
+void writer_wait_totals(struct writer *writer, const struct wait_totals *totals);
 void writer_usage(struct writer *writer, const struct usage *usage);
 void writer_note(struct writer *writer, const struct note *note);
 void writer_end(struct writer *writer, const struct run_end *end);

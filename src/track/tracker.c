@@ -240,14 +240,46 @@ static struct thread *sampled_thread(struct tracker *tracker, const struct perf_
     return thread;
 }
 
-void tracker_sample(struct tracker *tracker, const struct perf_sample *taken,
-                    struct sample sample) {
+void tracker_place(struct tracker *tracker, const struct perf_sample *taken,
+                   struct sample *sample) {
     struct thread *thread = sampled_thread(tracker, taken);
     tracker->latest_time = taken->time;
-    sample.thread = thread_record(thread, tracker->writer);
-    sample.stack = sample_stacks_record(tracker->stacks, thread->process, taken, &sample);
-    writer_sample(tracker->writer, &sample);
+    sample->thread = thread_record(thread, tracker->writer);
+    sample->stack = sample_stacks_record(tracker->stacks, thread->process, taken, sample);
     modules_trim(&tracker->modules);
+}
+
+struct sample tracker_sample(struct tracker *tracker, const struct perf_sample *taken,
+                             struct sample sample) {
+    tracker_place(tracker, taken, &sample);
+    writer_sample(tracker->writer, &sample);
+    return sample;
+}
+
+uint32_t tracker_thread_id(struct tracker *tracker, uint32_t pid, uint32_t tid) {
+    return thread_record(processes_thread(&tracker->processes, pid, tid), tracker->writer);
+}
+
+uint32_t tracker_process_id(struct tracker *tracker, uint32_t pid) {
+    return processes_get(&tracker->processes, pid)->recorded_id;
+}
+
+bool tracker_module_below(struct tracker *tracker, uint32_t pid, uint64_t address, uint64_t *module,
+                          uint64_t *own_address) {
+    const struct address_space *space = &processes_get(&tracker->processes, pid)->space;
+    size_t after = vec_upper_bound(&space->mappings, start, address);
+    const struct mapping *mapping = after ? &space->mappings.items[after - 1] : NULL;
+    if (!mapping || mapping->module->kind != MODULE_FILE || !mapping->module->image)
+        return false;
+    vec_for_each (segment, image_segments(mapping->module->image)) {
+        if (!segment->executable || segment->offset + segment->size <= mapping->offset)
+            continue;
+        *own_address =
+            address - mapping->start + mapping->offset - segment->offset + segment->address;
+        *module = modules_record(&tracker->modules, tracked(mapping->module));
+        return true;
+    }
+    return false;
 }
 
 bool tracker_work(struct tracker *tracker) {

@@ -20,7 +20,17 @@ void tracker_free(struct tracker *tracker);
 /* Takes a record about a fork, exit, name, mapping or kernel code, and ignores any other. */
 void tracker_follow(struct tracker *tracker, struct span record);
 /* `sample` has its time, weight, CPU and event; the tracker adds the thread and the stack. */
-void tracker_sample(struct tracker *tracker, const struct perf_sample *taken, struct sample sample);
+struct sample tracker_sample(struct tracker *tracker, const struct perf_sample *taken,
+                             struct sample sample);
+/* Adds them without writing the sample. */
+void tracker_place(struct tracker *tracker, const struct perf_sample *taken, struct sample *sample);
+/* Their ids in the recording. */
+uint32_t tracker_thread_id(struct tracker *tracker, uint32_t pid, uint32_t tid);
+uint32_t tracker_process_id(struct tracker *tracker, uint32_t pid);
+/* The id of the file whose code is mapped nearest below `address`, which may be in its data, and
+ * that address as the file's symbols would have it. */
+bool tracker_module_below(struct tracker *tracker, uint32_t pid, uint64_t address, uint64_t *module,
+                          uint64_t *own_address);
 
 /* Learns of a process that is already running from /proc. */
 void tracker_adopt(struct tracker *tracker, uint32_t pid);

@@ -1,0 +1,222 @@
+#include "analysis/waits.h"
+
+#include "analysis/wait_stacks.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+#define SHORTEST_TELLING_RUN (100 * MILLISECOND)
+
+const char *const wait_kind_names[WAIT_KINDS] = {"lock", "io", "sleep", "preempted", "other"};
+
+struct seen_stack {
+    struct wait_row row; /* its own description, and its own time */
+    uint32_t in_row;
+};
+
+struct finder {
+    struct wait_reader reader;
+    struct waits_found *found;
+    VEC(struct seen_stack) stacks;
+    struct map stack_numbers, row_numbers, thread_numbers, row_threads, row_locks;
+};
+
+static void finder_free(struct finder *finder) {
+    vec_free(&finder->stacks);
+    struct map *maps[] = {&finder->reader.traits,  &finder->stack_numbers, &finder->row_numbers,
+                          &finder->thread_numbers, &finder->row_threads,   &finder->row_locks};
+    for (size_t i = 0; i < ARRAY_LEN(maps); i++)
+        map_free(maps[i]);
+}
+
+static size_t event_named(const struct profile *profile, const char *name) {
+    size_t event = 0;
+    while (event < profile->events.len && strcmp(profile->events.items[event].info.name, name) != 0)
+        event++;
+    return event;
+}
+
+bool profile_has_waits(const struct profile *profile) {
+    return event_named(profile, EVENT_WAIT) < profile->events.len;
+}
+
+bool profile_mostly_waited(const struct profile *profile) {
+    uint64_t wall_ns = 0, cpu_ns = 0;
+    vec_for_each (input, &profile->inputs) {
+        const struct usage *usage = &input->recording->usage;
+        if (input->recording->run.target_kind > TARGET_PROCESSES ||
+            usage->paused_ns > usage->duration_ns)
+            return false;
+        wall_ns += usage->duration_ns - usage->paused_ns;
+        cpu_ns += usage->cpu_ns;
+    }
+    return !profile_has_waits(profile) && wall_ns >= SHORTEST_TELLING_RUN && cpu_ns < wall_ns / 2;
+}
+
+static uint64_t hash_text(const char *text, uint64_t seed) {
+    return hash_bytes(text, strlen(text), seed) >> 1;
+}
+
+static bool is_new(struct map *set, uint64_t key) {
+    bool added;
+    map_insert(set, key, &added);
+    return added;
+}
+
+/* Locks that have names get a row each. Those that have only addresses may be thousands. */
+static uint32_t row_number(struct finder *finder, const struct wait_row *row) {
+    const char *lock = strstr(row->lock, "0x") ? "" : row->lock;
+    uint64_t key =
+        hash_text(row->name, hash_text(row->module, hash_text(lock, row->kind * 2 + row->is_idle)));
+    bool added;
+    struct map_entry *entry = map_insert(&finder->row_numbers, key, &added);
+    if (added) {
+        entry->value = finder->found->rows.len;
+        vec_push(&finder->found->rows, *row);
+    }
+    return (uint32_t)entry->value;
+}
+
+static struct seen_stack *stack_seen(struct finder *finder, uint32_t stack) {
+    bool added;
+    struct map_entry *entry = map_insert(&finder->stack_numbers, stack, &added);
+    if (added) {
+        entry->value = finder->stacks.len;
+        struct wait_row row = wait_row_of_stack(&finder->reader, stack, &finder->found->arena);
+        vec_push(&finder->stacks, (struct seen_stack){row, row_number(finder, &row)});
+    }
+    return &finder->stacks.items[entry->value];
+}
+
+static struct wall_split *split_of(struct finder *finder, uint32_t thread) {
+    bool added;
+    struct map_entry *entry = map_insert(&finder->thread_numbers, thread, &added);
+    if (added) {
+        entry->value = finder->found->threads.len;
+        vec_push(&finder->found->threads, (struct wall_split){thread});
+    }
+    return &finder->found->threads.items[entry->value];
+}
+
+static void add_wall_time(struct finder *finder, uint32_t stack, uint32_t thread, uint64_t ns) {
+    struct wall_split *split = split_of(finder, thread);
+    split->wall_ns += ns;
+    struct wait_leaf leaf;
+    if (!wait_leaf_of(finder->reader.selection->profile, stack, &leaf) ||
+        leaf.cause == CAUSE_UNSAMPLED) {
+        split->running_ns += ns;
+        return;
+    }
+    if (leaf.cause == CAUSE_LOST) {
+        split->lost_ns += ns;
+        return;
+    }
+    struct seen_stack *seen = stack_seen(finder, stack);
+    struct wait_row *row = &finder->found->rows.items[seen->in_row];
+    *(row->is_idle ? &split->idle_ns : &split->kind_ns[row->kind]) += ns;
+    seen->row.heaviest_ns += ns;
+    row->wait_ns += ns;
+    row->estimated_ns += leaf.is_estimated ? ns : 0;
+    row->threads += is_new(&finder->row_threads, map_pair(seen->in_row, thread));
+}
+
+static void add_samples(struct finder *finder) {
+    struct selection wall = *finder->reader.selection, counts = wall;
+    const struct profile *profile = wall.profile;
+    wall.event = (uint8_t)event_named(profile, EVENT_WALL);
+    counts.event = (uint8_t)event_named(profile, EVENT_WAIT_COUNT);
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        uint32_t stack = profile->samples.stack[i];
+        uint64_t weight = profile_sample_weight(profile, i);
+        if (selection_has(&wall, i)) {
+            add_wall_time(finder, stack, profile->threads.items[profile->samples.thread[i]].latest,
+                          weight);
+        } else if (selection_has(&counts, i)) {
+            uint32_t row = stack_seen(finder, stack)->in_row;
+            finder->found->rows.items[row].count += weight;
+        }
+    }
+}
+
+static void describe_rows(struct finder *finder) {
+    vec_for_each (seen, &finder->stacks) {
+        struct wait_row *row = &finder->found->rows.items[seen->in_row];
+        if (*seen->row.lock)
+            row->locks += is_new(&finder->row_locks, hash_text(seen->row.lock, seen->in_row));
+        if (seen->row.heaviest_ns <= row->heaviest_ns)
+            continue;
+        row->heaviest_ns = seen->row.heaviest_ns;
+        row->file = seen->row.file;
+        row->line = seen->row.line;
+        row->call = seen->row.call;
+        row->lock = seen->row.lock;
+        memcpy(row->callers, seen->row.callers, sizeof row->callers);
+    }
+}
+
+static void sum_threads(struct waits_found *found) {
+    struct wall_split *total = &found->total;
+    vec_for_each (split, &found->threads) {
+        total->wall_ns += split->wall_ns;
+        total->running_ns += split->running_ns;
+        total->idle_ns += split->idle_ns;
+        total->lost_ns += split->lost_ns;
+        for (size_t kind = 0; kind < WAIT_KINDS; kind++)
+            total->kind_ns[kind] += split->kind_ns[kind];
+    }
+}
+
+static struct concurrency find_concurrency(const struct selection *selection) {
+    struct concurrency result = {0};
+    double all = 0;
+    vec_for_each (input, &selection->profile->inputs) {
+        const struct wait_totals *totals = &input->recording->wait_totals;
+        for (size_t threads = 0; threads < totals->running_ns.len; threads++) {
+            double ns = (double)totals->running_ns.items[threads];
+            all += ns;
+            result.mean_running += ns * (double)threads;
+            if (ns > 0 && threads > result.most_running)
+                result.most_running = threads;
+        }
+        const u64_vec *runnable = &totals->runnable_ns;
+        result.stalled_share += runnable->len > 0 ? (double)runnable->items[0] : 0;
+        result.serial_share += runnable->len > 1 ? (double)runnable->items[1] : 0;
+        result.wake_delay_ns += totals->wake_delay_ns;
+    }
+    if (selection->filtered || all <= 0)
+        return (struct concurrency){0};
+    result.is_known = true;
+    result.mean_running /= all;
+    result.serial_share /= all;
+    result.stalled_share /= all;
+    return result;
+}
+
+static int compare_rows(const void *a, const void *b) {
+    const struct wait_row *first = a, *second = b;
+    if (first->is_idle != second->is_idle)
+        return COMPARE(first->is_idle, second->is_idle);
+    return first->wait_ns != second->wait_ns ? COMPARE(second->wait_ns, first->wait_ns)
+                                             : strcmp(first->name, second->name);
+}
+
+static int compare_threads(const void *a, const void *b) {
+    const struct wall_split *first = a, *second = b;
+    int order = COMPARE(wall_split_held_up(second), wall_split_held_up(first));
+    return order ? order : COMPARE(first->thread, second->thread);
+}
+
+void waits_find(const struct selection *selection, struct waits_found *found) {
+    *found = (struct waits_found){.concurrency = find_concurrency(selection)};
+    AUTO(finder_free) struct finder finder = {{selection}, found};
+    add_samples(&finder);
+    describe_rows(&finder);
+    sum_threads(found);
+    vec_sort(&found->rows, compare_rows);
+    vec_sort(&found->threads, compare_threads);
+}
+
+void waits_found_free(struct waits_found *found) {
+    vec_free(&found->rows);
+    vec_free(&found->threads);
+    arena_free(&found->arena);
+}

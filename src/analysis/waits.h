@@ -1,0 +1,75 @@
+/* Where threads wait, and for what. */
+#pragma once
+
+#include "profile/selection.h"
+
+enum wait_kind {
+    WAIT_LOCK,
+    WAIT_IO,
+    WAIT_SLEEP,
+    WAIT_PREEMPTED,
+    WAIT_OTHER,
+    WAIT_KINDS,
+};
+
+extern const char *const wait_kind_names[WAIT_KINDS];
+
+enum {
+    WAIT_CALLERS = 5
+};
+
+/* The waits of one kind in one function. Strings last as long as both the profile and the waits. */
+struct wait_row {
+    const char *name, *module; /* the innermost function that is the program's own */
+    enum wait_kind kind;
+    bool is_idle; /* it waits to be given work, or for others to finish theirs */
+    uint64_t wait_ns, estimated_ns, count;
+    size_t threads, locks;
+
+    /* Of the stack that waited longest. */
+    uint64_t heaviest_ns;
+    const char *file;
+    uint32_t line;
+    const char *call;                  /* what it called in the runtime, or "" */
+    const char *lock;                  /* or "" */
+    const char *callers[WAIT_CALLERS]; /* innermost first; the rest are NULL */
+};
+
+/* A thread's wall time, or that of them all. */
+struct wall_split {
+    uint32_t thread;
+    uint64_t wall_ns, running_ns, idle_ns, lost_ns;
+    uint64_t kind_ns[WAIT_KINDS]; /* without what is idle */
+};
+
+struct concurrency {
+    bool is_known; /* it is for whole recordings, so not under a filter */
+    double mean_running;
+    size_t most_running;
+    /* Of the run: exactly one thread could run, or none. */
+    double serial_share, stalled_share;
+    uint64_t wake_delay_ns;
+};
+
+struct waits_found {
+    VEC(struct wait_row) rows; /* longest first, but the idle after all others */
+    struct wall_split total;
+    VEC(struct wall_split) threads; /* those held up longest first */
+    struct concurrency concurrency;
+    struct arena arena;
+};
+
+bool profile_has_waits(const struct profile *profile);
+/* Applies the selection's filters, whatever its event. */
+void waits_find(const struct selection *selection, struct waits_found *found);
+void waits_found_free(struct waits_found *found);
+
+static inline uint64_t wall_split_held_up(const struct wall_split *split) {
+    uint64_t ns = 0;
+    for (size_t kind = 0; kind < WAIT_KINDS; kind++)
+        ns += split->kind_ns[kind];
+    return ns;
+}
+
+/* For a recording without waits: whether its program spent most of the run off the CPU. */
+bool profile_mostly_waited(const struct profile *profile);

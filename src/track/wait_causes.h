@@ -1,0 +1,19 @@
+/* Why a thread blocks, by its system call or by the kernel's functions on its stack. */
+#pragma once
+
+#include "recording/waits.h"
+#include "track/kallsyms.h"
+
+/* `number` is in this program's own numbering, or negative outside any call. */
+enum wait_cause wait_cause_of_call(long number);
+
+struct cause_range {
+    uint64_t start, size;
+    enum wait_cause cause;
+};
+typedef VEC(struct cause_range) cause_range_vec;
+
+/* Finds the kernel functions that tell a cause. */
+void wait_causes_learn(cause_range_vec *ranges, const struct kallsyms *table);
+/* The outermost of them in a sample's call chain decides. */
+enum wait_cause wait_cause_of_chain(const cause_range_vec *ranges, struct span callchain);

@@ -1,0 +1,177 @@
+"""record -A waits, against what the workload measures itself."""
+
+import csv
+import io
+import os
+from collections import Counter
+
+import pytest
+from harness import SCORCH, Recording, scorch
+from pytest import approx
+from recorder import ordinary_user, running, wait_until
+
+MS = 1e6
+
+
+class Root:
+    """Like OrdinaryUser, for one who gets stacks at switches."""
+
+    def __init__(self, folder):
+        self.folder, self.options, self.program = folder, {"cwd": folder}, SCORCH
+
+    def copy(self, path):
+        return path
+
+    def scorch(self, *arguments, **options):
+        return scorch(*arguments, **self.options, **options)
+
+
+@pytest.fixture(params=["root", "ordinary"])
+def user(request, tmp_path, may_profile):
+    if request.param == "ordinary":
+        with ordinary_user() as ordinary:
+            yield ordinary
+        return
+    if "stack at each switch" not in scorch("doctor", status=None).stdout:
+        pytest.skip("this user gets no stacks at switches")
+    yield Root(tmp_path)
+
+
+def record_waits(user, *arguments):
+    result = user.scorch("record", "-A", "waits", *arguments)
+    return Recording(user.folder / "profile.scorch", result)
+
+
+def own_answers(recording):
+    lines = map(str.split, recording.result.stdout.splitlines())
+    return {name: (int(ns), int(count)) for name, ns, count in lines}
+
+
+def row_of(report, name, kind):
+    return next(row for row in report["rows"] if (row["name"], row["kind"]) == (name, kind))
+
+
+def time_by_name(report):
+    times = Counter()
+    for row in report["rows"]:
+        times[row["name"]] += row["wait_ns"]
+    return times
+
+
+def assert_matches(report, answers, name, kind, relative=0.05):
+    """What a starved recorder did not see may be missing, but only if it says so."""
+    slack = relative * answers[name][0] + time_by_name(report)["[stack not seen]"]
+    slack += report["split"]["preempted_ns"]
+    assert row_of(report, name, kind)["wait_ns"] == approx(answers[name][0], abs=slack)
+
+
+@pytest.mark.parametrize("flags", [(), ("-static",)], ids=["dynamic", "static"])
+def test_each_kind_has_its_function_and_its_time(user, build, flags):
+    recording = record_waits(user, user.copy(build("waits.c", *flags)), "kinds", 8)
+    report, answers = recording.report("--view", "waits"), own_answers(recording)
+    for name, kind in ("deposit", "lock"), ("receive", "io"), ("nap", "sleep"), ("doze", "sleep"):
+        assert_matches(report, answers, name, kind)
+    assert 4 <= row_of(report, "nap", "sleep")["count"] <= 8
+
+    pool, lock = row_of(report, "await_work", "other"), row_of(report, "deposit", "lock")
+    assert pool["idle"] and pool["threads"] == 6 and pool["wait_ns"] > 4 * lock["wait_ns"]
+    assert report["rows"].index(lock) < report["rows"].index(pool)
+    assert report["findings"][0]["text"].startswith("deposit waits for a lock")
+    assert "deposit waits for a lock" in recording.result.stderr
+    assert lock["lock"].startswith("0x")
+    assert ("estimated" in [c["code"] for c in report["caveats"]]) != isinstance(user, Root)
+
+
+def test_short_waits_keep_their_total_and_guesses_are_labelled(user, build):
+    recording = record_waits(user, user.copy(build("waits.c")), "short", 1500)
+    report, answers = recording.report("--view", "waits"), own_answers(recording)
+    off_cpu = report["split"]["wall_ns"] - report["split"]["running_ns"]
+    assert off_cpu == approx(answers["nap"][0] + answers["doze"][0], rel=0.15)
+    assert_matches(report, answers, "nap", "sleep", 0.2)
+    if not isinstance(user, Root):
+        assert row_of(report, "doze", "sleep")["estimated_ns"] > 0
+        assert " ~" in scorch("report", recording.path, "--view", "waits").stdout
+
+
+def test_a_storm_of_switches_keeps_its_totals_in_a_small_file(user, build):
+    rounds = 50000
+    recording = record_waits(user, "--no-sources", user.copy(build("waits.c")), "pingpong", rounds)
+    report, info = recording.report("--view", "waits"), recording.info()
+    main = next(thread for thread in report["threads"] if thread["tid"] == thread["pid"])
+    assert main["wall_ns"] >= own_answers(recording)["serve"][0]
+    assert main["wall_ns"] <= 1.1 * info["duration_ns"]
+    if not report["split"]["lost_ns"]:
+        assert sum(row["count"] for row in report["rows"]) >= rounds
+    assert recording.path.stat().st_size < 100_000 * (1 + info["duration_ns"] / 1e9)
+
+
+def test_threads_that_block_throughout_an_attachment_are_seen(user, build):
+    with running(user.copy(build("waits.c")), "stuck", **user.options) as process:
+        process.stdout.readline()
+        tasks = f"/proc/{process.pid}/task"
+
+        def all_sleep():
+            return all(") S " in open(f"{tasks}/{tid}/stat").read() for tid in os.listdir(tasks))
+
+        wait_until(all_sleep, "both threads to block")
+        recording = record_waits(user, "-p", process.pid, "-d", "600ms")
+    report, duration = recording.report("--view", "waits"), recording.info()["duration_ns"]
+    assert report["split"]["wall_ns"] == approx(2 * duration, rel=0.1)
+    if "waits-forbidden" in [caveat["code"] for caveat in report["caveats"]]:
+        pytest.skip("the rules for ptrace hide the stacks")
+    for name, kind in ("deposit", "lock"), ("receive", "io"):
+        assert row_of(report, name, kind)["wait_ns"] == approx(duration, rel=0.1)
+        assert row_of(report, name, kind)["count"] == 1
+
+
+def test_where_looking_is_forbidden_the_lengths_remain(build, may_profile):
+    with ordinary_user() as user:
+        recording = record_waits(user, user.copy(build("waits.c")), "hidden")
+        report = recording.report("--view", "waits")
+    assert "waits-forbidden" in [caveat["code"] for caveat in report["caveats"]]
+    assert row_of(report, "[stack not seen]", "other")["wait_ns"] >= 290 * MS
+
+
+def test_a_serial_program_is_told_so(record, build):
+    recording = record(build("waits.c"), "serial", options=["-A", "waits"])
+    report = recording.report("--view", "waits")
+    assert report["concurrency"]["serial_share"] > 0.7
+    assert "serial" in [finding["code"] for finding in report["findings"]]
+    assert report["split"]["running_ns"] >= 390 * MS
+    assert recording.rows()[0]["name"] == "compute"
+
+
+def test_other_views_and_exports_take_wait_and_wall(record, build):
+    recording = record(build("waits.c"), "kinds", 4, options=["-A", "waits"])
+    waits = recording.report("--view", "waits")
+    flat = recording.report("--view", "flat", "--event", "wait")
+    assert flat["total_weight"] == sum(row["wait_ns"] for row in waits["rows"])
+    wall = recording.stacks("--event", "wall")
+    assert sum(wall.values()) * 1000 == approx(waits["split"]["wall_ns"], rel=0.001)
+    assert any("nap" in stack and stack[-1] == "[sleep]" for stack in wall)
+
+    text = scorch("report", recording.path, "--view", "waits", "--format", "csv").stdout
+    rows = list(csv.DictReader(io.StringIO(text)))
+    assert [int(row["wait_ns"]) for row in rows] == [row["wait_ns"] for row in waits["rows"]]
+    focused = recording.report("--view", "waits", "--focus", "^deposit$")
+    assert {row["name"] for row in focused["rows"]} == {"deposit"}
+
+
+def test_hotspots_point_to_waits(record):
+    recording = record("sleep", "0.3")
+    assert "-A waits" in recording.result.stderr
+    assert "-A waits" in scorch("report", recording.path, "--view", "waits", status=1).stderr
+
+
+def test_chosen_cpus_are_refused(tmp_path, may_profile):
+    result = scorch("record", "-A", "waits", "-C", "0", "true", status=125, cwd=tmp_path)
+    assert "wherever they run" in result.stderr
+
+
+@pytest.mark.parametrize("flags", [(), ("-static",)], ids=["dynamic", "static"])
+def test_the_standard_library_is_seen_through(record, build, flags):
+    recording = record(build("waits_runtime.cc", *flags), options=["-A", "waits"])
+    rows = recording.report("--view", "waits")["rows"]
+    found = {(row["name"].removesuffix("()"), row["kind"], row["idle"]) for row in rows}
+    expected = {("deposit", "lock", False), ("nap", "sleep", False), ("await_work", "other", True)}
+    assert expected <= found
