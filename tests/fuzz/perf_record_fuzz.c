@@ -28,5 +28,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         require_within((struct span){(const uint8_t *)name.name, strlen(name.name)}, record);
     struct task_event task;
     perf_parse_task(record, &task);
+    struct kernel_code_event code;
+    if (perf_parse_kernel_code(record, &code))
+        require_within((struct span){(const uint8_t *)code.name, strlen(code.name)}, record);
     return 0;
 }

@@ -47,7 +47,8 @@ def own_cgroup():
     except OSError:
         pytest.skip("this user may not make a cgroup")
     try:
-        if scorch("record", "--cgroup", group.folder, "-o", os.devnull, "true", status=None).returncode:
+        words = ("record", "--cgroup", group.folder, "-o", os.devnull, "true")
+        if scorch(*words, status=None).returncode:
             pytest.skip("this user may not sample a cgroup")
         yield group
     finally:
