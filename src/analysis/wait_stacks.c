@@ -18,7 +18,7 @@ bool wait_leaf_of(const struct profile *profile, uint32_t stack, struct wait_lea
     const struct profile_frame *frame = profile_leaf(profile, stack);
     const struct module_info *module = &profile->modules.items[frame->module].recorded->info;
     *leaf = wait_leaf_at(frame->offset);
-    return module->kind == MODULE_ANONYMOUS && strcmp(module->path, WAITS_MODULE) == 0;
+    return module_is_of_waits(module);
 }
 
 static unsigned traits_of(struct wait_reader *reader, uint32_t function) {

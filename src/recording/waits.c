@@ -77,3 +77,7 @@ bool event_is_of_waits(const struct event_info *event) {
     return strcmp(event->name, EVENT_WAIT) == 0 || strcmp(event->name, EVENT_WALL) == 0 ||
            strcmp(event->name, EVENT_WAIT_COUNT) == 0;
 }
+
+bool module_is_of_waits(const struct module_info *module) {
+    return module->kind == MODULE_ANONYMOUS && strcmp(module->path, WAITS_MODULE) == 0;
+}

@@ -82,3 +82,4 @@ void wait_totals_free(struct wait_totals *totals);
 /* Whether it is one of the three events above. They are measured, so how many samples they have
  * means nothing. */
 bool event_is_of_waits(const struct event_info *event);
+bool module_is_of_waits(const struct module_info *module);
