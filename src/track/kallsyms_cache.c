@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "track/kallsyms.h"
+#include "track/residency.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -40,6 +41,7 @@ bool kallsyms_load_cache(struct kallsyms *table) {
     AUTO(file_unmap) struct span cache = {0};
     if (fd >= 0)
         error_free(file_map(fd, &cache));
+    residency_fence(cache);
     struct cursor in = cursor_of(cache);
     uint64_t key = cursor_u64(&in);
     uint32_t count = (uint32_t)cursor_u64(&in);

@@ -9,8 +9,8 @@
 
 enum {
     /* For the heap and the files' pages together. Reading pages in again takes time, so the files
-     * get all that the heap leaves. */
-    BUDGET = 12 << 20,
+     * get all that the heap leaves. The code and the cached kernel symbols come on top. */
+    BUDGET = 10 << 20,
     LEAST_FOR_FILES = 2 << 20,
     LEAST_FENCED = 64 << 10,
     FENCE_LIMIT = 2048, /* in one file */
