@@ -6,9 +6,12 @@
 #include "track/kernel_symbols.h"
 #include "unwind/unwind.h"
 
+#include <sys/uio.h>
+
 enum {
     KERNEL_DEPTH_LIMIT = 1024,
     RECENT_STACKS = 8,
+    CODE_AHEAD = 128,
 };
 
 struct step {
@@ -98,6 +101,19 @@ static void keep_raw_stack(struct sample_stacks *stacks, const struct process *p
     vec_free(&raw.mappings);
 }
 
+/* No file holds what a JIT made. Empty for other code, and if the process cannot be read. */
+static struct span read_generated_code(const struct process *process, uint32_t tid,
+                                       const struct capture *capture, uint8_t code[CODE_AHEAD]) {
+    const struct mapping *mapping = process->anonymous && capture->arch->id == ARCH_X86_64
+                                        ? address_space_find(&process->space, capture->pc)
+                                        : NULL;
+    if (!mapping || mapping->module->kind != MODULE_ANONYMOUS)
+        return (struct span){0};
+    struct iovec there = {(void *)(uintptr_t)capture->pc, CODE_AHEAD};
+    ssize_t size = process_vm_readv((pid_t)tid, &(struct iovec){code, CODE_AHEAD}, 1, &there, 1, 0);
+    return (struct span){code, size > 0 ? (size_t)size : 0};
+}
+
 /* Adds the user's frames after the `count` of the kernel. */
 static struct walk add_user_frames(struct sample_stacks *stacks, struct process *process,
                                    const struct perf_sample *sample, const struct sample *written,
@@ -122,6 +138,8 @@ static struct walk add_user_frames(struct sample_stacks *stacks, struct process 
         (!sample->stack.size || !address_space_find(&process->space, capture.pc)))
         return (struct walk){count, STACK_WHOLE};
     process->is_execing = false;
+    uint8_t code[CODE_AHEAD];
+    capture.code = read_generated_code(process, sample->tid, &capture, code);
     struct walk walk = unwind(&capture, &process->space, stacks->rules, stacks->frames + count,
                               STACK_DEPTH_LIMIT - count);
     if (walk.end == STACK_NOT_CAPTURED && walk.missed_address)

@@ -1,4 +1,5 @@
 /* Steps out of code of which nothing is known but that it may keep a frame pointer. */
+#include "unwind/own_frame.h"
 #include "unwind/walker.h"
 
 enum {
@@ -55,9 +56,24 @@ static bool follow_record(struct walker *walker, const struct mapping *mapping, 
     return true;
 }
 
+/* False if the stack does not bear out what the instructions say. */
+static bool leave_unframed(struct walker *walker, struct own_frame own, uint64_t fp) {
+    uint64_t record = walker->sp + (uint64_t)own.record, return_address, outer_fp = fp;
+    if (site_in_slot(walker, record + 8, &return_address) == SITE_NO_CALL ||
+        (own.fp_in_record && !walker_read(walker, record, &outer_fp)) ||
+        (own.kind == OWN_FRAME_COMING && outer_fp != fp))
+        return false;
+    return return_to(walker, return_address, record + 16, outer_fp);
+}
+
 /* Interrupted code may not have its frame yet, or any more, or at all. */
 static bool leave_interrupted_x86(struct walker *walker, const struct mapping *mapping,
                                   uint64_t fp) {
+    struct own_frame own = own_frame_of(walker->code);
+    if (own.kind == OWN_FRAME_AT_FP)
+        return follow_record(walker, mapping, fp + (uint64_t)own.record);
+    if (own.kind != OWN_FRAME_UNKNOWN && leave_unframed(walker, own, fp))
+        return true;
     uint64_t word = walker->arch->word_size, sp = walker->sp, top = 0, second;
     enum site_kind top_site = site_in_slot(walker, sp, &top);
     if (top == fp && site_in_slot(walker, sp + word, &second) != SITE_NO_CALL)

@@ -17,6 +17,7 @@ static void begin(struct walker *walker, const struct capture *capture,
     walker->space = space;
     walker->cache = cache;
     walker->stack = capture->stack;
+    walker->code = arch->id == ARCH_X86_64 ? capture->code : (struct span){0};
     walker->sp = walker->stack_address = capture->registers[arch->sp];
     walker->word_mask = arch->word_size == 4 ? UINT32_MAX : UINT64_MAX;
     walker->code_mask = code_mask(capture, space);
@@ -133,6 +134,7 @@ static struct walk walk_frames(struct walker *walker, struct frame *frames, size
         by_tables = is_from_tables(walker, site);
         if (!step(walker, site, frame))
             return (struct walk){count, walker->end};
+        walker->code.size = 0;
         if (count == cap)
             return (struct walk){count, STACK_TOO_DEEP};
         if (walker->work > WORK_LIMIT)

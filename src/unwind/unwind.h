@@ -12,7 +12,8 @@ struct capture {
     uint64_t known;                         /* a bit for each of `registers` */
     struct span stack;                      /* from the stack pointer upwards */
     bool stack_filled;                      /* the copy used all its room, so the stack may go on */
-    bool in_kernel; /* the thread was in the kernel: `pc` is where it will resume */
+    bool in_kernel;   /* the thread was in the kernel: `pc` is where it will resume */
+    struct span code; /* from `pc` on, or empty; it serves where no file has the code */
 };
 
 /* Fills in `arch`, `pc`, `registers` and `known` from a sample's user registers: one 64-bit value

@@ -21,6 +21,7 @@ struct walker {
     const struct address_space *space;
     struct rule_cache *cache;
     struct span stack;
+    struct span code; /* at the sampled instruction; empty once the walk has left it */
     uint64_t stack_address;
     uint64_t word_mask, code_mask;
 

@@ -52,6 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     capture.registers[arch->fp] = read_word(&in);
     capture.registers[arch->ra] = read_word(&in);
     capture.registers[arch->sp] = STACK;
+    capture.code = (struct span){data + size / 2, size - size / 2};
     capture.stack.data = stack;
     for (size_t i = 0; i < WORDS && in.left; i++, capture.stack.size += arch->word_size)
         memcpy(stack + capture.stack.size, &(uint64_t){read_word(&in)}, arch->word_size);

@@ -2,8 +2,10 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -68,6 +70,23 @@ def test_node(record, tmp_path, flag):
     assert share_of(stacks, "node::Start", "hashing.js", "mix") > 0.15
     assert share_of(stacks, "node::Start", "hashing.js", "JsonParse") > 0.05
     assert share_of(stacks, "[truncated]") < 0.1
+
+
+@needs_x86
+def test_small_functions_of_node_keep_their_callers(record, tmp_path):
+    command = installed("node"), "--perf-basic-prof", "--no-turbo-inlining"
+    recording = record(*command, WORKLOADS / "calls.js", cwd=tmp_path)
+    remove_map(recording)
+    callers = {"third": "second", "second": "first", "first": "drive"}
+    outcomes = Counter()
+    for stack, count in recording.stacks().items():
+        names = re.findall(r"\*(\w+) [^;]*calls\.js", ";".join(stack[-2:]))
+        if "calls.js" in stack[-1] and names and names[-1] in callers:
+            is_wrong = len(names) == 2 and names[0] != callers[names[1]]
+            outcomes["cut" if "[truncated]" in stack else "wrong" if is_wrong else "whole"] += count
+    assert outcomes["wrong"] == 0
+    assert outcomes["whole"] > 100
+    assert outcomes["cut"] < 0.25 * outcomes["whole"]  # the last may come after Node has gone
 
 
 def test_java(record, tmp_path):

@@ -225,6 +225,49 @@ static void generated_code_does_not_skip_its_caller(void **state) {
     assert_walk(world, JIT, 1, STACK_NO_TABLES);
 }
 
+static void generated_code_tells_whether_it_has_a_frame(void **state) {
+    static const struct {
+        const char *code;
+        size_t frames; /* 4 with the word on top of the stack, 3 without, 1 if truncated */
+    } cases[] = {
+        {"\x55\x48\x89\xe5", 4},
+        {"\x48\x3b\xd9\x75\x10\x55\x48\x8b\xec", 4}, /* cmp; jne; a prologue */
+        {"\x7f\x10\xc3", 4},                         /* jg; ret */
+        {"\x48\x89\x45\xe8\xc3", 3},                 /* mov %rax,-0x18(%rbp) */
+        {"\x48\x8b\xe5\x5d\xc3", 3},                 /* mov %rbp,%rsp; pop %rbp; ret */
+        {"\x48\x83\xc4\x10\x5d\xc3", 3},             /* add $16,%rsp; pop %rbp; ret */
+        {"\x48\x83\xec\x18\x48\x89\x6c\x24\x10\x48\x8b\xec\x48\x83\xc5\x10", 4}, /* HotSpot's */
+        {"\x50\x55\x48\x89\xe5", 1},                                             /* push %rax */
+        {"\xeb\x10\x55\x48\x89\xe5", 1}, /* jmp, and then another function */
+        {"\xff\xd0\xc3", 1},             /* call *%rax */
+        {"\x90\x48", 1},                 /* cut short */
+    };
+    struct world *world = *state;
+    uint64_t framed = after_call(add_function(world, BYTES("\x0c\x06\x10\x86\x02")));
+    memcpy(world->stack, (uint64_t[]){JIT + 100, 2, STACK + 8 * 8, framed}, 32);
+    world->stack[9] = world->root;
+    world->capture.registers[RBP] = STACK + 8 * 2;
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        world->capture.code = (struct span){(const uint8_t *)cases[i].code, strlen(cases[i].code)};
+        assert_walk(world, JIT, cases[i].frames,
+                    cases[i].frames > 1 ? STACK_WHOLE : STACK_NO_TABLES);
+    }
+}
+
+static void a_half_built_frame_does_not_hide_its_caller(void **state) {
+    struct world *world = *state;
+    uint64_t framed = after_call(add_function(world, BYTES("\x0c\x06\x10\x86\x02")));
+    uint64_t *fp = &world->capture.registers[RBP], outer = STACK + 8 * 8;
+    memcpy(world->stack, (uint64_t[]){1, 2, outer, framed}, 32);
+    world->stack[9] = world->root;
+    *fp = outer;
+    world->capture.code = BYTES("\x48\x8b\xec\x48\x83\xc5\x10"); /* mov %rsp,%rbp; add $16,%rbp */
+    assert_walk(world, JIT, 3, STACK_WHOLE);
+    *fp = STACK;
+    world->capture.code = BYTES("\x48\x83\xc5\x10");
+    assert_walk(world, JIT, 3, STACK_WHOLE);
+}
+
 static void the_cache_stays_right_when_it_overflows(void **state) {
     struct world *world = *state;
     uint64_t first = world->plain + FUNCTION_SIZE;
@@ -286,6 +329,8 @@ int main(void) {
         in_world(expressions_compute_the_frame_address),
         in_world(hostile_tables_end_the_stack),
         in_world(generated_code_does_not_skip_its_caller),
+        in_world(generated_code_tells_whether_it_has_a_frame),
+        in_world(a_half_built_frame_does_not_hide_its_caller),
         in_world(the_cache_stays_right_when_it_overflows),
         cmocka_unit_test(registers_come_in_the_numbering_of_the_kernel),
     };
