@@ -1,6 +1,7 @@
 #include "analysis/caveats.h"
 
 #include "analysis/cpu_time.h"
+#include "analysis/cut_advice.h"
 #include "analysis/event_caveats.h"
 #include "analysis/missing_names.h"
 #include "base/text.h"
@@ -191,6 +192,8 @@ static void check_cpu_time(const struct selection *selection, caveat_vec *caveat
         const char *fate = gap_caveats[i].fate, *hint = gap_caveats[i].hint;
         if (gap_caveats[i].gap == GAP_UNEXPLAINED && damaged)
             fate = "has no samples, probably because of the damage";
+        if (gap_caveats[i].gap == GAP_SHORT_TASKS && gap_is_notable(&time, time.gaps[GAP_LOST]))
+            hint = NULL; /* a higher rate would lose even more */
         if (gap_caveats[i].gap == GAP_KERNEL && strchr(event, ':') &&
             strchr(strrchr(event, ':'), 'u')) {
             fate = "was spent in the kernel, which the event leaves out";
@@ -205,21 +208,6 @@ static void check_cpu_time(const struct selection *selection, caveat_vec *caveat
                     "%s of the CPU time (%s) escaped sampling, for several small reasons",
                     caveat_percent((double)untold / (double)time.cpu_ns).text,
                     text_duration(untold).text);
-}
-
-static char *advise_on_tables(const struct profile *profile) {
-    struct buffer hint = {0};
-    vec_for_each (input, &profile->inputs) {
-        if (input->recording->raw_stack_chunks.len) {
-            buffer_add_text(&hint, "scorch resolve");
-            input_add_word(input, &hint);
-            break;
-        }
-    }
-    if (!hint.len)
-        buffer_add_text(&hint, "record with --keep-stacks, then scorch resolve");
-    buffer_add_text(&hint, " --symbols DIR, where DIR has the unstripped binaries");
-    return buffer_take_string(&hint);
 }
 
 static void check_stacks(const struct selection *selection, caveat_vec *caveats) {
@@ -243,7 +231,7 @@ static void check_stacks(const struct selection *selection, caveat_vec *caveats)
                               : caveat_percent(amount_share(ends[end], selection->total)).text,
                           stack_end_reason(end));
     AUTO_FREE char *hint = amount_share(for_want_of_tables, selection->total) >= NOTABLE_TRUNCATION
-                               ? advise_on_tables(selection->profile)
+                               ? cut_advice(selection)
                                : NULL;
     caveats_add(caveats, "truncated-stacks", hint,
                 "%s of the stacks are truncated, so their outer callers' totals are too low: %s",
@@ -261,8 +249,9 @@ static void check_count(const struct selection *selection, caveat_vec *caveats) 
     if (!samples || samples >= ENOUGH_SAMPLES ||
         event_has_every_occurrence(&selection->profile->events.items[selection->event]))
         return;
-    /* Half the widest 95% Wilson interval, which is that of a share of one half. */
-    double margin = 1.96 / (2 * sqrt((double)samples + 1.96 * 1.96));
+    /* The reach of a 95% Wilson interval, from a share of one half or from one of all. */
+    double widened = (double)samples + 1.96 * 1.96;
+    double margin = fmax(1.96 / (2 * sqrt(widened)), 1.96 * 1.96 / widened);
     caveats_add(caveats, "few-samples", "record a longer run, or sample faster with -F",
                 "only %u sample%s: too few to trust, as a share may be off by %.0f points",
                 (unsigned)samples, samples == 1 ? "" : "s", 100 * margin);

@@ -1,6 +1,7 @@
 /* Finds the reason why a selection has no samples. */
 #include "profile/selection.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
 static uint64_t longest_duration(const struct profile *profile) {
@@ -9,6 +10,17 @@ static uint64_t longest_duration(const struct profile *profile) {
         if (input->recording->usage.duration_ns > longest)
             longest = input->recording->usage.duration_ns;
     return longest;
+}
+
+/* Over a short time, the kernel's division into user and system time means nothing. */
+static bool ran_in_unsampled_kernel(const struct profile *profile) {
+    vec_for_each (input, &profile->inputs) {
+        const struct recording *recording = input->recording;
+        if (recording->events.len && recording->events.items[0].flags & EVENT_NO_KERNEL &&
+            recording->usage.system_ns > recording->usage.user_ns + 20 * MILLISECOND)
+            return true;
+    }
+    return false;
 }
 
 static struct error *explain_no_samples(const struct selection *selection) {
@@ -29,7 +41,9 @@ static struct error *explain_no_samples(const struct selection *selection) {
                : string_copy("");
     return error_hint(error_new("no samples were taken: the run lasted %s%s",
                                 text_duration(longest_duration(profile)).text, cpu),
-                      "record a longer or busier run, or sample faster with -F 10000");
+                      ran_in_unsampled_kernel(profile)
+                          ? "sample the kernel too, where most of that time went: see scorch doctor"
+                          : "record a longer or busier run, or sample faster with -F 10000");
 }
 
 static bool selects_nothing(const struct profile *profile, struct filter part,

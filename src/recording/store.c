@@ -71,7 +71,7 @@ static struct error *replace_file(const char *path, const struct stat *status, s
         return NULL;
     struct error *err = error_errno(errno, "cannot write the new file");
     unlink(temporary);
-    return error_hint(err, "free some space, then run `scorch resolve`");
+    return error_hint(err, "free some space, then run: scorch resolve %s", path);
 }
 
 struct error *recording_store_resolved(const struct recording *recording, const char *path) {

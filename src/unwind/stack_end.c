@@ -13,7 +13,7 @@ static const struct {
         {"not-captured",
          "where the kernel could not copy the stack, as at a page that is not in memory"},
     [STACK_DAMAGED] = {"damaged", "in a damaged part of the recording"},
-    [STACK_ELSEWHERE] = {"other-stack", "continued on another stack, which was not copied"},
+    [STACK_ELSEWHERE] = {"other-stack", "called from another stack, which was not copied"},
 };
 
 const char *stack_end_name(enum stack_end end) {

@@ -65,6 +65,8 @@ static void short_tasks_explain_no_more_than_they_can(void **state) {
     assert_int_equal(time.gaps[GAP_UNEXPLAINED], 350 * MILLISECOND);
     assert_caveats(profile, "lost-samples throttled short-tasks unexplained-cpu-time",
                    "33% of the samples (100) were lost");
+    assert_caveats(profile, "lost-samples throttled short-tasks unexplained-cpu-time",
+                   "a fresh period []");
 }
 
 static void sampling_per_cpu_lets_no_short_task_escape(void **state) {
@@ -118,6 +120,10 @@ static void few_samples_and_none_are_told(void **state) {
     struct sketch few = run_of(0, 20, 23), none = run_of(0, 0, 1);
     assert_sketch(&few, "few-samples", "only 20 samples");
     assert_sketch(&none, "no-samples", "used 1.00 ms of CPU time");
+    struct sketch one = run_of(0, 1, 1), in_kernel = run_of(EVENT_NO_KERNEL, 0, 500);
+    in_kernel.usage.system_ns = 500 * MILLISECOND;
+    assert_sketch(&one, "few-samples", "off by 79 points");
+    assert_sketch(&in_kernel, "kernel-not-sampled no-samples", "[sample the kernel too");
 }
 
 static void a_dead_recorder_damage_and_notes_are_told(void **state) {
@@ -146,6 +152,9 @@ static void stacks_that_lacked_tables_get_a_way_to_finish_them(void **state) {
     assert_caveats(profile, "truncated-stacks", "[record with --keep-stacks, then");
     vec_push(&profile->inputs.items[0].recording->raw_stack_chunks, (struct span){0});
     assert_caveats(profile, "truncated-stacks", "[scorch resolve a.scorch --symbols DIR");
+    assert_caveats(profile, "truncated-stacks", "an unstripped app;");
+    profile->inputs.items[0].recording->modules.items[0].info.kind = MODULE_ANONYMOUS;
+    assert_caveats(profile, "truncated-stacks", "[most end in generated code");
 }
 
 static void modules_without_names_are_told_with_their_share(void **state) {
