@@ -17,7 +17,7 @@ static const struct event_info *event_of(const struct selection *selection) {
 static bool events_compare(const struct event_info *old, const struct event_info *new) {
     return old->unit == new->unit &&
            (strcmp(old->name, new->name) == 0 ||
-            (old->unit == UNIT_NANOSECONDS && old->flags & new->flags & EVENT_CPU_TIME));
+            (old->unit == UNIT_NANOSECONDS && old->flags & new->flags &EVENT_CPU_TIME));
 }
 
 /* Whether only one run sampled the kernel. It is left out of both then. */
@@ -140,9 +140,10 @@ struct error *diff_make(const struct selection *old, const struct selection *new
                         struct diff_options options, struct diff *diff) {
     *diff = (struct diff){.selections = {old, new}, .options = options, .event = event_of(new)};
     if (!events_compare(event_of(old), event_of(new)))
-        return error_hint(error_new("the old run sampled %s and the new one %s, which do not compare",
-                                    event_of(old)->name, event_of(new)->name),
-                          "choose an event of both with --event, or record both with the same -e");
+        return error_hint(
+            error_new("the old run sampled %s and the new one %s, which do not compare",
+                      event_of(old)->name, event_of(new)->name),
+            "choose an event of both with --event, or record both with the same -e");
     AUTO(tree_free) struct tree old_tree = {0};
     AUTO(tree_free) struct tree new_tree = {0};
     struct error *err = tree_make(old, &groupings[BY_FUNCTION], NULL, &old_tree);
@@ -190,9 +191,25 @@ static bool new_code_outweighs_gone(const struct diff *diff, double limit) {
            diff_part_is_significant(pooled, diff->all, diff->options);
 }
 
-struct diff_gate diff_gate(const struct diff *diff, double limit) {
-    struct diff_gate gate = {.limit = limit,
-                             .total_fails = diff->significant && diff_change(diff, diff->all) > limit};
+static void warn_of_hidden_rise(struct diff *diff, double limit) {
+    double change = diff_change(diff, diff->all);
+    if (diff->significant || !(change > limit))
+        return;
+    struct diff_options quiet = {.by_share = diff->options.by_share};
+    bool by_option = diff_total_is_significant(diff->all, quiet);
+    AUTO_FREE char *cause = by_option ? string_format("--noise %g", 100 * diff->options.noise)
+                                      : string_copy("the noise of so few samples");
+    caveats_add(&diff->caveats, "rise-within-noise",
+                by_option ? "a lower --noise, if this machine's speed is steadier than that"
+                          : "run for longer, or record with -F 4000",
+                "the total rose by %s, which is above the limit of %g%%, but passes as within %s",
+                caveat_percent(change).text, 100 * limit, cause);
+}
+
+struct diff_gate diff_gate(struct diff *diff, double limit) {
+    warn_of_hidden_rise(diff, limit);
+    struct diff_gate gate = {
+        .limit = limit, .total_fails = diff->significant && diff_change(diff, diff->all) > limit};
     bool new_code_counts = new_code_outweighs_gone(diff, limit);
     for (uint32_t i = 0; i < diff->rows.len; i++) {
         const struct diff_row *row = &diff->rows.items[i];

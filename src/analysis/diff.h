@@ -53,8 +53,8 @@ struct diff_gate {
     u32_vec failing_rows; /* of the sizeable ones */
 };
 
-/* The caller frees the rows. */
-struct diff_gate diff_gate(const struct diff *diff, double limit);
+/* Adds a caveat if only the noise lets the total pass. The caller frees the rows. */
+struct diff_gate diff_gate(struct diff *diff, double limit);
 
 static inline bool diff_gate_fails(const struct diff_gate *gate) {
     return gate->total_fails || gate->failing_rows.len;

@@ -64,6 +64,17 @@ def test_a_function_a_third_slower_is_found(run):
     assert "faster" in scorch("diff", new, old).stdout
 
 
+def test_a_gate_says_when_only_the_noise_lets_a_rise_pass(run):
+    old, new = run((100, 60, 40)), run()
+
+    def codes(*options):
+        result = diff(old, new, *OWN_CODE, "--noise", 400, "--fail-above", *options)
+        return [caveat["code"] for caveat in result["caveats"]]
+
+    assert "rise-within-noise" in codes(10)
+    assert "rise-within-noise" not in codes(300)
+
+
 def test_runs_at_different_rates_compare_by_time(run):
     result = diff(run(), run(rate=1500), *OWN_CODE)
     row = row_of(result, "first")
