@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/search_options.h"
 #include "symbols/advice.h"
+#include "symbols/embed.h"
 
 enum {
     LISTED_MODULES = 20
@@ -12,12 +13,14 @@ enum {
 
 struct settings {
     struct resolve_options resolve;
-    bool no_sources;
+    bool sources, no_sources;
 };
 
 static const struct command_option options[] = {
     {0, "no-sources", NULL, "copy no source into the recording", option_flag,
      offsetof(struct settings, no_sources)},
+    {0, "sources", NULL, "copy source in, even after an earlier --no-sources", option_flag,
+     offsetof(struct settings, sources)},
     {0},
 };
 
@@ -120,13 +123,17 @@ static struct error *run(struct invocation *call) {
     if (error || (error = recording_open(path, &recording)))
         return error;
     settings->resolve.again = settings->resolve.embed_code = true;
-    settings->resolve.embed_sources = !settings->no_sources;
+    bool refused_before = embed_was_without_sources(recording) && !settings->sources;
+    settings->resolve.embed_sources = !settings->no_sources && !refused_before;
     settings->resolve.progress = console_progress(&call->console);
     resolve(recording, &settings->resolve);
     console_clear_status(&call->console);
     error = recording_store_resolved(recording, path);
     if (!error && !call->console.quiet)
         give_account(&call->console, recording, path);
+    if (!error && refused_before && !settings->no_sources)
+        console_say(&call->console, "no source was copied in, because of an earlier --no-sources; "
+                                    "--sources undoes that");
     recording_free(recording);
     return error;
 }

@@ -41,6 +41,7 @@ enum record_kind {
     RECORD_CODE = 33,
     RECORD_SOURCE = 34,
     RECORD_FINISHED_STACKS = 35,
+    RECORD_NO_SOURCES = 36, /* empty: resolving again is to embed no source either */
 };
 
 /* The columns of the three record kinds that are tables. */

@@ -135,10 +135,28 @@ static void embed_sources(struct embedding *embedding, size_t module) {
     source_requests_free(requests);
 }
 
+bool embed_was_without_sources(const struct recording *recording) {
+    vec_for_each (attachment, &recording->attachments)
+        if (attachment->kind == RECORD_NO_SOURCES)
+            return true;
+    return false;
+}
+
+static void remember_choice(struct recording *recording, bool with_sources) {
+    size_t kept = 0;
+    vec_for_each (attachment, &recording->attachments)
+        if (attachment->kind != RECORD_NO_SOURCES)
+            recording->attachments.items[kept++] = *attachment;
+    recording->attachments.len = kept;
+    if (!with_sources)
+        vec_push(&recording->attachments, (struct attachment){.kind = RECORD_NO_SOURCES});
+}
+
 void embed_hot_code(struct recording *recording, struct module_symbols *const *by_module,
                     const struct resolve_options *options) {
     if (!options->embed_code)
         return;
+    remember_choice(recording, options->embed_sources);
     AUTO_FREE struct source_requests *requests =
         memory_new(recording->modules.len, sizeof *requests);
     uint64_t budget = BUDGET_LEAST + (uint64_t)recording->samples.len * BUDGET_PER_SAMPLE;

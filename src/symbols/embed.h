@@ -10,3 +10,5 @@
  * file without its flag. */
 void embed_hot_code(struct recording *recording, struct module_symbols *const *by_module,
                     const struct resolve_options *options);
+/* Whether its code was last embedded without source, on request. */
+bool embed_was_without_sources(const struct recording *recording);

@@ -5,6 +5,7 @@
 #include "symbols/fetched_files.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <limits.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 enum {
     DEPTH_LIMIT = 16,
     ENTRY_LIMIT = 200000, /* looked at below each --symbols folder */
+    ANY_NAME_LIMIT = 1000,
 };
 
 __attribute__((format(printf, 2, 3))) static void add(struct interner *paths, const char *format,
@@ -121,6 +123,22 @@ static void add_below(struct interner *paths, const char *folder, const char *st
     closedir(listing);
 }
 
+/* A copy may have any name. Other files are left alone: opening one may mean unpacking it. */
+static void add_elf_files(struct interner *paths, const char *folder) {
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    const struct dirent *entry;
+    for (size_t seen = 0; seen < ANY_NAME_LIMIT && (entry = readdir(listing)); seen++) {
+        AUTO_FREE char *path = string_format("%s/%s", folder, entry->d_name);
+        AUTO_CLOSE int fd = file_open_regular(path);
+        char magic[SELFMAG];
+        if (fd >= 0 && read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0)
+            intern(paths, path);
+    }
+    closedir(listing);
+}
+
 void search_paths_below_folders(const struct module_info *module,
                                 const struct resolve_options *options, struct interner *paths) {
     const char *name = path_base(module->path);
@@ -129,6 +147,8 @@ void search_paths_below_folders(const struct module_info *module,
         size_t entries = 0;
         add_below(paths, *folder, stem, 0, &entries);
     }
+    vec_for_each (folder, &options->symbol_folders)
+        add_elf_files(paths, *folder);
 }
 
 void search_paths_of_supplement(const char *from, const char *link, const struct identity *id,

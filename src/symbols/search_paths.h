@@ -13,7 +13,8 @@ void search_paths_of_binary(const struct module_info *module, const struct resol
 void search_paths_of_debug_file(const struct module_info *module,
                                 const struct resolve_options *options, const char *link,
                                 struct interner *paths);
-/* Files anywhere below a --symbols folder whose name begins like the module's. */
+/* Files anywhere below a --symbols folder whose name begins like the module's, and then the ELF
+ * files directly in one. */
 void search_paths_below_folders(const struct module_info *module,
                                 const struct resolve_options *options, struct interner *paths);
 /* The file that the debug file at `from` shares with others, by its link and build ID. */

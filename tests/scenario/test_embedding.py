@@ -80,6 +80,17 @@ def test_no_sources_embeds_only_code(tmp_path, record):
     assert hottest(result["lines"])["line"] == line_marked("own hot line")
 
 
+def test_no_sources_holds_until_sources_are_asked_for(tmp_path, record):
+    source, program = compile_in(tmp_path)
+    recording = record(program, "own", 60, options=["--no-sources"])
+    for _ in range(2):
+        assert "--sources" in scorch("resolve", recording.path).stderr
+        assert str(source) not in json.dumps(recording.info())
+    scorch("resolve", recording.path, "--sources")
+    assert str(source) in json.dumps(recording.info())
+    assert "--sources" not in scorch("resolve", recording.path).stderr
+
+
 def test_source_newer_than_the_binary_is_flagged(tmp_path):
     source, program = compile_in(tmp_path)
     os.utime(source, (program.stat().st_mtime + 5,) * 2)
