@@ -1,9 +1,12 @@
 """Debug information is found however it is packaged, and only if it matches."""
 
 import contextlib
+import ctypes
+import fcntl
 import os
 import random
 import socket
+import struct
 import subprocess
 import time
 import urllib.request
@@ -13,6 +16,7 @@ from harness import scorch
 from naming import Sampled, build_id, compile_names, functions_of, known_chain, run
 
 CHAIN = known_chain("names.c")
+CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x40000000, 0x8914, 1
 
 
 def split_off(program, debug_file):
@@ -56,8 +60,8 @@ def sysroot(program):
     return ["--sysroot", program.parent / "root"]
 
 
-def unstripped_copy(program):
-    copy = program.parent / "symbols/deep/down" / program.name
+def unstripped_copy(program, place="deep/down/program"):
+    copy = program.parent / "symbols" / place
     copy.parent.mkdir(parents=True)
     copy.write_bytes(program.read_bytes())
     run("strip", program)
@@ -100,6 +104,7 @@ PACKAGINGS = {
     "sysroot": ("gcc", [], sysroot),
     "unstripped-copy": ("gcc", [], unstripped_copy),
     "unstripped-copy-no-build-id": ("gcc", ["-Wl,--build-id=none"], unstripped_copy),
+    "renamed-copy": ("gcc", [], lambda program: unstripped_copy(program, "v2-full")),
     "dwz": ("gcc", [], dwz),
     "dwz-dwarf5": ("gcc", [], lambda program: dwz(program, "-5", link=".debug_sup")),
     "gcc-dwo4": ("gcc", ["-gsplit-dwarf", "-gdwarf-4"], as_built),
@@ -260,25 +265,39 @@ def client_variables(folder, port):
 
 
 @contextlib.contextmanager
+def only_loopback():
+    """Puts this thread, and what it starts, in a network of its own."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    with open("/proc/thread-self/ns/net") as outside:
+        if libc.unshare(CLONE_NEWNET) != 0:
+            pytest.skip("needs root for a network namespace: debuginfod listens on all interfaces")
+        try:
+            with socket.socket() as control:
+                fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+            yield
+        finally:
+            assert libc.setns(outside.fileno(), CLONE_NEWNET) == 0
+
+
+@contextlib.contextmanager
 def debuginfod(folder, wanted):
     """Serves `folder`, and gives its port once it has the build ID `wanted`."""
     run("debuginfod", "--version")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = 8002
     own = {k: v for k, v in os.environ.items() if not k.startswith("DEBUGINFOD_")}
     command = ["debuginfod", "-F", "-d", folder.parent / "index", "-p", str(port), folder]
-    server = subprocess.Popen(command, env=own, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT)
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    try:
-        for _ in range(600):
-            with contextlib.suppress(OSError):
-                direct.open(f"http://127.0.0.1:{port}/buildid/{wanted}/debuginfo").close()
-                break
-            time.sleep(0.1)
-        yield port
-    finally:
-        server.kill()
-        server.wait()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
+    with only_loopback(), subprocess.Popen(command, env=own, **quiet) as server:
+        try:
+            for _ in range(600):
+                with contextlib.suppress(OSError):
+                    direct.open(f"http://127.0.0.1:{port}/buildid/{wanted}/debuginfo").close()
+                    break
+                time.sleep(0.1)
+            yield port
+        finally:
+            server.kill()
 
 
 def test_debuginfod_supplies_what_is_missing(tmp_path, program):
