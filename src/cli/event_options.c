@@ -1,6 +1,7 @@
 #include "cli/event_options.h"
 
 #include "collect/events.h"
+#include "collect/memory_plan.h"
 #include "collect/topdown.h"
 
 /* Adds an analysis's events to the plan, and changes whatever else it needs to. */
@@ -21,9 +22,15 @@ static struct error *plan_waits(const struct event_catalog *catalog, struct plan
     return NULL;
 }
 
+static struct error *plan_memory(const struct event_catalog *catalog, struct plan *plan) {
+    plan->decode_site = access_site_decoder();
+    return memory_plan(catalog, plan);
+}
+
 #define ANALYSES(ANALYSIS)                                                                         \
     ANALYSIS("hotspots", NULL)                                                                     \
     ANALYSIS("waits", plan_waits)                                                                  \
+    ANALYSIS("memory", plan_memory)                                                                \
     ANALYSIS("uarch", plan_uarch)
 
 #define AS_NAME(name, planner) name,

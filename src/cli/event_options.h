@@ -20,3 +20,5 @@ void events_set_usual_rates(struct plan *plan);
 
 /* libpfm4 in scorch; NULL in scorch-collect. */
 const struct event_library *vendor_events(void);
+/* Zydis in scorch; NULL in scorch-collect. */
+site_decoder *access_site_decoder(void);

@@ -1,6 +1,7 @@
 /* Each ability that is missing is given the least change that brings it. */
 #include "collect/checks.h"
 #include "collect/events.h"
+#include "collect/memory_plan.h"
 #include "collect/perf_event.h"
 #include "collect/refusal.h"
 #include "collect/system.h"
@@ -109,6 +110,24 @@ static void check_counters(check_vec *checks) {
         check_add(checks, "counters", NULL, "cycles are sampled; -e and -A uarch can use the PMU");
 }
 
+static void check_memory(check_vec *checks) {
+    if (add_if_blocked(checks, "memory", "-A memory", LEVEL_FOR_OWN_CODE))
+        return;
+    AUTO(arena_free) struct arena arena = {0};
+    AUTO_VEC planned_event_vec events = {0};
+    struct event_catalog catalog = event_catalog_of(SYSFS, NULL, &arena);
+    struct error *refusal = memory_working_events(&catalog, &events);
+    if (!refusal)
+        check_add(checks, "memory", NULL, "-A memory has the processor sample loads and stores");
+    else if (system_kernel_arch()->id == ARCH_X86_64)
+        check_add(checks, "memory", NULL,
+                  "-A memory estimates addresses, though not over --ssh: %s", refusal->message);
+    else
+        check_add(checks, "memory", "record on an x86-64 machine",
+                  "-A memory works only on x86-64");
+    error_free(refusal);
+}
+
 static void check_tracepoints(check_vec *checks) {
     const char *name = "tracepoints";
     if (add_if_blocked(checks, name, "sampling a tracepoint", LEVEL_FOR_KERNEL))
@@ -152,5 +171,6 @@ void checks_of_abilities(check_vec *checks) {
     check_waits(checks);
     check_system(checks);
     check_counters(checks);
+    check_memory(checks);
     check_tracepoints(checks);
 }

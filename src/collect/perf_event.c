@@ -11,14 +11,36 @@
 
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
 
-int perf_event_open(const struct perf_event_attr *attr, struct perf_scope scope) {
+static int open_in_group(const struct perf_event_attr *attr, struct perf_scope scope, int leader) {
     struct perf_event_attr sized = *attr;
     sized.size = sizeof sized;
     unsigned long flags = scope.is_cgroup ? PERF_FLAG_PID_CGROUP : 0;
-    int fd = (int)syscall(SYS_perf_event_open, &sized, scope.pid, scope.cpu, -1, flags);
+    int fd = (int)syscall(SYS_perf_event_open, &sized, scope.pid, scope.cpu, leader, flags);
     /* The flag for this came only in Linux 3.14. */
     if (fd >= 0)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
+    return fd;
+}
+
+int perf_event_open(const struct perf_event_attr *attr, struct perf_scope scope) {
+    return open_in_group(attr, scope, -1);
+}
+
+int perf_event_open_led(const struct perf_event_attr *attr, struct perf_scope scope,
+                        uint64_t leader_config, int *leader_fd) {
+    *leader_fd = -1;
+    if (!leader_config)
+        return perf_event_open(attr, scope);
+    /* A group shares its clock and its inheritance, and runs only while its leader does. */
+    struct perf_event_attr leader = *attr;
+    leader.config = leader_config;
+    leader.config1 = leader.config2 = leader.sample_period = 0;
+    leader.freq = leader.disabled = leader.enable_on_exec = 0;
+    leader.precise_ip = 0;
+    *leader_fd = perf_event_open(&leader, scope);
+    int fd = *leader_fd < 0 ? -1 : open_in_group(attr, scope, *leader_fd);
+    if (fd < 0)
+        file_close(leader_fd);
     return fd;
 }
 

@@ -16,6 +16,10 @@ struct perf_scope {
 
 /* A descriptor that closes on exec, or -1 with errno. */
 int perf_event_open(const struct perf_event_attr *attr, struct perf_scope scope);
+/* Likewise, but unless `leader_config` is 0, in a group behind that event of the same unit, which
+ * only counts. `*leader_fd` is its descriptor, which must stay open as long, or else -1. */
+int perf_event_open_led(const struct perf_event_attr *attr, struct perf_scope scope,
+                        uint64_t leader_config, int *leader_fd);
 /* 0 if the event can be opened on ourselves, or else errno. */
 int perf_event_try(const struct perf_event_attr *attr);
 /* The plainest event there is: the timer, on user code, not yet enabled. */

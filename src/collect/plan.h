@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collect/planned_event.h"
+#include "track/access_site.h"
 
 struct plan {
     enum target_kind target;
@@ -14,7 +15,8 @@ struct plan {
     planned_event_vec events; /* none means cycles, or else the timer */
     struct arena arena;       /* holds what the events point to */
     uint64_t frequency;
-    uint64_t period; /* if not 0, it takes the place of the frequency */
+    uint64_t period;           /* if not 0, it takes the place of the frequency */
+    site_decoder *decode_site; /* for events with addresses; or NULL */
 
     uint64_t delay_ns;
     uint64_t duration_ns;   /* 0 for no limit */

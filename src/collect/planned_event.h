@@ -11,6 +11,7 @@ struct event_home {
     const struct pmu *pmu;
     uint32_t type;
     uint64_t config[CONFIG_WORDS];
+    uint64_t leader_config; /* of an event of that unit that must lead its group, or 0 */
 };
 
 struct planned_event {
@@ -34,6 +35,20 @@ struct planned_event {
 };
 
 typedef VEC(struct planned_event) planned_event_vec;
+
+static inline bool events_have_addresses(const planned_event_vec *events) {
+    vec_for_each (event, events)
+        if (event->flags & EVENT_ANY_ADDRESSES)
+            return true;
+    return false;
+}
+
+static inline uint64_t event_leader_on_cpu(const struct planned_event *event, uint32_t cpu) {
+    for (size_t i = 0; i < event->home_count; i++)
+        if (pmu_has_cpu(event->homes[i].pmu, cpu))
+            return event->homes[i].leader_config;
+    return 0;
+}
 
 static inline bool event_is_machine_wide(const struct planned_event *event) {
     return event->home_count && event->homes[0].pmu->is_machine_wide;

@@ -54,6 +54,8 @@ struct error *recorder_open(struct recorder *recorder, const struct plan *plan, 
         recorder->writer, &(struct tracker_options){system_kernel_arch(), plan->hold_files,
                                                     plan->keep_stacks, plan->is_frugal});
     tracker_look_ahead(recorder->tracker, &sampler->rings.order);
+    recorder->accesses =
+        access_watch_new(sampler, recorder->tracker, recorder->writer, plan->decode_site);
     vec_resize(&recorder->usage.events, sampler->events.len);
     vec_resize(&recorder->idle_counts, sampler->events.len);
     vec_resize(&recorder->throttled_since, sampler->events.len * sampler->rings.fds.len);
@@ -63,6 +65,7 @@ struct error *recorder_open(struct recorder *recorder, const struct plan *plan, 
 }
 
 void recorder_close(struct recorder *recorder) {
+    access_watch_free(recorder->accesses);
     sampler_close(&recorder->sampler);
     waits_free(recorder);
     tracker_free(recorder->tracker);
@@ -138,14 +141,15 @@ static void take_sample(struct recorder *recorder, struct span record,
                                  sample.time > clock_now()))
         recorder->sample_epoch = sample.time;
     uint64_t epoch = recorder->sample_epoch + recorder->earlier.duration_ns;
-    struct sample written =
-        tracker_sample(recorder->tracker, &sample,
-                       (struct sample){
-                           .time = sample.time > epoch ? sample.time - epoch : 0,
-                           .weight = sample.period,
-                           .cpu = (uint16_t)sample.cpu,
-                           .event = source->event,
-                       });
+    uint64_t time = sample.time > epoch ? sample.time - epoch : 0;
+    access_watch_sample(recorder->accesses, &sample, source->event, time);
+    struct sample written = tracker_sample(recorder->tracker, &sample,
+                                           (struct sample){
+                                               .time = time,
+                                               .weight = sample.period,
+                                               .cpu = (uint16_t)sample.cpu,
+                                               .event = source->event,
+                                           });
     waits_sample(recorder, sample.tid, &written);
 }
 
@@ -197,6 +201,8 @@ static void take_record(void *context, const struct ordered_record *record) {
     struct recorder *recorder = context;
     const struct open_event *source = sampler_find(&recorder->sampler, record->event_id);
     uint32_t type = perf_record_header(record->bytes).type;
+    if (!source)
+        access_watch_record(recorder->accesses, record);
     if (!source || waits_take(recorder, record, source))
         return;
     if (type == PERF_RECORD_LOST)
@@ -272,9 +278,11 @@ struct error *recorder_run_until(struct recorder *recorder, uint64_t deadline, i
         uint64_t until = deadline < recorder->next_flush ? deadline : recorder->next_flush;
         uint64_t next_poll = waits_work(recorder);
         until = next_poll < until ? next_poll : until;
+        until = access_watch_deadline(recorder->accesses, now, until);
         wait_for_records(recorder, polled.items, now, tracker_work(recorder->tracker) ? 0 : until);
         recorder_drain(recorder);
         now = clock_now();
+        access_watch_work(recorder->accesses, now);
         struct error *err = now >= recorder->next_flush || writer_is_full(recorder->writer)
                                 ? flush(recorder, now)
                                 : NULL;
@@ -290,6 +298,7 @@ struct error *recorder_checkpoint(struct recorder *recorder) {
     uint64_t now = clock_now();
     waits_mark(recorder, recorder->is_sampling && !recorder->paused_since);
     waits_write_totals(recorder);
+    access_watch_settle(recorder->accesses);
     tracker_finish(recorder->tracker);
     accounts_write(recorder, now);
     return writer_flush(recorder->writer);
@@ -316,6 +325,7 @@ struct error *recorder_finish(struct recorder *recorder, const struct run_end *e
         !recorder->paused_since)
         recorder->usage.cpu_ns = least_cpu_ns;
     recorder_drain(recorder);
+    access_watch_settle(recorder->accesses);
     tracker_finish(recorder->tracker);
     write_loss_notes(recorder->writer, &recorder->sampler, &recorder->usage);
     accounts_write(recorder, now);

@@ -1,6 +1,7 @@
 /* Carries records from the rings through the tracker into the file, and keeps the accounts. */
 #pragma once
 
+#include "collect/access_watch.h"
 #include "collect/idle.h"
 #include "collect/sampler.h"
 #include "track/tracker.h"
@@ -9,8 +10,9 @@ struct recorder {
     struct sampler sampler;
     struct writer *writer;
     struct tracker *tracker;
-    struct waits *waits;     /* or NULL */
-    struct map late_threads; /* watched, though they may have inherited some events already */
+    struct waits *waits;           /* or NULL */
+    struct access_watch *accesses; /* or NULL */
+    struct map late_threads;       /* watched, though they may have inherited some events already */
 
     bool is_sampling;      /* from the start on, even while paused */
     uint64_t paused_since; /* or 0 */

@@ -24,6 +24,7 @@ static void set_common_fields(const struct sampler *sampler, struct perf_event_a
     attr->inherit = !plan_is_per_cpu(sampler->target.plan);
     attr->sample_id_all = 1;
     attr->sample_type |= ORDER_SAMPLE_FIELDS;
+    attr->sample_type |= events_have_addresses(&sampler->events) ? PERF_SAMPLE_ADDR : 0;
     attr->read_format = PERF_COUNT_FORMAT;
     perf_feature_use(&sampler->features, FEATURE_CLOCK, attr);
     perf_feature_use(&sampler->features, FEATURE_LOST_COUNT, attr);
@@ -65,6 +66,7 @@ static struct perf_event_attr task_attr(const struct sampler *sampler) {
     set_common_fields(sampler, &attr);
     attr.mmap = attr.comm = attr.task = 1;
     attr.context_switch = sampler->target.plan->follows_waits;
+    attr.mmap_data = events_have_addresses(&sampler->events);
     perf_feature_use(&sampler->features, FEATURE_INODES, &attr);
     perf_feature_use(&sampler->features, FEATURE_EXEC_FLAG, &attr);
     perf_feature_use(&sampler->features, FEATURE_BUILD_ID, &attr);
@@ -95,6 +97,8 @@ struct error *sampler_open(struct sampler *sampler, const struct plan *plan) {
     vec_for_each (event, &sampler->events) {
         event->flags |= plan_is_per_cpu(plan) ? EVENT_PER_CPU : 0;
         set_common_fields(sampler, &event->attr);
+        if (event->flags & EVENT_MEASURED_ADDRESSES)
+            event->attr.sample_type |= PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC;
         if (!event->frequency && !event->period) {
             event->frequency = sampler->frequency;
             event->period = plan->period;
@@ -112,14 +116,20 @@ struct error *sampler_open(struct sampler *sampler, const struct plan *plan) {
         set_common_fields(sampler, &sampler->switch_attr);
         set_stack_fields(sampler, &sampler->switch_attr);
     }
+    sampler->rings.order.samples_have_address = events_have_addresses(&sampler->events);
     vec_for_each (event, &sampler->events)
         set_stack_fields(sampler, &event->attr);
     return err;
 }
 
+static void close_event(struct open_event *open) {
+    file_close(&open->fd);
+    file_close(&open->leader_fd);
+}
+
 static void close_events_from(struct sampler *sampler, size_t first) {
     for (; sampler->open.len > first; sampler->open.len--)
-        close(vec_last(&sampler->open)->fd);
+        close_event(vec_last(&sampler->open));
 }
 
 void sampler_close(struct sampler *sampler) {
@@ -150,12 +160,15 @@ static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr
         (!opened.is_counted ||
          !event_on_cpu(&sampler->events.items[opened.event], opened.cpu, &attr)))
         return 0;
-    opened.fd =
-        perf_event_open(&attr, opened.tid ? (struct perf_scope){(int)opened.tid, (int)opened.cpu}
-                                          : cpu_target_scope(&sampler->target, opened.cpu));
+    struct perf_scope scope = opened.tid ? (struct perf_scope){(int)opened.tid, (int)opened.cpu}
+                                         : cpu_target_scope(&sampler->target, opened.cpu);
+    uint64_t leader = opened.event == TASK_EVENT
+                          ? 0
+                          : event_leader_on_cpu(&sampler->events.items[opened.event], opened.cpu);
+    opened.fd = perf_event_open_led(&attr, scope, leader, &opened.leader_fd);
     int ring = rings_fd(&sampler->rings, cpu_index, opened.event == TASK_EVENT);
     if (opened.fd < 0 || ioctl(opened.fd, PERF_EVENT_IOC_SET_OUTPUT, ring) != 0) {
-        file_close(&opened.fd);
+        close_event(&opened);
         return errno;
     }
     map_insert(&sampler->by_id, perf_event_read(opened.fd).id, NULL)->value = place;
@@ -164,7 +177,7 @@ static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr
         return 0;
     }
     opened.earlier = count_of(&sampler->open.items[place]);
-    close(sampler->open.items[place].fd);
+    close_event(&sampler->open.items[place]);
     sampler->open.items[place] = opened;
     return 0;
 }

@@ -16,7 +16,7 @@ enum {
 };
 
 struct open_event {
-    int fd;
+    int fd, leader_fd; /* the second is mostly -1 */
     uint32_t tid, cpu;
     uint8_t event;
     bool is_counted;           /* its CPU is among those sampled */

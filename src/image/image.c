@@ -72,7 +72,7 @@ static struct error *read_segment(struct reader *reader, uint64_t index) {
     uint64_t offset = cursor_uint(&in, word), address = cursor_uint(&in, word);
     cursor_skip(&in, word);
     uint64_t size = cursor_uint(&in, word);
-    cursor_skip(&in, word);
+    uint64_t memory_end = address + cursor_uint(&in, word);
     if (word == 4)
         flags = cursor_u32(&in);
     uint64_t alignment = cursor_uint(&in, word);
@@ -86,6 +86,7 @@ static struct error *read_segment(struct reader *reader, uint64_t index) {
         if (offset + size < offset || address + size < address)
             return error_new("one of its segments has an impossible size");
         vec_push(&image->segments, (struct segment){offset, address, size, (flags & PF_X) != 0});
+        image->memory_end = memory_end > image->memory_end ? memory_end : image->memory_end;
     } else if (type == PT_NOTE) {
         read_notes(reader, content.bytes, alignment);
     } else if (type == PT_GNU_EH_FRAME) {
@@ -206,6 +207,10 @@ void image_close(struct image *image) {
 
 const struct arch *image_arch(const struct image *image) {
     return image->arch;
+}
+
+uint64_t image_memory_end(const struct image *image) {
+    return image->memory_end;
 }
 
 const segment_vec *image_segments(const struct image *image) {

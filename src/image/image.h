@@ -45,6 +45,8 @@ void image_close(struct image *image);
 
 const struct arch *image_arch(const struct image *image);
 const segment_vec *image_segments(const struct image *image);
+/* The address after all that it loads, with the zeroed data that the file leaves out. */
+uint64_t image_memory_end(const struct image *image);
 /* Cheap: IDENTITY_NONE if the file has no build ID. */
 struct identity image_build_id(const struct image *image);
 /* The build ID, or else a hash, which reads the whole file. */

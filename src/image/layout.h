@@ -25,6 +25,7 @@ struct image {
     struct span bytes;
     const struct arch *arch;
     uint64_t entry;
+    uint64_t memory_end;
     segment_vec segments;
     struct span gnu_build_id, go_build_id;
 

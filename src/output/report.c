@@ -1,6 +1,7 @@
 #include "output/report.h"
 
 #include "output/flat_view.h"
+#include "output/memory_view.h"
 #include "output/run_facts.h"
 #include "output/summary_view.h"
 #include "output/tree_view.h"
@@ -13,6 +14,8 @@
     VIEW("tree", tree_text, tree_rows)                                                             \
     VIEW("callers", callers_text, callers_rows, .needs_code = true)                                \
     VIEW("waits", waits_text, waits_rows, .check = waits_view_check, .event = EVENT_WALL)          \
+    VIEW("memory", memory_text, memory_rows, .check = memory_check)                                \
+    VIEW("sharing", sharing_text, sharing_rows, .check = memory_check)                             \
     VIEW("uarch", uarch_text, uarch_rows, .check = uarch_check)
 
 #define AS_VIEW(...) {__VA_ARGS__},

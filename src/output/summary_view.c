@@ -3,6 +3,7 @@
 #include "analysis/hot_path.h"
 #include "analysis/waits.h"
 #include "output/flat_view.h"
+#include "output/memory_view.h"
 #include "output/run_facts.h"
 #include "output/shorten.h"
 #include "output/uarch_view.h"
@@ -218,6 +219,8 @@ static struct error *print_summary(const struct report *report, const struct ter
     bool has_source = false;
     struct error *err =
         selection->total.samples ? print_findings(report, terminal, closing, &has_source) : NULL;
+    if (selection->total.samples)
+        print_memory_summary(report, terminal);
     print_caveats(terminal, report->caveats);
     if (selection->total.samples)
         print_next(terminal, report, closing, has_source);

@@ -212,6 +212,10 @@ struct error *profile_add(struct profile *profile, struct recording *recording, 
         .frame = (uint32_t)profile->frames.len,
         .stack = (uint32_t)profile->stacks.len - STACK_END_COUNT,
     };
+    input->thread_shift = shift.thread;
+    input->frame_shift = shift.frame;
+    input->stack_shift = shift.stack;
+    input->module_shift = (uint32_t)profile->modules.len;
     add_threads(profile, recording);
     profile_add_frames(profile, recording);
     add_stacks(profile, recording, shift);

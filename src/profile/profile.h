@@ -11,6 +11,8 @@ struct input {
     struct recording *recording;
     uint32_t host; /* in `hosts` */
     size_t first_sample, sample_count;
+    /* What to add to the numbers in its accesses and bursts to get the profile's. */
+    uint32_t thread_shift, frame_shift, stack_shift, module_shift;
     uint8_t events[EVENT_LIMIT]; /* the profile's number for each of the recording's events */
 };
 

@@ -35,6 +35,11 @@ enum event_flag {
     EVENT_ESTIMATED = 1 << 4,
     EVENT_PER_CPU = 1 << 5,    /* the period runs on from task to task, so short ones are seen */
     EVENT_SOME_CORES = 1 << 6, /* only one kind of a hybrid processor's cores has it */
+    /* Its samples have memory accesses beside them. */
+    EVENT_ESTIMATED_ADDRESSES = 1 << 12,
+    EVENT_MEASURED_ADDRESSES = 1 << 13,
+    EVENT_FAULT_ADDRESSES = 1 << 14,
+    EVENT_ANY_ADDRESSES = 7 << 12,
 };
 
 struct event_info {

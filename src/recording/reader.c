@@ -186,6 +186,7 @@ static void (*const record_readers[])(struct reader *, struct cursor *) = {
     [RECORD_USAGE] = read_usage,     [RECORD_NOTE] = read_note,
     [RECORD_LOCK] = read_lock,       [RECORD_WAIT_TOTALS] = read_wait_totals,
     [RECORD_END] = read_end,         [RECORD_NAMES] = read_names,
+    [RECORD_BURSTS] = read_bursts,
 };
 
 /* False if one of them is not valid. */
@@ -291,6 +292,8 @@ void recording_free(struct recording *recording) {
         recording->frames.items,
         recording->stacks.items,
         recording->attachments.items,
+        recording->accesses.items,
+        recording->bursts.items,
         recording->raw_stack_chunks.items,
         samples->time,
         samples->thread,
@@ -302,6 +305,7 @@ void recording_free(struct recording *recording) {
     for (size_t i = 0; i < ARRAY_LEN(blocks); i++)
         free(blocks[i]);
     wait_totals_free(&recording->wait_totals);
+    interner_free(&recording->mapped_paths);
     arena_free(&recording->arena);
     free(recording);
 }

@@ -38,8 +38,13 @@ struct reader {
 uint32_t reader_event(struct reader *reader, uint64_t id);
 uint32_t reader_thread(struct reader *reader, uint64_t id);
 uint32_t reader_module(struct reader *reader, uint64_t id);
+uint32_t reader_frame(struct reader *reader, uint64_t id);
+uint32_t reader_stack(struct reader *reader, uint64_t id);
 
 /* Each fails the cursor if the record is not valid. */
 void read_frames(struct reader *reader, struct cursor *in);
 void read_stacks(struct reader *reader, struct cursor *in);
 void read_samples(struct reader *reader, struct cursor *in);
+void read_bursts(struct reader *reader, struct cursor *in);
+/* The trailing column of the samples that were just read. */
+void read_accesses(struct reader *reader, struct cursor *in, size_t first_sample);

@@ -62,7 +62,7 @@ void read_frames(struct reader *reader, struct cursor *in) {
     close_table(&table, in);
 }
 
-static uint32_t frame_index(struct reader *reader, uint64_t id) {
+uint32_t reader_frame(struct reader *reader, uint64_t id) {
     uint32_t index = id_map_find(&reader->frames, id);
     if (index != NO_INDEX)
         return index;
@@ -88,17 +88,17 @@ void read_stacks(struct reader *reader, struct cursor *in) {
     for (size_t row = 0; row < table.rows; row++) {
         uint64_t parent = table.first_id + row - 1 - next_number(&table, STACK_PARENT);
         add_stack(reader, id_map_find(&reader->stacks, parent),
-                  frame_index(reader, next_id(&table, STACK_FRAME)));
+                  reader_frame(reader, next_id(&table, STACK_FRAME)));
     }
     close_table(&table, in);
 }
 
-static uint32_t stack_index(struct reader *reader, uint64_t id) {
+uint32_t reader_stack(struct reader *reader, uint64_t id) {
     uint32_t index = id_map_find(&reader->stacks, id);
     if (index != NO_INDEX && index >= STACK_END_COUNT)
         return index;
     if (!reader->stacks.stand_in) {
-        add_stack(reader, STACK_DAMAGED, frame_index(reader, UINT64_MAX));
+        add_stack(reader, STACK_DAMAGED, reader_frame(reader, UINT64_MAX));
         reader->stacks.stand_in = (uint32_t)reader->depths.len;
     }
     return reader->stacks.stand_in - 1;
@@ -139,7 +139,7 @@ void read_samples(struct reader *reader, struct cursor *in) {
         samples->thread[at] = reader_thread(reader, next_number(&table, SAMPLE_THREAD));
         samples->cpu[at] = (uint16_t)next_number(&table, SAMPLE_CPU);
         samples->event[at] = (uint8_t)reader_event(reader, next_number(&table, SAMPLE_EVENT));
-        samples->stack[at] = stack_index(reader, next_id(&table, SAMPLE_STACK));
+        samples->stack[at] = reader_stack(reader, next_id(&table, SAMPLE_STACK));
         uint64_t weight = next_number(&table, SAMPLE_WEIGHT);
         if (weight && !samples->weight)
             add_weight_column(recording);
@@ -148,4 +148,8 @@ void read_samples(struct reader *reader, struct cursor *in) {
                 weight ? weight : recording->events.items[samples->event[at]].period;
     }
     close_table(&table, in);
+    struct cursor accesses = cursor_of(in->left ? cursor_blob(in) : (struct span){0});
+    read_accesses(reader, &accesses, samples->len - table.rows);
+    if (accesses.failed)
+        cursor_fail(in);
 }

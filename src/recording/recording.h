@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "recording/access.h"
 #include "recording/facts.h"
 #include "recording/format.h"
 #include "recording/names.h"
@@ -68,6 +69,9 @@ struct recording {
     struct samples samples;
     VEC(struct lock_info) locks;
     struct wait_totals wait_totals;
+    access_vec accesses; /* those of samples are in the order of the samples */
+    VEC(struct burst) bursts;
+    struct interner mapped_paths; /* of the accesses */
     VEC(struct attachment) attachments;
     VEC(struct span) raw_stack_chunks;
 

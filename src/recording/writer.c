@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/map.h"
+#include "recording/access.h"
 #include "recording/chunk.h"
 #include "recording/fields.h"
 #include "recording/raw_stack.h"
@@ -18,6 +19,11 @@ struct table {
     uint32_t first_id, rows;
     struct buffer columns[SAMPLE_COLUMNS];
     uint64_t state[SAMPLE_COLUMNS]; /* of each column's encoding */
+
+    /* Of samples: a trailing column that has only the rows with an access. */
+    struct buffer accesses;
+    uint32_t row_after_access;
+    uint64_t last_address;
 };
 
 struct writer {
@@ -31,6 +37,7 @@ struct writer {
     u64_vec periods; /* by event */
     uint32_t processes, threads, modules;
     struct table frames, stacks, samples;
+    struct buffer bursts; /* they wait for the tables that they refer to */
     size_t remembered;
     struct map frame_ids;
     struct stack_ids stack_ids;
@@ -52,6 +59,8 @@ static void free_tables(struct writer *writer) {
         buffer_free(&writer->stacks.columns[i]);
         buffer_free(&writer->samples.columns[i]);
     }
+    buffer_free(&writer->samples.accesses);
+    buffer_free(&writer->bursts);
     writer->frames = writer->samples = (struct table){0};
     writer->stacks = (struct table){.first_id = STACK_END_COUNT};
 }
@@ -226,6 +235,17 @@ void writer_sample(struct writer *writer, const struct sample *sample) {
     add_number(table, SAMPLE_WEIGHT, writer->periods.items[sample->event] ? 0 : sample->weight);
 }
 
+void writer_access(struct writer *writer, const struct access *access) {
+    struct table *table = &writer->samples;
+    buffer_add_uleb(&table->accesses, table->rows - table->row_after_access);
+    table->row_after_access = table->rows + 1;
+    access_encode(access, &table->last_address, &table->accesses);
+}
+
+void writer_burst(struct writer *writer, const struct burst *burst, const struct access *hits) {
+    burst_encode(burst, hits, &writer->bursts);
+}
+
 void writer_raw_stack(struct writer *writer, const struct raw_stack *raw) {
     raw_stack_encode(raw, &writer->payload);
     chunk_add_record(&writer->raw_stacks, RECORD_RAW_STACK, buffer_span(&writer->payload));
@@ -243,6 +263,9 @@ static void end_table(struct writer *writer, enum record_kind kind, struct table
         table->columns[i].len = 0;
         table->state[i] = 0;
     }
+    if (table->accesses.len)
+        buffer_add_blob(&writer->payload, buffer_span(&table->accesses));
+    table->last_address = table->accesses.len = table->row_after_access = 0;
     end_record(writer, kind);
     table->first_id += table->rows;
     table->rows = 0;
@@ -257,6 +280,9 @@ struct error *writer_flush(struct writer *writer) {
     end_table(writer, RECORD_FRAMES, &writer->frames, FRAME_COLUMNS);
     end_table(writer, RECORD_STACKS, &writer->stacks, STACK_COLUMNS);
     end_table(writer, RECORD_SAMPLES, &writer->samples, SAMPLE_COLUMNS);
+    if (writer->bursts.len)
+        chunk_add_record(&writer->chunk, RECORD_BURSTS, buffer_span(&writer->bursts));
+    writer->bursts.len = 0;
 
     AUTO(buffer_free) struct buffer out = {0};
     if (!writer->file_size)

@@ -6,6 +6,8 @@
 #include "recording/waits.h"
 #include "unwind/stack_end.h"
 
+struct access;
+struct burst;
 struct raw_stack;
 struct writer;
 
@@ -35,6 +37,9 @@ void writer_prefetch_frame(const struct writer *writer, uint32_t module, uint64_
 /* The stack that has `frame` on top of `parent`, which is a stack or an enum stack_end. */
 uint32_t writer_stack(struct writer *writer, uint32_t parent, uint32_t frame);
 void writer_sample(struct writer *writer, const struct sample *sample);
+/* Belongs to the next sample. */
+void writer_access(struct writer *writer, const struct access *access);
+void writer_burst(struct writer *writer, const struct burst *burst, const struct access *hits);
 void writer_raw_stack(struct writer *writer, const struct raw_stack *raw);
 
 void writer_lock(struct writer *writer, const struct lock_info *lock);

@@ -3,6 +3,7 @@
 #include "symbols/debug_server.h"
 #include "symbols/embed.h"
 #include "symbols/finish_stacks.h"
+#include "symbols/label_data.h"
 #include "symbols/names_builder.h"
 
 #include <pthread.h>
@@ -172,6 +173,7 @@ void resolve(struct recording *recording, const struct resolve_options *options)
     plan_jobs(&resolver);
     run_jobs(&resolver);
     embed_hot_code(recording, opened, options);
+    label_data(recording, opened, options, resolver.server);
     for (size_t i = 0; i < recording->modules.len; i++)
         module_symbols_close(opened[i]);
     debug_server_free(resolver.server);

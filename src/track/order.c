@@ -98,10 +98,12 @@ void order_drain(struct order *order, void (*take)(void *context, const struct o
     for (size_t due = read_heads(order); due;) {
         struct ring *ring = &order->rings.items[order->heap.items[0]];
         struct perf_event_header header = perf_record_header(word_at(ring, ring->tail));
+        uint64_t id_after =
+            header.type == PERF_RECORD_SAMPLE && order->samples_have_address ? 16 : 8;
         take(context, &(struct ordered_record){
                           .bytes = record_bytes(order, ring, header.size),
                           .time = ring->next_time,
-                          .event_id = number_at(ring, time_position(ring, header) + 8),
+                          .event_id = number_at(ring, time_position(ring, header) + id_after),
                           .ring = order->heap.items[0],
                       });
         bool was_due = ring->tail < ring->first_head;

@@ -10,7 +10,8 @@
 #include "track/perf_record.h"
 
 /* The fields that every event of these rings must sample, so that the time and the id have one
- * place in all records. Of those that come before them, none may be added. */
+ * place in all records. Of those that come before them, only the address may be added, and then to
+ * all events. */
 #define ORDER_SAMPLE_FIELDS                                                                        \
     (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU)
 
@@ -33,6 +34,7 @@ struct order {
     VEC(struct ring) rings;
     u32_vec heap;
     uint8_t *unwrapped;
+    bool samples_have_address; /* between their time and their id */
 };
 
 /* Hands on the records that the rings hold now, and frees their room. */

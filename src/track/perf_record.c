@@ -55,6 +55,10 @@ bool perf_parse_sample(struct span record, const struct perf_event_attr *attr,
     if (fields & PERF_SAMPLE_RAW)
         cursor_skip(&in, cursor_u32(&in));
     parse_user_side(&in, attr, sample);
+    /* The structured weight has the access's latency in its low half. */
+    sample->latency =
+        (uint32_t)field_if(&in, fields & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
+    sample->data_source = field_if(&in, fields & PERF_SAMPLE_DATA_SRC);
     return !in.failed;
 }
 
@@ -88,7 +92,8 @@ bool perf_parse_map(struct span record, struct map_event *event) {
         cursor_skip(&in, 8); /* protection and flags */
     }
     event->path = cursor_string(&in);
-    return !in.failed && !(header.misc & PERF_RECORD_MISC_MMAP_DATA);
+    event->is_data = header.misc & PERF_RECORD_MISC_MMAP_DATA;
+    return !in.failed;
 }
 
 bool perf_parse_name(struct span record, struct name_event *event) {

@@ -22,15 +22,18 @@ struct perf_sample {
     struct span registers;
     struct span stack;
     bool stack_filled;
+    uint32_t latency;     /* of a memory access, in cycles */
+    uint64_t data_source; /* a union perf_mem_data_src */
 };
 
-/* Executable memory appeared. The kernel names the file by either `build_id` or `inode`. */
+/* Memory appeared. The kernel names the file by either `build_id` or `inode`. */
 struct map_event {
     uint32_t pid, tid;
     uint64_t start, size, offset;
     const char *path; /* within the process's own root */
     struct identity build_id;
     uint64_t device, inode, generation;
+    bool is_data; /* it is not executable */
 };
 
 struct name_event {
@@ -55,7 +58,6 @@ struct kernel_code_event {
 /* Each takes a whole record with its header, points into it, and is false if it is malformed. */
 bool perf_parse_sample(struct span record, const struct perf_event_attr *attr,
                        struct perf_sample *sample);
-/* Also false for memory that is not executable. */
 bool perf_parse_map(struct span record, struct map_event *event);
 bool perf_parse_name(struct span record, struct name_event *event);
 bool perf_parse_task(struct span record, struct task_event *event);

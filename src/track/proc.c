@@ -100,14 +100,15 @@ bool proc_thread_name(uint32_t pid, uint32_t tid, char name[THREAD_NAME_SIZE]) {
 }
 
 /* A line is "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH". */
-static bool parse_executable_mapping(char *line, struct map_event *event) {
+static bool parse_mapping(char *line, struct map_event *event) {
     char *at = line;
     event->start = strtoull(at, &at, 16);
     if (*at != '-')
         return false;
     event->size = strtoull(at + 1, &at, 16) - event->start;
-    if (strnlen(at, 5) < 5 || at[3] != 'x')
+    if (strnlen(at, 5) < 5)
         return false;
+    event->is_data = at[3] != 'x';
     event->offset = strtoull(at + 5, &at, 16);
     unsigned major = (unsigned)strtoul(at, &at, 16);
     if (*at != ':')
@@ -132,7 +133,7 @@ static bool scan_thread(uint32_t pid, uint32_t tid,
     bool any = false;
     for (size_t room = 0; getline(&line, &room, maps) > 0; any = true) {
         struct map_event event = {.pid = pid, .tid = tid};
-        if (parse_executable_mapping(line, &event))
+        if (parse_mapping(line, &event))
             take(context, &event);
     }
     fclose(maps);

@@ -7,6 +7,7 @@ static void process_free(struct process *process) {
         free(entry->pointer);
     map_free(&process->threads);
     address_space_free(&process->space);
+    address_space_free(&process->data);
     free(process);
 }
 
@@ -74,6 +75,9 @@ void processes_fork(struct processes *table, const struct task_event *event) {
     if (parent)
         vec_for_each (mapping, &parent->space.mappings)
             vec_push(&child->space.mappings, *mapping);
+    if (parent)
+        vec_for_each (mapping, &parent->data.mappings)
+            vec_push(&child->data.mappings, *mapping);
     begin_thread(table, child, event->tid, name);
 }
 

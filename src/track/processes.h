@@ -19,6 +19,7 @@ struct process {
     struct map threads; /* by tid */
     size_t running_threads;
     struct address_space space;
+    struct address_space data; /* empty unless data is followed; see data_space.h */
     struct stack_holes holes;
     struct tracked_module *anonymous; /* or NULL */
     bool is_stale;                    /* records about it may be missing */

@@ -1,6 +1,7 @@
 #include "track/tracker.h"
 
 #include "base/clock.h"
+#include "track/data_space.h"
 #include "track/jit_symbols.h"
 #include "track/pidless.h"
 #include "track/processes.h"
@@ -22,11 +23,15 @@ struct tracker {
     u32_vec unadopted;
     struct pidless pidless;
     struct processes stand_ins; /* by enum pidless_kind */
+    const struct arch *kernel_arch;
+    bool follows_data;
+    struct mapping_names mapping_names;
 };
 
 struct tracker *tracker_new(struct writer *writer, const struct tracker_options *options) {
     struct tracker *tracker = memory_new(1, sizeof *tracker);
     tracker->writer = writer;
+    tracker->kernel_arch = options->kernel_arch;
     tracker->modules = (struct modules){
         .writer = writer, .hold_files = options->hold_files, .is_frugal = options->is_frugal};
     tracker->stacks = sample_stacks_new(&tracker->modules, options);
@@ -41,6 +46,7 @@ void tracker_free(struct tracker *tracker) {
     processes_free(&tracker->stand_ins);
     vec_free(&tracker->unadopted);
     vec_free(&tracker->pidless.functions);
+    mapping_names_free(&tracker->mapping_names);
     modules_free(&tracker->modules);
     free(tracker);
 }
@@ -58,6 +64,10 @@ static void follow_mapping(void *context, const struct map_event *event) {
     if (strcmp(event->path, "[vsyscall]") == 0)
         return; /* in every process, and no code of its own */
     struct process *process = processes_get(&tracker->processes, event->pid);
+    if (tracker->follows_data)
+        data_space_map(process, &tracker->mapping_names, event);
+    if (event->is_data)
+        return;
     if (jit_is_dump(event->path)) {
         jit_symbols_add_dump(anonymous_module(tracker, process)->jit, event);
         return;
@@ -145,7 +155,7 @@ static bool begins_a_program(void *pid, struct span record) {
 static void forget_if_ahead(struct tracker *tracker, struct process *process) {
     if (!tracker->ahead || !order_any_pending(tracker->ahead, begins_a_program, &process->pid))
         return;
-    process->space.mappings.len = 0;
+    process->space.mappings.len = process->data.mappings.len = 0;
     process->name[0] = '\0';
     for (struct map_entry *entry = NULL; (entry = map_next(&process->threads, entry));)
         ((struct thread *)entry->pointer)->name[0] = '\0';
@@ -156,7 +166,7 @@ void tracker_adopt(struct tracker *tracker, uint32_t pid) {
     process->is_stale = false;
     /* What was known may be of a program that the process has since left. Better no mapping than
      * a wrong one. */
-    process->space.mappings.len = 0;
+    process->space.mappings.len = process->data.mappings.len = 0;
     struct proc_status status;
     if (!proc_read_status(pid, &status))
         return;
@@ -228,7 +238,7 @@ static struct thread *stand_in(struct tracker *tracker, enum pidless_kind kind) 
     return thread;
 }
 
-static struct thread *sampled_thread(struct tracker *tracker, const struct perf_sample *taken) {
+struct thread *tracker_thread(struct tracker *tracker, const struct perf_sample *taken) {
     enum pidless_kind kind = pidless_classify(&tracker->pidless, taken);
     if (kind != HAS_PID)
         return stand_in(tracker, kind);
@@ -242,7 +252,7 @@ static struct thread *sampled_thread(struct tracker *tracker, const struct perf_
 
 void tracker_place(struct tracker *tracker, const struct perf_sample *taken,
                    struct sample *sample) {
-    struct thread *thread = sampled_thread(tracker, taken);
+    struct thread *thread = tracker_thread(tracker, taken);
     tracker->latest_time = taken->time;
     sample->thread = thread_record(thread, tracker->writer);
     sample->stack = sample_stacks_record(tracker->stacks, thread->process, taken, sample);
@@ -280,6 +290,18 @@ bool tracker_module_below(struct tracker *tracker, uint32_t pid, uint64_t addres
         return true;
     }
     return false;
+}
+
+void tracker_follow_data(struct tracker *tracker) {
+    tracker->follows_data = true;
+}
+
+struct modules *tracker_modules(struct tracker *tracker) {
+    return &tracker->modules;
+}
+
+const struct arch *tracker_kernel_arch(const struct tracker *tracker) {
+    return tracker->kernel_arch;
 }
 
 bool tracker_work(struct tracker *tracker) {

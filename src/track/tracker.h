@@ -32,6 +32,13 @@ uint32_t tracker_process_id(struct tracker *tracker, uint32_t pid);
 bool tracker_module_below(struct tracker *tracker, uint32_t pid, uint64_t address, uint64_t *module,
                           uint64_t *own_address);
 
+/* From now on it keeps the mappings of data too. */
+void tracker_follow_data(struct tracker *tracker);
+/* The thread that was sampled, with its process read from /proc if that is needed. */
+struct thread *tracker_thread(struct tracker *tracker, const struct perf_sample *taken);
+struct modules *tracker_modules(struct tracker *tracker);
+const struct arch *tracker_kernel_arch(const struct tracker *tracker);
+
 /* Learns of a process that is already running from /proc. */
 void tracker_adopt(struct tracker *tracker, uint32_t pid);
 /* Lets the tracker see, in the records that are still to come, when /proc is too far ahead of the

@@ -1,0 +1,130 @@
+#include "analysis/data_objects.h"
+
+#include "base/file.h"
+
+#include <inttypes.h>
+
+uint64_t profile_address_flags(const struct profile *profile) {
+    uint64_t flags = 0;
+    vec_for_each (event, &profile->events)
+        flags |= event->info.flags & EVENT_ANY_ADDRESSES;
+    return flags;
+}
+
+bool selection_filter_passes(const struct selection *selection, size_t sample) {
+    struct selection of_its_event = *selection;
+    of_its_event.event = selection->profile->samples.event[sample];
+    return selection_has(&of_its_event, sample);
+}
+
+static const char *module_name(const struct data_objects *data, const struct touch *touch) {
+    const struct profile *profile = data->profile;
+    uint32_t module =
+        touch->access->holder.owner + profile->inputs.items[touch->input].module_shift;
+    return profile_string(profile, profile->modules.items[module].name);
+}
+
+static void add_name(const struct data_objects *data, const struct touch *touch,
+                     struct buffer *name) {
+    const struct holder *holder = &touch->access->holder;
+    if (holder->kind == HOLDER_GLOBAL && touch->label->variable)
+        buffer_add_text(name, touch_string(data, touch, touch->label->variable));
+    else if (holder->kind == HOLDER_GLOBAL)
+        buffer_printf(name, "[unnamed data of %s]", module_name(data, touch));
+    else if (holder->kind == HOLDER_STACK)
+        buffer_add_text(name, "[stack]");
+    else if (holder->kind == HOLDER_THREAD_LOCAL)
+        buffer_add_text(name, "[thread-local data]");
+    else if (*holder->path || holder->kind == HOLDER_HEAP)
+        buffer_add_text(name, holder->path);
+    else
+        buffer_printf(name, "[anonymous mapping at 0x%" PRIx64 "]",
+                      touch->access->address - holder->offset);
+}
+
+/* Static variables of one name are different objects. */
+static uint64_t identity_of(struct data_objects *data, const struct touch *touch) {
+    const struct holder *holder = &touch->access->holder;
+    if (holder->kind == HOLDER_HEAP)
+        return allocation_site_of(
+            &data->sites, holder->owner + data->profile->inputs.items[touch->input].stack_shift);
+    if (holder->kind != HOLDER_GLOBAL)
+        return 0;
+    const char *module = module_name(data, touch);
+    return hash_bytes(module, strlen(module), touch->label->variable_start);
+}
+
+static uint32_t object_of(struct data_objects *data, const struct touch *touch,
+                          struct buffer *name) {
+    const struct holder *holder = &touch->access->holder;
+    if (holder->kind == HOLDER_UNKNOWN)
+        return NO_OBJECT;
+    name->len = 0;
+    add_name(data, touch, name);
+    uint64_t identity = identity_of(data, touch);
+    uint64_t key =
+        hash_bytes(buffer_string(name), name->len, hash_u64(identity) + holder->kind) >> 1;
+    bool is_new, is_global = holder->kind == HOLDER_GLOBAL;
+    struct map_entry *entry = map_insert(&data->by_key, key, &is_new);
+    if (is_new) {
+        entry->value = data->objects.len;
+        vec_push(&data->objects, (struct data_object){
+                                     .kind = holder->kind,
+                                     .name = arena_string(&data->arena, buffer_string(name)),
+                                     .is_catch_all = holder->kind == HOLDER_MAPPING ||
+                                                     holder->kind == HOLDER_THREAD_LOCAL ||
+                                                     (is_global && !touch->label->variable),
+                                     .site = (uint32_t)identity,
+                                 });
+    }
+    struct data_object *object = &data->objects.items[entry->value];
+    uint64_t size = is_global ? touch->label->variable_size : holder->size;
+    object->size = size > object->size ? size : object->size;
+    data->heap_not_followed |=
+        holder->kind == HOLDER_MAPPING && touch->access->flags & ACCESS_HEAP_NOT_FOLLOWED;
+    return (uint32_t)entry->value;
+}
+
+static void add_touches(struct data_objects *data, uint32_t number) {
+    const struct input *input = &data->profile->inputs.items[number];
+    const access_vec *accesses = &input->recording->accesses;
+    AUTO(buffer_free) struct buffer name = {0};
+    data_labels_load(&data->labels.items[number], input->recording);
+    vec_push(&data->first_touch, data->touches.len);
+    for (size_t i = 0; i < accesses->len; i++) {
+        const struct access *access = &accesses->items[i];
+        struct touch touch = {
+            .access = access,
+            .label = &data->labels.items[number].labels.items[i],
+            .sample =
+                access->sample == NO_SAMPLE ? NO_SAMPLE : input->first_sample + access->sample,
+            .input = number,
+            .frame = access->code + input->frame_shift,
+        };
+        touch.object = object_of(data, &touch, &name);
+        vec_push(&data->touches, touch);
+    }
+}
+
+void data_objects_make(const struct profile *profile, struct data_objects *data) {
+    *data = (struct data_objects){profile, .sites = {profile}};
+    vec_resize(&data->labels, profile->inputs.len);
+    for (uint32_t i = 0; i < profile->inputs.len; i++)
+        add_touches(data, i);
+    allocation_sites_name(&data->sites);
+    vec_for_each (object, &data->objects)
+        if (object->kind == HOLDER_HEAP)
+            object->name = data->sites.sites.items[object->site].name;
+}
+
+void data_objects_free(struct data_objects *data) {
+    vec_for_each (labels, &data->labels)
+        data_labels_free(labels);
+    vec_free(&data->labels);
+    vec_free(&data->objects);
+    vec_free(&data->touches);
+    vec_free(&data->first_touch);
+    allocation_sites_free(&data->sites);
+    map_free(&data->by_key);
+    arena_free(&data->arena);
+}

@@ -1,0 +1,6 @@
+#include "cli/event_options.h"
+
+/* A disassembler would double the size of the collector. */
+site_decoder *access_site_decoder(void) {
+    return NULL;
+}

@@ -1,0 +1,6 @@
+#include "cli/event_options.h"
+#include "symbols/x86_access.h"
+
+site_decoder *access_site_decoder(void) {
+    return x86_access_site;
+}

@@ -1,0 +1,201 @@
+#include "collect/access_watch.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "collect/setup_notes.h"
+#include "collect/system.h"
+#include "track/processes.h"
+
+#include <errno.h>
+#include <linux/hw_breakpoint.h>
+#include <sys/ioctl.h>
+
+/* A hit costs the thread some 10 microseconds, so these keep bursts to about 2% of its time. */
+#define BURST_INTERVAL (20 * MILLISECOND)
+#define BURST_PATIENCE (200 * MILLISECOND)
+#define DRAIN_INTERVAL (10 * MILLISECOND)
+
+enum {
+    BURST_HITS = 48,
+    FEWEST_HITS = 8,
+    SAMPLES_BETWEEN_BURSTS = 24,
+    SAMPLES_BEFORE_FIRST_BURST = 6,
+    SAMPLES_OF_PATIENCE = 16, /* of the watched thread, after which the code has moved on */
+    /* Without a burst such an instruction has no object; any other lacks only its pattern. */
+    OVERWRITER_PRIORITY = 8,
+};
+
+struct target {
+    struct known_site *known; /* NULL for none */
+    uint64_t instruction;
+    uint32_t tid, cpu;
+    double urgency;
+};
+
+struct access_watch {
+    const struct sampler *sampler;
+    struct writer *writer;
+    struct access_finder finder;
+    uint64_t time_shift; /* from the samples' clock to the recording's */
+    bool is_refused;
+
+    struct target next;
+    uint64_t samples_until_next;
+
+    struct target watched;
+    struct perf_event_attr attr;
+    int fd; /* -1 between bursts */
+    uint64_t id, armed_at, samples_since_armed;
+    struct burst burst;
+    struct access hits[BURST_HITS];
+};
+
+struct access_watch *access_watch_new(const struct sampler *sampler, struct tracker *tracker,
+                                      struct writer *writer, site_decoder *decode) {
+    if (!events_have_addresses(&sampler->events))
+        return NULL;
+    struct access_watch *watch = memory_new(1, sizeof *watch);
+    *watch = (struct access_watch){sampler,
+                                   writer,
+                                   {tracker, decode},
+                                   .fd = -1,
+                                   .samples_until_next = SAMPLES_BEFORE_FIRST_BURST};
+    tracker_follow_data(tracker);
+    return watch;
+}
+
+void access_watch_free(struct access_watch *watch) {
+    if (!watch)
+        return;
+    file_close(&watch->fd);
+    access_finder_free(&watch->finder);
+    free(watch);
+}
+
+static void consider(struct access_watch *watch, const struct found_access *found,
+                     const struct perf_sample *sample) {
+    struct known_site *known = found->known;
+    known->unwatched++;
+    double urgency = found->access.basis == ACCESS_OVERWRITTEN
+                         ? (double)known->unwatched * OVERWRITER_PRIORITY
+                         : (double)known->unwatched / (1 + known->bursts);
+    bool is_worth_it = known->unwatched > 1 && found->access.holder.kind != HOLDER_STACK;
+    if (is_worth_it && urgency >= watch->next.urgency)
+        watch->next = (struct target){known, found->instruction, sample->tid, sample->cpu, urgency};
+}
+
+void access_watch_sample(struct access_watch *watch, const struct perf_sample *sample,
+                         uint8_t event, uint64_t time) {
+    if (!watch)
+        return;
+    uint64_t flags = watch->sampler->events.items[event].flags;
+    watch->time_shift = sample->time - time;
+    if (flags & (EVENT_ESTIMATED_ADDRESSES | EVENT_MEASURED_ADDRESSES)) {
+        watch->samples_until_next -= watch->samples_until_next > 0;
+        watch->samples_since_armed += sample->tid == watch->watched.tid;
+    }
+    struct found_access found;
+    if (!access_of_sample(&watch->finder, sample, flags, &found))
+        return;
+    writer_access(watch->writer, &found.access);
+    if (found.known)
+        consider(watch, &found, sample);
+}
+
+void access_watch_record(struct access_watch *watch, const struct ordered_record *record) {
+    struct perf_sample hit;
+    if (!watch || watch->fd < 0 || record->event_id != watch->id ||
+        watch->burst.hit_count == BURST_HITS ||
+        perf_record_header(record->bytes).type != PERF_RECORD_SAMPLE ||
+        !perf_parse_sample(record->bytes, &watch->attr, &hit) ||
+        !access_of_hit(&watch->finder, &hit, &watch->watched.known->site,
+                       &watch->hits[watch->burst.hit_count]))
+        return;
+    if (watch->burst.hit_count++)
+        return;
+    watch->burst.time = hit.time - watch->time_shift;
+    watch->burst.thread = thread_record(tracker_thread(watch->finder.tracker, &hit), watch->writer);
+}
+
+void access_watch_settle(struct access_watch *watch) {
+    if (!watch || watch->fd < 0)
+        return;
+    file_close(&watch->fd);
+    if (watch->burst.hit_count < FEWEST_HITS)
+        return;
+    watch->watched.known->bursts++;
+    writer_burst(watch->writer, &watch->burst, watch->hits);
+}
+
+static struct perf_event_attr breakpoint_at(const struct sampler *sampler, uint64_t instruction) {
+    struct perf_event_attr attr = {
+        .type = PERF_TYPE_BREAKPOINT,
+        .bp_type = HW_BREAKPOINT_X,
+        .bp_addr = instruction,
+        .bp_len = sizeof(long),
+        .sample_period = 1,
+        .sample_type = ORDER_SAMPLE_FIELDS | PERF_SAMPLE_ADDR | PERF_SAMPLE_REGS_USER,
+        .sample_regs_user = system_kernel_arch()->perf_registers,
+        .read_format = PERF_COUNT_FORMAT,
+        .disabled = 1,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+        .sample_id_all = 1,
+    };
+    perf_feature_use(&sampler->features, FEATURE_CLOCK, &attr);
+    return attr;
+}
+
+/* Only on the CPU where the thread was last seen, since a ring takes the events of one CPU.
+ * Returns 0 or errno. */
+static int arm(struct access_watch *watch) {
+    const struct sampler *sampler = watch->sampler;
+    const struct target *target = &watch->watched;
+    size_t ring = 0;
+    while (ring + 1 < sampler->cpus.len && sampler->cpus.items[ring] != target->cpu)
+        ring++;
+    watch->attr = breakpoint_at(sampler, target->instruction);
+    watch->fd =
+        perf_event_open(&watch->attr, (struct perf_scope){(int)target->tid, (int)target->cpu});
+    if (watch->fd < 0)
+        return errno;
+    watch->id = perf_event_read(watch->fd).id;
+    if (ioctl(watch->fd, PERF_EVENT_IOC_SET_OUTPUT, rings_fd(&sampler->rings, ring, false)) == 0 &&
+        ioctl(watch->fd, PERF_EVENT_IOC_REFRESH, BURST_HITS) == 0)
+        return 0;
+    file_close(&watch->fd);
+    return ESRCH; /* the thread or the CPU has just gone */
+}
+
+static void begin_burst(struct access_watch *watch, uint64_t now) {
+    watch->watched = watch->next;
+    watch->next = (struct target){0};
+    watch->watched.known->unwatched = 0;
+    watch->burst = (struct burst){.loop = watch->watched.known->site.loop};
+    watch->armed_at = now;
+    watch->samples_since_armed = 0;
+    watch->samples_until_next = SAMPLES_BETWEEN_BURSTS;
+    int cause = arm(watch);
+    if (!cause || cause == ESRCH || watch->is_refused)
+        return;
+    watch->is_refused = true;
+    write_note(watch->writer, "no-breakpoints", "detach any debugger that holds the breakpoints",
+               "a breakpoint could not be set (%s), so some accesses lack an object or a pattern",
+               strerror(cause));
+}
+
+void access_watch_work(struct access_watch *watch, uint64_t now) {
+    if (!watch)
+        return;
+    if (watch->burst.hit_count == BURST_HITS || watch->samples_since_armed > SAMPLES_OF_PATIENCE ||
+        now > watch->armed_at + BURST_PATIENCE)
+        access_watch_settle(watch);
+    if (watch->fd < 0 && watch->next.known && !watch->samples_until_next &&
+        now >= watch->armed_at + BURST_INTERVAL)
+        begin_burst(watch, now);
+}
+
+uint64_t access_watch_deadline(const struct access_watch *watch, uint64_t now, uint64_t until) {
+    return watch && watch->finder.decode && now + DRAIN_INTERVAL < until ? now + DRAIN_INTERVAL
+                                                                         : until;
+}

@@ -1,0 +1,88 @@
+/* The memory accesses that stand beside samples, and the bursts in which one instruction was
+ * watched for some executions in a row. The numbers of these enums are stored in recordings. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/vec.h"
+
+enum {
+    CACHE_LINE = 64,
+    BURST_HIT_LIMIT = 1024,
+};
+
+/* Kinds of record, beside those in format.h. */
+enum {
+    RECORD_BURSTS = 16,
+    RECORD_DATA_LABELS = 36,
+};
+
+enum access_basis {
+    ACCESS_EXACT,          /* from the processor, a page fault or a breakpoint */
+    ACCESS_FROM_REGISTERS, /* as they were just after the instruction */
+    ACCESS_OVERWRITTEN,    /* no address: the instruction replaced a register that gave it */
+    ACCESS_UNCLEAR,        /* no address, and perhaps no access: it cannot be told what ran last */
+    ACCESS_BASES,
+};
+
+enum access_flag {
+    ACCESS_READS = 1 << 0,
+    ACCESS_WRITES = 1 << 1,
+    ACCESS_HEAP_NOT_FOLLOWED = 1 << 2, /* in its process */
+};
+
+enum holder_kind {
+    HOLDER_UNKNOWN,
+    HOLDER_GLOBAL, /* `owner` is a module, and `offset` an address as its symbols count */
+    HOLDER_HEAP,   /* `owner` is the stack that allocated the block */
+    HOLDER_STACK,
+    HOLDER_THREAD_LOCAL, /* its address is not known */
+    HOLDER_FILE,         /* `offset` is within the file */
+    HOLDER_MAPPING,      /* `path` is "", or the kernel's name for it, such as [heap] */
+    HOLDER_KINDS,
+};
+
+/* What held an address at the time. */
+struct holder {
+    enum holder_kind kind;
+    uint32_t owner;
+    const char *path;      /* "" or NULL where it has none */
+    uint64_t offset, size; /* within, and of, the block or the mapping */
+    uint64_t born;         /* tells apart the blocks that had one address */
+};
+
+#define NO_SAMPLE SIZE_MAX
+
+struct access {
+    size_t sample; /* set by the reader; NO_SAMPLE for a hit of a burst */
+    uint64_t address;
+    uint64_t source;  /* the kernel's perf_mem_data_src, or 0 */
+    uint32_t latency; /* in cycles, or 0 */
+    uint32_t code;    /* the frame of the instruction */
+    uint8_t basis, flags;
+    uint8_t size; /* 0 if not known */
+    struct holder holder;
+};
+
+static inline bool access_has_address(const struct access *access) {
+    return access->basis <= ACCESS_FROM_REGISTERS && access->holder.kind != HOLDER_THREAD_LOCAL;
+}
+
+/* What the loop around an instruction shows. */
+struct loop_traits {
+    bool chases;     /* the address comes from a load that feeds itself */
+    uint32_t copies; /* instructions that differ from it only in displacement, with itself */
+    uint64_t spread; /* from the least of their displacements to the greatest */
+};
+
+struct burst {
+    uint64_t time;
+    uint32_t thread;
+    struct loop_traits loop;
+    size_t first_hit, hit_count; /* among the accesses; at least one */
+};
+
+typedef VEC(struct access) access_vec;
+
+/* `last_address` carries over from one access to the next, and starts at 0. */
+void access_encode(const struct access *access, uint64_t *last_address, struct buffer *out);
+void burst_encode(const struct burst *burst, const struct access *hits, struct buffer *out);

@@ -1,0 +1,26 @@
+/* One x86-64 instruction, reduced to the registers and the memory that it uses. */
+#pragma once
+
+#include "track/access_site.h"
+
+/* Sets of general registers have a bit for each DWARF number. */
+struct x86_step {
+    struct access_site site;
+    uint16_t reads, writes; /* `reads` leaves out those that only give the address */
+    uint16_t address_registers;
+    bool is_branch; /* a conditional one */
+    bool leaves;    /* it may go on elsewhere: a branch, a jump, a call or a return */
+    bool is_compare, is_call, is_repeated;
+};
+
+/* `bytes` begin with the instruction. What does not decode is unclear. */
+struct x86_step x86_step_decode(struct span bytes);
+
+/* Only the length of an instruction, and where it jumps to: much quicker. */
+struct x86_outline {
+    uint8_t length; /* 0 if it does not decode */
+    bool jumps;
+    int64_t distance; /* from its end */
+};
+
+struct x86_outline x86_outline_decode(struct span bytes);

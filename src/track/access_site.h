@@ -1,0 +1,34 @@
+/* An instruction that touches memory, as data. Decoding one takes a disassembler, which comes from
+ * a later layer. */
+#pragma once
+
+#include "image/image.h"
+#include "recording/access.h"
+
+enum {
+    NO_REGISTER = -1
+};
+
+enum site_kind {
+    SITE_NONE,    /* it touches no memory */
+    SITE_UNCLEAR, /* it cannot be told which instruction ran, or which address it used */
+    SITE_THREAD_LOCAL,
+    SITE_OPERAND, /* the address is base + index * scale + displacement */
+};
+
+/* Registers have their DWARF numbers. */
+struct access_site {
+    enum site_kind kind;
+    uint8_t back;        /* how many bytes before the sampled address the instruction starts */
+    uint8_t size, flags; /* as in struct access */
+    int8_t base, index;
+    uint8_t scale;
+    bool is_relative;  /* the displacement counts from the start of the instruction */
+    bool overwrites;   /* its base or its index, so that only a breakpoint sees the address */
+    int8_t moves_base; /* by so much, as a push or a pop does */
+    int64_t displacement;
+    struct loop_traits loop;
+};
+
+/* Describes the instruction that ran last before `address` or, if `is_precise`, the one at it. */
+typedef struct access_site site_decoder(struct image *image, uint64_t address, bool is_precise);

@@ -1,0 +1,158 @@
+#include "track/accesses.h"
+
+#include "track/data_space.h"
+#include "track/pidless.h"
+#include "unwind/unwind.h"
+
+enum {
+    SITE_LIMIT = 1 << 20 /* past it, new instructions count as unclear */
+};
+
+/* A sampled thread. */
+struct moment {
+    struct data_view view;
+    struct capture capture; /* knows no register if the sample had none */
+};
+
+static struct moment moment_of(struct access_finder *finder, const struct perf_sample *sample) {
+    struct tracker *tracker = finder->tracker;
+    struct moment moment = {{tracker, tracker_modules(tracker),
+                             tracker_thread(tracker, sample)->process, sample->time}};
+    if (sample->register_abi != PERF_SAMPLE_REGS_ABI_NONE &&
+        capture_set_registers(&moment.capture, tracker_kernel_arch(tracker),
+                              sample->register_abi == PERF_SAMPLE_REGS_ABI_32,
+                              sample->register_mask, sample->registers))
+        moment.view.stack_pointer = moment.capture.registers[moment.capture.arch->sp];
+    return moment;
+}
+
+static struct known_site *site_at(struct access_finder *finder, const struct moment *moment,
+                                  uint64_t pc, bool is_precise) {
+    const struct mapping *code = address_space_find(&moment->view.process->space, pc);
+    struct image *image = code ? code->module->image : NULL;
+    uint64_t address;
+    if (!finder->decode || !image ||
+        !segments_address(image_segments(image), pc - code->start + code->offset, &address))
+        return NULL;
+    uint64_t key = (hash_u64(map_pair(code->module->id, is_precise)) ^ address) & INT64_MAX;
+    struct known_site *known = map_pointer(&finder->sites, key);
+    if (known || finder->sites.len >= SITE_LIMIT)
+        return known;
+    known = map_insert(&finder->sites, key, NULL)->pointer =
+        arena_new(&finder->arena, sizeof *known);
+    known->site = finder->decode(image, address, is_precise);
+    return known;
+}
+
+/* False outside all code. A JIT's frames are not addresses, so its code counts as one place. */
+static bool set_code(const struct moment *moment, uint64_t pc, struct access *access) {
+    const struct mapping *code = address_space_find(&moment->view.process->space, pc);
+    if (!code)
+        return false;
+    struct modules *modules = moment->view.modules;
+    bool is_jit = code->module->kind == MODULE_ANONYMOUS;
+    access->code = writer_frame(modules->writer, modules_record(modules, tracked(code->module)),
+                                is_jit ? UINT32_MAX : pc - code->start + code->offset, 0, NULL);
+    return true;
+}
+
+static uint64_t operand_address(const struct access_site *site, const struct capture *capture,
+                                uint64_t instruction) {
+    uint64_t address = (uint64_t)site->displacement + (site->is_relative ? instruction : 0);
+    if (site->base != NO_REGISTER)
+        address += capture->registers[site->base];
+    if (site->index != NO_REGISTER)
+        address += capture->registers[site->index] * site->scale;
+    return address;
+}
+
+static bool estimate(struct access_finder *finder, const struct moment *moment, uint64_t pc,
+                     struct found_access *found) {
+    struct known_site *known = moment->capture.known ? site_at(finder, moment, pc, false) : NULL;
+    const struct access_site *site = known ? &known->site : &(struct access_site){SITE_UNCLEAR};
+    struct access *access = &found->access;
+    found->instruction = pc - site->back;
+    if (site->kind == SITE_NONE || !set_code(moment, found->instruction, access))
+        return false;
+    access->size = site->size;
+    access->flags = site->flags;
+    access->basis = site->kind == SITE_UNCLEAR ? ACCESS_UNCLEAR
+                    : site->overwrites         ? ACCESS_OVERWRITTEN
+                                               : ACCESS_FROM_REGISTERS;
+    if (site->kind == SITE_THREAD_LOCAL)
+        access->holder.kind = HOLDER_THREAD_LOCAL;
+    if (site->kind != SITE_OPERAND)
+        return true;
+    found->known = known;
+    if (!site->overwrites) {
+        access->address = operand_address(site, &moment->capture, found->instruction) -
+                          (uint64_t)site->moves_base;
+        data_space_locate(&moment->view, access);
+    }
+    return true;
+}
+
+static bool measure(struct access_finder *finder, const struct moment *moment,
+                    const struct perf_sample *sample, struct found_access *found) {
+    union perf_mem_data_src source = {.val = sample->data_source};
+    struct access *access = &found->access;
+    *access = (struct access){
+        .address = sample->address,
+        .source = sample->data_source,
+        .latency = sample->latency,
+        .basis = sample->address ? ACCESS_EXACT : ACCESS_UNCLEAR,
+        .flags = (source.mem_op & PERF_MEM_OP_LOAD ? ACCESS_READS : 0) |
+                 (source.mem_op & PERF_MEM_OP_STORE ? ACCESS_WRITES : 0),
+    };
+    if (!access->flags || !set_code(moment, sample->ip, access))
+        return false;
+    struct known_site *known = site_at(finder, moment, sample->ip, true);
+    if (known && known->site.kind == SITE_OPERAND) {
+        *found = (struct found_access){*access, known, sample->ip};
+        access->size = known->site.size;
+        access->flags |= known->site.flags;
+    }
+    if (sample->address)
+        data_space_locate(&moment->view, access);
+    return true;
+}
+
+bool access_of_sample(struct access_finder *finder, const struct perf_sample *sample,
+                      uint64_t event_flags, struct found_access *found) {
+    bool is_fault = event_flags & EVENT_FAULT_ADDRESSES;
+    if (!(event_flags & EVENT_ANY_ADDRESSES) || !is_pid(sample->pid) ||
+        (sample->in_kernel && !is_fault))
+        return false;
+    struct moment moment = moment_of(finder, sample);
+    *found = (struct found_access){0};
+    if (event_flags & EVENT_MEASURED_ADDRESSES)
+        return measure(finder, &moment, sample, found);
+    if (!is_fault)
+        return estimate(finder, &moment, sample->ip, found);
+    /* A fault within a system call belongs to the code that made the call. */
+    if (!set_code(&moment, sample->in_kernel ? moment.capture.pc : sample->ip, &found->access))
+        return false;
+    found->access.address = sample->address;
+    data_space_locate(&moment.view, &found->access);
+    return true;
+}
+
+bool access_of_hit(struct access_finder *finder, const struct perf_sample *hit,
+                   const struct access_site *site, struct access *access) {
+    struct moment moment = moment_of(finder, hit);
+    /* After an exec, other code may stand at the watched address. */
+    const struct known_site *known = site_at(finder, &moment, hit->ip, true);
+    *access = (struct access){.size = site->size, .flags = site->flags};
+    if (!moment.capture.known || !known || known->site.kind != SITE_OPERAND ||
+        known->site.base != site->base || known->site.displacement != site->displacement ||
+        !set_code(&moment, hit->ip, access))
+        return false;
+    access->address = operand_address(site, &moment.capture, hit->ip);
+    data_space_locate(&moment.view, access);
+    return true;
+}
+
+void access_finder_free(struct access_finder *finder) {
+    map_free(&finder->sites);
+    arena_free(&finder->arena);
+}

@@ -1,0 +1,33 @@
+/* Turns samples and breakpoint hits into memory accesses. */
+#pragma once
+
+#include "track/access_site.h"
+#include "track/tracker.h"
+
+/* An instruction that was sampled. It lasts as long as its finder. */
+struct known_site {
+    struct access_site site;
+    uint32_t unwatched, bursts; /* for whoever chooses what to watch; 0 at first */
+};
+
+/* `{tracker, decode}` is ready for use. Without `decode`, only measured addresses are taken. */
+struct access_finder {
+    struct tracker *tracker;
+    site_decoder *decode;
+    struct map sites;
+    struct arena arena;
+};
+
+struct found_access {
+    struct access access;
+    struct known_site *known; /* NULL unless its operand is known */
+    uint64_t instruction;     /* its address in the process */
+};
+
+/* For a sample of an event with these flags. False if it stands for no access. */
+bool access_of_sample(struct access_finder *finder, const struct perf_sample *sample,
+                      uint64_t event_flags, struct found_access *found);
+/* For a sample that was taken just before `site` ran. */
+bool access_of_hit(struct access_finder *finder, const struct perf_sample *hit,
+                   const struct access_site *site, struct access *access);
+void access_finder_free(struct access_finder *finder);
