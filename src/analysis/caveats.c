@@ -151,7 +151,11 @@ static void check_sampling(const struct selection *selection, caveat_vec *caveat
         caveats_add(caveats, "throttled", slower,
                     "the kernel throttled sampling for %s, because samples came too fast",
                     text_duration(throttled_ns).text);
-    if (event->flags & EVENT_ESTIMATED)
+    if (event->flags & EVENT_ESTIMATED && event_is_of_waits(event))
+        caveats_add(caveats, "estimated", "record with sudo, or see `scorch doctor`",
+                    "the stacks of waits were polled, as this user may not take them at switches: "
+                    "lengths are measured, but short waits are placed by estimate");
+    else if (event->flags & EVENT_ESTIMATED)
         caveats_add(caveats, "estimated", NULL, "the figures for %s are estimates", event->name);
 }
 
@@ -247,6 +251,7 @@ static void check_count(const struct selection *selection, caveat_vec *caveats) 
         error_free(reason);
     }
     if (!samples || samples >= ENOUGH_SAMPLES ||
+        event_is_of_waits(&selection->profile->events.items[selection->event].info) ||
         event_has_every_occurrence(&selection->profile->events.items[selection->event]))
         return;
     /* The reach of a 95% Wilson interval, from a share of one half or from one of all. */

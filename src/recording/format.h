@@ -36,6 +36,8 @@ enum record_kind {
     RECORD_NOTE = 12,
     RECORD_END = 13,
     RECORD_RAW_STACK = 14,
+    RECORD_LOCK = 20,
+    RECORD_WAIT_TOTALS = 21,
 
     RECORD_NAMES = 32,
     RECORD_CODE = 33,

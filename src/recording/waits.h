@@ -9,9 +9,6 @@
 #include "base/vec.h"
 #include "recording/fields.h"
 
-#define RECORD_LOCK 20
-#define RECORD_WAIT_TOTALS 21
-
 #define EVENT_WAIT "wait"
 #define EVENT_WALL "wall"             /* running and waiting */
 #define EVENT_WAIT_COUNT "wait-count" /* weighs the number of waits that began */

@@ -4,7 +4,7 @@
 #include "recording/raw_stack.h"
 #include "track/jit_symbols.h"
 #include "track/kernel_symbols.h"
-#include "unwind/unwind.h"
+#include "unwind/lost_fp.h"
 
 #include <sys/uio.h>
 
@@ -140,8 +140,10 @@ static struct walk add_user_frames(struct sample_stacks *stacks, struct process 
     process->is_execing = false;
     uint8_t code[CODE_AHEAD];
     capture.code = read_generated_code(process, sample->tid, &capture, code);
-    struct walk walk = unwind(&capture, &process->space, stacks->rules, stacks->frames + count,
-                              STACK_DEPTH_LIMIT - count);
+    bool has_only_sp_and_pc = __builtin_popcountll(capture.known) == 2;
+    struct walk walk = (has_only_sp_and_pc ? unwind_without_fp : unwind)(
+        &capture, &process->space, stacks->rules, stacks->frames + count,
+        STACK_DEPTH_LIMIT - count);
     if (walk.end == STACK_NOT_CAPTURED && walk.missed_address)
         stack_holes_fill(&process->holes, sample->tid,
                          capture.registers[capture.arch->sp] + capture.stack.size,

@@ -12,6 +12,8 @@ static const struct {
     [STACK_NOT_CAPTURED] =
         {"not-captured",
          "where the kernel could not copy the stack, as at a page that is not in memory"},
+    [STACK_NO_REGISTERS] = {"no-registers",
+                            "seen through /proc, which lacks the registers that this code needs"},
     [STACK_DAMAGED] = {"damaged", "in a damaged part of the recording"},
     [STACK_ELSEWHERE] = {"other-stack", "called from another stack, which was not copied"},
 };

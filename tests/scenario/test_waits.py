@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import platform
 from collections import Counter
 
 import pytest
@@ -175,3 +176,12 @@ def test_the_standard_library_is_seen_through(record, build, flags):
     found = {(row["name"].removesuffix("()"), row["kind"], row["idle"]) for row in rows}
     expected = {("deposit", "lock", False), ("nap", "sleep", False), ("await_work", "other", True)}
     assert expected <= found
+
+
+def test_polled_stacks_get_through_frame_pointer_code(build, may_profile):
+    if platform.machine() != "x86_64":
+        pytest.skip("the frame pointer is worked out only on x86-64")
+    with ordinary_user() as user:
+        recording = record_waits(user, user.copy(build("waits.c", "-O0")), "kinds", 3)
+        stacks = [stack for stack in recording.stacks("--event", "wait") if "nap" in stack]
+    assert stacks and all("main" in stack and "kinds" in stack for stack in stacks)
