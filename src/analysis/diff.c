@@ -201,7 +201,7 @@ static void warn_of_hidden_rise(struct diff *diff, double limit) {
                                       : string_copy("the noise of so few samples");
     caveats_add(&diff->caveats, "rise-within-noise",
                 by_option ? "a lower --noise, if this machine's speed is steadier than that"
-                          : "run for longer, or record with -F 4000",
+                          : "run for longer, and lower --noise if this machine's speed is steady",
                 "the total rose by %s, which is above the limit of %g%%, but passes as within %s",
                 caveat_percent(change).text, 100 * limit, cause);
 }
