@@ -292,7 +292,8 @@ struct error *writer_flush(struct writer *writer) {
     if (err)
         return err;
     if (!file_write_all(writer->fd, buffer_span(&out)))
-        return error_errno(errno, "cannot write the recording");
+        return error_hint(error_errno(errno, "cannot write the recording"),
+                          "make room, or record elsewhere with -o FILE");
     writer->file_size += out.len;
     return NULL;
 }

@@ -50,7 +50,7 @@ def test_it_is_private_and_the_earlier_one_is_kept(tmp_path, may_profile):
 def test_an_unwritable_output_is_refused_before_the_command_runs(tmp_path, may_profile, output):
     os.mkfifo(tmp_path / "fifo")
     result = scorch("record", "-o", output, "touch", "ran", cwd=tmp_path, status=125)
-    assert "cannot write" in result.stderr
+    assert "cannot write" in result.stderr and "try:" in result.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["fifo"]
 
 
