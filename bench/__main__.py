@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bench import (
+    accesses,
     agreement,
     collector_memory,
     busy_cgroup,
@@ -43,6 +44,7 @@ MEASURES: dict[str, Callable[[Lab], Iterator[Row]]] = {
     "diff": diff_rates.measure,
     "cgroup": busy_cgroup.measure,
     "waits": waits.measure,
+    "accesses": accesses.measure,
 }
 
 

@@ -7,16 +7,17 @@
 
 /* Functions that only pass a request on. The patterns are for names as people say them. */
 static const char *const wrappers[] = {
-    "malloc",        "calloc",          "realloc",
-    "reallocarray",  "aligned_alloc",   "posix_memalign",
-    "memalign",      "valloc",          "mmap",
-    "mmap64",        "mremap",          "strdup",
-    "strndup",       "xmalloc",         "xcalloc",
-    "xrealloc",      "xstrdup",         "operator new*",
-    "std::*",        "__gnu_cxx::*",    "alloc::*",
-    "<alloc::*",     "__rust_*alloc*",  "__rdl_*",
-    "g_malloc*",     "g_realloc*",      "PyMem_*alloc",
-    "_PyMem_*alloc", "PyObject_*alloc", "_PyObject_*alloc",
+    "malloc",          "calloc",          "realloc",
+    "reallocarray",    "aligned_alloc",   "posix_memalign",
+    "memalign",        "valloc",          "mmap",
+    "mmap64",          "mremap",          "strdup",
+    "strndup",         "xmalloc",         "xcalloc",
+    "xrealloc",        "xstrdup",         "operator new*",
+    "std::*",          "__gnu_cxx::*",    "alloc::*",
+    "<alloc::*",       "__rust_*alloc*",  "__rdl_*",
+    "g_malloc*",       "g_realloc*",      "PyMem_*alloc",
+    "_PyMem_*alloc",   "PyObject_*alloc", "_PyObject_*alloc",
+    "_PyObject_*New*", "gc_alloc",
 };
 
 static const struct profile_function *function_at(const struct profile *profile, uint32_t place) {

@@ -1,6 +1,6 @@
 #include "analysis/data_objects.h"
 
-#include "base/file.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 
@@ -15,6 +15,25 @@ bool selection_filter_passes(const struct selection *selection, size_t sample) {
     struct selection of_its_event = *selection;
     of_its_event.event = selection->profile->samples.event[sample];
     return selection_has(&of_its_event, sample);
+}
+
+static bool is_in_module(const struct profile *profile, uint32_t stack, const char *prefix) {
+    uint32_t name = profile->modules.items[profile_leaf(profile, stack)->module].name;
+    return text_starts_with(profile_string(profile, name), prefix);
+}
+
+/* The library also calls the real allocator, which is the program's, and the clock, which is not.
+ */
+bool sample_is_scorchs_own(const struct profile *profile, size_t sample) {
+    uint32_t stack = profile->samples.stack[sample];
+    bool is_clock = false;
+    while (!stack_is_root(stack) && is_in_module(profile, stack, "[kernel]"))
+        stack = profile->stacks.items[stack].parent;
+    for (; !stack_is_root(stack) && is_in_module(profile, stack, "[vdso]"); is_clock = true)
+        stack = profile->stacks.items[stack].parent;
+    if (is_clock && !stack_is_root(stack) && is_in_module(profile, stack, "libc."))
+        stack = profile->stacks.items[stack].parent;
+    return !stack_is_root(stack) && is_in_module(profile, stack, "libscorch-heap");
 }
 
 static const char *module_name(const struct data_objects *data, const struct touch *touch) {

@@ -43,6 +43,8 @@ void data_objects_free(struct data_objects *data);
 uint64_t profile_address_flags(const struct profile *profile);
 /* Whether the sample passes the selection's filter, whatever its event. */
 bool selection_filter_passes(const struct selection *selection, size_t sample);
+/* Whether it is of the library that follows the heap, whose data is not the program's. */
+bool sample_is_scorchs_own(const struct profile *profile, size_t sample);
 
 static inline const char *touch_string(const struct data_objects *data, const struct touch *touch,
                                        uint32_t string) {

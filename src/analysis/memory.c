@@ -154,7 +154,8 @@ static void add_touches(struct memory_profile *memory, const struct selection *s
     AUTO_VEC burst_finding_vec bursts =
         memory->ranks_faults ? (burst_finding_vec){0} : bursts_study(&memory->data);
     vec_for_each (touch, &memory->data.touches) {
-        if (touch->sample == NO_SAMPLE || !selection_filter_passes(selection, touch->sample))
+        if (touch->sample == NO_SAMPLE || !selection_filter_passes(selection, touch->sample) ||
+            sample_is_scorchs_own(profile, touch->sample))
             continue;
         uint64_t flags = flags_of(profile, touch->sample);
         struct amount amount = {profile_sample_weight(profile, touch->sample), 1};
@@ -176,6 +177,11 @@ static void add_totals(struct memory_profile *memory, const struct selection *se
         if (!selection_filter_passes(selection, i))
             continue;
         struct amount amount = {profile_sample_weight(profile, i), 1};
+        if (sample_is_scorchs_own(profile, i)) {
+            if (flags_of(profile, i) & ranked_flag(memory))
+                amount_add(&memory->own, amount);
+            continue;
+        }
         if (flags_of(profile, i) & EVENT_FAULT_ADDRESSES)
             amount_add(&memory->all_faults, amount);
         if (flags_of(profile, i) & ranked_flag(memory) & ~(uint64_t)EVENT_MEASURED_ADDRESSES)

@@ -56,6 +56,7 @@ struct memory_profile {
     struct amount located; /* those in `rows` */
     struct amount unknown; /* those that followed an access, or may have, to an unknown object */
     struct amount all_faults;
+    struct amount own;           /* spent in following the heap; no part of the others */
     VEC(struct object_use) rows; /* the heaviest first */
     VEC(struct fault_use) faults;
     struct map fields, lines, fault_places; /* where each is in its list */

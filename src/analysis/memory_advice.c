@@ -74,6 +74,9 @@ char *memory_advice(const struct memory_profile *memory, const struct object_use
         return string_copy(
             "Each page faults when it is first touched: reuse the memory, or ask for "
             "huge pages or MAP_POPULATE.");
+    if (!memory->data.heap_not_followed && strcmp(use->object->name, "[heap]") == 0)
+        return string_copy("No known block is here, so this is mostly the allocator's own work: "
+                           "allocate and free less often.");
     const char *advice = memory->is_measured ? advice_from_sources(use) : NULL;
     advice = advice ? advice : advice_from_kind(use->object);
     return advice ? string_copy(advice) : advice_from_pattern(use);

@@ -33,7 +33,7 @@ static bool counts(const struct selection *selection, size_t sample) {
     const struct profile *profile = selection->profile;
     return profile->events.items[profile->samples.event[sample]].info.flags &
                (EVENT_ESTIMATED_ADDRESSES | EVENT_MEASURED_ADDRESSES) &&
-           selection_filter_passes(selection, sample);
+           selection_filter_passes(selection, sample) && !sample_is_scorchs_own(profile, sample);
 }
 
 static struct sighting sighting_of(const struct profile *profile, size_t sample) {

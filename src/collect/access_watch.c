@@ -23,6 +23,7 @@ enum {
     SAMPLES_OF_PATIENCE = 16, /* of the watched thread, after which the code has moved on */
     /* Without a burst such an instruction has no object; any other lacks only its pattern. */
     OVERWRITER_PRIORITY = 8,
+    REPEAT_PENALTY = 4,
 };
 
 struct target {
@@ -76,9 +77,10 @@ static void consider(struct access_watch *watch, const struct found_access *foun
                      const struct perf_sample *sample) {
     struct known_site *known = found->known;
     known->unwatched++;
-    double urgency = found->access.basis == ACCESS_OVERWRITTEN
-                         ? (double)known->unwatched * OVERWRITER_PRIORITY
-                         : (double)known->unwatched / (1 + known->bursts);
+    double urgency =
+        found->access.basis == ACCESS_OVERWRITTEN
+            ? (double)known->unwatched * OVERWRITER_PRIORITY
+            : known->unwatched / (1 + (double)known->bursts * known->bursts * REPEAT_PENALTY);
     bool is_worth_it = known->unwatched > 1 && found->access.holder.kind != HOLDER_STACK;
     if (is_worth_it && urgency >= watch->next.urgency)
         watch->next = (struct target){known, found->instruction, sample->tid, sample->cpu, urgency};

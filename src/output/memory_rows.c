@@ -90,6 +90,7 @@ static void json_memory(struct json *json, const struct memory_profile *memory, 
                                       : "cpu-time");
     json_real(json, "located_share", amount_share(memory->located, memory->total));
     json_real(json, "unknown_share", amount_share(memory->unknown, memory->total));
+    json_uint(json, "own_samples", memory->own.samples);
     json_string(json, "heap_note", memory->data.heap_not_followed ? HEAP_NOT_FOLLOWED_NOTE : NULL);
     json_array(json, "rows");
     for (size_t i = 0; i < count; i++)

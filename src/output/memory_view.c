@@ -49,6 +49,10 @@ static void print_method(const struct terminal *terminal, const struct memory_pr
                    "and for %s "
                    "Scorch cannot tell.",
                    located.text, unknown.text);
+    if (memory->own.samples)
+        print_fact(terminal, "",
+                   "%s samples in Scorch's own library, which follows the heap, are left out",
+                   text_count(memory->own.samples).text);
     if (memory->data.heap_not_followed)
         print_fact(terminal, "", HEAP_NOT_FOLLOWED_NOTE);
 }
