@@ -4,6 +4,7 @@
 #include "symbols/embed.h"
 #include "symbols/finish_stacks.h"
 #include "symbols/label_data.h"
+#include "symbols/lock_names.h"
 #include "symbols/names_builder.h"
 
 #include <pthread.h>
@@ -170,6 +171,7 @@ void resolve(struct recording *recording, const struct resolve_options *options)
     resolver.server = debug_server_new(&resolver.progress);
     if (options->again || options->embed_code || !has_any_names(recording))
         finish_stacks(recording, options, resolver.server);
+    name_locks(recording, options, resolver.server);
     plan_jobs(&resolver);
     run_jobs(&resolver);
     embed_hot_code(recording, opened, options);

@@ -13,7 +13,9 @@ static const struct {
     enum wait_cause cause;
 } calls[] = {
     /* clang-format off */
+#ifdef SYS_futex
     CALL(futex, FUTEX),
+#endif
 #ifdef SYS_futex_time64
     CALL(futex_time64, FUTEX),
 #endif
@@ -80,8 +82,15 @@ static const struct {
 #ifdef SYS_io_uring_enter
     CALL(io_uring_enter, IO),
 #endif
+#ifdef SYS_nanosleep
     CALL(nanosleep, SLEEP),
+#endif
+#ifdef SYS_clock_nanosleep
     CALL(clock_nanosleep, SLEEP),
+#endif
+#ifdef SYS_clock_nanosleep_time32
+    CALL(clock_nanosleep_time32, SLEEP),
+#endif
 #ifdef SYS_clock_nanosleep_time64
     CALL(clock_nanosleep_time64, SLEEP),
 #endif

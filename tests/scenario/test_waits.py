@@ -79,7 +79,7 @@ def test_each_kind_has_its_function_and_its_time(user, build, flags):
     assert report["rows"].index(lock) < report["rows"].index(pool)
     assert report["findings"][0]["text"].startswith("deposit waits for a lock")
     assert "deposit waits for a lock" in recording.result.stderr
-    assert lock["lock"].startswith("0x")
+    assert lock["locks"] == 1
     assert ("estimated" in [c["code"] for c in report["caveats"]]) != isinstance(user, Root)
 
 
@@ -185,3 +185,9 @@ def test_polled_stacks_get_through_frame_pointer_code(build, may_profile):
         recording = record_waits(user, user.copy(build("waits.c", "-O0")), "kinds", 3)
         stacks = [stack for stack in recording.stacks("--event", "wait") if "nap" in stack]
     assert stacks and all("main" in stack and "kinds" in stack for stack in stacks)
+
+
+@pytest.mark.xfail(reason="symbols/data_names.c finds no variables yet")
+def test_a_global_lock_has_its_variable_and_field(record, build):
+    recording = record(build("waits.c"), "kinds", 2, options=["-A", "waits"])
+    assert row_of(recording.report("--view", "waits"), "deposit", "lock")["lock"] == "ledger.mutex"
