@@ -42,5 +42,8 @@ endif
 
 scorch = executable('scorch', cli_sources, layer_check, dependencies: scorch_layers, install: true)
 meson.add_install_script('tools/install-collectors', collector_folder)
+if not get_option('fuzz')
+  subdir('src/preload')
+endif
 subdir('examples')
 subdir('tests')

@@ -26,6 +26,7 @@ layer_check = custom_target(
     '@DEPFILE@',
     layers,
     'cli',
+    'preload',
   ],
 )
 

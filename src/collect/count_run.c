@@ -70,7 +70,8 @@ static struct error *watch_processes(struct counting *run) {
 
 static struct error *start(struct counting *run) {
     const struct plan *plan = run->plan;
-    struct error *err = plan->command ? launch_prepare(&run->launch, plan->command, false) : NULL;
+    struct error *err =
+        plan->command ? launch_prepare(&run->launch, plan->command, NULL, false) : NULL;
     err = err ? err : signals_open(&run->signals, plan->command);
     system_raise_limits();
     err = err ? err : counters_open(&run->counters, plan);

@@ -33,7 +33,8 @@ static _Noreturn void run_child(int channel, char *const *command, bool output_t
     _exit(NOT_FOUND);
 }
 
-struct error *launch_prepare(struct launch *launch, char *const *command, bool output_to_stderr) {
+struct error *launch_prepare(struct launch *launch, char *const *command, char *const *settings,
+                             bool output_to_stderr) {
     *launch = (struct launch){command, .channel = -1};
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -41,6 +42,8 @@ struct error *launch_prepare(struct launch *launch, char *const *command, bool o
     pid_t pid = fork();
     if (pid == 0) {
         close(ends[0]);
+        for (; settings && *settings; settings++)
+            putenv(*settings);
         run_child(ends[1], command, output_to_stderr);
     }
     file_close(&ends[1]);

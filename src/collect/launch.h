@@ -21,9 +21,10 @@ struct launch {
 void reserve_standard_descriptors(void);
 
 /* The child waits for launch_release, and ends without running anything if that never comes.
- * With `output_to_stderr`, its standard output is kept clear of a recording that goes there. */
+ * With `output_to_stderr`, its standard output is kept clear of a recording that goes there.
+ * `settings` is NULL, or a list of NAME=VALUE for its environment that ends with NULL. */
 ERROR_RESULT struct error *launch_prepare(struct launch *launch, char *const *command,
-                                          bool output_to_stderr);
+                                          char *const *settings, bool output_to_stderr);
 /* Returns once the exec has happened. If it failed, the error has status 126 or 127. */
 ERROR_RESULT struct error *launch_release(struct launch *launch);
 /* True if the command has ended. */

@@ -125,6 +125,7 @@ struct error *memory_plan(const struct event_catalog *catalog, struct plan *plan
     struct error *err = refusal_of_profiling();
     if (err)
         return error_wrap(err, "cannot profile");
+    plan->follows_heap = true;
     vec_push(&plan->events, event_timer());
     err = memory_working_events(catalog, &plan->events);
     if (err && (!plan->decode_site || system_kernel_arch()->id != ARCH_X86_64))

@@ -23,6 +23,7 @@ struct plan {
     bool terminate_command; /* when the duration is over */
     bool hold_files;        /* for resolving straight afterwards */
     bool follows_waits;     /* the first event must be the timer */
+    bool follows_heap;
     bool keep_stacks;
     bool is_frugal;    /* see tracker_options */
     size_t remembered; /* see writer_new */

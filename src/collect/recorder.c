@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "collect/accounts.h"
+#include "collect/heap_preload.h"
 #include "collect/setup_notes.h"
 #include "collect/system.h"
 #include "collect/waits.h"
@@ -11,6 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* The heap library has no way to wake the recorder. */
+#define HEAP_INTERVAL (10 * MILLISECOND)
 #define FLUSH_INTERVAL (500 * MILLISECOND)
 /* While processes come thick and fast, their records are taken in batches. */
 #define LEAST_TASK_BACKOFF (125 * MICROSECOND)
@@ -197,6 +200,14 @@ static void take_throttle(struct recorder *recorder, const struct ordered_record
     *since = begins ? record->time : 0;
 }
 
+static void advance_heap(struct recorder *recorder, uint64_t time) {
+    struct heap *heap = tracker_heap(recorder->tracker);
+    if (!heap)
+        return;
+    heap_set_epoch(heap, recorder->sample_epoch);
+    heap_advance(heap, time, recorder->is_sampling && !recorder->paused_since);
+}
+
 static void take_record(void *context, const struct ordered_record *record) {
     struct recorder *recorder = context;
     const struct open_event *source = sampler_find(&recorder->sampler, record->event_id);
@@ -205,6 +216,7 @@ static void take_record(void *context, const struct ordered_record *record) {
         access_watch_record(recorder->accesses, record);
     if (!source || waits_take(recorder, record, source))
         return;
+    advance_heap(recorder, record->time);
     if (type == PERF_RECORD_LOST)
         take_loss(recorder, record, source);
     else if (source->event == TASK_EVENT)
@@ -216,7 +228,9 @@ static void take_record(void *context, const struct ordered_record *record) {
 }
 
 void recorder_drain(struct recorder *recorder) {
+    uint64_t now = clock_now();
     order_drain(&recorder->sampler.rings.order, take_record, recorder);
+    advance_heap(recorder, now);
 }
 
 static struct error *flush(struct recorder *recorder, uint64_t now) {
@@ -279,6 +293,8 @@ struct error *recorder_run_until(struct recorder *recorder, uint64_t deadline, i
         uint64_t next_poll = waits_work(recorder);
         until = next_poll < until ? next_poll : until;
         until = access_watch_deadline(recorder->accesses, now, until);
+        if (tracker_heap(recorder->tracker) && now + HEAP_INTERVAL < until)
+            until = now + HEAP_INTERVAL;
         wait_for_records(recorder, polled.items, now, tracker_work(recorder->tracker) ? 0 : until);
         recorder_drain(recorder);
         now = clock_now();
@@ -327,6 +343,8 @@ struct error *recorder_finish(struct recorder *recorder, const struct run_end *e
     recorder_drain(recorder);
     access_watch_settle(recorder->accesses);
     tracker_finish(recorder->tracker);
+    if (tracker_heap(recorder->tracker))
+        heap_write_rest(tracker_heap(recorder->tracker), recorder->writer);
     write_loss_notes(recorder->writer, &recorder->sampler, &recorder->usage);
     accounts_write(recorder, now);
     writer_end(recorder->writer, end);

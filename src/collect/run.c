@@ -40,14 +40,17 @@ struct error *run_start(struct run *run, const struct plan *plan, const char *pa
     *run = (struct run){plan, .signals = {-1, .witness_channel = -1}, .output.fd = -1};
     sigprocmask(SIG_SETMASK, NULL, &run->signals.old_mask);
     reserve_standard_descriptors();
+    heap_preload_open(&run->heap, plan);
     bool launches = plan->command;
-    struct error *err =
-        launches ? launch_prepare(&run->launch, plan->command, destination_is_stdout(path)) : NULL;
+    struct error *err = launches ? launch_prepare(&run->launch, plan->command, run->heap.settings,
+                                                  destination_is_stdout(path))
+                                 : NULL;
     err = err ? err : signals_open(&run->signals, launches);
     err = err ? err : destination_open(&run->output, path);
     err = err ? err : recorder_open(&run->recorder, plan, run->output.fd);
     if (err)
         return err;
+    heap_preload_start(&run->heap, &run->recorder);
     err = plan_is_per_cpu(plan) ? start_cpus(run)
           : launches            ? start_command(run)
                                 : attach(&run->recorder, &plan->pids, &run->attached);
@@ -199,6 +202,7 @@ int run_wait(struct run *run) {
 void run_close(struct run *run) {
     launch_abandon(&run->launch);
     recorder_close(&run->recorder);
+    heap_preload_close(&run->heap);
     destination_close(&run->output);
     signals_close(&run->signals);
     vec_free(&run->attached.processes);

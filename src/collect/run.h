@@ -5,12 +5,14 @@
 #include "collect/attach.h"
 #include "collect/cpu_watch.h"
 #include "collect/destination.h"
+#include "collect/heap_preload.h"
 #include "collect/launch.h"
 #include "collect/signals.h"
 
 struct run {
     const struct plan *plan;
     struct launch launch;
+    struct heap_preload heap;
     struct signals signals;
     struct destination output;
     struct recorder recorder;

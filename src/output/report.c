@@ -1,6 +1,7 @@
 #include "output/report.h"
 
 #include "output/flat_view.h"
+#include "output/heap_view.h"
 #include "output/memory_view.h"
 #include "output/run_facts.h"
 #include "output/summary_view.h"
@@ -16,6 +17,7 @@
     VIEW("waits", waits_text, waits_rows, .check = waits_view_check, .event = EVENT_WALL)          \
     VIEW("memory", memory_text, memory_rows, .check = memory_check)                                \
     VIEW("sharing", sharing_text, sharing_rows, .check = memory_check)                             \
+    VIEW("heap", heap_text, heap_rows, .check = heap_check, .event = HEAP_BYTES_EVENT)             \
     VIEW("uarch", uarch_text, uarch_rows, .check = uarch_check)
 
 #define AS_VIEW(...) {__VA_ARGS__},

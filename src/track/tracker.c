@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "track/data_space.h"
+#include "track/heap.h"
 #include "track/jit_symbols.h"
 #include "track/pidless.h"
 #include "track/processes.h"
@@ -18,6 +19,7 @@ struct tracker {
     struct processes processes;
     struct modules modules;
     struct sample_stacks *stacks;
+    struct heap *heap; /* or NULL */
     uint64_t latest_time;
     const struct order *ahead; /* or NULL */
     u32_vec unadopted;
@@ -42,6 +44,7 @@ void tracker_free(struct tracker *tracker) {
     if (!tracker)
         return;
     sample_stacks_free(tracker->stacks);
+    heap_free(tracker->heap);
     processes_free(&tracker->processes);
     processes_free(&tracker->stand_ins);
     vec_free(&tracker->unadopted);
@@ -49,6 +52,19 @@ void tracker_free(struct tracker *tracker) {
     mapping_names_free(&tracker->mapping_names);
     modules_free(&tracker->modules);
     free(tracker);
+}
+
+void tracker_start_heap(struct tracker *tracker, struct heap_channel *channel) {
+    tracker->heap = heap_new(channel, &tracker->processes, &tracker->modules);
+}
+
+struct heap *tracker_heap(const struct tracker *tracker) {
+    return tracker->heap;
+}
+
+enum heap_answer tracker_heap_block(struct tracker *tracker, uint32_t pid, uint64_t address,
+                                    uint64_t time, struct heap_block *block) {
+    return tracker->heap ? heap_find(tracker->heap, pid, address, block) : HEAP_NOT_FOLLOWED;
 }
 
 static struct tracked_module *anonymous_module(struct tracker *tracker, struct process *process) {
@@ -93,6 +109,8 @@ static void sweep_modules(struct tracker *tracker) {
             process->anonymous->is_mapped = true;
     }
     sample_stacks_before_sweep(tracker->stacks);
+    if (tracker->heap)
+        heap_before_sweep(tracker->heap);
     modules_sweep(&tracker->modules);
 }
 
@@ -108,6 +126,8 @@ static void follow_fork(struct tracker *tracker, const struct task_event *event)
         processes_get(&tracker->processes, event->parent_pid)->is_stale)
         tracker_adopt(tracker, event->parent_pid);
     processes_fork(&tracker->processes, event);
+    if (tracker->heap)
+        heap_fork(tracker->heap, event);
 }
 
 void tracker_follow(struct tracker *tracker, struct span record) {
@@ -127,11 +147,15 @@ void tracker_follow(struct tracker *tracker, struct span record) {
         follow_mapping(tracker, &mapping);
     } else if (type == PERF_RECORD_COMM && perf_parse_name(record, &name)) {
         processes_name(&tracker->processes, &name);
+        if (tracker->heap && name.is_exec)
+            heap_exec(tracker->heap, &name);
     } else if (type == PERF_RECORD_FORK && perf_parse_task(record, &task)) {
         follow_fork(tracker, &task);
     } else if (type == PERF_RECORD_EXIT && perf_parse_task(record, &task)) {
         tracker->latest_time = task.time;
         processes_exit(&tracker->processes, &task);
+        if (tracker->heap)
+            heap_exit(tracker->heap, &task);
     }
 }
 
@@ -226,6 +250,8 @@ void tracker_expect(struct tracker *tracker, uint32_t pid) {
 }
 
 void tracker_distrust(struct tracker *tracker) {
+    if (tracker->heap)
+        heap_distrust(tracker->heap);
     const struct map *all = &tracker->processes.by_pid;
     for (struct map_entry *entry = NULL; (entry = map_next(all, entry));)
         ((struct process *)entry->pointer)->is_stale = true;
@@ -316,6 +342,8 @@ static void write_jit_names(struct tracker *tracker, bool is_last) {
 }
 
 void tracker_settle(struct tracker *tracker) {
+    if (tracker->heap)
+        heap_settle(tracker->heap);
     write_jit_names(tracker, false);
     sample_stacks_check_kernel(tracker->stacks);
     if (tracker->latest_time > EXIT_GRACE)
@@ -329,6 +357,7 @@ void tracker_finish(struct tracker *tracker) {
 }
 
 void tracker_restart(struct tracker *tracker, uint64_t kept) {
+    heap_free(TAKE(tracker->heap)); /* its stacks are those of the last recording */
     processes_unrecord(&tracker->processes);
     processes_unrecord(&tracker->stand_ins);
     sample_stacks_restart(tracker->stacks);

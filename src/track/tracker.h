@@ -17,6 +17,11 @@ struct tracker;
 struct tracker *tracker_new(struct writer *writer, const struct tracker_options *options);
 void tracker_free(struct tracker *tracker);
 
+struct heap_channel;
+void tracker_start_heap(struct tracker *tracker, struct heap_channel *channel);
+/* NULL unless it was started. */
+struct heap *tracker_heap(const struct tracker *tracker);
+
 /* Takes a record about a fork, exit, name, mapping or kernel code, and ignores any other. */
 void tracker_follow(struct tracker *tracker, struct span record);
 /* `sample` has its time, weight, CPU and event; the tracker adds the thread and the stack. */

@@ -1,0 +1,34 @@
+# It runs inside the profiled program, so it is always optimised and never instrumented.
+heap_library = shared_library(
+  'scorch-heap',
+  files('allocator.c', 'channel.c', 'malloc.c', 'mmap.c', 'operators.c', 'report.c'),
+  files('rules.c', 'walk.c'),
+  files('../arch/arch.c', '../base/cursor.c', '../base/memory.c', '../base/vec.c'),
+  files('../image/fde.c', '../image/segments.c', '../unwind/cfi.c'),
+  include_directories: '..',
+  c_args: [
+    '-fno-sanitize=all',
+    '-fasynchronous-unwind-tables',
+    '-ffunction-sections',
+    '-ftls-model=initial-exec',
+  ],
+  link_args: ['-fno-sanitize=all', '-Wl,--gc-sections', '-Wl,-z,now'],
+  dependencies: [dependency('dl'), dependency('threads')],
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['b_sanitize=none', 'b_coverage=false', 'optimization=2'],
+)
+
+lay_out = find_program('../../tools/lay-out-preload')
+custom_target(
+  'preload',
+  input: heap_library,
+  output: 'preload.stamp',
+  command: [lay_out, '@INPUT@', meson.project_build_root() / 'preload', '@OUTPUT@', cc.cmd_array()],
+  build_by_default: true,
+)
+meson.add_install_script(
+  'sh',
+  '-c',
+  'mkdir -p "$DESTDIR$0" && cp -R "$MESON_BUILD_ROOT/preload" "$DESTDIR$0"',
+  collector_folder,
+)

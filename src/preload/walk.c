@@ -1,0 +1,122 @@
+#include "preload/walk.h"
+
+#include "preload/rules.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    WORD = sizeof(uintptr_t),
+    PAGE = 4096,
+    FRAME_SIZE_LIMIT = 8 << 20,
+    NEARBY = 64 * PAGE,
+};
+
+/* Wrong tables must not crash the program, so a page is read only after the kernel has read it. */
+static _Thread_local struct { uintptr_t low, high; } readable;
+
+/* The kernel copies the signal set before it refuses the bad request. */
+static bool are_readable(uintptr_t page, uintptr_t end) {
+    int saved = errno;
+    while (page < end && syscall(SYS_rt_sigprocmask, -1, page, NULL, 8) < 0 && errno == EINVAL)
+        page += PAGE;
+    errno = saved;
+    return page >= end;
+}
+
+static void enter_stack(uintptr_t sp) {
+    uintptr_t page = (sp - WORD) / PAGE * PAGE;
+    if (page >= readable.low && page < readable.high)
+        return;
+    if (readable.low - page > NEARBY || !are_readable(page, readable.low))
+        readable.high = page + PAGE;
+    readable.low = page;
+}
+
+static bool may_read_up_to(uintptr_t end) {
+    if (end <= readable.high)
+        return true;
+    if (end - readable.high > FRAME_SIZE_LIMIT || !are_readable(readable.high, end))
+        return false;
+    readable.high = (end + PAGE - 1) / PAGE * PAGE;
+    return true;
+}
+
+static uintptr_t word_at(uintptr_t address) {
+    return *(const uintptr_t *)address;
+}
+
+static bool step(const struct caller *at, struct step_rule rule, struct walked_frame *caller) {
+    uintptr_t sp = (rule.kind == STEP_FROM_FP ? at->fp : at->sp) + (uintptr_t)rule.frame * WORD;
+    uintptr_t fp_address = sp - (uintptr_t)rule.fp_slot * WORD;
+    if (sp <= at->sp || fp_address < at->sp || fp_address > sp || sp % WORD || !may_read_up_to(sp))
+        return false;
+    caller->fp_address = rule.fp_slot ? fp_address : 0;
+    caller->at =
+        (struct caller){word_at(sp - WORD), sp, rule.fp_slot ? word_at(fp_address) : at->fp};
+    return true;
+}
+
+/* Whether the first `*count` frames of the trail are the stack from `at`. If not, lowers `*count`
+ * to those that may still be of use. */
+static bool joins(const struct trail *trail, size_t *count, const struct caller *at) {
+    const struct walked_frame *frames = trail->frames;
+    while (*count && frames[*count - 1].at.sp < at->sp)
+        --*count;
+    if (!*count)
+        return false;
+    const struct walked_frame *frame = &frames[*count - 1];
+    if (frame->at.sp != at->sp || frame->at.pc != at->pc ||
+        (frame->needs_fp && frame->at.fp != at->fp) || !may_read_up_to(frames->at.sp))
+        return false;
+    while (frame-- > frames) {
+        if (word_at(frame->at.sp - WORD) != frame->at.pc ||
+            (frame->needs_fp && frame->fp_address && word_at(frame->fp_address) != frame->at.fp)) {
+            *count = (size_t)(frame - frames) + 1;
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Puts the fresh frames, which are leaf first, on top of those that are kept. */
+static void extend(struct trail *trail, size_t kept, size_t fresh) {
+    for (trail->depth = kept; fresh--; trail->depth++) {
+        struct walked_frame *frame = &trail->frames[trail->depth];
+        const struct walked_frame *outer = trail->depth ? frame - 1 : NULL;
+        *frame = trail->fresh[fresh];
+        frame->key = heap_stack_key(outer ? outer->key : trail->end, frame->at.pc);
+        frame->needs_fp |= outer && outer->needs_fp && !outer->fp_address;
+    }
+}
+
+void walk(struct trail *trail, struct caller caller) {
+    if (caller.sp)
+        enter_stack(caller.sp);
+    size_t kept = trail->end == STACK_TOO_DEEP ? 0 : trail->depth, fresh = 0;
+    struct walked_frame frame = {caller};
+    for (;;) {
+        if (joins(trail, &kept, &frame.at) && kept + fresh <= HEAP_DEPTH_LIMIT) {
+            trail->frames[kept - 1].fp_address = frame.fp_address;
+            extend(trail, kept, fresh);
+            return;
+        }
+        struct step_rule rule = rule_for(frame.at.pc);
+        frame.needs_fp = rule.kind == STEP_FROM_FP;
+        trail->fresh[fresh] = frame;
+        const struct caller *at = &trail->fresh[fresh++].at;
+        if (rule.kind == STEP_ROOT || rule.kind == STEP_UNKNOWN)
+            trail->end = rule.kind == STEP_ROOT ? STACK_WHOLE : STACK_NO_TABLES;
+        else if (fresh == HEAP_DEPTH_LIMIT)
+            trail->end = STACK_TOO_DEEP;
+        else if (!step(at, rule, &frame))
+            trail->end = STACK_BAD_TABLES;
+        else if (!frame.at.pc)
+            trail->end = STACK_WHOLE;
+        else
+            continue;
+        extend(trail, 0, fresh);
+        return;
+    }
+}

@@ -1,0 +1,38 @@
+/* Walks the calling thread's own stack. Only x86-64 gets more than the first frame. */
+#pragma once
+
+#include "track/heap_channel.h"
+#include "unwind/stack_end.h"
+
+/* The registers as they will be when the current function has returned. */
+struct caller {
+    uintptr_t pc, sp, fp;
+};
+
+#ifdef __x86_64__
+#define CALLER()                                                                                   \
+    ((struct caller){(uintptr_t)__builtin_return_address(0),                                       \
+                     (uintptr_t)__builtin_frame_address(0) + 2 * sizeof(uintptr_t),                \
+                     *(uintptr_t *)__builtin_frame_address(0)})
+#else
+#define CALLER() ((struct caller){(uintptr_t)__builtin_return_address(0)})
+#endif
+
+struct walked_frame {
+    struct caller at;
+    uint64_t key;         /* of the stack that has this frame as its leaf */
+    uintptr_t fp_address; /* where the callee saved `at.fp`, or 0 */
+    bool needs_fp;        /* the way to the root depends on `at.fp` */
+};
+
+/* The next stack mostly has the outer frames of the last, and checking those is much faster than
+ * unwinding them. `{0}` is an empty trail. */
+struct trail {
+    size_t depth;
+    enum stack_end end;
+    struct walked_frame frames[HEAP_DEPTH_LIMIT]; /* from the root */
+    struct walked_frame fresh[HEAP_DEPTH_LIMIT];  /* for the walk's own use */
+};
+
+/* Makes `trail` the stack of `caller`, with one frame at least. */
+void walk(struct trail *trail, struct caller caller);

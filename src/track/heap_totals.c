@@ -1,0 +1,100 @@
+#include "track/heap_totals.h"
+
+struct heap_output heap_output_begin(struct writer *writer) {
+    struct heap_output output = {writer};
+    for (enum heap_event event = 0; event < HEAP_EVENTS; event++)
+        output.events[event] = writer_event(
+            writer,
+            &(struct event_info){.name = heap_event_name(event),
+                                 .unit = event == HEAP_EVENT_BLOCKS ? UNIT_EVENTS : UNIT_BYTES});
+    return output;
+}
+
+static struct heap_tally *tally_of(struct heap_totals *totals, uint32_t site, uint32_t thread,
+                                   uint64_t time) {
+    uint32_t *last = &totals->sites.items[site].tally;
+    if (*last >= totals->tallies.len || totals->tallies.items[*last].site != site ||
+        totals->tallies.items[*last].thread != thread) {
+        bool is_new;
+        struct map_entry *entry =
+            map_insert(&totals->tally_numbers, map_pair(site, thread), &is_new);
+        if (is_new) {
+            entry->value = totals->tallies.len;
+            vec_push(&totals->tallies, (struct heap_tally){site, thread, time});
+        }
+        *last = (uint32_t)entry->value;
+    }
+    return &totals->tallies.items[*last];
+}
+
+void heap_totals_count(struct heap_totals *totals, uint32_t site, uint32_t thread, uint64_t time,
+                       uint64_t size) {
+    struct heap_tally *tally = tally_of(totals, site, thread, time);
+    tally->bytes += size;
+    tally->blocks++;
+}
+
+/* A site that has not changed since the process's last peak still holds what it held then. */
+static struct heap_site *settled_site(struct heap_totals *totals, uint32_t index) {
+    struct heap_site *site = &totals->sites.items[index];
+    if (site->peak_number != totals->peak_number)
+        site->at_peak = site->live;
+    site->peak_number = totals->peak_number;
+    return site;
+}
+
+void heap_totals_hold(struct heap_totals *totals, uint32_t index, uint32_t thread, uint64_t time,
+                      uint64_t size) {
+    struct heap_site *site = settled_site(totals, index);
+    site->live += size;
+    site->peak = site->live > site->peak ? site->live : site->peak;
+    totals->live += size;
+    if (totals->live <= totals->peak)
+        return;
+    totals->peak = totals->live;
+    totals->peak_number++;
+    totals->peak_time = time;
+    totals->peak_thread = thread;
+}
+
+void heap_totals_release(struct heap_totals *totals, uint32_t index, uint64_t size) {
+    settled_site(totals, index)->live -= size;
+    totals->live -= size;
+}
+
+static void write_sample(const struct heap_output *output, enum heap_event event,
+                         struct sample sample, uint64_t weight) {
+    sample.time = sample.time > output->epoch ? sample.time - output->epoch : 0;
+    sample.event = output->events[event];
+    sample.weight = weight;
+    if (weight)
+        writer_sample(output->writer, &sample);
+}
+
+void heap_totals_write(struct heap_totals *totals, const struct heap_output *output) {
+    vec_for_each (tally, &totals->tallies) {
+        struct sample sample = {.time = tally->time,
+                                .thread = tally->thread,
+                                .stack = totals->sites.items[tally->site].stack};
+        write_sample(output, HEAP_EVENT_BYTES, sample, tally->bytes);
+        write_sample(output, HEAP_EVENT_BLOCKS, sample, tally->blocks);
+    }
+    totals->tallies.len = 0;
+    map_free(&totals->tally_numbers);
+}
+
+void heap_totals_write_peaks(struct heap_totals *totals, const struct heap_output *output) {
+    for (uint32_t index = 0; index < totals->sites.len; index++) {
+        const struct heap_site *site = settled_site(totals, index);
+        struct sample sample = {
+            .time = totals->peak_time, .thread = totals->peak_thread, .stack = site->stack};
+        write_sample(output, HEAP_EVENT_PEAK, sample, site->peak);
+        write_sample(output, HEAP_EVENT_AT_PEAK, sample, site->at_peak);
+    }
+}
+
+void heap_totals_free(struct heap_totals *totals) {
+    vec_free(&totals->sites);
+    vec_free(&totals->tallies);
+    map_free(&totals->tally_numbers);
+}
