@@ -1,39 +1,204 @@
-/* Knows no variable and no type, so data is named only by its module or its mapping. */
 #include "symbols/data_names.h"
+
+#include "symbols/debug_info.h"
+#include "symbols/demangle.h"
+#include "symbols/dwarf_types.h"
+#include "symbols/dwarf_variables.h"
+
+#include <dwarf.h>
+
+enum {
+    RESULT_STEPS = 12 /* instructions through which an allocator's result is followed */
+};
+
+struct data_symbol {
+    uint64_t address, size;
+    const char *name, *demangled;
+};
 
 struct data_names {
     struct module_symbols *symbols;
+    VEC(struct data_symbol) variables; /* by address; the best of aliases comes last */
+    struct map types;                  /* struct dwarf_ref, by a variable's address */
+    bool has_types;
+    struct arena arena;
 };
 
+static void add_variables(struct data_names *names, const struct elf_file *file, uint32_t type) {
+    const struct elf_section *table = file ? elf_file_section_of_type(file, type) : NULL;
+    if (!table || table->header.sh_link >= file->sections.len ||
+        table->content.compression != COMPRESSION_NONE)
+        return;
+    struct section *strings = &file->sections.items[table->header.sh_link].content;
+    Elf_Data *data =
+        elf_getdata(elf_getscn(file->elf, (size_t)(table - file->sections.items)), NULL);
+    GElf_Sym entry;
+    for (int i = 0; data && gelf_getsym(data, i, &entry); i++) {
+        if (GELF_ST_TYPE(entry.st_info) != STT_OBJECT || !entry.st_size ||
+            entry.st_shndx == SHN_UNDEF || entry.st_shndx >= SHN_LORESERVE)
+            continue;
+        const char *name = section_string(strings, entry.st_name);
+        if (name && *name)
+            vec_push(&names->variables, (struct data_symbol){entry.st_value, entry.st_size, name});
+    }
+}
+
+static int compare_variables(const void *a, const void *b) {
+    const struct data_symbol *first = a, *second = b;
+    return COMPARE(first->address, second->address)
+               ?: COMPARE(first->size, second->size)
+                      ?: COMPARE(second->name[0] == '_', first->name[0] == '_')
+                             ?: strncmp(second->name, first->name, 256);
+}
+
 struct data_names *data_names_open(struct module_symbols *symbols) {
-    return memory_copy(&(struct data_names){symbols}, sizeof(struct data_names));
+    struct data_names *names = memory_new(1, sizeof *names);
+    const struct module_files *files = module_symbols_files(symbols);
+    names->symbols = symbols;
+    add_variables(names, files->symbols, SHT_SYMTAB);
+    if (!names->variables.len)
+        add_variables(names, files->binary, SHT_DYNSYM);
+    vec_sort(&names->variables, compare_variables);
+    return names;
 }
 
 void data_names_close(struct data_names *names) {
+    if (!names)
+        return;
+    vec_free(&names->variables);
+    map_free(&names->types);
+    arena_free(&names->arena);
     free(names);
 }
 
 bool data_names_variable(struct data_names *names, uint64_t address,
                          struct data_variable *variable) {
-    return false;
+    size_t after = vec_upper_bound(&names->variables, address, address);
+    struct data_symbol *symbol = after ? &names->variables.items[after - 1] : NULL;
+    if (!symbol || address - symbol->address >= symbol->size)
+        return false;
+    if (!symbol->demangled) {
+        AUTO(buffer_free) struct buffer name = {0};
+        name_add_demangled(&name, symbol->name);
+        symbol->demangled = arena_string(&names->arena, buffer_string(&name));
+    }
+    *variable = (struct data_variable){symbol->demangled, symbol->address, symbol->size};
+    return true;
+}
+
+static void index_unit(struct data_names *names, struct dwarf_unit *unit) {
+    struct dwarf_walk walk = dwarf_walk_from((struct dwarf_ref){unit, unit->root});
+    walk.reads_all = true;
+    for (struct dwarf_entry entry; dwarf_walk_next(&walk, &entry);) {
+        uint64_t address = entry.tag == DW_TAG_variable ? dwarf_variable_address(&entry) : 0;
+        if (!address || address == MAP_NO_KEY)
+            continue;
+        struct dwarf_ref *type = arena_new(&names->arena, sizeof *type);
+        *type = dwarf_type_of(&entry);
+        map_insert(&names->types, address, NULL)->pointer = type;
+    }
 }
 
 bool data_names_variable_type(struct data_names *names, const struct data_variable *variable,
                               struct data_type *type) {
-    return false;
+    struct debug_info *info = names->has_types ? NULL : module_symbols_debug_info(names->symbols);
+    uint64_t offset;
+    for (size_t i = 0; info && dwarf_unit_start(debug_info_file(info), i, &offset); i++) {
+        struct dwarf_unit *unit = dwarf_unit_at(debug_info_file(info), offset, NULL);
+        if (unit)
+            index_unit(names, unit);
+    }
+    names->has_types = true;
+    const struct dwarf_ref *ref = map_pointer(&names->types, variable->address);
+    return ref && dwarf_type_describe(*ref, &names->arena, type) && type->size == variable->size;
+}
+
+static int compare_fields(const void *a, const void *b) {
+    const struct data_field *first = a, *second = b;
+    return COMPARE(first->offset, second->offset) ?: strcmp(first->path, second->path);
+}
+
+/* Bit-fields that share a byte cannot be told apart, so they become one field: "a|b". */
+static void join_overlapping(struct data_names *names, data_field_vec *fields) {
+    size_t count = 0;
+    vec_for_each (field, fields) {
+        struct data_field *last = count ? &fields->items[count - 1] : NULL;
+        if (!last || field->offset >= last->offset + last->size) {
+            fields->items[count++] = *field;
+            continue;
+        }
+        AUTO_FREE char *both = string_format("%.1024s|%s", last->path, field->path);
+        last->path = arena_string(&names->arena, both);
+        if (field->offset + field->size > last->offset + last->size)
+            last->size = field->offset + field->size - last->offset;
+    }
+    fields->len = count;
 }
 
 void data_names_fields(struct data_names *names, const struct data_type *type, uint64_t offset,
                        uint64_t size, data_field_vec *fields) {
     fields->len = 0;
+    dwarf_type_fields((struct dwarf_ref){type->unit, type->entry}, offset, offset + size,
+                      &names->arena, fields);
+    vec_sort(fields, compare_fields);
+    join_overlapping(names, fields);
 }
 
+static bool pointee_in(struct data_names *names, uint64_t address, uint32_t registers,
+                       struct data_type *type) {
+    struct debug_info *info = module_symbols_debug_info(names->symbols);
+    struct dwarf_ref function = info ? debug_info_function(info, address) : (struct dwarf_ref){0};
+    return function.unit &&
+           dwarf_type_describe(dwarf_pointee_in(function, address, registers), &names->arena, type);
+}
+
+/* An index that steps by less than the type could be within it or across an array of it. */
 bool data_names_touch(struct data_names *names, const struct data_operand *operand,
                       struct data_touch *touch) {
-    return false;
+    *touch = (struct data_touch){.offset = (uint64_t)operand->displacement};
+    return operand->base >= 0 && operand->base < 32 &&
+           pointee_in(names, operand->instruction, 1U << operand->base, &touch->type) &&
+           touch->offset < touch->type.size &&
+           (operand->index == DATA_NO_REGISTER || operand->scale % touch->type.size == 0);
+}
+
+/* Passes one of the few x86-64 instructions that follow a call, and updates which registers hold
+ * its result. False at any other. */
+static bool follow_result(struct cursor *in, uint32_t *holders) {
+    static const uint8_t dwarf[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
+    uint8_t opcode = cursor_u8(in), rex = (opcode & 0xf0) == 0x40 ? opcode : 0;
+    opcode = rex ? cursor_u8(in) : opcode;
+    if ((opcode & 0xf8) == 0xb8) { /* mov of a constant */
+        *holders &= ~(1U << dwarf[(opcode & 7) | (rex & 1) << 3]);
+        cursor_skip(in, rex & 8 ? 8 : 4);
+        return !in->failed;
+    }
+    uint8_t operands = cursor_u8(in);
+    unsigned from = dwarf[(operands >> 3 & 7) | (rex & 4) << 1];
+    unsigned to = dwarf[(operands & 7) | (rex & 1) << 3];
+    if (opcode == 0x0f && operands == 0x84) /* je, far */
+        cursor_skip(in, 4);
+    else if ((opcode == 0x89 || opcode == 0x31) && operands >= 0xc0) /* mov, xor */
+        *holders = (*holders & ~(1U << to)) | (opcode == 0x89 && rex & 8 ? *holders >> from & 1 : 0)
+                                                  << to;
+    else if (opcode != 0x74 && !(opcode == 0x85 && operands >= 0xc0)) /* je, test */
+        return false;
+    return !in->failed;
 }
 
 bool data_names_allocated_type(struct data_names *names, uint64_t return_address,
                                struct data_type *type) {
+    const struct elf_file *binary = module_symbols_files(names->symbols)->binary;
+    if (!binary || binary->machine != EM_X86_64)
+        return false;
+    struct span code = elf_file_bytes_at(binary, return_address);
+    struct cursor in = cursor_of(code);
+    uint32_t holders = 1; /* rax */
+    for (int steps = 0; steps < RESULT_STEPS; steps++) {
+        if (pointee_in(names, return_address + (code.size - in.left), holders, type))
+            return true;
+        if (!follow_result(&in, &holders))
+            break;
+    }
     return false;
 }

@@ -128,6 +128,15 @@ static struct dwarf_unit *unit_at(struct debug_info *info, uint64_t address) {
     return found ? dwarf_unit_at(info->main, found->owner, NULL) : NULL;
 }
 
+struct dwarf_file *debug_info_file(const struct debug_info *info) {
+    return info->main;
+}
+
+struct dwarf_ref debug_info_function(struct debug_info *info, uint64_t address) {
+    struct dwarf_unit *unit = unit_at(info, address);
+    return unit ? dwarf_function_at(unit, address) : (struct dwarf_ref){0};
+}
+
 struct split_search {
     struct debug_info *info;
     struct dwarf_unit *skeleton;

@@ -1,6 +1,7 @@
 /* A module's DWARF, across all the files that hold it: from addresses to functions and lines. */
 #pragma once
 
+#include "symbols/dwarf_entry.h"
 #include "symbols/location.h"
 #include "symbols/module_files.h"
 #include "symbols/symbol_table.h"
@@ -15,6 +16,9 @@ void debug_info_free(struct debug_info *info);
 void debug_info_expect(struct debug_info *info, uint64_t address);
 /* Fills the empty `location`, unless nothing is known. Fastest for ascending addresses. */
 void debug_info_locate(struct debug_info *info, uint64_t address, struct location *location);
+/* For reading more than names. Neither leads into split DWARF. */
+struct dwarf_file *debug_info_file(const struct debug_info *info);
+struct dwarf_ref debug_info_function(struct debug_info *info, uint64_t address);
 /* The 16 bytes of the checksum of a file that a location named, or NULL. */
 const uint8_t *debug_info_md5(const struct debug_info *info, const char *path);
 /* What was found missing or damaged so far, for the caller to free, or NULL. */

@@ -12,7 +12,7 @@ struct attribute {
     uint16_t form;
     uint8_t field;
     int8_t size;
-    uint32_t constant; /* of DW_FORM_implicit_const; files and lines are all that we read */
+    uint32_t constant; /* of DW_FORM_implicit_const; nothing that we read is larger */
 };
 
 /* The layout that entries with one code share. */
@@ -79,6 +79,24 @@ static enum dwarf_field field_of(uint64_t attribute) {
         return FIELD_SPLIT_NAME;
     case DW_AT_GNU_dwo_id:
         return FIELD_SPLIT_ID;
+    case DW_AT_type:
+        return FIELD_TYPE;
+    case DW_AT_byte_size:
+        return FIELD_BYTE_SIZE;
+    case DW_AT_data_member_location:
+        return FIELD_MEMBER_LOCATION;
+    case DW_AT_bit_size:
+        return FIELD_BIT_SIZE;
+    case DW_AT_data_bit_offset:
+        return FIELD_DATA_BIT_OFFSET;
+    case DW_AT_count:
+        return FIELD_COUNT;
+    case DW_AT_upper_bound:
+        return FIELD_UPPER_BOUND;
+    case DW_AT_location:
+        return FIELD_LOCATION;
+    case DW_AT_loclists_base:
+        return FIELD_LOCLISTS_BASE;
     default:
         return FIELD_OTHER;
     }
@@ -114,6 +132,12 @@ static int form_size(uint64_t form, struct dwarf_format format) {
     }
 }
 
+static void take_block(struct cursor *in, uint64_t size, struct dwarf_value *value) {
+    struct span block = cursor_take(in, size);
+    value->bytes = block.data;
+    value->number = block.size;
+}
+
 void dwarf_read_value(struct cursor *in, struct dwarf_format format, uint64_t form,
                       struct dwarf_value *value) {
     if (form == DW_FORM_indirect)
@@ -141,16 +165,16 @@ void dwarf_read_value(struct cursor *in, struct dwarf_format format, uint64_t fo
         break;
     case DW_FORM_block:
     case DW_FORM_exprloc:
-        cursor_blob(in);
+        take_block(in, cursor_uleb(in), value);
         break;
     case DW_FORM_block1:
-        cursor_skip(in, cursor_u8(in));
+        take_block(in, cursor_u8(in), value);
         break;
     case DW_FORM_block2:
-        cursor_skip(in, cursor_u16(in));
+        take_block(in, cursor_u16(in), value);
         break;
     case DW_FORM_block4:
-        cursor_skip(in, cursor_u32(in));
+        take_block(in, cursor_u32(in), value);
         break;
     default:
         if (form_size(form, format) == VARIABLE_SIZE)
@@ -240,7 +264,7 @@ static void read_attributes(struct dwarf_walk *walk, const struct abbrev *abbrev
         struct dwarf_value *value = &entry->values[attribute->field];
         if (attribute->size == VARIABLE_SIZE) {
             dwarf_read_value(&walk->in, walk->unit->format, attribute->form, value);
-        } else if (attribute->field == FIELD_OTHER || !abbrev->wanted) {
+        } else if (attribute->field == FIELD_OTHER || !(abbrev->wanted || walk->reads_all)) {
             cursor_skip(&walk->in, (uint64_t)attribute->size);
             continue;
         } else {
@@ -265,7 +289,7 @@ bool dwarf_walk_next(struct dwarf_walk *walk, struct dwarf_entry *entry) {
     if (abbrev) {
         entry->tag = abbrev->tag;
         entry->has_children = abbrev->has_children;
-        if (abbrev->wanted || abbrev->size == VARIABLE_SIZE)
+        if (abbrev->wanted || walk->reads_all || abbrev->size == VARIABLE_SIZE)
             read_attributes(walk, abbrev, entry);
         else
             cursor_skip(&walk->in, (uint64_t)abbrev->size);

@@ -1,4 +1,4 @@
-/* The entries of a DWARF unit, and those of their attributes that naming code needs. */
+/* The entries of a DWARF unit, and those of their attributes that naming code and data needs. */
 #pragma once
 
 #include "symbols/dwarf_file.h"
@@ -24,12 +24,21 @@ enum dwarf_field {
     FIELD_RANGES_BASE,
     FIELD_SPLIT_NAME,
     FIELD_SPLIT_ID,
+    FIELD_TYPE,
+    FIELD_BYTE_SIZE,
+    FIELD_MEMBER_LOCATION,
+    FIELD_BIT_SIZE,
+    FIELD_DATA_BIT_OFFSET,
+    FIELD_COUNT,
+    FIELD_UPPER_BOUND,
+    FIELD_LOCATION,
+    FIELD_LOCLISTS_BASE,
     FIELD_OTHER,
 };
 
 struct dwarf_value {
     uint64_t number;
-    const uint8_t *bytes; /* of a string or a checksum that stands in place */
+    const uint8_t *bytes; /* of a string, a checksum or a block that stands in place */
     uint16_t form;
 };
 
@@ -50,6 +59,7 @@ struct dwarf_entry {
 struct dwarf_walk {
     struct dwarf_unit *unit;
     struct cursor in;
+    bool reads_all; /* every kind of entry gets its fields */
 };
 
 struct dwarf_walk dwarf_walk_from(struct dwarf_ref start);
@@ -71,6 +81,8 @@ static inline uint64_t dwarf_number(const struct dwarf_entry *entry, enum dwarf_
 uint64_t dwarf_address(const struct dwarf_entry *entry, enum dwarf_field field);
 const char *dwarf_string(const struct dwarf_entry *entry, enum dwarf_field field);
 struct dwarf_ref dwarf_reference(const struct dwarf_entry *entry, enum dwarf_field field);
+struct span dwarf_block(const struct dwarf_entry *entry, enum dwarf_field field);
+uint64_t dwarf_indexed_address(const struct dwarf_unit *unit, uint64_t index);
 /* Appends the entry's code, in the order of the file. */
 void dwarf_add_ranges(const struct dwarf_entry *entry, code_range_vec *ranges);
 

@@ -15,6 +15,7 @@ struct dwarf_file *dwarf_file_new(const struct elf_file *elf, const char *suffix
         [DEBUG_LINE] = "line",         [DEBUG_LINE_STR] = "line_str",
         [DEBUG_ADDR] = "addr",         [DEBUG_RANGES] = "ranges",
         [DEBUG_RNGLISTS] = "rnglists", [DEBUG_ARANGES] = "aranges",
+        [DEBUG_LOC] = "loc",           [DEBUG_LOCLISTS] = "loclists",
     };
     struct dwarf_file *file = memory_new(1, sizeof *file);
     file->elf = elf;

@@ -17,6 +17,8 @@ enum dwarf_section {
     DEBUG_RANGES,
     DEBUG_RNGLISTS,
     DEBUG_ARANGES,
+    DEBUG_LOC,
+    DEBUG_LOCLISTS,
     DEBUG_SECTIONS,
 };
 

@@ -56,7 +56,14 @@ const char *dwarf_string(const struct dwarf_entry *entry, enum dwarf_field field
                                    : NULL;
 }
 
-static uint64_t indexed_address(const struct dwarf_unit *unit, uint64_t index) {
+struct span dwarf_block(const struct dwarf_entry *entry, enum dwarf_field field) {
+    const struct dwarf_value *value = &entry->values[field];
+    return dwarf_has(entry, field) && value->bytes
+               ? (struct span){value->bytes, (size_t)value->number}
+               : (struct span){0};
+}
+
+uint64_t dwarf_indexed_address(const struct dwarf_unit *unit, uint64_t index) {
     unit = unit->skeleton ? unit->skeleton : unit;
     return table_entry(unit->file, DEBUG_ADDR, unit->bases.addr, index, unit->format.address_size);
 }
@@ -68,7 +75,7 @@ static bool is_indexed_address(uint16_t form) {
 
 uint64_t dwarf_address(const struct dwarf_entry *entry, enum dwarf_field field) {
     if (dwarf_has(entry, field) && is_indexed_address(entry->values[field].form))
-        return indexed_address(entry->self.unit, entry->values[field].number);
+        return dwarf_indexed_address(entry->self.unit, entry->values[field].number);
     return dwarf_number(entry, field);
 }
 
@@ -131,7 +138,7 @@ static void add_list(const struct dwarf_unit *unit, struct cursor *in, code_rang
             cursor_fail(in);
         if (kind == DW_RLE_end_of_list || in->failed)
             return;
-        uint64_t start = kind <= DW_RLE_startx_length ? indexed_address(unit, cursor_uleb(in))
+        uint64_t start = kind <= DW_RLE_startx_length ? dwarf_indexed_address(unit, cursor_uleb(in))
                          : kind == DW_RLE_offset_pair ? base + cursor_uleb(in)
                                                       : cursor_uint(in, size);
         if (kind == DW_RLE_base_address || kind == DW_RLE_base_addressx) {
@@ -141,7 +148,7 @@ static void add_list(const struct dwarf_unit *unit, struct cursor *in, code_rang
             uint64_t end = base + cursor_uleb(in);
             add_range(ranges, start, dropped ? start : end);
         } else if (kind == DW_RLE_startx_endx) {
-            add_range(ranges, start, indexed_address(unit, cursor_uleb(in)));
+            add_range(ranges, start, dwarf_indexed_address(unit, cursor_uleb(in)));
         } else {
             add_range(ranges, start,
                       kind == DW_RLE_start_end ? cursor_uint(in, size) : start + cursor_uleb(in));

@@ -89,8 +89,11 @@ void module_symbols_close(struct module_symbols *symbols) {
     free(symbols);
 }
 
-/* NULL if there is none. */
-static struct debug_info *debug_info_of(struct module_symbols *symbols) {
+const struct module_files *module_symbols_files(const struct module_symbols *symbols) {
+    return &symbols->files;
+}
+
+struct debug_info *module_symbols_debug_info(struct module_symbols *symbols) {
     if (!symbols->debug_info && symbols->files.dwarf)
         symbols->debug_info = debug_info_new(&symbols->files, &symbols->table);
     return symbols->debug_info;
@@ -197,7 +200,7 @@ static struct location *locate(struct module_symbols *symbols, uint64_t address,
         set_function(location, stub, code);
     if (!location->places.len && symbols->is_go)
         go_table_locate(&symbols->go, address, location);
-    if (!location->places.len && use_dwarf && debug_info_of(symbols))
+    if (!location->places.len && use_dwarf && module_symbols_debug_info(symbols))
         debug_info_locate(symbols->debug_info, address, location);
     if (location->places.len && vec_last(&location->places)->function)
         return location;
@@ -317,7 +320,7 @@ static void add_offset(struct module_symbols *symbols, struct wanted_offset want
 void module_symbols_add_names(struct module_symbols *symbols, const struct wanted_offset *wanted,
                               size_t count, struct names *names) {
     uint64_t address;
-    for (size_t i = 0; i < count && !symbols->is_go && debug_info_of(symbols); i++)
+    for (size_t i = 0; i < count && !symbols->is_go && module_symbols_debug_info(symbols); i++)
         if (module_symbols_address(symbols, wanted[i].offset, &address))
             debug_info_expect(symbols->debug_info, address);
     AUTO_FREE const struct symbol_info **recorded =

@@ -16,6 +16,10 @@ module_symbols_open(const struct recorded_module *module, const struct resolve_o
                     struct debug_server *server);
 void module_symbols_close(struct module_symbols *symbols);
 
+const struct module_files *module_symbols_files(const struct module_symbols *symbols);
+/* NULL if there is none. */
+struct debug_info *module_symbols_debug_info(struct module_symbols *symbols);
+
 /* False outside the module's segments. For the kernel, they allow for KASLR. */
 bool module_symbols_address(const struct module_symbols *symbols, uint64_t offset,
                             uint64_t *address);

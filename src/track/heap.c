@@ -6,6 +6,8 @@
 
 /* The more sums there are, the longer they gather, which bounds the growth of the file. */
 #define TIME_PER_SUM (200 * MICROSECOND)
+/* A program is sampled before its loader has started the library. */
+#define TIME_TO_LOAD (250 * MILLISECOND)
 
 struct heap {
     struct heap_inbox inbox;
@@ -154,7 +156,8 @@ enum heap_answer heap_find(const struct heap *heap, uint32_t pid, uint64_t addre
                            struct heap_block *block) {
     const struct heap_process *process = map_pointer(&heap->by_pid, pid);
     if (!process || !process->serial)
-        return HEAP_NOT_FOLLOWED;
+        return process && heap->time > process->born + TIME_TO_LOAD ? HEAP_NOT_FOLLOWED
+                                                                    : HEAP_NO_BLOCK;
     const struct live_block *found = heap_table_find(&process->blocks->table, address);
     if (!found)
         return HEAP_NO_BLOCK;

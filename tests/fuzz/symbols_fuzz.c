@@ -1,4 +1,5 @@
 /* An ELF file with its symbols, PLT and DWARF, as a recording would embed it. */
+#include "symbols/data_names.h"
 #include "symbols/elf_file.h"
 #include "symbols/module_symbols.h"
 
@@ -12,6 +13,24 @@ enum {
 static int compare_wanted(const void *a, const void *b) {
     return COMPARE(((const struct wanted_offset *)a)->offset,
                    ((const struct wanted_offset *)b)->offset);
+}
+
+static void name_its_data(const struct elf_file *file, struct module_symbols *symbols) {
+    struct data_names *names = data_names_open(symbols);
+    AUTO_VEC data_field_vec fields = {0};
+    for (size_t i = 0; i < ADDRESS_LIMIT * 4 && file->sections.len; i++) {
+        const GElf_Shdr *section = &file->sections.items[i % file->sections.len].header;
+        uint64_t address = section->sh_addr + (hash_u64(i) % (section->sh_size | 1));
+        struct data_operand operand = {address, (int)(i % 8), DATA_NO_REGISTER};
+        struct data_variable variable;
+        struct data_touch touch;
+        if (data_names_variable(names, address, &variable)
+                ? data_names_variable_type(names, &variable, &touch.type)
+                : data_names_touch(names, &operand, &touch) ||
+                      data_names_allocated_type(names, address, &touch.type))
+            data_names_fields(names, &touch.type, 0, 64, &fields);
+    }
+    data_names_close(names);
 }
 
 static void name_its_code(const struct elf_file *file, const struct recorded_module *module) {
@@ -39,6 +58,7 @@ static void name_its_code(const struct elf_file *file, const struct recorded_mod
         vec_for_each (range, &ranges)
             module_symbols_code(symbols, *range);
     }
+    name_its_data(file, symbols);
     module_symbols_describe(symbols, names);
     names_free(names);
     module_symbols_close(symbols);

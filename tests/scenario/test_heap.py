@@ -1,0 +1,51 @@
+"""The preloaded heap library, and `report --view heap`."""
+
+import ctypes.util
+import os
+import platform
+
+import pytest
+from harness import scorch
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+MEMORY = ["-A", "memory"]
+
+
+def site(rows, name):
+    found = [row for row in rows if name + " (" in row["site"]]
+    assert found, name
+    return tuple(sum(row[key] for row in found) for key in ("bytes", "blocks", "peak_bytes"))
+
+
+@pytest.mark.parametrize("allocator", ["libc", "jemalloc preloaded", "jemalloc linked"])
+def test_each_site_has_its_bytes_blocks_and_peak(record, build, allocator):
+    jemalloc = ctypes.util.find_library("jemalloc")
+    if allocator != "libc" and not jemalloc:
+        pytest.skip("jemalloc is not installed")
+    program = build("allocates.cc", *([f"-l:{jemalloc}"] if "linked" in allocator else []))
+    preload = f'LD_PRELOAD="$LD_PRELOAD:{jemalloc}" ' if "preloaded" in allocator else ""
+    run = record("sh", "-c", f'{preload}exec "$0"', program, options=MEMORY)
+    assert run.result.stdout == "done\n"
+    rows = run.report("--view", "heap")["rows"]
+    assert site(rows, "churn")[:2] == (10_000_000, 100_000)
+    assert site(rows, "hoard") == (500_000, 50, 500_000)
+    assert site(rows, "with_new") == (7000, 1, 7000)
+    assert site(rows, "with_mmap") == (1 << 20, 1, 1 << 20)
+    assert site(rows, "first_caller") == (6400, 1, 6400)
+    assert site(rows, "second_caller") == (12800, 1, 12800)
+    assert site(rows, "in_child") == (4321, 1, 4321)
+    assert os.path.getsize(run.path) < 1 << 20
+
+
+def test_a_stopped_recorder_holds_nothing_up_and_the_loss_is_told(record, build):
+    run = record(build("allocates.cc"), "stop", options=MEMORY)
+    assert run.result.stdout == "done\n"
+    assert "totals and peaks are too low" in scorch("report", run.path, "--view", "heap").stderr
+
+
+@pytest.mark.parametrize("flag", ["-static", "-fsanitize=undefined", "-fsanitize=address"])
+def test_a_program_that_cannot_be_followed_runs_and_is_named(record, build, flag):
+    run = record(build("split.c", flag), 0, options=MEMORY)
+    assert "ld.so" not in run.result.stderr
+    result = scorch("report", run.path, "--view", "heap", status=None)
+    assert result.returncode and "split did not report allocations" in result.stderr
