@@ -36,6 +36,8 @@ void accounts_read(struct recorder *recorder) {
         event->enabled_ns = event_is_hardware(&sampler->events.items[i].attr)
                                 ? counter_time_wanted(on_its_cpus, count.running_ns)
                                 : count.running_ns;
+        if (plan_is_per_cpu(sampler->target.plan))
+            event->enabled_ns = count.enabled_ns;
         event->running_ns = count.running_ns;
         if (sampler->features.has[FEATURE_LOST_COUNT])
             event->lost_samples = count.lost;

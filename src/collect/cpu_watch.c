@@ -58,8 +58,11 @@ static void take_census(struct cpu_watch *watch, struct recorder *recorder) {
 }
 
 struct error *cpu_watch_start(struct cpu_watch *watch, struct recorder *recorder) {
-    if (recorder->sampler.target.plan->target == TARGET_SYSTEM)
-        tracker_learn_idle(recorder->tracker);
+    bool samples_kernel = false;
+    vec_for_each (event, &recorder->sampler.events)
+        samples_kernel |= !event->attr.exclude_kernel;
+    if (samples_kernel)
+        tracker_load_kernel_names(recorder->tracker);
     bool changed = false;
     struct error *err = watch_online_cpus(watch, recorder, &changed);
     /* Only now that all changes are reported is it safe to read the state that they change. */

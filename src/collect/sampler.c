@@ -146,6 +146,7 @@ void sampler_close(struct sampler *sampler) {
 static struct perf_count count_of(const struct open_event *open) {
     struct perf_count count = perf_event_read(open->fd);
     count.value += open->earlier.value;
+    count.enabled_ns += open->earlier.enabled_ns;
     count.running_ns += open->earlier.running_ns;
     count.lost += open->earlier.lost;
     return count;
@@ -291,6 +292,7 @@ struct perf_count sampler_count(const struct sampler *sampler, size_t event) {
             continue;
         struct perf_count count = count_of(open);
         sum.value += open->is_counted ? count.value : 0;
+        sum.enabled_ns += count.enabled_ns;
         sum.running_ns += count.running_ns;
         sum.lost += count.lost;
     }

@@ -226,6 +226,21 @@ bool kernel_symbols_work(struct kernel_symbols *symbols, bool is_urgent) {
     return true;
 }
 
+const struct kallsyms *kernel_symbols_load(struct kernel_symbols *symbols) {
+    if (!symbols->was_wanted)
+        prepare(symbols);
+    if (!symbols->is_hidden && !symbols->table.entries.len && symbols->fd < 0)
+        symbols->fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+    while (kernel_symbols_work(symbols, true))
+        ;
+    return &symbols->table;
+}
+
+const char *kernel_symbols_name(const struct kernel_symbols *symbols, uint64_t address) {
+    struct kernel_symbol symbol;
+    return find_symbol(symbols, address, &symbol) ? symbol.name : "";
+}
+
 struct identity kernel_build_id(void) {
     AUTO(buffer_free) struct buffer notes = {0};
     struct identity identity = {0};

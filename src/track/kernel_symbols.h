@@ -5,6 +5,7 @@
 #pragma once
 
 #include "recording/writer.h"
+#include "track/kallsyms.h"
 #include "track/perf_record.h"
 
 struct kernel_symbols;
@@ -13,6 +14,11 @@ struct kernel_symbols *kernel_symbols_new(struct writer *writer);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 /* For a new recording. */
 void kernel_symbols_restart(struct kernel_symbols *symbols);
+
+/* Reads the table now, in place of in steps when it is needed. It is empty where it is hidden. */
+const struct kallsyms *kernel_symbols_load(struct kernel_symbols *symbols);
+/* "" if it is not known, or not yet. */
+const char *kernel_symbols_name(const struct kernel_symbols *symbols, uint64_t address);
 
 /* Writes the symbol that holds the address: now, or during a later kernel_symbols_work. */
 void kernel_symbols_want(struct kernel_symbols *symbols, uint32_t module, uint64_t address);

@@ -114,6 +114,17 @@ static struct span read_generated_code(const struct process *process, uint32_t t
     return (struct span){code, size > 0 ? (size_t)size : 0};
 }
 
+/* In an exit or an exec, the kernel gives up a process's memory some time before it says so. */
+static bool is_giving_up_memory(const struct sample_stacks *stacks, size_t kernel_frames) {
+    for (size_t i = 0; i < kernel_frames; i++) {
+        const char *name = kernel_symbols_name(stacks->kernel_symbols, stacks->frames[i].offset);
+        if (strcmp(name, "do_exit") == 0 || strcmp(name, "begin_new_exec") == 0 ||
+            strcmp(name, "flush_old_exec") == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Adds the user's frames after the `count` of the kernel. */
 static struct walk add_user_frames(struct sample_stacks *stacks, struct process *process,
                                    const struct perf_sample *sample, const struct sample *written,
@@ -136,6 +147,8 @@ static struct walk add_user_frames(struct sample_stacks *stacks, struct process 
     /* Until an exec returns, the registers are those of a program that no longer exists. */
     if (process->is_execing && count &&
         (!sample->stack.size || !address_space_find(&process->space, capture.pc)))
+        return (struct walk){count, STACK_WHOLE};
+    if (!sample->stack.size && is_giving_up_memory(stacks, count))
         return (struct walk){count, STACK_WHOLE};
     process->is_execing = false;
     uint8_t code[CODE_AHEAD];
@@ -212,6 +225,10 @@ uint32_t sample_stacks_record(struct sample_stacks *stacks, struct process *proc
                            : add_user_frames(stacks, process, sample, written, count);
     place_jit_frames(stacks, walk.count, sample->time);
     return record_walk(stacks, walk, &stacks->recent[sample->tid % RECENT_STACKS]);
+}
+
+const struct kallsyms *sample_stacks_load_kernel_names(struct sample_stacks *stacks) {
+    return kernel_symbols_load(stacks->kernel_symbols);
 }
 
 bool sample_stacks_work(struct sample_stacks *stacks, bool is_urgent) {

@@ -1,6 +1,7 @@
 /* From a sample's registers, stack copy and kernel chain to the id of a stack in the recording. */
 #pragma once
 
+#include "track/kallsyms.h"
 #include "track/processes.h"
 #include "track/tracker.h"
 
@@ -13,6 +14,8 @@ void sample_stacks_free(struct sample_stacks *stacks);
 /* `written` is what the recording will hold of the sample, but for its stack. */
 uint32_t sample_stacks_record(struct sample_stacks *stacks, struct process *process,
                               const struct perf_sample *sample, const struct sample *written);
+/* See kernel_symbols_load. */
+const struct kallsyms *sample_stacks_load_kernel_names(struct sample_stacks *stacks);
 /* A step towards naming the kernel frames. True while there is more to do. */
 bool sample_stacks_work(struct sample_stacks *stacks, bool is_urgent);
 void sample_stacks_follow_kernel(struct sample_stacks *stacks,

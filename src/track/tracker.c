@@ -233,10 +233,8 @@ static bool adopt_next(struct tracker *tracker) {
     return true;
 }
 
-void tracker_learn_idle(struct tracker *tracker) {
-    AUTO(kallsyms_free) struct kallsyms table = {0};
-    kallsyms_load(&table);
-    pidless_learn(&tracker->pidless, &table);
+void tracker_load_kernel_names(struct tracker *tracker) {
+    pidless_learn(&tracker->pidless, sample_stacks_load_kernel_names(tracker->stacks));
 }
 
 bool tracker_is_idle(const struct tracker *tracker, const struct perf_sample *taken) {

@@ -54,7 +54,7 @@ void tracker_look_ahead(struct tracker *tracker, const struct order *order);
 void tracker_census(struct tracker *tracker, const u32_vec *pids);
 /* Reads the kernel's symbols, by which tracker_is_idle tells an idle CPU's interrupts from idling.
  */
-void tracker_learn_idle(struct tracker *tracker);
+void tracker_load_kernel_names(struct tracker *tracker);
 bool tracker_is_idle(const struct tracker *tracker, const struct perf_sample *taken);
 /* Learns of a process that is about to exec, and whose records will tell the rest. */
 void tracker_expect(struct tracker *tracker, uint32_t pid);
