@@ -163,7 +163,7 @@ static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr
         return 0;
     struct perf_scope scope = opened.tid ? (struct perf_scope){(int)opened.tid, (int)opened.cpu}
                                          : cpu_target_scope(&sampler->target, opened.cpu);
-    uint64_t leader = opened.event == TASK_EVENT
+    uint64_t leader = opened.event >= sampler->events.len
                           ? 0
                           : event_leader_on_cpu(&sampler->events.items[opened.event], opened.cpu);
     opened.fd = perf_event_open_led(&attr, scope, leader, &opened.leader_fd);
