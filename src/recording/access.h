@@ -10,12 +10,6 @@ enum {
     BURST_HIT_LIMIT = 1024,
 };
 
-/* Kinds of record, beside those in format.h. */
-enum {
-    RECORD_BURSTS = 16,
-    RECORD_DATA_LABELS = 36,
-};
-
 enum access_basis {
     ACCESS_EXACT,          /* from the processor, a page fault or a breakpoint */
     ACCESS_FROM_REGISTERS, /* as they were just after the instruction */

@@ -36,6 +36,7 @@ enum record_kind {
     RECORD_NOTE = 12,
     RECORD_END = 13,
     RECORD_RAW_STACK = 14,
+    RECORD_BURSTS = 16,
     RECORD_LOCK = 20,
     RECORD_WAIT_TOTALS = 21,
 
@@ -44,6 +45,7 @@ enum record_kind {
     RECORD_SOURCE = 34,
     RECORD_FINISHED_STACKS = 35,
     RECORD_NO_SOURCES = 36, /* empty: resolving again is to embed no source either */
+    RECORD_DATA_LABELS = 40,
 };
 
 /* The columns of the three record kinds that are tables. */
