@@ -176,6 +176,7 @@ def test_the_standard_library_is_seen_through(record, build, flags):
     found = {(row["name"].removesuffix("()"), row["kind"], row["idle"]) for row in rows}
     expected = {("deposit", "lock", False), ("nap", "sleep", False), ("await_work", "other", True)}
     assert expected <= found
+    assert "account" in [row["lock"] for row in rows]
 
 
 def test_polled_stacks_get_through_frame_pointer_code(build, may_profile):
@@ -187,7 +188,6 @@ def test_polled_stacks_get_through_frame_pointer_code(build, may_profile):
     assert stacks and all("main" in stack and "kinds" in stack for stack in stacks)
 
 
-@pytest.mark.xfail(reason="symbols/data_names.c finds no variables yet")
 def test_a_global_lock_has_its_variable_and_field(record, build):
     recording = record(build("waits.c"), "kinds", 2, options=["-A", "waits"])
     assert row_of(recording.report("--view", "waits"), "deposit", "lock")["lock"] == "ledger.mutex"
