@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "cli/closing_summary.h"
 #include "cli/commands.h"
 #include "cli/record_options.h"
@@ -5,6 +6,9 @@
 #include "cli/search_options.h"
 #include "cli/ssh_options.h"
 #include "cli/ssh_record.h"
+
+#include <fcntl.h>
+#include <malloc.h>
 
 /* Frames and stacks that the writer remembers: some 100 MB at the very most. */
 enum {
@@ -26,11 +30,28 @@ static const struct command_option naming_options[] = {
     {0},
 };
 
-static void lend_held_files(const struct run *run, struct recording *recording) {
-    AUTO(map_free) struct map fds = {0};
-    tracker_held_files(run->recorder.tracker, &fds);
+/* Keeps only the files, so that resolving does not add its memory to the recorder's. */
+static struct map close_recorder(struct recorder *recorder) {
+    struct map fds = {0};
+    tracker_held_files(recorder->tracker, &fds);
+    for (struct map_entry *held = NULL; (held = map_next(&fds, held));)
+        held->value = (uint64_t)fcntl((int)held->value, F_DUPFD_CLOEXEC, 0);
+    recorder_close(recorder);
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+    return fds;
+}
+
+static void close_held_files(struct map *fds) {
+    for (struct map_entry *held = NULL; (held = map_next(fds, held));)
+        file_close(&(int){(int)held->value});
+    map_free(fds);
+}
+
+static void lend_held_files(const struct map *fds, struct recording *recording) {
     vec_for_each (module, &recording->modules) {
-        const struct map_entry *held = map_find(&fds, module->id);
+        const struct map_entry *held = map_find(fds, module->id);
         module->held_fd = held ? (int)held->value : -1;
     }
 }
@@ -43,17 +64,18 @@ static struct error *name_and_summarise(struct invocation *call, struct recordin
     return name_and_close(&call->console, recording, path, options);
 }
 
-static struct error *resolve_and_summarise(struct invocation *call, const struct run *run) {
+static struct error *resolve_and_summarise(struct invocation *call, struct run *run) {
     const char *path = run->output.path;
     if (!run->plan->hold_files || run->output.is_stream) {
         record_say_unresolved(call, run);
         return NULL;
     }
+    AUTO(close_held_files) struct map fds = close_recorder(&run->recorder);
     struct recording *recording;
     struct error *err = recording_open(path, &recording);
     if (err)
         return error_wrap(err, "cannot read %s back", path);
-    lend_held_files(run, recording);
+    lend_held_files(&fds, recording);
     return name_and_summarise(call, recording, path);
 }
 

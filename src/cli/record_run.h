@@ -4,8 +4,9 @@
 #include "cli/command.h"
 #include "collect/run.h"
 
-/* Called once the file is complete, while the run still holds the sampled binaries. */
-typedef struct error *record_epilogue(struct invocation *call, const struct run *run);
+/* Called once the file is complete, while the run still holds the sampled binaries.
+ * It may close the run's recorder. */
+typedef struct error *record_epilogue(struct invocation *call, struct run *run);
 
 struct record_hooks {
     record_epilogue *epilogue;

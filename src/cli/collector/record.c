@@ -2,7 +2,7 @@
 #include "cli/commands.h"
 #include "cli/record_options.h"
 
-static struct error *say_done(struct invocation *call, const struct run *run) {
+static struct error *say_done(struct invocation *call, struct run *run) {
     record_say_unresolved(call, run);
     return NULL;
 }

@@ -33,7 +33,7 @@ static void tell_started(void) {
     tell(MESSAGE_STARTED, &(struct buffer){0}, -1);
 }
 
-static struct error *tell_recorded(struct invocation *call, const struct run *run) {
+static struct error *tell_recorded(struct invocation *call, struct run *run) {
     AUTO(map_free) struct map fds = {0};
     tracker_held_files(run->recorder.tracker, &fds);
     for (const struct map_entry *held = NULL; (held = map_next(&fds, held));)
