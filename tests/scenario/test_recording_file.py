@@ -124,4 +124,4 @@ def test_a_recording_of_format_1_still_opens():
     assert (info["format_version"], info["complete"], info["arch"]) == (1, True, "x86_64")
     expected = (ROOT / "tests" / "recordings" / "format-1.folded").read_text()
     assert scorch("export", recording.path, "--format", "folded").stdout == expected
-    assert "SPIN" in scorch("annotate", "f50", recording.path, "--source").stdout
+    assert "sink = sink *" in scorch("annotate", "one_quarter", recording.path, "--source").stdout
