@@ -17,6 +17,6 @@ struct record_status {
 /* Call it before the command starts. */
 void record_status_open(struct record_status *status, struct console *console,
                         bool shares_terminal);
-/* A run_observer's tick. */
-void record_status_update(void *status, const struct recorder *recorder);
+/* A run_observer's tick; `context` is the struct record_status. */
+void record_status_update(void *context, const struct recorder *recorder);
 void record_status_close(struct record_status *status);

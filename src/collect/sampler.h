@@ -64,8 +64,8 @@ static inline bool sampler_has_switch_stacks(const struct sampler *sampler) {
 uint64_t sampler_timer_period(const struct sampler *sampler, size_t event);
 /* NULL for an id that is not ours. */
 const struct open_event *sampler_find(const struct sampler *sampler, uint64_t id);
-struct event_info sampler_event_info(const struct sampler *sampler, size_t event);
+struct event_info sampler_event_info(const struct sampler *sampler, size_t index);
 /* The sum over all threads and CPUs. */
 struct perf_count sampler_count(const struct sampler *sampler, size_t event);
 /* The part of the watched time that was spent on CPUs where the event exists. */
-double sampler_part_with_event(const struct sampler *sampler, size_t event);
+double sampler_part_with_event(const struct sampler *sampler, size_t index);

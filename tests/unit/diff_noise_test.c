@@ -48,8 +48,8 @@ static void few_samples_prove_nothing(void **state) {
 static void rates_and_lengths_need_not_agree(void **state) {
     struct amount all[] = {timed(2000, 1000), timed(8000, 250)};
     assert_false(diff_total_is_significant(all, usual));
-    assert_false(
-        diff_part_is_significant((struct amount[]){timed(600, 1000), timed(2400, 250)}, all, usual));
+    assert_false(diff_part_is_significant((struct amount[]){timed(600, 1000), timed(2400, 250)},
+                                          all, usual));
     struct diff_options shares = {DIFF_DEFAULT_NOISE, .by_share = true};
     assert_false(part_changed(600, 2000, 1800, 6000, shares));
     assert_true(part_changed(600, 2000, 2700, 6000, shares));
@@ -67,7 +67,8 @@ static struct amount draw(uint64_t *seed, double slowdown, struct amount *parts)
     uint64_t samples = SAMPLES * (96 + random_below(seed, 9)) / 100;
     for (uint64_t i = 0; i < samples * (0.7 + 0.3 * slowdown); i++) {
         bool is_first = random_below(seed, 700 + 300 * slowdown) >= 700;
-        size_t function = is_first ? 0 : 1 + random_below(seed, 1 + random_below(seed, FUNCTIONS - 1));
+        size_t function =
+            is_first ? 0 : 1 + random_below(seed, 1 + random_below(seed, FUNCTIONS - 1));
         amount_add(&parts[2 * function], timed(1, 1000));
         amount_add(&all, timed(1, 1000));
     }

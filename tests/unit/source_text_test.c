@@ -43,8 +43,8 @@ static void a_long_line_is_cut_between_characters(void **state) {
 
 static void only_source_has_a_source_name(void **state) {
     static const char *const source[] = {"a.c", "/x/A.CPP", "m.F90", "/usr/include/c++/12/vector"};
-    static const char *const other[] = {"/etc/passwd", "/home/u/.ssh/id_rsa", "x.c/.env",
-                                        "settings.py", "key.pem",             "a.c.txt"};
+    static const char *const other[] = {
+        "/etc/passwd", "/home/u/.ssh/id_rsa", "x.c/.env", "settings.py", "key.pem", "a.c.txt"};
     for (size_t i = 0; i < ARRAY_LEN(source); i++)
         assert_true(source_has_source_name(source[i]));
     for (size_t i = 0; i < ARRAY_LEN(other); i++)
