@@ -85,6 +85,12 @@ static void add_operand(struct x86_step *step, const ZydisDecodedInstruction *de
     step->address_registers |= used;
 }
 
+static struct access_site pushed(struct access_site site) {
+    site.displacement = -site.size;
+    site.moves_base = (int8_t)site.displacement;
+    return site;
+}
+
 struct x86_step x86_step_decode(struct span bytes) {
     ZydisDecoder decoder = decoder_64();
     ZydisDecodedInstruction decoded;
@@ -108,7 +114,7 @@ struct x86_step x86_step_decode(struct span bytes) {
     if (site->kind != SITE_OPERAND)
         return step;
     if (mnemonic == ZYDIS_MNEMONIC_PUSH)
-        site->displacement = site->moves_base = (int8_t)-site->size;
+        *site = pushed(*site);
     else if (mnemonic == ZYDIS_MNEMONIC_POP)
         site->moves_base = (int8_t)site->size;
     else

@@ -1,0 +1,219 @@
+"""-A memory on programs with known answers. The objects do not depend on the method."""
+
+import csv
+import os
+import platform
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import BUILD, WORKLOADS, Recording, scorch
+from recorder import ordinary_user, running
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="-A memory needs x86-64")
+COMPILERS = pytest.mark.parametrize("compiler", ["gcc", "clang"])
+MEMORY = ["-A", "memory"]
+
+
+def site(name, source="data_walks.c"):
+    lines = (WORKLOADS / source).read_text().split("\n")
+    (number,) = [n for n, line in enumerate(lines, 1) if f"/* site: {name} */" in line]
+    return f"({source}:{number})"
+
+
+def objects(recording, *arguments):
+    return recording.report("--view", "memory", *arguments)["rows"]
+
+
+def estimated(recording):
+    report = recording.report("--view", "memory")
+    if report["method"] != "estimated":
+        pytest.skip("this processor samples memory accesses itself")
+    return report
+
+
+@pytest.fixture
+def walk(record, build):
+    def record_walk(mode, *flags, compiler="gcc", seconds=0.4):
+        program = build("data_walks.c", *flags, compiler=compiler)
+        return record(program, mode, seconds, options=MEMORY)
+
+    return record_walk
+
+
+@COMPILERS
+def test_callers_of_one_helper_are_different_objects(walk, compiler):
+    rows = objects(walk("gather", compiler=compiler), "--focus", "^gather$")
+    assert site("big") in rows[0]["object"] and rows[0]["object"].startswith("allocate (")
+    assert (rows[0]["kind"], rows[0]["size"], rows[0]["pattern"]) == ("heap", 64 << 20, "random")
+    for row in rows[1:]:
+        assert row["kind"] != "heap" or site("small") in row["object"]
+
+
+@COMPILERS
+def test_each_line_has_its_own_stride(walk, compiler):
+    top = objects(walk("matrix", compiler=compiler, seconds=0.8))[0]
+    assert site("matrix") in top["object"]
+    columns = next(line for line in top["lines"] if line["function"] == "walk_columns")
+    assert (columns["pattern"], columns["stride"]) == ("strided", 32768)
+    rows = {line["pattern"] for line in top["lines"] if line["function"] == "walk_rows"}
+    assert rows <= {"sequential", None}
+
+
+@COMPILERS
+def test_a_chase_is_named_with_its_field(walk, compiler):
+    top = objects(walk("chase", compiler=compiler), "--focus", "^chase$")[0]
+    assert site("nodes") in top["object"] and top["pattern"] == "pointer chase"
+    assert [(field["name"], field["offset"]) for field in top["fields"]] == [("next", 40)]
+
+
+@COMPILERS
+def test_the_loaded_value_does_not_name_the_object(walk, compiler):
+    top = objects(walk("indirect", compiler=compiler), "--focus", "^total_weight$")[0]
+    assert site("items") in top["object"]
+    # clang's debug information may give neither the register nor the block a type.
+    fields = [field["name"] for field in top["fields"]]
+    assert fields == ["kind"] or (compiler == "clang" and not fields)
+
+
+def test_a_global_keeps_its_names_when_the_program_is_gone(record, build, tmp_path):
+    program = Path(shutil.copy(build("data_walks.c"), tmp_path))
+    recording = record(program, "global", 0.3, options=MEMORY)
+    program.unlink()
+    scorch("resolve", recording.path, status=None)
+    top = objects(recording)[0]
+    assert (top["object"], top["kind"], top["size"]) == ("table", "global", 32 << 20)
+    assert [field["name"] for field in top["fields"]] == ["hits"]
+
+
+def test_sequential_reads_are_not_blamed_on_memory(walk):
+    top = objects(walk("divide"), "--focus", "^divide_all$")
+    assert all(row["pattern"] in ("sequential", None) for row in top if row["kind"] == "heap")
+    assert all("miss" not in row["advice"] for row in top if "levels" not in row)
+
+
+def test_code_without_accesses_has_no_object(walk):
+    report = estimated(walk("registers", seconds=0.2))
+    assert report["total_samples"] > 100 and report["located_share"] < 0.05
+
+
+def test_faults_have_their_code_and_object(walk):
+    recording = walk("gather", seconds=0.05)
+    fault = recording.report("--view", "memory")["page_faults"][0]
+    if fault["samples"] < 100:
+        pytest.skip("huge pages leave few faults")
+    assert site("big") in fault["object"] and fault["function"]
+    assert fault["faults"] == pytest.approx((64 << 20) / 4096, rel=0.3)
+    assert site("big") in objects(recording, "--event", "page-faults")[0]["object"]
+
+
+def test_every_format_says_that_it_is_an_estimate(walk):
+    recording = walk("global", seconds=0.15)
+    assert "levels" not in estimated(recording)["rows"][0]
+    assert "estimated" in recording.result.stderr
+    assert recording.report("--view", "sharing")["method"] == "estimated"
+    for view in ("summary", "memory", "sharing"):
+        assert "estimated" in scorch("report", recording.path, "--view", view).stdout
+    table = scorch("report", recording.path, "--view", "memory", "--format", "csv").stdout
+    assert {row["method"] for row in csv.DictReader(table.splitlines())} == {"estimated"}
+    assert "cannot tell" in scorch("report", recording.path, "--view", "sharing").stdout
+
+
+def test_merged_recordings_share_their_objects(walk):
+    first, second = walk("gather", seconds=0.1), walk("gather", seconds=0.1)
+    apart = [objects(recording)[0] for recording in (first, second)]
+    both = objects(first, second.path)[0]
+    assert site("big") in both["object"]
+    assert both["samples"] == sum(row["samples"] for row in apart)
+
+
+def test_a_static_program_has_mappings_and_says_so(walk):
+    report = walk("gather", "-static", seconds=0.2).report("--view", "memory")
+    assert report["rows"][0]["kind"] == "mapping" and report["rows"][0]["size"] >= 64 << 20
+    assert "static" in report["heap_note"]
+
+
+def test_attaching_gives_mappings_and_says_so(build, tmp_path, may_profile):
+    with running(build("data_walks.c"), "chase", 60) as process:
+        scorch("record", *MEMORY, "-p", process.pid, "-d", "1.5s", "-o", tmp_path / "p")
+    report = Recording(tmp_path / "p").report("--view", "memory")
+    assert report["rows"][0]["kind"] == "mapping" and "attached" in report["heap_note"]
+
+
+def test_an_ordinary_user_gets_breakpoints_too(build, may_profile):
+    with ordinary_user() as user:
+        program = user.copy(build("data_walks.c"))
+        user.scorch("record", *MEMORY, "--", program, "chase", 0.4)
+        assert objects(Recording(user.folder / "profile.scorch"))[0]["pattern"] == "pointer chase"
+
+
+def test_what_cannot_show_memory_says_what_can(record):
+    plain = record("true")
+    for view in ("memory", "sharing"):
+        result = scorch("report", plain.path, "--view", view, "--format", "json", status=1)
+        assert "record -A memory" in result.stderr
+    assert "record -A memory" in scorch("stat", *MEMORY, "true", status=None).stderr
+
+
+@pytest.fixture
+def shared_lines(record, build):
+    def record_neighbours(places, work, compiler="gcc"):
+        if len(os.sched_getaffinity(0)) < 2:
+            pytest.skip("sharing needs two CPUs")
+        program = build("neighbours.c", compiler=compiler)
+        report = record(program, places, work, 0.3, options=MEMORY).report("--view", "sharing")
+        if report["parallel_windows"] < 10:
+            pytest.skip("the two threads hardly ran at once")
+        return report["rows"]
+
+    return record_neighbours
+
+
+@COMPILERS
+@pytest.mark.parametrize("work", ["store", "atomic"])
+def test_false_sharing_names_the_fields_to_move_apart(shared_lines, compiler, work):
+    (line,) = shared_lines("adjacent", work, compiler)
+    assert (line["object"], line["verdict"]) == ("counters", "false-sharing")
+    assert line["offsets"] == [0, 8] and len(line["tids"]) == 2
+    layout = [(part["field"], len(part["tids"])) for part in line["layout"]]
+    assert layout == [("counters.first", 1), ("counters.second", 1), ("counters.unused", 0)]
+    assert line["layout"][0]["lines"][0]["file"].endswith("neighbours.c")
+    assert "counters.first and counters.second" in line["advice"]
+
+
+def test_false_sharing_on_the_heap(shared_lines):
+    (line,) = shared_lines("heap", "atomic")
+    assert site("block", "neighbours.c") in line["object"] and line["verdict"] == "false-sharing"
+
+
+@COMPILERS
+def test_true_sharing(shared_lines, compiler):
+    (line,) = shared_lines("same", "atomic", compiler)
+    assert (line["object"], line["verdict"], line["offsets"]) == ("counters", "true-sharing", [0])
+
+
+@COMPILERS
+@pytest.mark.parametrize("case", ["padded store", "padded atomic", "adjacent read"])
+def test_the_controls_raise_no_alarm(shared_lines, compiler, case):
+    assert shared_lines(*case.split(), compiler) == []
+
+
+def test_real_pebs_samples_decode_as_perf_does():
+    path = Path(os.environ.get("SCORCH_PERF_DATA", "perf-data"), "perf.data.weight_struct")
+    if not path.exists() or not shutil.which("perf"):
+        pytest.skip("needs perf, and perf.data.weight_struct in the folder $SCORCH_PERF_DATA")
+    script = ["perf", "script", "-f", "-i", path, "-F", "addr,data_src,weight"]
+    levels = {"L1": "L1", "LFB": "fill-buffer", "L2": "L2", "L3": "L3"}
+    theirs = [
+        [
+            line.split()[0],
+            line.split()[-1],
+            levels[re.search(r"LVL (\w+)", line)[1]],
+            *(str(int(word in line)) for word in ("TLB L2 miss", "HitM", "Remote")),
+        ]
+        for line in subprocess.check_output(script, text=True).splitlines()
+    ]
+    ours = scorch(path, program=BUILD / "tests" / "data_source_helper").stdout.splitlines()
+    assert len(theirs) == 14 and sorted(line.split() for line in ours) == sorted(theirs)
