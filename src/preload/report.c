@@ -150,25 +150,8 @@ static size_t count_known(const struct walked_frame *frames, size_t depth) {
     return depth;
 }
 
-struct chosen_stack {
-    const struct walked_frame *frames;
-    size_t depth, known;
-    enum stack_end end;
-};
-
-static struct chosen_stack choose_stack(struct trail *trail) {
-    size_t depth = trail->depth;
-    if (depth <= HEAP_SHORT_DEPTH || is_known(trail->frames[depth - 1].key) ||
-        __atomic_load_n(&process->frames_sent, __ATOMIC_RELAXED) < HEAP_FRAME_BUDGET)
-        return (struct chosen_stack){trail->frames, depth, count_known(trail->frames, depth),
-                                     trail->end};
-    uint64_t key = STACK_TOO_DEEP;
-    for (size_t i = 0; i < HEAP_SHORT_DEPTH; i++) {
-        trail->fresh[i].at.pc = trail->frames[depth - HEAP_SHORT_DEPTH + i].at.pc;
-        trail->fresh[i].key = key = heap_stack_key(key, trail->fresh[i].at.pc);
-    }
-    return (struct chosen_stack){trail->fresh, HEAP_SHORT_DEPTH,
-                                 count_known(trail->fresh, HEAP_SHORT_DEPTH), STACK_TOO_DEEP};
+static bool is_within_budget(void) {
+    return __atomic_load_n(&process->frames_sent, __ATOMIC_RELAXED) < HEAP_FRAME_BUDGET;
 }
 
 static struct trail *trail_of(const struct pen *pen) {
@@ -182,21 +165,22 @@ static struct trail *trail_of(const struct pen *pen) {
 
 /* Frames count as known only once they are published, and the time is taken after asking, so that
  * no stack is used before the recorder has it. */
-static void write_block(struct pen *pen, struct chosen_stack stack, struct heap_record block) {
+static void write_block(struct pen *pen, const struct trail *stack, size_t known,
+                        struct heap_record block) {
     struct heap_record frame = block;
     frame.kind = HEAP_FRAME;
-    for (size_t i = stack.known; i < stack.depth; i++) {
-        frame.address = stack.frames[i].at.pc;
-        frame.stack = i ? stack.frames[i - 1].key : stack.end;
+    for (size_t i = known; i < stack->depth; i++) {
+        frame.address = stack->frames[i].at.pc;
+        frame.stack = i ? stack->frames[i - 1].key : stack->end;
         pen_write(pen, &frame);
     }
-    block.stack = stack.frames[stack.depth - 1].key;
+    block.stack = stack->frames[stack->depth - 1].key;
     pen_write(pen, &block);
     pen_publish(pen);
-    for (size_t i = stack.known; i < stack.depth; i++)
-        __atomic_store_n(known_way(stack.frames[i].key), stack.frames[i].key, __ATOMIC_RELEASE);
-    if (stack.known < stack.depth && stack.end != STACK_TOO_DEEP)
-        __atomic_fetch_add(&process->frames_sent, (uint32_t)(stack.depth - stack.known),
+    for (size_t i = known; i < stack->depth; i++)
+        __atomic_store_n(known_way(stack->frames[i].key), stack->frames[i].key, __ATOMIC_RELEASE);
+    if (known < stack->depth && is_within_budget())
+        __atomic_fetch_add(&process->frames_sent, (uint32_t)(stack->depth - known),
                            __ATOMIC_RELAXED);
 }
 
@@ -207,9 +191,9 @@ void report_block(enum heap_record_kind kind, const void *start, size_t size,
     if (!is_reporting() || !take_pen(&pen))
         return;
     struct trail *trail = trail_of(&pen);
-    walk(trail, caller);
-    struct chosen_stack stack = choose_stack(trail);
-    write_block(&pen, stack, record_now(kind, (uintptr_t)start, size));
+    walk(trail, caller, is_within_budget() ? HEAP_DEPTH_LIMIT : HEAP_SHORT_DEPTH);
+    size_t known = count_known(trail->frames, trail->depth);
+    write_block(&pen, trail, known, record_now(kind, (uintptr_t)start, size));
     pen_return(&pen);
 }
 

@@ -91,13 +91,13 @@ static void extend(struct trail *trail, size_t kept, size_t fresh) {
     }
 }
 
-void walk(struct trail *trail, struct caller caller) {
+void walk(struct trail *trail, struct caller caller, size_t limit) {
     if (caller.sp)
         enter_stack(caller.sp);
     size_t kept = trail->end == STACK_TOO_DEEP ? 0 : trail->depth, fresh = 0;
     struct walked_frame frame = {caller};
     for (;;) {
-        if (joins(trail, &kept, &frame.at) && kept + fresh <= HEAP_DEPTH_LIMIT) {
+        if (joins(trail, &kept, &frame.at) && kept + fresh <= limit) {
             trail->frames[kept - 1].fp_address = frame.fp_address;
             extend(trail, kept, fresh);
             return;
@@ -108,7 +108,7 @@ void walk(struct trail *trail, struct caller caller) {
         const struct caller *at = &trail->fresh[fresh++].at;
         if (rule.kind == STEP_ROOT || rule.kind == STEP_UNKNOWN)
             trail->end = rule.kind == STEP_ROOT ? STACK_WHOLE : STACK_NO_TABLES;
-        else if (fresh == HEAP_DEPTH_LIMIT)
+        else if (fresh == limit)
             trail->end = STACK_TOO_DEEP;
         else if (!step(at, rule, &frame))
             trail->end = STACK_BAD_TABLES;

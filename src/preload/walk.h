@@ -34,5 +34,5 @@ struct trail {
     struct walked_frame fresh[HEAP_DEPTH_LIMIT];  /* for the walk's own use */
 };
 
-/* Makes `trail` the stack of `caller`, with one frame at least. */
-void walk(struct trail *trail, struct caller caller);
+/* Makes `trail` the stack of `caller`, with 1 to `limit` frames. */
+void walk(struct trail *trail, struct caller caller, size_t limit);

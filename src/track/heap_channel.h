@@ -15,7 +15,7 @@ enum {
     HEAP_RING_RECORDS = 8192,
     HEAP_LOSS_BUCKETS = 256,
     HEAP_DEPTH_LIMIT = 256,
-    /* Once a process has reported so many frames, a new stack keeps only its innermost few. */
+    /* Once a process has reported so many frames, its stacks keep only the innermost few. */
     HEAP_FRAME_BUDGET = 1 << 16,
     HEAP_SHORT_DEPTH = 8,
 };
