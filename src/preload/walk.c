@@ -95,24 +95,24 @@ void walk(struct trail *trail, struct caller caller, size_t limit) {
     if (caller.sp)
         enter_stack(caller.sp);
     size_t kept = trail->end == STACK_TOO_DEEP ? 0 : trail->depth, fresh = 0;
-    struct walked_frame frame = {caller};
-    for (;;) {
-        if (joins(trail, &kept, &frame.at) && kept + fresh <= limit) {
-            trail->frames[kept - 1].fp_address = frame.fp_address;
+    trail->fresh[0].at = caller;
+    trail->fresh[0].fp_address = 0;
+    for (struct walked_frame *frame = trail->fresh;; frame++) {
+        if (joins(trail, &kept, &frame->at) && kept + fresh <= limit) {
+            trail->frames[kept - 1].fp_address = frame->fp_address;
             extend(trail, kept, fresh);
             return;
         }
-        struct step_rule rule = rule_for(frame.at.pc);
-        frame.needs_fp = rule.kind == STEP_FROM_FP;
-        trail->fresh[fresh] = frame;
-        const struct caller *at = &trail->fresh[fresh++].at;
+        struct step_rule rule = rule_for(frame->at.pc);
+        frame->needs_fp = rule.kind == STEP_FROM_FP;
+        fresh++;
         if (rule.kind == STEP_ROOT || rule.kind == STEP_UNKNOWN)
             trail->end = rule.kind == STEP_ROOT ? STACK_WHOLE : STACK_NO_TABLES;
         else if (fresh == limit)
             trail->end = STACK_TOO_DEEP;
-        else if (!step(at, rule, &frame))
+        else if (!step(&frame->at, rule, frame + 1))
             trail->end = STACK_BAD_TABLES;
-        else if (!frame.at.pc)
+        else if (!frame[1].at.pc)
             trail->end = STACK_WHOLE;
         else
             continue;
