@@ -160,7 +160,7 @@ static void check_sampling(const struct selection *selection, caveat_vec *caveat
 }
 
 static bool gap_is_notable(const struct cpu_time *time, uint64_t ns) {
-    return ns && (double)ns >= NOTABLE_GAP * (double)time->cpu_ns &&
+    return ns > time->doubt_ns && (double)ns >= NOTABLE_GAP * (double)time->cpu_ns &&
            ns / NOTABLE_PERIODS >= time->period_ns;
 }
 

@@ -4,6 +4,10 @@
 
 #include <math.h>
 
+/* The kernel rounds each CPU's idle and iowait times down to 10 ms. The CPUs' errors are
+ * independent. */
+#define IDLE_DOUBT (20 * MILLISECOND)
+
 const char *const cpu_gap_names[GAP_COUNT] = {
     [GAP_LOST] = "lost_ns",
     [GAP_THROTTLED] = "throttled_ns",
@@ -83,6 +87,8 @@ static void account_input(const struct profile *profile, const struct input *inp
     time->cpu_ns += usage->cpu_ns;
     time->sampled_ns += sampled;
     time->period_ns = to_ns(fmax(ledger.period, (double)time->period_ns));
+    if (usage->idle_ns)
+        time->doubt_ns = to_ns((double)IDLE_DOUBT * sqrt(fmax((double)recording->run.cpus, 1)));
 
     const struct event_usage *counter = &usage->events.items[index];
     enum cpu_gap excluded = flags & EVENT_NO_KERNEL ? GAP_KERNEL

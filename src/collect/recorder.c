@@ -321,9 +321,7 @@ struct error *recorder_checkpoint(struct recorder *recorder) {
 }
 
 struct error *recorder_restart(struct recorder *recorder, int fd, uint64_t kept) {
-    vec_free(&recorder->earlier.events);
-    recorder->earlier = (struct usage){0};
-    usage_add(&recorder->earlier, &recorder->usage);
+    usage_catch_up(&recorder->earlier, &recorder->usage);
     writer_restart(recorder->writer, fd, clock_read(CLOCK_REALTIME));
     tracker_restart(recorder->tracker, kept);
     waits_restart(recorder);

@@ -29,3 +29,11 @@ void usage_add(struct usage *sum, const struct usage *more) {
 void usage_subtract(struct usage *total, const struct usage *earlier) {
     combine(total, earlier, false);
 }
+
+void usage_catch_up(struct usage *given, const struct usage *total) {
+    struct usage part = {0};
+    usage_add(&part, total);
+    usage_subtract(&part, given);
+    usage_add(given, &part);
+    vec_free(&part.events);
+}

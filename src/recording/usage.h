@@ -7,3 +7,6 @@
 void usage_add(struct usage *sum, const struct usage *more);
 /* Stops at zero, since an estimate can go back a little. */
 void usage_subtract(struct usage *total, const struct usage *earlier);
+/* Adds to `given` what usage_subtract leaves of `total`. What an estimate has gone back by thus
+ * comes off later parts, and the parts still add up to the whole. */
+void usage_catch_up(struct usage *given, const struct usage *total);

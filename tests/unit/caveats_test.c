@@ -75,6 +75,14 @@ static void sampling_per_cpu_lets_no_short_task_escape(void **state) {
     assert_sketch(&sketch, "unexplained-cpu-time", "50% of the CPU time (500 ms)");
 }
 
+static void the_rounding_of_idle_time_is_no_gap(void **state) {
+    struct sketch rounded = run_of(EVENT_PER_CPU, 100, 115),
+                  stolen = run_of(EVENT_PER_CPU, 100, 400);
+    rounded.usage.idle_ns = stolen.usage.idle_ns = 5 * SECOND;
+    assert_sketch(&rounded, "", "");
+    assert_sketch(&stolen, "unexplained-cpu-time", "75% of the CPU time");
+}
+
 static void small_gaps_that_add_up_are_told(void **state) {
     struct sketch sketch = run_of(0, 920, 1000);
     sketch.usage.tasks = 20;
@@ -188,6 +196,7 @@ int main(void) {
         cmocka_unit_test(time_in_the_kernel_is_told),
         cmocka_unit_test(short_tasks_explain_no_more_than_they_can),
         cmocka_unit_test(sampling_per_cpu_lets_no_short_task_escape),
+        cmocka_unit_test(the_rounding_of_idle_time_is_no_gap),
         cmocka_unit_test(small_gaps_that_add_up_are_told),
         cmocka_unit_test(cycles_are_turned_into_time_by_their_count),
         cmocka_unit_test(the_account_always_adds_up),
