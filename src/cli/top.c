@@ -28,6 +28,8 @@ static const enum group_by keys[] = {BY_FUNCTION, BY_MODULE, BY_THREAD, BY_PROCE
 static const struct command_option view_options[] = {
     {'F', "frequency", "HZ", "samples a second of CPU time (default 999)", option_number,
      AT(record.frequency), 1, 1000000},
+    {'e', "event", "EVENT[,EVENT...]", "events by name; `scorch events` lists them", option_texts,
+     AT(record.events.lists)},
     {'I', "interval", "TIME", "refresh this often (default 1s)", option_duration, AT(interval_ns),
      100 * MILLISECOND},
     {'w', "window", "TIME", "show this much of the past (default 5s)", option_duration,
@@ -179,7 +181,6 @@ const struct command top_command = {
     .groups =
         (const struct option_group[]){
             {"Target", target_options, AT(record.target)},
-            {"Events", event_options, AT(record.events)},
             {"View", view_options},
             {"Snapshots", snapshot_options},
             {0},

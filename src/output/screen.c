@@ -47,6 +47,30 @@ static bool is_in_background(void) {
     return foreground > 0 && foreground != getpgrp();
 }
 
+/* A handler cannot reach the old modes, so it turns on what typing needs. */
+static void leave_and_die(int number) {
+    struct termios modes;
+    if (!is_in_background() && tcgetattr(STDIN_FILENO, &modes) == 0) {
+        modes.c_lflag |= ICANON | ECHO;
+        tcsetattr(STDIN_FILENO, TCSANOW, &modes);
+    }
+    file_write_all(STDOUT_FILENO,
+                   (struct span){(const uint8_t *)LEAVE_SCREEN, sizeof LEAVE_SCREEN - 1});
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* Signals that are ignored, or that a sanitizer handles, stay so. */
+static void replace_fatal_handlers(void (*old)(int), void (*new)(int)) {
+    const int fatal[] = {SIGSEGV, SIGBUS, SIGILL,  SIGFPE, SIGABRT,
+                         SIGTRAP, SIGSYS, SIGXCPU, SIGALRM};
+    for (size_t i = 0; i < ARRAY_LEN(fatal); i++) {
+        struct sigaction action;
+        if (sigaction(fatal[i], NULL, &action) == 0 && action.sa_handler == old)
+            signal(fatal[i], new);
+    }
+}
+
 static void take(struct screen *screen) {
     if (is_in_background())
         return;
@@ -60,6 +84,7 @@ static void take(struct screen *screen) {
     modes.c_cc[VMIN] = 1;
     modes.c_cc[VTIME] = 0;
     tcsetattr(STDIN_FILENO, TCSADRAIN, &modes);
+    replace_fatal_handlers(SIG_DFL, leave_and_die);
     send(screen, TAKE_SCREEN);
     screen->is_taken = true;
     measure(screen);
@@ -71,6 +96,7 @@ static void give_back(struct screen *screen) {
     send(screen, LEAVE_SCREEN);
     if (!is_in_background())
         tcsetattr(STDIN_FILENO, TCSADRAIN, &screen->old_modes);
+    replace_fatal_handlers(leave_and_die, SIG_DFL);
     screen->is_taken = false;
 }
 

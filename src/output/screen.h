@@ -1,5 +1,6 @@
 /* The whole of the terminal on standard input and output: frames out, keys in. It follows resizing,
- * and gives the terminal back while the program is suspended or in the background. */
+ * and gives the terminal back while the program is suspended or in the background, and if it
+ * crashes. */
 #pragma once
 
 #include "base/error.h"

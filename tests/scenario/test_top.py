@@ -109,9 +109,18 @@ def test_a_task_is_one_row_across_refreshes(start, key):
     assert len(re.findall(rf"100.0% .* {target.pid} +endless", snapshots[-1])) == 1
 
 
+def test_a_named_event_is_shown(start):
+    text = scorch("top", "-p", start().pid, "-n", 3, "-I", "200ms", "-e", "task-clock:u").stdout
+    assert "samples of task-clock:u" in text and " alone " in text
+
+
 @pytest.mark.parametrize(
     "words, cause",
-    [(["sleep", "1"], "takes no command"), (["-w", "1h"], "at most 300 intervals")],
+    [
+        (["sleep", "1"], "takes no command"),
+        (["-w", "1h"], "at most 300 intervals"),
+        (["-n", "1", "-A", "waits"], "unknown option -A"),
+    ],
 )
 def test_bad_usage_is_refused(words, cause):
     assert cause in scorch("top", "-p", os.getpid(), *words, status=2).stderr
@@ -179,6 +188,11 @@ def test_every_ending_restores_the_terminal(start, terminal, way):
     else:
         os.kill(pid, way)
     terminal.check_restored()
+
+
+def test_a_crash_restores_the_terminal(start, terminal):
+    os.kill(terminal.top(start(), "ulimit -c 0;"), signal.SIGABRT)
+    terminal.check_restored(128 + signal.SIGABRT)
 
 
 def test_suspending_gives_the_terminal_back(start, terminal):
