@@ -57,9 +57,14 @@ static struct error *make_plan(const struct invocation *call, struct plan *plan)
         return usage_error("--repeat needs a command, and does not go with --interval");
     struct error *err = target_choose(&settings->target, call->words, plan);
     err = err ? err : events_plan(&settings->events, plan);
-    if (!err && events_have_addresses(&plan->events))
-        return error_hint(usage_error("the memory analysis takes samples, and stat only counts"),
-                          "%s record -A memory", call->program);
+    const char *sampled = plan->follows_waits                    ? "waits"
+                          : plan->follows_heap                   ? "heap"
+                          : events_have_addresses(&plan->events) ? "memory"
+                                                                 : NULL;
+    if (!err && sampled)
+        return error_hint(
+            usage_error("the %s analysis takes samples, and stat only counts", sampled),
+            "%s record -A %s", call->program, sampled);
     if (err || plan->events.len)
         return err;
     struct event_catalog catalog = event_catalog_of(SYSFS, NULL, &plan->arena);

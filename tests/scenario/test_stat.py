@@ -180,3 +180,7 @@ def test_the_exit_status_is_the_commands(tmp_path):
 )
 def test_bad_requests_are_refused(arguments, status, words):
     assert words in scorch("stat", *arguments, status=status).stderr
+
+
+def test_an_analysis_that_needs_samples_is_refused():
+    assert "record -A waits" in scorch("stat", "-A", "waits", "--", "true", status=2).stderr
