@@ -87,11 +87,16 @@ static struct error *start(struct request *request) {
     if (err)
         return err;
     remember_choices(request);
-    console_say(console, "%s; `%s session stop` ends it and writes the recording",
+    AUTO(buffer_free) struct buffer where = {0};
+    if (request->settings->folder) {
+        buffer_add_text(&where, " --dir ");
+        text_add_shell_word(&where, request->settings->folder);
+    }
+    console_say(console, "%s; `%s session stop%s` ends it and writes the recording",
                 request->settings->options.starts_paused ? "the session is paused"
                 : plan.delay_ns                          ? "the session waits for the delay to end"
                                                          : "the session is sampling",
-                request->call->program);
+                request->call->program, buffer_string(&where));
     return NULL;
 }
 

@@ -108,6 +108,11 @@ def test_paused_time_is_neither_sampled_nor_missed(session, worker):
     assert info["cpu_ns"] / 1e9 == approx(info["samples"] / 999, rel=0.25)
 
 
+def test_start_says_how_to_stop_that_very_session(session, worker):
+    said = session.run("start", "-p", worker.pid).stderr
+    assert "session stop --dir " in said
+
+
 def test_a_session_can_start_paused(session, worker):
     start(session, worker, "--paused")
     worker.spin("first", 0.1)
