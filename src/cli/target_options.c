@@ -1,5 +1,6 @@
 #include "cli/target_options.h"
 
+#include "collect/cgroup.h"
 #include "collect/system.h"
 
 #define AT(field) offsetof(struct target_settings, field)
@@ -25,11 +26,12 @@ bool target_is_named(const struct target_settings *settings) {
 struct error *target_choose(const struct target_settings *settings, char *const *command,
                             struct plan *plan) {
     plan->command = command && *command ? command : NULL;
-    plan->cgroup = settings->cgroup;
-    plan->target = settings->pids.len                ? TARGET_PROCESSES
-                   : settings->cgroup                ? TARGET_CGROUP
-                   : plan->command && !settings->all ? TARGET_COMMAND
-                                                     : TARGET_SYSTEM;
+    bool is_all = settings->all || (settings->cgroup && cgroup_is_everything(settings->cgroup));
+    plan->cgroup = is_all ? NULL : settings->cgroup;
+    plan->target = settings->pids.len         ? TARGET_PROCESSES
+                   : plan->cgroup             ? TARGET_CGROUP
+                   : plan->command && !is_all ? TARGET_COMMAND
+                                              : TARGET_SYSTEM;
     vec_for_each (pid, &settings->pids)
         vec_push(&plan->pids, (uint32_t)*pid);
     if (settings->pids.len && plan->command)

@@ -127,6 +127,28 @@ bool cgroup_exists(int fd) {
     return faccessat(fd, "cgroup.procs", F_OK, 0) == 0 || errno != ENOENT;
 }
 
+static bool is_second_version(int fd) {
+    struct statfs system;
+    return fstatfs(fd, &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC;
+}
+
+bool cgroup_is_everything(const char *path) {
+    AUTO_CLOSE int fd = -1;
+    error_free(cgroup_open(path, &fd));
+    if (fd < 0 || faccessat(fd, "cgroup.procs", F_OK, 0) != 0)
+        return false;
+    if (!is_second_version(fd))
+        return faccessat(fd, "release_agent", F_OK, 0) == 0;
+    /* The second look rules out a cgroup that was removed meanwhile. */
+    return faccessat(fd, "cgroup.events", F_OK, 0) != 0 && errno == ENOENT && cgroup_exists(fd);
+}
+
+bool cgroup_is_due_perf_events(int fd) {
+    AUTO_FREE char *own = file_read_text("/proc/self/cgroup");
+    return is_second_version(fd) && own && !strstr(own, ":perf_event") &&
+           !strstr(own, ",perf_event");
+}
+
 static void list_own_processes(int fd, u32_vec *pids) {
     AUTO_CLOSE int list = openat(fd, "cgroup.procs", O_RDONLY | O_CLOEXEC);
     AUTO(buffer_free) struct buffer text = {0};

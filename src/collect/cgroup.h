@@ -10,6 +10,11 @@
 /* `path` is a cgroup's folder, or a line or path from /proc/PID/cgroup. */
 ERROR_RESULT struct error *cgroup_open(const char *path, int *fd);
 bool cgroup_exists(int fd);
+/* Whether it is the root of its hierarchy, and not just of a namespace. The idle task is in that.
+ */
+bool cgroup_is_everything(const char *path);
+/* Whether it is of version 2, and no hierarchy of version 1 has taken the perf_event controller. */
+bool cgroup_is_due_perf_events(int fd);
 /* Appends the processes of the cgroup and of those below it. */
 void cgroup_list_processes(int fd, u32_vec *pids);
 

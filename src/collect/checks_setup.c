@@ -37,9 +37,17 @@ static void check_capabilities(check_vec *checks) {
     if (!held.len)
         buffer_add_text(&held, geteuid() ? "none" : "none that count, although this user is root");
     check_add(checks, "capabilities", NULL, "%s", buffer_string(&held));
-    if (system_paranoid_level() != PARANOID_UNKNOWN)
-        check_add(checks, "paranoid-level", NULL, "kernel.perf_event_paranoid is %d",
-                  system_paranoid_level());
+}
+
+/* It fails if it is what stands in the way of the most basic ability. */
+static void check_paranoid_level(check_vec *checks) {
+    if (system_paranoid_level() == PARANOID_UNKNOWN)
+        return;
+    struct sysctl cure = checks->len ? checks->items[0].cure : (struct sysctl){0};
+    check_add(checks, "paranoid-level", cure.name ? "" : NULL, "kernel.perf_event_paranoid is %d",
+              system_paranoid_level());
+    if (cure.name)
+        check_set_cure(checks, cure);
 }
 
 static void check_seccomp(check_vec *checks) {
@@ -183,6 +191,7 @@ void checks_of_setup(check_vec *checks) {
     AUTO_VEC u32_vec cpus = {0};
     system_online_cpus(&cpus);
     check_capabilities(checks);
+    check_paranoid_level(checks);
     check_seccomp(checks);
     check_kernel_features(checks);
     check_locked_memory(checks, cpus.len);

@@ -43,10 +43,15 @@ static struct error *check_cpus(const struct plan *plan, size_t online_count) {
                       online ? online : "0");
 }
 
-static struct error *refusal_of_cgroup(int cause) {
+static struct error *refusal_of_cgroup(int fd, int cause) {
     if (cause == EINVAL)
         return error_hint(error_new("this kernel cannot limit perf events to a cgroup"),
                           "-a, or a kernel that was built with CONFIG_CGROUP_PERF=y");
+    if (cgroup_is_due_perf_events(fd))
+        return error_hint(
+            error_new("the kernel attaches perf events to cgroups only once some controller has "
+                      "been enabled"),
+            "as root, in the root cgroup's folder: echo +pids > cgroup.subtree_control");
     return error_hint(
         error_new("it is not in the hierarchy that has the perf_event controller"),
         "the path on the perf_event line of /proc/PID/cgroup, or else on its 0:: line");
@@ -61,7 +66,7 @@ static struct error *check_permission(const struct cpu_target *target, uint32_t 
     if (cause == EACCES || cause == EPERM || cause == ENOSYS)
         return refusal_of_cpus(cause);
     if (target->cgroup_fd >= 0 && (cause == EINVAL || cause == EBADF || cause == ENOENT))
-        return refusal_of_cgroup(cause);
+        return refusal_of_cgroup(target->cgroup_fd, cause);
     return error_hint(error_errno(cause, "the kernel refuses"), "scorch doctor");
 }
 
