@@ -58,6 +58,22 @@ static void correct_by_instructions(const struct inquiry *inquiry, const struct 
     rule->inferred = false;
 }
 
+/* On AArch64 a function cannot keep its return address above its own frame. A table that says so
+ * leaves out what the PLT pushed, as that of glibc's lazy binding does. */
+static void include_plt_frame(const struct arch *arch, const struct fde *fde, struct rule *rule) {
+    if (arch->id != ARCH_AARCH64 || fde->signal_frame || rule->kind != RULE_OFFSETS ||
+        rule->cfa_register != arch->sp || !(rule->saved >> arch->ra & 1) ||
+        rule->slots[arch->ra] * RULE_SLOT_SIZE != arch->word_size)
+        return;
+    const int pushed = 2 * arch->word_size;
+    struct rule fixed = *rule;
+    bool fits = rule_set_cfa(&fixed, arch->sp, (int64_t)rule->cfa_offset + pushed);
+    for (unsigned number = 0; number < RULE_REGISTERS; number++)
+        if (rule->saved >> number & 1)
+            fits &= rule_save(&fixed, number, rule->slots[number] * RULE_SLOT_SIZE - pushed);
+    *rule = fits ? fixed : rule_end(STACK_BAD_TABLES);
+}
+
 static bool from_fde(struct inquiry *inquiry) {
     struct site *site = inquiry->site;
     struct fde fde;
@@ -79,6 +95,7 @@ static bool from_fde(struct inquiry *inquiry) {
             site->rule = rule_end(STACK_WHOLE);
         }
     }
+    include_plt_frame(inquiry->image->arch, &fde, &site->rule);
     correct_by_instructions(inquiry, &fde);
     return true;
 }

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "image/layout.h"
-#include "unwind/unwind.h"
+#include "unwind/rule.h"
 
 #define BYTES(text) ((struct span){(const uint8_t *)(text), sizeof(text) - 1})
 
@@ -318,9 +318,26 @@ static void registers_come_in_the_numbering_of_the_kernel(void **state) {
 
 #define in_world(test) cmocka_unit_test_setup_teardown(test, create, destroy)
 
+static void lazy_binding_on_aarch64_includes_what_the_plt_pushed(void **state) {
+    struct world *world = *state;
+    world->image->arch = arch_by_name("aarch64");
+    world->tables.len = 0;
+    struct span cie = BYTES("\x0c\0\0\0\xff\xff\xff\xff\x01\0\x04\x78\x1e\x0c\x1f\0");
+    buffer_add(&world->tables, cie.data, cie.size);
+    /* As glibc has it: the CFA is sp+208, and the return address is at CFA+8. */
+    uint64_t start = add_function(world, BYTES("\x0e\xd0\x01\x11\x1e\x7f")) - BASE;
+    memcpy(world->code + start, "\0\0\0\x94", 4);
+    struct site site;
+    uint64_t work = 0;
+    site_examine(world->image, start + 4, ARRIVAL_RETURN, &site, &work);
+    assert_int_equal(site.rule.cfa_offset, 224);
+    assert_int_equal(site.rule.slots[30] * RULE_SLOT_SIZE, -8);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         in_world(callers_lie_within_their_calls),
+        in_world(lazy_binding_on_aarch64_includes_what_the_plt_pushed),
         in_world(each_cut_has_its_own_reason),
         in_world(a_stack_is_cut_at_the_room_for_frames),
         in_world(a_coroutine_may_return_to_zero_or_to_a_function),
