@@ -94,7 +94,7 @@ static void extend(struct trail *trail, size_t kept, size_t fresh) {
 void walk(struct trail *trail, struct caller caller, size_t limit) {
     if (caller.sp)
         enter_stack(caller.sp);
-    size_t kept = trail->end == STACK_TOO_DEEP ? 0 : trail->depth, fresh = 0;
+    size_t kept = trail->end == STACK_SHORTENED ? 0 : trail->depth, fresh = 0;
     trail->fresh[0].at = caller;
     trail->fresh[0].fp_address = 0;
     for (struct walked_frame *frame = trail->fresh;; frame++) {
@@ -109,7 +109,7 @@ void walk(struct trail *trail, struct caller caller, size_t limit) {
         if (rule.kind == STEP_ROOT || rule.kind == STEP_UNKNOWN)
             trail->end = rule.kind == STEP_ROOT ? STACK_WHOLE : STACK_NO_TABLES;
         else if (fresh == limit)
-            trail->end = STACK_TOO_DEEP;
+            trail->end = STACK_SHORTENED;
         else if (!step(&frame->at, rule, frame + 1))
             trail->end = STACK_BAD_TABLES;
         else if (!frame[1].at.pc)

@@ -12,6 +12,7 @@ static const struct {
     [STACK_NOT_CAPTURED] =
         {"not-captured",
          "where the kernel could not copy the stack, as at a page that is not in memory"},
+    [STACK_SHORTENED] = {"shortened", "longer than the heap library keeps"},
     [STACK_NO_REGISTERS] = {"no-registers",
                             "seen through /proc, which lacks the registers that this code needs"},
     [STACK_DAMAGED] = {"damaged", "in a damaged part of the recording"},

@@ -11,6 +11,7 @@ enum stack_end {
     STACK_NOT_CAPTURED = 6,  /* the kernel gave no registers or stack, as during exec */
     STACK_DAMAGED = 7,       /* its outer part was in a damaged piece of the recording */
     STACK_ELSEWHERE = 8,     /* it goes on in another stack, as from a sigaltstack handler */
+    STACK_SHORTENED = 9,     /* the heap library keeps no more frames */
     STACK_NO_REGISTERS = 12, /* seen through /proc, which gives no frame pointer */
     STACK_END_COUNT = 16,    /* those not named are kept for later versions */
 };
