@@ -2,14 +2,10 @@
 #include "cli/commands.h"
 
 int main(int argc, char **argv) {
-    const struct command *all[] = {
-        &record_command,  &stat_command,   &events_command,
-        &session_command, &doctor_command, &serve_command,
+    static const struct command *const commands[] = {
+        &record_command, &stat_command, &events_command, &session_command, &doctor_command,
+        &serve_command,  NULL,
     };
-    const struct command *commands[ARRAY_LEN(all) + 1] = {0};
-    for (size_t i = 0, count = 0; i < ARRAY_LEN(all); i++)
-        if (all[i])
-            commands[count++] = all[i];
     const struct program collector = {
         .name = "scorch-collect",
         .summary = "The recording half of Scorch, as one small file that needs nothing installed.\n"
