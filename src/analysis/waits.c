@@ -43,8 +43,7 @@ bool profile_mostly_waited(const struct profile *profile) {
     uint64_t wall_ns = 0, cpu_ns = 0;
     vec_for_each (input, &profile->inputs) {
         const struct usage *usage = &input->recording->usage;
-        if (input->recording->run.target_kind > TARGET_PROCESSES ||
-            usage->paused_ns > usage->duration_ns)
+        if (!recording_shows_waiting(input->recording) || usage->paused_ns > usage->duration_ns)
             return false;
         wall_ns += usage->duration_ns - usage->paused_ns;
         cpu_ns += usage->cpu_ns;

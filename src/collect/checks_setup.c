@@ -178,7 +178,7 @@ static void check_installs(check_vec *checks) {
         AUTO(buffer_free) struct buffer fix = {0};
         buffer_add_text(&fix, "rm ");
         text_add_shell_word(&fix, other.st_mtime <= own.st_mtime ? path : self);
-        buffer_add_text(&fix, "  # the older one, if it is not wanted");
+        buffer_add_text(&fix, "  # the file with the older date; compare their --version first");
         check_add(checks, "installs", buffer_string(&fix), "this is %s, but the PATH also has %s",
                   self, path);
         return;

@@ -96,6 +96,7 @@ struct error *sampler_open(struct sampler *sampler, const struct plan *plan) {
     uint64_t rate = 0;
     vec_for_each (event, &sampler->events) {
         event->flags |= plan_is_per_cpu(plan) ? EVENT_PER_CPU : 0;
+        event->flags |= plan->cpus.len ? EVENT_CHOSEN_CPUS : 0;
         set_common_fields(sampler, &event->attr);
         if (event->flags & EVENT_MEASURED_ADDRESSES)
             event->attr.sample_type |= PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC;

@@ -101,8 +101,7 @@ void print_run(const struct terminal *terminal, const struct profile *profile) {
         double busy = (double)times.cpu_ns / (double)sampled_ns;
         if (busy >= 1.15)
             buffer_printf(&text, " (%.1f CPUs busy)", busy);
-        else if (busy < 0.5 &&
-                 profile->inputs.items[0].recording->run.target_kind <= TARGET_PROCESSES)
+        else if (busy < 0.5 && recording_shows_waiting(profile->inputs.items[0].recording))
             buffer_add_text(&text, " (it mostly waited, or was waiting for a CPU)");
     }
     if (profile->inputs.len > 1)

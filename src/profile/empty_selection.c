@@ -36,6 +36,11 @@ static struct error *explain_no_samples(const struct selection *selection) {
             return error_hint(error_new("no samples survive in %s", input->path), "record again");
         cpu_ns += input->recording->usage.cpu_ns;
     }
+    if (!cpu_ns && profile->inputs.len &&
+        !recording_shows_waiting(profile->inputs.items[0].recording))
+        return error_hint(error_new("no samples were taken: nothing ran there in %s",
+                                    text_duration(longest_duration(profile)).text),
+                          "check that the work runs in that cgroup, or on the CPUs of -C");
     AUTO_FREE char *cpu =
         cpu_ns ? string_format(" and used %s of CPU time", text_duration(cpu_ns).text)
                : string_copy("");

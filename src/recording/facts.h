@@ -33,8 +33,9 @@ enum event_flag {
     EVENT_NO_USER = 1 << 2,
     EVENT_FALLBACK = 1 << 3, /* the timer, chosen because cycles are not to be had */
     EVENT_ESTIMATED = 1 << 4,
-    EVENT_PER_CPU = 1 << 5,    /* the period runs on from task to task, so short ones are seen */
-    EVENT_SOME_CORES = 1 << 6, /* only one kind of a hybrid processor's cores has it */
+    EVENT_PER_CPU = 1 << 5,     /* the period runs on from task to task, so short ones are seen */
+    EVENT_SOME_CORES = 1 << 6,  /* only one kind of a hybrid processor's cores has it */
+    EVENT_CHOSEN_CPUS = 1 << 7, /* -C left CPUs out, so the CPU time is not all of the target's */
     /* Its samples have memory accesses beside them. */
     EVENT_ESTIMATED_ADDRESSES = 1 << 12,
     EVENT_MEASURED_ADDRESSES = 1 << 13,

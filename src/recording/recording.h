@@ -89,6 +89,12 @@ ERROR_RESULT struct error *recording_store_resolved(const struct recording *reco
                                                     const char *path);
 void recording_free(struct recording *recording);
 
+/* Whether the target waited for all the time that is not in its CPU time. */
+static inline bool recording_shows_waiting(const struct recording *recording) {
+    return recording->run.target_kind <= TARGET_PROCESSES &&
+           !(recording->events.len && recording->events.items[0].flags & EVENT_CHOSEN_CPUS);
+}
+
 static inline uint64_t recording_sample_weight(const struct recording *recording, size_t sample) {
     const struct samples *samples = &recording->samples;
     return samples->weight ? samples->weight[sample]

@@ -91,7 +91,14 @@ def test_a_command_is_sampled_only_on_the_chosen_cpus(record, lives):
     recording = record("sh", "-c", both, lives, options=["-C", cpus[0]])
     assert [row["name"] for row in recording.rows("--by", "cpu")] == [f"CPU {cpus[0]}"]
     assert recording.info()["cpu_ns"] < 0.4e9
+    summary = scorch("report", recording.path).stdout
+    assert "mostly waited" not in summary and "-A waits" not in summary
     assert_whole(recording, "in_main", "main")
+
+
+def test_an_empty_cgroup_is_not_blamed_on_the_rate(record, cgroup):
+    said = record("true", options=["--cgroup", cgroup.folder]).result.stderr
+    assert "nothing ran there" in said and "-F" not in said
 
 
 @pytest.mark.parametrize(
