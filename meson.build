@@ -33,9 +33,7 @@ endif
 
 subdir('src')
 
-if collector_sources.length() > 0
-  executable('scorch-collect', collector_sources, layer_check, dependencies: collector_layers)
-endif
+executable('scorch-collect', collector_sources, layer_check, dependencies: collector_layers)
 if get_option('collector_only')
   subdir_done()
 endif

@@ -34,10 +34,8 @@ below = declare_dependency(include_directories: '.')
 foreach layer : layers
   libraries = []
   subdir(layer)
-  if sources.length() > 0
-    archive = static_library(layer, sources, dependencies: [below, libraries])
-    below = declare_dependency(link_with: archive, dependencies: [below, libraries])
-  endif
+  archive = static_library(layer, sources, dependencies: [below, libraries])
+  below = declare_dependency(link_with: archive, dependencies: [below, libraries])
   if layer == 'collect'
     collector_layers = below
     if get_option('collector_only')
@@ -48,16 +46,3 @@ endforeach
 scorch_layers = below
 
 subdir('cli')
-cli_sources = sources
-
-# The collector has its own `main` and commands, and shares the rest with `scorch`.
-list = ['sh', '-c', 'cd "$0"; ls $1', meson.current_source_dir()]
-collector_sources = files(run_command(list, 'cli/collector/*.c', check: false).stdout().split())
-if collector_sources.length() > 0
-  collector_sources += files('cli/console.c', 'cli/help.c', 'cli/options.c', 'cli/program.c')
-  collector_sources += files('cli/event_options.c', 'cli/events.c', 'cli/output_file.c')
-  collector_sources += files('cli/stat.c', 'cli/stat_output.c', 'cli/stat_text.c', 'output/sheet.c')
-  collector_sources += files(
-    run_command(list, 'cli/record_*.c cli/target_options.c cli/session_*.c cli/doctor_*.c', check: false).stdout().split(),
-  )
-endif

@@ -1,23 +1,75 @@
-# unit/NAME_test.c is a cmocka program, and fuzz/NAME_fuzz.c a libFuzzer target.
-list = ['sh', '-c', 'cd "$0"; ls $1', meson.current_source_dir()]
-fs = import('fs')
+# Each is unit/NAME_test.c, a cmocka program.
+unit_tests = [
+  'bare_name',
+  'caveats',
+  'cgroup',
+  'containers',
+  'cursor',
+  'demangle',
+  'diff_noise',
+  'disassemble',
+  'event_names',
+  'file',
+  'image',
+  'live_names',
+  'map',
+  'memory_hardware',
+  'output',
+  'profile',
+  'recording',
+  'resolve',
+  'rings',
+  'source_text',
+  'text',
+  'topdown',
+  'uarch_view',
+  'unwind_rows',
+  'unwind',
+  'usage',
+  'x86_access',
+]
+
+# Each is fuzz/NAME_fuzz.c, a libFuzzer target.
+fuzz_targets = [
+  'accesses',
+  'cgroup',
+  'embedded',
+  'event_names',
+  'go_table',
+  'heap_channel',
+  'image',
+  'keys',
+  'live_names',
+  'perf_record',
+  'recording',
+  'remote',
+  'shorten',
+  'symbols',
+  'unwind',
+  'views',
+]
 
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
-  foreach source : run_command(list, 'unit/*_test.c', check: false).stdout().split()
+  foreach name : unit_tests
     program = executable(
-      fs.stem(source),
-      source,
+      name + '_test',
+      'unit' / name + '_test.c',
       c_args: ['-Wno-conversion', '-Wno-sign-conversion'],
       dependencies: [scorch_layers, cmocka, dependency('libdw')],
     )
-    test(fs.stem(source), program, timeout: 120)
+    test(name + '_test', program, timeout: 120)
   endforeach
 endif
 
 if get_option('fuzz')
-  foreach source : run_command(list, 'fuzz/*_fuzz.c', check: false).stdout().split()
-    executable(fs.stem(source), source, link_args: '-fsanitize=fuzzer', dependencies: scorch_layers)
+  foreach name : fuzz_targets
+    executable(
+      name + '_fuzz',
+      'fuzz' / name + '_fuzz.c',
+      link_args: '-fsanitize=fuzzer',
+      dependencies: scorch_layers,
+    )
   endforeach
 endif
 

@@ -1,1 +1,14 @@
-sources = files(run_command('sh', '-c', 'cd "$0"; ls *.c', meson.current_source_dir(), check: false).stdout().split())
+sources = files(
+  'arena.c',
+  'buffer.c',
+  'cache_folder.c',
+  'cursor.c',
+  'error.c',
+  'file.c',
+  'interner.c',
+  'json.c',
+  'map.c',
+  'memory.c',
+  'text.c',
+  'vec.c',
+)

@@ -1,1 +1,6 @@
-sources = files(run_command('sh', '-c', 'cd "$0"; ls *.c', meson.current_source_dir(), check: false).stdout().split())
+sources = files(
+  'fde.c',
+  'identity.c',
+  'image.c',
+  'segments.c',
+)

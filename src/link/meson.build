@@ -1,1 +1,5 @@
-sources = files(run_command('sh', '-c', 'cd "$0"; ls *.c', meson.current_source_dir(), check: false).stdout().split())
+sources = files(
+  'link.c',
+  'message.c',
+  'stream.c',
+)

@@ -1,2 +1,11 @@
-sources = files(run_command('sh', '-c', 'cd "$0"; ls *.c', meson.current_source_dir(), check: false).stdout().split())
+sources = files(
+  'empty_selection.c',
+  'flat.c',
+  'frames.c',
+  'grouping.c',
+  'profile.c',
+  'selection.c',
+  'tree.c',
+  'window.c',
+)
 libraries = [cc.find_library('m')]

@@ -1,2 +1,24 @@
-sources = files(run_command('sh', '-c', 'cd "$0"; ls *.c', meson.current_source_dir(), check: false).stdout().split())
+sources = files(
+  'access_read.c',
+  'access_write.c',
+  'chunk_read.c',
+  'chunk_write.c',
+  'code.c',
+  'data_labels.c',
+  'embedded.c',
+  'fields.c',
+  'finished_stacks.c',
+  'join.c',
+  'names.c',
+  'raw_stack_read.c',
+  'raw_stack_write.c',
+  'reader.c',
+  'reader_tables.c',
+  'source.c',
+  'stack_ids.c',
+  'store.c',
+  'usage.c',
+  'waits.c',
+  'writer.c',
+)
 libraries = [dependency('libzstd')]
