@@ -44,6 +44,10 @@ STEPS = {
         echo 0 >{CPU_1}; echo 1 >{CPU_1}; sleep 0.7; taskset 2 ./churn 10 1000'""",
     "inner": f"{RECORD} -a -o /out/inner -- unshare -pf ./lives plain 0.3",
     "outer": beside_a_spinner(f"unshare -pf --mount-proc {RECORD} -a -d 1s -o /out/outer"),
+    "fresh_cgroup": f"""mkdir /tmp/v2; mount -t cgroup2 none /tmp/v2; mkdir /tmp/v2/a
+        {RECORD} --cgroup / -d 0.5s -o /out/root_cgroup
+        {RECORD} --cgroup /a -d 0.1s -o /tmp/a || echo +pids >/tmp/v2/cgroup.subtree_control
+        {RECORD} --cgroup /a -d 0.1s -o /tmp/a && rmdir /tmp/v2/a""",
     "first_version": f"""mkdir /tmp/v1; mount -t cgroup -o perf_event none /tmp/v1; mkdir /tmp/v1/a
         {RECORD} --cgroup /a -o /out/first_version -- sh -c '
             echo $$ >/tmp/v1/a/cgroup.procs; exec ./lives plain 0.3'""",
@@ -51,6 +55,7 @@ STEPS = {
         "./scorch-collect session start -e cpu-clock -F 250 --keep 1s; sleep 2.5\n"
         "./scorch-collect session pause; sleep 0.5; ./scorch-collect session stop -o /out/session"
     ),
+    "level_3": "su tester -c './scorch-collect doctor --format json'",
     "level_1": as_tester(1, "-a -d 0.1s -o /tmp/never"),
     "level_0": beside_a_spinner(as_tester(0, "-a -d 1s -o /tmp/0") + "; cp /tmp/0 /out/level_0"),
     "hidden": f"sysctl -qw kernel.kptr_restrict=2; {RECORD} -a -o /out/hidden ./reads /dev/zero .2",
@@ -185,6 +190,17 @@ def test_processes_outside_our_pid_namespace_are_not_taken_for_idle(guest):
     assert by(guest.recording("outer"), "process")["[other pid namespace]"] >= FEW
 
 
+def test_the_root_cgroup_sets_idle_time_apart(guest):
+    info = guest.recording("root_cgroup").info()
+    assert info["idle_ns"] > 0.5 * info["duration_ns"]
+
+
+def test_the_advice_for_a_hierarchy_without_controllers_works(guest):
+    step = guest.steps["fresh_cgroup"]
+    assert step.status == 0
+    assert "cannot profile" not in step.stderr or "echo +pids > cgroup.subtree" in step.stderr
+
+
 def test_cgroups_of_version_1(guest):
     assert_whole(guest.recording("first_version"), "in_main", "main")
 
@@ -194,6 +210,12 @@ def test_level_0_is_the_least_that_lets_an_ordinary_user_watch_cpus(guest):
     assert refusal.status != 0
     assert "CAP_PERFMON" in refusal.stderr and "perf_event_paranoid=0" in refusal.stderr
     assert by(guest.recording("level_0"), "process")["lives"] >= FEW
+
+
+def test_the_doctor_does_not_pass_a_level_that_forbids_everything(guest):
+    checks = {each["name"]: each for each in json.loads(guest.steps["level_3"].stdout)["checks"]}
+    assert not checks["paranoid-level"]["ok"]
+    assert "perf_event_paranoid=2" in checks["paranoid-level"]["fix"]
 
 
 def test_hidden_kernel_names_are_explained(guest):
