@@ -81,6 +81,10 @@ static void prepare(struct kernel_symbols *symbols) {
     write_why_hidden(symbols->writer);
 }
 
+const struct span *kernel_symbols_mapping(const struct kernel_symbols *symbols) {
+    return &symbols->table.cache;
+}
+
 void kernel_symbols_free(struct kernel_symbols *symbols) {
     kallsyms_free(&symbols->table);
     file_close(&symbols->fd);

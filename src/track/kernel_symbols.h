@@ -12,6 +12,8 @@ struct kernel_symbols;
 
 struct kernel_symbols *kernel_symbols_new(struct writer *writer);
 void kernel_symbols_free(struct kernel_symbols *symbols);
+/* Where the table lies while it is a mapped file; empty at other times. */
+const struct span *kernel_symbols_mapping(const struct kernel_symbols *symbols);
 /* For a new recording. */
 void kernel_symbols_restart(struct kernel_symbols *symbols);
 

@@ -106,6 +106,8 @@ void modules_trim(struct modules *modules) {
         return;
     vec_for_each (module, &modules->all)
         file_forget_pages((*module)->file.bytes);
+    if (modules->kernel_table)
+        file_forget_pages(*modules->kernel_table);
     residency_settle(&modules->residency);
 }
 

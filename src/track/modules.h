@@ -30,6 +30,7 @@ struct modules {
     bool hold_files; /* keep those that were sampled, for resolving */
     bool is_frugal;
     struct residency residency;
+    const struct span *kernel_table; /* a mapped file that is trimmed with theirs, or NULL */
     VEC(struct tracked_module *) all;
     struct map by_key;
     uint32_t next_id;

@@ -53,6 +53,7 @@ struct sample_stacks *sample_stacks_new(struct modules *modules,
         .frames = memory_resize(NULL, STACK_DEPTH_LIMIT, sizeof *stacks->frames),
     };
     stacks->kernel->build_id = kernel_build_id();
+    modules->kernel_table = kernel_symbols_mapping(stacks->kernel_symbols);
     return stacks;
 }
 

@@ -100,7 +100,9 @@ def test_a_storm_of_switches_keeps_its_totals_in_a_small_file(user, build):
     report, info = recording.report("--view", "waits"), recording.info()
     main = next(thread for thread in report["threads"] if thread["tid"] == thread["pid"])
     assert main["wall_ns"] >= own_answers(recording)["serve"][0]
-    assert main["wall_ns"] <= 1.1 * info["duration_ns"]
+    # Time off the CPU is measured, but running time comes from samples, which can exceed it.
+    assert main["wall_ns"] - main["running_ns"] <= info["duration_ns"]
+    assert main["wall_ns"] <= 1.5 * info["duration_ns"]
     if not report["split"]["lost_ns"]:
         assert sum(row["count"] for row in report["rows"]) >= rounds
     assert recording.path.stat().st_size < 100_000 * (1 + info["duration_ns"] / 1e9)
