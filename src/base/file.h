@@ -8,6 +8,13 @@
 void file_close(int *fd);
 #define AUTO_CLOSE AUTO(file_close)
 
+/* Moves a descriptor out of a variable that would otherwise close it. */
+static inline int file_take(int *fd) {
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
 /* Opens a regular file for reading. A FIFO, device or socket is refused with EINVAL, and a folder
  * with EISDIR, without being opened. Returns -1 and sets errno on failure. */
 int file_open_regular(const char *path);

@@ -57,8 +57,7 @@ static bool create_channel(struct heap_preload *preload) {
     channel->time_namespace = inode_of("/proc/self/ns/time");
     channel->rings_used = 1;
     preload->channel = channel;
-    preload->fd = fd;
-    fd = -1;
+    preload->fd = file_take(&fd);
     return true;
 }
 

@@ -37,9 +37,9 @@ struct heap_output heap_output_begin(struct writer *writer);
 
 void heap_totals_count(struct heap_totals *totals, uint32_t site, uint32_t thread, uint64_t time,
                        uint64_t size);
-void heap_totals_hold(struct heap_totals *totals, uint32_t site, uint32_t thread, uint64_t time,
+void heap_totals_hold(struct heap_totals *totals, uint32_t index, uint32_t thread, uint64_t time,
                       uint64_t size);
-void heap_totals_release(struct heap_totals *totals, uint32_t site, uint64_t size);
+void heap_totals_release(struct heap_totals *totals, uint32_t index, uint64_t size);
 
 void heap_totals_write(struct heap_totals *totals, const struct heap_output *output);
 /* Once, at the end. */

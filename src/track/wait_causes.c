@@ -12,7 +12,7 @@ static const struct {
     long number;
     enum wait_cause cause;
 } calls[] = {
-    /* clang-format off */
+/* clang-format off */
 #ifdef SYS_futex
     CALL(futex, FUTEX),
 #endif
