@@ -58,7 +58,6 @@ static struct error *make_plan(const struct invocation *call, struct plan *plan)
     struct error *err = target_choose(&settings->target, call->words, plan);
     err = err ? err : events_plan(&settings->events, plan);
     const char *sampled = plan->follows_waits                    ? "waits"
-                          : plan->follows_heap                   ? "heap"
                           : events_have_addresses(&plan->events) ? "memory"
                                                                  : NULL;
     if (!err && sampled)

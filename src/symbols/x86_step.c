@@ -33,7 +33,7 @@ static int8_t dwarf_number(ZydisRegister part) {
 
 static uint16_t register_bit(ZydisRegister part) {
     int8_t number = dwarf_number(part);
-    return number == NO_REGISTER ? 0 : (uint16_t)(1U << (unsigned)number);
+    return (uint16_t)(number == NO_REGISTER ? 0 : 1U << (unsigned)number);
 }
 
 static bool touches_nothing(const ZydisDecodedInstruction *decoded) {

@@ -50,7 +50,8 @@ def running(*command, **options):
             os.killpg(process.pid, 9)
         except ProcessLookupError:
             pass
-        process.communicate()
+        if not process.stdout.closed:
+            process.communicate()
 
 
 def stacks_ending_in(recording, function):

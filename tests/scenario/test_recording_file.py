@@ -1,6 +1,7 @@
 """The file: self-contained, private, and readable whatever became of the recorder."""
 
 import os
+import resource
 import shutil
 import stat
 import subprocess
@@ -80,13 +81,15 @@ def test_after_kill_9_the_file_opens_and_the_program_runs_on(tmp_path, lives, ma
 
 
 def test_when_the_disk_fills_the_file_opens_and_the_program_finishes(tmp_path, lives, may_profile):
-    limited = ["--fsize=3000", SCORCH, "record", "-F", 100, "sh", "-c"]
-    fill = f"{lives} plain 0.4; sleep 0.6; for i in $(seq 150); do {lives} plain 0.011; done"
-    result = scorch(*limited, f"{fill}; echo finished", program="prlimit", cwd=tmp_path, status=125)
-    assert "File too large" in result.stderr and result.stdout.endswith("finished\n")
-    recording = Recording(tmp_path / "profile.scorch")
-    assert not recording.info()["complete"]
-    assert_whole(recording, "in_main", "main")
+    path, script = tmp_path / "p", f"{lives} plain 0.3 >/dev/null; read cue; echo finished"
+    with running(SCORCH, "record", "-o", path, "sh", "-c", script) as recorder:
+        wait_until(lambda: has_samples(path, 100), "a flush")
+        resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (path.stat().st_size + 10,) * 2)
+        assert "File too large" in recorder.stderr.readline()
+        assert recorder.communicate("\n")[0] == "finished\n"
+        assert recorder.returncode == 125
+    assert not Recording(path).info()["complete"]
+    assert_whole(Recording(path), "in_main", "main")
 
 
 def test_a_damaged_chunk_costs_only_its_own_samples(record, lives, tmp_path):
