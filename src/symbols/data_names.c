@@ -4,6 +4,7 @@
 #include "symbols/demangle.h"
 #include "symbols/dwarf_types.h"
 #include "symbols/dwarf_variables.h"
+#include "symbols/x86_step.h"
 
 #include <dwarf.h>
 
@@ -162,30 +163,24 @@ bool data_names_touch(struct data_names *names, const struct data_operand *opera
            (operand->index == DATA_NO_REGISTER || operand->scale % touch->type.size == 0);
 }
 
-/* Passes one of the few x86-64 instructions that follow a call, and updates which registers hold
- * its result. False at any other. */
+/* Passes one x86-64 instruction, and updates which registers hold a call's result. False at one
+ * that does not run on into the next. */
 static bool follow_result(struct cursor *in, uint32_t *holders) {
-    static const uint8_t dwarf[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
-    uint8_t opcode = cursor_u8(in), rex = (opcode & 0xf0) == 0x40 ? opcode : 0;
-    opcode = rex ? cursor_u8(in) : opcode;
-    if ((opcode & 0xf8) == 0xb8) { /* mov of a constant */
-        *holders &= ~(1U << dwarf[(opcode & 7) | (rex & 1) << 3]);
-        cursor_skip(in, rex & 8 ? 8 : 4);
-        return !in->failed;
-    }
-    uint8_t operands = cursor_u8(in);
-    unsigned from = dwarf[(operands >> 3 & 7) | (rex & 4) << 1];
-    unsigned to = dwarf[(operands & 7) | (rex & 1) << 3];
-    if (opcode == 0x0f && operands == 0x84) /* je, far */
-        cursor_skip(in, 4);
-    else if ((opcode == 0x89 || opcode == 0x31) && operands >= 0xc0) /* mov, xor */
-        *holders = (*holders & ~(1U << to)) | (opcode == 0x89 && rex & 8 ? *holders >> from & 1 : 0)
-                                                  << to;
-    else if (opcode != 0x74 && !(opcode == 0x85 && operands >= 0xc0)) /* je, test */
+    struct cursor ahead = *in;
+    struct span code = cursor_take(&ahead, ahead.left);
+    uint8_t length = x86_outline_decode(code).length;
+    struct x86_step step = x86_step_decode(code);
+    if (!length || (step.leaves && !step.is_branch))
         return false;
-    return !in->failed;
+    bool is_copy = length == 3 && (code.data[0] & 0xf8) == 0x48 && /* mov of a whole register */
+                   (code.data[1] == 0x89 || code.data[1] == 0x8b) && code.data[2] >= 0xc0;
+    *holders = is_copy && *holders & step.reads ? *holders | step.writes
+                                                : *holders & ~(uint32_t)step.writes;
+    cursor_skip(in, length);
+    return *holders;
 }
 
+/* The largest wins, since a pointer to a base class or a first member has the same value. */
 bool data_names_allocated_type(struct data_names *names, uint64_t return_address,
                                struct data_type *type) {
     const struct elf_file *binary = module_symbols_files(names->symbols)->binary;
@@ -194,11 +189,21 @@ bool data_names_allocated_type(struct data_names *names, uint64_t return_address
     struct span code = elf_file_bytes_at(binary, return_address);
     struct cursor in = cursor_of(code);
     uint32_t holders = 1; /* rax */
+    *type = (struct data_type){0};
     for (int steps = 0; steps < RESULT_STEPS; steps++) {
-        if (pointee_in(names, return_address + (code.size - in.left), holders, type))
-            return true;
+        struct data_type seen;
+        if (pointee_in(names, return_address + (code.size - in.left), holders, &seen) &&
+            seen.size > type->size)
+            *type = seen;
         if (!follow_result(&in, &holders))
             break;
     }
-    return false;
+    return type->size;
+}
+
+bool data_names_returns_raw_memory(struct data_names *names, uint64_t address) {
+    struct debug_info *info = module_symbols_debug_info(names->symbols);
+    struct dwarf_entry function;
+    return info && dwarf_whole_entry(debug_info_function(info, address), &function) &&
+           dwarf_is_raw_pointer(dwarf_type_of(&function));
 }

@@ -65,3 +65,5 @@ bool data_names_touch(struct data_names *names, const struct data_operand *opera
 /* The type that the code at `return_address` takes an allocator's result to point to. */
 bool data_names_allocated_type(struct data_names *names, uint64_t return_address,
                                struct data_type *type);
+/* Whether the function at this address returns a pointer to void or to bytes, as malloc does. */
+bool data_names_returns_raw_memory(struct data_names *names, uint64_t address);

@@ -85,6 +85,8 @@ static enum dwarf_field field_of(uint64_t attribute) {
         return FIELD_BYTE_SIZE;
     case DW_AT_data_member_location:
         return FIELD_MEMBER_LOCATION;
+    case DW_AT_bit_offset:
+        return FIELD_BIT_OFFSET;
     case DW_AT_bit_size:
         return FIELD_BIT_SIZE;
     case DW_AT_data_bit_offset:

@@ -58,6 +58,11 @@ struct dwarf_ref dwarf_pointee(struct dwarf_ref type) {
     return dwarf_reference(&pointer, FIELD_TYPE);
 }
 
+bool dwarf_is_raw_pointer(struct dwarf_ref type) {
+    struct dwarf_entry pointer;
+    return plain_type(type, &pointer) && is_pointer(pointer.tag) && !dwarf_pointee(type).unit;
+}
+
 /* False if it is absent, or is worked out at run time. */
 static bool constant_of(const struct dwarf_entry *entry, enum dwarf_field field, uint64_t *number) {
     uint16_t form = dwarf_has(entry, field) ? entry->values[field].form : 0;
@@ -190,13 +195,25 @@ static bool member_offset(const struct dwarf_entry *member, uint64_t *offset) {
     return is_plain && !in.left && *offset < SIZE_LIMIT;
 }
 
+/* The older form counts from the top of a word, which is its last byte. */
+static bool first_bit(const struct dwarf_entry *member, uint64_t bits, uint64_t *bit) {
+    uint64_t offset, size, above;
+    if (constant_of(member, FIELD_DATA_BIT_OFFSET, bit))
+        return true;
+    if (!member_offset(member, &offset) || !constant_of(member, FIELD_BYTE_SIZE, &size) ||
+        !constant_of(member, FIELD_BIT_OFFSET, &above) || above + bits > 8 * size)
+        return false;
+    *bit = 8 * (offset + size) - above - bits;
+    return true;
+}
+
 static void list_member(struct listing *listing, const struct dwarf_entry *member, uint64_t base) {
     const char *name = member->tag == DW_TAG_member ? dwarf_string(member, FIELD_NAME) : NULL;
     if (name)
         buffer_printf(&listing->path, "%s%.*s", listing->path.len ? "." : "", NAME_CUT, name);
     uint64_t offset, bit, bits, size;
     bool is_bit_field = constant_of(member, FIELD_BIT_SIZE, &bits);
-    if (is_bit_field && constant_of(member, FIELD_DATA_BIT_OFFSET, &bit))
+    if (is_bit_field && first_bit(member, bits, &bit))
         list_leaf(listing, base + bit / 8, (bit % 8 + bits + 7) / 8);
     else if (member_offset(member, &offset) && !is_bit_field)
         list_type(listing, dwarf_reference(member, FIELD_TYPE), base + offset);
@@ -204,11 +221,15 @@ static void list_member(struct listing *listing, const struct dwarf_entry *membe
         list_leaf(listing, base + offset, size); /* the word that holds the bits */
 }
 
+static bool is_atomic(const char *name) {
+    return name && (text_starts_with(name, "atomic<") || text_starts_with(name, "__atomic_") ||
+                    strcmp(name, "atomic_flag") == 0);
+}
+
 static void list_element(struct listing *listing, const struct dwarf_entry *type, uint64_t offset,
                          uint64_t size) {
     const char *name = dwarf_string(type, FIELD_NAME);
-    if ((type->tag != DW_TAG_structure_type && type->tag != DW_TAG_class_type) ||
-        (name && text_starts_with(name, "atomic<"))) {
+    if ((type->tag != DW_TAG_structure_type && type->tag != DW_TAG_class_type) || is_atomic(name)) {
         list_leaf(listing, offset, size);
         return;
     }

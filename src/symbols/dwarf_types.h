@@ -10,6 +10,8 @@ bool dwarf_whole_entry(struct dwarf_ref ref, struct dwarf_entry *entry);
 struct dwarf_ref dwarf_type_of(const struct dwarf_entry *variable);
 /* What a pointer or reference points to; none for any other type, and for void and char. */
 struct dwarf_ref dwarf_pointee(struct dwarf_ref type);
+/* A pointer to void or to bytes. */
+bool dwarf_is_raw_pointer(struct dwarf_ref type);
 /* False unless it has a size. */
 bool dwarf_type_describe(struct dwarf_ref ref, struct arena *arena, struct data_type *type);
 /* Appends the leaves that overlap the range. A union or a std::atomic is one leaf. */

@@ -12,6 +12,7 @@ enum {
 
 struct memo {
     bool is_known;
+    bool returns_raw_memory; /* of a frame that allocates */
     struct data_touch touch;
 };
 
@@ -93,10 +94,13 @@ static struct typed_place place_by_instruction(struct labeller *labeller,
         labeller->names[frame->module], memo->touch.type, memo->touch.offset, {memo->touch.local}};
 }
 
+/* A function that returns a typed pointer may have allocated other blocks for that object to own.
+ * So past such a function, only a block of just the type's size is taken to be what it returned. */
 static struct typed_place place_by_allocation(struct labeller *labeller,
                                               const struct holder *holder) {
     const struct recording *recording = labeller->recording;
     uint32_t stack = holder->owner;
+    bool may_be_array = true;
     for (size_t depth = 0; depth < ALLOCATOR_DEPTH && stack >= STACK_END_COUNT; depth++) {
         const struct recorded_frame *frame =
             &recording->frames.items[recording->stacks.items[stack].frame];
@@ -104,15 +108,18 @@ static struct typed_place place_by_allocation(struct labeller *labeller,
         uint64_t address;
         struct memo *memo = memo_for(labeller, &labeller->block_types, stack, &is_new);
         struct data_type *type = &memo->touch.type;
-        if (is_new)
-            memo->is_known =
-                frame_address(labeller, frame, &address) &&
-                data_names_allocated_type(labeller->names[frame->module], address + 1, type);
-        if (memo->is_known && type->size && holder->size % type->size == 0)
+        if (is_new && frame_address(labeller, frame, &address)) {
+            struct data_names *names = labeller->names[frame->module];
+            memo->is_known = data_names_allocated_type(names, address + 1, type);
+            memo->returns_raw_memory = data_names_returns_raw_memory(names, address);
+        }
+        if (memo->is_known && type->size &&
+            (may_be_array ? holder->size % type->size == 0 : holder->size == type->size))
             return (struct typed_place){labeller->names[frame->module], *type,
                                         holder->offset % type->size};
         if (memo->is_known)
             break;
+        may_be_array &= memo->returns_raw_memory;
         stack = recording->stacks.items[stack].parent;
     }
     return (struct typed_place){0};

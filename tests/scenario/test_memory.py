@@ -78,6 +78,29 @@ def test_the_loaded_value_does_not_name_the_object(walk, compiler):
     assert fields == ["kind"] or (compiler == "clang" and not fields)
 
 
+@pytest.mark.parametrize("case", ["g++ -gdwarf-5", "g++ -gdwarf-4", "clang++ -gdwarf-5"])
+def test_each_kind_of_object_and_field_has_its_name(record, build, case):
+    compiler, flag = case.split()
+    program = build("data_kinds.cc", flag, compiler=compiler)
+    recording = record(program, 0.04, options=MEMORY)
+    estimated(recording)
+
+    def hit(name):
+        top = objects(recording, "--focus", f"^hit_{name}$")[0]
+        return top["kind"], top["object"], [field["name"] for field in top["fields"]]
+
+    fields = {"inherited": "inherited", "nested": "place.y", "tag": "tag", "bits": "high"}
+    for name, field in {**fields, "atomic": "balance"}.items():
+        assert hit(name) == ("global", "account", [field])
+    # The second block has the address of the first; the program fails if not.
+    for name in "object", "owned", "first", "second", "grown", "moved":
+        assert site(name, "data_kinds.cc") in hit(name)[1]
+    assert hit("object")[2] == ["balance"]
+    assert hit("owned")[2] == [], "the block has not the type of its owner"
+    assert hit("file")[:2] == ("file", str(program))
+    assert hit("stack")[:2] == ("stack", "[stack]")
+
+
 def test_a_global_keeps_its_names_when_the_program_is_gone(record, build, tmp_path):
     program = Path(shutil.copy(build("data_walks.c"), tmp_path))
     recording = record(program, "global", 0.3, options=MEMORY)
