@@ -5,6 +5,7 @@
 #include "analysis/event_caveats.h"
 #include "analysis/missing_names.h"
 #include "base/text.h"
+#include "recording/heap_events.h"
 #include "recording/raw_stack.h"
 
 #include <math.h>
@@ -252,6 +253,7 @@ static void check_count(const struct selection *selection, caveat_vec *caveats) 
     }
     if (!samples || samples >= ENOUGH_SAMPLES ||
         event_is_of_waits(&selection->profile->events.items[selection->event].info) ||
+        is_heap_event_name(selection->profile->events.items[selection->event].info.name) ||
         event_has_every_occurrence(&selection->profile->events.items[selection->event]))
         return;
     /* The reach of a 95% Wilson interval, from a share of one half or from one of all. */

@@ -37,6 +37,15 @@ def test_each_site_has_its_bytes_blocks_and_peak(record, build, allocator):
     assert os.path.getsize(run.path) < 1 << 20
 
 
+def test_signals_vfork_and_unloading_leave_the_counts_exact(record, build):
+    run = record(build("allocates_roughly.c", "-ldl"), options=MEMORY)
+    report = run.report("--view", "heap")
+    assert site(report["rows"], "under_signals") == (10_000_000, 200_000, 50)
+    assert site(report["rows"], "after_vfork") == (3000, 10, 3000)
+    assert site(report["rows"], "after_unloading") == (7000, 10, 7000)
+    assert "few-samples" not in [caveat["code"] for caveat in report["caveats"]]
+
+
 def test_a_stopped_recorder_holds_nothing_up_and_the_loss_is_told(record, build):
     run = record(build("allocates.cc"), "stop", options=MEMORY)
     assert run.result.stdout == "done\n"
