@@ -5,6 +5,13 @@
 #include "base/text.h"
 
 #define SHORTEST_TELLING_RUN (100 * MILLISECOND)
+#define POOL_WAITING_SHARE 0.9 /* of its threads' lives */
+#define POOL_OTHERS_SHARE 0.25 /* of one such life, for which other threads run or contend */
+
+enum {
+    POOL_THREADS = 3,
+    POOL_WAITS_EACH = 2,
+};
 
 const char *const wait_kind_names[WAIT_KINDS] = {"lock", "io", "sleep", "preempted", "other"};
 
@@ -115,7 +122,9 @@ static void add_wall_time(struct finder *finder, uint32_t stack, uint32_t thread
     seen->row.heaviest_ns += ns;
     row->wait_ns += ns;
     row->estimated_ns += leaf.is_estimated ? ns : 0;
-    row->threads += is_new(&finder->row_threads, map_pair(seen->in_row, thread));
+    bool added;
+    map_insert(&finder->row_threads, map_pair(seen->in_row, thread), &added)->value += ns;
+    row->threads += added;
 }
 
 static void add_samples(struct finder *finder) {
@@ -149,6 +158,63 @@ static void describe_rows(struct finder *finder) {
         row->call = seen->row.call;
         row->lock = seen->row.lock;
         memcpy(row->callers, seen->row.callers, sizeof row->callers);
+    }
+}
+
+static uint64_t working_ns(const struct wall_split *split) {
+    return split->running_ns + split->kind_ns[WAIT_PREEMPTED] + split->kind_ns[WAIT_LOCK];
+}
+
+/* A sleeper wakes to look for work. A thread that keeps returning from a read has some. */
+static bool may_be_pool(const struct wait_row *row) {
+    bool awaits_message = row->kind == WAIT_IO
+                              ? strstr(row->call, "read") || strstr(row->call, "recv")
+                              : row->kind == WAIT_LOCK && strstr(row->call, "sem_");
+    return !row->is_idle && row->threads >= POOL_THREADS &&
+           (row->kind == WAIT_SLEEP ||
+            (awaits_message && row->count <= POOL_WAITS_EACH * row->threads));
+}
+
+static uint64_t ns_in_row(const struct finder *finder, uint32_t number, uint32_t thread) {
+    const struct map_entry *entry = map_find(&finder->row_threads, map_pair(number, thread));
+    return entry ? entry->value : 0;
+}
+
+/* Several threads that do nothing but wait in one place. Adds them to `members`. */
+static bool is_pool(const struct finder *finder, uint32_t number, struct map *members) {
+    const struct wait_row *row = &finder->found->rows.items[number];
+    if (!may_be_pool(row))
+        return false;
+    double lives_ns = 0;
+    vec_for_each (split, &finder->found->threads)
+        lives_ns += ns_in_row(finder, number, split->thread) ? (double)split->wall_ns : 0;
+    if ((double)row->wait_ns < POOL_WAITING_SHARE * lives_ns)
+        return false;
+    vec_for_each (split, &finder->found->threads)
+        if (ns_in_row(finder, number, split->thread))
+            map_insert(members, split->thread, NULL);
+    return true;
+}
+
+/* A pool is idle only while other threads work. Otherwise its waits are where the time goes. */
+static void set_pools_apart(struct finder *finder) {
+    struct waits_found *found = finder->found;
+    AUTO(map_free) struct map members = {0};
+    AUTO_VEC u32_vec pools = {0};
+    for (uint32_t number = 0; number < found->rows.len; number++)
+        if (is_pool(finder, number, &members))
+            vec_push(&pools, number);
+    double others_ns = 0;
+    vec_for_each (split, &found->threads)
+        others_ns += map_find(&members, split->thread) ? 0 : (double)working_ns(split);
+    vec_for_each (number, &pools) {
+        struct wait_row *row = &found->rows.items[*number];
+        row->is_idle = others_ns * (double)row->threads >= POOL_OTHERS_SHARE * (double)row->wait_ns;
+        vec_for_each (split, &found->threads) {
+            uint64_t ns = row->is_idle ? ns_in_row(finder, *number, split->thread) : 0;
+            split->kind_ns[row->kind] -= ns;
+            split->idle_ns += ns;
+        }
     }
 }
 
@@ -209,6 +275,7 @@ void waits_find(const struct selection *selection, struct waits_found *found) {
     AUTO(finder_free) struct finder finder = {{selection}, found};
     add_samples(&finder);
     describe_rows(&finder);
+    set_pools_apart(&finder);
     sum_threads(found);
     vec_sort(&found->rows, compare_rows);
     vec_sort(&found->threads, compare_threads);

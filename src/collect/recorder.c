@@ -153,7 +153,7 @@ static void take_sample(struct recorder *recorder, struct span record,
                                                .cpu = (uint16_t)sample.cpu,
                                                .event = source->event,
                                            });
-    waits_sample(recorder, sample.tid, &written);
+    waits_sample(recorder, &sample, &written);
 }
 
 static void distrust(struct recorder *recorder) {

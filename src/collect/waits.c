@@ -190,9 +190,10 @@ bool waits_take(struct recorder *recorder, const struct ordered_record *record,
            (source->event == SWITCH_EVENT && type != PERF_RECORD_LOST);
 }
 
-void waits_sample(struct recorder *recorder, uint32_t tid, const struct sample *written) {
+void waits_sample(struct recorder *recorder, const struct perf_sample *sample,
+                  const struct sample *written) {
     if (recorder->waits && written->event == 0)
-        ledger_sample(&recorder->waits->ledger, tid, *written);
+        ledger_sample(&recorder->waits->ledger, sample->tid, sample->time, *written);
 }
 
 void waits_distrust(struct recorder *recorder) {

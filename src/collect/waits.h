@@ -19,7 +19,8 @@ void waits_adopt(struct recorder *recorder, uint32_t pid, uint32_t tid);
 /* Sees each record before the tracker does. True if it is of no use to anyone else. */
 bool waits_take(struct recorder *recorder, const struct ordered_record *record,
                 const struct open_event *source);
-void waits_sample(struct recorder *recorder, uint32_t tid, const struct sample *written);
+void waits_sample(struct recorder *recorder, const struct perf_sample *sample,
+                  const struct sample *written);
 /* Records of switches were lost. */
 void waits_distrust(struct recorder *recorder);
 

@@ -147,15 +147,28 @@ struct ledger_thread *ledger_add(struct wait_ledger *ledger, uint32_t pid, uint3
     return thread;
 }
 
-void ledger_sample(struct wait_ledger *ledger, uint32_t tid, struct sample sample) {
+/* The timer also counts a part of each switch. So that samples are never more than a period ahead
+ * of the running time that was measured, one may weigh less than its period. */
+static uint64_t weigh_sample(struct wait_ledger *ledger, struct ledger_thread *thread,
+                             uint64_t time) {
+    if (thread->is_assumed)
+        return ledger->sample_period;
+    if (thread->state == THREAD_RUNNING)
+        book(ledger, thread, time);
+    uint64_t ahead = thread->unsampled_ns < 0 ? (uint64_t)-thread->unsampled_ns : 0;
+    return ahead < ledger->sample_period ? ledger->sample_period - ahead : 0;
+}
+
+void ledger_sample(struct wait_ledger *ledger, uint32_t tid, uint64_t time, struct sample sample) {
     struct ledger_thread *thread = ledger_find(ledger, tid);
     if (!thread || thread->is_doubtful)
         return;
     thread->last_sampled = sample.stack;
-    thread->unsampled_ns -= (int64_t)ledger->sample_period;
     sample.event = ledger->output.wall_event;
-    sample.weight = ledger->sample_period;
-    writer_sample(ledger->output.frames.writer, &sample);
+    sample.weight = weigh_sample(ledger, thread, time);
+    thread->unsampled_ns -= (int64_t)sample.weight;
+    if (sample.weight)
+        writer_sample(ledger->output.frames.writer, &sample);
 }
 
 void ledger_settle(struct wait_ledger *ledger, uint64_t now, bool is_last) {

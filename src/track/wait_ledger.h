@@ -59,7 +59,7 @@ void ledger_change(struct wait_ledger *ledger, struct ledger_thread *thread,
 void ledger_switch(struct wait_ledger *ledger, struct ledger_thread *thread,
                    enum thread_state state, uint64_t time);
 /* A sample of CPU time, which is a part of wall time too. */
-void ledger_sample(struct wait_ledger *ledger, uint32_t tid, struct sample sample);
+void ledger_sample(struct wait_ledger *ledger, uint32_t tid, uint64_t time, struct sample sample);
 /* Writes what has gathered, and pieces of long waits; with `is_last`, all up to `now`. */
 void ledger_settle(struct wait_ledger *ledger, uint64_t now, bool is_last);
 /* After a last settling, for a writer that is restarted. */

@@ -83,6 +83,23 @@ def test_each_kind_has_its_function_and_its_time(user, build, flags):
     assert ("estimated" in [c["code"] for c in report["caveats"]]) != isinstance(user, Root)
 
 
+def test_pools_that_idle_in_other_calls_do_not_bury_a_lock(user, build):
+    program = user.copy(build("waits.c"))
+    pools = ("await_message", "io"), ("await_token", "lock"), ("look_for_work", "sleep")
+    report = record_waits(user, program, "pools", 6).report("--view", "waits")
+    if time_by_name(report)["[stack not seen]"] + report["split"]["preempted_ns"] > 100 * MS:
+        pytest.skip("the machine is too busy")
+    assert all(row_of(report, *pool)["idle"] for pool in pools)
+    assert report["findings"][0]["text"].startswith("deposit waits for a lock")
+    assert report["split"]["idle_ns"] == sum(r["wait_ns"] for r in report["rows"] if r["idle"])
+
+    # If nobody works meanwhile, such waits are what the program's time goes to.
+    report = record_waits(user, program, "pools", 0).report("--view", "waits")
+    unseen_ns = time_by_name(report)["[stack not seen]"]
+    if report["split"]["preempted_ns"] + report["split"]["running_ns"] + unseen_ns < 40 * MS:
+        assert not any(row["idle"] for row in report["rows"])
+
+
 def test_short_waits_keep_their_total_and_guesses_are_labelled(user, build):
     recording = record_waits(user, user.copy(build("waits.c")), "short", 1500)
     report, answers = recording.report("--view", "waits"), own_answers(recording)
@@ -100,9 +117,7 @@ def test_a_storm_of_switches_keeps_its_totals_in_a_small_file(user, build):
     report, info = recording.report("--view", "waits"), recording.info()
     main = next(thread for thread in report["threads"] if thread["tid"] == thread["pid"])
     assert main["wall_ns"] >= own_answers(recording)["serve"][0]
-    # Time off the CPU is measured, but running time comes from samples, which can exceed it.
-    assert main["wall_ns"] - main["running_ns"] <= info["duration_ns"]
-    assert main["wall_ns"] <= 1.5 * info["duration_ns"]
+    assert main["wall_ns"] <= info["duration_ns"] + 5 * MS
     if not report["split"]["lost_ns"]:
         assert sum(row["count"] for row in report["rows"]) >= rounds
     assert recording.path.stat().st_size < 100_000 * (1 + info["duration_ns"] / 1e9)
@@ -153,11 +168,23 @@ def test_other_views_and_exports_take_wait_and_wall(record, build):
     assert sum(wall.values()) * 1000 == approx(waits["split"]["wall_ns"], rel=0.001)
     assert any("nap" in stack and stack[-1] == "[sleep]" for stack in wall)
 
+    all_of = "--min-percent", 0, "--depth", 0
+    for event in "wait", "wall":
+        for view in "tree", "callers":
+            shown = scorch("report", recording.path, "--view", view, "--event", event, *all_of)
+            assert "nap" in shown.stdout and "too few" not in shown.stderr
+
     text = scorch("report", recording.path, "--view", "waits", "--format", "csv").stdout
     rows = list(csv.DictReader(io.StringIO(text)))
     assert [int(row["wait_ns"]) for row in rows] == [row["wait_ns"] for row in waits["rows"]]
     focused = recording.report("--view", "waits", "--focus", "^deposit$")
     assert {row["name"] for row in focused["rows"]} == {"deposit"}
+
+
+def test_the_delay_is_left_out(record):
+    recording = record("sleep", "1.5", options=["-A", "waits", "--delay", "300ms"])
+    wall_ns = recording.report("--view", "waits")["split"]["wall_ns"]
+    assert 0 < wall_ns <= recording.info()["duration_ns"] + 5 * MS
 
 
 def test_hotspots_point_to_waits(record):

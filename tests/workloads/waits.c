@@ -1,10 +1,11 @@
 /* Waits in known ways, and prints what it measured itself: FUNCTION NANOSECONDS COUNT.
- * Usage: waits kinds|short|pingpong|serial|stuck|hidden [ROUNDS] */
+ * Usage: waits kinds|pools|short|pingpong|serial|stuck|hidden [ROUNDS] */
 #define _GNU_SOURCE
 #include "spin.h"
 
 #include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -125,6 +126,38 @@ static void kinds(void) {
     report("doze", dozes);
 }
 
+OWN void *await_message(void *pipe_ends) {
+    return read(*(int *)pipe_ends, &(char){0}, 1) ? NULL : pipe_ends;
+}
+
+OWN void *await_token(void *tokens) {
+    return sem_wait(tokens) ? NULL : tokens;
+}
+
+OWN void *look_for_work(void *unused) {
+    while (!__atomic_load_n(&is_over, __ATOMIC_RELAXED))
+        usleep(50000);
+    return unused;
+}
+
+/* Three more pools, which idle in calls that could as well hold a thread up. */
+static void pools(void) {
+    static int messages[2];
+    static sem_t tokens;
+    if (pipe(messages) || sem_init(&tokens, 0, 0))
+        abort();
+    for (int i = 0; i < 3; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, await_message, messages);
+        pthread_create(&thread, NULL, await_token, &tokens);
+        pthread_create(&thread, NULL, look_for_work, NULL);
+    }
+    if (rounds)
+        kinds();
+    else
+        nap(200000, &(struct tally){0});
+}
+
 /* Two places whose waits are both shorter than the time between polls. */
 static void short_waits(void) {
     struct tally naps = {0}, dozes = {0};
@@ -196,7 +229,8 @@ int main(int argc, char **argv) {
         const char *name;
         void (*run)(void);
     } modes[] = {{"kinds", kinds},   {"short", short_waits}, {"pingpong", pingpong},
-                 {"serial", serial}, {"stuck", stuck},       {"hidden", hidden}};
+                 {"serial", serial}, {"stuck", stuck},       {"hidden", hidden},
+                 {"pools", pools}};
     rounds = argc > 2 ? atoi(argv[2]) : 10;
     if (argc < 2 || pipe(there) || pipe(back))
         return 2;
