@@ -45,6 +45,7 @@ fuzz_targets = [
   'remote',
   'shorten',
   'symbols',
+  'thread_files',
   'unwind',
   'views',
 ]

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "track/thread_files.h"
 #include "track/wait_causes.h"
 
 #include <errno.h>
@@ -9,7 +10,6 @@
 
 enum {
     PAGE = 4096,
-    CALL_WORDS = 9, /* the number, six arguments, sp and pc; outside a call, -1, sp and pc */
     MAPS_LIMIT = 4 << 20,
     PERF_X86_BX = 1,
     PERF_X86_DI = 5,
@@ -40,12 +40,7 @@ int blocked_thread_look(uint32_t pid, uint32_t tid, struct sighting_room *room,
     if (!text)
         return errno == EACCES ? EPERM : errno;
     uint64_t words[CALL_WORDS];
-    size_t count = 0;
-    for (char *at = text, *end; count < CALL_WORDS; at = end, count++) {
-        words[count] = strtoull(at, &end, 0);
-        if (end == at)
-            break;
-    }
+    size_t count = proc_parse_call(text, words);
     if (count < 3 || !words[count - 2])
         return EAGAIN;
     uint64_t sp = words[count - 2], pc = words[count - 1];
@@ -97,18 +92,12 @@ void sighting_read_registers(struct sighting *sighting, const struct arch *kerne
 
 char thread_state_letter(uint32_t pid, uint32_t tid) {
     AUTO_FREE char *text = file_read_text("/proc/%u/task/%u/stat", pid, tid);
-    const char *name_end = text ? strrchr(text, ')') : NULL;
-    if (!name_end || !name_end[1] || name_end[2] == 'Z' || name_end[2] == 'X')
-        return 0;
-    return name_end[2];
+    return proc_parse_state(text ? text : "");
 }
 
 bool thread_run_delay(uint32_t pid, uint32_t tid, uint64_t *ns) {
     AUTO_FREE char *text = file_read_text("/proc/%u/task/%u/schedstat", pid, tid);
-    const char *second = text ? strchr(text, ' ') : NULL;
-    if (second)
-        *ns = strtoull(second, NULL, 10);
-    return second != NULL;
+    return text && proc_parse_run_delay(text, ns);
 }
 
 const char *memory_region_name(uint32_t tid, uint64_t address, uint64_t stack_pointer) {
@@ -116,16 +105,5 @@ const char *memory_region_name(uint32_t tid, uint64_t address, uint64_t stack_po
     AUTO(buffer_free) struct buffer maps = {0};
     if (!file_read(path, MAPS_LIMIT, &maps))
         return NULL;
-    for (char *rest = buffer_string(&maps), *line; (line = strsep(&rest, "\n")) && *line;) {
-        char *at;
-        uint64_t start = strtoull(line, &at, 16), end = strtoull(at + (*at == '-'), &at, 16);
-        if (address < start || address >= end)
-            continue;
-        if (text_ends_with(line, " [heap]"))
-            return "heap";
-        if (text_ends_with(line, " [stack]") || stack_pointer - start < end - start)
-            return "stack";
-        return strlen(at) > 4 && at[4] == 's' ? "shared memory" : NULL;
-    }
-    return NULL;
+    return proc_parse_region(buffer_string(&maps), address, stack_pointer);
 }

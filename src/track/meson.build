@@ -23,6 +23,7 @@ sources = files(
   'residency.c',
   'sample_stacks.c',
   'stack_holes.c',
+  'thread_files.c',
   'tracker.c',
   'wait_causes.c',
   'wait_frames.c',

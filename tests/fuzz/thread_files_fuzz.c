@@ -1,0 +1,16 @@
+/* The text of a thread's syscall, stat, schedstat or maps file. */
+#include "base/text.h"
+#include "track/thread_files.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    AUTO_FREE char *text = string_copy_n(size ? (const char *)data : "", size);
+    uint64_t words[CALL_WORDS], ns;
+    if (proc_parse_call(text, words) > CALL_WORDS)
+        abort();
+    proc_parse_state(text);
+    proc_parse_run_delay(text, &ns);
+    proc_parse_region(text, 0x10, 0x100);
+    return 0;
+}
