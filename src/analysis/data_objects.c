@@ -1,5 +1,6 @@
 #include "analysis/data_objects.h"
 
+#include "analysis/runtime_code.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -34,6 +35,17 @@ bool sample_is_scorchs_own(const struct profile *profile, size_t sample) {
     if (is_clock && !stack_is_root(stack) && is_in_module(profile, stack, "libc."))
         stack = profile->stacks.items[stack].parent;
     return !stack_is_root(stack) && is_in_module(profile, stack, "libscorch-heap");
+}
+
+uint32_t touch_place(const struct data_objects *data, const struct touch *touch, bool inlines) {
+    const struct profile *profile = data->profile;
+    const struct profile_frame *frame = &profile->frames.items[touch->frame];
+    uint32_t level = inlines ? 0 : frame->place_count - 1;
+    while (
+        level + 1 < frame->place_count &&
+        source_is_of_runtime(profile_string(profile, profile_place(profile, frame, level)->file)))
+        level++;
+    return profile->chains.items[frame->first_place + level];
 }
 
 static const char *module_name(const struct data_objects *data, const struct touch *touch) {

@@ -51,9 +51,5 @@ static inline const char *touch_string(const struct data_objects *data, const st
     return interned(&data->labels.items[touch->input].strings, string);
 }
 
-/* The innermost line of the instruction. */
-static inline uint32_t touch_place(const struct data_objects *data, const struct touch *touch,
-                                   bool inlines) {
-    const struct profile_frame *frame = &data->profile->frames.items[touch->frame];
-    return data->profile->chains.items[frame->first_place + (inlines ? 0 : frame->place_count - 1)];
-}
+/* The innermost line of the instruction, past code that was inlined from a standard library. */
+uint32_t touch_place(const struct data_objects *data, const struct touch *touch, bool inlines);

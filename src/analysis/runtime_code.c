@@ -56,6 +56,10 @@ static bool has_word_lock(const char *name) {
     return equals(name, "take_gil");
 }
 
+bool source_is_of_runtime(const char *path) {
+    return any_word(source_folders, path, contains);
+}
+
 unsigned code_traits(const struct profile *profile, const struct profile_function *function) {
     if (function->kernel)
         return CODE_RUNTIME;
@@ -63,7 +67,7 @@ unsigned code_traits(const struct profile *profile, const struct profile_functio
     AUTO_FREE char *name = bare_name(profile_string(profile, function->name));
     if (!any_word(module_starts, module, text_starts_with) &&
         !any_word(name_starts, name, text_starts_with) && !any_word(libc_names, name, equals) &&
-        !any_word(source_folders, profile_string(profile, function->file), contains))
+        !source_is_of_runtime(profile_string(profile, function->file)))
         return has_word_lock(name) ? CODE_TAKES_LOCK : 0;
     bool awaits_event = !equals(module, WAITS_MODULE) && any_word(event_waits, name, contains);
     return CODE_RUNTIME | (awaits_event ? CODE_AWAITS_EVENT : 0);

@@ -12,3 +12,5 @@ enum code_trait {
 
 /* A set of enum code_trait. */
 unsigned code_traits(const struct profile *profile, const struct profile_function *function);
+/* Whether a source file is of the standard library of C++ or Rust. */
+bool source_is_of_runtime(const char *path);

@@ -92,6 +92,8 @@ def test_each_kind_of_object_and_field_has_its_name(record, build, case):
     fields = {"inherited": "inherited", "nested": "place.y", "tag": "tag", "bits": "high"}
     for name, field in {**fields, "atomic": "balance"}.items():
         assert hit(name) == ("global", "account", [field])
+    (line,) = objects(recording, "--focus", "^hit_atomic$")[0]["lines"]
+    assert line["function"] == "hit_atomic" and line["file"].endswith("data_kinds.cc")
     # The second block has the address of the first; the program fails if not.
     for name in "object", "owned", "first", "second", "grown", "moved":
         assert site(name, "data_kinds.cc") in hit(name)[1]
@@ -178,6 +180,13 @@ def test_what_cannot_show_memory_says_what_can(record):
         result = scorch("report", plain.path, "--view", view, "--format", "json", status=1)
         assert "record -A memory" in result.stderr
     assert "record -A memory" in scorch("stat", *MEMORY, "true", status=None).stderr
+
+
+def test_the_collector_refuses_to_estimate(walk, tmp_path):
+    estimated(walk("registers", seconds=0.01))
+    collector = BUILD / "scorch-collect"
+    result = scorch("record", *MEMORY, "true", program=collector, cwd=tmp_path, status=125)
+    assert "no disassembler" in result.stderr and not (tmp_path / "profile.scorch").exists()
 
 
 @pytest.fixture
