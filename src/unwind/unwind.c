@@ -105,11 +105,25 @@ static bool is_from_tables(const struct walker *walker, const struct cached_site
     return rule && rule->kind != RULE_NO_TABLES && !rule->inferred;
 }
 
+/* The copy was written by another CPU, and each frame would wait for its own line of it. Takes and
+ * returns how many bytes are on their way. */
+static size_t prefetch_stack(const struct walker *walker, size_t done) {
+    enum {
+        LINE = 64,
+        AHEAD = 1536
+    };
+    uint64_t wanted = walker->sp - walker->stack_address + AHEAD;
+    for (; done < wanted && done < walker->stack.size; done += LINE)
+        __builtin_prefetch(walker->stack.data + done);
+    return done;
+}
+
 /* Only tables are trusted to lead to a return address of 0, or to the start of a function, which
  * is how threads and coroutines mark their roots. */
 static struct walk walk_frames(struct walker *walker, struct frame *frames, size_t cap) {
     bool by_tables = true;
-    for (size_t count = 0;;) {
+    for (size_t count = 0, prefetched = 0;;) {
+        prefetched = prefetch_stack(walker, prefetched);
         bool returned = walker->arrival != ARRIVAL_INTERRUPT;
         const struct mapping *mapping = find_mapping(walker, walker->pc - returned);
         if (!mapping) {
