@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/filter_options.h"
+#include "cli/formats.h"
 #include "cli/load.h"
 #include "output/shorten.h"
 
@@ -14,11 +15,6 @@ enum {
     SUGGESTIONS = 5,
     HOTTEST_TRIED = 20,
     NAME_COLUMNS = 120,
-};
-
-enum format {
-    FORMAT_TEXT,
-    FORMAT_JSON,
 };
 
 struct settings {

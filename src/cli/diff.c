@@ -1,17 +1,12 @@
 #include "output/diff.h"
 #include "cli/commands.h"
 #include "cli/filter_options.h"
+#include "cli/formats.h"
 #include "cli/load.h"
 
 enum {
     TEXT_ROWS = 12,
     MOST_PERCENT = 1000000,
-};
-
-enum format {
-    FORMAT_TEXT,
-    FORMAT_JSON,
-    FORMAT_CSV,
 };
 
 struct settings {
@@ -121,8 +116,7 @@ static const struct command_option options[] = {
     {0, "top", "N", "show only N functions", option_number, offsetof(struct settings, top), 1,
      UINT32_MAX},
     {0, "format", "FORMAT", "text (default), json or csv", option_choice,
-     offsetof(struct settings, format),
-     .choices = (const char *const[]){"text", "json", "csv", NULL}},
+     offsetof(struct settings, format), .choices = format_names},
     {0},
 };
 

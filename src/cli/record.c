@@ -123,10 +123,8 @@ static struct error *run_record_command(struct invocation *call) {
 
 const struct command record_command = {
     .name = "record",
-    .summary = "sample a command, running processes or the whole system",
-    .usage = "[OPTIONS] [--] COMMAND [ARG...]\n"
-             "[OPTIONS] -p PID[,PID...]\n"
-             "[OPTIONS] -a | --cgroup PATH [[--] COMMAND [ARG...]]",
+    .summary = RECORD_SUMMARY,
+    .usage = RECORD_USAGE,
     .description =
         "Samples a program with all its threads and children, and writes one self-contained file.\n"
         "It uses the cycle counter where there is one, and the timer otherwise. With a command, "

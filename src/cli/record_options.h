@@ -13,6 +13,11 @@ struct record_settings {
     bool terminate, keep_stacks;
 };
 
+#define RECORD_SUMMARY "sample a command, running processes or the whole system"
+#define RECORD_USAGE                                                                               \
+    "[OPTIONS] [--] COMMAND [ARG...]\n"                                                            \
+    "[OPTIONS] -p PID[,PID...]\n"                                                                  \
+    "[OPTIONS] -a | --cgroup PATH [[--] COMMAND [ARG...]]"
 #define RECORD_DEFAULTS                                                                            \
     { .output = DEFAULT_RECORDING }
 

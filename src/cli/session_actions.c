@@ -1,4 +1,5 @@
 #include "cli/session_actions.h"
+#include "cli/formats.h"
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -14,11 +15,6 @@
 #define OUTPUT_CHOICE "output-path"
 #define NO_RESOLVE_CHOICE "no-resolve"
 #define NO_SOURCES_CHOICE "no-sources"
-
-enum format {
-    FORMAT_TEXT,
-    FORMAT_JSON,
-};
 
 const struct command_option session_options[] = {
     {0, "dir", "DIR",

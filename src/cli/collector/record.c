@@ -37,10 +37,8 @@ static const struct command_option naming_options[] = {
 
 const struct command record_command = {
     .name = "record",
-    .summary = "sample a command, running processes or the whole system",
-    .usage = "[OPTIONS] [--] COMMAND [ARG...]\n"
-             "[OPTIONS] -p PID[,PID...]\n"
-             "[OPTIONS] -a | --cgroup PATH [[--] COMMAND [ARG...]]",
+    .summary = RECORD_SUMMARY,
+    .usage = RECORD_USAGE,
     .description =
         "Samples a program as `scorch record` does, but adds no names: `scorch resolve` does that\n"
         "later, on any machine. With `-o -` the recording goes to standard output, and the\n"
