@@ -204,8 +204,11 @@ def test_colour_and_bars_are_for_terminals(split):
     piped = scorch("report", split.path).stdout
     assert "\x1b" not in piped and "█" not in piped
     assert "\x1b[" in on_terminal("report", split.path)
-    plain = on_terminal("report", split.path, "--view", "flat", NO_COLOR="1", columns=72)
-    assert "\x1b" not in plain and "█" in plain
+    flat = ("report", split.path, "--view", "flat")
+    plain = on_terminal(*flat, NO_COLOR="1", columns=72)
+    assert "\x1b" not in plain
+    # Bars give way to a long name, as that of a kernel function that was sampled by chance.
+    assert "█" in on_terminal(*flat, "--top", "3", NO_COLOR="1", columns=72)
     assert max(map(len, plain.splitlines())) <= 72
     assert on_terminal("report", split.path, "--view", "tree", LC_ALL="C").isascii()
 
