@@ -88,3 +88,4 @@ executable('data_source_helper', 'helpers/data_source_helper.c', dependencies: s
 executable('generate_recording', 'helpers/generate_recording.c', dependencies: scorch_layers)
 executable('hardware_recording', 'helpers/hardware_recording.c', dependencies: scorch_layers)
 executable('replay_rings', 'helpers/replay_rings.c', dependencies: scorch_layers)
+executable('replay_perf_data', 'helpers/replay_perf_data.c', dependencies: scorch_layers)

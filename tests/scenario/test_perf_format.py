@@ -1,9 +1,6 @@
 """perf.data of other machines and versions: public files, and files made byte by byte."""
 
-import csv
-import os
 import struct
-from pathlib import Path
 
 import pytest
 from harness import Recording, scorch
@@ -26,15 +23,9 @@ from perf_files import (
     zstd_repeated,
     zstd_stored,
 )
+from public_data import public, published_counts
 
 START = comm(b"app", 1) + mapping(b"/absent/one", 2)
-
-
-def public(name):
-    path = Path(os.environ.get("SCORCH_PERF_DATA", "perf-data"), name)
-    if not path.exists():
-        pytest.skip("needs the public perf.data files, in the folder $SCORCH_PERF_DATA")
-    return path
 
 
 def warnings(recording):
@@ -55,8 +46,7 @@ def saved(tmp_path):
 
 
 def test_public_files_have_their_published_counts():
-    with open(public("samples.tsv")) as table:
-        counts = {row["file"]: int(row["samples"]) for row in csv.DictReader(table, delimiter="\t")}
+    counts = published_counts()
     infos = {name: Recording(public(name)).info() for name in counts}
     assert counts and {name: info["samples"] for name, info in infos.items()} == counts
     assert all(info["complete"] for info in infos.values())
