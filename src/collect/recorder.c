@@ -210,8 +210,8 @@ static void take_dropped(struct recorder *recorder, struct span record,
     struct sampler *sampler = &recorder->sampler;
     if (sampler->features.has[FEATURE_LOST_COUNT])
         sampler->open.items[source - sampler->open.items].earlier.lost += lost;
-    else
-        recorder->usage.events.items[source->event].lost_samples += lost;
+    /* The last drain comes after the last reading of the counters. */
+    recorder->usage.events.items[source->event].lost_samples += lost;
 }
 
 /* The kernel lifts a throttle at its next tick; a longer gap means that the thread was not running.
