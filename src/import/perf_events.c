@@ -48,6 +48,13 @@ static char *name_of(const struct stored_event *event) {
                   : string_format("unit-%u/config=0x%" PRIx64 "/", attr->type, config);
 }
 
+uint64_t perf_event_usual_period(const struct perf_event_attr *attr) {
+    if (!attr->freq)
+        return attr->sample_period ?: 1;
+    /* The kernel turns a timer's frequency into a fixed period. */
+    return event_is_timer(attr) && attr->sample_freq ? (SECOND / attr->sample_freq) ?: 1 : 1;
+}
+
 static struct event_info describe(const struct perf_event_attr *attr) {
     bool is_timer = event_is_timer(attr);
     bool is_cycles = attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_CPU_CYCLES;
@@ -65,13 +72,9 @@ static struct event_info describe(const struct perf_event_attr *attr) {
     info.flags |= is_generic(attr) && attr->config >> CORE_KIND_SHIFT ? EVENT_SOME_CORES : 0;
     if (attr->sample_type & (PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ))
         return info;
-    if (!attr->freq)
-        info.period = attr->sample_period;
-    else if (is_timer && info.frequency)
-        info.period = SECOND / info.frequency;
-    else
+    if (attr->freq && !(is_timer && info.frequency))
         info.flags |= EVENT_ESTIMATED; /* its period varied, and was not recorded */
-    info.period = info.period ?: 1;
+    info.period = perf_event_usual_period(attr);
     return info;
 }
 

@@ -28,6 +28,9 @@ struct perf_events {
 /* What an event's samples say about addresses, among EVENT_ANY_ADDRESSES. */
 uint64_t perf_event_address_flags(const struct perf_event_attr *attr);
 
+/* The weight of a sample that states none. It is 1 where the period varied. */
+uint64_t perf_event_usual_period(const struct perf_event_attr *attr);
+
 /* Writes the event if that is still to do. NULL if the recording has no room for more events. */
 const struct event_state *perf_events_sampled(struct perf_events *events, size_t event);
 /* Takes a record of loss or throttling, and ignores any other. */

@@ -137,7 +137,7 @@ static void take_sample(struct perf_replay *replay, struct span record, uint64_t
     trim_sample(replay, mode_of(record), attr, &taken);
     struct sample sample = {
         .time = time > replay->first_time ? time - replay->first_time : 0,
-        .weight = taken.period ?: 1,
+        .weight = taken.period ?: perf_event_usual_period(attr),
         .cpu = (uint16_t)taken.cpu,
     };
     tracker_place(tracker, &taken, &sample);
