@@ -107,8 +107,8 @@ static void warn_of_conditions(struct diff *diff) {
         caveats_add(&diff->caveats, "partial-runs", "--shares compares shares instead",
                     "these are not two runs of a command from start to end (they last %s and %s), "
                     "so they may not hold the same work",
-                    text_duration(old->usage.duration_ns).text,
-                    text_duration(new->usage.duration_ns).text);
+                    text_duration(selection_duration_ns(diff->selections[OLD])).text,
+                    text_duration(selection_duration_ns(diff->selections[NEW])).text);
     if (is_whole_run(old) && is_whole_run(new) && old->end.code != new->end.code)
         caveats_add(&diff->caveats, "different-exits", NULL,
                     "the command exited with status %d in the old run and %d in the new",

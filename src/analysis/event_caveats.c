@@ -64,7 +64,7 @@ static void check_companion(const struct selection *selection, uint8_t other, ca
 
 static void check_range(const struct selection *selection, caveat_vec *caveats) {
     const struct event_info *shown = &selection->profile->events.items[selection->event].info;
-    if ((!selection->time.from && !selection->time.to) || !event_is_summed(shown))
+    if (!selection->times.len || !event_is_summed(shown) || shown->flags & EVENT_NO_COUNTS)
         return;
     caveats_add(caveats, "by-start", NULL, "the ends of the range of time are not sharp: %s",
                 event_is_of_waits(shown)

@@ -76,7 +76,7 @@ static bool peaks_apply(const struct selection *selection) {
         if ((map_insert(&passes, profile->threads.items[i].process, NULL)->value |=
              1U << selection->thread_passes[i]) == 3)
             return false;
-    return !selection->time.from && !selection->time.to;
+    return !selection->times.len;
 }
 
 static int compare_rows(const void *a, const void *b) {

@@ -1,20 +1,15 @@
 #include "cli/filter_options.h"
 
-#include "base/text.h"
-
-static struct error *option_time_range(const struct command_option *option, const char *value,
-                                       void *field) {
-    struct time_range *range = field;
-    *range = (struct time_range){0};
-    AUTO_FREE char *text = string_copy(value);
-    char *to = text, *from = strsep(&to, "-");
-    if (!to || (!*from && !*to) || (*from && !text_parse_duration(from, &range->from)) ||
-        (*to && !text_parse_duration(to, &range->to)))
-        return error_hint(error_new("'%s' is not a range of time", value),
-                          "--time 1.5-3, --time 500ms- or --time -2s");
-    if (*to && range->to <= range->from)
-        return error_new("'%s' does not end after it starts", value);
-    return NULL;
+/* Events are never added up, so a second one cannot be honoured. */
+static struct error *option_event(const struct command_option *option, const char *value,
+                                  void *field) {
+    const char *earlier = *(const char **)field;
+    if (earlier && strcmp(earlier, value) != 0)
+        return error_hint(
+            error_new("both '%s' and '%s' are named, but one event is shown at a time", earlier,
+                      value),
+            "one command for each");
+    return option_text(option, value, field);
 }
 
 #define FIELD(name) offsetof(struct filter, name)
@@ -32,9 +27,9 @@ const struct command_option filter_options[] = {
      FIELD(focus)},
     {0, "ignore", "REGEX", "no samples with a matching function in their stack", option_texts,
      FIELD(ignore)},
-    {0, "time", "FROM-TO", "only this part of the run, such as 1.5-3 or 500ms-", option_time_range,
-     FIELD(time)},
-    {0, "event", "NAME", "the event to show, where several were recorded", option_text,
+    {0, "time", "FROM-TO", "only this part of the run, such as 1.5-3 or 500ms-; may be repeated",
+     option_time_ranges, FIELD(times)},
+    {0, "event", "NAME", "the event to show, where several were recorded", option_event,
      FIELD(event)},
     {0, "no-inline", NULL, "count inlined code as the function that holds it", option_flag,
      FIELD(no_inline)},

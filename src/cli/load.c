@@ -118,7 +118,8 @@ static struct error *load(struct console *console, char *const *words, size_t co
         .names = inputs.paths.len >= MANY_FILES ? name_cache_new() : NULL,
     };
     loader.profile->sums_inputs = inputs.paths.len > 1 && detail && !detail->inputs &&
-                                  !detail->threads && !detail->cpus && !detail->from && !detail->to;
+                                  !detail->threads && !detail->cpus &&
+                                  !time_ranges_limit(&detail->times);
     err = add_files(&loader, &inputs.paths, &progress);
     console_clear_status(console);
     profile_finish(loader.profile);
@@ -153,7 +154,7 @@ struct error *load_selection(const struct profile *profile, const struct filter 
     struct error *err = selection_make(profile, filter, selection);
     if (err)
         return error_with_status(err, EXIT_USAGE);
-    if ((filter->time.from || filter->time.to) && lacks(selection, EVENT_NO_TIMES))
+    if (selection->times.len && lacks(selection, EVENT_NO_TIMES))
         return error_hint(error_new("--time needs the time of each sample, which was not recorded"),
                           "perf record --timestamp, or scorch record");
     err = filter->cpus.len ? check_has_cpus(selection, "--cpu") : NULL;

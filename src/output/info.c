@@ -30,6 +30,7 @@ struct module_samples {
 
 /* Over all events. */
 struct census {
+    bool hides_truncation; /* see origin_hides_truncation */
     uint64_t ends[STACK_END_COUNT];
     uint64_t truncated, lost;
     size_t pids, threads;
@@ -67,6 +68,8 @@ static struct census take_census(const struct profile *profile) {
         census.modules.items[profile_leaf(profile, stack)->module].samples +=
             samples_count(&profile->samples, i);
     }
+    vec_for_each (input, &profile->inputs)
+        census.hides_truncation |= origin_hides_truncation(input->recording->run.origin);
     vec_sort(&census.modules, most_samples_first);
     for (size_t end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++)
         census.truncated += census.ends[end];
@@ -78,7 +81,10 @@ static struct census take_census(const struct profile *profile) {
 
 static const char *origin_name(const struct run_info *run) {
     static const char *const names[] = {
-        [ORIGIN_SCORCH] = "scorch", [ORIGIN_PERF] = "perf.data", [ORIGIN_FOLDED] = "folded"};
+        [ORIGIN_SCORCH] = "scorch", [ORIGIN_PERF] = "perf.data",
+        [ORIGIN_FOLDED] = "folded", [ORIGIN_PERF_SCRIPT] = "perf script",
+        [ORIGIN_PPROF] = "pprof",
+    };
     return run->origin < ARRAY_LEN(names) ? names[run->origin] : "other";
 }
 
@@ -110,7 +116,10 @@ static void print_stacks(const struct terminal *terminal, const struct census *c
     for (unsigned end = 0; end < STACK_END_COUNT; end++) {
         if (census->ends[end]) {
             print_fact(terminal, title, "%s %s%s", text_count(census->ends[end]).text,
-                       end == STACK_WHOLE ? "" : "truncated: ", stack_end_reason(end));
+                       end == STACK_WHOLE ? "" : "truncated: ",
+                       end == STACK_WHOLE && census->hides_truncation
+                           ? "as listed: the file does not say whether they reach their root"
+                           : stack_end_reason(end));
             title = "";
         }
     }
@@ -165,7 +174,7 @@ void info_text(const struct selection *selection, const caveat_vec *caveats,
     const struct usage *usage = &profile->inputs.items[0].recording->usage;
     AUTO(census_free) struct census census = take_census(profile);
     print_origin(terminal, &profile->inputs.items[0]);
-    print_run(terminal, profile);
+    print_run(terminal, selection);
     for (size_t event = 0; event < profile->events.len; event++)
         print_event(terminal, profile, (uint8_t)event);
     if (profile->events.len && profile->inputs.items[0].recording->run.origin == ORIGIN_SCORCH)
@@ -231,6 +240,7 @@ static void json_events(struct json *json, const struct profile *profile) {
 
 static void json_stacks(struct json *json, const struct census *census) {
     json_uint(json, "truncated_stacks", census->truncated);
+    json_uint(json, "unverified_stacks", census->hides_truncation ? census->ends[STACK_WHOLE] : 0);
     AUTO(interner_free) struct interner reasons = {0};
     uint64_t counts[STACK_END_COUNT] = {0};
     for (unsigned end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++)
@@ -282,7 +292,7 @@ void info_json(const struct selection *selection, const caveat_vec *caveats, FIL
     struct json json = {stream};
     json_object(&json, NULL);
     json_origin(&json, profile->inputs.items[0].recording);
-    json_run(&json, profile);
+    json_run(&json, selection);
     json_events(&json, profile);
     json_uint(&json, "samples", census.truncated + census.ends[STACK_WHOLE]);
     json_uint(&json, "lost_samples", census.lost);

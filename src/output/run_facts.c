@@ -88,12 +88,16 @@ static struct short_text idle_share(struct run_times times) {
     return share_text((double)times.idle_ns / ((double)times.idle_ns + (double)times.cpu_ns));
 }
 
-void print_run(const struct terminal *terminal, const struct profile *profile) {
+void print_run(const struct terminal *terminal, const struct selection *selection) {
+    const struct profile *profile = selection->profile;
     if (profile->inputs.items[0].recording->run.origin == ORIGIN_FOLDED)
         return;
     print_target(terminal, profile);
     struct run_times times = sum_times(profile);
     AUTO(buffer_free) struct buffer text = {0};
+    if (selection->times.len)
+        buffer_printf(&text, "%s wall, chosen with --time; the whole run: ",
+                      text_duration(selection_duration_ns(selection)).text);
     buffer_printf(&text, "%s wall", text_duration(times.wall_ns).text);
     if (times.paused_ns)
         buffer_printf(&text, " (%s of it paused)", text_duration(times.paused_ns).text);
@@ -200,19 +204,35 @@ void print_caveats(const struct terminal *terminal, const caveat_vec *caveats) {
     }
 }
 
-void json_run(struct json *json, const struct profile *profile) {
+static void json_known(struct json *json, const char *key, uint64_t number, bool is_known) {
+    if (is_known)
+        json_uint(json, key, number);
+    else
+        json_null(json, key);
+}
+
+/* CPU, idle and paused time are measured for the whole run only. */
+static void json_times(struct json *json, struct run_times times, uint64_t duration_ns) {
+    bool is_whole = duration_ns == times.wall_ns;
+    json_uint(json, "duration_ns", duration_ns);
+    json_known(json, "cpu_ns", times.cpu_ns, is_whole && times.cpu_ns);
+    json_known(json, "idle_ns", times.idle_ns, is_whole || !times.idle_ns);
+    json_known(json, "paused_ns", times.paused_ns, is_whole || !times.paused_ns);
+}
+
+void json_run(struct json *json, const struct selection *selection) {
+    const struct profile *profile = selection->profile;
     const struct recording *first = profile->inputs.items[0].recording;
     uint64_t kind = first->run.target_kind;
     json_string(json, "target_kind", kind < ARRAY_LEN(targets) ? targets[kind].word : "other");
     json_string(json, "target", first->run.target);
     struct run_times times = sum_times(profile);
-    json_uint(json, "duration_ns", times.wall_ns);
-    if (times.cpu_ns)
-        json_uint(json, "cpu_ns", times.cpu_ns);
-    else
-        json_null(json, "cpu_ns");
-    json_uint(json, "idle_ns", times.idle_ns);
-    json_uint(json, "paused_ns", times.paused_ns);
+    json_times(json, times, selection_duration_ns(selection));
+    if (selection->times.len) {
+        json_object(json, "whole_run");
+        json_times(json, times, times.wall_ns);
+        json_end_object(json);
+    }
     bool has_end = profile->inputs.len == 1 && first->complete;
     if (has_end && first->end.cause == END_EXITED)
         json_uint(json, "exit_status", first->end.code);

@@ -9,7 +9,7 @@
 __attribute__((format(printf, 3, 4))) void print_fact(const struct terminal *terminal,
                                                       const char *title, const char *format, ...);
 /* The target, the wall and CPU time, and how the run ended. */
-void print_run(const struct terminal *terminal, const struct profile *profile);
+void print_run(const struct terminal *terminal, const struct selection *selection);
 /* Such as "1,200 of cycles at 999 Hz". The caller frees it. */
 char *event_description(const struct profile *profile, uint8_t event);
 void print_event(const struct terminal *terminal, const struct profile *profile, uint8_t event);
@@ -22,6 +22,6 @@ const char *unit_name(uint64_t unit);
 struct short_text weight_text(uint64_t unit, uint64_t weight);
 
 /* Members for the target, the wall and CPU time, and how the run ended. */
-void json_run(struct json *json, const struct profile *profile);
+void json_run(struct json *json, const struct selection *selection);
 /* The member `cpu_time`: the account of it, or null. */
 void json_cpu_time(struct json *json, const struct selection *selection);

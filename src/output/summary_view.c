@@ -217,7 +217,7 @@ static void print_other_events(const struct terminal *terminal, const struct sel
 static struct error *print_summary(const struct report *report, const struct terminal *terminal,
                                    bool closing) {
     const struct selection *selection = report->selection;
-    print_run(terminal, selection->profile);
+    print_run(terminal, selection);
     if (selection->profile->events.len)
         print_event(terminal, selection->profile, selection->event);
     print_other_events(terminal, selection);
@@ -270,7 +270,7 @@ static struct error *json_hot_path(struct json *json, const struct selection *se
 
 struct error *summary_rows(const struct report *report, FILE *stream, struct json *json) {
     if (json)
-        json_run(json, report->selection->profile);
+        json_run(json, report->selection);
     struct error *err = json ? json_hot_path(json, report->selection) : NULL;
     return err ? err : flat_rows(report, stream, json);
 }

@@ -4,14 +4,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-static uint64_t longest_duration(const struct profile *profile) {
-    uint64_t longest = 0;
-    vec_for_each (input, &profile->inputs)
-        if (input->recording->usage.duration_ns > longest)
-            longest = input->recording->usage.duration_ns;
-    return longest;
-}
-
 /* Over a short time, the kernel's division into user and system time means nothing. */
 static bool ran_in_unsampled_kernel(const struct profile *profile) {
     vec_for_each (input, &profile->inputs) {
@@ -39,13 +31,13 @@ static struct error *explain_no_samples(const struct selection *selection) {
     if (!cpu_ns && profile->inputs.len &&
         !recording_shows_waiting(profile->inputs.items[0].recording))
         return error_hint(error_new("no samples were taken: nothing ran there in %s",
-                                    text_duration(longest_duration(profile)).text),
+                                    text_duration(profile_longest_duration(profile)).text),
                           "check that the work runs in that cgroup, or on the CPUs of -C");
     AUTO_FREE char *cpu =
         cpu_ns ? string_format(" and used %s of CPU time", text_duration(cpu_ns).text)
                : string_copy("");
     return error_hint(error_new("no samples were taken: the run lasted %s%s",
-                                text_duration(longest_duration(profile)).text, cpu),
+                                text_duration(profile_longest_duration(profile)).text, cpu),
                       ran_in_unsampled_kernel(profile)
                           ? "sample the kernel too, where most of that time went: see scorch doctor"
                           : "record a longer or busier run, or sample faster with -F 10000");
@@ -98,9 +90,9 @@ struct error *selection_explain_empty(const struct selection *selection,
         return error_hint(
             error_new("--ignore leaves no sample"),
             "a narrower pattern: it drops each sample with a match anywhere in its stack");
-    if (selects_nothing(profile, (struct filter){.time = filter->time}, filter))
+    if (selects_nothing(profile, (struct filter){.times = filter->times}, filter))
         return error_hint(error_new("no sample matches --time"),
                           "a range within the %s that were recorded",
-                          text_duration(longest_duration(profile)).text);
+                          text_duration(profile_longest_duration(profile)).text);
     return error_hint(error_new("no sample matches all the filters at once"), "fewer filters");
 }

@@ -73,8 +73,7 @@ struct sample_detail filter_detail(const struct filter *filter) {
     return (struct sample_detail){
         .threads = filter->pids.len || filter->tids.len || filter->comms.len,
         .cpus = filter->cpus.len,
-        .from = filter->time.from,
-        .to = filter->time.to,
+        .times = filter->times,
     };
 }
 
@@ -184,8 +183,11 @@ static void sum_by_stack(struct selection *selection) {
 
 struct error *selection_make(const struct profile *profile, const struct filter *filter,
                              struct selection *selection) {
-    *selection =
-        (struct selection){.profile = profile, .inlines = !filter->no_inline, .time = filter->time};
+    *selection = (struct selection){.profile = profile, .inlines = !filter->no_inline};
+    if (time_ranges_limit(&filter->times)) {
+        vec_for_each (range, &filter->times)
+            vec_push(&selection->times, *range);
+    }
     AUTO_FREE bool *ignored = NULL;
     struct error *err = choose_event(profile, filter->event, &selection->event);
     if (!err)
@@ -198,7 +200,7 @@ struct error *selection_make(const struct profile *profile, const struct filter 
     selection->cpu_passes = filter_cpus(filter);
     selection->stack_passes = filter_stacks(selection, filter, ignored);
     selection->filtered = selection->thread_passes || selection->cpu_passes ||
-                          selection->stack_passes || filter->time.from || filter->time.to;
+                          selection->stack_passes || selection->times.len;
     sum_by_stack(selection);
     return NULL;
 }
@@ -214,11 +216,39 @@ struct selection selection_of_event(const struct selection *like, uint8_t event)
 
 void selection_free(struct selection *selection) {
     vec_free(&selection->stacks);
+    vec_free(&selection->times);
     free(selection->focused);
     free(selection->thread_passes);
     free(selection->stack_passes);
     free(selection->cpu_passes);
     *selection = (struct selection){0};
+}
+
+uint64_t selection_duration_ns(const struct selection *selection) {
+    uint64_t sum = 0;
+    vec_for_each (input, &selection->profile->inputs)
+        sum += time_ranges_length(&selection->times, input->recording->usage.duration_ns);
+    return sum;
+}
+
+uint64_t profile_longest_duration(const struct profile *profile) {
+    uint64_t longest = 0;
+    vec_for_each (input, &profile->inputs)
+        if (input->recording->usage.duration_ns > longest)
+            longest = input->recording->usage.duration_ns;
+    return longest;
+}
+
+struct time_range selection_time_bounds(const struct selection *selection) {
+    struct time_range run = {.to = profile_longest_duration(selection->profile)};
+    struct time_range bounds = run;
+    vec_for_each (range, &selection->times) {
+        if (range == selection->times.items)
+            bounds.from = range->from < run.to ? range->from : run.to;
+        if (range->from < run.to)
+            bounds.to = range->to < run.to ? range->to : run.to;
+    }
+    return bounds;
 }
 
 void selection_stack_ends(const struct selection *selection, struct amount ends[STACK_END_COUNT]) {

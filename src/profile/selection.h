@@ -23,10 +23,6 @@ static inline int amount_order(struct amount a, struct amount b) {
     return a.weight != b.weight ? COMPARE(b.weight, a.weight) : COMPARE(b.samples, a.samples);
 }
 
-struct time_range {
-    uint64_t from, to; /* `to` is past the end, or 0 for no end */
-};
-
 /* `{0}` passes everything. A sample must pass every part, and any one item of a list. */
 struct filter {
     u64_vec pids, tids, cpus;
@@ -34,7 +30,7 @@ struct filter {
     string_vec modules; /* the name or path of the module that was running */
     string_vec focus;   /* patterns: a function in its stack matches */
     string_vec ignore;  /* patterns: no function in its stack matches */
-    struct time_range time;
+    time_range_vec times;
     const char *event; /* NULL for the first that has samples */
     bool no_inline;    /* a frame is only the function that holds its code */
 };
@@ -60,7 +56,7 @@ struct selection {
     bool *focused;           /* by function: whether `focus` matches it; NULL without a focus */
 
     bool *thread_passes, *stack_passes, *cpu_passes; /* NULL where all do */
-    struct time_range time;
+    time_range_vec times; /* the filter's; none if they leave nothing out */
 };
 
 /* Fails on a bad pattern or an unknown event. Selecting nothing is no failure. */
@@ -81,14 +77,19 @@ static inline bool selection_filter_passes(const struct selection *selection, si
     return (!selection->thread_passes || selection->thread_passes[samples->thread[sample]]) &&
            (!selection->stack_passes || selection->stack_passes[samples->stack[sample]]) &&
            (!selection->cpu_passes || selection->cpu_passes[samples->cpu[sample]]) &&
-           (!selection->time.from || samples->time[sample] >= selection->time.from) &&
-           (!selection->time.to || samples->time[sample] < selection->time.to);
+           (!selection->times.len || time_ranges_have(&selection->times, samples->time[sample]));
 }
 
 static inline bool selection_has(const struct selection *selection, size_t sample) {
     return selection->profile->samples.event[sample] == selection->event &&
            selection_filter_passes(selection, sample);
 }
+
+uint64_t profile_longest_duration(const struct profile *profile);
+/* How long the selected part of the run lasted, summed over the inputs. */
+uint64_t selection_duration_ns(const struct selection *selection);
+/* From the start of the first range of time to the end of the last, within the longest input. */
+struct time_range selection_time_bounds(const struct selection *selection);
 
 /* The selected samples by how their stacks end. */
 void selection_stack_ends(const struct selection *selection, struct amount ends[STACK_END_COUNT]);

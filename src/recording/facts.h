@@ -17,7 +17,15 @@ enum run_origin {
     ORIGIN_PERF = 1,
     /* It has no times, threads, CPUs or lines, and a sample's weight is how many it stands for. */
     ORIGIN_FOLDED = 2,
+    ORIGIN_PERF_SCRIPT = 3,
+    ORIGIN_PPROF = 4,
 };
+
+/* Such a file lists callers and does not say whether they are all. Its stacks have the root
+ * STACK_WHOLE, since nothing marks them as truncated, but must not be called whole. */
+static inline bool origin_hides_truncation(uint64_t origin) {
+    return origin == ORIGIN_PERF_SCRIPT || origin == ORIGIN_PPROF;
+}
 
 #define NO_THREAD_NAME "[no thread]" /* of the stand-in that folded stacks get */
 
@@ -50,7 +58,8 @@ enum event_flag {
     EVENT_CHOSEN_CPUS = 1 << 7, /* -C left CPUs out, so the CPU time is not all of the target's */
     EVENT_FILTERED = 1 << 8, /* each CPU's period also ran on through programs outside the target */
     EVENT_NO_CPUS = 1 << 9,  /* its samples do not say where they were taken, and have CPU 0 */
-    EVENT_NO_TIMES = 1 << 10, /* nor when */
+    EVENT_NO_TIMES = 1 << 10,  /* nor when */
+    EVENT_NO_COUNTS = 1 << 11, /* its rows are sums of an unknown number of samples */
     /* Its samples have memory accesses beside them. */
     EVENT_ESTIMATED_ADDRESSES = 1 << 12,
     EVENT_MEASURED_ADDRESSES = 1 << 13,

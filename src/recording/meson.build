@@ -22,6 +22,7 @@ sources = files(
   'source.c',
   'stack_ids.c',
   'store.c',
+  'time_ranges.c',
   'usage.c',
   'waits.c',
   'writer.c',

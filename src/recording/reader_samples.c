@@ -11,6 +11,8 @@ enum {
 struct batch {
     size_t rows;
     uint64_t columns[SAMPLE_COLUMNS][BATCH];
+    bool has_counts; /* whether the table has that column */
+    uint64_t counts[BATCH];
 };
 
 /* The lengths of these numbers vary at random, so a branch for each byte would mostly be
@@ -63,7 +65,7 @@ static inline void find_all(struct reader *reader, const struct id_map *map,
 
 static bool is_wanted(const struct reader *reader, enum sample_column column) {
     const struct sample_detail *detail = &reader->sums.detail;
-    return !reader->sums.rows || (column == SAMPLE_TIME     ? detail->from || detail->to
+    return !reader->sums.rows || (column == SAMPLE_TIME     ? time_ranges_limit(&detail->times)
                                   : column == SAMPLE_THREAD ? detail->threads
                                   : column == SAMPLE_CPU    ? detail->cpus
                                                             : true);
@@ -99,8 +101,10 @@ static uint64_t weight_of(const struct recording *recording, const struct batch 
     return weight ? weight : recording->events.items[batch->columns[SAMPLE_EVENT][i]].period;
 }
 
-/* A line of folded stacks is one row. */
+/* A line of folded stacks is one row, and so is a sum of samples in a pprof file. */
 static uint32_t count_of(const struct recording *recording, const struct batch *batch, size_t i) {
+    if (batch->has_counts)
+        return batch->counts[i] && batch->counts[i] <= UINT32_MAX ? (uint32_t)batch->counts[i] : 1;
     uint64_t weight = batch->columns[SAMPLE_WEIGHT][i];
     return recording->run.origin == ORIGIN_FOLDED && weight && weight <= UINT32_MAX
                ? (uint32_t)weight
@@ -130,9 +134,9 @@ static void keep_batch(struct recording *recording, const struct batch *batch) {
 
 static void sum_batch(struct reader *reader, const struct batch *batch) {
     const struct sample_detail detail = reader->sums.detail;
+    bool has_times = time_ranges_limit(&detail.times);
     struct sample_sum sums[BATCH];
     for (size_t i = 0; i < batch->rows; i++) {
-        uint64_t time = detail.from || detail.to ? batch->columns[SAMPLE_TIME][i] : 0;
         sums[i] = (struct sample_sum){
             .weight = weight_of(reader->recording, batch, i),
             .count = count_of(reader->recording, batch, i),
@@ -140,9 +144,8 @@ static void sum_batch(struct reader *reader, const struct batch *batch) {
             .thread = detail.threads ? (uint32_t)batch->columns[SAMPLE_THREAD][i] : 0,
             .cpu = detail.cpus ? (uint16_t)batch->columns[SAMPLE_CPU][i] : 0,
             .event = (uint8_t)batch->columns[SAMPLE_EVENT][i],
-            .time_part = time < detail.from               ? TIME_BEFORE
-                         : detail.to && time >= detail.to ? TIME_AFTER
-                                                          : TIME_WITHIN,
+            .is_outside =
+                has_times && !time_ranges_have(&detail.times, batch->columns[SAMPLE_TIME][i]),
         };
     }
     sample_sums_add(&reader->sums, sums, batch->rows, reader->recording->stacks.len);
@@ -153,25 +156,29 @@ void read_samples(struct reader *reader, struct cursor *in) {
     struct table_reader table;
     if (!table_open(in, SAMPLE_COLUMNS, &table))
         return;
+    struct cursor accesses = cursor_of(in->left ? cursor_blob(in) : (struct span){0});
+    struct cursor counts = cursor_of(in->left ? cursor_blob(in) : (struct span){0});
     if (!reader->sums.rows) {
-        bool has_counts = reader->recording->run.origin == ORIGIN_FOLDED;
+        bool has_counts = counts.left || reader->recording->run.origin == ORIGIN_FOLDED;
         samples_add_columns(samples, SAMPLES_TIME | SAMPLES_CPU | (has_counts ? SAMPLES_COUNT : 0));
         samples_reserve(samples, table.rows);
     }
     struct batch batch;
+    batch.has_counts = counts.left;
     for (size_t left = table.rows; left; left -= batch.rows) {
         decode_batch(reader, &table, left, &batch);
+        if (batch.has_counts)
+            decode_numbers(&counts, batch.rows, false, batch.counts);
         if (reader->sums.rows)
             sum_batch(reader, &batch);
         else
             keep_batch(reader->recording, &batch);
     }
     table_close(&table, in);
-    struct cursor accesses = cursor_of(in->left ? cursor_blob(in) : (struct span){0});
     if (reader->sums.rows)
         reader->needs_every_sample |= accesses.left > 0;
     else
         read_accesses(reader, &accesses, samples->len - table.rows);
-    if (accesses.failed)
+    if (accesses.failed || counts.failed)
         cursor_fail(in);
 }

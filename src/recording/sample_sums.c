@@ -9,7 +9,7 @@ enum {
 static void add_row(struct sample_sums *sums, const struct sample_sum *sum) {
     struct samples *rows = sums->rows;
     if (!rows->cap) {
-        bool has_times = sums->detail.from || sums->detail.to;
+        bool has_times = time_ranges_limit(&sums->detail.times);
         samples_add_columns(rows, SAMPLES_COUNT | SAMPLES_WEIGHT | (has_times ? SAMPLES_TIME : 0) |
                                       (sums->detail.cpus ? SAMPLES_CPU : 0));
     }
@@ -23,14 +23,15 @@ static void add_row(struct sample_sums *sums, const struct sample_sum *sum) {
     rows->count[at] = sum->count;
     if (rows->cpu)
         rows->cpu[at] = sum->cpu;
-    if (rows->time)
-        rows->time[at] = sum->time_part == TIME_WITHIN  ? sums->detail.from
-                         : sum->time_part == TIME_AFTER ? sums->detail.to
-                                                        : 0;
+    if (!rows->time)
+        return;
+    struct time_range first = sums->detail.times.items[0];
+    uint64_t some_time_outside = first.from ? 0 : first.to;
+    rows->time[at] = sum->is_outside ? some_time_outside : first.from;
 }
 
 static uint64_t traits_of(const struct sample_sum *sum) {
-    return map_pair((uint32_t)sum->time_part << 24 | (uint32_t)sum->event << 16 | sum->cpu,
+    return map_pair((uint32_t)sum->is_outside << 24 | (uint32_t)sum->event << 16 | sum->cpu,
                     sum->thread);
 }
 

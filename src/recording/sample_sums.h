@@ -6,18 +6,13 @@
 #include "base/map.h"
 #include "recording/recording.h"
 
-enum time_part {
-    TIME_WITHIN,
-    TIME_BEFORE,
-    TIME_AFTER,
-};
-
 struct sample_sum {
     uint64_t weight;
     uint32_t count; /* 0 in a free slot */
     uint32_t stack, thread;
     uint16_t cpu;
-    uint8_t event, time_part;
+    uint8_t event;
+    bool is_outside; /* of the ranges of time */
 };
 
 struct sample_sums {

@@ -1,6 +1,8 @@
 /* Samples in memory, as columns. */
 #pragma once
 
+#include "recording/time_ranges.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -20,12 +22,12 @@ struct samples {
 
 /* All that a question needs to know of a sample besides its stack and event. Samples that it cannot
  * tell apart may be summed into one row, which has the recording's first thread unless `threads`.
- * The column `cpu` may be NULL unless `cpus`. The column `time` may be NULL if `from` and `to` are
- * 0, and tells only whether a sample lay before, within or after them; `to` is 0 for no end. */
+ * The column `cpu` may be NULL unless `cpus`. The column `time` may be NULL unless `times` leave
+ * something out, and tells only whether a sample lay within them. */
 struct sample_detail {
     bool threads, cpus;
-    bool inputs; /* which recording it came from, where several are merged */
-    uint64_t from, to;
+    bool inputs;          /* which recording it came from, where several are merged */
+    time_range_vec times; /* borrowed */
 };
 
 enum optional_column {

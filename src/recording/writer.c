@@ -5,6 +5,7 @@
 #include "recording/access.h"
 #include "recording/chunk.h"
 #include "recording/fields.h"
+#include "recording/names.h"
 #include "recording/raw_stack.h"
 #include "recording/stack_ids.h"
 
@@ -24,12 +25,15 @@ struct table {
     struct buffer accesses;
     uint32_t row_after_access;
     uint64_t last_address;
+    /* And one after that, which is absent while every row is one sample. */
+    struct buffer counts;
+    uint32_t counted_rows;
 };
 
 struct writer {
     int fd;
     uint64_t file_size;
-    struct chunk_builder chunk, raw_stacks;
+    struct chunk_builder chunk, raw_stacks, names;
     struct buffer payload;
     struct buffer run;            /* its payload, for a restart */
     struct chunk_builder lasting; /* likewise the records of events and notes */
@@ -60,6 +64,7 @@ static void free_tables(struct writer *writer) {
         buffer_free(&writer->samples.columns[i]);
     }
     buffer_free(&writer->samples.accesses);
+    buffer_free(&writer->samples.counts);
     buffer_free(&writer->bursts);
     writer->frames = writer->samples = (struct table){0};
     writer->stacks = (struct table){.first_id = STACK_END_COUNT};
@@ -73,6 +78,7 @@ void writer_free(struct writer *writer) {
     chunk_builder_free(&writer->lasting);
     chunk_builder_free(&writer->chunk);
     chunk_builder_free(&writer->raw_stacks);
+    chunk_builder_free(&writer->names);
     buffer_free(&writer->payload);
     vec_free(&writer->periods);
     free(writer);
@@ -150,6 +156,13 @@ void writer_module_image(struct writer *writer, uint32_t module, struct span ima
 
 void writer_symbol(struct writer *writer, const struct symbol_info *symbol) {
     add_fact(writer, RECORD_SYMBOL, symbol_fields, symbol);
+}
+
+void writer_names(struct writer *writer, uint32_t module, const struct names *names) {
+    buffer_add_uleb(&writer->payload, module);
+    names_encode(names, &writer->payload);
+    chunk_add_record(&writer->names, RECORD_NAMES, buffer_span(&writer->payload));
+    writer->payload.len = 0;
 }
 
 void writer_lock(struct writer *writer, const struct lock_info *lock) {
@@ -251,6 +264,21 @@ void writer_sample(struct writer *writer, const struct sample *sample) {
     add_number(table, SAMPLE_WEIGHT, is_usual ? 0 : sample->weight);
 }
 
+static void count_single_samples(struct table *table) {
+    for (; table->counted_rows < table->rows; table->counted_rows++)
+        buffer_add_uleb(&table->counts, 1);
+}
+
+void writer_sample_sum(struct writer *writer, const struct sample *sample, uint32_t count) {
+    struct table *table = &writer->samples;
+    if (count != 1) {
+        count_single_samples(table);
+        buffer_add_uleb(&table->counts, count);
+        table->counted_rows++;
+    }
+    writer_sample(writer, sample);
+}
+
 void writer_access(struct writer *writer, const struct access *access) {
     struct table *table = &writer->samples;
     buffer_add_uleb(&table->accesses, table->rows - table->row_after_access);
@@ -279,8 +307,13 @@ static void end_table(struct writer *writer, enum record_kind kind, struct table
         table->columns[i].len = 0;
         table->state[i] = 0;
     }
-    if (table->accesses.len)
+    if (table->accesses.len || table->counts.len)
         buffer_add_blob(&writer->payload, buffer_span(&table->accesses));
+    if (table->counts.len) {
+        count_single_samples(table);
+        buffer_add_blob(&writer->payload, buffer_span(&table->counts));
+    }
+    table->counts.len = table->counted_rows = 0;
     table->last_address = table->accesses.len = table->row_after_access = 0;
     end_record(writer, kind);
     table->first_id += table->rows;
@@ -289,7 +322,8 @@ static void end_table(struct writer *writer, enum record_kind kind, struct table
 
 bool writer_is_full(const struct writer *writer) {
     return writer->frames.rows + writer->stacks.rows + writer->samples.rows > FULL_ROWS ||
-           writer->chunk.records.len + writer->raw_stacks.records.len > FULL_BYTES;
+           writer->chunk.records.len + writer->raw_stacks.records.len + writer->names.records.len >
+               FULL_BYTES;
 }
 
 struct error *writer_flush(struct writer *writer) {
@@ -305,6 +339,7 @@ struct error *writer_flush(struct writer *writer) {
         chunk_add_file_header(&out);
     struct error *err = chunk_pack(&writer->chunk, CHUNK_RECORDED, &out);
     err = err ? err : chunk_pack(&writer->raw_stacks, CHUNK_RAW_STACKS, &out);
+    err = err ? err : chunk_pack(&writer->names, CHUNK_RESOLVED, &out);
     if (err)
         return err;
     if (!file_write_all(writer->fd, buffer_span(&out)))

@@ -10,6 +10,7 @@
 
 struct access;
 struct burst;
+struct names;
 struct raw_stack;
 struct writer;
 
@@ -44,10 +45,15 @@ uint32_t writer_stack(struct writer *writer, uint32_t parent, uint32_t frame);
 uint32_t writer_find_frame(const struct writer *writer, uint32_t module, uint64_t offset);
 uint32_t writer_find_stack(const struct writer *writer, uint32_t parent, uint32_t frame);
 void writer_sample(struct writer *writer, const struct sample *sample);
+/* One row for `count` samples, whose weights add up to the sample's. */
+void writer_sample_sum(struct writer *writer, const struct sample *sample, uint32_t count);
 /* Belongs to the next sample. */
 void writer_access(struct writer *writer, const struct access *access);
 void writer_burst(struct writer *writer, const struct burst *burst, const struct access *hits);
 void writer_raw_stack(struct writer *writer, const struct raw_stack *raw);
+
+/* For a module whose names came with its samples, and need no resolving. */
+void writer_names(struct writer *writer, uint32_t module, const struct names *names);
 
 void writer_lock(struct writer *writer, const struct lock_info *lock);
 void writer_wait_totals(struct writer *writer, const struct wait_totals *totals);

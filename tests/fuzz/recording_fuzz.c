@@ -49,7 +49,9 @@ static void check(struct span file) {
     check_read_with(file, NULL);
     size_t choice = file.size;
     check_read_with(
-        file, &(struct sample_detail){.threads = choice & 1, .cpus = choice & 2, .to = choice & 4});
+        file, &(struct sample_detail){.threads = choice & 1,
+                                      .cpus = choice & 2,
+                                      .times = {&(struct time_range){.to = 4}, (choice & 4) != 0}});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

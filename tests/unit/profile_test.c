@@ -111,8 +111,11 @@ static void each_filter_selects_its_samples(void **state) {
     assert_int_equal(selected(p, WHERE(.focus = ONE(const char *, "parse"),
                                        .ignore = ONE(const char *, "memcpy"))),
                      1);
-    assert_int_equal(selected(p, WHERE(.time = {2 * MILLISECOND, 5 * MILLISECOND})), 3);
-    assert_int_equal(selected(p, WHERE(.time = {10 * MILLISECOND, 0})), 5);
+    struct time_range ranges[] = {{2 * MILLISECOND, 5 * MILLISECOND},
+                                  {10 * MILLISECOND, TIME_NO_END}};
+    assert_int_equal(selected(p, WHERE(.times = {&ranges[0], 1})), 3);
+    assert_int_equal(selected(p, WHERE(.times = {&ranges[1], 1})), 5);
+    assert_int_equal(selected(p, WHERE(.times = {ranges, 2})), 8);
 }
 
 static void a_name_matches_itself_even_if_it_is_no_pattern(void **state) {

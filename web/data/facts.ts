@@ -57,8 +57,8 @@ export interface Facts {
   target: string;
   duration_ns: number;
   cpu_ns: number | null;
-  idle_ns: number;
-  paused_ns: number;
+  idle_ns: number | null;
+  paused_ns: number | null;
   exit_status?: number;
   signal?: number;
   inputs: Input[];

@@ -72,7 +72,7 @@ function oneThread({ selection }: App): Finding | undefined {
 }
 
 function offCpu({ profile: { facts } }: App): Finding | undefined {
-  const wall = facts.duration_ns - facts.paused_ns;
+  const wall = facts.duration_ns - (facts.paused_ns ?? 0);
   if (facts.target_kind !== "command" || facts.events.some((event) => event.is_of_waits))
     return undefined;
   if (!facts.cpu_ns || wall < SHORTEST_RUN_NS || 2 * facts.cpu_ns >= wall) return undefined;

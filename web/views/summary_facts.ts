@@ -18,7 +18,8 @@ const CPU_PARTS: Record<string, string> = {
 
 /** "12.0 s wall · 3.52 s CPU · exit status 1" */
 export function timesText(facts: Facts): string {
-  const { duration_ns: wall, cpu_ns: cpu, paused_ns: paused, idle_ns: idle } = facts;
+  const { duration_ns: wall, cpu_ns: cpu, idle_ns: idle } = facts;
+  const paused = facts.paused_ns ?? 0;
   const busy = cpu && wall - paused >= 1e8 ? cpu / (wall - paused) : 0;
   return [
     wall && `${durationText(wall)} wall${paused ? ` (${durationText(paused)} of it paused)` : ""}`,

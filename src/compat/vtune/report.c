@@ -32,6 +32,7 @@ struct wishes {
 
 static void wishes_free(struct wishes *wishes) {
     vec_free(&wishes->filter.pids);
+    vec_free(&wishes->filter.times);
     vec_free(&wishes->filter.tids);
     vec_free(&wishes->filter.comms);
     vec_free(&wishes->filter.modules);
@@ -89,12 +90,14 @@ static struct error *read_filter(const char *text, struct filter *filter) {
     return NULL;
 }
 
-static struct error *read_time(const char *text, struct time_range *range) {
+static struct error *read_time(const char *text, time_range_vec *ranges) {
+    struct time_range range = {.to = TIME_NO_END};
     AUTO_FREE char *copy = string_copy(text);
     char *to = copy, *from = strsep(&to, ":");
-    if (!to || (*from && !text_parse_duration(from, &range->from)) ||
-        (*to && (!text_parse_duration(to, &range->to) || range->to <= range->from)))
+    if (!to || (*from && !text_parse_duration(from, &range.from)) ||
+        (*to && (!text_parse_duration(to, &range.to) || range.to <= range.from)))
         return error_new("-time-filter takes seconds as FROM:TO, not '%s'", text);
+    time_ranges_add(ranges, range);
     return NULL;
 }
 
@@ -119,7 +122,7 @@ static struct error *read_wishes(const struct vtune_settings *settings, const ch
     vec_for_each (text, &settings->filters)
         err = err ? err : read_filter(*text, &wishes->filter);
     return err || !settings->time_filter ? err
-                                         : read_time(settings->time_filter, &wishes->filter.time);
+                                         : read_time(settings->time_filter, &wishes->filter.times);
 }
 
 static struct error *print_table(const struct vtune_call *call, const struct wishes *wishes,

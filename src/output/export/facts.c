@@ -81,6 +81,9 @@ static void add_total(caveat_vec *notes, const struct selection *selection) {
     if (selection->filtered)
         buffer_printf(&text, "; that is the %s which passes the filters",
                       share_text(amount_share(selection->total, selection->all)).text);
+    if (selection->times.len)
+        buffer_printf(&text, ", in %s of the run",
+                      text_duration(selection_duration_ns(selection)).text);
     add_note(notes, NOTE_TOTAL, buffer_string(&text));
 }
 

@@ -146,6 +146,12 @@ static void put_meta(struct firefox *firefox, const caveat_vec *notes) {
     json_string(json, "importedFrom", "scorch");
     json_real(json, "interval", interval_ms(firefox->export->selection));
     json_real(json, "startTime", milliseconds(run->started_unix_ns));
+    const struct selection *selection = firefox->export->selection;
+    if (selection->times.len) {
+        struct time_range bounds = selection_time_bounds(selection);
+        json_real(json, "profilingStartTime", milliseconds(bounds.from));
+        json_real(json, "profilingEndTime", milliseconds(bounds.to));
+    }
     json_uint(json, "processType", 0);
     json_uint(json, "stackwalk", 1);
     put_text(firefox, "abi", run->arch);

@@ -304,11 +304,10 @@ static void put_header(struct pprof *pprof) {
     put_type(pprof, PROFILE_PERIOD_TYPE, event->name, event->unit);
     put_number(pprof, PROFILE_PERIOD, pprof->has_sample_counts ? all.weight / all.samples : 1);
 
-    uint64_t duration_ns = 0;
-    vec_for_each (input, &pprof->profile->inputs)
-        duration_ns += input->recording->usage.duration_ns;
-    put_number(pprof, PROFILE_TIME, pprof->profile->inputs.items[0].recording->run.started_unix_ns);
-    put_number(pprof, PROFILE_DURATION, duration_ns);
+    uint64_t started = pprof->profile->inputs.items[0].recording->run.started_unix_ns;
+    put_number(pprof, PROFILE_TIME,
+               started ? started + selection_time_bounds(export->selection).from : 0);
+    put_number(pprof, PROFILE_DURATION, selection_duration_ns(export->selection));
 
     AUTO_FREE char *title = export_title(pprof->profile);
     put_number(pprof, PROFILE_COMMENT, string_id(pprof, title));

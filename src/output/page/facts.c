@@ -112,7 +112,7 @@ static void write_facts(const struct page_calls *calls, FILE *stream) {
     const struct profile *profile = selection->profile;
     struct json json = {stream};
     json_object(&json, NULL);
-    json_run(&json, profile);
+    json_run(&json, selection);
     json_inputs(&json, profile);
     json_bool(&json, "filtered", selection->filtered);
     json_uint(&json, "event", selection->event);
