@@ -10,6 +10,7 @@ unit_tests = [
   'disassemble',
   'event_names',
   'file',
+  'go_table',
   'image',
   'live_names',
   'map',

@@ -2,15 +2,15 @@
  * and later write it. It is in every Go program, stripped or not. The bytes are untrusted. */
 #pragma once
 
-#include "base/cursor.h"
+#include "image/image.h"
 
 struct go_table {
     bool has_start_lines; /* the layout since Go 1.20 */
     uint8_t instruction_size;
-    uint64_t text; /* 0 if the header does not tell */
+    uint64_t text; /* the address that functions count from */
     uint64_t function_count;
     struct span names, units, files, values, functions;
-    struct span function_data; /* the header does not tell: go_names_find looks for it */
+    struct span function_data; /* if it is empty, nothing shows as inlined */
 };
 
 struct go_function {
@@ -21,7 +21,12 @@ struct go_function {
     struct span more_values, data; /* words of 4 bytes: offsets in `values` and `function_data` */
 };
 
-/* `bytes` begin with the table's header. */
+/* For image_open: finds the table, and the addresses that its header leaves out. */
+void go_table_locate(struct image *image);
+/* Cheap. False if the image has no table, or does not say where Go's code starts. */
+bool go_table_open(struct go_table *table, const struct image *image);
+/* `bytes` begin with the table's header, which has no `function_data`, and since Go 1.26 no `text`.
+ */
 bool go_table_parse(struct go_table *table, struct span bytes);
 /* False if `address` is outside Go's code. */
 bool go_table_function(const struct go_table *table, uint64_t address,

@@ -1,3 +1,4 @@
+#include "image/go_table.h"
 #include "image/layout.h"
 
 #include <elf.h>
@@ -133,6 +134,11 @@ static void use_section(struct reader *reader, struct span names, const struct s
     else if (is_named(names, section, ".gopclntab") ||
              is_named(names, section, ".data.rel.ro.gopclntab"))
         image->go_lines = content;
+    else if (is_named(names, section, ".go.module") ||
+             (is_named(names, section, ".noptrdata") && !image->go_module.bytes.size))
+        image->go_module = content;
+    else if (is_named(names, section, ".rela.dyn"))
+        image->relocations = content.bytes;
 }
 
 /* A program runs without its sections, so broken ones are no error. */
@@ -193,6 +199,7 @@ struct error *image_open(struct span bytes, struct image **image) {
         return err;
     }
     read_sections(&reader);
+    go_table_locate(reader.image);
     *image = reader.image;
     return NULL;
 }

@@ -32,6 +32,11 @@ struct image {
     struct loaded_bytes eh_frame_header, arm_index, go_lines;
     struct frame_table eh_frame, debug_frame;
     uint64_t text_address;
+
+    /* Where Go's runtime describes the program, and what go_table_locate reads there. */
+    struct loaded_bytes go_module;
+    struct span relocations; /* those with addends that the loader applies */
+    uint64_t go_text, go_function_data;
 };
 
 /* The bytes from `address` to the end of its segment; empty if there is none. */

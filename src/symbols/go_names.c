@@ -3,11 +3,6 @@
 #include "recording/names.h"
 
 enum {
-    HEADER_SIZE_LIMIT = 256,
-    /* Words of the runtime's moduledata. */
-    MODULE_TEXT = 22,
-    MODULE_FUNCTION_DATA_1_18 = 38,
-    MODULE_FUNCTION_DATA_1_20 = 40,
     /* Indexes among a function's value tables and its data. */
     INLINE_INDEX_TABLE = 2,
     INLINE_TREE_DATA = 3,
@@ -17,33 +12,6 @@ static const char *string_at(struct span bytes, uint64_t offset) {
     struct cursor in = cursor_at(bytes, offset);
     const char *text = cursor_string(&in);
     return *text ? text : NULL;
-}
-
-/* The runtime's description of the program starts with the addresses of the table and of the names
- * just after its header. No symbol is needed to find that. */
-static bool find_through_module(struct go_table *table, const struct elf_file *binary,
-                                struct span data) {
-    uint8_t word = binary->word_size;
-    for (; data.size > word; data = go_bytes_from(data, word)) {
-        uint64_t header = go_word(data, 0, word), header_size = go_word(data, 1, word) - header;
-        if (!header_size || header_size > HEADER_SIZE_LIMIT)
-            continue;
-        struct span bytes = elf_file_bytes_at(binary, header);
-        if (!go_table_parse(table, bytes) || table->names.size + header_size != bytes.size)
-            continue;
-        table->text = go_word(data, MODULE_TEXT, word);
-        size_t field =
-            table->has_start_lines ? MODULE_FUNCTION_DATA_1_20 : MODULE_FUNCTION_DATA_1_18;
-        table->function_data = elf_file_bytes_at(binary, go_word(data, field, word));
-        return true;
-    }
-    return false;
-}
-
-bool go_names_find(struct go_table *table, const struct elf_file *binary) {
-    return find_through_module(table, binary, elf_file_section_bytes(binary, ".go.module")) ||
-           find_through_module(table, binary, elf_file_section_bytes(binary, ".noptrdata")) ||
-           (go_table_parse(table, elf_file_section_bytes(binary, ".gopclntab")) && table->text);
 }
 
 static int32_t value_at(const struct go_table *table, uint32_t start, uint64_t into_function) {

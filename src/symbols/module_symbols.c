@@ -66,7 +66,7 @@ struct module_symbols *module_symbols_open(const struct recorded_module *module,
         struct error *error = image_open(binary->bytes, &symbols->image);
         symbols->image = error ? NULL : symbols->image;
         error_free(error);
-        symbols->is_go = go_names_find(&symbols->go, binary);
+        symbols->is_go = symbols->image && go_table_open(&symbols->go, symbols->image);
     }
     read_symbol_tables(symbols);
     if (module->info.kind == MODULE_KERNEL)
