@@ -4,6 +4,7 @@
 #include "cli/formats.h"
 #include "cli/load.h"
 #include "cli/output_file.h"
+#include "cli/source_options.h"
 #include "output/page/page.h"
 
 enum {
@@ -18,7 +19,7 @@ struct settings {
     unsigned format;
     uint64_t top;
     const char *output;
-    bool no_sources;
+    bool sources;
     struct filter filter;
 };
 
@@ -46,11 +47,11 @@ static size_t rows_to_show(const struct settings *settings, const struct diff *d
 static struct error *write_page(struct invocation *call, const struct diff *diff, FILE *stream) {
     const struct settings *settings = call->settings;
     struct page_options options = {diff->selections[NEW], diff->selections[OLD], diff,
-                                   settings->no_sources};
+                                   .sources = settings->sources};
     bool has_sources = false;
     struct error *err = page_write(&options, stream, &has_sources);
     if (!err && has_sources)
-        console_warn(&call->console, "--no-sources, to leave it out",
+        console_warn(&call->console, "without --sources, to leave it out",
                      "the page contains source code");
     return err;
 }
@@ -152,8 +153,6 @@ static const struct command_option options[] = {
      .choices = (const char *const[]){"text", "json", "csv", "html", NULL}},
     {'o', "output", "OUT", "where to write it, in place of standard output", option_text,
      offsetof(struct settings, output)},
-    {0, "no-sources", NULL, "leave source code out of an html page", option_flag,
-     offsetof(struct settings, no_sources)},
     {0},
 };
 
@@ -171,6 +170,7 @@ const struct command diff_command = {
     .groups =
         (const struct option_group[]){
             {"Options", options, 0},
+            {"What is passed on", page_source_options, offsetof(struct settings, sources)},
             {"Filters", filter_options, offsetof(struct settings, filter)},
             {0},
         },

@@ -3,6 +3,7 @@
 #include "cli/filter_options.h"
 #include "cli/load.h"
 #include "cli/output_file.h"
+#include "cli/source_options.h"
 #include "output/export/events.h"
 #include "output/export/gzip.h"
 
@@ -14,7 +15,7 @@
 struct settings {
     unsigned format;
     const char *output;
-    bool weights, no_sources;
+    bool weights, sources;
     struct filter filter;
 };
 
@@ -26,8 +27,6 @@ static const struct command_option options[] = {
      offsetof(struct settings, output)},
     {0, "weights", NULL, "in folded stacks, count microseconds or events in place of samples",
      option_flag, offsetof(struct settings, weights)},
-    {0, "no-sources", NULL, "leave source code out of an html page", option_flag,
-     offsetof(struct settings, no_sources)},
     {0},
 };
 
@@ -91,7 +90,7 @@ static struct error *write_export(struct invocation *call, const struct export_f
         .other_events = others,
         .weights = settings->weights,
         .remarks = &remarks,
-        .no_sources = settings->no_sources,
+        .sources = settings->sources,
     };
     err = write_format(format, export, wants_gzip(settings, format));
     if (!err)
@@ -139,6 +138,7 @@ const struct command export_command = {
     .groups =
         (const struct option_group[]){
             {"Options", options, 0},
+            {"What is passed on", page_source_options, offsetof(struct settings, sources)},
             {"Filters", filter_options, offsetof(struct settings, filter)},
             {0},
         },

@@ -42,6 +42,7 @@ cli_sources = shared + files(
   'search_options.c',
   'session.c',
   'site_decoder.c',
+  'source_options.c',
   'ssh_doctor.c',
   'ssh_options.c',
   'ssh_record.c',

@@ -38,7 +38,8 @@ static struct error *make_page(void *context, const struct view_subject *subject
     if (err || (err = load(console, subject->paths + old_count, subject->count - old_count,
                            &profile, &selection)))
         return err;
-    struct page_options options = {&selection, old_count ? &old : NULL, .is_served = true};
+    struct page_options options = {&selection, old_count ? &old : NULL, .sources = true,
+                                   .is_served = true};
     return page_write(&options, stream, NULL);
 }
 

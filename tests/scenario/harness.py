@@ -1,8 +1,12 @@
 """Runs the built program, and reads what it prints."""
 
+import atexit
+import contextlib
 import json
 import os
+import shutil
 import subprocess
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -14,6 +18,21 @@ SCORCH = BUILD / "scorch"
 # No test may ask a public server for debug files, or hand its files to whoever ran sudo.
 for name in ("DEBUGINFOD_URLS", "SUDO_UID"):
     os.environ.pop(name, None)
+
+
+def use_own_cache() -> None:
+    """Keeps Scorch out of the cache of whoever runs the tests. The tools still share theirs."""
+    real = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    own = Path(tempfile.mkdtemp(prefix="scorch-test-cache-"))
+    atexit.register(shutil.rmtree, own, ignore_errors=True)
+    for tool in ("run-guest", "scorch-dev", "go-build"):
+        with contextlib.suppress(OSError):
+            (real / tool).mkdir(parents=True, exist_ok=True)
+            (own / tool).symlink_to(real / tool)
+    os.environ["XDG_CACHE_HOME"] = str(own)
+
+
+use_own_cache()
 
 
 def scorch(*arguments, status=0, program=SCORCH, timeout=120, **options):

@@ -166,7 +166,7 @@ def test_nor_the_source_of_a_binary_that_is_open_to_them(place, secret):
     assert "outer" in shown_everywhere(path)[0]
     assert not any("/* in outer */" in text for text in shown_everywhere(path))
     for is_open in (False, True):
-        said = scorch("export", path, "-o", page).stderr
+        said = scorch("export", path, "-o", page, "--sources").stderr
         assert ("contains source" in said) == is_open, said
         place.vault.chmod(0o755)
 

@@ -20,7 +20,7 @@ def run(build, may_profile, tmp_path_factory):
     path = tmp_path_factory.mktemp("source") / "run.scorch"
     script = '"$0" calls 150; "$0" inlined 150'
     scorch("record", "-F", 4000, "-o", path, "sh", "-c", script, build("hot_line.c"))
-    export_page(path)
+    export_page(path, "--sources")
     return path
 
 
@@ -110,14 +110,14 @@ def source_section(html):
     return zlib.decompress(base64.b64decode(packed)).decode()
 
 
-def test_no_sources_leaves_only_line_numbers(page, run, tmp_path):
+def test_a_page_has_only_line_numbers_unless_asked(page, run, tmp_path):
     html = tmp_path / "bare.html"
-    assert "source code" in scorch("export", run, "-o", html).stderr
+    assert "source code" in scorch("export", run, "-o", html, "--sources").stderr
     assert "own hot line" in source_section(html)
-    assert "source code" not in scorch("export", run, "-o", html, "--no-sources").stderr
+    assert "source code" not in scorch("export", run, "-o", html).stderr
     assert "hot line" not in source_section(html) and "STEPS" not in source_section(html)
     open_function(page, html, "grind")
-    assert "--no-sources" in page.text(".source .notes")
+    assert "--sources" in page.text(".source .notes")
     assert selected(page, "Source").split()[-1] == str(line_marked("own hot line"))
 
 
@@ -126,7 +126,8 @@ def test_source_stays_text(page, record, tmp_path):
     source = tmp_path / "<i>.c"
     source.write_text((WORKLOADS / "hot_line.c").read_text().replace("own hot line", markup))
     subprocess.run(["gcc", "-O2", "-g", source, "-o", tmp_path / "odd"], check=True)
-    open_function(page, export_page(record(tmp_path / "odd", "own", 50).path), "grind")
+    html = export_page(record(tmp_path / "odd", "own", 50).path, "--sources")
+    open_function(page, html, "grind")
     assert markup.replace("\u202e", "\\u202e") in selected(page, "Source")
     assert table(page, "Source")[0]["Source"] == "<i>.c"
 
@@ -135,7 +136,7 @@ def test_a_function_without_code_says_why_and_how_to_get_it(page, tmp_path):
     path = tmp_path / "many's.scorch"
     generator = BUILD / "tests" / "generate_recording"
     scorch(path, "--functions", 6000, "--stacks", 3000, program=generator)
-    html = export_page(path)
+    html = export_page(path, "--sources")
     open_function(page, html, "hot")
     refusal = scorch("annotate", "hot", path, status=1).stderr.split("\n")[0]
     assert refusal.removeprefix("scorch: ") in page.text(".absence")

@@ -148,7 +148,8 @@ class SourcePane implements Pane {
       : `It has no samples of ${printable(selection.event.name)} that pass the filters.`;
     const lack = !lines.length
       ? "There is no line information for it, and so no source. Build with -g, or install the debug symbols and run `scorch resolve`."
-      : this.code.no_sources && "The page was made with --no-sources, so it has only line numbers.";
+      : this.code.no_sources &&
+        "This page has only line numbers. For the text, use `scorch view` or `scorch export --sources` where the recording was made.";
     return [
       h("p", "figures", figures),
       lack && h("p", "dim", lack),
@@ -164,11 +165,12 @@ class SourcePane implements Pane {
         commandFor(this.app, "annotate", name),
       ];
     const held = countText(Object.keys(this.code.functions).length);
+    const sources = this.code.no_sources ? [] : ["--sources"];
     return [
       h("p", "", `To stay small, the page has only the ${held} hottest functions. For this one:`),
       commandFor(this.app, "annotate", name),
       h("p", "", "Or make a page of just the stacks that have it:"),
-      commandFor(this.app, "export", "-o", "page.html", "--focus", name),
+      commandFor(this.app, "export", "-o", "page.html", ...sources, "--focus", name),
     ];
   }
 

@@ -12,7 +12,7 @@ struct export {
     selection_vec other_events; /* none is empty; only for formats with EXPORT_MANY_EVENTS */
     bool weights;               /* folded stacks count weights, even of sampled events */
     caveat_vec *remarks;        /* receives what the format itself loses or changes; may be NULL */
-    bool no_sources;
+    bool sources;
 };
 
 enum export_trait {

@@ -14,7 +14,7 @@ struct page_options {
     const struct selection *selection;
     const struct selection *old; /* to compare with, or NULL */
     const struct diff *diff;     /* of those two; NULL for one with the usual options */
-    bool no_sources;
+    bool sources;                /* it may hold source text */
     bool is_served; /* it also loads served.js from where it came, and may talk to that server */
 };
 

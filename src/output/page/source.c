@@ -77,7 +77,11 @@ static struct error *write_functions(struct page *page, const struct selection *
                                      const flat_vec *rows, FILE *stream) {
     AUTO(annotate_cache_free) struct annotate_cache cache = {0};
     struct annotate_options options = {
-        .cache = &cache, .no_sources = page->options->no_sources, .keep_visits = true};
+        .cache = &cache,
+        .no_sources = !page->options->sources,
+        .is_for_others = !page->options->is_served,
+        .keep_visits = true,
+    };
     size_t limit = function_limit(every->profile), used = 0;
     fprintf(stream, "{\"no_sources\": %s, \"functions\": {", options.no_sources ? "true" : "false");
     for (size_t i = 0; i < rows->len && i < limit && used < SECTION_BYTES; i++) {
