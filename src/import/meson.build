@@ -1,7 +1,6 @@
 sources = files(
   'folded.c',
   'perf_binaries.c',
-  'perf_cache.c',
   'perf_data.c',
   'perf_events.c',
   'perf_header.c',

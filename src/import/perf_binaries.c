@@ -4,7 +4,7 @@
 #include "base/file_rights.h"
 #include "base/interner.h"
 #include "base/text.h"
-#include "import/perf_cache.h"
+#include "symbols/perf_cache.h"
 
 #include <link.h>
 #include <sys/auxv.h>

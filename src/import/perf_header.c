@@ -1,7 +1,7 @@
 #include "import/perf_header.h"
 
 #include "base/text.h"
-#include "import/perf_cache.h"
+#include "symbols/perf_cache.h"
 #include "track/mapped_file.h"
 
 enum {

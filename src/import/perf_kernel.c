@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "import/perf_cache.h"
+#include "symbols/perf_cache.h"
 #include "track/kernel_symbols.h"
 
 #include <inttypes.h>

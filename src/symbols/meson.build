@@ -30,6 +30,7 @@ sources = files(
   'module_symbols.c',
   'name_cache.c',
   'names_builder.c',
+  'perf_cache.c',
   'plt.c',
   'range_index.c',
   'recorded_symbols.c',

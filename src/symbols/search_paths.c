@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/file_rights.h"
 #include "base/text.h"
-#include "import/perf_cache.h"
 #include "symbols/fetched_files.h"
+#include "symbols/perf_cache.h"
 
 #include <dirent.h>
 #include <elf.h>

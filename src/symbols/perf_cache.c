@@ -1,4 +1,4 @@
-#include "import/perf_cache.h"
+#include "symbols/perf_cache.h"
 
 #include "base/buffer.h"
 
