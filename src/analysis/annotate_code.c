@@ -41,7 +41,7 @@ static struct error *explain_no_code(const struct module_info *module, uint64_t 
                       "name a folder with that build: --symbols DIR\n%s", by_line);
 }
 
-static struct function_code *from_binary(struct annotator *annotator, uint64_t offset) {
+struct function_code *annotator_read_binary(struct annotator *annotator, uint64_t offset) {
     const struct profile *profile = annotator->profile;
     const struct profile_module *module = &profile->modules.items[annotator->modules.items[0]];
     if (!annotator->cache->symbols.len)
@@ -141,7 +141,7 @@ static struct annotated_part *find_part(struct annotator *annotator,
         .code = from_recording(annotator, frame->offset),
     };
     part.embedded = part.code != NULL;
-    if (!part.code && !(part.code = from_binary(annotator, frame->offset)))
+    if (!part.code && !(part.code = annotator_read_binary(annotator, frame->offset)))
         return NULL;
     add_instructions(annotator, &part);
     vec_push(&annotation->parts, part);

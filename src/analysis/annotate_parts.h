@@ -47,5 +47,7 @@ void annotator_arrange_lines(struct annotator *annotator);
 
 /* Finds the parts that hold the sites, and their instructions and lines. */
 void annotator_add_code(struct annotator *annotator);
+/* The function at `offset` as the binary on this machine has it, or NULL. The caller frees it. */
+struct function_code *annotator_read_binary(struct annotator *annotator, uint64_t offset);
 /* Finds the text of the files, and warns of those that are missing or in doubt. */
 void annotator_add_sources(struct annotator *annotator);

@@ -240,8 +240,16 @@ uint32_t file_namer(uint32_t owner) {
     return sudo_number("SUDO_UID", 1, &user) && user == owner ? 0 : owner;
 }
 
+bool file_sudo_user(uint32_t *user, uint32_t *group) {
+    uint64_t uid, gid;
+    if (!sudo_number("SUDO_UID", 1, &uid) || !sudo_number("SUDO_GID", 0, &gid))
+        return false;
+    *user = (uint32_t)uid;
+    *group = (uint32_t)gid;
+    return true;
+}
+
 bool file_give_to_sudo_user(int fd) {
-    uint64_t user, group;
-    return !sudo_number("SUDO_UID", 1, &user) || !sudo_number("SUDO_GID", 0, &group) ||
-           fchown(fd, (uid_t)user, (gid_t)group) == 0 || errno != EDQUOT;
+    uint32_t user, group;
+    return !file_sudo_user(&user, &group) || fchown(fd, user, group) == 0 || errno != EDQUOT;
 }

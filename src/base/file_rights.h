@@ -23,5 +23,7 @@ int file_open_without_links(int folder, const char *rest);
 
 /* Who chose the paths that a file of this owner holds. Whoever ran sudo counts as root. */
 uint32_t file_namer(uint32_t owner);
+/* False unless this is root, by way of another user's sudo. */
+bool file_sudo_user(uint32_t *user, uint32_t *group);
 /* Whoever ran sudo will want to read a private result without it. False if their quota is full. */
 bool file_give_to_sudo_user(int fd);

@@ -5,6 +5,7 @@
 #include "cli/record_options.h"
 #include "cli/record_run.h"
 #include "cli/search_options.h"
+#include "cli/source_options.h"
 #include "cli/ssh_options.h"
 #include "cli/ssh_record.h"
 #include "recording/remembered.h"
@@ -16,14 +17,12 @@ struct settings {
     struct record_settings record;
     struct ssh_target ssh;
     struct resolve_options search;
-    bool no_resolve, no_sources;
+    bool no_resolve;
 };
 
 static const struct command_option naming_options[] = {
     {0, "no-resolve", NULL, "leave names and lines to a later `scorch resolve`", option_flag,
      offsetof(struct settings, no_resolve)},
-    {0, "no-sources", NULL, "put no source code into the recording", option_flag,
-     offsetof(struct settings, no_sources)},
     {0},
 };
 
@@ -56,9 +55,7 @@ static void lend_held_files(const struct map *fds, struct recording *recording) 
 static struct error *name_and_summarise(struct invocation *call, struct recording *recording,
                                         const char *path) {
     const struct settings *settings = call->settings;
-    struct resolve_options options = settings->search;
-    options.embed_sources = !settings->no_sources;
-    return name_and_close(&call->console, recording, path, options);
+    return name_and_close(&call->console, recording, path, settings->search);
 }
 
 static struct error *resolve_and_summarise(struct invocation *call, struct run *run) {
@@ -78,7 +75,7 @@ static struct error *resolve_and_summarise(struct invocation *call, struct run *
 
 static bool is_for_this_machine(const struct given_option *given) {
     return given->table == naming_options || given->table == search_options ||
-           given->option->letter == 'o';
+           given->table == recording_source_options || given->option->letter == 'o';
 }
 
 static struct error *record_over_ssh(struct invocation *call) {
@@ -143,6 +140,7 @@ const struct command record_command = {
             {"Another machine", ssh_options, offsetof(struct settings, ssh)},
             {"Where files are", search_options, offsetof(struct settings, search)},
             {"Afterwards", naming_options},
+            {"Source", recording_source_options, offsetof(struct settings, search.sources)},
             {0},
         },
     .settings_size = sizeof(struct settings),

@@ -5,9 +5,10 @@
 #include "cli/commands.h"
 #include "cli/output_file.h"
 #include "cli/search_options.h"
+#include "cli/source_options.h"
 #include "import/profile_file.h"
+#include "recording/embedded.h"
 #include "symbols/advice.h"
-#include "symbols/embed.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -18,17 +19,12 @@ enum {
 
 struct settings {
     struct resolve_options resolve;
-    bool sources, no_sources;
     const char *output;
 };
 
 static const struct command_option options[] = {
     {'o', "output", "OUT", "write a new recording, and leave FILE alone; a perf.data needs it",
      option_text, offsetof(struct settings, output)},
-    {0, "no-sources", NULL, "copy no source into the recording", option_flag,
-     offsetof(struct settings, no_sources)},
-    {0, "sources", NULL, "copy source in, even after an earlier --no-sources", option_flag,
-     offsetof(struct settings, sources)},
     {0},
 };
 
@@ -125,6 +121,16 @@ static void give_account(struct console *console, const struct recording *record
                 text_count(all).text, text_count(named).text, text_count(with_lines).text);
 }
 
+static void tell_of_source_text(struct console *console, const struct recording *recording) {
+    AUTO(embedded_list_free) struct embedded_list list = embedded_list_make(recording);
+    if (list.files.len)
+        console_say(console, "it holds source text from %s file%s, which `scorch info` lists",
+                    text_count(list.files.len).text, list.files.len == 1 ? "" : "s");
+    else
+        console_warn(console, "--source-dir DIR, or --source-map FROM=TO",
+                     "no source of the recorded build was found to put in");
+}
+
 /* A recording that `resolve -o` has made of its input, and where that is to go. */
 struct copy {
     struct staged_file converted;
@@ -148,17 +154,19 @@ static struct error *resolve_file(struct invocation *call, const char *path,
     if (copy)
         recording_set_owner(recording, copy->owner);
     settings->resolve.again = settings->resolve.embed_code = true;
-    bool refused_before = embed_was_without_sources(recording) && !settings->sources;
-    settings->resolve.embed_sources = !settings->no_sources && !refused_before;
+    bool wants_text = settings->resolve.sources == SOURCES_IN_RECORDING;
+    /* The original keeps its text, so nothing is lost. */
+    size_t left_out = copy && !wants_text ? embedded_drop_source_text(recording) : 0;
     resolve(recording, &settings->resolve);
     console_clear_status(&call->console);
     error = copy ? recording_copy_resolved(recording, copy->converted.fd, copy->output.staged.fd)
                  : recording_store_resolved(recording, path);
     if (!error && !call->console.quiet)
         give_account(&call->console, recording, copy ? settings->output : path);
-    if (!error && refused_before && !settings->no_sources)
-        console_say(&call->console, "no source was copied in, because of an earlier --no-sources; "
-                                    "--sources undoes that");
+    if (!error && wants_text)
+        tell_of_source_text(&call->console, recording);
+    if (!error && left_out)
+        console_say(&call->console, "the copy leaves out the source text; --sources keeps it");
     recording_free(recording);
     return error;
 }
@@ -226,6 +234,7 @@ const struct command resolve_command = {
         (const struct option_group[]){
             {"Where files are", search_options, offsetof(struct settings, resolve)},
             {"Options", options},
+            {"Source", recording_source_options, offsetof(struct settings, resolve.sources)},
             {0},
         },
     .settings_size = sizeof(struct settings),

@@ -1,6 +1,7 @@
 #include "cli/closing_summary.h"
 #include "cli/commands.h"
 #include "cli/session_actions.h"
+#include "cli/source_options.h"
 #include "recording/remembered.h"
 
 #define AT(field) offsetof(struct session_settings, field)
@@ -8,12 +9,11 @@
 static const struct command_option naming_options[] = {
     {0, "no-resolve", NULL, "leave names and lines to a later `scorch resolve`", option_flag,
      AT(no_resolve)},
-    {0, "no-sources", NULL, "put no source code into the recording", option_flag, AT(no_sources)},
     {0},
 };
 
 static struct error *resolve_dump(struct invocation *call, const struct session_dump *dump,
-                                  const char *path, bool with_sources) {
+                                  const char *path, enum source_keeping sources) {
     struct recording *recording;
     struct error *err = recording_open(path, &recording);
     if (err)
@@ -23,7 +23,7 @@ static struct error *resolve_dump(struct invocation *call, const struct session_
             if (identity_equal(&file->identity, &module->info.identity))
                 module->held_fd = file->fd;
     return name_and_close(&call->console, recording, path,
-                          (struct resolve_options){.embed_sources = with_sources});
+                          (struct resolve_options){.sources = sources});
 }
 
 static struct error *run_session_command(struct invocation *call) {
@@ -46,6 +46,7 @@ const struct command session_command = {
             {"Events", event_options, AT(record.events)},
             {"Recording", record_options, AT(record)},
             {"Afterwards", naming_options},
+            {"Source", recording_source_options, AT(sources)},
             {0},
         },
     .settings_size = sizeof(struct session_settings),

@@ -15,6 +15,7 @@
 /* Files in the session's folder, for what `start` was told about the dumps. */
 #define OUTPUT_CHOICE "output-path"
 #define NO_RESOLVE_CHOICE "no-resolve"
+#define SOURCES_CHOICE "sources"
 #define NO_SOURCES_CHOICE "no-sources"
 
 const struct command_option session_options[] = {
@@ -62,7 +63,10 @@ static void remember_choices(struct request *request) {
     const struct session_folder *folder = &request->folder;
     if (!session_file_put(folder, OUTPUT_CHOICE, whole ? whole : output) ||
         !session_file_put(folder, NO_RESOLVE_CHOICE, settings->no_resolve ? "" : NULL) ||
-        !session_file_put(folder, NO_SOURCES_CHOICE, settings->no_sources ? "" : NULL))
+        !session_file_put(folder, SOURCES_CHOICE,
+                          settings->sources == SOURCES_IN_RECORDING ? "" : NULL) ||
+        !session_file_put(folder, NO_SOURCES_CHOICE,
+                          settings->sources == SOURCES_NOWHERE ? "" : NULL))
         console_warn(&request->call->console, "give the options for the output again to `stop`",
                      "cannot write in %s: %s", folder->path, strerror(errno));
 }
@@ -116,6 +120,15 @@ static bool was_chosen(const struct request *request, bool now, const char *name
     return now || at_start;
 }
 
+/* What `dump` or `stop` is told holds over what `start` was. */
+static enum source_keeping chosen_sources(const struct request *request) {
+    if (request->settings->sources != SOURCES_IN_CACHE)
+        return request->settings->sources;
+    if (was_chosen(request, false, SOURCES_CHOICE))
+        return SOURCES_IN_RECORDING;
+    return was_chosen(request, false, NO_SOURCES_CHOICE) ? SOURCES_NOWHERE : SOURCES_IN_CACHE;
+}
+
 static struct error *write_out(struct request *request, bool stops) {
     const struct session_settings *settings = request->settings;
     AUTO_FREE char *at_start = session_file_get(&request->folder, OUTPUT_CHOICE);
@@ -131,9 +144,7 @@ static struct error *write_out(struct request *request, bool stops) {
         return err;
     if (request->program->resolve && !dump.is_stream &&
         !was_chosen(request, settings->no_resolve, NO_RESOLVE_CHOICE))
-        return request->program->resolve(
-            request->call, &dump, path,
-            !was_chosen(request, settings->no_sources, NO_SOURCES_CHOICE));
+        return request->program->resolve(request->call, &dump, path, chosen_sources(request));
     console_say(&request->call->console,
                 "%s samples in %s, %s, without names: `scorch resolve` adds them",
                 text_count(dump.status.samples).text, text_duration(dump.status.sampled_ns).text,

@@ -3,13 +3,15 @@
 
 #include "cli/record_options.h"
 #include "collect/session.h"
+#include "recording/source.h"
 
 struct session_settings {
     struct record_settings record; /* its `output` is NULL unless that was given */
     const char *folder;
     struct session_options options;
     unsigned format;
-    bool no_resolve, no_sources;
+    bool no_resolve;
+    enum source_keeping sources;
 };
 
 /* What differs between the two programs. */
@@ -18,7 +20,7 @@ struct session_program {
     bool is_frugal;    /* as in struct plan */
     /* Adds names to a dump that is in `path`, and sums it up. NULL where that cannot be done. */
     struct error *(*resolve)(struct invocation *call, const struct session_dump *dump,
-                             const char *path, bool with_sources);
+                             const char *path, enum source_keeping sources);
 };
 
 #define SESSION_USAGE                                                                              \

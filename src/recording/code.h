@@ -44,8 +44,9 @@ struct function_code {
     uint64_t module; /* its number in the file */
     uint64_t offset; /* of the first byte, as frames count */
     uint32_t name, arch;
-    uint64_t built; /* the binary's modification time in nanoseconds since 1970, or 0 */
-    uint64_t owner; /* the binary's user id */
+    uint64_t built;    /* the binary's modification time in nanoseconds since 1970, or 0 */
+    uint64_t owner;    /* the binary's user id */
+    bool is_from_disk; /* just read from a binary, and not what a recording says; never stored */
     struct machine_code machine;   /* owns its bytes */
     struct names *names;           /* each of its offsets holds until the next */
     VEC(struct code_label) labels; /* ascending */

@@ -11,6 +11,9 @@ struct attachment *embedded_code(const struct recording *recording, uint64_t mod
 struct attachment *embedded_source(const struct recording *recording, uint64_t module,
                                    const char *path);
 
+/* Leaves only the hashes of the source files. Returns how many of them had text. */
+size_t embedded_drop_source_text(struct recording *recording);
+
 struct embedded_file {
     const char *path;
     size_t lines;
@@ -20,7 +23,7 @@ struct embedded_file {
 struct embedded_list {
     size_t functions; /* a cold part that stands apart counts as one more */
     uint64_t code_bytes;
-    VEC(struct embedded_file) files; /* by path */
+    VEC(struct embedded_file) files; /* those with text, by path */
     struct arena arena;
 };
 

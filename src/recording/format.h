@@ -47,7 +47,7 @@ enum record_kind {
     RECORD_CODE = 33,
     RECORD_SOURCE = 34,
     RECORD_FINISHED_STACKS = 35,
-    RECORD_NO_SOURCES = 36, /* empty: resolving again is to embed no source either */
+    /* 36 is taken: release 0.1.0 wrote it, empty, for --no-sources. */
     RECORD_DATA_LABELS = 40,
 };
 

@@ -22,6 +22,7 @@ void source_encode(const struct source *source, struct buffer *out) {
         add_string(out, line->text);
         previous = line->number;
     }
+    buffer_add_blob(out, (struct span){source->key, source->has_key ? sizeof source->key : 0});
 }
 
 bool source_record_is(struct span record, uint64_t module, const char *path) {
@@ -46,6 +47,10 @@ struct source *source_decode(struct span record) {
         const char *text = arena_string(&source->arena, cursor_string(&in));
         vec_push(&source->lines, (struct source_line){number, text});
     }
+    struct span key = in.left ? cursor_blob(&in) : (struct span){0};
+    source->has_key = key.size == sizeof source->key;
+    if (source->has_key)
+        memcpy(source->key, key.data, sizeof source->key);
     if (!in.failed)
         return source;
     source_free(source);

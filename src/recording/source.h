@@ -1,4 +1,5 @@
-/* Some lines of a source file: the content of a RECORD_SOURCE. */
+/* Which source file a line table meant, and perhaps some of its lines: the content of a
+ * RECORD_SOURCE. */
 #pragma once
 
 #include "base/arena.h"
@@ -13,6 +14,15 @@ enum source_state {
     SOURCE_DIFFERENT = 3, /* it fails the checksum */
 };
 
+/* Where the source of the hot functions is copied to. */
+enum source_keeping {
+    SOURCES_IN_CACHE,     /* the recording gets only its hashes */
+    SOURCES_IN_RECORDING, /* and in the cache */
+    SOURCES_NOWHERE,
+};
+
+#define SOURCE_KEY_SIZE 32
+
 struct source_line {
     uint32_t number;
     const char *text; /* without its line ending */
@@ -24,6 +34,8 @@ struct source {
     enum source_state state;
     uint64_t hash;                 /* of the whole file, to tell whether more lines may be added */
     VEC(struct source_line) lines; /* ascending */
+    bool has_key;
+    uint8_t key[SOURCE_KEY_SIZE]; /* the whole file's SHA-256, by which the cache finds it */
     struct arena arena;
 };
 

@@ -4,6 +4,7 @@
 #include "recording/embedded.h"
 #include "symbols/embed_choice.h"
 #include "symbols/embed_function.h"
+#include "symbols/source_cache.h"
 #include "symbols/source_file.h"
 
 /* Bytes are counted before compression, which leaves about a third of them. */
@@ -23,6 +24,7 @@ struct embedding {
     struct source_requests *requests; /* by module */
     uint64_t budget, spent;
     struct buffer encoded;
+    bool cache_grew;
 };
 
 /* Stores what was last encoded, in place of `old` unless that is NULL. */
@@ -80,9 +82,9 @@ static void embed_function(struct embedding *embedding, struct module_symbols *s
         if (!code)
             continue;
         vec_push(&done, (struct code_range){code->offset, code->offset + code->machine.bytes.size});
-        if (embedding->options->embed_sources)
-            embedding->spent +=
-                BYTES_PER_LINE * source_requests_add(&embedding->requests[function->module], code);
+        size_t lines = source_requests_add(&embedding->requests[function->module], code);
+        if (embedding->options->sources == SOURCES_IN_RECORDING)
+            embedding->spent += BYTES_PER_LINE * lines;
         function_code_free(code);
     }
 }
@@ -92,71 +94,69 @@ static int by_number(const void *a, const void *b) {
     return COMPARE(left->number, right->number);
 }
 
-/* Adds to `held` the lines that only `found`, the same file, has. They stay in its arena. */
-static void add_missing_lines(struct source *held, const struct source *found) {
+/* Adds the lines that only `other`, the same file, has. They stay in its arena. */
+static void add_missing_lines(struct source *source, const struct source *other) {
     AUTO_VEC VEC(struct source_line) missing = {0};
-    vec_for_each (line, &found->lines)
-        if (!source_line_text(held, line->number))
+    vec_for_each (line, &other->lines)
+        if (!source_line_text(source, line->number))
             vec_push(&missing, *line);
     vec_for_each (line, &missing)
-        vec_push(&held->lines, *line);
-    vec_sort(&held->lines, by_number);
+        vec_push(&source->lines, *line);
+    vec_sort(&source->lines, by_number);
 }
 
-static void embed_source(struct embedding *embedding, uint64_t module, struct source *found) {
-    struct attachment *old = embedded_source(embedding->recording, module, found->path);
+/* Whether `found`, another version of the file, is to take the place of `held`. */
+static bool supersedes(const struct source *found, const struct source *held) {
+    return held->state >= SOURCE_NEWER && found->state < SOURCE_NEWER &&
+           (found->lines.len || !held->lines.len);
+}
+
+static void embed_source(struct embedding *embedding, const struct recorded_module *module,
+                         const struct source_requests *requests,
+                         const struct source_request *request) {
+    struct attachment *old = embedded_source(embedding->recording, module->id, request->path);
     struct source *held = old ? source_decode(old->bytes) : NULL;
-    const struct source *best = found;
-    found->module = module;
-    if (held && held->hash == found->hash) {
-        add_missing_lines(held, found);
-        best = held;
-    } else if (held && (held->state < SOURCE_NEWER || found->state >= SOURCE_NEWER)) {
-        best = NULL;
+    struct source_search search = {
+        .options = embedding->options,
+        .binary = module->info.path,
+        .recorded = held,
+        .is_for_others = true,
+        .cache_grew = &embedding->cache_grew,
+    };
+    enum source_problem problem;
+    struct source *found = source_read(requests, request, &search, &problem);
+    if (found && embedding->options->sources != SOURCES_IN_RECORDING)
+        found->lines.len = 0;
+    bool is_same = found && held && held->hash == found->hash;
+    if (is_same)
+        add_missing_lines(found, held);
+    if (is_same && held->has_key) {
+        found->has_key = true;
+        memcpy(found->key, held->key, sizeof found->key);
     }
-    if (best) {
+    if (found && (!held || is_same || supersedes(found, held))) {
+        found->module = module->id;
         embedding->encoded.len = 0;
-        source_encode(best, &embedding->encoded);
+        source_encode(found, &embedding->encoded);
         attach(embedding, RECORD_SOURCE, old);
     }
+    source_free(found);
     source_free(held);
 }
 
 static void embed_sources(struct embedding *embedding, size_t module) {
-    struct source_requests *requests = &embedding->requests[module];
-    source_requests_finish(requests);
-    vec_for_each (request, &requests->files) {
-        enum source_problem problem;
-        struct source *found = source_read(requests, request, embedding->options, &problem);
-        if (found)
-            embed_source(embedding, embedding->recording->modules.items[module].id, found);
-        source_free(found);
-    }
-    source_requests_free(requests);
-}
-
-bool embed_was_without_sources(const struct recording *recording) {
-    vec_for_each (attachment, &recording->attachments)
-        if (attachment->kind == RECORD_NO_SOURCES)
-            return true;
-    return false;
-}
-
-static void remember_choice(struct recording *recording, bool with_sources) {
-    size_t kept = 0;
-    vec_for_each (attachment, &recording->attachments)
-        if (attachment->kind != RECORD_NO_SOURCES)
-            recording->attachments.items[kept++] = *attachment;
-    recording->attachments.len = kept;
-    if (!with_sources)
-        vec_push(&recording->attachments, (struct attachment){.kind = RECORD_NO_SOURCES});
+    AUTO(source_requests_free) struct source_requests requests = embedding->requests[module];
+    if (embedding->options->sources == SOURCES_NOWHERE)
+        return;
+    source_requests_finish(&requests);
+    vec_for_each (request, &requests.files)
+        embed_source(embedding, &embedding->recording->modules.items[module], &requests, request);
 }
 
 void embed_hot_code(struct recording *recording, struct module_symbols *const *by_module,
                     const struct resolve_options *options) {
     if (!options->embed_code)
         return;
-    remember_choice(recording, options->embed_sources);
     AUTO_FREE struct source_requests *requests =
         memory_new(recording->modules.len, sizeof *requests);
     uint64_t budget = BUDGET_LEAST + (uint64_t)recording->samples.len * BUDGET_PER_SAMPLE;
@@ -176,5 +176,7 @@ void embed_hot_code(struct recording *recording, struct module_symbols *const *b
     }
     for (size_t module = 0; module < recording->modules.len; module++)
         embed_sources(&embedding, module);
+    if (embedding.cache_grew)
+        source_cache_trim();
     buffer_free(&embedding.encoded);
 }

@@ -1,5 +1,5 @@
-/* Attaches the code and source of the hot functions to a recording, so that it can be annotated
- * after both have changed, and elsewhere. */
+/* Attaches the code of the hot functions to a recording, and keeps their source where the options
+ * say, so that they can be annotated after both have changed. */
 #pragma once
 
 #include "symbols/module_symbols.h"
@@ -10,5 +10,3 @@
  * file without its flag. */
 void embed_hot_code(struct recording *recording, struct module_symbols *const *by_module,
                     const struct resolve_options *options);
-/* Whether its code was last embedded without source, on request. */
-bool embed_was_without_sources(const struct recording *recording);

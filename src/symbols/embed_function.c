@@ -140,6 +140,8 @@ struct function_code *function_code_read(struct module_symbols *symbols,
         .module = module->id,
         .offset = offsets.start,
         .built = module_symbols_binary_time(symbols),
+        .is_from_disk =
+            module_symbols_files(symbols)->binary && module_symbols_files(symbols)->binary->mapped,
         .machine = {address, {memory_copy(bytes.data, bytes.size), bytes.size}},
         .names = names_new(),
     };

@@ -3,6 +3,7 @@
 
 #include "base/progress.h"
 #include "recording/recording.h"
+#include "recording/source.h"
 
 struct resolve_options {
     string_vec symbol_folders;
@@ -11,7 +12,7 @@ struct resolve_options {
     string_vec source_folders;     /* each holds a source tree, or a part of one */
     bool again;                    /* also the modules that have names already */
     bool embed_code;               /* attach the code of the hot functions */
-    bool embed_sources;            /* and their source */
+    enum source_keeping sources;   /* with `embed_code`: where their source goes */
     struct progress progress;
 };
 

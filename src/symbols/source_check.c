@@ -10,6 +10,7 @@
 enum {
     DECLARATION_REACH = 25, /* lines; a file that was edited a little is shown, with a flag */
     MACRO_REACH = 2,
+    EXACT_REACH = 2, /* where the line table gives the first statement, and not the declaration */
     WITNESS_LIMIT = 64,
 };
 
@@ -101,10 +102,12 @@ static bool calls_macro(const char *lines) {
     return false;
 }
 
-static bool is_declared(const struct declaration *declaration, const struct source_text *text) {
+static bool is_declared(const struct declaration *declaration, const struct source_text *text,
+                        bool exactly) {
     AUTO_FREE char *bare = bare_name(declaration->name);
-    AUTO_FREE char *near = lines_around(text, declaration->line, DECLARATION_REACH);
-    AUTO_FREE char *next_to = lines_around(text, declaration->line, MACRO_REACH);
+    AUTO_FREE char *near =
+        lines_around(text, declaration->line, exactly ? EXACT_REACH : DECLARATION_REACH);
+    AUTO_FREE char *next_to = lines_around(text, declaration->line, exactly ? 0 : MACRO_REACH);
     if (strstr(bare, "operator") && (holds_word(next_to, "operator") || strstr(next_to, "](")))
         return true;
     return holds_word(near, own_word(bare)) || calls_macro(next_to);
@@ -113,7 +116,19 @@ static bool is_declared(const struct declaration *declaration, const struct sour
 bool source_holds_declaration(const struct source_request *request,
                               const struct source_text *text) {
     for (size_t i = 0; i < request->declarations.len && i < WITNESS_LIMIT; i++)
-        if (is_declared(&request->declarations.items[i], text))
+        if (is_declared(&request->declarations.items[i], text, false))
             return true;
     return false;
+}
+
+bool source_fits_exactly(const struct source_request *request, const struct source_text *text) {
+    vec_for_each (number, &request->code_lines) {
+        AUTO_FREE char *line = lines_around(text, *number, 0);
+        if (!line[strspn(line, " \t\n")])
+            return false;
+    }
+    size_t asked = 0, declared = 0;
+    for (; asked < request->declarations.len && asked < WITNESS_LIMIT; asked++)
+        declared += is_declared(&request->declarations.items[asked], text, true);
+    return 2 * declared >= asked;
 }

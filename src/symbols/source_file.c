@@ -2,38 +2,26 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "symbols/search_paths.h"
+#include "symbols/source_cache.h"
 #include "symbols/source_check.h"
+#include "symbols/source_places.h"
 
 #include <errno.h>
 #include <md5.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 struct source_file {
     struct buffer content;
     struct source_text text;
     enum source_state state;
+    uint64_t hash;
 };
 
 static void source_file_free(struct source_file *file) {
     buffer_free(&file->content);
     source_text_free(&file->text);
-}
-
-/* NULL unless FROM is whole folders at the start of the path. */
-static char *apply_map(const char *map, const char *path) {
-    const char *equals = strchr(map, '=');
-    if (!equals)
-        return NULL;
-    size_t length = (size_t)(equals - map);
-    while (length && map[length - 1] == '/')
-        length--;
-    if (*map != '/' && (!length || (length == 1 && *map == '.')))
-        return *path == '/' ? NULL : string_format("%s/%s", equals + 1, path);
-    if (strncmp(path, map, length) != 0 || (path[length] && path[length] != '/'))
-        return NULL;
-    return string_format("%s%s", equals + 1, path + length);
 }
 
 /* What counts is the name of the file itself, not that of a link to it. */
@@ -88,54 +76,80 @@ static bool load(const struct source_requests *requests, const struct source_req
     file->state = state_of(requests, request, content, &status);
     if (!is_named && file->state != SOURCE_VERIFIED)
         return refuse(problem, SOURCE_NOT_SOURCE);
+    file->hash = hash_bytes(content.data, content.size, 0);
     file->text = source_text_split(content, source_lone_cr_ends_line(request->path));
     if (file->text.starts.len < request->last_line && file->state != SOURCE_VERIFIED)
         return refuse(problem, SOURCE_UNLIKE);
     return true;
 }
 
-typedef VEC(char *) path_vec;
-
-static void paths_free(path_vec *paths) {
-    vec_for_each (path, paths)
-        free(*path);
-    vec_free(paths);
+static bool load_cached(const struct source *recorded, struct source_file *file) {
+    if (!recorded || !source_cache_get(recorded, &file->content))
+        return false;
+    file->state = recorded->state;
+    file->hash = recorded->hash;
+    file->text =
+        source_text_split(buffer_span(&file->content), source_lone_cr_ends_line(recorded->path));
+    return true;
 }
 
-/* Where a file that was compiled as `path` may be, the likeliest first. Some are NULL. */
-static path_vec places_for(const char *path, const struct resolve_options *options) {
-    path_vec places = {0};
-    vec_for_each (map, &options->source_maps)
-        vec_push(&places, apply_map(*map, path));
-    vec_for_each (folder, &options->source_folders)
-        for (const char *tail = path; tail && *tail; tail = strchr(tail + 1, '/'))
-            vec_push(&places, string_format("%s/%s", *folder, tail));
-    if (options->sysroot)
-        vec_push(&places, string_format("%s/%s", options->sysroot, path));
-    vec_push(&places, string_copy(path));
-    return places;
-}
-
-/* Finds the best of the files that the request may mean. With `is_vouched_for`, one needs no
+/* Whether the file is like what the line table describes. With `is_vouched_for`, it needs no
  * declaration. */
+static bool fits(const struct source_request *request, const struct source_file *file,
+                 enum place_reason reason, bool is_vouched_for) {
+    if (file->state == SOURCE_VERIFIED)
+        return true;
+    if (!is_vouched_for && !source_holds_declaration(request, &file->text))
+        return false;
+    return reason != PLACE_GUESSED ||
+           (file->state != SOURCE_DIFFERENT && source_fits_exactly(request, &file->text));
+}
+
+/* Whether a file that fits, but is not the recorded one, may be used. */
+static bool may_use(const struct source_request *request, const struct source_search *search,
+                    const struct source_file *file, enum place_reason reason,
+                    enum source_problem *problem) {
+    const struct source *recorded = search->recorded;
+    if (reason == PLACE_GIVEN)
+        return true;
+    if (recorded && !recorded->lines.len && recorded->state < SOURCE_NEWER &&
+        file->state != SOURCE_VERIFIED)
+        return refuse(problem, SOURCE_CHANGED);
+    return !search->is_for_others || request->is_confirmed || refuse(problem, SOURCE_UNCONFIRMED);
+}
+
+static void swap_files(struct source_file *a, struct source_file *b) {
+    struct source_file was_a = *a;
+    *a = *b;
+    *b = was_a;
+}
+
+/* Finds the best of the files on disk that the request may mean. */
 static bool find(const struct source_requests *requests, const struct source_request *request,
-                 const struct resolve_options *options, bool is_vouched_for,
-                 struct source_file *best, enum source_problem *problem) {
-    AUTO(paths_free) path_vec places = places_for(request->path, options);
-    vec_for_each (path, &places) {
+                 const struct source_search *search, bool is_vouched_for, struct source_file *best,
+                 enum source_problem *problem) {
+    AUTO(source_places_free)
+    source_place_vec places = source_places(request->path, search->binary, search->options);
+    vec_for_each (place, &places) {
         AUTO(source_file_free) struct source_file file = {0};
-        if (!*path || !load(requests, request, options, *path, &file, problem))
+        /* That a guess is some other file tells the user nothing. */
+        enum source_problem of_guess = SOURCE_MISSING;
+        enum source_problem *misfit = place->reason == PLACE_GUESSED ? &of_guess : problem;
+        if ((place->reason == PLACE_GUESSED && access(place->path, F_OK) != 0) ||
+            !load(requests, request, search->options, place->path, &file, misfit))
             continue;
-        if (file.state != SOURCE_VERIFIED && !is_vouched_for &&
-            !source_holds_declaration(request, &file.text)) {
-            refuse(problem, SOURCE_UNLIKE);
-        } else if (!best->content.len || file.state == SOURCE_VERIFIED) {
-            struct source_file worse = *best;
-            *best = file;
-            file = worse;
-            if (best->state != SOURCE_DIFFERENT)
-                break;
+        if (search->recorded && file.hash == search->recorded->hash) {
+            file.state = search->recorded->state;
+        } else if (!fits(request, &file, place->reason, is_vouched_for)) {
+            refuse(misfit, SOURCE_UNLIKE);
+            continue;
+        } else if (!may_use(request, search, &file, place->reason, problem)) {
+            continue;
         }
+        if (!best->content.len || file.state == SOURCE_VERIFIED)
+            swap_files(best, &file);
+        if (best->state != SOURCE_DIFFERENT)
+            break;
     }
     return best->content.len > 0;
 }
@@ -144,11 +158,12 @@ static bool find(const struct source_requests *requests, const struct source_req
  * that function names it. */
 static bool is_named_by_includer(const struct source_requests *requests,
                                  const struct source_request *request,
-                                 const struct resolve_options *options) {
+                                 const struct source_search *search) {
     AUTO(source_file_free) struct source_file includer = {0};
+    struct source_search for_includer = {.options = search->options, .binary = search->binary};
     enum source_problem problem = SOURCE_MISSING;
     if (!request->includer || !find(requests, &requests->files.items[request->includer - 1],
-                                    options, false, &includer, &problem))
+                                    &for_includer, false, &includer, &problem))
         return false;
     const char *name = path_base(request->path), *content = buffer_string(&includer.content);
     for (const char *at = content; *name && (at = strstr(at, name)); at++)
@@ -157,19 +172,34 @@ static bool is_named_by_includer(const struct source_requests *requests,
     return false;
 }
 
+static bool find_on_disk(const struct source_requests *requests,
+                         const struct source_request *request, const struct source_search *search,
+                         struct source_file *file, enum source_problem *problem) {
+    return find(requests, request, search, false, file, problem) ||
+           (is_named_by_includer(requests, request, search) &&
+            find(requests, request, search, true, file, problem));
+}
+
 struct source *source_read(const struct source_requests *requests,
-                           const struct source_request *request,
-                           const struct resolve_options *options, enum source_problem *problem) {
+                           const struct source_request *request, const struct source_search *search,
+                           enum source_problem *problem) {
     AUTO(source_file_free) struct source_file file = {0};
+    AUTO(source_file_free) struct source_file on_disk = {0};
     *problem = SOURCE_MISSING;
-    if (!find(requests, request, options, false, &file, problem) &&
-        !(*problem == SOURCE_UNLIKE && is_named_by_includer(requests, request, options) &&
-          find(requests, request, options, true, &file, problem)))
+    bool is_cached = load_cached(search->recorded, &file);
+    /* A copy that was in doubt when it was made gives way to a sound file. */
+    if ((!is_cached || file.state >= SOURCE_NEWER) &&
+        find_on_disk(requests, request, search, &on_disk, problem) &&
+        (!is_cached || on_disk.state < SOURCE_NEWER))
+        swap_files(&file, &on_disk);
+    else if (!is_cached)
         return NULL;
     struct source *source = memory_new(1, sizeof *source);
     source->path = arena_string(&source->arena, request->path);
     source->state = file.state;
-    source->hash = hash_bytes(file.content.items, file.content.len, 0);
+    source->hash = file.hash;
+    if (search->cache_grew)
+        *search->cache_grew |= source_cache_put(source, buffer_span(&file.content));
     AUTO(buffer_free) struct buffer line = {0};
     for (uint32_t i = 0; request->wants_all || i < request->lines.len; i++) {
         uint32_t number = request->wants_all ? i + 1 : request->lines.items[i];

@@ -37,6 +37,8 @@ static size_t add_lines(struct source_request *request, const struct place *plac
     uint64_t next = 1;
     for (size_t i = 0; i < count; i++) {
         uint64_t line = places[i].line;
+        if (!i || line != places[i - 1].line)
+            vec_push(&request->code_lines, places[i].line);
         if (line > next + (i ? SOURCE_GAP : SOURCE_CONTEXT))
             next = line - SOURCE_CONTEXT;
         for (; next <= line + SOURCE_CONTEXT && next <= UINT32_MAX; next++)
@@ -68,6 +70,7 @@ size_t source_requests_add(struct source_requests *requests, const struct functi
             end++;
         uint32_t number = request_number(requests, interned(&names->strings, first->file));
         add_declaration(requests, names, first, number);
+        requests->files.items[number].is_confirmed |= code->is_from_disk;
         wanted += add_lines(&requests->files.items[number], first, end - start);
     }
     vec_for_each (checksum, &code->checksums) {
@@ -98,6 +101,7 @@ void source_requests_finish(struct source_requests *requests) {
 void source_requests_free(struct source_requests *requests) {
     vec_for_each (request, &requests->files) {
         vec_free(&request->lines);
+        vec_free(&request->code_lines);
         vec_free(&request->declarations);
     }
     vec_free(&requests->files);

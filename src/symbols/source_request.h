@@ -17,10 +17,12 @@ struct declaration {
 struct source_request {
     const char *path;
     u32_vec lines;      /* ascending, once the requests are finished */
+    u32_vec code_lines; /* those that have code or a declaration, in any order */
     uint32_t last_line; /* that has code */
     VEC(struct declaration) declarations;
     uint32_t includer; /* 1 + the request for a file whose function has lines in this one, or 0 */
     bool wants_all;    /* the whole file, in place of `lines` */
+    bool is_confirmed; /* a binary on this machine names the file, and not only a recording */
     bool has_checksum;
     uint8_t md5[CHECKSUM_SIZE];
 };

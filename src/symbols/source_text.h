@@ -5,7 +5,8 @@
 #include "base/vec.h"
 
 enum {
-    SOURCE_LINE_LIMIT = 2000 /* bytes; the rest of a line is cut off */
+    SOURCE_SIZE_LIMIT = 32 << 20,
+    SOURCE_LINE_LIMIT = 2000, /* bytes; the rest of a line is cut off */
 };
 
 struct source_text {

@@ -80,7 +80,7 @@ LAYOUTS = {
     21: ("n", ["n"], ["n"]),
     32: ("n", NAMES),
     33: ("nnbnnnbnn", ["nn"], ["nn"], ["n", 16]),
-    34: ("nzn", 8, ["nz"]),
+    34: ("nzn", 8, ["nz"], lambda fields: fields.blob() if fields.left() else b""),
     35: lambda fields: fields.read_all(("nnnn", ["nnn"])),
     36: "",
 }

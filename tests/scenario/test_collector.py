@@ -40,7 +40,7 @@ def test_it_takes_every_option_that_is_about_recording(collector):
         text = scorch("record", "--help", **program).stdout
         return set(re.findall(r"^  (?:-\w, |    )(--[a-z-]+)", text, re.M))
 
-    of_the_host = {"--ssh", "--ssh-option", "--ssh-timeout", "--sudo"}
+    of_the_host = {"--ssh", "--ssh-option", "--ssh-timeout", "--sudo", "--sources"}
     of_the_host |= {"--symbols", "--sysroot", "--vmlinux", "--source-map", "--source-dir"}
     assert options() - options(program=collector) == of_the_host
 

@@ -33,12 +33,13 @@ def hot_text(result):
     ]
 
 
-def test_a_run_is_shown_as_recorded_after_an_edit_a_rebuild_and_a_removal(tmp_path, record):
+@pytest.mark.parametrize("options", [[], ["--sources"]])
+def test_a_run_is_shown_as_recorded_after_an_edit_and_a_removal(tmp_path, record, options):
     source, program = compile_in(tmp_path)
-    recording = record(program, "own", 100)
+    recording = record(program, "own", 100, options=options)
     before = annotate("grind", recording.path)
     assert hottest(before["lines"])["text"].endswith("/* own hot line */")
-    assert str(source) in json.dumps(recording.info())
+    assert (str(source) in json.dumps(recording.info())) == bool(options)
 
     compile_in(tmp_path, b"\n\n" + HOT_LINE.read_bytes().replace(b"own hot", b"new"), flags=["-O0"])
     assert annotate("grind", recording.path) == before
@@ -78,17 +79,6 @@ def test_no_sources_embeds_only_code(tmp_path, record):
     result = annotate("grind", path)
     assert result["instructions"] and states(result) == {"work.c": "missing"}
     assert hottest(result["lines"])["line"] == line_marked("own hot line")
-
-
-def test_no_sources_holds_until_sources_are_asked_for(tmp_path, record):
-    source, program = compile_in(tmp_path)
-    recording = record(program, "own", 60, options=["--no-sources"])
-    for _ in range(2):
-        assert "--sources" in scorch("resolve", recording.path).stderr
-        assert str(source) not in json.dumps(recording.info())
-    scorch("resolve", recording.path, "--sources")
-    assert str(source) in json.dumps(recording.info())
-    assert "--sources" not in scorch("resolve", recording.path).stderr
 
 
 def test_source_newer_than_the_binary_is_flagged(tmp_path):
@@ -183,7 +173,7 @@ def test_a_line_table_cannot_fetch_other_files(tmp_path, name, make, template):
     content = template.format(f'#line 1 "{tmp_path / name}"\n') + "return n * 31; }\n"
     _, program = compile_in(tmp_path, content.encode())
     (tmp_path / "work.c").write_text("int main(int n) {\n\n\n}\n")
-    path = made_recording(program, "main", tmp_path)
+    path = made_recording(program, "main", tmp_path, resolve=["--sources"])
     result = annotate(path)
     assert states(result)[name] == "missing"
     assert "swordfish" not in json.dumps(result)

@@ -73,7 +73,7 @@ def test_the_documented_format_gives_the_same_profile(record, build):
 
 @pytest.mark.parametrize(
     "options, kinds",
-    [(["-A", "waits"], {21}), (["-A", "memory"], {40}), (["--no-sources"], {33, 36})],
+    [(["-A", "waits"], {21}), (["-A", "memory"], {40}), (["--sources"], {33, 34})],
 )
 def test_every_record_has_its_documented_fields(record, build, options, kinds):
     recording = record(build("split.c"), options=options)

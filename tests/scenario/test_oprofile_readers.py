@@ -8,7 +8,7 @@ import xml.etree.ElementTree as xml
 
 import pytest
 from guest import need_programs
-from harness import WORKLOADS, Recording
+from harness import WORKLOADS, Recording, scorch
 from oprofile_tools import FAULTS, margins, op, samples_by_name, symbols
 
 KNOWN = {"mix": 600, "pack": 300, "fold": 100}
@@ -245,7 +245,9 @@ def test_gmon_counts_do_not_stop_at_16_bits(home, tmp_path):
     assert re.search(r"100\.00 +72000\.00 +72000\.00 .* mix\n", text)
 
 
-def test_samples_survive_a_rebuild_and_archives_keep_the_binaries(tmp_path, build, may_profile):
+def test_samples_survive_a_rebuild_and_archives_keep_the_binaries(
+    tmp_path, build, may_profile, monkeypatch
+):
     make_app(tmp_path, build)
     op(tmp_path, "operf", "-e", FAULTS, "./app")
     listed = op(tmp_path, "oparchive", "-lx").stdout.splitlines()
@@ -260,6 +262,11 @@ def test_samples_survive_a_rebuild_and_archives_keep_the_binaries(tmp_path, buil
     compile_app(tmp_path, "-O2")
     assert known(symbols(tmp_path)) == KNOWN
     assert margins(op(tmp_path, "opannotate", "-a", *ONLY).stdout) == assembly
+    result = op(tmp_path, "opannotate", "-s", "-i", "mix")
+    assert [text.split()[0] for _, text in margins(result.stdout)] == ["TOUCHER(mix)"]
+    assert ":#include <pthread.h>" in result.stdout
+    scorch("resolve", "--sources", *tmp_path.glob("oprofile_data/samples/current/*.scorch"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "elsewhere"))
     result = op(tmp_path, "opannotate", "-s", "-i", "mix")
     assert [text.split()[0] for _, text in margins(result.stdout)] == ["TOUCHER(mix)"]
     assert "saved with the samples" in result.stderr

@@ -18,7 +18,6 @@ struct error *recording_add_names(const char *path, const struct setup *setup,
     resolve(recording, &(struct resolve_options){
                            .vmlinux = vmlinux && access(vmlinux, F_OK) == 0 ? vmlinux : NULL,
                            .embed_code = true,
-                           .embed_sources = true,
                        });
     err = recording_store_resolved(recording, path);
     recording_free(recording);

@@ -10,7 +10,8 @@ void sources_expect(struct sources *sources, uint32_t module, const struct funct
     source_requests_add(entry->pointer, code);
 }
 
-static struct source *from_disk(struct sources *sources, uint32_t module, const char *path) {
+static struct source *from_disk(struct sources *sources, uint32_t module, const char *path,
+                                const struct source *held) {
     struct source_requests *requests = map_pointer(&sources->requests, module);
     struct source_request *request = NULL;
     for (size_t i = 0; requests && !request && i < requests->files.len; i++)
@@ -20,8 +21,9 @@ static struct source *from_disk(struct sources *sources, uint32_t module, const 
         return NULL;
     request->wants_all = true;
     /* The owner that a recording states is only as good as the recording's own. */
-    uint32_t namer = sources->set->sessions.profile->modules.items[module].recorded->namer;
-    requests->owner = namer ?: requests->owner;
+    const struct recorded_module *recorded =
+        sources->set->sessions.profile->modules.items[module].recorded;
+    requests->owner = recorded->namer ?: requests->owner;
     AUTO(arena_free) struct arena arena = {0};
     struct resolve_options search = sources->set->sessions.search;
     search.source_folders = *sources->search_dirs;
@@ -32,7 +34,11 @@ static struct source *from_disk(struct sources *sources, uint32_t module, const 
         }
     }
     enum source_problem problem;
-    struct source *source = source_read(requests, request, &search, &problem);
+    struct source *source =
+        source_read(requests, request,
+                    &(struct source_search){
+                        .options = &search, .binary = recorded->info.path, .recorded = held},
+                    &problem);
     vec_free(&search.source_maps);
     return source;
 }
@@ -49,9 +55,18 @@ static struct source *from_recordings(const struct profile *profile, uint32_t bu
 
 static struct found_source choose(struct sources *sources, uint32_t module, const char *path) {
     struct source *held = from_recordings(sources->set->sessions.profile, module, path);
-    struct source *on_disk = from_disk(sources, module, path);
-    if (on_disk && held && on_disk->hash == held->hash)
-        on_disk->state = held->state;
+    struct source *on_disk = from_disk(sources, module, path, held);
+    if (held && !held->lines.len) {
+        if (!on_disk)
+            caveats_add(&sources->warnings, "source-not-saved",
+                        "--search-dirs with the source that was built, or `scorch resolve FILE "
+                        "--sources` where the samples were taken",
+                        "%s is gone or has changed, and its text is not saved with the samples",
+                        path);
+        else if (on_disk->hash != held->hash && on_disk->state == SOURCE_PLAUSIBLE)
+            on_disk->state = SOURCE_NEWER;
+        source_free(TAKE(held));
+    }
     bool is_whole =
         on_disk && (!held || on_disk->hash == held->hash || on_disk->state == SOURCE_VERIFIED);
     source_free(is_whole ? held : on_disk);
