@@ -111,6 +111,7 @@ struct pattern votes_winner(const struct pattern_votes *votes) {
 
 static void add_source(struct source_counts *counts, const struct access *access) {
     struct data_source source = data_source_decode(access->source);
+    counts->samples++;
     counts->levels[source.level]++;
     counts->remote += source.is_remote;
     counts->tlb_misses += source.missed_tlb;
@@ -120,7 +121,8 @@ static void add_source(struct source_counts *counts, const struct access *access
 }
 
 static void add_touch(struct memory_profile *memory, const struct selection *selection,
-                      const struct touch *touch, struct burst_finding burst, struct amount amount) {
+                      const struct touch *touch, struct burst_finding burst, struct amount amount,
+                      struct amount store) {
     const struct touch *located =
         touch->access->basis == ACCESS_OVERWRITTEN ? burst.typical : touch;
     if (!located || located->object == NO_OBJECT) {
@@ -129,6 +131,7 @@ static void add_touch(struct memory_profile *memory, const struct selection *sel
     }
     struct object_use *use = &memory->rows.items[located->object];
     amount_add(&use->amount, amount);
+    amount_add(&use->stores, store);
     use->writes += (touch->access->flags & ACCESS_WRITES) != 0;
     use->from_bursts += located != touch;
     const struct field_use *field = add_field(memory, located, amount);
@@ -138,10 +141,10 @@ static void add_touch(struct memory_profile *memory, const struct selection *sel
     amount_add(&line->amount, amount);
     add_vote(&line->votes, burst.pattern, amount);
     add_vote(&use->votes, burst.pattern, amount);
-    if (memory->is_measured && !memory->ranks_faults)
+    if (memory->is_measured && !memory->ranks_faults && (!store.samples || memory->ranks_stores))
         add_source(&use->sources, touch->access);
     add_role(memory, (struct memory_role){ROLE_LOCATED, touch->sample, amount, use->object, place,
-                                          touch->access, field, burst.pattern});
+                                          touch->access, field, burst.pattern, store});
 }
 
 static void add_fault(struct memory_profile *memory, const struct selection *selection,
@@ -160,6 +163,20 @@ static void add_fault(struct memory_profile *memory, const struct selection *sel
 
 static uint64_t flags_of(const struct profile *profile, size_t sample) {
     return profile->events.items[profile->samples.event[sample]].info.flags;
+}
+
+static bool is_measured_as(const struct profile *profile, const struct touch *touch,
+                           enum operation operation) {
+    uint64_t flags = touch->sample == NO_SAMPLE ? 0 : flags_of(profile, touch->sample);
+    return flags & EVENT_MEASURED_ADDRESSES &&
+           data_source_operation(touch->access->source, flags) == operation;
+}
+
+static bool has_measured(const struct data_objects *data, enum operation operation) {
+    vec_for_each (touch, &data->touches)
+        if (is_measured_as(data->profile, touch, operation))
+            return true;
+    return false;
 }
 
 static uint64_t ranked_flag(const struct memory_profile *memory) {
@@ -182,11 +199,21 @@ static void add_touches(struct memory_profile *memory, const struct selection *s
             add_fault(memory, selection, touch, amount);
         if (!(flags & ranked_flag(memory)))
             continue;
-        if (flags & EVENT_MEASURED_ADDRESSES) {
-            amount.weight *= touch->access->latency ? touch->access->latency : 1;
-            add_role(memory, (struct memory_role){ROLE_TOTAL, touch->sample, amount});
+        struct amount store = {0};
+        if (is_measured_as(profile, touch, OPERATION_STORE)) {
+            store = amount;
+            amount_add(&memory->all_stores, store);
+            amount.weight = memory->ranks_stores ? amount.weight : 0;
+        } else if (touch->access->latency) {
+            amount.weight *= touch->access->latency;
         }
-        add_touch(memory, selection, touch, bursts_around(&bursts, &memory->data, touch), amount);
+        if (flags & EVENT_MEASURED_ADDRESSES)
+            add_role(memory, (struct memory_role){.kind = ROLE_TOTAL,
+                                                  .sample = touch->sample,
+                                                  .amount = amount,
+                                                  .store = store});
+        add_touch(memory, selection, touch, bursts_around(&bursts, &memory->data, touch), amount,
+                  store);
     }
 }
 
@@ -233,6 +260,8 @@ void memory_profile_observe(const struct selection *selection, struct memory_obs
         .observer = observer,
     };
     data_objects_make(profile, &memory->data);
+    memory->ranks_stores = !memory->ranks_faults && !has_measured(&memory->data, OPERATION_LOAD) &&
+                           has_measured(&memory->data, OPERATION_STORE);
     vec_for_each (object, &memory->data.objects)
         vec_push(&memory->rows, (struct object_use){object});
     add_touches(memory, selection);

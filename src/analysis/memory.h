@@ -3,7 +3,7 @@
 
 #include "analysis/access_pattern.h"
 #include "analysis/data_objects.h"
-#include "analysis/data_source.h"
+#include "recording/data_source.h"
 
 struct field_use {
     const char *name; /* without array indexes: "slots[].count"; or "+24" where there is no type */
@@ -25,8 +25,9 @@ struct line_use {
     struct pattern_votes votes;
 };
 
-/* Counts of samples, which only the hardware method gives. */
+/* Counts of samples, which only the hardware method gives. They are of the kind that is ranked. */
 struct source_counts {
+    uint64_t samples;
     uint64_t levels[MEMORY_LEVELS];
     uint64_t remote, tlb_misses, contended;
     uint64_t timed, cycles; /* the samples that have a latency, and the sum of those */
@@ -35,6 +36,7 @@ struct source_counts {
 struct object_use {
     const struct data_object *object;
     struct amount amount;
+    struct amount stores;         /* measured ones, which weigh their periods */
     uint64_t writes, from_bursts; /* samples */
     uint64_t faults;              /* scaled up from their samples */
     VEC(struct field_use) fields; /* these two are in order, the heaviest first */
@@ -69,6 +71,8 @@ struct memory_role {
     const struct access *access;
     const struct field_use *field; /* or NULL */
     struct pattern pattern;
+    /* Of a located access, or of the total. */
+    struct amount store; /* its part in `stores` or `all_stores` */
 };
 
 /* Is told of each role, which lasts for the call. */
@@ -77,15 +81,19 @@ struct memory_observer {
     void *context;
 };
 
-/* A weight is CPU time where addresses are estimated, and cycles of latency where they are
- * measured. If the selection is of page faults, it is those. */
+/* A weight is CPU time where addresses are estimated, and cycles of the latency of loads where they
+ * are measured. If the selection is of page faults, it is those.
+ *
+ * Measured stores count as samples but weigh nothing, unless the profile has no loads. They cannot
+ * be added to loads: Intel's event for loads counts only the few that the core tags at random, its
+ * event for stores counts all, and a store's latency seldom holds the program up. */
 struct memory_profile {
     struct data_objects data;
-    bool is_measured, ranks_faults;
+    bool is_measured, ranks_faults, ranks_stores;
     struct amount total;   /* all the samples that could have had an access */
     struct amount located; /* those in `rows` */
     struct amount unknown; /* those that followed an access, or may have, to an unknown object */
-    struct amount all_faults;
+    struct amount all_faults, all_stores;
     struct amount own;           /* spent in following the heap; no part of the others */
     VEC(struct object_use) rows; /* the heaviest first */
     VEC(struct fault_use) faults;

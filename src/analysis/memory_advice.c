@@ -16,8 +16,12 @@ enum {
 
 static const char *advice_from_sources(const struct object_use *use) {
     const struct source_counts *counts = &use->sources;
-    double notable = NOTABLE * (double)use->amount.samples;
-    if (use->amount.samples < ENOUGH_SAMPLES)
+    double notable = NOTABLE * (double)counts->samples;
+    if (counts->samples < ENOUGH_SAMPLES && use->stores.samples >= ENOUGH_SAMPLES)
+        return "Its samples are mostly stores, whose cost is not measured: if several threads use "
+               "it, "
+               "see --view sharing.";
+    if (counts->samples < ENOUGH_SAMPLES)
         return "It has too few samples for advice: record for longer.";
     if ((double)counts->contended >= notable)
         return "Other cores keep modifying its lines: --view sharing shows which fields.";
@@ -25,7 +29,7 @@ static const char *advice_from_sources(const struct object_use *use) {
         return "Much of it is on another NUMA node: have the thread that uses it touch it first.";
     if ((double)counts->tlb_misses >= notable)
         return "It misses the TLB often: put it in huge pages, with madvise(MADV_HUGEPAGE).";
-    if ((double)counts->levels[LEVEL_L1] < (1 - NOTABLE) * (double)use->amount.samples)
+    if ((double)counts->levels[LEVEL_L1] < (1 - NOTABLE) * (double)counts->samples)
         return NULL;
     return counts->timed && counts->cycles / counts->timed >= SLOW_HIT_CYCLES
                ? "Its sampled loads hit L1 and are slow even so: look for a locked instruction, or "

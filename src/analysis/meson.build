@@ -12,7 +12,6 @@ sources = files(
   'cpu_time.c',
   'cut_advice.c',
   'data_objects.c',
-  'data_source.c',
   'diff.c',
   'diff_match.c',
   'diff_noise.c',

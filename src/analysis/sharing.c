@@ -1,7 +1,7 @@
 #include "analysis/sharing.h"
 
-#include "analysis/data_source.h"
 #include "base/clock.h"
+#include "recording/data_source.h"
 
 #define WINDOW (SHARING_WINDOW_MS * MILLISECOND)
 #define TURN (200 * MILLISECOND) /* within which threads on one CPU take turns */

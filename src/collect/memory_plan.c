@@ -28,7 +28,8 @@ static struct error *home_of(const struct event_catalog *catalog, const struct p
 
 /* Where a core has mem-loads-aux, the kernel gives the source of a load only behind that event. */
 static struct error *add_pebs(const struct event_catalog *catalog, const struct pmus *pmus,
-                              const char *name, const char *leader, planned_event_vec *events) {
+                              const char *name, const char *leader, uint64_t flags,
+                              planned_event_vec *events) {
     struct event_home *homes = arena_new(catalog->arena, (pmus->len + 1) * sizeof *homes);
     size_t count = 0;
     for (const struct pmu *pmu = pmus->items; pmu && pmu < pmus->items + pmus->len; pmu++) {
@@ -47,7 +48,8 @@ static struct error *add_pebs(const struct event_catalog *catalog, const struct 
     struct planned_event event = {
         .name = name,
         .attr = {.precise_ip = PEBS_PRECISION, .exclude_kernel = 1, .exclude_hv = 1},
-        .flags = EVENT_MEASURED_ADDRESSES | (count < pmus->kinds_of_core ? EVENT_SOME_CORES : 0),
+        .flags =
+            flags | EVENT_MEASURED_ADDRESSES | (count < pmus->kinds_of_core ? EVENT_SOME_CORES : 0),
         .homes = homes,
         .home_count = count,
     };
@@ -85,8 +87,8 @@ struct error *memory_hardware_events(const struct event_catalog *catalog,
     for (size_t i = 0; i < pmus->len; i++)
         if (strcmp(pmus->items[i].name, "ibs_op") == 0)
             return add_ibs(catalog, &pmus->items[i], events);
-    struct error *err = add_pebs(catalog, pmus, "mem-loads", "mem-loads-aux", events);
-    return err ? err : add_pebs(catalog, pmus, "mem-stores", NULL, events);
+    struct error *err = add_pebs(catalog, pmus, "mem-loads", "mem-loads-aux", 0, events);
+    return err ? err : add_pebs(catalog, pmus, "mem-stores", NULL, EVENT_ONLY_STORES, events);
 }
 
 struct error *memory_working_events(const struct event_catalog *catalog,

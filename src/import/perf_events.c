@@ -23,6 +23,12 @@ static bool is_generic(const struct perf_event_attr *attr) {
     return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 }
 
+/* Intel's precise events for stores: Haswell's, and those of the later P-cores and E-cores. */
+static bool samples_only_stores(const struct perf_event_attr *attr) {
+    uint16_t code = (uint16_t)attr->config;
+    return attr->precise_ip && (code == 0x82d0 || code == 0x02cd || code == 0x06d0);
+}
+
 uint64_t perf_event_address_flags(const struct perf_event_attr *attr) {
     if (!(attr->sample_type & PERF_SAMPLE_ADDR))
         return 0;
@@ -33,7 +39,9 @@ uint64_t perf_event_address_flags(const struct perf_event_attr *attr) {
     /* `perf record -d` asks every event for addresses, though few can give any. */
     bool can_tell =
         attr->type == PERF_TYPE_RAW ? attr->precise_ip > 0 : attr->type >= PERF_TYPE_MAX;
-    return can_tell && attr->sample_type & PERF_SAMPLE_DATA_SRC ? EVENT_MEASURED_ADDRESSES : 0;
+    if (!can_tell || !(attr->sample_type & PERF_SAMPLE_DATA_SRC))
+        return 0;
+    return EVENT_MEASURED_ADDRESSES | (samples_only_stores(attr) ? EVENT_ONLY_STORES : 0);
 }
 
 static char *name_of(const struct stored_event *event) {
@@ -97,6 +105,8 @@ static void write_event(struct perf_events *events, size_t event) {
         name = string_format("%s#%zu", plain, copy);
     }
     state->info = describe(&stored->attr);
+    if (state->info.flags & EVENT_MEASURED_ADDRESSES && strstr(name, "mem-stores"))
+        state->info.flags |= EVENT_ONLY_STORES;
     state->info.name = interned(&events->names, (uint32_t)count);
     state->number = writer_event(events->writer, &state->info);
     state->is_written = true;

@@ -24,7 +24,12 @@ static void json_pattern(struct json *json, const struct pattern_votes *votes) {
         json_null(json, "stride");
 }
 
-static void json_sources(struct json *json, const struct source_counts *counts) {
+static void json_sources(struct json *json, const struct memory_profile *memory,
+                         const struct object_use *use) {
+    const struct source_counts *counts = &use->sources;
+    json_uint(json, "load_samples", use->amount.samples - use->stores.samples);
+    json_uint(json, "store_samples", use->stores.samples);
+    json_real(json, "store_share", amount_share(use->stores, memory->all_stores));
     json_object(json, "levels");
     for (size_t level = 0; level < MEMORY_LEVELS; level++)
         json_uint(json, memory_level_names[level], counts->levels[level]);
@@ -78,7 +83,7 @@ static void json_object_use(struct json *json, const struct memory_profile *memo
     json_uint(json, "page_faults", use->faults);
     json_pattern(json, &use->votes);
     if (memory->is_measured && !memory->ranks_faults)
-        json_sources(json, &use->sources);
+        json_sources(json, memory, use);
     json_details(json, memory->data.profile, use);
     json_string(json, "advice", advice);
     json_end_object(json);
@@ -87,9 +92,10 @@ static void json_object_use(struct json *json, const struct memory_profile *memo
 static void json_memory(struct json *json, const struct memory_profile *memory, size_t count) {
     json_string(json, "method", memory_method_name(memory->is_measured));
     json_string(json, "share_of",
-                memory->ranks_faults  ? "page-faults"
-                : memory->is_measured ? "latency"
-                                      : "cpu-time");
+                memory->ranks_faults   ? "page-faults"
+                : memory->ranks_stores ? "stores"
+                : memory->is_measured  ? "latency"
+                                       : "cpu-time");
     json_real(json, "located_share", amount_share(memory->located, memory->total));
     json_real(json, "unknown_share", amount_share(memory->unknown, memory->total));
     json_uint(json, "own_samples", memory->own.samples);
@@ -110,7 +116,9 @@ static void json_memory(struct json *json, const struct memory_profile *memory, 
     json_end_array(json);
 }
 
-static void csv_sources(struct sheet *sheet, const struct source_counts *counts) {
+static void csv_sources(struct sheet *sheet, const struct memory_profile *memory,
+                        const struct object_use *use) {
+    const struct source_counts *counts = &use->sources;
     for (size_t level = 0; level < MEMORY_LEVELS; level++)
         sheet_uint(sheet, counts->levels[level]);
     if (counts->timed)
@@ -120,14 +128,18 @@ static void csv_sources(struct sheet *sheet, const struct source_counts *counts)
     sheet_uint(sheet, counts->remote);
     sheet_uint(sheet, counts->tlb_misses);
     sheet_uint(sheet, counts->contended);
+    sheet_uint(sheet, use->amount.samples - use->stores.samples);
+    sheet_uint(sheet, use->stores.samples);
+    sheet_real(sheet, amount_share(use->stores, memory->all_stores));
 }
 
 static void csv_memory(FILE *stream, const struct memory_profile *memory, size_t count) {
     static const char *const usual[] = {"object",  "method", "kind",        "size",
                                         "samples", "share",  "page_faults", "pattern",
                                         "stride",  "field",  "line",        "advice"};
-    static const char *const measured[] = {"mean_latency_cycles", "remote_samples",
-                                           "tlb_miss_samples", "contended_samples"};
+    static const char *const measured[] = {
+        "mean_latency_cycles", "remote_samples", "tlb_miss_samples", "contended_samples",
+        "load_samples",        "store_samples",  "store_share"};
     bool has_sources = memory->is_measured && !memory->ranks_faults;
     const char *columns[ARRAY_LEN(usual) + MEMORY_LEVELS + ARRAY_LEN(measured) + 1] = {0};
     memcpy(columns, usual, sizeof usual);
@@ -158,7 +170,7 @@ static void csv_memory(FILE *stream, const struct memory_profile *memory, size_t
         sheet_text(&sheet, buffer_string(&line));
         sheet_text(&sheet, advice);
         if (has_sources)
-            csv_sources(&sheet, &use->sources);
+            csv_sources(&sheet, memory, use);
     }
     sheet_end(&sheet);
 }

@@ -37,11 +37,17 @@ static void print_method(const struct terminal *terminal, const struct memory_pr
     if (memory->ranks_faults)
         print_fact(terminal, "Memory", "estimated from %s samples of about %s page faults",
                    text_count(memory->total.samples).text, text_count(memory->total.weight).text);
+    else if (memory->ranks_stores)
+        print_fact(terminal, "Memory",
+                   "%s stores and no loads, sampled by the processor. Shares are of the number of "
+                   "stores; for %s of them the object is not known.",
+                   text_count(memory->total.samples).text, unknown.text);
     else if (memory->is_measured)
         print_fact(terminal, "Memory",
-                   "%s loads and stores, sampled by the processor. Shares are of "
-                   "their latency; for %s of it the object is not known.",
-                   text_count(memory->total.samples).text, unknown.text);
+                   "%s loads and %s stores, sampled by the processor. Shares are of "
+                   "the latency of the loads; for %s of it the object is not known.",
+                   text_count(memory->total.samples - memory->all_stores.samples).text,
+                   text_count(memory->all_stores.samples).text, unknown.text);
     else
         print_fact(terminal, "Memory",
                    "estimated without hardware support, so no cache level or miss "
@@ -63,7 +69,10 @@ static void print_objects(const struct terminal *terminal, const struct memory_p
         return;
     AUTO(table_free) struct table table = {.terminal = terminal};
     table_column(&table, "Share", COLUMN_NUMBER);
-    table_column(&table, "Samples", COLUMN_NUMBER);
+    bool has_both = memory->all_stores.samples && !memory->ranks_stores;
+    table_column(&table, has_both ? "Loads" : "Samples", COLUMN_NUMBER);
+    if (has_both)
+        table_column(&table, "Of stores", COLUMN_NUMBER);
     table_column(&table, "Size", COLUMN_NUMBER);
     table_column(&table, "Kind", COLUMN_TEXT);
     table_column(&table, "Pattern", COLUMN_TEXT);
@@ -72,7 +81,11 @@ static void print_objects(const struct terminal *terminal, const struct memory_p
          use++) {
         double share = amount_share(use->amount, memory->total);
         table_cell(&table, style_of_share(share), "%s", share_text(share).text);
-        table_cell(&table, STYLE_DIM, "%s", text_count(use->amount.samples).text);
+        table_cell(&table, STYLE_DIM, "%s",
+                   text_count(has_both ? use->sources.samples : use->amount.samples).text);
+        if (has_both)
+            table_cell(&table, STYLE_PLAIN, "%s",
+                       share_text(amount_share(use->stores, memory->all_stores)).text);
         table_cell(&table, STYLE_PLAIN, "%s",
                    use->object->size ? text_byte_size(use->object->size).text : "");
         table_cell(&table, STYLE_DIM, "%s", holder_kind_name(use->object->kind));
@@ -109,7 +122,7 @@ static void print_lines(const struct terminal *terminal, const struct profile *p
 
 static void print_sources(const struct terminal *terminal, const struct object_use *use) {
     const struct source_counts *counts = &use->sources;
-    uint64_t all = use->amount.samples;
+    uint64_t all = counts->samples;
     AUTO(buffer_free) struct buffer levels = {0};
     for (size_t level = 0; level < MEMORY_LEVELS; level++)
         if (counts->levels[level])
@@ -131,7 +144,7 @@ static void print_details(const struct terminal *terminal, const struct memory_p
     terminal_newline(terminal);
     print_fields(terminal, use);
     print_lines(terminal, memory->data.profile, use);
-    if (memory->is_measured && !memory->ranks_faults)
+    if (use->sources.samples)
         print_sources(terminal, use);
     AUTO_FREE char *advice = memory_advice(memory, use);
     print_fact(terminal, "  Advice", "%s", advice);

@@ -65,6 +65,7 @@ enum event_flag {
     EVENT_MEASURED_ADDRESSES = 1 << 13,
     EVENT_FAULT_ADDRESSES = 1 << 14,
     EVENT_ANY_ADDRESSES = 7 << 12,
+    EVENT_ONLY_STORES = 1 << 15, /* each of its measured accesses is a store */
 };
 
 struct event_info {

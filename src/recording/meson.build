@@ -4,6 +4,7 @@ sources = files(
   'chunk_read.c',
   'chunk_write.c',
   'code.c',
+  'data_source.c',
   'data_labels.c',
   'embedded.c',
   'fields.c',

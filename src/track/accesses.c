@@ -1,6 +1,7 @@
 #include "track/accesses.h"
 
 #include "base/clock.h"
+#include "recording/data_source.h"
 #include "track/data_space.h"
 #include "track/pidless.h"
 #include "unwind/unwind.h"
@@ -122,16 +123,17 @@ static bool estimate(struct access_finder *finder, const struct moment *moment,
 }
 
 static bool measure(struct access_finder *finder, const struct moment *moment,
-                    const struct perf_sample *sample, struct found_access *found) {
-    union perf_mem_data_src source = {.val = sample->data_source};
+                    const struct perf_sample *sample, uint64_t event_flags,
+                    struct found_access *found) {
+    static const uint8_t flags_of[] = {
+        [OPERATION_LOAD] = ACCESS_READS, [OPERATION_STORE] = ACCESS_WRITES};
     struct access *access = &found->access;
     *access = (struct access){
         .address = sample->address,
         .source = sample->data_source,
         .latency = sample->latency,
         .basis = sample->address ? ACCESS_EXACT : ACCESS_UNCLEAR,
-        .flags = (source.mem_op & PERF_MEM_OP_LOAD ? ACCESS_READS : 0) |
-                 (source.mem_op & PERF_MEM_OP_STORE ? ACCESS_WRITES : 0),
+        .flags = flags_of[data_source_operation(sample->data_source, event_flags)],
     };
     if (!access->flags || !set_code(moment, sample->ip, access))
         return false;
@@ -155,7 +157,7 @@ bool access_of_sample(struct access_finder *finder, const struct perf_sample *sa
     struct moment moment = moment_of(finder, sample);
     *found = (struct found_access){0};
     if (event_flags & EVENT_MEASURED_ADDRESSES)
-        return measure(finder, &moment, sample, found);
+        return measure(finder, &moment, sample, event_flags, found);
     if (!is_fault)
         return estimate(finder, &moment, sample, found);
     /* A fault within a system call belongs to the code that made the call. */

@@ -1,7 +1,7 @@
 /* data_source_helper PERF_DATA: prints the memory access of each sample, as Scorch decodes it.
  * It assumes that all the file's events sample the same fields. */
-#include "analysis/data_source.h"
 #include "base/file.h"
+#include "recording/data_source.h"
 #include "track/perf_record.h"
 
 #include <inttypes.h>

@@ -53,15 +53,15 @@ def test_objects_have_their_fields_lines_and_advice(page, record, build):
 def test_measured_accesses_are_no_estimate(page, tmp_path):
     page.view(export_page(made_up("accesses", tmp_path).path), "view=memory")
     assert "estimated" not in page.text(".notes")
-    assert [(row["Share"], row["Object"]) for row in table(page, "Objects")] == [
-        ("75.0%", "/far"),
-        ("25.0%", "/<b>near"),
+    assert [(row["Share"], row["Of stores"], row["Object"]) for row in table(page, "Objects")] == [
+        ("100.0%", "0.0%", "/far"),
+        ("0.0%", "100.0%", "/<b>near"),
     ]
     assert "300 cycles on average" in page.text(".details")
-    page.press("ArrowDown")
-    assert page.state()["object"] == "1"
     levels = {row["Found"]: row["Share"] for row in table(page, "Levels")}
-    assert levels["L3"] == levels["contended"] == "100.0%" and levels["remote node"] == "0.0%"
+    assert levels["RAM"] == levels["remote node"] == "100.0%" and levels["contended"] == "0.0%"
+    page.press("ArrowDown")
+    assert page.state()["object"] == "1" and "Where the data was found" not in page.text(".details")
 
 
 def test_the_cache_line_shows_which_bytes_each_thread_writes(page, tmp_path):

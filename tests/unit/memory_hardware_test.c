@@ -38,7 +38,8 @@ static void each_kind_of_core_has_its_own_event_and_leader(void **state) {
     assert_int_equal(event_leader_on_cpu(events.items, 1), 0x8203);
     assert_int_equal(event_leader_on_cpu(events.items, 5), 0);
     assert_int_equal(event_leader_on_cpu(&events.items[1], 1), 0);
-    assert_false(events.items->flags & EVENT_SOME_CORES);
+    assert_false(events.items->flags & (EVENT_SOME_CORES | EVENT_ONLY_STORES));
+    assert_true(events.items[1].flags & EVENT_ONLY_STORES);
 }
 
 static void ibs_excludes_nothing(void **state) {
@@ -96,6 +97,12 @@ static void sources_decode(void **state) {
         {HIT(REM_RAM1), {LEVEL_RAM, .is_remote = true}},
         {NUMBERED(0xb) | REMOTE_NODE | UINT64_C(1) << 43,
          {LEVEL_OTHER_CACHE}}, /* within the node */
+        /* From AMD's driver, older and newer: Zen 3's own L3, and Zen 4's near and far caches. */
+        {HIT(L3) | HIT(REM_CCE1), {LEVEL_L3}},
+        {HIT(L3) | HIT(REM_CCE1) | NUMBERED(0xb) | UINT64_C(1) << 43, {LEVEL_L3}},
+        {HIT(REM_CCE1), {LEVEL_OTHER_CACHE}},
+        {HIT(REM_CCE2), {LEVEL_OTHER_CACHE, .is_remote = true}},
+        {HIT(REM_CCE1) | NUMBERED(0x3) | REMOTE_NODE, {LEVEL_L3, .is_remote = true}}, /* Intel's */
         {HIT(L3) | SOURCE(SNOOP, HITM), {LEVEL_L3, .is_contended = true}},
         {SOURCE(LVL, MISS) | SOURCE(LVL, L1) | NUMBERED(1), {LEVEL_BEYOND_L1}},
         {HIT(L1) | SOURCE(TLB, MISS) | SOURCE(TLB, L2), {LEVEL_L1, .missed_tlb = true}},
@@ -191,13 +198,9 @@ static void measured_samples_reach_the_views(void **state) {
     assert_ok(memory_rows(&report, stream, NULL));
     fclose(stream);
     static const char *const expected[] = {
-        "RAM 100.0%",
-        "300 cycles",
-        "another NUMA node",
-        "contended 100.0%",
-        "False sharing in /near",
-        "20 contended",
-        "/far,hardware,file,4096,20,0.75,",
+        "RAM 100.0%",        "300 cycles",
+        "another NUMA node", "False sharing in /near",
+        "20 contended",      "/far,hardware,file,4096,20,1,",
     };
     for (size_t i = 0; i < ARRAY_LEN(expected); i++)
         if (!strstr(text, expected[i]))

@@ -36,6 +36,9 @@ export interface DataObject extends Use, Pattern {
   advice: string | null;
   /** These are there only if the processor measured them. */
   levels?: Record<string, number>;
+  load_samples: number;
+  store_samples: number;
+  store_share: number;
   mean_latency_cycles: number | null;
   remote_samples: number;
   tlb_miss_samples: number;
@@ -46,7 +49,7 @@ export type Fault = Place & Placed & { object: string | null; samples: number; f
 
 export interface Memory extends Report<DataObject> {
   method: "hardware" | "estimated";
-  share_of: "page-faults" | "latency" | "cpu-time";
+  share_of: "page-faults" | "latency" | "stores" | "cpu-time";
   located_share: number;
   unknown_share: number;
   own_samples: number;
@@ -57,7 +60,7 @@ export interface Memory extends Report<DataObject> {
 
 /** A fault has a place and an object; a located access has all but the object. */
 interface MemoryTerm extends Term, Pattern {
-  is: "total" | "located" | "unknown" | "own" | "fault" | "latency";
+  is: "total" | "located" | "unknown" | "own" | "fault" | "latency" | "store" | "any-store";
   place: Place;
   object: string | null;
   field?: Field;
@@ -90,7 +93,7 @@ function patternOf(accesses: Parts): Pattern {
   return { pattern: term.pattern, stride: term.stride };
 }
 
-function narrowObject(row: DataObject, parts: Parts, total: Amount): DataObject {
+function narrowObject(row: DataObject, parts: Parts, total: Amount, allStores: Amount): DataObject {
   const accesses = only("located", parts);
   const all = sumOf(accesses);
   const use = ({ samples, weight }: Amount, of = all): Use => ({
@@ -99,6 +102,7 @@ function narrowObject(row: DataObject, parts: Parts, total: Amount): DataObject 
   });
   const count = (test: (term: MemoryTerm) => boolean): number => sumOf(accesses, test).samples;
   const latency = sumOf(only("latency", parts));
+  const stores = sumOf(only("store", parts));
   const pattern = patternOf(accesses);
   const levels = Object.keys(row.levels ?? {});
   return {
@@ -124,6 +128,9 @@ function narrowObject(row: DataObject, parts: Parts, total: Amount): DataObject 
     levels:
       row.levels &&
       Object.fromEntries(levels.map((name) => [name, count(({ level }) => level === name)])),
+    load_samples: all.samples - stores.samples,
+    store_samples: stores.samples,
+    store_share: use(stores, allStores).share,
     mean_latency_cycles: latency.samples ? latency.weight / latency.samples : null,
     remote_samples: count(({ remote }) => remote),
     tlb_miss_samples: count(({ tlb_miss }) => tlb_miss),
@@ -137,6 +144,7 @@ function faultKey(fault: Fault): string {
 
 export const memoryAnalysis = analysis<Memory, MemoryTerm>("memory", (whole, parts) => {
   const total = sumOf(only("total", parts));
+  const allStores = sumOf(only("any-store", parts));
   const shareOf = (role: MemoryTerm["is"]): number =>
     sumOf(only(role, parts)).weight / total.weight || 0;
   const places = new Map(whole.page_faults.map((fault, place) => [faultKey(fault), place]));
@@ -148,7 +156,7 @@ export const memoryAnalysis = analysis<Memory, MemoryTerm>("memory", (whole, par
   return {
     ...whole,
     rows: rowsWith(whole.rows, parts)
-      .map(([row, own]) => narrowObject(row, own, total))
+      .map(([row, own]) => narrowObject(row, own, total, allStores))
       .filter(({ samples }) => samples)
       .sort((a, b) => b.share - a.share || b.samples - a.samples),
     total_samples: total.samples,

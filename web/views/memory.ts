@@ -35,7 +35,12 @@ const FINDING_SAMPLES = 20;
 const DETAIL_ROWS = 50;
 const LISTS = { "": "Objects", faults: "Page faults" };
 
-const MEASURES = { "page-faults": "page faults", latency: "the latency", "cpu-time": "CPU time" };
+const MEASURES = {
+  "page-faults": "page faults",
+  latency: "the latency of loads",
+  stores: "the number of stores",
+  "cpu-time": "CPU time",
+};
 
 function isEstimate({ method, share_of }: Memory): boolean {
   return method === "estimated" || share_of === "page-faults";
@@ -49,7 +54,8 @@ function method(memory: Memory): Child {
   const [located, unknown] = [memory.located_share, memory.unknown_share].map(shareText);
   const sentences = {
     "page-faults": "Shares are of page faults, from a sample of them.",
-    latency: `The processor sampled loads and stores. Shares are of their latency; for ${unknown} of it the object is not known.`,
+    latency: `The processor sampled loads and stores. Shares are of the latency of the loads; for ${unknown} of it the object is not known.`,
+    stores: `The processor sampled stores and no loads. Shares are of their number; for ${unknown} of them the object is not known.`,
     "cpu-time": `Without hardware support, no cache level or miss is known. Shares are of CPU time: ${located} of it is on accesses to known objects, and for ${unknown} Scorch cannot tell.`,
   };
   return [
@@ -73,13 +79,15 @@ function sources(row: DataObject): Child {
     ["contended", row.contended_samples],
   ] as const;
   const latency = row.mean_latency_cycles;
+  const all = Object.values(row.levels ?? {}).reduce((sum, samples) => sum + samples, 0);
+  if (!all) return null;
   return [
     h("h3", "", "Where the data was found"),
     latency !== null && h("p", "", `${countText(Math.floor(latency))} cycles on average`),
     smallTable(
       "Levels",
       ["#Share", "#Samples", "Found"],
-      counts.map(([name, samples]) => [shareText(samples / row.samples), countText(samples), name]),
+      counts.map(([name, samples]) => [shareText(samples / all), countText(samples), name]),
     ),
   ];
 }
@@ -173,6 +181,9 @@ function createPane(app: App): Pane {
       [
         shareColumn("Share", (row) => row.share),
         numberColumn("Samples", (row) => row.samples),
+        ...(memory.share_of === "latency"
+          ? [shareColumn<DataObject>("Of stores", (row) => row.store_share)]
+          : []),
         numberColumn("Size", (row) => row.size || null, bytesText),
         textColumn("Pattern", patternText, 116),
         textColumn("Object", (row) => row.object),

@@ -130,7 +130,10 @@ static void print_objects(const struct selection *selection, const struct grid_s
     AUTO(grid_free) struct grid grid = {*style};
     grid_key_column(&grid, "Memory Object");
     grid_column(&grid, FIGURE_COUNT, "Samples");
-    grid_column(&grid, FIGURE_PERCENT, "%% of %s(%%)", memory.is_measured ? "Latency" : "CPU Time");
+    grid_column(&grid, FIGURE_PERCENT, "%% of %s(%%)",
+                memory.ranks_stores  ? "Stores"
+                : memory.is_measured ? "Latency"
+                                     : "CPU Time");
     for (size_t i = 0; i < TOP_ROWS && i < memory.rows.len; i++) {
         const struct object_use *use = &memory.rows.items[i];
         grid_text(&grid, use->object->name);

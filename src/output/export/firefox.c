@@ -2,11 +2,13 @@
  */
 #include "output/export/facts.h"
 
+#include "analysis/cpu_time.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "output/export/firefox_tables.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum {
     PROCESSED_VERSION = 55,
@@ -20,11 +22,17 @@ struct weighing {
     double divisor; /* of the weights; 0 if each sample is simply one */
 };
 
+/* A sample's CPU time is the sum of these two. Both are 0 if it is not known. */
+struct cpu_scale {
+    double ns_per_weight, ns_per_sample;
+};
+
 struct firefox {
     const struct export *export;
     const struct profile *profile;
     struct json json;
     struct weighing weighing;
+    struct cpu_scale cpu;
     struct numbering libraries;
     struct map pid_uses, tid_uses;
     uint64_t *pid_repeats; /* by process: the how-manyth of its pid it is, or 0 until it is met */
@@ -119,19 +127,65 @@ static double interval_ms(const struct selection *selection) {
     return event->frequency ? 1000 / (double)event->frequency : 1;
 }
 
-/* Without each sample's CPU time, the profiler draws a thread as busy between its samples. */
-static const char *cpu_unit(const struct selection *selection) {
-    const struct event_info *event = selection_event(selection);
-    if (!(event->flags & EVENT_CPU_TIME) || event_is_summed(event))
-        return NULL;
-    return event->unit == UNIT_NANOSECONDS ? "ns" : "variable CPU cycles";
+static bool all_measured_cpu_time(const struct profile *profile) {
+    vec_for_each (input, &profile->inputs)
+        if (!input->recording->usage.cpu_ns)
+            return false;
+    return true;
 }
 
-static void put_units(struct json *json, const char *cpu) {
+/* Without each sample's CPU time, the profiler draws a thread as busy between its samples. It would
+ * take cycles too, but then calls the largest value 100%, so that one outlier flattens the graph.
+ */
+static struct cpu_scale choose_cpu_scale(const struct export *export, caveat_vec *notes) {
+    const struct selection *selection = export->selection;
+    const struct event_info *event = selection_event(selection);
+    if (!(event->flags & EVENT_CPU_TIME) || event_is_summed(event))
+        return (struct cpu_scale){0};
+    if (event->unit == UNIT_NANOSECONDS)
+        return (struct cpu_scale){.ns_per_weight = 1};
+    uint64_t sampled_ns = cpu_time_account(selection->profile, selection->event).sampled_ns;
+    if (sampled_ns && selection->all.weight && all_measured_cpu_time(selection->profile))
+        return (struct cpu_scale){.ns_per_weight =
+                                      (double)sampled_ns / (double)selection->all.weight};
+    if (!event->frequency) {
+        export_remark(export, notes, "no-cpu-graph", NULL,
+                      "%s cannot be turned into time here, so threads are drawn as busy between "
+                      "their samples",
+                      event->name);
+        return (struct cpu_scale){0};
+    }
+    export_remark(export, notes, "cpu-graph-estimated", NULL,
+                  "CPU time was not measured, so the graph of CPU use is estimated from the rate "
+                  "of sampling");
+    return (struct cpu_scale){.ns_per_sample = (double)SECOND / (double)event->frequency};
+}
+
+static bool has_cpu_graph(const struct firefox *firefox) {
+    return firefox->cpu.ns_per_weight > 0 || firefox->cpu.ns_per_sample > 0;
+}
+
+/* Of the lane's sample at `index`. What is derived from cycles cannot exceed the time that passed.
+ */
+static uint64_t cpu_delta(const struct firefox *firefox, const struct lane *lane, size_t index) {
+    const struct profile *profile = firefox->profile;
+    size_t sample = lane->samples.items[index];
+    uint64_t weight = profile_sample_weight(profile, sample);
+    const struct event_info *event = selection_event(firefox->export->selection);
+    if (event->unit == UNIT_NANOSECONDS)
+        return weight;
+    double ns = (double)weight * firefox->cpu.ns_per_weight + firefox->cpu.ns_per_sample;
+    if (index && !(event->flags & EVENT_NO_TIMES))
+        ns = fmin(ns, (double)(profile->samples.time[sample] -
+                               profile->samples.time[lane->samples.items[index - 1]]));
+    return (uint64_t)fmin(ns, (double)INT64_MAX);
+}
+
+static void put_units(struct json *json) {
     json_object(json, "sampleUnits");
     json_string(json, "time", "ms");
     json_string(json, "eventDelay", "ms");
-    json_string(json, "threadCPUDelta", cpu);
+    json_string(json, "threadCPUDelta", "ns");
     json_end_object(json);
 }
 
@@ -163,8 +217,8 @@ static void put_meta(struct firefox *firefox, const caveat_vec *notes) {
     json_bool(json, "usesOnlyOneStackType", true);
     json_bool(json, "sourceCodeIsNotOnSearchfox", true);
     put_empty_array(json, "markerSchema");
-    if (cpu_unit(firefox->export->selection))
-        put_units(json, cpu_unit(firefox->export->selection));
+    if (has_cpu_graph(firefox))
+        put_units(json);
     put_categories(json);
     put_notes(json, notes);
     json_end_object(json);
@@ -194,10 +248,10 @@ static void put_samples(struct firefox *firefox, const struct lane *lane,
     } else {
         json_null(json, "weight");
     }
-    if (cpu_unit(firefox->export->selection)) {
+    if (has_cpu_graph(firefox)) {
         json_array(json, "threadCPUDelta");
-        vec_for_each (sample, &lane->samples)
-            json_uint(json, NULL, profile_sample_weight(profile, *sample));
+        for (size_t i = 0; i < lane->samples.len; i++)
+            json_uint(json, NULL, cpu_delta(firefox, lane, i));
         json_end_array(json);
     }
     json_end_object(json);
@@ -277,6 +331,7 @@ struct error *export_firefox(const struct export *export) {
         .weighing = choose_weighing(export, &notes),
         .pid_repeats = memory_new(profile->processes.len + 1, sizeof *firefox.pid_repeats),
     };
+    firefox.cpu = choose_cpu_scale(export, &notes);
     struct json *json = &firefox.json;
     json_object(json, NULL);
     put_meta(&firefox, &notes);

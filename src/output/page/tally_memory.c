@@ -33,6 +33,8 @@ static void json_access(struct json *json, const struct memory_role *role, bool 
         json_uint(json, "size", role->field->size);
         json_end_object(json);
     }
+    if (!source)
+        return;
     json_string(json, "level", memory_level_names[source->level]);
     json_bool(json, "remote", source->is_remote);
     json_bool(json, "tlb_miss", source->missed_tlb);
@@ -48,19 +50,32 @@ static void add_latency(struct tally *tally, const struct memory_role *role, uin
     json_end_object(&tally->json);
 }
 
+static void add_store(struct tally *tally, const struct memory_role *role, uint32_t row) {
+    if (!TALLY_ADD(tally, role->sample, role->store, role->kind, row))
+        return;
+    json_object(&tally->json, NULL);
+    json_string(&tally->json, "is", role->access ? "store" : "any-store");
+    if (role->access)
+        json_uint(&tally->json, "row", row);
+    json_end_object(&tally->json);
+}
+
 static void add_role(void *context, const struct memory_role *role) {
     static const char *const names[ROLE_KINDS] = {"total", "located", "unknown", "own", "fault"};
     struct memory_tally *both = context;
     const struct access *access = role->access;
     uint32_t row = object_number(&both->memory, role->object);
     bool writes = access && access->flags & ACCESS_WRITES;
+    bool has_source = !role->store.samples || both->memory.ranks_stores;
     struct data_source source = data_source_decode(access ? access->source : 0);
-    if (access && access->latency)
+    if (role->store.samples)
+        add_store(&both->tally, role, row);
+    if (access && access->latency && has_source)
         add_latency(&both->tally, role, row);
     if (!TALLY_ADD(&both->tally, role->sample, role->amount, role->kind, row, role->place, writes,
                    role->field ? (uintptr_t)role->field->name : 0, role->pattern.kind,
                    (uint64_t)role->pattern.stride, source.level, source.is_remote,
-                   source.missed_tlb, source.is_contended))
+                   source.missed_tlb, source.is_contended, has_source))
         return;
     struct json *json = &both->tally.json;
     json_object(json, NULL);
@@ -72,7 +87,7 @@ static void add_role(void *context, const struct memory_role *role) {
         json_place_object(json, both->memory.data.profile, role->place);
     }
     if (access)
-        json_access(json, role, writes, &source);
+        json_access(json, role, writes, has_source ? &source : NULL);
     json_end_object(json);
 }
 

@@ -28,3 +28,13 @@ struct data_source {
 };
 
 struct data_source data_source_decode(uint64_t bits);
+
+enum operation {
+    OPERATION_OTHER, /* IBS also samples operations that touch no memory */
+    OPERATION_LOAD,
+    OPERATION_STORE,
+};
+
+/* What the processor sampled. The instruction may do more, as `add [rax], 1` does. `event_flags`
+ * are those of the sample's event. */
+enum operation data_source_operation(uint64_t bits, uint64_t event_flags);

@@ -1,6 +1,7 @@
-#include "analysis/data_source.h"
+#include "recording/data_source.h"
 
 #include "base/memory.h"
+#include "recording/facts.h"
 
 #include <linux/perf_event.h>
 
@@ -29,6 +30,9 @@ static const enum memory_level by_number[16] = {
 
 #define REMOTE_RAM (PERF_MEM_LVL_REM_RAM1 | PERF_MEM_LVL_REM_RAM2)
 #define REMOTE_CACHE (PERF_MEM_LVL_REM_CCE1 | PERF_MEM_LVL_REM_CCE2)
+/* Without REM_CCE1, which AMD's driver gives for caches of the same node. Where Intel's means
+ * another node by it, it also sets the bit at REMOTE_AT. */
+#define OTHER_NODE (REMOTE_RAM | PERF_MEM_LVL_REM_CCE2)
 
 static const struct {
     unsigned flags;
@@ -45,6 +49,9 @@ static const struct {
 
 static enum memory_level level_of(union perf_mem_data_src source) {
     enum memory_level level = by_number[source.val >> LEVEL_NUMBER_AT & 0xf];
+    /* Up to Zen 3, a hit in the core's own L3 has that flag and the number of "any cache". */
+    if (level == LEVEL_OTHER_CACHE && source.mem_lvl & PERF_MEM_LVL_L3)
+        level = LEVEL_L3;
     for (size_t i = 0; !level && i < ARRAY_LEN(by_flag); i++)
         level = source.mem_lvl & by_flag[i].flags ? by_flag[i].level : level;
     /* With a miss, the level is one where the data was not. */
@@ -58,9 +65,18 @@ struct data_source data_source_decode(uint64_t bits) {
     uint64_t hops = bits >> HOPS_AT & 7;
     return (struct data_source){
         .level = level_of(source),
-        .is_remote = hops != HOPS_WITHIN_NODE &&
-                     (bits >> REMOTE_AT & 1 || source.mem_lvl & (REMOTE_RAM | REMOTE_CACHE)),
+        .is_remote =
+            hops != HOPS_WITHIN_NODE && (bits >> REMOTE_AT & 1 || source.mem_lvl & OTHER_NODE),
         .missed_tlb = source.mem_dtlb & PERF_MEM_TLB_MISS && !(source.mem_dtlb & PERF_MEM_TLB_HIT),
         .is_contended = source.mem_snoop & PERF_MEM_SNOOP_HITM || bits >> PEER_AT & 1,
     };
+}
+
+enum operation data_source_operation(uint64_t bits, uint64_t event_flags) {
+    union perf_mem_data_src source = {.val = bits};
+    /* On Intel's efficiency cores, the kernel long marked the samples of stores as loads. */
+    return event_flags & EVENT_ONLY_STORES     ? OPERATION_STORE
+           : source.mem_op & PERF_MEM_OP_LOAD  ? OPERATION_LOAD
+           : source.mem_op & PERF_MEM_OP_STORE ? OPERATION_STORE
+                                               : OPERATION_OTHER;
 }
