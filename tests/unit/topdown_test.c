@@ -40,6 +40,12 @@ static void intel_gets_its_generations_events(void **state) {
     assert_plan(&catalog, INTEL(0x8f, true),
                 "goldencove.slots=1a4 goldencove.retired=2c2 goldencove.front-end=19c "
                 "goldencove.back-end=2a4 goldencove.dropped=10ad");
+    static const unsigned like_lion_cove[][2] = {{6, 0xcc}, {6, 0xd5}, {6, 0xe5}, {18, 1}, {18, 3}};
+    for (size_t i = 0; i < ARRAY_LEN(like_lion_cove); i++)
+        assert_plan(&catalog,
+                    &(struct processor){"GenuineIntel", like_lion_cove[i][0], like_lion_cove[i][1]},
+                    "lioncove.slots=1a4 lioncove.retired=2c2 lioncove.front-end=19c "
+                    "lioncove.back-end=2a4");
     assert_plan(&catalog, INTEL(0x4f, true),
                 "branches=4 branch-misses=5 cache-references=2 cache-misses=3");
 }
