@@ -47,6 +47,20 @@ def test_collect_ends_with_a_summary(collected):
     assert vtune(folder, "-R", "summary").stdout == result.stdout
 
 
+def test_the_knobs_of_public_scripts_give_a_profile(tmp_path, build, may_profile) -> None:
+    knobs = [
+        *("collect-memory-bandwidth=true", "analyze-openmp=true", "enable-user-tasks=false"),
+        *("collection-detail=stack-call-and-tripcount", "event-mode=user", "sampling-mode=sw"),
+    ]
+    words = [word for knob in knobs for word in ("-knob", knob)]
+    result = vtune(tmp_path, "-collect", "hotspots", *words, build("three_parts.c"), 60, 1, 1)
+    for lack in ("memory bandwidth", "OpenMP regions", "no counts of calls"):
+        assert lack in result.stderr
+    assert "enable-user-tasks" not in result.stderr
+    report = recording_in(tmp_path / "r000hs").report("--view", "flat")
+    assert report["rows"][0]["name"] == "first" and "cpu-clock:u" in str(report["event"])
+
+
 def test_hotspots_equal_scorchs_own_report(collected):
     folder, _ = collected
     own = recording_in(folder / "r000hs").rows()
@@ -194,6 +208,8 @@ def test_no_name_becomes_a_formula(tmp_path, build, may_profile):
         ("-collect hotspots -re 1 true", "-re is ambiguous", "-resume-after"),
         ("-collect hotspots -limit 5 true", "-limit", "-help"),
         ("-collect hotspots -knob sampling-interval=0 true", "sampling-interval", "-help"),
+        ("-collect hotspots -knob event-mode=both true", "all, user or os", "-help"),
+        ("-collect threading -knob event-mode=os true", "event-mode=os", "hotspots"),
         ("-collect hotspots", "nothing to collect", "-target-pid"),
         ("-collect", "needs a value", "-help"),
         ("", "give one of", "-help"),

@@ -2,6 +2,7 @@
 #include "base/arena.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "collect/events.h"
 #include "collect/job.h"
 #include "collect/steering.h"
 #include "compat/vtune/actions.h"
@@ -79,10 +80,78 @@ static struct error *find_type(const char *name, const struct analysis_type **ty
 
 /* They tune what Scorch always does, or does in one way only. */
 static const char *const pointless_knobs[] = {
-    "enable-stack-collection", "stack-size",          "stack-type",
-    "sampling-and-waits",      "analyze-mem-objects", "mem-object-size-min-thres",
-    "dram-bandwidth-limits",   "pmu-collection-mode", "enable-characterization-insights",
+    "enable-stack-collection",
+    "stack-size",
+    "stack-type",
+    "sampling-and-waits",
+    "analyze-mem-objects",
+    "mem-object-size-min-thres",
+    "dram-bandwidth-limits",
+    "pmu-collection-mode",
+    "enable-characterization-insights",
+    "dram-bandwidth-limit",
+    "collect-frontend-bound",
+    "collect-bad-speculation",
+    "collect-memory-bound",
+    "collect-core-bound",
+    "collect-retiring",
 };
+
+/* Each asks for figures beside the profile, which is the same without them. */
+static const struct {
+    const char *name, *figures;
+} extra_knobs[] = {
+    {"collect-memory-bandwidth", "memory bandwidth"},
+    {"analyze-openmp", "OpenMP regions"},
+    {"enable-user-tasks", "the tasks of the ITT API"},
+    {"enable-user-sync", "the synchronisation objects of the ITT API"},
+    {"collect-affinity", "the affinity of threads"},
+    {"enable-gpu-usage", "GPUs"},
+    {"enable-gpu-runtimes", "GPUs"},
+};
+
+/* What the knobs say of the event, which can be named only when all are known. */
+struct event_choice {
+    bool wants_cycles, wants_timer;
+    const char *modifier; /* "", ":u" or ":k" */
+};
+
+static struct error *set_event_mode(const struct analysis_type *type, const char *knob,
+                                    const char *value, struct event_choice *event) {
+    const char *modifier = strcmp(value, "all") == 0    ? ""
+                           : strcmp(value, "user") == 0 ? ":u"
+                           : strcmp(value, "os") == 0   ? ":k"
+                                                        : NULL;
+    if (!modifier)
+        return error_new("event-mode takes all, user or os, not '%s'", value);
+    if (*modifier && strcmp(type->analysis, "hotspots") != 0)
+        return vtune_refusal("knob", knob, "event-mode=all, or -collect hotspots");
+    event->modifier = modifier;
+    return NULL;
+}
+
+static void add_event(struct vtune_call *call, const struct analysis_type *type,
+                      struct event_choice event, struct line *line) {
+    if (strcmp(type->analysis, "hotspots") != 0)
+        return;
+    if (event.wants_cycles) {
+        const char *system = call->settings.target_system;
+        struct error *err =
+            system && text_starts_with(system, SSH_PREFIX)
+                ? error_new("for cycles over ssh, run `scorch record --ssh HOST -e cycles`")
+                : events_probe_cycles();
+        if (err)
+            console_say(&call->console, "-knob sampling-mode=hw samples the timer: %s",
+                        err->message);
+        event.wants_cycles = !err;
+        error_free(err);
+    }
+    if (!event.wants_cycles && !event.wants_timer && !*event.modifier)
+        return;
+    AUTO_FREE char *name =
+        string_format("%s%s", event.wants_cycles ? "cycles" : "cpu-clock", event.modifier);
+    add_option(line, "event", name);
+}
 
 static struct error *add_interval(struct line *line, const char *value) {
     char *end;
@@ -95,15 +164,31 @@ static struct error *add_interval(struct line *line, const char *value) {
 }
 
 static struct error *add_knob(struct vtune_call *call, const struct analysis_type *type,
-                              const char *knob, struct line *line) {
+                              const char *knob, struct event_choice *event, struct line *line) {
     size_t length = strcspn(knob, "=");
     AUTO_FREE char *name = string_copy_n(knob, length);
+    const char *value = knob + length + (knob[length] != 0);
     if (strcmp(name, "sampling-interval") == 0)
-        return add_interval(line, knob + length + (knob[length] != 0));
-    if (strcmp(knob, "sampling-mode=hw") == 0)
-        return NULL; /* cycles are the default, and the summary says if there are none */
-    if (strcmp(knob, "sampling-mode=sw") == 0) {
-        add_option(line, "event", strcmp(type->analysis, "hotspots") == 0 ? "cpu-clock" : NULL);
+        return add_interval(line, value);
+    if (strcmp(name, "event-mode") == 0)
+        return set_event_mode(type, knob, value, event);
+    if (strcmp(knob, "sampling-mode=hw") == 0 || strcmp(knob, "sampling-mode=sw") == 0) {
+        event->wants_cycles = strcmp(value, "hw") == 0;
+        event->wants_timer = !event->wants_cycles;
+        return NULL;
+    }
+    if (strcmp(name, "collection-detail") == 0) {
+        if (strstr(value, "count"))
+            console_say(&call->console, "-knob %s gives stacks, but no counts of calls or trips",
+                        knob);
+        return NULL;
+    }
+    for (size_t i = 0; i < ARRAY_LEN(extra_knobs); i++) {
+        if (strcmp(name, extra_knobs[i].name) != 0)
+            continue;
+        if (strcmp(value, "false") != 0)
+            console_say(&call->console, "-knob %s has no effect: Scorch does not measure %s", name,
+                        extra_knobs[i].figures);
         return NULL;
     }
     for (size_t i = 0; i < ARRAY_LEN(pointless_knobs); i++) {
@@ -199,8 +284,10 @@ struct error *vtune_collect(struct vtune_call *call) {
     vec_push(&line.words, "--quiet");
     add_option(&line, "analysis", type->analysis);
     add_search_dirs(&line, &call->settings);
+    struct event_choice event = {.modifier = ""};
     vec_for_each (knob, &call->settings.knobs)
-        err = err ? err : add_knob(call, type, *knob, &line);
+        err = err ? err : add_knob(call, type, *knob, &event, &line);
+    add_event(call, type, event, &line);
     AUTO(result_free) struct result result = {0};
     err = err ? err : add_target(call, &line);
     err = err ? err : result_create(&call->settings, type->abbreviation, &result);
