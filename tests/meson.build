@@ -3,6 +3,7 @@ unit_tests = [
   'bare_name',
   'caveats',
   'cgroup',
+  'command_line',
   'containers',
   'cursor',
   'demangle',
@@ -36,6 +37,7 @@ unit_tests = [
 fuzz_targets = [
   'accesses',
   'cgroup',
+  'command_line',
   'embedded',
   'event_names',
   'folded',

@@ -4,7 +4,7 @@
 #include "cli/formats.h"
 #include "cli/load.h"
 #include "cli/output_file.h"
-#include "cli/source_options.h"
+#include "cli/privacy_options.h"
 #include "output/page/page.h"
 
 enum {
@@ -19,7 +19,7 @@ struct settings {
     unsigned format;
     uint64_t top;
     const char *output;
-    bool sources;
+    struct export_privacy privacy;
     struct filter filter;
 };
 
@@ -47,7 +47,7 @@ static size_t rows_to_show(const struct settings *settings, const struct diff *d
 static struct error *write_page(struct invocation *call, const struct diff *diff, FILE *stream) {
     const struct settings *settings = call->settings;
     struct page_options options = {diff->selections[NEW], diff->selections[OLD], diff,
-                                   .sources = settings->sources};
+                                   .sources = settings->privacy.sources};
     bool has_sources = false;
     struct error *err = page_write(&options, stream, &has_sources);
     if (!err && has_sources)
@@ -107,6 +107,8 @@ static struct error *load_run(struct invocation *call, enum diff_side side,
                             ? load_profile(&call->console, &call->words[side], 1, profile)
                             : load_profile_summed(&call->console, &call->words[side], 1,
                                                   filter_detail(&settings->filter), profile);
+    if (!err)
+        export_privacy_apply(&settings->privacy, *profile);
     if (!err && (err = load_selection(*profile, &settings->filter, true, selection)))
         return error_wrap(err, "%s", call->words[side]);
     return err;
@@ -170,7 +172,7 @@ const struct command diff_command = {
     .groups =
         (const struct option_group[]){
             {"Options", options, 0},
-            {"What is passed on", page_source_options, offsetof(struct settings, sources)},
+            {PRIVACY_TITLE, export_privacy_options, offsetof(struct settings, privacy)},
             {"Filters", filter_options, offsetof(struct settings, filter)},
             {0},
         },

@@ -3,7 +3,7 @@
 #include "cli/filter_options.h"
 #include "cli/load.h"
 #include "cli/output_file.h"
-#include "cli/source_options.h"
+#include "cli/privacy_options.h"
 #include "output/export/events.h"
 #include "output/export/gzip.h"
 
@@ -15,7 +15,8 @@
 struct settings {
     unsigned format;
     const char *output;
-    bool weights, sources;
+    bool weights;
+    struct export_privacy privacy;
     struct filter filter;
 };
 
@@ -90,7 +91,7 @@ static struct error *write_export(struct invocation *call, const struct export_f
         .other_events = others,
         .weights = settings->weights,
         .remarks = &remarks,
-        .sources = settings->sources,
+        .sources = settings->privacy.sources,
     };
     err = write_format(format, export, wants_gzip(settings, format));
     if (!err)
@@ -116,6 +117,7 @@ static struct error *run(struct invocation *call) {
         err = load_selection(profile, &settings->filter, false, &selection);
     if (err)
         return err;
+    export_privacy_apply(&settings->privacy, profile);
     if (!selection.total.samples)
         return refuse_empty(&call->console, &selection, &settings->filter);
     return write_export(call, format, &selection);
@@ -138,7 +140,7 @@ const struct command export_command = {
     .groups =
         (const struct option_group[]){
             {"Options", options, 0},
-            {"What is passed on", page_source_options, offsetof(struct settings, sources)},
+            {PRIVACY_TITLE, export_privacy_options, offsetof(struct settings, privacy)},
             {"Filters", filter_options, offsetof(struct settings, filter)},
             {0},
         },

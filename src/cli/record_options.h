@@ -20,6 +20,8 @@ struct record_settings {
     "[OPTIONS] [--] COMMAND [ARG...]\n"                                                            \
     "[OPTIONS] -p PID[,PID...]\n"                                                                  \
     "[OPTIONS] -a | --cgroup PATH [[--] COMMAND [ARG...]]"
+#define NO_COMMAND_LINES_HELP                                                                      \
+    "keep only the programs' names; without it, arguments stay with their secrets masked"
 #define RECORD_DEFAULTS                                                                            \
     { .output = DEFAULT_RECORDING }
 

@@ -1,7 +1,7 @@
 #include "cli/closing_summary.h"
 #include "cli/commands.h"
+#include "cli/privacy_options.h"
 #include "cli/session_actions.h"
-#include "cli/source_options.h"
 #include "recording/remembered.h"
 
 #define AT(field) offsetof(struct session_settings, field)

@@ -1,6 +1,7 @@
 #include "collect/launch.h"
 
 #include "base/file.h"
+#include "recording/command_line.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -83,7 +84,9 @@ static struct error *exec_failure(const char *name, int cause) {
         err = error_hint(error_new("permission denied"), "chmod +x %s", name);
     else
         err = error_hint(error_new("%s", strerror(cause)), "run it without Scorch first");
-    return error_with_status(error_wrap(err, "cannot run %s", name),
+    /* A whole command line or an assignment gets here, if it was taken for a program. */
+    AUTO_FREE char *shown = command_line_mask(name);
+    return error_with_status(error_wrap(err, "cannot run %s", shown),
                              cause == ENOENT ? NOT_FOUND : CANNOT_RUN);
 }
 

@@ -6,6 +6,7 @@
 #include "collect/refusal.h"
 #include "collect/sysctl.h"
 #include "collect/system.h"
+#include "recording/command_line.h"
 #include "track/proc.h"
 
 #include <inttypes.h>
@@ -31,15 +32,25 @@ static void describe_cpus(const u32_vec *cpus, struct buffer *text) {
     }
 }
 
+static void describe_command(const struct plan *plan, struct buffer *text) {
+    AUTO(buffer_free) struct buffer line = {0};
+    for (char *const *word = plan->command; *word; word++) {
+        buffer_add_text(&line, line.len ? " " : "");
+        text_add_shell_word(&line, *word);
+    }
+    AUTO_FREE char *masked = command_line_mask(buffer_string(&line));
+    buffer_add_text(text, masked);
+}
+
 void describe_target(const struct plan *plan, struct buffer *text) {
     if (plan_is_per_cpu(plan)) {
         buffer_add_text(text, plan->cgroup ? plan->cgroup : "every process");
         describe_cpus(&plan->cpus, text);
-        buffer_add_text(text, plan->command ? ", during" : "");
+        buffer_add_text(text, plan->command ? TARGET_DURING : "");
     }
-    for (char *const *word = plan->command; word && *word; word++) {
+    if (plan->command) {
         buffer_add_text(text, text->len ? " " : "");
-        text_add_shell_word(text, *word);
+        describe_command(plan, text);
     }
     vec_for_each (pid, &plan->pids) {
         struct proc_status status;

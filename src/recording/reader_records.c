@@ -1,6 +1,7 @@
 /* The records of a chunk, by kind, and the memory that they claim. Tables have files of their own.
  */
 #include "base/file.h"
+#include "recording/command_line.h"
 #include "recording/fields.h"
 #include "recording/heap_events.h"
 #include "recording/reader.h"
@@ -95,7 +96,11 @@ struct span reader_keep(struct reader *reader, struct span bytes) {
 }
 
 void read_run(struct reader *reader, struct cursor *in) {
-    fields_decode(run_fields, in, &reader->recording->arena, &reader->recording->run);
+    struct recording *recording = reader->recording;
+    fields_decode(run_fields, in, &recording->arena, &recording->run);
+    /* Release 0.1.0 wrote command lines as they were. */
+    AUTO_FREE char *target = command_line_mask(recording->run.target);
+    recording->run.target = arena_string(&recording->arena, target);
 }
 
 static void read_event(struct reader *reader, struct cursor *in) {

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "recording/access.h"
 #include "recording/chunk.h"
+#include "recording/command_line.h"
 #include "recording/fields.h"
 #include "recording/names.h"
 #include "recording/raw_stack.h"
@@ -99,8 +100,11 @@ static void add_fact(struct writer *writer, enum record_kind kind, const struct 
 }
 
 void writer_run(struct writer *writer, const struct run_info *run) {
+    AUTO_FREE char *target = command_line_mask(run->target ? run->target : "");
+    struct run_info masked = *run;
+    masked.target = target;
     writer->run.len = 0;
-    fields_encode(run_fields, run, &writer->run);
+    fields_encode(run_fields, &masked, &writer->run);
     chunk_add_record(&writer->chunk, RECORD_RUN, buffer_span(&writer->run));
 }
 

@@ -87,7 +87,7 @@ def test_the_cache_line_shows_which_bytes_each_thread_writes(page, tmp_path):
 def test_heap_sites_lead_to_their_lines(page, record, build):
     run = record(build("allocates.cc"), options=["-A", "memory"])
     report = run.report("--view", "heap")
-    page.view(export_page(run.path), "view=heap", viewport=TALL)
+    page.view(export_page(run.path, "--sources"), "view=heap", viewport=TALL)
     assert f"in {report['total_blocks']:,} blocks" in page.text(".figures")
     text = text_of(run, "heap")
     rows = table(page, "Allocation sites")

@@ -1,5 +1,7 @@
-#include "cli/source_options.h"
+#include "cli/privacy_options.h"
 
+#include "cli/record_options.h"
+#include "recording/command_line.h"
 #include "recording/source.h"
 
 static struct error *option_clear(const struct command_option *option, const char *value,
@@ -8,11 +10,20 @@ static struct error *option_clear(const struct command_option *option, const cha
     return NULL;
 }
 
-const struct command_option page_source_options[] = {
-    {0, "sources", NULL, "put source text into an html page", option_flag},
-    {0, "no-sources", NULL, "leave it out (the default)", option_clear},
+#define AT(field) offsetof(struct export_privacy, field)
+
+const struct command_option export_privacy_options[] = {
+    {0, "sources", NULL, "put source text into an html page", option_flag, AT(sources)},
+    {0, "no-sources", NULL, "leave it out (the default)", option_clear, AT(sources)},
+    {0, "no-command-lines", NULL, NO_COMMAND_LINES_HELP, option_flag, AT(no_command_lines)},
     {0},
 };
+
+void export_privacy_apply(const struct export_privacy *privacy, struct profile *profile) {
+    vec_for_each (input, &profile->inputs)
+        if (privacy->no_command_lines)
+            command_line_drop_arguments(&input->recording->run, &input->recording->arena);
+}
 
 static struct error *option_keeping(const struct command_option *option, const char *value,
                                     void *field) {

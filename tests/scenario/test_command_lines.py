@@ -1,0 +1,97 @@
+"""No secret of a command line reaches a file or the terminal. The rules have a unit test."""
+
+from pathlib import Path
+
+import pytest
+from file_format import Fields, leb128, read_chunks, write_chunks
+from harness import BUILD, ROOT, Recording, scorch
+from oprofile_tools import op
+from perf_files import perf
+from searching import plain_bytes
+
+SECRET = "swordfish"
+FORMATS = ["html", "svg", "pprof", "callgrind", "firefox", "speedscope", "folded"]
+RUN = 1
+
+
+@pytest.fixture
+def command(build):
+    script = f"DB_URL=pg://ann:{SECRET}@db {build('hot_line.c')} own 30 # --token {SECRET}"
+    environment = ["/usr/bin/env", f"API_KEY={SECRET}"]
+    return [*environment, "sh", "-c", script, f"--password={SECRET}", "plain"]
+
+
+def assert_masked(text: str | bytes) -> None:
+    text = text if isinstance(text, str) else text.decode("latin-1")
+    assert SECRET not in text and "API_KEY=***" in text
+
+
+def exports(path: Path, *options: str) -> bytes:
+    found = b""
+    for format in FORMATS:
+        scorch("export", path, "--format", format, "-o", path.with_suffix(".out"), *options)
+        found += plain_bytes(path.with_suffix(".out"))
+    scorch("diff", path, path, "--format", "html", "-o", path.with_suffix(".out"), *options)
+    return found + plain_bytes(path.with_suffix(".out"))
+
+
+def test_record_and_all_that_is_made_of_it(record, command):
+    recording = record(*command)
+    assert recording.info()["target"].endswith("--token ***' --password=*** plain")
+    assert_masked(recording.result.stderr)
+    assert_masked(plain_bytes(recording.path))
+    assert_masked(exports(recording.path))
+    assert b"API_KEY" not in exports(recording.path, "--no-command-lines")
+
+
+def test_the_program_gets_its_arguments_as_they_were(record):
+    assert record("echo", "--token", SECRET).result.stdout == f"--token {SECRET}\n"
+
+
+def test_counting_and_failing_to_start(command, may_profile, tmp_path):
+    for options in ([], ["--format", "json"]):
+        result = scorch("stat", *options, "--", *command)
+        assert_masked(result.stdout + result.stderr)
+    assert_masked(scorch("record", *command[1:], status=127, cwd=tmp_path).stderr)
+
+
+def test_the_front_ends(command, may_profile, tmp_path):
+    op(tmp_path, "operf", *command)
+    vtune = BUILD / "compat" / "vtune"
+    assert_masked(scorch("-collect", "hotspots", *command, program=vtune, cwd=tmp_path).stdout)
+    assert len(list(tmp_path.rglob("*.scorch"))) == 2
+    for path in tmp_path.rglob("*"):
+        assert path.is_dir() or SECRET.encode() not in plain_bytes(path)
+
+
+def test_a_perf_data(command, may_profile, tmp_path):
+    path = tmp_path / "perf.data"
+    perf(tmp_path, "record", "-e", "cpu-clock", "-o", path, "--", *command)
+    assert SECRET.encode() in path.read_bytes()
+    assert_masked(Recording(path).info()["target"])
+    scorch("resolve", path, "-o", tmp_path / "copy.scorch")
+    assert_masked(plain_bytes(tmp_path / "copy.scorch"))
+    assert SECRET.encode() not in exports(path)
+
+
+@pytest.fixture
+def old(tmp_path):
+    """A recording of release 0.1.0, given a command line with a secret."""
+    def with_secret(run: bytes) -> bytes:
+        fields, target = Fields(run), f"/opt/sample API_KEY={SECRET} plain".encode()
+        fields.read("bbbbbnnn")
+        start = fields.at
+        fields.blob()
+        return run[:start] + leb128(len(target)) + target + run[fields.at:]
+
+    path = tmp_path / "old.scorch"
+    path.write_bytes(write_chunks(
+        (chunk, [(kind, with_secret(data) if kind == RUN else data) for kind, data in records])
+        for chunk, records in read_chunks((ROOT / "tests/recordings/format-1.scorch").read_bytes())
+    ))
+    return path
+
+
+def test_an_old_recording_is_masked_as_it_is_read(old):
+    assert_masked(exports(old))
+    assert_masked(scorch("report", old).stdout)
