@@ -76,10 +76,16 @@ static double judged(const struct diff *diff, const struct amount amounts[2], en
 }
 
 static void judge_and_sort(struct diff *diff) {
-    diff->significant = diff_total_is_significant(diff->all, diff->options);
+    for (enum diff_side side = OLD; side <= NEW; side++) {
+        const struct selection *selection = diff->selections[side];
+        diff->effective[side] = diff->all[side];
+        diff->effective[side].samples = event_effective_samples(
+            &selection->profile->events.items[selection->event], diff->all[side]);
+    }
+    diff->significant = diff_total_is_significant(diff->effective, diff->options);
     AUTO_VEC VEC(struct ranked_row) ranked = {0};
     vec_for_each (row, &diff->rows) {
-        row->significant = diff_part_is_significant(row->self, diff->all, diff->options);
+        row->significant = diff_part_is_significant(row->self, diff->effective, diff->options);
         double size = fabs(judged(diff, row->self, NEW) - judged(diff, row->self, OLD));
         vec_push(&ranked, (struct ranked_row){*row, size, (uint32_t)ranked.len});
     }
@@ -120,7 +126,7 @@ static void warn_of_conditions(struct diff *diff) {
     if (drops_kernel(diff))
         caveats_add(&diff->caveats, "kernel-left-out", NULL,
                     "only one run sampled the kernel, so it is left out of both");
-    if (diff->all[OLD].samples < FEW_SAMPLES || diff->all[NEW].samples < FEW_SAMPLES)
+    if (diff->effective[OLD].samples < FEW_SAMPLES || diff->effective[NEW].samples < FEW_SAMPLES)
         caveats_add(&diff->caveats, "few-samples", "run for longer, or record with -F 4000",
                     "with so few samples, only large changes stand out from the noise");
 }
@@ -188,7 +194,7 @@ static bool new_code_outweighs_gone(const struct diff *diff, double limit) {
         }
     }
     return diff_change(diff, pooled) > limit &&
-           diff_part_is_significant(pooled, diff->all, diff->options);
+           diff_part_is_significant(pooled, diff->effective, diff->options);
 }
 
 static void warn_of_hidden_rise(struct diff *diff, double limit) {
@@ -196,7 +202,7 @@ static void warn_of_hidden_rise(struct diff *diff, double limit) {
     if (diff->significant || !(change > limit))
         return;
     struct diff_options quiet = {.by_share = diff->options.by_share};
-    bool by_option = diff_total_is_significant(diff->all, quiet);
+    bool by_option = diff_total_is_significant(diff->effective, quiet);
     AUTO_FREE char *cause = by_option ? string_format("--noise %g", 100 * diff->options.noise)
                                       : string_copy("the noise of so few samples");
     caveats_add(&diff->caveats, "rise-within-noise",

@@ -30,6 +30,8 @@ struct diff {
     struct diff_options options;
     const struct event_info *event;
     struct amount all[2];
+    struct amount
+        effective[2];          /* the same, with counts of samples that allow for unequal weights */
     bool significant;          /* the change in all is more than noise */
     VEC(struct diff_row) rows; /* significant ones first, then by the size of the change */
     uint32_t *row_of[2];       /* by function of each profile; NO_ROW if it has none */

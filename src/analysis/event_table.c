@@ -53,7 +53,8 @@ static void fill_column(struct event_table *table, size_t column, const flat_vec
     }
 }
 
-/* Samples arrive much like a Poisson process. None at all still allows for about one. */
+/* Samples arrive much like a Poisson process. None at all still allows for about one. Many light
+ * ones, as at the start of a thread in frequency mode, tell no more than their weight. */
 static struct measure measure_of(const struct event_table *table, size_t column,
                                  struct amount amount) {
     const struct event_column *whole = &table->columns.items[column];
@@ -64,8 +65,9 @@ static struct measure measure_of(const struct event_table *table, size_t column,
     struct amount typical = amount.samples ? amount : whole->total;
     if (!typical.samples)
         return (struct measure){measure.name, measure.flags, NAN, NAN};
-    double period = (double)typical.weight / (double)typical.samples;
-    measure.variance = period * period * fmax((double)amount.samples, 1);
+    double period =
+        fmax((double)typical.weight / (double)typical.samples, event_typical_weight(event));
+    measure.variance = period * fmax((double)amount.weight, period);
     return measure;
 }
 

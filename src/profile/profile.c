@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "profile/frames.h"
 #include "profile/modules.h"
+#include "recording/summed_events.h"
 
 #include <math.h>
 
@@ -230,7 +231,23 @@ static void scale_shared_events(struct profile *profile, const struct input *inp
     }
 }
 
-static void add_totals(const struct profile *profile, struct input *input) {
+static double squared_weights(const struct input *input, size_t index) {
+    const struct recording *recording = input->recording;
+    double scale = input_event_scale(input, index), weight = (double)input->totals[index].weight;
+    double excess =
+        index < recording->weight_excess.len ? recording->weight_excess.items[index] : 0;
+    return scale * ((double)recording->events.items[index].period * weight + scale * excess);
+}
+
+uint64_t event_effective_samples(const struct profile_event *event, struct amount amount) {
+    double typical = event_typical_weight(event);
+    if (event_is_summed(&event->info) || typical <= 0)
+        return amount.samples;
+    double effective = fmax(round((double)amount.weight / typical), 1);
+    return effective < (double)amount.samples ? (uint64_t)effective : amount.samples;
+}
+
+static void add_totals(struct profile *profile, struct input *input) {
     struct amount sums[EVENT_LIMIT] = {0};
     for (size_t i = input->first_sample; i < profile->samples.len; i++) {
         sums[profile->samples.event[i]].weight += profile_sample_weight(profile, i);
@@ -238,8 +255,12 @@ static void add_totals(const struct profile *profile, struct input *input) {
     }
     struct recording *recording = input->recording;
     input->totals = arena_new(&recording->arena, recording->events.len * sizeof *input->totals);
-    for (size_t i = 0; i < recording->events.len; i++)
+    for (size_t i = 0; i < recording->events.len; i++) {
         input->totals[i] = sums[input->events[i]];
+        struct profile_event *event = &profile->events.items[input->events[i]];
+        event->weight += (double)input->totals[i].weight;
+        event->squared_weights += squared_weights(input, i);
+    }
 }
 
 /* Adds the last input's rows to earlier ones, and keeps only those that have no like. */

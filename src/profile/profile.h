@@ -29,6 +29,7 @@ struct input {
 struct profile_event {
     struct event_info info; /* as its first input has it, with the flags of them all */
     uint64_t samples;
+    double weight, squared_weights; /* sums over its samples */
     bool mixed_rates; /* its inputs sampled at different rates, so only weights compare */
     bool scaled;      /* see input_event_scale */
 };
@@ -138,6 +139,16 @@ static inline uint64_t profile_sample_weight(const struct profile *profile, size
     return samples->weight ? samples->weight[sample]
                            : profile->events.items[samples->event[sample]].info.period;
 }
+
+/* The weight of the sample that a unit of the event's weight is in, on average. Where weights are
+ * equal it is that weight. A sum of samples varies by chance as if all had this one. */
+static inline double event_typical_weight(const struct profile_event *event) {
+    return event->weight > 0 ? event->squared_weights / event->weight : 0;
+}
+
+/* How many samples of equal weight would tell as much as `amount`. Over all of an event, that is
+ * (sum of w)^2 / (sum of w^2). It is at least 1 unless there are no samples. */
+uint64_t event_effective_samples(const struct profile_event *event, struct amount amount);
 
 static inline bool stack_is_root(uint32_t stack) {
     return stack < STACK_END_COUNT;

@@ -111,6 +111,20 @@ static uint32_t count_of(const struct recording *recording, const struct batch *
                : 1;
 }
 
+static void add_weight_excess(struct recording *recording, const struct batch *batch) {
+    for (size_t i = 0; i < batch->rows; i++) {
+        if (!batch->columns[SAMPLE_WEIGHT][i])
+            continue;
+        size_t event = batch->columns[SAMPLE_EVENT][i];
+        if (event >= recording->weight_excess.len)
+            vec_resize(&recording->weight_excess, event + 1);
+        double weight = (double)batch->columns[SAMPLE_WEIGHT][i];
+        double each = weight / count_of(recording, batch, i);
+        recording->weight_excess.items[event] +=
+            weight * (each - (double)recording->events.items[event].period);
+    }
+}
+
 static void keep_batch(struct recording *recording, const struct batch *batch) {
     struct samples *samples = &recording->samples;
     for (size_t i = 0; i < batch->rows; i++, samples->len++) {
@@ -169,6 +183,7 @@ void read_samples(struct reader *reader, struct cursor *in) {
         decode_batch(reader, &table, left, &batch);
         if (batch.has_counts)
             decode_numbers(&counts, batch.rows, false, batch.counts);
+        add_weight_excess(reader->recording, &batch);
         if (reader->sums.rows)
             sum_batch(reader, &batch);
         else

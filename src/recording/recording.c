@@ -21,19 +21,13 @@ void recording_free(struct recording *recording) {
         recorded_module_free(module);
     samples_free(&recording->samples);
     void *blocks[] = {
-        recording->usage.events.items,
-        recording->events.items,
-        recording->notes.items,
-        recording->locks.items,
-        recording->processes.items,
-        recording->threads.items,
-        recording->modules.items,
-        recording->frames.items,
-        recording->stacks.items,
-        recording->attachments.items,
-        recording->accesses.items,
-        recording->bursts.items,
-        recording->raw_stack_chunks.items,
+        recording->usage.events.items,  recording->events.items,
+        recording->weight_excess.items, recording->notes.items,
+        recording->locks.items,         recording->processes.items,
+        recording->threads.items,       recording->modules.items,
+        recording->frames.items,        recording->stacks.items,
+        recording->attachments.items,   recording->accesses.items,
+        recording->bursts.items,        recording->raw_stack_chunks.items,
     };
     for (size_t i = 0; i < ARRAY_LEN(blocks); i++)
         free(blocks[i]);

@@ -59,6 +59,9 @@ struct recording {
     VEC(struct recorded_frame) frames;
     VEC(struct recorded_stack) stacks;
     struct samples samples;
+    /* By event, as far as any has samples that state a weight w: the sum of w * (w - period). Rows
+     * that are summed no longer show how unequal their samples were. */
+    VEC(double) weight_excess;
     VEC(struct lock_info) locks;
     struct wait_totals wait_totals;
     access_vec accesses; /* those of samples are in the order of the samples */

@@ -80,6 +80,22 @@ static void ratios_are_given_where_the_samples_suffice(void **state) {
     SHOWS("flat", CSV, "total_weight,instructions.self_samples,", ",5,0.1,false\n", ",,,false\n");
 }
 
+/* As when a thread starts in frequency mode: the many samples of period 1 tell nothing. */
+static void light_samples_do_not_make_a_ratio_precise(void **state) {
+    struct sketch sketch = sketch_new(COUNTER("cycles", 0));
+    for (int event = 0; event < 2; event++) {
+        if (event)
+            sketch.next.event = writer_event(sketch.writer, &COUNTER("instructions", 0));
+        sketch.next.weight = 1;
+        sketch_samples(&sketch, 200, "main;start");
+        sketch.next.weight = event ? 500000 : 1000000;
+        sketch_samples(&sketch, 1, "main;start");
+        sketch_samples(&sketch, 200, "main;work");
+    }
+    AUTO_PROFILE struct profile *profile = sketch_profile(&sketch);
+    SHOWS("uarch", TEXT, "2.00  work", "   -  start");
+}
+
 static void a_row_that_only_another_event_has_is_kept(void **state) {
     PROFILE({"cycles", 1000, {200, 0, 0}}, {"=faults,x", 1, {0, 0, 7}});
     SHOWS("flat", CSV, "\nrare,app,,0,false,0,0,0,0,0,0,7,1,7,false\n",
@@ -122,6 +138,7 @@ static void events_of_different_runs_give_no_ratio(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ratios_are_given_where_the_samples_suffice),
+        cmocka_unit_test(light_samples_do_not_make_a_ratio_precise),
         cmocka_unit_test(a_row_that_only_another_event_has_is_kept),
         cmocka_unit_test(a_shared_counter_is_scaled_and_labelled),
         cmocka_unit_test(slots_are_divided_overall_and_by_function),

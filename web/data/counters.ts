@@ -39,10 +39,16 @@ export interface Counters extends Uarch {
 /** By column: a figure is one weighted sum of the events over another. */
 type Formula = number[][];
 
+interface Column {
+  event: number;
+  has_every_occurrence: boolean;
+  typical_weight: number;
+}
+
 /** The section of src/output/page/tally_uarch.c. */
 interface Formulas {
   /** The first is the event that ranks the rows. */
-  columns: { event: number; has_every_occurrence: boolean }[];
+  columns: Column[];
   ratios: Record<string, Formula>;
   /** For a thread that has its core to itself, and for one that never has. */
   slots_alone: Record<string, Formula>;
@@ -62,11 +68,12 @@ interface Measure {
 
 const NOTHING: Amount = { weight: 0, samples: 0 };
 
-/** Samples arrive much like a Poisson process. None at all still allows for about one. */
-function measureOf(amount: Amount, total: Amount, isExact: boolean): Measure {
-  if (isExact) return { value: amount.weight, variance: 0 };
+/** As measure_of in src/analysis/event_table.c. */
+function measureOf(amount: Amount, total: Amount, column: Column): Measure {
+  if (column.has_every_occurrence) return { value: amount.weight, variance: 0 };
   const typical = amount.samples ? amount : total;
-  const variance = (typical.weight / typical.samples) ** 2 * Math.max(amount.samples, 1);
+  const period = Math.max(typical.weight / typical.samples, column.typical_weight);
+  const variance = period * Math.max(amount.weight, period);
   return { value: typical.samples ? amount.weight : NaN, variance };
 }
 
@@ -125,9 +132,7 @@ export const countersOf = oncePerSelection(async ({ profile, filter }): Promise<
   );
   const selves = events.map((event) => new Map(flatRows(event).map(({ fn, self }) => [fn, self])));
   const measures = (amounts: Amount[]): Measure[] =>
-    amounts.map((amount, i) =>
-      measureOf(amount, events[i].total, rules.columns[i].has_every_occurrence),
-    );
+    amounts.map((amount, i) => measureOf(amount, events[i].total, rules.columns[i]));
   const whole = measures(events.map(({ total }) => total));
   const rows = flatRows(events[0])
     .filter(({ self }) => self.samples)

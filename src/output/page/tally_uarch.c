@@ -59,6 +59,8 @@ struct error *tally_uarch(const struct page *page, const struct selection *selec
         json_uint(&json, "event", column->event);
         json_bool(&json, "has_every_occurrence",
                   event_has_every_occurrence(&selection->profile->events.items[column->event]));
+        json_real(&json, "typical_weight",
+                  event_typical_weight(&selection->profile->events.items[column->event]));
         json_end_object(&json);
     }
     json_end_array(&json);
