@@ -18,6 +18,7 @@ unit_tests = [
   'memory_hardware',
   'output',
   'pace',
+  'periods',
   'perf_event',
   'profile',
   'recording',

@@ -105,9 +105,9 @@ static void check_counters(check_vec *checks) {
     struct error *refusal = events_probe_cycles();
     if (refusal)
         add_refusal(checks, "counters",
-                    error_wrap(refusal, "the timer stands in for cycles, and -A uarch cannot run"));
+                    error_wrap(refusal, "the timer works, but -e cycles and -A uarch cannot run"));
     else
-        check_add(checks, "counters", NULL, "cycles are sampled; -e and -A uarch can use the PMU");
+        check_add(checks, "counters", NULL, "cycles count: -e, -A uarch and -a can use the PMU");
 }
 
 static void check_memory(check_vec *checks) {

@@ -5,11 +5,17 @@
 #include "collect/event_names.h"
 #include "collect/perf_event.h"
 #include "collect/refusal.h"
+#include "collect/system.h"
 
 #include <errno.h>
 
 #define TRIAL_TIME (50 * MICROSECOND)
 #define TRIAL_PERIOD 100000000
+
+enum {
+    MHZ_STEP = 500,
+    USUAL_MHZ = 3000,
+};
 
 struct planned_event event_timer(void) {
     return (struct planned_event){
@@ -149,17 +155,21 @@ static int try_homes(struct planned_event *event, enum event_use use, struct are
     return 0;
 }
 
-bool event_is_silent(const struct planned_event *event) {
+/* What it counts while we spin. Zeros if it does not open, or we are on the other kind of core. */
+static struct perf_count count_briefly(const struct planned_event *event, uint64_t ns) {
     struct attempt attempt = attempt_at(event, 0, TO_COUNT);
     attempt.attr.disabled = 0;
     attempt.attr.read_format = PERF_COUNT_FORMAT;
     AUTO_CLOSE int fd = perf_event_open(&attempt.attr, (struct perf_scope){0, -1});
     if (fd < 0)
-        return false;
-    for (uint64_t end = clock_now() + TRIAL_TIME; clock_now() < end;)
+        return (struct perf_count){0};
+    for (uint64_t end = clock_now() + ns; clock_now() < end;)
         ;
-    /* It has not run at all if we are on the other kind of core. */
-    struct perf_count count = perf_event_read(fd);
+    return perf_event_read(fd);
+}
+
+bool event_is_silent(const struct planned_event *event) {
+    struct perf_count count = count_briefly(event, TRIAL_TIME);
     return count.running_ns && !count.value;
 }
 
@@ -229,7 +239,23 @@ struct error *events_probe_cycles(void) {
     return try_cycles(&cycles, &arena);
 }
 
-static struct planned_event default_event(struct arena *arena) {
+static uint64_t measure_mhz(void) {
+    AUTO(arena_free) struct arena arena = {0};
+    struct planned_event cycles;
+    struct error *err = try_cycles(&cycles, &arena);
+    struct perf_count count = err ? (struct perf_count){0} : count_briefly(&cycles, MILLISECOND);
+    error_free(err);
+    return count.running_ns ? count.value * MICROSECOND / count.running_ns : USUAL_MHZ;
+}
+
+uint64_t events_cycles_per_second(void) {
+    uint64_t mhz = system_cpu_mhz() ?: measure_mhz();
+    return ((mhz + MHZ_STEP / 2) / MHZ_STEP ?: 1) * MHZ_STEP * 1000000;
+}
+
+static struct planned_event default_event(const struct plan *plan, struct arena *arena) {
+    if (plan->target != TARGET_SYSTEM)
+        return event_timer();
     struct planned_event event;
     struct error *err = try_cycles(&event, arena);
     if (err) {
@@ -244,7 +270,7 @@ struct error *events_choose(const struct plan *plan, struct arena *arena,
                             planned_event_vec *events) {
     for (size_t i = 0; i < plan->events.len || i == 0; i++) {
         struct planned_event event =
-            plan->events.len ? plan->events.items[i] : default_event(arena);
+            plan->events.len ? plan->events.items[i] : default_event(plan, arena);
         struct error *err = event_check(&event, TO_SAMPLE, arena);
         if (err && !event.is_optional)
             return error_wrap(err, "cannot sample %s", event.name);

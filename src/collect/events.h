@@ -13,6 +13,10 @@ struct planned_event event_timer(void);
 /* NULL if cycles can be sampled here and do count; otherwise why not. */
 ERROR_RESULT struct error *events_probe_cycles(void);
 
+/* About how many cycles a busy CPU has each second. It is rounded, so that runs on one machine
+ * agree. */
+uint64_t events_cycles_per_second(void);
+
 /* Really opens the event. It loses its kernel side where that is forbidden, and the kinds of core
  * that lack it, and says so in its flags; it is never swapped for another. The error has only the
  * cause, without the event's name. */
@@ -26,7 +30,8 @@ struct error *event_gap(const struct planned_event *event);
 #define EVENT_WAS_SILENT                                                                           \
     "the counter stayed at zero; either that never happened, or the counter does not work here"
 
-/* The plan's events to sample, checked, or else cycles or the timer. They live as long as both the
- * plan and the arena. */
+/* The plan's events to sample, checked. If it has none, that is the timer; but for the whole system
+ * it is cycles where they count, since these leave idle CPUs asleep. The events live as long as
+ * both the plan and the arena. */
 ERROR_RESULT struct error *events_choose(const struct plan *plan, struct arena *arena,
                                          planned_event_vec *events);

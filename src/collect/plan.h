@@ -23,7 +23,7 @@ struct plan {
     const char *cgroup;   /* TARGET_CGROUP */
     u32_vec cpus;         /* those to sample; none means all */
 
-    planned_event_vec events; /* none means cycles, or else the timer */
+    planned_event_vec events; /* none means the default: see events_choose */
     struct arena arena;       /* holds what the events point to */
     uint64_t frequency;
     uint64_t period; /* if not 0, it takes the place of the frequency */

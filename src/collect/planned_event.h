@@ -25,6 +25,7 @@ struct planned_event {
     size_t home_count;
 
     uint64_t frequency, period; /* its own rate, in place of the plan's; or 0 */
+    double per_cycle;           /* about how often it occurs, if it is not generic; or 0 */
     double scale;               /* turns a count into `scale_unit`; or 0 */
     const char *scale_unit;     /* or NULL */
     bool occurs_only_in_kernel;
@@ -32,6 +33,8 @@ struct planned_event {
     bool needs_slots_leader; /* one of Intel's top-down metrics */
     bool is_optional;        /* nobody named it, so it is left out where it does not work */
     bool lost_kernel_side;   /* for want of permission */
+    bool is_dithered;        /* see dither.h */
+    bool states_next_period; /* see counter_period.h */
 };
 
 typedef VEC(struct planned_event) planned_event_vec;

@@ -150,7 +150,9 @@ static void take_sample(struct recorder *recorder, struct span record,
     if (!perf_parse_sample(record, &recorder->sampler.events.items[source->event].attr, &sample) ||
         is_unwanted(recorder, &sample, source))
         return;
-    uint64_t weight = sampler_weight(&recorder->sampler, source, sample.period);
+    uint64_t weight = sampler_weigh(&recorder->sampler, source, &sample);
+    if (!weight)
+        return;
     if (accounts_have_idle(recorder) && set_idle_apart(recorder, &sample, source->event, weight))
         return;
     /* In a time namespace, or on an old kernel, the samples' clock is not ours. */
@@ -241,6 +243,8 @@ static void take_record(void *context, const struct ordered_record *record) {
     uint32_t type = perf_record_header(record->bytes).type;
     if (!source)
         access_watch_record(recorder->accesses, record);
+    if (type == PERF_RECORD_EXIT)
+        thread_cost_add(&recorder->thread_cost, &recorder->sampler, recorder->usage.cpu_ns);
     if (!source || waits_take(recorder, record, source))
         return;
     advance_heap(recorder, record->time);
@@ -378,6 +382,7 @@ struct error *recorder_finish(struct recorder *recorder, const struct run_end *e
         heap_write_rest(tracker_heap(recorder->tracker), recorder->writer);
     keep_up_end(recorder);
     write_loss_notes(recorder->writer, &recorder->sampler, &recorder->usage);
+    thread_cost_write_note(&recorder->thread_cost, recorder->usage.cpu_ns, recorder->writer);
     accounts_write(recorder, now);
     writer_end(recorder->writer, end);
     return writer_flush(recorder->writer);

@@ -4,6 +4,7 @@
 #include "collect/access_watch.h"
 #include "collect/idle.h"
 #include "collect/sampler.h"
+#include "collect/thread_cost.h"
 #include "track/tracker.h"
 
 struct recorder {
@@ -31,6 +32,7 @@ struct recorder {
     int old_nice;
     unsigned told_gears; /* a bit for each */
     uint64_t next_crowd_check;
+    struct thread_cost thread_cost;
 
     uint64_t next_flush, next_count;
     uint64_t task_quiet_until, task_backoff;

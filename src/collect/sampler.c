@@ -1,6 +1,8 @@
 #include "collect/sampler.h"
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "collect/counter_period.h"
 #include "collect/cpu_sharing.h"
 #include "collect/generic_events.h"
 #include "collect/refusal.h"
@@ -11,6 +13,9 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+/* The kernel's timer does not fire faster. */
+#define SHORTEST_TIMER (10 * MICROSECOND)
 
 enum {
     LEAVES_PER_STACK_COPY = 32, /* samples without a user stack that take the room of one with */
@@ -38,6 +43,7 @@ void sampler_close(struct sampler *sampler) {
     vec_free(&sampler->cpus);
     arena_free(&sampler->arena);
     map_free(&sampler->by_id);
+    map_free(&sampler->stated_periods);
 }
 
 static struct perf_count count_of(const struct open_event *open) {
@@ -65,6 +71,19 @@ static void put_in_gear(const struct sampler *sampler, unsigned number,
         attr->sample_period *= gear->slowdown;
 }
 
+/* Returns the new period, or 0 if the event keeps its own. */
+static uint64_t dither_event(struct sampler *sampler, const struct planned_event *event,
+                             struct perf_event_attr *attr) {
+    if (!event->is_dithered)
+        return 0;
+    uint64_t shortest = event_is_timer(attr) ? SECOND / sampler->rate_limit : 0;
+    uint64_t period = dither_period(&sampler->dither, attr->sample_period, shortest);
+    /* A longer period changes the weight, which whoever named a period would not expect. */
+    if (period > attr->sample_period && !event->frequency)
+        return 0;
+    return attr->sample_period = period;
+}
+
 static unsigned gears_of(const struct sampler *sampler, uint8_t event) {
     return event == 0 ? sampler->pace.count : 1;
 }
@@ -85,8 +104,10 @@ static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr
         (!opened.is_counted ||
          !event_on_cpu(&sampler->events.items[opened.event], opened.cpu, &attr)))
         return 0;
-    if (opened.event < sampler->events.len)
+    if (opened.event < sampler->events.len) {
         put_in_gear(sampler, opened.gear, &attr);
+        opened.dithered_period = dither_event(sampler, &sampler->events.items[opened.event], &attr);
+    }
     /* An idle CPU has no tick to end the kernel's count of interrupts, so it would be throttled. */
     attr.exclude_idle |= sampler->filter && !opened.tid;
     struct perf_scope scope = opened.tid ? (struct perf_scope){(int)opened.tid, (int)opened.cpu}
@@ -165,6 +186,34 @@ static unsigned most_gears(const struct sampler *sampler) {
     return is_inherited && sampler->cpus.len > MOST_CPUS_FOR_ALL_GEARS ? 2 : GEAR_LIMIT;
 }
 
+/* Takes the counters out of frequency mode where it can, and marks the events to dither. */
+static void settle_periods(struct sampler *sampler) {
+    uint64_t limit = system_sample_rate_limit(), hertz = 0;
+    sampler->rate_limit = limit < SECOND / SHORTEST_TIMER ? limit ?: 1 : SECOND / SHORTEST_TIMER;
+    dither_init(&sampler->dither, clock_now());
+    struct run_info machine = {0};
+    vec_for_each (event, &sampler->events) {
+        struct perf_event_attr *attr = &event->attr;
+        event->is_dithered = event_is_timer(attr) && attr->sample_period <= UINT32_MAX;
+        if (!attr->freq || !event_is_hardware(attr))
+            continue;
+        if (!hertz) {
+            hertz = events_cycles_per_second();
+            system_describe(&machine, &sampler->arena);
+        }
+        uint64_t period = counter_fixed_period(event, hertz, attr->sample_freq);
+        if (period) {
+            attr->freq = 0;
+            attr->sample_period = period;
+            attr->sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
+            event->frequency = 0;
+            event->is_dithered = true;
+        }
+        event->states_next_period =
+            counter_states_next_period(attr, machine.cpu_model, machine.kernel);
+    }
+}
+
 struct error *sampler_open(struct sampler *sampler, const struct plan *plan) {
     *sampler = (struct sampler){0};
     struct error *err = cpu_target_open(&sampler->target, plan);
@@ -182,6 +231,7 @@ struct error *sampler_open(struct sampler *sampler, const struct plan *plan) {
     err = sampler_fields_choose(sampler);
     if (err)
         return err;
+    settle_periods(sampler);
     uint64_t copies = sampler->rate / (plan->leaves_only ? LEAVES_PER_STACK_COPY : 1);
     err = rings_open(&sampler->rings, &sampler->cpus, copies, plan->follows_waits,
                      &sampler->features);
@@ -199,6 +249,17 @@ struct error *sampler_open(struct sampler *sampler, const struct plan *plan) {
     return NULL;
 }
 
+void sampler_close_spare_gears(struct sampler *sampler) {
+    sampler->pace.count = 1;
+    sampler->inherited_spares = 0;
+    vec_for_each (open, &sampler->open) {
+        if (!open->gear)
+            continue;
+        open->earlier = count_of(open);
+        close_event(open);
+    }
+}
+
 /* The spare gears give way to the threads themselves, and to the files that these map. */
 static void make_room_for_thread(struct sampler *sampler) {
     struct rlimit open_files;
@@ -206,10 +267,17 @@ static void make_room_for_thread(struct sampler *sampler) {
         getrlimit(RLIMIT_NOFILE, &open_files) != 0 ||
         sampler->open.len + (GEAR_LIMIT + 1) * sampler->cpus.len < open_files.rlim_cur / 2)
         return;
-    sampler->pace.count = 1;
-    vec_for_each (open, &sampler->open)
-        if (open->gear)
-            close_event(open);
+    sampler_close_spare_gears(sampler);
+}
+
+/* `first` is the first of one thread's events, which are the last that were opened. */
+static void count_inherited(struct sampler *sampler, size_t first) {
+    sampler->inherited = sampler->inherited_spares = 0;
+    for (size_t i = first; i < sampler->open.len; i++) {
+        const struct open_event *open = &sampler->open.items[i];
+        *(open->gear ? &sampler->inherited_spares : &sampler->inherited) +=
+            open->leader_fd >= 0 ? 2 : 1;
+    }
 }
 
 struct error *sampler_watch(struct sampler *sampler, uint32_t tid, enum watch_start start) {
@@ -236,8 +304,10 @@ struct error *sampler_watch(struct sampler *sampler, uint32_t tid, enum watch_st
     for (size_t i = 0; !cause && start == WATCH_SAMPLE_AT_EXEC && i < first; i++)
         if (!sampler->open.items[i].tid && !sampler->open.items[i].gear)
             ioctl(sampler->open.items[i].fd, PERF_EVENT_IOC_ENABLE, 0);
-    if (!cause)
+    if (!cause) {
+        count_inherited(sampler, first);
         return NULL;
+    }
     if (sampler->filter)
         task_filter_remove(sampler->filter, tid);
     close_events_from(sampler, first);
@@ -316,10 +386,22 @@ uint64_t sampler_timer_period(const struct sampler *sampler, size_t event) {
     return event_is_timer(attr) ? attr->sample_period : 0;
 }
 
-uint64_t sampler_weight(const struct sampler *sampler, const struct open_event *source,
-                        uint64_t period) {
-    const struct perf_event_attr *attr = &sampler->events.items[source->event].attr;
-    return attr->freq ? period : attr->sample_period * sampler->pace.gears[source->gear].slowdown;
+uint64_t sampler_weigh(struct sampler *sampler, const struct open_event *source,
+                       const struct perf_sample *sample) {
+    const struct planned_event *event = &sampler->events.items[source->event];
+    if (event->states_next_period) {
+        uint64_t counter =
+            map_pair(sample->cpu << 8 | source->event, source->tid ? sample->tid : 0);
+        return counter_elapsed_period(&sampler->stated_periods, counter, sample->period ?: 1);
+    }
+    if (event->attr.freq)
+        return sample->period ?: 1;
+    uint64_t nominal = event->attr.sample_period * sampler->pace.gears[source->gear].slowdown;
+    uint64_t period = source->dithered_period ?: nominal;
+    uint64_t key = sample->tid + hash_u64(source->event);
+    if (!dither_keeps(&sampler->dither, key, period, nominal))
+        return 0;
+    return period > nominal ? period : nominal;
 }
 
 const struct open_event *sampler_find(const struct sampler *sampler, uint64_t id) {

@@ -9,11 +9,13 @@
 
 #include "base/map.h"
 #include "collect/cpu_target.h"
+#include "collect/dither.h"
 #include "collect/events.h"
 #include "collect/pace.h"
 #include "collect/rings.h"
 #include "collect/task_filter.h"
 #include "recording/format.h"
+#include "track/perf_record.h"
 
 enum {
     TASK_EVENT = EVENT_LIMIT,       /* these two stand in place of an index into `events` */
@@ -24,6 +26,7 @@ struct open_event {
     int fd, leader_fd; /* the second is mostly -1 */
     uint32_t tid, cpu;
     uint8_t event, gear;
+    uint64_t dithered_period;  /* what the kernel was asked for; 0 unless the event is dithered */
     bool is_counted;           /* its CPU is among those sampled */
     struct perf_count earlier; /* of the events that it replaced */
 };
@@ -42,9 +45,14 @@ struct sampler {
     struct pace pace; /* it has several gears only if there is one event */
     unsigned gear;
     VEC(struct open_event) open;
-    struct map by_id;   /* from the id in records to the index in `open` */
-    uint64_t rate;      /* about how many samples a busy CPU gives each second */
-    uint64_t frequency; /* lower than the plan's if the kernel allows no more */
+    struct map by_id;    /* from the id in records to the index in `open` */
+    uint64_t rate;       /* about how many samples a busy CPU gives each second */
+    uint64_t frequency;  /* lower than the plan's if the kernel allows no more */
+    uint64_t rate_limit; /* the kernel's, for one event */
+    struct dither dither;
+    struct map stated_periods; /* for counter_elapsed_period */
+    /* How many events a new thread inherits: of the first gear, and of the others. */
+    size_t inherited, inherited_spares;
 };
 
 /* Chooses the events and sets up the rings. Nothing is watched yet. Close it even if this fails. */
@@ -66,6 +74,8 @@ ERROR_RESULT struct error *sampler_watch_cpu(struct sampler *sampler, uint32_t c
 void sampler_enable(struct sampler *sampler, bool enable);
 /* For a sampler that is enabled. */
 void sampler_shift(struct sampler *sampler, unsigned gear);
+/* For a sampler in its first gear, where it then stays. */
+void sampler_close_spare_gears(struct sampler *sampler);
 void sampler_enable_switch_stacks(struct sampler *sampler, bool enable);
 
 static inline bool sampler_has_switch_stacks(const struct sampler *sampler) {
@@ -74,9 +84,10 @@ static inline bool sampler_has_switch_stacks(const struct sampler *sampler) {
 
 /* What each sample of the event stands for if it is the timer, and otherwise 0. */
 uint64_t sampler_timer_period(const struct sampler *sampler, size_t event);
-/* The weight of a sample, given the period that it states. */
-uint64_t sampler_weight(const struct sampler *sampler, const struct open_event *source,
-                        uint64_t period);
+/* The weight of a sample, or 0 if it is one too many (see dither.h). Call it once for each, in
+ * order. */
+uint64_t sampler_weigh(struct sampler *sampler, const struct open_event *source,
+                       const struct perf_sample *sample);
 /* NULL for an id that is not ours. */
 const struct open_event *sampler_find(const struct sampler *sampler, uint64_t id);
 struct event_info sampler_event_info(const struct sampler *sampler, size_t index);

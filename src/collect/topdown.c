@@ -129,6 +129,11 @@ static const char *unit_for_topdown(const struct pmus *pmus) {
     return NULL;
 }
 
+/* It ticks at 25 to 100 MHz. The other events are a part of each cycle's 4 to 8 slots. */
+static bool is_of_reference_clock(const struct ingredient *event) {
+    return strcmp(event->name, TOPDOWN_ALONE) == 0 || strcmp(event->name, TOPDOWN_REFERENCE) == 0;
+}
+
 struct error *topdown_plan(const struct event_catalog *catalog, const struct processor *processor,
                            planned_event_vec *events) {
     const struct topdown_model *model = model_for(processor);
@@ -148,6 +153,8 @@ struct error *topdown_plan(const struct event_catalog *catalog, const struct pro
             continue;
         AUTO_FREE char *name = string_format("%s/%s,name=%s/", unit, each->terms, each->name);
         err = events_parse(catalog, name, events);
+        if (!err)
+            vec_last(events)->per_cycle = is_of_reference_clock(each) ? 0.01 : 2;
     }
     return err;
 }

@@ -8,6 +8,7 @@
  * thread ids are raised by FIRST_PID, so that none names a process of this machine. Prints how many
  * samples went into the rings. */
 #include "base/file.h"
+#include "collect/counter_period.h"
 #include "collect/recorder.h"
 #include "import/perf_events.h"
 #include "import/perf_order.h"
@@ -54,7 +55,8 @@ static void add_source(struct sampler *sampler, uint64_t id, uint8_t event) {
              (struct open_event){.fd = -1, .leader_fd = -1, .tid = FIRST_PID, .event = event});
 }
 
-static struct planned_event planned_like(const struct stored_event *stored) {
+static struct planned_event planned_like(const struct stored_event *stored,
+                                         const struct run_info *run) {
     struct perf_event_attr attr = stored->attr;
     attr.sample_type = (attr.sample_type & ~(uint64_t)LEADING_FIELDS) | ORDER_SAMPLE_FIELDS;
     return (struct planned_event){
@@ -65,6 +67,7 @@ static struct planned_event planned_like(const struct stored_event *stored) {
                  (attr.exclude_kernel ? EVENT_NO_KERNEL : 0) |
                  (attr.exclude_user ? EVENT_NO_USER : 0),
         .frequency = attr.freq ? attr.sample_freq : 0,
+        .states_next_period = counter_states_next_period(&attr, run->cpu_model, run->kernel),
     };
 }
 
@@ -77,7 +80,7 @@ static void start(struct player *player) {
                                  .readers = 1};
     AUTO_VEC planned_event_vec wanted = {0};
     vec_for_each (stored, &player->header.events) {
-        struct planned_event event = planned_like(stored);
+        struct planned_event event = planned_like(stored, &player->header.run);
         vec_push(&wanted, event);
         event.period = event.attr.freq ? 0 : event.attr.sample_period;
         event.attr = event_timer().attr;

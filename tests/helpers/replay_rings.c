@@ -204,6 +204,7 @@ static void replay(struct machine *machine, const struct plan *plan, uint64_t le
     /* These events are never enabled, but the recorder takes only samples with their ids. */
     check(sampler_watch(&recorder->sampler, (uint32_t)getpid(), WATCH_AT_EXEC));
     machine->event_id = perf_event_read(recorder->sampler.open.items[0].fd).id;
+    recorder->sampler.open.items[0].dithered_period = 0; /* the simulated CPUs tick at RATE */
     struct order *order = &recorder->sampler.rings.order, real = *order;
     *order = (struct order){0};
     struct ring_needs needs = {machine->count, 4096, RATE, UINT64_MAX};

@@ -66,6 +66,7 @@ def test_working_counters(build, tmp_path):
         f"sh -c '{work}; echo $$ > {cgroup}/cgroup.procs; exec {work}'",
         "lacking": f"{STAT} -e branch-misses true",
         "default": f"{RECORD} -o /out/default {long_work}",
+        "cycles": f"{RECORD} -e cycles,instructions -o /out/cycles {long_work}",
         "uarch": f"{RECORD} -A uarch -o /out/uarch {long_work}",
         "shared": f"{RECORD} -e {CYCLE_CROWD} -c 2000000 -o /out/shared {long_work}",
         "unmounted": f"umount /sys/kernel/tracing /sys/kernel/debug/tracing /sys/kernel/debug; "
@@ -95,8 +96,14 @@ def test_working_counters(build, tmp_path):
     assert "cannot count branch-misses: this machine does not have it" in steps["lacking"].stderr
 
     default = recording("default")
-    assert default.info()["events"] == ["cycles"]
+    assert default.info()["events"] == ["cpu-clock"]
     assert default.self_shares()["count_down_slowly"] == approx(0.75, abs=0.05)
+    counted = recording("cycles")
+    assert counted.self_shares()["count_down_slowly"] == approx(0.75, abs=0.05)
+    for event, total in zip(counted.info()["event_details"], [cpi * 64 * LOOPS, 64 * LOOPS]):
+        report = counted.report("--view", "flat", "--event", event["name"])
+        assert report["total_weight"] == report["total_samples"] * event["period"]
+        assert report["total_weight"] == approx(total, rel=0.1)
     uarch = recording("uarch").report("--view", "uarch")
     assert uarch["overall"]["cycles_per_instruction"] == approx(cpi, rel=0.25)
     assert not uarch["overall"]["scaled"]

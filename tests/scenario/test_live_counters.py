@@ -27,3 +27,10 @@ def test_processes_get_the_samples_that_an_import_gives_them(tmp_path, name):
 def test_samples_that_the_processor_dropped_are_counted(tmp_path):
     # The file has two PERF_RECORD_LOST_SAMPLES, of one sample each.
     assert played_live(public("perf.data.lost_samples-4.4"), tmp_path).info()["lost_samples"] == 2
+
+
+def test_a_sample_weighs_the_cycles_before_it_where_intel_states_those_after(tmp_path):
+    # Its seven samples state 1, 1, 11, 335, 11,142, 488,029 and 6,549,429 cycles. They span 103 us,
+    # which is half a million cycles.
+    report = played_live(public("perf.data.hybrid_topology"), tmp_path).report("--view", "flat")
+    assert report["total_weight"] == 1 + 1 + 1 + 11 + 335 + 11_142 + 488_029

@@ -93,7 +93,8 @@ def test_the_doctor_gives_the_least_level_for_each_ability(user):
 
 def test_the_doctor_agrees_with_record_about_counters(record):
     has_counters = checks_of(scorch("doctor", "--format", "json"))["counters"]["ok"]
-    assert record("true").info()["events"] == ["cycles" if has_counters else "cpu-clock"]
+    result = record("true", options=["-e", "cycles"], status=None).result
+    assert (result.returncode == 0) == has_counters
 
 
 def test_the_doctor_finds_a_second_install(tmp_path):

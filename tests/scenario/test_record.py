@@ -144,8 +144,6 @@ def test_time_that_short_processes_hid_from_the_timer_is_stated(record):
     loop = "for i in $(seq 300); do /bin/true; done"
     recording = record("sh", "-c", loop, options=["-F", 100, "--per-task"])
     info = recording.info()
-    if info["events"] != ["cpu-clock"]:
-        pytest.skip("cycles adapt their period to short processes")
     time = info["cpu_time"]
     assert time["short_tasks_ns"] + time["kernel_ns"] > 0.5 * time["total_ns"]
     assert "of the CPU time" in recording.result.stderr
