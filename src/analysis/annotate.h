@@ -82,7 +82,8 @@ struct annotate_options {
     struct resolve_options search; /* for what the recording does not hold */
     struct annotate_cache *cache;  /* or NULL */
     bool no_sources, keep_visits;
-    bool is_for_others; /* the text is to be saved, and may leave this machine */
+    struct debug_server *server; /* to ask for the source of sampled lines; or NULL */
+    bool is_for_others;          /* the text is to be saved, and may leave this machine */
 };
 
 /* Fails, saying why, if none of the function's code is to be had. The annotation starts

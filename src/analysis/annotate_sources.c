@@ -2,6 +2,7 @@
 #include "analysis/annotate_parts.h"
 #include "analysis/saved_code.h"
 #include "base/text.h"
+#include "symbols/debug_server.h"
 #include "symbols/source_file.h"
 
 static struct source *from_recording(const struct annotator *annotator, const char *path) {
@@ -100,10 +101,29 @@ static uint64_t owner_of(const struct annotator *annotator, uint64_t of_binary) 
     return of_binary;
 }
 
-/* The text from the cache or the disk, where the recording has too little. */
+static const struct module_info *annotated_module(const struct annotator *annotator) {
+    return &annotator->profile->modules.items[annotator->modules.items[0]].recorded->info;
+}
+
+/* The path of the download, for the caller to free, or NULL. */
+static char *download(const struct annotator *annotator, const char *path) {
+    char *downloaded = NULL;
+    struct error *err =
+        *path == '/' ? debug_server_fetch(annotator->options->server, DOWNLOAD_SOURCE,
+                                          &annotated_module(annotator)->identity, path, &downloaded)
+                     : NULL;
+    if (err)
+        caveats_add(&annotator->annotation->caveats, "source-not-downloaded",
+                    "check DEBUGINFOD_URLS", "%s: %s", path, err->message);
+    error_free(err);
+    return downloaded;
+}
+
+/* The text from the cache, the disk or a server, where the recording has too little. */
 static struct source *from_elsewhere(const struct annotator *annotator,
                                      struct source_requests *requests, const char *path,
-                                     const struct source *held, enum source_problem *problem) {
+                                     const struct source *held, bool is_sampled,
+                                     enum source_problem *problem) {
     uint32_t number = intern(&requests->paths, path);
     if (number >= requests->files.len)
         return NULL;
@@ -112,12 +132,15 @@ static struct source *from_elsewhere(const struct annotator *annotator,
         return NULL;
     struct source_search search = {
         .options = &annotator->options->search,
-        .binary =
-            annotator->profile->modules.items[annotator->modules.items[0]].recorded->info.path,
+        .binary = annotated_module(annotator)->path,
         .recorded = held,
         .is_for_others = annotator->options->is_for_others,
     };
     struct source *found = source_read(requests, request, &search, problem);
+    AUTO_FREE char *downloaded = !found && is_sampled ? download(annotator, path) : NULL;
+    search.downloaded = downloaded;
+    if (downloaded)
+        found = source_read(requests, request, &search, problem);
     if (found && (!held || may_replace(found, held, request)))
         return found;
     source_free(found);
@@ -125,10 +148,11 @@ static struct source *from_elsewhere(const struct annotator *annotator,
 }
 
 static void find_text(const struct annotator *annotator, struct source_requests *requests,
-                      struct annotated_file *file, struct absence *absence) {
+                      struct annotated_file *file, bool is_sampled, struct absence *absence) {
     struct source *held = from_recording(annotator, file->path);
     absence->was_found_then = held && !held->lines.len;
-    file->source = from_elsewhere(annotator, requests, file->path, held, &absence->problem);
+    file->source =
+        from_elsewhere(annotator, requests, file->path, held, is_sampled, &absence->problem);
     file->embedded = !file->source && held && held->lines.len;
     if (file->embedded)
         file->source = TAKE(held);
@@ -165,7 +189,7 @@ void annotator_add_sources(struct annotator *annotator) {
         struct annotated_file *file = &annotation->files.items[i];
         struct absence absence = {0};
         if (*file->path)
-            find_text(annotator, &requests, file, &absence);
+            find_text(annotator, &requests, file, is_sampled[i], &absence);
         if (file->source) {
             file->tab_columns = tab_columns(file->source);
             warn_of_doubt(annotation, file);

@@ -9,6 +9,7 @@
 #include "cli/search_options.h"
 #include "import/profile_file.h"
 #include "output/shorten.h"
+#include "symbols/debug_server.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -151,9 +152,13 @@ static struct error *run(struct invocation *call) {
         return err;
 
     struct annotate_options options = {(enum syntax)settings->syntax, settings->search};
+    struct progress progress = console_progress(&call->console);
+    options.server = debug_server_new(&progress);
     AUTO(annotation_free) struct annotation annotation = {0};
     err = wanted ? annotate_named(&selection, &rows, wanted, settings->pick, &options, &annotation)
                  : annotate_hottest(&selection, &rows, &options, &annotation);
+    debug_server_free(options.server);
+    console_clear_status(&call->console);
     if (err)
         return err;
     if (!annotation.lines.len && (settings->source || !settings->assembly))

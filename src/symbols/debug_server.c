@@ -21,6 +21,7 @@ struct library {
     __typeof__(debuginfod_end) *end;
     __typeof__(debuginfod_find_debuginfo) *find_debuginfo;
     __typeof__(debuginfod_find_executable) *find_executable;
+    __typeof__(debuginfod_find_source) *find_source;
     __typeof__(debuginfod_set_progressfn) *set_progressfn;
     __typeof__(debuginfod_set_user_data) *set_user_data;
 };
@@ -91,6 +92,7 @@ static struct error *start_client(struct debug_server *server) {
             symbol_of(handle, "debuginfod_end", &missing),
             symbol_of(handle, "debuginfod_find_debuginfo", &missing),
             symbol_of(handle, "debuginfod_find_executable", &missing),
+            symbol_of(handle, "debuginfod_find_source", &missing),
             symbol_of(handle, "debuginfod_set_progressfn", &missing),
             symbol_of(handle, "debuginfod_set_user_data", &missing),
         };
@@ -105,15 +107,18 @@ static struct error *start_client(struct debug_server *server) {
 }
 
 static struct error *fetch(struct debug_server *server, enum download kind,
-                           const struct identity *id, char **path) {
+                           const struct identity *id, const char *name, char **path) {
     struct error *error = server->client ? NULL : start_client(server);
     if (error)
         return error;
     server->received = 0;
     server->last_news = clock_now();
-    AUTO_CLOSE int fd = (kind == DOWNLOAD_BINARY ? server->library.find_executable
-                                                 : server->library.find_debuginfo)(
-        server->client, id->bytes, id->size, path);
+    const struct library *library = &server->library;
+    AUTO_CLOSE int fd =
+        kind == DOWNLOAD_SOURCE
+            ? library->find_source(server->client, id->bytes, id->size, name, path)
+            : (kind == DOWNLOAD_BINARY ? library->find_executable : library->find_debuginfo)(
+                  server->client, id->bytes, id->size, path);
     if (fd >= 0)
         return NULL;
     *path = NULL;
@@ -132,7 +137,7 @@ struct error *debug_server_fetch(struct debug_server *server, enum download kind
     AUTO_FREE char *activity = string_format("downloading symbols for %s", name);
     pthread_mutex_lock(&server->lock);
     server->activity = activity;
-    struct error *error = fetch(server, kind, id, path);
+    struct error *error = fetch(server, kind, id, name, path);
     pthread_mutex_unlock(&server->lock);
     return error;
 }

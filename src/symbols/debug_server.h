@@ -9,6 +9,7 @@ struct debug_server;
 enum download {
     DOWNLOAD_DEBUG_FILE,
     DOWNLOAD_BINARY,
+    DOWNLOAD_SOURCE, /* the `name` is its absolute path in the line table */
 };
 
 /* NULL unless DEBUGINFOD_URLS is set. `progress` must outlive the result. */

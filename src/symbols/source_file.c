@@ -175,6 +175,10 @@ static bool is_named_by_includer(const struct source_requests *requests,
 static bool find_on_disk(const struct source_requests *requests,
                          const struct source_request *request, const struct source_search *search,
                          struct source_file *file, enum source_problem *problem) {
+    /* The server goes by the build ID, so neither the file's time nor its owner says anything. */
+    if (search->downloaded)
+        return load(&(struct source_requests){0}, request, search->options, search->downloaded,
+                    file, problem);
     return find(requests, request, search, false, file, problem) ||
            (is_named_by_includer(requests, request, search) &&
             find(requests, request, search, true, file, problem));

@@ -19,6 +19,7 @@ struct source_search {
     const struct resolve_options *options;
     const char *binary;            /* the module's path, or NULL */
     const struct source *recorded; /* what the recording holds of the file, or NULL */
+    const char *downloaded; /* what a server gave for this build, in place of any search; or NULL */
     /* The text may leave this machine, so a path in a recording is not enough to read a file by. It
      * takes a binary that names it too, the file's hash, or a folder from the options. */
     bool is_for_others;

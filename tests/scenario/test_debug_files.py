@@ -12,6 +12,7 @@ import time
 import urllib.request
 
 import pytest
+from annotating import made_recording
 from harness import scorch
 from naming import Sampled, build_id, compile_names, functions_of, known_chain, run
 
@@ -285,7 +286,8 @@ def debuginfod(folder, wanted):
     run("debuginfod", "--version")
     port = 8002
     own = {k: v for k, v in os.environ.items() if not k.startswith("DEBUGINFOD_")}
-    command = ["debuginfod", "-F", "-d", folder.parent / "index", "-p", str(port), folder]
+    command = ["debuginfod", "-F", "-Z", ".tar", "-d", folder.parent / "index"]
+    command += ["-p", str(port), folder]
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
     with only_loopback(), subprocess.Popen(command, env=own, **quiet) as server:
@@ -307,6 +309,22 @@ def test_debuginfod_supplies_what_is_missing(tmp_path, program):
     with debuginfod(tmp_path / "served", build_id(program)) as port:
         assert CHAIN not in sampled.resolve().chains()
         assert CHAIN in sampled.resolve(**client_variables(tmp_path, port)).chains()
+
+
+def test_debuginfod_supplies_source_to_annotate(tmp_path):
+    """The server packs the source with its binary, since otherwise it would share our file."""
+    source, program = tmp_path / "work.c", tmp_path / "work"
+    source.write_text("int main(int n) { return n * 31; /* served */ }\n")
+    run("gcc", "-O2", "-g", "-w", source, "-o", program)
+    (tmp_path / "served").mkdir()
+    run("tar", "-cf", tmp_path / "served" / "work.tar", "-C", "/",
+        *(path.relative_to("/") for path in (source, program)))
+    source.unlink()
+    path = made_recording(program, "main", tmp_path)
+    with debuginfod(tmp_path / "served", build_id(program)) as port:
+        assert "/* served */" not in scorch("annotate", path).stdout
+        shown = scorch("annotate", path, env={**os.environ, **client_variables(tmp_path, port)})
+    assert "/* served */" in shown.stdout and "newer" not in shown.stdout
 
 
 def test_a_silent_debuginfod_server_times_out(tmp_path, program):
