@@ -8,6 +8,7 @@ layers = [
   'track',
   'link',
   'collect',
+  'doctor',
   'symbols',
   'import',
   'profile',
@@ -39,7 +40,7 @@ foreach layer : layers
   subdir(layer)
   archive = static_library(layer, sources, dependencies: [below, libraries])
   below = declare_dependency(link_with: archive, dependencies: [below, libraries])
-  if layer == 'collect'
+  if layer == 'doctor'
     collector_layers = below
     if get_option('collector_only')
       break

@@ -13,6 +13,7 @@ unit_tests = [
   'file',
   'go_table',
   'image',
+  'known_answers',
   'live_names',
   'map',
   'memory_hardware',

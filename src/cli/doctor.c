@@ -25,6 +25,7 @@ const struct command doctor_command = {
     .description = DOCTOR_DESCRIPTION,
     .examples = "scorch doctor\n"
                 "scorch doctor --fix\n"
+                "scorch doctor --self-test\n"
                 "scorch doctor --ssh root@board",
     .groups =
         (const struct option_group[]){

@@ -3,14 +3,27 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/doctor_fix.h"
+#include "cli/event_options.h"
 #include "cli/formats.h"
+#include "doctor/self_test.h"
 
 const struct command_option doctor_options[] = {
     {0, "format", "FORMAT", "how to print", option_choice, offsetof(struct doctor_settings, format),
      .choices = text_or_json},
     {0, "fix", NULL, "offer each change to a kernel setting, and make those that you accept",
      option_flag, offsetof(struct doctor_settings, fix)},
+    {0, "self-test", NULL, "test the timer and the counters on known answers, in about ten seconds",
+     option_flag, offsetof(struct doctor_settings, self_test)},
     {0},
+};
+
+static const struct {
+    const char *key, *mark;
+} trust_words[TRUST_COUNT] = {
+    [TRUST_TRUSTED] = {"trusted", "trusted"},
+    [TRUST_WRONG] = {"wrong", "WRONG"},
+    [TRUST_ABSENT] = {"absent", "absent"},
+    [TRUST_UNTESTED] = {"untested", "UNTESTED"},
 };
 
 static void print_json(const check_vec *checks, size_t abilities) {
@@ -21,7 +34,9 @@ static void print_json(const check_vec *checks, size_t abilities) {
         const struct check *check = &checks->items[i];
         json_object(&json, NULL);
         json_string(&json, "name", check->name);
-        json_string(&json, "kind", i < abilities ? "ability" : "setup");
+        json_string(&json, "kind", check->trust ? "method" : i < abilities ? "ability" : "setup");
+        if (check->trust)
+            json_string(&json, "verdict", trust_words[check->trust].key);
         json_bool(&json, "ok", check->ok);
         json_string(&json, "detail", check->detail);
         json_string(&json, "fix", check->fix);
@@ -67,13 +82,68 @@ static void print_text(const check_vec *checks, size_t abilities, const char *pl
     }
 }
 
+static void print_self_test(const check_vec *checks, const char *place) {
+    printf("How each method measured workloads with known answers %s\n", place);
+    size_t counts[TRUST_COUNT] = {0};
+    vec_for_each (check, checks) {
+        counts[check->trust]++;
+        AUTO_FREE char *label =
+            string_format("  %-8s %-15s ", trust_words[check->trust].mark, check->name);
+        text_print_message(stdout, label, check->detail, NULL);
+        if (check->trust == TRUST_WRONG)
+            text_print_message(stdout, "           so: ", check->fix, NULL);
+    }
+    printf("\n%zu trusted, %zu wrong, %zu absent", counts[TRUST_TRUSTED], counts[TRUST_WRONG],
+           counts[TRUST_ABSENT]);
+    if (counts[TRUST_UNTESTED])
+        printf(", %zu untested; `scorch doctor` says what this user may do",
+               counts[TRUST_UNTESTED]);
+    putchar('\n');
+}
+
+static bool is_self_test(const check_vec *checks) {
+    vec_for_each (check, checks)
+        if (!check->trust)
+            return false;
+    return true;
+}
+
+static bool has_failed(const check_vec *checks) {
+    vec_for_each (check, checks)
+        if (check->trust == TRUST_WRONG || check->trust == TRUST_UNTESTED)
+            return true;
+    return !checks->items[0].ok;
+}
+
 void doctor_print(struct invocation *call, const struct doctor_settings *settings,
                   const check_vec *checks, size_t abilities, const char *place) {
     if (settings->format == FORMAT_JSON)
         print_json(checks, abilities);
+    else if (is_self_test(checks))
+        print_self_test(checks, place);
     else
         print_text(checks, abilities, place);
-    call->exit_status = checks->items[0].ok ? EXIT_SUCCESS : EXIT_FAILURE;
+    call->exit_status = has_failed(checks) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static void announce(void *console, const char *method) {
+    console_status(console, "Testing %s", method);
+}
+
+size_t doctor_make_checks(struct invocation *call, const struct doctor_settings *settings,
+                          check_vec *checks) {
+    if (settings->self_test) {
+        self_test_run(&(struct self_test){.decode_site = access_site_decoder(),
+                                          .announce = announce,
+                                          .context = &call->console},
+                      checks);
+        console_clear_status(&call->console);
+        return checks->len;
+    }
+    checks_of_abilities(checks);
+    size_t abilities = checks->len;
+    checks_of_setup(checks);
+    return abilities;
 }
 
 struct error *doctor_examine(struct invocation *call, const struct doctor_settings *settings) {
@@ -83,9 +153,7 @@ struct error *doctor_examine(struct invocation *call, const struct doctor_settin
     if (err)
         return err;
     AUTO(checks_free) check_vec checks = {0};
-    checks_of_abilities(&checks);
-    size_t abilities = checks.len;
-    checks_of_setup(&checks);
+    size_t abilities = doctor_make_checks(call, settings, &checks);
     doctor_print(call, settings, &checks, abilities, "here");
     return NULL;
 }

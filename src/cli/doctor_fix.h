@@ -2,6 +2,6 @@
 #pragma once
 
 #include "base/error.h"
-#include "collect/checks.h"
+#include "doctor/checks.h"
 
 ERROR_RESULT struct error *doctor_fix(void);

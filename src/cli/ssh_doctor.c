@@ -5,12 +5,15 @@
 
 #include <unistd.h>
 
-static struct error *examine(struct remote *remote, const struct ssh_target *target) {
+static struct error *examine(struct remote *remote, const struct ssh_target *target,
+                             const struct doctor_settings *settings) {
     struct error *err = remote_connect(remote, target);
     if (err)
         return err;
     AUTO_VEC string_vec words = {0};
     vec_push(&words, "doctor");
+    if (settings->self_test)
+        vec_push(&words, "--self-test");
     remote_run(remote, &words, (const int[]){-1, -1, -1, -1});
     while (!err && !remote_has_ended(remote))
         err = remote_step(remote);
@@ -28,14 +31,14 @@ struct error *ssh_doctor_run(struct invocation *call, const struct ssh_target *t
                           "scorch doctor --ssh %s, and run what it shows there", target->host);
     reserve_standard_descriptors();
     AUTO(remote_close) struct remote remote;
-    struct error *err = examine(&remote, target);
+    struct error *err = examine(&remote, target, settings);
     if (err && err->exit_status)
         return err; /* interrupted */
     check_vec *checks = &remote.news.checks;
     if (err) {
         checks_free(checks);
         check_add(checks, "ssh", err->hint ? err->hint : "try again", "%s", err->message);
-    } else {
+    } else if (!settings->self_test) {
         check_add(checks, "ssh", NULL, "the login works, and the collector runs%s",
                   remote.is_root ? " as root" : "");
     }

@@ -36,12 +36,14 @@ static bool take_check(struct news *news, struct cursor *in) {
     text_add_printable(&name, raw_name);
     const char *detail = cursor_string(in);
     AUTO_FREE char *fix = string_format("%.2000s", cursor_string(in));
-    if (in->failed || news->checks.len >= CHECK_LIMIT ||
+    uint64_t trust = cursor_uleb(in);
+    if (in->failed || trust >= TRUST_COUNT || news->checks.len >= CHECK_LIMIT ||
         (is_ability && news->abilities != news->checks.len))
         return false;
     check_add(&news->checks, arena_string(&news->check_names, buffer_string(&name)), fix, "%.2000s",
               detail);
     vec_last(&news->checks)->ok = ok;
+    vec_last(&news->checks)->trust = (enum trust)trust;
     news->abilities += is_ability;
     return true;
 }

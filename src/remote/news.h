@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "collect/checks.h"
+#include "doctor/checks.h"
 #include "link/link.h"
 
 struct news {

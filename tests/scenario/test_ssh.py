@@ -434,6 +434,12 @@ def test_the_doctor_examines_the_target(client):
     assert client.doctor().startswith("What this user can profile on loopback\n")
 
 
+def test_the_self_test_runs_on_the_target(client) -> None:
+    result = json.loads(client.doctor("--self-test", "--format", "json", status=None))
+    verdicts = {check["name"]: check["verdict"] for check in result["checks"]}
+    assert (verdicts["timer"], verdicts["memory-estimate"]) == ("trusted", "absent")
+
+
 @pytest.mark.parametrize("collectors", ["bin/collectors", "libexec/scorch"])
 def test_the_collectors_are_found_relative_to_the_program(client, collectors):
     tree = client.folder / "tree"

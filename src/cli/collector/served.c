@@ -2,8 +2,8 @@
 
 #include "cli/collector/collector.h"
 #include "cli/commands.h"
+#include "cli/doctor_examine.h"
 #include "cli/record_options.h"
-#include "collect/checks.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -76,9 +76,7 @@ static struct error *record_for_host(struct invocation *call) {
 
 static struct error *examine_for_host(struct invocation *call) {
     AUTO(checks_free) check_vec checks = {0};
-    checks_of_abilities(&checks);
-    size_t abilities = checks.len;
-    checks_of_setup(&checks);
+    size_t abilities = doctor_make_checks(call, call->settings, &checks);
     for (size_t i = 0; i < checks.len; i++) {
         const struct check *check = &checks.items[i];
         AUTO(buffer_free) struct buffer body = {0};
@@ -86,6 +84,7 @@ static struct error *examine_for_host(struct invocation *call) {
         buffer_add_uleb(&body, check->ok);
         buffer_printf(&body, "%s%c%.2000s%c%.2000s%c", check->name, 0, check->detail, 0, check->fix,
                       0);
+        buffer_add_uleb(&body, check->trust);
         tell(MESSAGE_CHECK, &body, -1);
     }
     return NULL;

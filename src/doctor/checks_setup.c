@@ -1,11 +1,11 @@
 #include "base/file.h"
 #include "base/text.h"
-#include "collect/checks.h"
 #include "collect/events.h"
 #include "collect/perf_event.h"
 #include "collect/refusal.h"
 #include "collect/ring_layout.h"
 #include "collect/system.h"
+#include "doctor/checks.h"
 
 #include <grp.h>
 #include <linux/capability.h>

@@ -4,12 +4,23 @@
 #include "base/vec.h"
 #include "collect/sysctl.h"
 
+/* What the self-test says of a method. The numbers go over ssh. */
+enum trust {
+    TRUST_NOT_A_METHOD, /* the check is of another kind */
+    TRUST_TRUSTED,
+    TRUST_WRONG,
+    TRUST_ABSENT,
+    TRUST_UNTESTED, /* the trial could not run */
+    TRUST_COUNT,
+};
+
 struct check {
     const char *name;
     bool ok;
     char *detail;
     char *fix;          /* commands or advice, perhaps several lines; "" if nothing is needed */
     struct sysctl cure; /* the fix, if it is just this; else its name is NULL */
+    enum trust trust;
 };
 
 typedef VEC(struct check) check_vec;

@@ -1,11 +1,11 @@
 /* Each ability that is missing is given the least change that brings it. */
-#include "collect/checks.h"
 #include "collect/events.h"
 #include "collect/memory_plan.h"
 #include "collect/perf_event.h"
 #include "collect/refusal.h"
 #include "collect/system.h"
 #include "collect/waits.h"
+#include "doctor/checks.h"
 #include "track/kallsyms.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "collect/checks.h"
+#include "doctor/checks.h"
 
 #include "base/buffer.h"
 
