@@ -8,6 +8,7 @@
 struct event_settings {
     string_vec lists;
     unsigned analysis; /* in the table of analyses; 0 is hotspots */
+    unsigned memory_method;
 };
 
 extern const struct command_option event_options[];

@@ -124,13 +124,36 @@ static struct error *refuse_estimate(struct error *no_hardware) {
                       "run the whole `scorch record -A memory`, built for x86-64, on that machine");
 }
 
-struct error *memory_plan(const struct event_catalog *catalog, struct plan *plan) {
+/* Appends the processor's events, or says why not. */
+static struct error *plan_hardware(const struct event_catalog *catalog, enum memory_method method,
+                                   memory_events_check *check, struct plan *plan) {
+    if (method == MEMORY_METHOD_ESTIMATED)
+        return error_new("--memory-method asks for that");
+    AUTO_VEC planned_event_vec events = {0};
+    struct error *err = memory_working_events(catalog, &events);
+    if (err)
+        return err;
+    err = method == MEMORY_METHOD_AUTO ? check(catalog, &events) : NULL;
+    if (err) {
+        plan->why_estimated = arena_string(catalog->arena, err->message);
+        return err;
+    }
+    vec_for_each (event, &events)
+        vec_push(&plan->events, *event);
+    return NULL;
+}
+
+struct error *memory_plan(const struct event_catalog *catalog, enum memory_method method,
+                          memory_events_check *check, struct plan *plan) {
     struct error *err = refusal_of_profiling();
     if (err)
         return error_wrap(err, "cannot profile");
     plan->follows_heap = true;
     vec_push(&plan->events, event_timer());
-    err = memory_working_events(catalog, &plan->events);
+    err = plan_hardware(catalog, method, check, plan);
+    if (err && method == MEMORY_METHOD_HARDWARE)
+        return error_hint(error_wrap(err, "cannot sample loads and stores"),
+                          "leave out --memory-method");
     if (err && (!plan->decode_site || system_kernel_arch()->id != ARCH_X86_64))
         return refuse_estimate(err);
     if (err)

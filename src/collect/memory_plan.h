@@ -11,6 +11,18 @@ ERROR_RESULT struct error *memory_hardware_events(const struct event_catalog *ca
 /* Likewise, but only those that open for this user; if none does, it says why. */
 ERROR_RESULT struct error *memory_working_events(const struct event_catalog *catalog,
                                                  planned_event_vec *events);
-/* Plans the hardware method where that works, and otherwise the estimated one, which needs x86-64
- * and `plan->decode_site`. */
-ERROR_RESULT struct error *memory_plan(const struct event_catalog *catalog, struct plan *plan);
+
+enum memory_method {
+    MEMORY_METHOD_AUTO, /* the hardware where it opens and passes the check, and else the estimate
+                         */
+    MEMORY_METHOD_HARDWARE,
+    MEMORY_METHOD_ESTIMATED, /* needs x86-64 and the plan's `decode_site` */
+};
+
+/* NULL if the events, which open, also tell the truth. It comes from a later layer. */
+typedef struct error *memory_events_check(const struct event_catalog *catalog,
+                                          const planned_event_vec *events);
+
+ERROR_RESULT struct error *memory_plan(const struct event_catalog *catalog,
+                                       enum memory_method method, memory_events_check *check,
+                                       struct plan *plan);

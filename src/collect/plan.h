@@ -30,6 +30,7 @@ struct plan {
     enum sampling sampling;
     bool keeps_pace;           /* the rate and the stack copy stay, even if samples are lost */
     size_t readers;            /* threads that walk stacks; 0 for as many as the machine needs */
+    const char *why_estimated; /* the processor samples addresses, but wrongly; or NULL */
     site_decoder *decode_site; /* for events with addresses; or NULL */
 
     uint64_t delay_ns;

@@ -6,6 +6,7 @@
 #include "collect/system.h"
 #include "collect/waits.h"
 #include "doctor/checks.h"
+#include "doctor/self_test.h"
 #include "track/kallsyms.h"
 
 #include <errno.h>
@@ -117,6 +118,7 @@ static void check_memory(check_vec *checks) {
     AUTO_VEC planned_event_vec events = {0};
     struct event_catalog catalog = event_catalog_of(SYSFS, NULL, &arena);
     struct error *refusal = memory_working_events(&catalog, &events);
+    refusal = refusal ? refusal : self_test_memory(&catalog, &events);
     if (!refusal)
         check_add(checks, "memory", NULL, "-A memory has the processor sample loads and stores");
     else if (system_kernel_arch()->id == ARCH_X86_64)

@@ -81,3 +81,9 @@ def test_firefox_gets_cycles_as_time_that_an_outlier_cannot_flatten(tmp_path: Pa
         times, deltas = samples["time"], samples["threadCPUDelta"]
         busy += [ns / MILLISECOND / (b - a) for a, b, ns in zip(times, times[1:], deltas[1:])]
     assert max(busy) == approx(1, abs=0.01) and sorted(busy)[len(busy) // 2] > 0.9
+
+
+def test_the_memory_method_needs_its_analysis(tmp_path: Path) -> None:
+    result = scorch("record", "--memory-method", "hardware", "true", cwd=tmp_path, status=None)
+    assert result.returncode and "goes with -A memory" in result.stderr
+    assert not list(tmp_path.iterdir())

@@ -28,7 +28,8 @@ def test_what_the_machine_lacks_is_absent_and_the_rest_is_tried(may_profile) -> 
     result = scorch(*SELF_TEST, status=None if has_counters else 0)
     verdicts = verdicts_of(result.stdout)
     assert verdicts["timer"] == "trusted"
-    assert verdicts["memory-estimate"] == ("trusted" if platform.machine() == "x86_64" else "absent")
+    can_estimate = platform.machine() == "x86_64"
+    assert verdicts["memory-estimate"] == ("trusted" if can_estimate else "absent")
     if has_counters:
         assert verdicts["cycles"] != "absent"
     else:

@@ -2,9 +2,12 @@
 #include "base/file.h"
 #include "collect/memory_plan.h"
 #include "collect/perf_event.h"
+#include "collect/system.h"
+#include "doctor/self_test.h"
 #include "fake_sysfs.h"
 #include "output/memory_view.h"
 #include "recording/writer.h"
+#include "symbols/x86_access.h"
 #include "track/accesses.h"
 #include "track/skid.h"
 #include "unit.h"
@@ -76,6 +79,41 @@ static void an_event_counts_behind_its_leader(void **state) {
         perf_event_open_led(&attr, (struct perf_scope){0, -1}, PERF_COUNT_SW_TASK_CLOCK, &leader);
     assert_true(fd >= 0 && leader >= 0);
     assert_true(perf_event_read(leader).value > 0);
+}
+
+static struct error *pass(const struct event_catalog *catalog, const planned_event_vec *events) {
+    return NULL;
+}
+
+/* This machine's IBS is really the kernel's timer: it opens and gives samples, but no addresses. */
+static void hardware_is_the_default_only_if_it_passes_the_check(void **state) {
+    struct perf_event_attr timer = perf_event_timer();
+    if (perf_event_try(&timer) || system_kernel_arch()->id != ARCH_X86_64)
+        skip();
+    MACHINE(FAKE_AMD, UNIT("ibs_op") "/type=1");
+    static const struct {
+        enum memory_method method;
+        memory_events_check *check;
+        bool is_measured;
+        const char *why;
+    } cases[] = {
+        {MEMORY_METHOD_AUTO, self_test_memory, false, "failed a test with a known answer: only 0 "},
+        {MEMORY_METHOD_AUTO, pass, true},
+        {MEMORY_METHOD_HARDWARE, self_test_memory, true},
+        {MEMORY_METHOD_ESTIMATED, pass, false},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct plan plan = {.decode_site = x86_access_site};
+        assert_ok(memory_plan(&catalog, cases[i].method, cases[i].check, &plan));
+        uint64_t flags = 0;
+        vec_for_each (event, &plan.events)
+            flags |= event->flags & (EVENT_MEASURED_ADDRESSES | EVENT_ESTIMATED_ADDRESSES);
+        vec_free(&plan.events);
+        assert_int_equal(flags, cases[i].is_measured ? EVENT_MEASURED_ADDRESSES
+                                                     : EVENT_ESTIMATED_ADDRESSES);
+        if (cases[i].why ? !strstr(plan.why_estimated ?: "", cases[i].why) : !!plan.why_estimated)
+            fail_msg("case %zu: %s", i, plan.why_estimated);
+    }
 }
 
 #define SOURCE(field, value) PERF_MEM_S(field, value)
@@ -258,6 +296,7 @@ int main(void) {
         cmocka_unit_test(ibs_leaves_the_kernel_out_where_the_driver_filters),
         cmocka_unit_test(other_processors_have_no_events),
         cmocka_unit_test(an_event_counts_behind_its_leader),
+        cmocka_unit_test(hardware_is_the_default_only_if_it_passes_the_check),
         cmocka_unit_test(sources_decode),
         cmocka_unit_test(measured_samples_reach_the_views),
         cmocka_unit_test(callers_stay_only_if_the_interrupt_came_in_the_function),
