@@ -9,11 +9,13 @@
 #include <sys/auxv.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     TEXT_LIMIT = 1 << 20,
+    COPY_LIMIT = 1 << 30,
     HOLLOW_SIZE = 256 << 20,
     HOLLOW_RATIO = 64,
     READING = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY,
@@ -114,6 +116,37 @@ bool file_write_all(int fd, struct span bytes) {
     return true;
 }
 
+bool file_copy(int from, uint64_t *position, uint64_t limit, int to) {
+    while (limit) {
+        off_t at = (off_t)*position;
+        ssize_t count = sendfile(to, from, &at, limit < COPY_LIMIT ? (size_t)limit : COPY_LIMIT);
+        if (count <= 0)
+            return count == 0;
+        *position += (uint64_t)count;
+        limit -= (uint64_t)count;
+    }
+    return true;
+}
+
+int file_stream_failure(FILE *stream) {
+    if (fflush(stream) != 0)
+        return errno;
+    if (!ferror(stream))
+        return 0;
+    /* A stream remembers that a write failed, but not why. The output is spoilt already. */
+    return write(fileno(stream), "\n", 1) < 0 ? errno : EIO;
+}
+
+bool file_is_at(int fd, const char *path) {
+    struct stat opened, named;
+    return fstat(fd, &opened) == 0 && stat(path, &named) == 0 && opened.st_dev == named.st_dev &&
+           opened.st_ino == named.st_ino;
+}
+
+void file_unmark_being_written(int fd) {
+    flock(fd, LOCK_UN);
+}
+
 void file_mark_being_written(int fd) {
     flock(fd, LOCK_EX | LOCK_NB);
 }
@@ -181,6 +214,15 @@ static void on_bus_error(int number, siginfo_t *info, void *context) {
 void file_survive_truncation(void) {
     struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO};
     sigaction(SIGBUS, &action, NULL);
+}
+
+static void do_nothing(int number) {}
+
+/* An exec resets a handler, but would pass SIG_IGN on. */
+void file_survive_size_limit(void) {
+    struct sigaction action;
+    if (sigaction(SIGXFSZ, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+        sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = do_nothing}, NULL);
 }
 
 const char *path_base(const char *path) {

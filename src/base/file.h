@@ -31,11 +31,18 @@ long long file_read_number(const char *path, long long fallback);
 
 /* False with errno set if not everything could be written. */
 bool file_write_all(int fd, struct span bytes);
+/* Appends up to `limit` bytes of `from` to `to`, starting at `*position`, which it advances. */
+bool file_copy(int from, uint64_t *position, uint64_t limit, int to);
+/* Flushes the stream. Gives 0, or the errno of why any of its writes failed. */
+int file_stream_failure(FILE *stream);
+/* Whether `path` leads to the open file. */
+bool file_is_at(int fd, const char *path);
 
 /* A writer holds this mark until it closes the file, so that nobody replaces the file under it.
  * It is only advice, and absent on file systems without locks. */
 void file_mark_being_written(int fd);
 bool file_is_being_written(int fd);
+void file_unmark_being_written(int fd);
 
 /* Maps a whole regular file for reading. An empty file gives an empty span, and a huge one that
  * is almost all holes is refused. */
@@ -46,6 +53,9 @@ void file_unmap(struct span *content);
 /* From now on, the part of a mapped file that someone cuts off reads as zeros, where it would
  * raise SIGBUS. For `main` to call. */
 void file_survive_truncation(void);
+/* Likewise: a write past `ulimit -f` fails with EFBIG, where it would end the program. A command
+ * that is started later is not affected. */
+void file_survive_size_limit(void);
 
 /* The part of a path after its last slash. */
 const char *path_base(const char *path);

@@ -1,6 +1,8 @@
 #include "cli/closing_summary.h"
 
+#include "base/file.h"
 #include "cli/command.h"
+#include "cli/record_run.h"
 #include "output/summary_view.h"
 
 static struct error *print_profile(const struct profile *profile) {
@@ -48,12 +50,39 @@ static void print_closing_summary(struct console *console, struct recording *rec
     error_free(err);
 }
 
-struct error *name_and_close(struct console *console, struct recording *recording, const char *path,
-                             struct resolve_options options) {
+static void name(struct console *console, struct recording *recording,
+                 struct resolve_options options) {
     options.embed_code = true;
     options.progress = console_progress(console);
     resolve(recording, &options);
+}
+
+static struct error *store_and_close(struct console *console, struct recording *recording,
+                                     const char *path) {
     struct error *err = recording_store_resolved(recording, path);
     print_closing_summary(console, recording, path);
     return err ? error_wrap(err, "%s has its samples, but not their names", path) : NULL;
+}
+
+struct error *name_and_close(struct console *console, struct recording *recording, const char *path,
+                             struct resolve_options options) {
+    name(console, recording, options);
+    return store_and_close(console, recording, path);
+}
+
+struct error *name_and_close_output(struct console *console, struct recording *recording,
+                                    struct destination *output, struct resolve_options options) {
+    name(console, recording, options);
+    struct error *err = record_rescue(console, output);
+    if (!err)
+        return store_and_close(console, recording, output->path);
+    recording_free(recording);
+    return err;
+}
+
+struct error *read_output_back(const struct destination *output, struct recording **recording) {
+    AUTO_FREE char *link = string_format("/proc/self/fd/%d", output->fd);
+    struct error *err =
+        recording_open(file_is_at(output->fd, link) ? link : output->path, recording);
+    return err ? error_wrap(err, "cannot read %s back", output->path) : NULL;
 }

@@ -82,8 +82,8 @@ struct error *output_file_spare_inputs(const char *path, const struct profile *p
 struct error *output_file_finish(struct output_file *file) {
     if (!file->path)
         return NULL;
-    bool failed = ferror(file->stream);
-    if (fclose(TAKE(file->stream)) != 0 || failed ||
+    errno = file_stream_failure(file->stream);
+    if (errno || fclose(TAKE(file->stream)) != 0 ||
         (file->staged.is_open && !staged_file_publish(&file->staged, file->path)))
         return cannot_write(file);
     return NULL;

@@ -78,8 +78,10 @@ static struct error *dispatch(const struct program *program, int argc, char **ar
 }
 
 int program_finish(struct error *err, int exit_status) {
-    if ((fflush(stdout) != 0 || ferror(stdout)) && !err && errno != EPIPE)
-        err = error_errno(errno, "cannot write to standard output");
+    int cause = file_stream_failure(stdout);
+    if (cause && cause != EPIPE && !err)
+        err = error_hint(error_errno(cause, "cannot write to standard output"),
+                         "send it to another place");
     if (!err)
         return exit_status;
     error_print(err, stderr);
@@ -90,6 +92,7 @@ int program_finish(struct error *err, int exit_status) {
 
 int program_run(const struct program *program, int argc, char **argv) {
     file_survive_truncation();
+    file_survive_size_limit();
     int exit_status = 0;
     struct error *err = dispatch(program, argc, argv, &exit_status);
     return program_finish(err, exit_status);

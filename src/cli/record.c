@@ -53,24 +53,23 @@ static void lend_held_files(const struct map *fds, struct recording *recording) 
 }
 
 static struct error *name_and_summarise(struct invocation *call, struct recording *recording,
-                                        const char *path) {
+                                        struct destination *output) {
     const struct settings *settings = call->settings;
-    return name_and_close(&call->console, recording, path, settings->search);
+    return name_and_close_output(&call->console, recording, output, settings->search);
 }
 
 static struct error *resolve_and_summarise(struct invocation *call, struct run *run) {
-    const char *path = run->output.path;
     if (!run->plan->hold_files || run->output.is_stream) {
         record_say_unresolved(call, run);
         return NULL;
     }
     AUTO(close_held_files) struct map fds = close_recorder(&run->recorder);
     struct recording *recording;
-    struct error *err = recording_open(path, &recording);
+    struct error *err = read_output_back(&run->output, &recording);
     if (err)
-        return error_wrap(err, "cannot read %s back", path);
+        return err;
     lend_held_files(&fds, recording);
-    return name_and_summarise(call, recording, path);
+    return name_and_summarise(call, recording, &run->output);
 }
 
 static bool is_for_this_machine(const struct given_option *given) {

@@ -16,6 +16,9 @@ struct record_hooks {
 /* Refuses to write a recording to a terminal. */
 ERROR_RESULT struct error *record_check_path(const char *path);
 
+/* Does destination_rescue, and tells what it did even on a quiet console. */
+ERROR_RESULT struct error *record_rescue(struct console *console, struct destination *output);
+
 /* Records, calls `epilogue`, and waits for a command that is still running, even after an error.
  * `pattern` names the file as in output_name_make. */
 ERROR_RESULT struct error *record_run(struct invocation *call, const struct plan *plan,

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/closing_summary.h"
 #include "cli/record_run.h"
 #include "remote/fetch.h"
 
@@ -32,7 +33,7 @@ static void start(struct course *course) {
         [STREAM_INPUT] = course->call->word_count ? STDIN_FILENO : -1,
         [STREAM_OUTPUT] = destination_is_stdout(course->job->path) ? STDERR_FILENO : STDOUT_FILENO,
         [STREAM_ERRORS] = STDERR_FILENO,
-        [STREAM_RECORDING] = course->output.fd,
+        [STREAM_RECORDING] = destination_spool(&course->output),
     };
     remote_run(&course->remote, course->job->words, fds);
 }
@@ -65,11 +66,13 @@ static struct error *receive_recording(struct course *course, int listener) {
     const struct news *news = &course->remote.news;
     const struct stream *stream = &course->remote.link.streams[STREAM_RECORDING];
     uint64_t start_time = clock_now();
-    for (bool is_over = false; !is_over;) {
+    struct error *err = NULL;
+    for (bool is_over = false; !is_over && !err;) {
         is_over = !step(course) || stream->write_error ||
                   (stream->role == STREAM_CLOSED && (news->has_recorded || news->has_exited));
-        if (news->has_started && !course->is_published) {
-            struct error *err = destination_publish(&course->output);
+        err = spool_forward(course->output.spool);
+        if (!err && news->has_started && !course->is_published) {
+            err = destination_publish(&course->output);
             if (err)
                 return err;
             course->is_published = true;
@@ -81,10 +84,10 @@ static struct error *receive_recording(struct course *course, int listener) {
     }
     steering_answer(listener, &stop, SAMPLING_OVER);
     console_clear_status(&course->call->console);
-    if (stream->write_error)
+    if (!err && stream->write_error)
         return error_hint(error_errno(stream->write_error, "cannot write %s", course->job->path),
                           "make room, or record elsewhere with -o FILE");
-    return NULL;
+    return err;
 }
 
 static void fetch_files(struct course *course, const struct recording *recording) {
@@ -111,12 +114,13 @@ static void await_command(struct course *course) {
 }
 
 static struct error *read_back(struct course *course, struct recording **recording) {
-    destination_close(&course->output);
+    destination_finish(&course->output);
     if (!course->is_published || course->output.is_stream)
         return NULL;
-    struct error *err = recording_open(course->job->path, recording);
+    struct error *err = record_rescue(&course->call->console, &course->output);
+    err = err ? err : read_output_back(&course->output, recording);
     if (err)
-        return error_wrap(err, "cannot read %s back", course->job->path);
+        return err;
     if (!course->loss)
         fetch_files(course, *recording);
     return NULL;
@@ -124,7 +128,7 @@ static struct error *read_back(struct course *course, struct recording **recordi
 
 static struct error *summarise(struct course *course, struct recording *recording) {
     if (recording && course->job->finish)
-        return course->job->finish(course->call, recording, course->job->path);
+        return course->job->finish(course->call, recording, &course->output);
     if (course->is_published)
         console_say(&course->call->console,
                     "recorded %s on %s, without names: `scorch resolve` adds them",
@@ -137,7 +141,7 @@ static struct error *summarise(struct course *course, struct recording *recordin
 /* Takes what went wrong at the other end, or between the two. */
 static struct error *take_remote_failure(struct course *course) {
     const struct news *news = &course->remote.news;
-    const char *path = course->job->path;
+    const char *path = course->output.path;
     struct error *err = remote_take_failure(&course->remote);
     if (err)
         return err;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "collect/destination.h"
 #include "remote/ssh.h"
 #include "symbols/resolve.h"
 
@@ -12,7 +13,8 @@ struct ssh_record {
     bool starts_paused;
     const struct resolve_options *search; /* for the files that need not be fetched */
     /* Names and summarises the recording, and frees it. NULL leaves it without names. */
-    struct error *(*finish)(struct invocation *call, struct recording *recording, const char *path);
+    struct error *(*finish)(struct invocation *call, struct recording *recording,
+                            struct destination *output);
 };
 
 ERROR_RESULT struct error *ssh_record_run(struct invocation *call, const struct ssh_record *job);

@@ -11,6 +11,7 @@
 #include "track/pidless.h"
 
 #include <poll.h>
+#include <sys/resource.h>
 
 /* The heap library has no way to wake the recorder. */
 #define HEAP_INTERVAL (10 * MILLISECOND)
@@ -24,6 +25,7 @@
 #define TASK_CALM (50 * MILLISECOND)
 
 enum {
+    FLUSHED_GROWTH = 4 << 20,
     ROOMY_TASK_RING = 256 << 10,
     COUNTING_COST_RATIO = 1000 /* reading many counters takes no more than this part of the time */
 };
@@ -33,6 +35,27 @@ static void name_filter_code(struct recorder *recorder) {
     const struct kernel_code_event *pieces;
     for (size_t left = task_filter_code(recorder->sampler.filter, &pieces); left--;)
         tracker_follow_kernel(recorder->tracker, &pieces[left]);
+}
+
+static struct error *write_out(struct recorder *recorder) {
+    if (recorder->write_error)
+        return TAKE(recorder->write_error);
+    struct error *err = writer_flush(recorder->writer);
+    struct error *later = spool_forward(recorder->spool);
+    error_free(err ? later : NULL);
+    return err ? err : later;
+}
+
+/* A cgroup's limit on memory ends the recorder without warning, and half a second is time enough to
+ * reach one. So what has gathered is written whenever the recorder has grown. */
+static void flush_if_grown(struct recorder *recorder) {
+    struct rusage own;
+    if (!recorder->samples || getrusage(RUSAGE_SELF, &own) != 0 ||
+        (uint64_t)own.ru_maxrss * 1024 < recorder->flushed_peak + FLUSHED_GROWTH)
+        return;
+    recorder->flushed_peak = (uint64_t)own.ru_maxrss * 1024;
+    accounts_write(recorder, clock_now());
+    recorder->write_error = write_out(recorder);
 }
 
 struct error *recorder_open(struct recorder *recorder, const struct plan *plan, int output_fd) {
@@ -59,7 +82,7 @@ struct error *recorder_open(struct recorder *recorder, const struct plan *plan, 
     vec_resize(&recorder->throttled_since, sampler->events.len * sampler->rings.fds.len);
     write_setup(recorder->writer, plan, sampler);
     recorder->waits = plan->follows_waits ? waits_new(recorder) : NULL;
-    return writer_flush(recorder->writer);
+    return write_out(recorder);
 }
 
 void recorder_close(struct recorder *recorder) {
@@ -69,6 +92,7 @@ void recorder_close(struct recorder *recorder) {
     waits_free(recorder);
     tracker_free(recorder->tracker);
     writer_free(recorder->writer);
+    error_free(recorder->write_error);
     map_free(&recorder->late_threads);
     vec_free(&recorder->usage.events);
     vec_free(&recorder->earlier.events);
@@ -249,6 +273,8 @@ static void take_record(void *context, const struct ordered_record *record) {
         return;
     advance_heap(recorder, record->time);
     recorder->awaits_exec &= source->event != TASK_EVENT;
+    if (type == PERF_RECORD_FORK && tracker_heap(recorder->tracker))
+        flush_if_grown(recorder); /* the child gets a copy of its parent's table of blocks */
     if (type == PERF_RECORD_LOST)
         take_loss(recorder, record, source);
     else if (source->event == TASK_EVENT)
@@ -281,7 +307,7 @@ static struct error *flush(struct recorder *recorder, uint64_t now) {
         accounts_write(recorder, now);
     waits_write_totals(recorder);
     recorder->next_flush = now + FLUSH_INTERVAL;
-    return writer_flush(recorder->writer);
+    return write_out(recorder);
 }
 
 static void back_off_from_tasks(struct recorder *recorder, uint64_t now) {
@@ -336,9 +362,9 @@ struct error *recorder_run_until(struct recorder *recorder, uint64_t deadline, i
         recorder_drain(recorder);
         now = clock_now();
         access_watch_work(recorder->accesses, now);
-        struct error *err = now >= recorder->next_flush || writer_is_full(recorder->writer)
-                                ? flush(recorder, now)
-                                : NULL;
+        flush_if_grown(recorder);
+        bool is_due = now >= recorder->next_flush || writer_is_full(recorder->writer);
+        struct error *err = is_due ? flush(recorder, now) : TAKE(recorder->write_error);
         if (err)
             return err;
     }
@@ -354,7 +380,7 @@ struct error *recorder_checkpoint(struct recorder *recorder) {
     access_watch_settle(recorder->accesses);
     tracker_finish(recorder->tracker);
     accounts_write(recorder, now);
-    return writer_flush(recorder->writer);
+    return write_out(recorder);
 }
 
 struct error *recorder_restart(struct recorder *recorder, int fd, uint64_t kept) {
@@ -362,7 +388,7 @@ struct error *recorder_restart(struct recorder *recorder, int fd, uint64_t kept)
     writer_restart(recorder->writer, fd, clock_read(CLOCK_REALTIME));
     tracker_restart(recorder->tracker, kept);
     waits_restart(recorder);
-    return writer_flush(recorder->writer);
+    return write_out(recorder);
 }
 
 struct error *recorder_finish(struct recorder *recorder, const struct run_end *end,
@@ -385,5 +411,5 @@ struct error *recorder_finish(struct recorder *recorder, const struct run_end *e
     thread_cost_write_note(&recorder->thread_cost, recorder->usage.cpu_ns, recorder->writer);
     accounts_write(recorder, now);
     writer_end(recorder->writer, end);
-    return writer_flush(recorder->writer);
+    return write_out(recorder);
 }

@@ -5,11 +5,13 @@
 #include "collect/idle.h"
 #include "collect/sampler.h"
 #include "collect/thread_cost.h"
+#include "collect/spool.h"
 #include "track/tracker.h"
 
 struct recorder {
     struct sampler sampler;
     struct writer *writer;
+    struct spool *spool; /* that the writer writes to, or NULL; borrowed */
     struct tracker *tracker;
     struct waits *waits;           /* or NULL */
     struct access_watch *accesses; /* or NULL */
@@ -35,6 +37,8 @@ struct recorder {
     struct thread_cost thread_cost;
 
     uint64_t next_flush, next_count;
+    uint64_t flushed_peak; /* of the recorder's memory, in bytes, when that last caused a flush */
+    struct error *write_error; /* of a flush within a drain; the next flush returns it */
     uint64_t task_quiet_until, task_backoff;
 };
 

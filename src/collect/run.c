@@ -38,7 +38,7 @@ static struct error *start_cpus(struct run *run) {
     return run->plan->command ? launch_release(&run->launch) : NULL;
 }
 
-struct error *run_start(struct run *run, const struct plan *plan, const char *path) {
+struct error *run_prepare(struct run *run, const struct plan *plan, const char *path) {
     *run =
         (struct run){plan, .signals = {-1, .witness_channel = -1}, .output.fd = -1, .steering = -1};
     sigprocmask(SIG_SETMASK, NULL, &run->signals.old_mask);
@@ -50,18 +50,30 @@ struct error *run_start(struct run *run, const struct plan *plan, const char *pa
                                  : NULL;
     err = err ? err : signals_open(&run->signals, launches);
     err = err ? err : destination_open(&run->output, path);
-    err = err ? err : recorder_open(&run->recorder, plan, run->output.fd);
-    if (err)
-        return err;
+    err = err ? err : recorder_open(&run->recorder, plan, destination_spool(&run->output));
+    run->recorder.spool = run->output.spool;
+    err = err ? err : spool_forward(run->output.spool);
+    if (!err)
+        tracker_excuse_mount(run->recorder.tracker, run->output.fd);
+    return err;
+}
+
+struct error *run_begin(struct run *run) {
+    const struct plan *plan = run->plan;
     heap_preload_start(&run->heap, &run->recorder);
-    err = plan_is_per_cpu(plan) ? start_cpus(run)
-          : launches            ? start_command(run)
-                                : attach(&run->recorder, &plan->pids, &run->attached);
+    struct error *err = plan_is_per_cpu(plan) ? start_cpus(run)
+                        : plan->command       ? start_command(run)
+                                              : attach(&run->recorder, &plan->pids, &run->attached);
     run->sample_from = clock_now() + plan->delay_ns;
     run->next_check = clock_now() + CHECK_INTERVAL;
     if (!err && !plan->delay_ns && !run->recorder.is_sampling)
         recorder_start(&run->recorder, true);
     return err ? err : destination_publish(&run->output);
+}
+
+struct error *run_start(struct run *run, const struct plan *plan, const char *path) {
+    struct error *err = run_prepare(run, plan, path);
+    return err ? err : run_begin(run);
 }
 
 /* With a command, what a signal does is for the command to decide. */
@@ -174,7 +186,7 @@ static struct error *finish(struct run *run) {
 struct error *run_finish(struct run *run, struct error *err) {
     err = err ? err : finish(run);
     sampler_close(&run->recorder.sampler);
-    destination_close(&run->output);
+    destination_finish(&run->output);
     if (!err && run->launch.pid && run->plan->terminate_command)
         kill(run->launch.pid, SIGTERM);
     if (!run->launch.pid)

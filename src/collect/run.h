@@ -35,10 +35,14 @@ struct run_observer {
 /* When it returns without an error, the command runs and the file has its name.
  * Close the run even if this fails. */
 ERROR_RESULT struct error *run_start(struct run *run, const struct plan *plan, const char *path);
+/* The two halves of run_start. After the first, the command has its working folder, and the run has
+ * no more use for ours. */
+ERROR_RESULT struct error *run_prepare(struct run *run, const struct plan *plan, const char *path);
+ERROR_RESULT struct error *run_begin(struct run *run);
 /* From now on, requests to steer the run wait for run_record. */
 void run_listen(struct run *run);
-/* Afterwards the events and the file are closed, also on an error, and the tracker still holds its
- * files. A command may be running yet. */
+/* Afterwards the events are closed and the file is finished, also on an error, and the tracker
+ * still holds its files. A command may be running yet. */
 ERROR_RESULT struct error *run_record(struct run *run, const struct run_observer *observer);
 
 /* The two halves of run_record, for a caller that has other work between steps. A step takes a

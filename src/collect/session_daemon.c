@@ -76,6 +76,7 @@ static void end_sampling(struct session_daemon *daemon, struct error *err) {
     snprintf(daemon->facts.reason, sizeof daemon->facts.reason, "%s",
              err ? err->message : reason_for(daemon->run.end));
     error_free(err);
+    tracker_leave_mounts(daemon->run.recorder.tracker);
     daemon->has_ended = true;
 }
 

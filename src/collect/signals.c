@@ -1,6 +1,7 @@
 #include "collect/signals.h"
 
 #include "base/file.h"
+#include "track/mounts.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -17,6 +18,7 @@ enum {
 /* Answers each signal number that it is sent with whether that signal is pending, and takes it. */
 static _Noreturn void run_witness(int channel) {
     prctl(PR_SET_NAME, "signal-witness", 0, 0, 0);
+    mounts_leave_working_folder();
     for (int fd = 0; fd < channel; fd++)
         close(fd);
     for (uint8_t number; read(channel, &number, 1) == 1;) {

@@ -1,6 +1,7 @@
 #include "collect/slice.h"
 
 #include "base/file.h"
+#include "track/mounts.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,9 +11,10 @@
 struct error *slice_run_start(struct run *run, const struct plan *plan) {
     AUTO_CLOSE int fd = memfd_create("scorch-slice", MFD_CLOEXEC);
     AUTO_FREE char *path = string_format("/proc/self/fd/%d", fd);
-    struct error *err = run_start(run, plan, path);
+    struct error *err = run_prepare(run, plan, path);
     run->output.path = "memory";
-    return err;
+    free(mounts_suspend_working_folder(fd));
+    return err ? err : run_begin(run);
 }
 
 static void copy_held_files(const struct tracker *tracker, struct map *files) {

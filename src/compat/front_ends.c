@@ -33,6 +33,7 @@ static bool run(const char *name, int argc, char **argv, int *exit_status) {
     if (!front_end)
         return false;
     file_survive_truncation();
+    file_survive_size_limit();
     *exit_status = front_end->run(argc, argv);
     return true;
 }

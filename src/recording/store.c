@@ -65,7 +65,12 @@ static struct error *write_resolved(const struct recording *recording, struct sp
     return error_errno(errno, "cannot write the new file");
 }
 
-static struct error *replace_file(const struct recording *recording, const char *path,
+static struct error *has_changed(void) {
+    return error_hint(error_new("it is still being recorded, or has just changed"),
+                      "resolve it once the recorder has finished");
+}
+
+static struct error *replace_file(const struct recording *recording, const char *path, int old_fd,
                                   const struct stat *status, struct span old) {
     AUTO(staged_file_close) struct staged_file file = {0};
     if (!staged_file_open(&file, path))
@@ -75,6 +80,8 @@ static struct error *replace_file(const struct recording *recording, const char 
     bool owned = fchown(file.fd, status->st_uid, status->st_gid) == 0;
     fchmod(file.fd, status->st_mode & (owned ? 0666 : 0606));
     struct error *err = write_resolved(recording, old, file.fd);
+    if (!err && !file_is_at(old_fd, path))
+        return has_changed();
     if (!err && !staged_file_publish(&file, path))
         err = error_errno(errno, "cannot put the new file in its place");
     return err ? error_hint(err, "free some space, then run: scorch resolve %s", path) : NULL;
@@ -97,7 +104,6 @@ struct error *recording_store_resolved(const struct recording *recording, const 
     if (err)
         return err;
     if (old.size != recording->file_size || file_is_being_written(fd))
-        return error_hint(error_new("it is still being recorded, or has just changed"),
-                          "resolve it once the recorder has finished");
-    return replace_file(recording, real_path, &status, old);
+        return has_changed();
+    return replace_file(recording, real_path, fd, &status, old);
 }

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/file_rights.h"
 #include "base/text.h"
+#include "track/mounts.h"
 #include "track/proc.h"
 
 #include <fcntl.h>
@@ -27,6 +28,7 @@ void jit_files_init(struct jit_files *files, uint32_t pid) {
     files->tmp_folder = open(tmp, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (files->tmp_folder < 0 && files->inner_pid == pid)
         files->tmp_folder = open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    mount_step_aside(&files->tmp_folder, pid);
 }
 
 void jit_files_free(struct jit_files *files) {
@@ -62,6 +64,7 @@ void jit_files_add_dump(struct jit_files *files, const struct map_event *event) 
     for (size_t i = 0; i < ARRAY_LEN(roots) && files->dump.fd < 0; i++) {
         AUTO_CLOSE int root = open(roots[i], O_PATH | O_DIRECTORY | O_CLOEXEC);
         files->dump.fd = open_announcement(files, root, event->path);
+        mount_step_aside(&files->dump.fd, event->tid);
     }
 }
 

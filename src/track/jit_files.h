@@ -23,6 +23,7 @@ struct jit_files {
 };
 
 void jit_files_init(struct jit_files *files, uint32_t pid);
+/* Afterwards it is as if the process had written no files. */
 void jit_files_free(struct jit_files *files);
 
 /* A JIT announces its jitdump by mapping it. */

@@ -1,6 +1,7 @@
 #include "track/jit_symbols.h"
 
 #include "base/clock.h"
+#include "track/mounts.h"
 
 /* A jitdump is written through a buffer, so it may lag far behind. One place stands for an address
  * for at most PLACE_LIFE, and waits for at most DUMP_PATIENCE for the dump to pass its time. */
@@ -34,6 +35,15 @@ struct jit_symbols *jit_symbols_new(uint32_t pid) {
     struct jit_symbols *symbols = memory_new(1, sizeof *symbols);
     jit_files_init(&symbols->files, pid);
     return symbols;
+}
+
+bool jit_symbols_pin_mount(const struct jit_symbols *symbols, uint64_t excused) {
+    return mount_is_removable(symbols->files.tmp_folder, excused) ||
+           mount_is_removable(symbols->files.dump.fd, excused);
+}
+
+void jit_symbols_close_files(struct jit_symbols *symbols) {
+    jit_files_free(&symbols->files);
 }
 
 void jit_symbols_free(struct jit_symbols *symbols) {

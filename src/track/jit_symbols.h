@@ -11,6 +11,10 @@
 struct jit_symbols;
 
 struct jit_symbols *jit_symbols_new(uint32_t pid);
+/* Whether one of its files is on a removable mount; see mount_is_removable. */
+bool jit_symbols_pin_mount(const struct jit_symbols *symbols, uint64_t excused);
+/* For a process that has ended, after its last names were written. */
+void jit_symbols_close_files(struct jit_symbols *symbols);
 void jit_symbols_free(struct jit_symbols *symbols);
 
 /* For a new recording: forgets all places. */

@@ -18,6 +18,7 @@
 
 #define DELETED_MARK " (deleted)"
 #define GET_INODE_GENERATION _IOR('v', 1, long)
+#define HUGE_PAGE_FILE_SYSTEM 0x958458f6
 #define OVERLAY_FILE_SYSTEM 0x794c7630
 
 struct search {
@@ -51,17 +52,24 @@ static bool has_build_id(const struct image *image, const struct identity *wante
 }
 
 static struct error *open_image(struct mapped_file *file, bool is_fenced) {
+    /* Mapping it would take huge pages from those that the program counts on. */
+    struct statfs system;
+    if (fstatfs(file->fd, &system) == 0 && (uint32_t)system.f_type == HUGE_PAGE_FILE_SYSTEM)
+        return error_new("it is memory in huge pages");
     struct error *err = file_map(file->fd, &file->bytes);
+    file->is_fenced = is_fenced;
     if (is_fenced)
         residency_fence(file->bytes);
     return err ? err : image_open(file->bytes, &file->image);
 }
 
 static void note_problem(struct search *search, struct error *problem) {
-    if (search->problem)
+    if (search->problem && !problem->is_limit) {
         error_free(problem);
-    else
-        search->problem = problem;
+        return;
+    }
+    error_free(search->problem);
+    search->problem = problem;
 }
 
 /* Takes over `fd`. `is_named` if its path came from the mapping, and is not just a guess at the
@@ -73,7 +81,7 @@ static bool try_file(struct search *search, bool is_named, int fd) {
     if (!is_named && !event->inode && !event->build_id.size)
         file_close(&file->fd); /* an old kernel gives nothing to check a guess against */
     if (file->fd < 0) {
-        if (is_named && errno != ENOENT && errno != ESRCH)
+        if (errno == EMFILE || (is_named && errno != ENOENT && errno != ESRCH))
             note_problem(search, error_errno(errno, "it could not be opened"));
         return false;
     }
@@ -150,35 +158,56 @@ bool mapped_file_adopt(int fd, struct mapped_file *file) {
     return file->image;
 }
 
-bool mapped_file_has_changed(const struct mapped_file *file) {
-    struct stat now;
-    return fstat(file->fd, &now) != 0 || now.st_size != file->status.st_size ||
-           now.st_mtim.tv_sec != file->status.st_mtim.tv_sec ||
-           now.st_mtim.tv_nsec != file->status.st_mtim.tv_nsec;
+static bool has_same_content(const struct stat *a, const struct stat *b) {
+    return a->st_size == b->st_size && a->st_mtim.tv_sec == b->st_mtim.tv_sec &&
+           a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
 }
 
-void mapped_file_snapshot(struct mapped_file *file) {
-    AUTO(mapped_file_close) struct mapped_file copy = {.fd = memfd_create("scorch", MFD_CLOEXEC)};
-    if (copy.fd < 0 || !file_write_all(copy.fd, file->bytes) || mapped_file_has_changed(file))
-        return;
-    /* Resolving asks how old the file is, and whose. Only root can give the copy away. */
-    futimens(copy.fd, (struct timespec[]){file->status.st_atim, file->status.st_mtim});
-    if (geteuid() == 0 && fchown(copy.fd, file->status.st_uid, file->status.st_gid) != 0)
-        return;
-    error_free(open_image(&copy, false));
-    if (!copy.image)
-        return;
-    struct mapped_file original = *file;
-    *file =
-        (struct mapped_file){original.fd, original.status, true, copy.fd, copy.bytes, copy.image};
-    copy = (struct mapped_file){.fd = -1, .bytes = original.bytes, .image = original.image};
+bool mapped_file_has_changed(const struct mapped_file *file) {
+    if (file->is_copy && file->original_fd < 0)
+        return false;
+    struct stat now;
+    return fstat(file->is_copy ? file->original_fd : file->fd, &now) != 0 ||
+           !has_same_content(&now, &file->status);
+}
+
+bool mapped_file_is_same(const struct mapped_file *a, const struct mapped_file *b) {
+    return a->status.st_dev == b->status.st_dev && a->status.st_ino == b->status.st_ino &&
+           has_same_content(&a->status, &b->status);
+}
+
+static bool map_in_place(const struct mapped_file *file, int fd, int flags) {
+    return mmap((void *)file->bytes.data, file->bytes.size, PROT_READ,
+                MAP_PRIVATE | MAP_FIXED | flags, fd, 0) != MAP_FAILED;
+}
+
+bool mapped_file_switch(struct mapped_file *file, int fd, int *old_fd) {
+    if (fd < 0 || !map_in_place(file, fd, 0))
+        return false;
+    if (file->is_fenced)
+        residency_fence(file->bytes);
+    *old_fd = file->fd;
+    file->fd = fd;
+    return true;
+}
+
+static void close_descriptors(struct mapped_file *file) {
+    file_close(&file->fd);
+    if (file->is_copying)
+        file_close(&file->copy_fd);
+    if (file->is_copy)
+        file_close(&file->original_fd);
+    file->is_copying = false;
+}
+
+void mapped_file_abandon(struct mapped_file *file) {
+    map_in_place(file, -1, MAP_ANONYMOUS | MAP_NORESERVE);
+    close_descriptors(file);
 }
 
 void mapped_file_close(struct mapped_file *file) {
     if (file->image)
         image_close(TAKE(file->image));
     file_unmap(&file->bytes);
-    file_close(&file->fd);
-    if (file->has_copy)
-        file_close(&file->copy_fd);
+    close_descriptors(file);
 }

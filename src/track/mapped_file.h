@@ -7,12 +7,17 @@
 #include <sys/stat.h>
 
 struct mapped_file {
-    int fd;
-    struct stat status; /* when it was opened */
-    bool has_copy;
-    int copy_fd;
-    struct span bytes; /* of the copy, if there is one */
+    int fd;             /* of what `bytes` maps: the original, or the copy */
+    struct stat status; /* of the original, when it was opened */
+    struct span bytes;
     struct image *image;
+    bool is_fenced;
+
+    /* See file_copy.h. */
+    bool is_copying, is_copy;
+    int copy_fd;     /* while `is_copying` */
+    uint64_t copied; /* likewise */
+    int original_fd; /* once `is_copy`: to notice changes by, or -1 */
 };
 
 /* `parent_pid` helps when the process has already ended. A file that is not the mapped one is
@@ -23,10 +28,15 @@ ERROR_RESULT struct error *mapped_file_open(const struct map_event *event, uint3
 /* Takes over `fd`, which may be -1. False, with `file` closed, unless it is an ELF file. */
 bool mapped_file_adopt(int fd, struct mapped_file *file);
 bool mapped_file_has_inode(const struct mapped_file *file, const struct map_event *event);
-/* Whether someone has written to it since. */
+/* Whether someone has written to it since. False for a copy that has let go of its original. */
 bool mapped_file_has_changed(const struct mapped_file *file);
-/* Reads from a copy in memory from now on, which nobody can overwrite. Failing to is no error. */
-void mapped_file_snapshot(struct mapped_file *file);
+/* Whether both were opened from one file, which had not changed in between. */
+bool mapped_file_is_same(const struct mapped_file *a, const struct mapped_file *b);
+/* Maps `fd`, which has the same content, at the same addresses. On success the file takes it over,
+ * and the caller `*old_fd`. */
+bool mapped_file_switch(struct mapped_file *file, int fd, int *old_fd);
+/* Lets go of the file. What still points into its bytes reads zeros. */
+void mapped_file_abandon(struct mapped_file *file);
 void mapped_file_close(struct mapped_file *file);
 
 /* The length of a mapping's path without the kernel's " (deleted)". */

@@ -2,13 +2,17 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/file_rights.h"
 #include "base/text.h"
+#include "track/file_copy.h"
 #include "track/jit_symbols.h"
+#include "track/mounts.h"
 #include "track/replay.h"
 
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
+#include <sys/statfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,10 +21,18 @@ enum {
     HELD_LIMIT = 16384, /* each takes a mapping, and a process may have only 65,530 */
     VDSO_SIZE_LIMIT = 1 << 20,
     /* A file that was just written is the kind that gets written again, and `cp` does that in
-     * place, where an open descriptor is no protection. Such files are copied, within limits. */
-    SNAPSHOT_AGE_SECONDS = 3600,
-    SNAPSHOT_SIZE_LIMIT = 4 << 20,
-    SNAPSHOT_TOTAL_LIMIT = 32 << 20,
+     * place, where an open descriptor is no protection. */
+    FRESH_SECONDS = 3600,
+    /* Fresh files and those of removable mounts are copied as they are mapped, within limits. */
+    QUICK_COPY_SIZE = 4 << 20, /* a larger file is copied in pieces, between samples */
+    COPY_PIECE = 1 << 20,
+    FRESH_COPIES_LIMIT = 32 << 20,
+    EARLY_COPIES_LIMIT = 64 << 20,
+    FRUGAL_COPIES_LIMIT = 8 << 20,
+    /* Its server may end with the program, as that of an AppImage does. Then nothing can be read.
+     */
+    FUSE_COPIES_LIMIT = 512 << 20,
+    FUSE_FILE_SYSTEM = 0x65735546,
 };
 
 struct tracked_module *modules_add(struct modules *modules, enum module_kind kind,
@@ -83,15 +95,137 @@ static bool is_anonymous(const char *path) {
            text_starts_with(path, "/SYSV");
 }
 
-static void snapshot_if_fresh(struct modules *modules, struct tracked_module *module) {
-    size_t size = module->file.bytes.size;
-    if (!modules->hold_files || modules->is_frugal || size > SNAPSHOT_SIZE_LIMIT ||
-        modules->snapshot_bytes + size > SNAPSHOT_TOTAL_LIMIT ||
-        time(NULL) - module->file.status.st_ctime > SNAPSHOT_AGE_SECONDS ||
-        text_starts_with(module->path, "/usr/"))
+static void advance_copy(struct modules *modules, struct tracked_module *module, uint64_t limit) {
+    struct mapped_file *file = &module->file;
+    file_copy_advance(file, limit);
+    if (file->is_copying)
         return;
-    mapped_file_snapshot(&module->file);
-    modules->snapshot_bytes += module->file.has_copy ? size : 0;
+    modules->copying--;
+    module->is_uncopyable = !file->is_copy;
+    if (!file->is_copy) {
+        modules->copied_bytes -= file->bytes.size;
+    } else if (module->pins_mount) {
+        file_close(&file->original_fd);
+        module->pins_mount = false;
+    }
+}
+
+static void start_copy(struct modules *modules, struct tracked_module *module) {
+    if (module->file.is_copying || module->is_uncopyable || !file_copy_begin(&module->file))
+        return;
+    modules->copying++;
+    modules->copied_bytes += module->file.bytes.size;
+    if (module->file.bytes.size <= QUICK_COPY_SIZE)
+        advance_copy(modules, module, QUICK_COPY_SIZE);
+}
+
+static void uncount_copy(struct modules *modules, const struct mapped_file *file) {
+    modules->copying -= file->is_copying;
+    if (file->fd >= 0 && (file->is_copying || file->is_copy))
+        modules->copied_bytes -= file->bytes.size;
+}
+
+bool modules_work(struct modules *modules) {
+    for (size_t i = modules->copying ? modules->all.len : 0; i-- > 0;) {
+        if (modules->all.items[i]->file.is_copying) {
+            advance_copy(modules, modules->all.items[i], COPY_PIECE);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void copy_if_fresh(struct modules *modules, struct tracked_module *module) {
+    size_t size = module->file.bytes.size;
+    if (modules->hold_files && !modules->is_frugal && size <= QUICK_COPY_SIZE &&
+        modules->copied_bytes + size <= FRESH_COPIES_LIMIT &&
+        time(NULL) - module->file.status.st_ctime <= FRESH_SECONDS &&
+        !text_starts_with(module->path, "/usr/"))
+        start_copy(modules, module);
+}
+
+/* Takes over `fd`. */
+static bool reach_through(struct mapped_file *file, int fd) {
+    AUTO_CLOSE int unused = fd;
+    return mapped_file_switch(file, fd, &unused);
+}
+
+/* Another mount namespace has mounts of its own for our root and /usr. */
+static bool is_on_removable_mount(const struct modules *modules, struct tracked_module *module) {
+    if (text_starts_with(module->path, "/memfd:") ||
+        !mount_is_removable(module->file.fd, modules->excused_mount))
+        return false;
+    if (!file_is_at(module->file.fd, module->path))
+        return true;
+    AUTO(mapped_file_close) struct mapped_file own = {.fd = file_open_as(module->path, 0)};
+    return own.fd < 0 || fstat(own.fd, &own.status) != 0 ||
+           !mapped_file_is_same(&own, &module->file) ||
+           mount_is_removable(own.fd, modules->excused_mount) ||
+           !reach_through(&module->file, file_take(&own.fd));
+}
+
+static uint64_t early_copies_limit(const struct modules *modules, const struct mapped_file *file) {
+    struct statfs system;
+    if (modules->is_frugal)
+        return FRUGAL_COPIES_LIMIT;
+    bool is_fuse = fstatfs(file->fd, &system) == 0 && system.f_type == FUSE_FILE_SYSTEM;
+    return is_fuse ? FUSE_COPIES_LIMIT : EARLY_COPIES_LIMIT;
+}
+
+/* While the process runs it pins the mount itself, but `umount` may follow its exit sooner than the
+ * recorder hears of that. So the file is copied now, or else held where `umount` does not mind. */
+static void spare_mount(struct modules *modules, struct tracked_module *module, uint32_t pid) {
+    struct mapped_file *file = &module->file;
+    module->pins_mount = true;
+    if (modules->copied_bytes + file->bytes.size <= early_copies_limit(modules, file))
+        start_copy(modules, module);
+    if (!module->pins_mount)
+        return;
+    reach_through(file, mount_reopen_aside(file->fd, pid));
+    modules->may_pin_mounts = true;
+}
+
+static void forget_key(struct modules *modules, const struct tracked_module *module) {
+    if (map_pointer(&modules->by_key, module->key) == module)
+        map_remove(&modules->by_key, module->key);
+}
+
+/* The module stays until a sweep, since the mappings of ended processes lead to it. */
+static void abandon_file(struct modules *modules, struct tracked_module *module) {
+    forget_key(modules, module);
+    uncount_copy(modules, &module->file);
+    module->build_id = image_build_id(module->file.image);
+    module->module.image = NULL;
+    module->pins_mount = false;
+    mapped_file_abandon(&module->file);
+}
+
+void modules_unpin(struct modules *modules) {
+    modules->may_pin_mounts = false;
+    vec_for_each (item, &modules->all) {
+        struct tracked_module *module = *item;
+        bool is_used = module->is_mapped;
+        module->is_mapped = false;
+        if (module->pins_mount && !is_used && module->jit) {
+            jit_symbols_write(module->jit, modules->writer, module->recorded_id, true);
+            jit_symbols_close_files(module->jit);
+            module->pins_mount = false;
+        } else if (module->pins_mount && !is_used) {
+            (modules_hold(modules, module) ? start_copy : abandon_file)(modules, module);
+        }
+        modules->may_pin_mounts |= module->pins_mount && !module->is_uncopyable;
+    }
+}
+
+/* Otherwise the stacks that end in such files would be blamed on their lack of unwind tables. */
+static void tell_of_limit(struct modules *modules, const struct error *problem, const char *path) {
+    if (!problem || !problem->is_limit || modules->has_told_limit)
+        return;
+    modules->has_told_limit = true;
+    AUTO_FREE char *text = string_format(
+        "stacks and names may be missing in %s and later files, since %s", path, problem->message);
+    writer_note(modules->writer,
+                &(struct note){.code = "recorder-limit", .text = text, .hint = problem->hint});
 }
 
 /* A process may have only some 65,000 areas of memory. */
@@ -127,7 +261,10 @@ static struct tracked_module *find_file(struct modules *modules, const struct ma
                                         uint32_t parent_pid) {
     uint64_t key = key_of(event);
     struct tracked_module *module = map_pointer(&modules->by_key, key);
-    if (module && module->module.image && is_unchanged(module))
+    /* A copy that has let go of its original cannot see that change, so it needs a build ID. */
+    bool needs_look =
+        module && module->file.is_copy && module->file.original_fd < 0 && !module->build_id.size;
+    if (module && module->module.image && !needs_look && is_unchanged(module))
         return module;
 
     modules->last_opened = clock_now();
@@ -135,6 +272,11 @@ static struct tracked_module *find_file(struct modules *modules, const struct ma
     modules_trim(modules);
     struct error *problem =
         mapped_file_open(event, parent_pid, modules->is_frugal && can_fence(modules), &file);
+    if (needs_look && !problem && mapped_file_is_same(&file, &module->file)) {
+        mapped_file_close(&file);
+        return module;
+    }
+    tell_of_limit(modules, problem, event->path);
     /* A file that could not be opened through one process may be within reach through the next. */
     bool reuse =
         module && !module->module.image && (problem || module->recorded_id == NOT_RECORDED);
@@ -144,8 +286,10 @@ static struct tracked_module *find_file(struct modules *modules, const struct ma
     module->problem = problem ? string_copy(problem->message) : NULL;
     module->build_id = event->build_id;
     module->file = file;
-    if (!problem)
-        snapshot_if_fresh(modules, module);
+    if (!problem && is_on_removable_mount(modules, module))
+        spare_mount(modules, module, event->tid);
+    else if (!problem)
+        copy_if_fresh(modules, module);
     module->module.image = module->file.image;
     error_free(problem);
     return module;
@@ -216,9 +360,8 @@ void modules_restart(struct modules *modules, uint64_t kept) {
 }
 
 static void release(struct modules *modules, struct tracked_module *module) {
-    if (map_pointer(&modules->by_key, module->key) == module)
-        map_remove(&modules->by_key, module->key);
-    modules->snapshot_bytes -= module->file.has_copy ? module->file.bytes.size : 0;
+    forget_key(modules, module);
+    uncount_copy(modules, &module->file);
     mapped_file_close(&module->file);
     buffer_free(&module->vdso);
     jit_symbols_free(module->jit);

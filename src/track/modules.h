@@ -24,7 +24,9 @@ struct tracked_module {
     struct jit_symbols *jit; /* for anonymous code */
     uint32_t pid;            /* likewise */
     bool is_unchecked;       /* in a replay: no build ID shows that its file is the one that ran */
-    bool is_mapped;          /* for modules_sweep */
+    bool is_mapped;          /* for modules_sweep and modules_unpin */
+    bool pins_mount;         /* it holds a file of a removable mount, and not a copy */
+    bool is_uncopyable;      /* a copy was tried, and failed */
 };
 
 struct modules {
@@ -41,7 +43,11 @@ struct modules {
     uint64_t recording, oldest_kept; /* recordings are numbered from 0 */
     uint64_t last_opened;
     size_t sweep_at;
-    uint64_t snapshot_bytes;
+    uint64_t copied_bytes;  /* of the copies that exist or are being made */
+    uint64_t excused_mount; /* see mount_is_removable */
+    size_t copying;         /* how many modules are being copied */
+    bool may_pin_mounts;    /* modules_unpin has something to look at */
+    bool has_told_limit;
 };
 
 static inline struct tracked_module *tracked(struct module *module) {
@@ -67,6 +73,13 @@ static inline bool modules_hold(const struct modules *modules,
 
 /* If frugal, lets go of the pages of their files once there are many. */
 void modules_trim(struct modules *modules);
+
+/* The caller sets `is_mapped` on those that running processes use. The others let go of removable
+ * mounts: at once if no name is needed from them, and otherwise once modules_work has copied them.
+ */
+void modules_unpin(struct modules *modules);
+/* Copies a piece of a file. False if there was nothing to do. */
+bool modules_work(struct modules *modules);
 
 /* When a sweep is due, the caller sets `is_mapped` on those in use, and the others are let go. */
 bool modules_need_sweep(const struct modules *modules);

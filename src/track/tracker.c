@@ -4,6 +4,7 @@
 #include "track/batch.h"
 #include "track/heap.h"
 #include "track/jit_symbols.h"
+#include "track/mounts.h"
 #include "track/sample_stacks.h"
 #include "track/tracker_parts.h"
 
@@ -16,6 +17,7 @@ struct tracker *tracker_new(struct writer *writer, const struct tracker_options 
     tracker->modules = (struct modules){.writer = writer,
                                         .hold_files = options->hold_files,
                                         .is_frugal = options->is_frugal,
+                                        .excused_mount = NO_MOUNT,
                                         .replay = options->replay};
     tracker->stacks = sample_stacks_new(&tracker->modules, options);
     return tracker;
@@ -30,6 +32,7 @@ void tracker_free(struct tracker *tracker) {
     processes_free(&tracker->processes);
     processes_free(&tracker->stand_ins);
     vec_free(&tracker->unadopted);
+    vec_free(&tracker->suspects);
     vec_free(&tracker->pidless.functions);
     mapping_names_free(&tracker->mapping_names);
     modules_free(&tracker->modules);
@@ -49,12 +52,18 @@ enum heap_answer tracker_heap_block(struct tracker *tracker, uint32_t pid, uint6
     return tracker->heap ? heap_find(tracker->heap, pid, address, block) : HEAP_NOT_FOLLOWED;
 }
 
+static void check_jit_files(struct modules *modules, struct tracked_module *module) {
+    module->pins_mount = module->jit && jit_symbols_pin_mount(module->jit, modules->excused_mount);
+    modules->may_pin_mounts |= module->pins_mount;
+}
+
 static struct tracked_module *anonymous_module(struct tracker *tracker, struct process *process) {
     if (!process->anonymous) {
         process->anonymous = modules_add(&tracker->modules, MODULE_ANONYMOUS, "[jit]");
         process->anonymous->pid = process->pid;
         if (!tracker->modules.replay)
             process->anonymous->jit = jit_symbols_new(process->pid);
+        check_jit_files(&tracker->modules, process->anonymous);
     }
     return process->anonymous;
 }
@@ -69,8 +78,8 @@ static void learn_program(struct tracker *tracker, struct process *process,
         writer_program(tracker->modules.writer, process->recorded_id, process->program);
 }
 
-void tracker_follow_mapping(void *context, const struct map_event *event) {
-    struct tracker *tracker = context;
+void tracker_follow_mapping(struct tracker *tracker, const struct map_event *event,
+                            const place_vec *found) {
     if (strcmp(event->path, "[vsyscall]") == 0)
         return; /* in every process, and no code of its own */
     struct process *process = processes_get(&tracker->processes, event->pid);
@@ -79,34 +88,54 @@ void tracker_follow_mapping(void *context, const struct map_event *event) {
     if (event->is_data)
         return;
     if (jit_is_dump(event->path)) {
-        if (!tracker->modules.replay)
-            jit_symbols_add_dump(anonymous_module(tracker, process)->jit, event);
+        if (tracker->modules.replay)
+            return;
+        jit_symbols_add_dump(anonymous_module(tracker, process)->jit, event);
+        check_jit_files(&tracker->modules, process->anonymous);
         return;
     }
     struct tracked_module *module =
         modules_for_mapping(&tracker->modules, event, process->parent_pid);
-    learn_program(tracker, process, module);
     if (tracker->batch && module && module->module.image)
         image_prepare(module->module.image);
-    address_space_map(&process->space,
-                      (struct mapping){
-                          .start = event->start,
-                          .end = event->start + event->size,
-                          .offset = module ? event->offset : event->start,
-                          .module = &(module ? module : anonymous_module(tracker, process))->module,
-                      });
+    tracker_map_code(tracker, process, event,
+                     (struct mapping){
+                         .start = event->start,
+                         .end = event->start + event->size,
+                         .offset = module ? event->offset : event->start,
+                         .module = &(module ? module : anonymous_module(tracker, process))->module,
+                     },
+                     found);
+    const struct mapping *mapped =
+        address_space_find(&process->space, event->start + event->size / 2);
+    learn_program(tracker, process, mapped ? tracked(mapped->module) : NULL);
 }
 
-static void sweep_modules(struct tracker *tracker) {
-    batch_flush(tracker->batch);
+/* A process is sampled on its way out, and one that was only adopted may have no threads yet. */
+static bool has_ended(const struct process *process) {
+    struct proc_status status;
+    return !process->running_threads &&
+           (!proc_read_status(process->pid, &status) || status.has_ended);
+}
+
+void tracker_mark_modules(struct tracker *tracker, bool only_running) {
+    vec_for_each (suspect, &tracker->suspects)
+        tracked(suspect->place.module)->is_mapped = true;
     const struct map *all = &tracker->processes.by_pid;
     for (struct map_entry *entry = NULL; (entry = map_next(all, entry));) {
         struct process *process = entry->pointer;
+        if (only_running && has_ended(process))
+            continue;
         vec_for_each (mapping, &process->space.mappings)
             tracked(mapping->module)->is_mapped = true;
         if (process->anonymous)
             process->anonymous->is_mapped = true;
     }
+}
+
+static void sweep_modules(struct tracker *tracker) {
+    batch_flush(tracker->batch);
+    tracker_mark_modules(tracker, false);
     sample_stacks_before_sweep(tracker->stacks);
     if (tracker->heap)
         heap_before_sweep(tracker->heap);
@@ -118,6 +147,10 @@ static void follow_fork(struct tracker *tracker, const struct task_event *event)
     if (tracker->ahead && is_pid(event->parent_pid) &&
         processes_get(&tracker->processes, event->parent_pid)->is_stale)
         tracker_adopt(tracker, event->parent_pid);
+    if (event->pid != event->parent_pid) {
+        tracker_check_suspects(tracker, event->parent_pid, ANY_ADDRESS);
+        tracker_drop_suspects(tracker, event->pid);
+    }
     processes_fork(&tracker->processes, event);
     if (tracker->heap)
         heap_fork(tracker->heap, event);
@@ -143,15 +176,19 @@ void tracker_follow(struct tracker *tracker, struct span record) {
         perf_parse_map(record, &mapping)) {
         if (modules_need_sweep(&tracker->modules))
             sweep_modules(tracker);
-        tracker_follow_mapping(tracker, &mapping);
+        tracker_follow_mapping(tracker, &mapping, NULL);
     } else if (type == PERF_RECORD_COMM && perf_parse_name(record, &name)) {
         processes_name(&tracker->processes, &name);
+        if (name.is_exec)
+            tracker_drop_suspects(tracker, name.pid);
+        tracker->is_review_due |= name.is_exec;
         if (tracker->heap && name.is_exec)
             heap_exec(tracker->heap, &name);
     } else if (type == PERF_RECORD_FORK && perf_parse_task(record, &task)) {
         follow_fork(tracker, &task);
     } else if (type == PERF_RECORD_EXIT && perf_parse_task(record, &task)) {
         tracker->latest_time = task.time;
+        tracker->is_review_due = true;
         processes_exit(&tracker->processes, &task);
         if (tracker->heap)
             heap_exit(tracker->heap, &task);
@@ -177,6 +214,7 @@ struct thread *tracker_thread(struct tracker *tracker, const struct perf_sample 
     enum pidless_kind kind = pidless_classify(&tracker->pidless, taken);
     if (kind != HAS_PID)
         return stand_in(tracker, kind);
+    tracker_check_suspects(tracker, taken->pid, taken->ip);
     struct thread *thread = processes_thread(&tracker->processes, taken->pid, taken->tid);
     if (tracker->modules.replay)
         return thread;
@@ -254,7 +292,9 @@ const struct arch *tracker_kernel_arch(const struct tracker *tracker) {
 
 bool tracker_work(struct tracker *tracker) {
     modules_trim(&tracker->modules);
-    return tracker_adopt_next(tracker) || sample_stacks_work(tracker->stacks, false);
+    tracker_check_suspects(tracker, 0, 0);
+    return tracker_unpin_mounts(tracker) || tracker_adopt_next(tracker) ||
+           sample_stacks_work(tracker->stacks, false);
 }
 
 static void write_jit_names(struct tracker *tracker, bool is_last) {
@@ -267,6 +307,7 @@ void tracker_settle(struct tracker *tracker) {
     if (tracker->heap)
         heap_settle(tracker->heap);
     write_jit_names(tracker, false);
+    tracker->is_review_due = true; /* for those that were still on their way out */
     sample_stacks_check_kernel(tracker->stacks);
     if (tracker->latest_time > EXIT_GRACE)
         processes_forget(&tracker->processes, tracker->latest_time - EXIT_GRACE);

@@ -85,6 +85,11 @@ void tracker_finish(struct tracker *tracker);
  * recordings. */
 void tracker_restart(struct tracker *tracker, uint64_t kept);
 
+/* The caller pins the mount of `fd` in any case, so the files there need no copies. */
+void tracker_excuse_mount(struct tracker *tracker, int fd);
+/* After tracker_finish, for a tracker that lives on only to hold its files. */
+void tracker_leave_mounts(struct tracker *tracker);
+
 bool tracker_knows_thread(const struct tracker *tracker, uint32_t pid, uint32_t tid);
 bool tracker_thread_runs(const struct tracker *tracker, uint32_t pid, uint32_t tid);
 bool tracker_saw_exit(const struct tracker *tracker, uint32_t pid);

@@ -1,6 +1,8 @@
 /* Processes that began before the records did, or whose records were lost, are read from /proc. */
+#include "base/text.h"
 #include "track/batch.h"
 #include "track/heap.h"
+#include "track/jit_files.h"
 #include "track/tracker_parts.h"
 
 #include <sys/resource.h>
@@ -29,16 +31,49 @@ static void forget_if_ahead(struct tracker *tracker, struct process *process) {
     if (!tracker->ahead || !order_any_pending(tracker->ahead, begins_a_program, &process->pid))
         return;
     process->space.mappings.len = process->data.mappings.len = 0;
+    tracker_drop_suspects(tracker, process->pid);
     process->name[0] = '\0';
     free(TAKE(process->program));
     for (struct map_entry *entry = NULL; (entry = map_next(&process->threads, entry));)
         ((struct thread *)entry->pointer)->name[0] = '\0';
 }
 
+static void keep_mapping(void *all, const struct map_event *event) {
+    vec_push((map_event_vec *)all, *event);
+    vec_last((map_event_vec *)all)->path = string_copy(event->path);
+}
+
+static bool may_hold_moved_code(struct tracker *tracker, const struct process *process,
+                                const struct map_event *event) {
+    return !event->is_data && !text_starts_with(event->path, "[v") && !jit_is_dump(event->path) &&
+           moved_code_may_be_in(modules_for_mapping(&tracker->modules, event, process->parent_pid));
+}
+
+static void adopt_mappings(struct tracker *tracker, const struct process *process) {
+    AUTO_VEC map_event_vec all = {0};
+    AUTO_VEC place_vec places = {0};
+    proc_scan_mappings(process->pid, keep_mapping, &all);
+    size_t of_program = SIZE_MAX; /* the first so many places, once they are known */
+    for (size_t i = 0; i < all.len; i++) {
+        if (may_hold_moved_code(tracker, process, &all.items[i])) {
+            if (of_program == SIZE_MAX) {
+                moved_code_of_program(&tracker->modules, &all.items[i], &places);
+                of_program = places.len;
+            }
+            places.len = of_program;
+            moved_code_near(&tracker->modules, &all, i, &places);
+        }
+        tracker_follow_mapping(tracker, &all.items[i], &places);
+    }
+    vec_for_each (event, &all)
+        free((char *)event->path);
+}
+
 void tracker_adopt(struct tracker *tracker, uint32_t pid) {
     struct process *process = processes_get(&tracker->processes, pid);
     process->is_stale = false;
     batch_forget_mappings(tracker->batch, pid);
+    tracker_drop_suspects(tracker, pid);
     /* What was known may be of a program that the process has since left. Better no mapping than
      * a wrong one. */
     process->space.mappings.len = process->data.mappings.len = 0;
@@ -52,7 +87,7 @@ void tracker_adopt(struct tracker *tracker, uint32_t pid) {
     vec_for_each (tid, &tids)
         tracker_adopt_thread(tracker, pid, *tid);
     if (!status.is_kernel_thread)
-        proc_scan_mappings(pid, tracker_follow_mapping, tracker);
+        adopt_mappings(tracker, process);
     forget_if_ahead(tracker, process);
 }
 

@@ -45,8 +45,7 @@ void tracker_held_files(const struct tracker *tracker, struct map *fds) {
     vec_for_each (module, &tracker->modules.all) {
         const struct mapped_file *file = &(*module)->file;
         if ((*module)->recorded_id != NOT_RECORDED && file->fd >= 0)
-            map_insert(fds, (*module)->recorded_id, NULL)->value =
-                (uint64_t)(file->has_copy ? file->copy_fd : file->fd);
+            map_insert(fds, (*module)->recorded_id, NULL)->value = (uint64_t)file->fd;
     }
 }
 

@@ -6,6 +6,7 @@
 #include "cli/collector/worker.h"
 #include "collect/steering.h"
 #include "collect/system.h"
+#include "track/mounts.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -33,6 +34,7 @@ static bool take_run(struct server *server, struct cursor *in) {
         worker_start(&server->worker, (char **)words.items, words.len - 1, &server->link);
     /* Only now, since the command is to have the limits of an ordinary login. */
     system_raise_limits();
+    mounts_leave_working_folder();
     return !server->failure;
 }
 

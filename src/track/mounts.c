@@ -1,0 +1,105 @@
+#include "track/mounts.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define MOUNT_ID_LABEL "\nmnt_id:"
+#define GET_OWNING_USER_NAMESPACE _IO(0xb7, 1)
+
+enum {
+    CLONE_THE_TREE = 1
+};
+
+uint64_t mount_of(int fd) {
+    AUTO_FREE char *text = file_read_text("/proc/self/fdinfo/%d", fd);
+    const char *line = text ? strstr(text, MOUNT_ID_LABEL) : NULL;
+    return line ? strtoull(line + strlen(MOUNT_ID_LABEL), NULL, 10) : NO_MOUNT;
+}
+
+bool mount_is_removable(int fd, uint64_t excused) {
+    static const char *const staying[] = {"/", "/usr", "/proc/self/exe"};
+    uint64_t mount = mount_of(fd);
+    if (mount == NO_MOUNT || mount == excused)
+        return false;
+    for (size_t i = 0; i < ARRAY_LEN(staying); i++) {
+        AUTO_CLOSE int handle = open(staying[i], O_PATH | O_CLOEXEC);
+        if (mount_of(handle) == mount)
+            return false;
+    }
+    return true;
+}
+
+static int clone_mount(int fd) {
+    return (int)syscall(SYS_open_tree, fd, "", AT_EMPTY_PATH | CLONE_THE_TREE | O_CLOEXEC);
+}
+
+/* The kernel clones only a mount of the caller's own namespace, and a process with threads cannot
+ * enter another. So a child does, which shares our descriptors and leaves the clone in `result`. */
+static int clone_foreign_mount(int fd, uint32_t pid) {
+    AUTO_FREE char *path = string_format("/proc/%u/ns/mnt", pid);
+    AUTO_CLOSE int space = open(path, O_RDONLY | O_CLOEXEC);
+    if (space < 0 || file_is_at(space, "/proc/self/ns/mnt"))
+        return -1;
+    AUTO_CLOSE int users = ioctl(space, GET_OWNING_USER_NAMESPACE);
+    AUTO_CLOSE int result = fcntl(space, F_DUPFD_CLOEXEC, 0);
+    long child = result < 0 ? -1 : syscall(SYS_clone, CLONE_FILES, 0, 0, 0, 0);
+    if (child == 0) {
+        /* An ordinary user has the right to mount within a user namespace of their own making. */
+        bool is_inside = setns(space, CLONE_NEWNS) == 0 ||
+                         (setns(users, CLONE_NEWUSER) == 0 && setns(space, CLONE_NEWNS) == 0);
+        int tree = is_inside ? clone_mount(fd) : -1;
+        bool is_done = tree >= 0 && dup3(tree, result, O_CLOEXEC) >= 0;
+        file_close(&tree);
+        syscall(SYS_exit, !is_done);
+    }
+    int status = -1;
+    while (child > 0 && waitpid((pid_t)child, &status, __WALL) < 0 && errno == EINTR)
+        ;
+    return status == 0 ? file_take(&result) : -1;
+}
+
+int mount_reopen_aside(int fd, uint32_t pid) {
+    AUTO_CLOSE int tree = clone_mount(fd);
+    if (tree < 0 && errno != ENOSYS)
+        tree = clone_foreign_mount(fd, pid);
+    struct stat status;
+    if (tree < 0 || fstat(tree, &status) != 0)
+        return -1;
+    return S_ISDIR(status.st_mode) ? openat(tree, ".", O_PATH | O_CLOEXEC)
+                                   : file_reopen(tree, -1, "");
+}
+
+void mount_step_aside(int *fd, uint32_t pid) {
+    int other = *fd >= 0 && mount_is_removable(*fd, NO_MOUNT) ? mount_reopen_aside(*fd, pid) : -1;
+    if (other < 0)
+        return;
+    file_close(fd);
+    *fd = other;
+}
+
+void mounts_leave_working_folder(void) {
+    mounts_resume_working_folder("/");
+}
+
+char *mounts_suspend_working_folder(int output_fd) {
+    AUTO_CLOSE int here = open(".", O_PATH | O_CLOEXEC);
+    AUTO_FREE char *path = getcwd(NULL, 0);
+    if (!path || !file_is_at(here, path) || !mount_is_removable(here, mount_of(output_fd)))
+        return NULL;
+    mounts_leave_working_folder();
+    return TAKE(path);
+}
+
+/* If the folder has gone, so have the files that a relative path could name. */
+void mounts_resume_working_folder(const char *path) {
+    if (path && chdir(path) != 0)
+        errno = 0;
+}

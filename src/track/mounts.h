@@ -1,0 +1,26 @@
+/* A descriptor, a mapping or a working folder pins its mount, and makes `umount` fail. These tell
+ * where that matters, and get out of the way. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define NO_MOUNT UINT64_MAX
+
+uint64_t mount_of(int fd);
+/* False for the mounts that stay for as long as Scorch runs: the root, /usr, that of its own
+ * program, and `excused`, which it pins in any case. */
+bool mount_is_removable(int fd, uint64_t excused);
+
+/* Opens the same file or folder through a private clone of its mount, which `umount` does not mind.
+ * The file system itself stays alive for as long as the result does. `pid` is a process in the
+ * mount's namespace. -1 without the right to mount there, or before Linux 5.2. */
+int mount_reopen_aside(int fd, uint32_t pid);
+/* Replaces `*fd` with such a descriptor if its mount is removable, and that can be done. */
+void mount_step_aside(int *fd, uint32_t pid);
+
+void mounts_leave_working_folder(void);
+/* Leaves it if that frees a mount other than that of `output_fd`, and gives its path for the caller
+ * to free. Otherwise NULL, which the second takes too. */
+char *mounts_suspend_working_folder(int output_fd);
+void mounts_resume_working_folder(const char *path);
