@@ -25,6 +25,9 @@ static struct error *explain_no_code(const struct module_info *module, uint64_t 
     if (origin == ORIGIN_FOLDED)
         return error_hint(error_new("folded stacks have no addresses or lines"),
                           "the perf.data that they were made from, or scorch record");
+    if ((origin == ORIGIN_PERF_SCRIPT || origin == ORIGIN_PPROF) && module->kind != MODULE_FILE)
+        return error_hint(error_new("this profile brings only names and lines, and no code"),
+                          by_line);
     if (module->kind == MODULE_ANONYMOUS || module->kind == MODULE_UNKNOWN)
         return error_hint(error_new("its code was made at run time, and is in no file"), by_line);
     if (module_symbols_binary(symbols).size)

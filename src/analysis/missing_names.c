@@ -88,7 +88,12 @@ static char *advise(const struct profile *profile, const struct profile_module *
     static const char command[] = "scorch resolve";
     const struct input *input = &profile->inputs.items[module->input];
     const struct module_info *info = &module->recorded->info;
-    bool is_imported = input->recording->run.origin == ORIGIN_PERF;
+    uint64_t origin = input->recording->run.origin;
+    if (origin == ORIGIN_PERF_SCRIPT)
+        return string_copy("perf script again, where perf finds the symbols of that module");
+    if (origin == ORIGIN_PPROF && info->kind != MODULE_FILE)
+        return NULL; /* no file has those names */
+    bool is_imported = origin == ORIGIN_PERF || origin == ORIGIN_PPROF;
     if (is_imported && info->kind == MODULE_KERNEL)
         return NULL; /* the import's note says what to do */
     AUTO_FREE char *advice =

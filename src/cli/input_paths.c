@@ -19,12 +19,21 @@ static int by_numbers(const void *a, const void *b) {
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
+/* After `gzip --keep`, a rank must not count twice. */
+static bool is_packed_recording(const char *path) {
+    if (!text_ends_with(path, ".scorch.gz"))
+        return false;
+    AUTO_FREE char *plain = string_copy_n(path, strlen(path) - strlen(".gz"));
+    return access(plain, F_OK) != 0;
+}
+
 /* A file with the right name counts even if it cannot be read, so that no rank is lost unseen. */
 static bool belongs(const char *path, const char *pattern, bool in_folder) {
     if (text_ends_with(path, "/") ||
         (text_ends_with(path, ".old") && !text_ends_with(pattern, ".old")))
         return false;
-    return !in_folder || text_ends_with(path, ".scorch") || input_is_recording(path);
+    return !in_folder || text_ends_with(path, ".scorch") || is_packed_recording(path) ||
+           input_is_recording(path);
 }
 
 /* False if there are none. */

@@ -207,7 +207,8 @@ static struct error *run(struct invocation *call) {
     settings->resolve.progress = console_progress(&call->console);
     if (settings->output)
         return resolve_copy(call, path);
-    if (profile_file_kind(path) != PROFILE_FILE_PERF && strcmp(path, "-") != 0)
+    enum profile_file_kind kind = profile_file_kind(path);
+    if (kind != PROFILE_FILE_PERF && kind != PROFILE_FILE_GZIP && strcmp(path, "-") != 0)
         return resolve_file(call, path, NULL);
     AUTO(buffer_free) struct buffer word = {0};
     text_add_shell_word(&word, path);
@@ -225,7 +226,7 @@ const struct command resolve_command = {
         "Looks for the binaries and debug files that match the recording, and stores their\n"
         "function names, inlined calls and lines in it. A file from another build is never\n"
         "used, and no name that the recording has is lost. With DEBUGINFOD_URLS set, what is\n"
-        "missing is downloaded. With -o, FILE may also be a perf.data or folded stacks.",
+        "missing is downloaded. With -o, FILE may be any file that report reads.",
     .examples = "scorch resolve\n"
                 "scorch resolve --symbols build/\n"
                 "scorch resolve perf.data -o run.scorch\n"

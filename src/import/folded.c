@@ -3,12 +3,12 @@
 #include "base/interner.h"
 #include "base/text.h"
 #include "import/import.h"
+#include "import/spans.h"
 #include "import/text_encoding.h"
 #include "recording/format.h"
 #include "recording/writer.h"
 
 #define KERNEL_MARK "_[k]"
-#define TRUNCATION_MARK "[truncated]"
 #define TOTAL_LIMIT (UINT64_C(1) << 53) /* what JSON's readers can count exactly */
 
 enum {
@@ -92,10 +92,14 @@ static bool is_remark(struct span text) {
     return !text.size || (text.data[0] == '#' && (text.size == 1 || text.data[1] == ' '));
 }
 
-static struct error *no_profile(void) {
-    return error_hint(error_new("it is not a Scorch recording, a perf.data or folded stacks"),
-                      "make a recording with `scorch record -- COMMAND`\n"
-                      "for the text of perf script or perf report, give the perf.data itself");
+static struct error *check_encoding(size_t number, struct span line) {
+    size_t first_end = span_find(line, ";");
+    if (text_is_utf8(line) || (text_is_cut_thread_name(span_to(line, first_end)) &&
+                               text_is_utf8(span_from(line, first_end))))
+        return NULL;
+    return error_hint(error_new("line %zu of the folded stacks is not UTF-8", number),
+                      "convert it from the encoding that it has, as in: "
+                      "iconv -f WINDOWS-1252 -t UTF-8 FILE | scorch report -");
 }
 
 static struct error *bad_line(size_t number, struct span text) {
@@ -129,7 +133,7 @@ static struct error *survey(struct span text, int *decimals) {
             *decimals = -line.count.exponent < MOST_DECIMALS ? -line.count.exponent : MOST_DECIMALS;
     }
     if (!stacks || (bad_number && !has_callers))
-        return no_profile();
+        return import_no_profile();
     if (bad_number)
         return bad_line(bad_number, bad);
     if (stacks > 1 && with_two_counts == stacks)
@@ -153,14 +157,6 @@ static void unfolding_free(struct unfolding *unfolding) {
     interner_free(&unfolding->names);
     vec_free(&unfolding->frames);
     map_free(&unfolding->threads);
-}
-
-static bool is_text(struct span text, const char *wanted) {
-    return text.size == strlen(wanted) && memcmp(text.data, wanted, text.size) == 0;
-}
-
-static struct span span_of(const char *text) {
-    return (struct span){(const uint8_t *)text, strlen(text)};
 }
 
 static uint32_t name_number(struct unfolding *unfolding, struct span name) {
@@ -214,8 +210,8 @@ static struct span next_name(struct cursor *stack) {
 static bool place(struct unfolding *unfolding, struct span text, struct sample *sample) {
     struct cursor rest = cursor_of(text), ahead = rest;
     struct span thread = span_of(NO_THREAD_NAME), first = next_name(&ahead);
-    bool is_marked = is_text(first, TRUNCATION_MARK);
-    if (!is_marked && (is_marked = is_text(next_name(&ahead), TRUNCATION_MARK)))
+    bool is_marked = span_is(first, TRUNCATION_MARK);
+    if (!is_marked && (is_marked = span_is(next_name(&ahead), TRUNCATION_MARK)))
         thread = first;
     rest = is_marked ? ahead : rest;
     sample->thread = thread_of(unfolding, thread);
@@ -266,6 +262,8 @@ static struct error *write_lines(struct unfolding *unfolding, struct span text, 
             return error_hint(error_new("by line %zu, the counts add up to more than %s", number,
                                         text_count(TOTAL_LIMIT).text),
                               "a larger unit, and whole numbers");
+        if ((err = left ? check_encoding(number, line.stack) : NULL))
+            return err;
         if (left && !place(unfolding, line.stack, &sample))
             return error_hint(
                 error_new("line %zu has more than %d frames", number, STACK_DEPTH_LIMIT),
@@ -279,22 +277,14 @@ static struct error *write_lines(struct unfolding *unfolding, struct span text, 
     return err;
 }
 
-struct error *folded_convert(struct span file, int fd) {
-    AUTO(buffer_free) struct buffer storage = {0};
+struct error *folded_convert(struct span text, int fd) {
     int decimals = 0;
-    bool is_guessed;
-    struct error *err =
-        text_to_utf8(&file, &storage, &is_guessed) ? survey(file, &decimals) : no_profile();
+    struct error *err = survey(text, &decimals);
     if (err)
         return err;
     AUTO(unfolding_free) struct unfolding unfolding = {writer_new(fd, REMEMBERED_BY_IMPORT)};
     write_facts(&unfolding, decimals);
-    if (is_guessed)
-        writer_note(unfolding.writer,
-                    &(struct note){"guessed-encoding",
-                                   "some names are not UTF-8, and are read as Windows-1252",
-                                   "save the file as UTF-8"});
-    err = write_lines(&unfolding, file, decimals);
+    err = write_lines(&unfolding, text, decimals);
     writer_end(unfolding.writer, &(struct run_end){END_TARGETS_GONE});
     return err ? err : writer_flush(unfolding.writer);
 }

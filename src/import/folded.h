@@ -4,6 +4,6 @@
 #include "base/cursor.h"
 #include "base/error.h"
 
-/* Writes the recording to `fd`. The error for bytes that are not folded stacks at all says that
- * they are no profile, since this is the last format to be tried. */
-ERROR_RESULT struct error *folded_convert(struct span file, int fd);
+/* Writes the recording to `fd`. `text` holds no NUL. The error for text that is not folded stacks
+ * at all says that it is no profile, since this is the last format to be tried. */
+ERROR_RESULT struct error *folded_convert(struct span text, int fd);

@@ -1,5 +1,8 @@
 sources = files(
   'folded.c',
+  'gunzip.c',
+  'import.c',
+  'named_profile.c',
   'perf_binaries.c',
   'perf_data.c',
   'perf_events.c',
@@ -10,7 +13,11 @@ sources = files(
   'perf_order.c',
   'perf_replay.c',
   'perf_scene.c',
+  'perf_script.c',
   'perf_stream.c',
+  'pprof.c',
+  'pprof_tables.c',
   'profile_file.c',
+  'script_line.c',
   'text_encoding.c',
 )

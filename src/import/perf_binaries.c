@@ -1,7 +1,6 @@
 #include "import/perf_binaries.h"
 
 #include "base/file.h"
-#include "base/file_rights.h"
 #include "base/interner.h"
 #include "base/text.h"
 #include "symbols/perf_cache.h"
@@ -23,17 +22,6 @@ static void add_path(struct interner *paths, char *path) {
     free(path);
 }
 
-/* Where the user said that the recorded machine's files are. */
-static void add_given_paths(struct interner *paths, const struct import_options *options,
-                            const char *path) {
-    vec_for_each (folder, &options->symbol_folders) {
-        add_path(paths, string_format("%s%s", *folder, path));
-        add_path(paths, string_format("%s/%s", *folder, path_base(path)));
-    }
-    if (options->sysroot)
-        add_path(paths, string_format("%s%s", options->sysroot, path));
-}
-
 static void add_cached_paths(struct interner *paths, const char *folder,
                              const struct tracked_module *module) {
     add_path(paths, perf_cache_path(folder, &module->build_id,
@@ -43,12 +31,7 @@ static void add_cached_paths(struct interner *paths, const char *folder,
 
 static bool open_binary(const struct perf_scene *scene, const char *path,
                         struct mapped_file *file) {
-    AUTO_VEC string_vec given = {0};
-    vec_for_each (folder, &scene->options->symbol_folders)
-        vec_push(&given, *folder);
-    if (scene->options->sysroot)
-        vec_push(&given, scene->options->sysroot);
-    return mapped_file_adopt(file_open_named(path, file_namer(scene->owner), &given), file);
+    return mapped_file_adopt(import_open_named(scene->options, path, scene->owner), file);
 }
 
 static bool has_build_id(const struct tracked_module *module) {
@@ -60,7 +43,7 @@ static void find_by_build_id(const struct perf_scene *scene, struct tracked_modu
     const struct import_options *options = scene->options;
     AUTO(interner_free) struct interner paths = {0};
     if (module->module.kind == MODULE_FILE) {
-        add_given_paths(&paths, options, module->path);
+        import_add_given_paths(options, module->path, &paths);
         intern(&paths, module->path);
     }
     vec_for_each (folder, &options->symbol_folders)
@@ -107,7 +90,7 @@ static const char *find_by_inode(struct perf_scene *scene, const struct map_even
 static void find_without_build_id(struct perf_scene *scene, const struct map_event *event,
                                   struct tracked_module *module) {
     AUTO(interner_free) struct interner paths = {0};
-    add_given_paths(&paths, scene->options, module->path);
+    import_add_given_paths(scene->options, module->path, &paths);
     vec_for_each (path, &paths.strings)
         if ((module->is_unchecked = open_binary(scene, *path, &module->file)))
             return;

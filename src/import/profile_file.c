@@ -3,7 +3,11 @@
 #include "base/file.h"
 #include "base/file_rights.h"
 #include "import/folded.h"
+#include "import/gunzip.h"
 #include "import/perf_data.h"
+#include "import/perf_script.h"
+#include "import/pprof.h"
+#include "import/text_encoding.h"
 #include "recording/chunk.h"
 
 #include <errno.h>
@@ -14,6 +18,7 @@
 enum {
     START_SIZE = FORMAT_HEADER_SIZE + CHUNK_HEADER_SIZE,
     PIPED_SIZE_LIMIT = 1 << 30, /* of anything but a perf.data */
+    GZIP_LAYER_LIMIT = 2,       /* a pprof file is gzipped already, and may have been again */
 };
 
 struct source {
@@ -48,17 +53,23 @@ enum profile_file_kind profile_file_kind(const char *path) {
     bool is_folder = fd < 0 && (fd = open_folder_header(path)) >= 0;
     uint8_t room[START_SIZE];
     struct span start = read_start(fd, room);
+    if (!is_folder && gzip_recognise(start))
+        return PROFILE_FILE_GZIP;
     return perf_recognise(start)                      ? PROFILE_FILE_PERF
            : !is_folder && recording_recognise(start) ? PROFILE_FILE_RECORDING
                                                       : PROFILE_FILE_OTHER;
 }
 
-/* A perf.data may be larger than memory, and its file form has to be read from its end. */
+/* A private file without a name, for what may be larger than memory. */
+static int open_temporary(void) {
+    int fd = open(getenv("TMPDIR") ?: "/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    return fd >= 0 ? fd : memfd_create("scorch", MFD_CLOEXEC);
+}
+
+/* The file form of a perf.data has to be read from its end. */
 static struct error *spool(struct source *source, struct span start) {
     bool is_perf = perf_recognise(start);
-    const char *folder = getenv("TMPDIR") ?: "/tmp";
-    AUTO_CLOSE int copy = is_perf ? open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600) : -1;
-    copy = copy >= 0 ? copy : memfd_create("scorch", MFD_CLOEXEC);
+    AUTO_CLOSE int copy = is_perf ? open_temporary() : memfd_create("scorch", MFD_CLOEXEC);
     uint8_t piece[1 << 16];
     uint64_t total = 0;
     for (struct span bytes = start; bytes.size;) {
@@ -87,6 +98,23 @@ static struct error *open_pipe(struct source *source) {
     return NULL;
 }
 
+/* Replaces the mapping with one of what it holds. */
+static struct error *unpack(struct source *source) {
+    uint64_t given_size = source->mapping.size;
+    for (int layer = 0; gzip_recognise(source->mapping); layer++) {
+        if (layer == GZIP_LAYER_LIMIT)
+            return error_hint(error_new("it is gzipped more than %d times", GZIP_LAYER_LIMIT),
+                              "zcat FILE | scorch report -");
+        AUTO_CLOSE int fd = open_temporary();
+        struct error *err = fd < 0 ? error_errno(errno, "cannot make a file to unpack it into")
+                                   : gunzip(source->mapping, given_size, fd);
+        file_unmap(&source->mapping);
+        if ((err = err ? err : file_map(fd, &source->mapping)))
+            return err;
+    }
+    return NULL;
+}
+
 static struct error *source_open(struct source *source, const char *path,
                                  const struct import_options *options) {
     /* Not blocking, since a FIFO may have no writer. */
@@ -108,6 +136,7 @@ static struct error *source_open(struct source *source, const char *path,
     struct error *err = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)
                             ? open_pipe(source)
                             : file_map(source->fd, &source->mapping);
+    err = err ? err : unpack(source);
     source->perf.is_mapped = source->perf.pipe_fd < 0;
     if (source->perf.is_mapped)
         source->perf.file = source->mapping;
@@ -115,21 +144,42 @@ static struct error *source_open(struct source *source, const char *path,
     return err;
 }
 
-/* NULL unless it is packed by a tool that people pack profiles with. */
-static const char *unpacker_of(struct span start) {
+/* Formats that people may bring, and that another tool turns into one of ours. */
+static struct error *refuse_known(struct span content) {
+#define START(text) text, sizeof(text) - 1
+    static const char packed[] = "compressed with another tool than gzip";
+    static const char old_pprof[] = "a profile in one of the formats from before pprof's own";
+    static const char to_pprof[] = "pprof -proto PROGRAM FILE | scorch report -";
     static const struct {
-        const char *magic, *tool;
-    } packers[] = {{"\x1f\x8b", "zcat"},
-                   {"\x28\xb5\x2f\xfd", "zstdcat"},
-                   {"\xfd"
-                    "7zXZ",
-                    "xzcat"},
-                   {"BZh9", "bzcat"}};
-    for (size_t i = 0; i < ARRAY_LEN(packers); i++)
-        if (start.size >= strlen(packers[i].magic) &&
-            !memcmp(start.data, packers[i].magic, strlen(packers[i].magic)))
-            return packers[i].tool;
+        const char *start;
+        size_t size;
+        const char *what, *command;
+    } formats[] = {
+        {START("\x28\xb5\x2f\xfd"), packed, "zstdcat FILE | scorch report -"},
+        {START("\3757zXZ"), packed, "xzcat FILE | scorch report -"},
+        {START("BZh9"), packed, "bzcat FILE | scorch report -"},
+        {START("\0\0\0\0\0\0\0\0\3\0\0\0\0\0\0\0"), old_pprof, to_pprof}, /* of gperftools */
+        {START("\0\0\0\0\3\0\0\0\0\0\0\0"), old_pprof, to_pprof},         /* with 32 bits */
+        {START("heap profile: "), old_pprof, to_pprof},
+        {START("heap_v2/"), old_pprof, to_pprof},
+        {START("goroutine profile: "), old_pprof, to_pprof},
+        {START("--- contention:"), old_pprof, to_pprof},
+        {START("--- mutex:"), old_pprof, to_pprof},
+    };
+#undef START
+    for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+        if (content.size >= formats[i].size &&
+            memcmp(content.data, formats[i].start, formats[i].size) == 0)
+            return error_hint(error_new("it is %s", formats[i].what), "%s", formats[i].command);
     return NULL;
+}
+
+static struct error *convert_text(struct span text, int fd) {
+    AUTO(buffer_free) struct buffer storage = {0};
+    struct error *err = text_decode(&text, &storage);
+    if (err)
+        return err;
+    return perf_script_recognise(text) ? perf_script_convert(text, fd) : folded_convert(text, fd);
 }
 
 /* The reader explains an empty file. */
@@ -144,12 +194,10 @@ static struct error *convert(struct source *source, int fd) {
                                            : error_errno(errno, "cannot write the recording");
     if (perf_recognise(content))
         return perf_data_convert(&source->perf, fd);
-    if (unpacker_of(content))
-        return error_hint(
-            error_new(
-                "it is compressed, and so not a Scorch recording, a perf.data or folded stacks"),
-            "%s FILE | scorch report -", unpacker_of(content));
-    return folded_convert(content, fd);
+    const struct perf_scene *scene = &source->perf.scene;
+    if (pprof_recognise(content))
+        return pprof_convert(content, scene->options, scene->owner, fd);
+    return refuse_known(content) ?: convert_text(content, fd);
 }
 
 struct error *profile_file_convert(const char *path, const struct import_options *options, int fd,

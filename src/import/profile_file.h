@@ -1,5 +1,6 @@
 /* Opens any file that holds a profile, recognised by its content: a recording, a perf.data, the
- * folder of `perf record --threads`, or folded stacks. */
+ * folder of `perf record --threads`, a pprof file, the text of `perf script`, or folded stacks. Any
+ * of the files may be gzipped. */
 #pragma once
 
 #include "import/import.h"
@@ -8,7 +9,8 @@
 enum profile_file_kind {
     PROFILE_FILE_RECORDING,
     PROFILE_FILE_PERF,
-    PROFILE_FILE_OTHER, /* folded stacks, no profile at all, or a pipe, which is left unread */
+    PROFILE_FILE_GZIP,  /* whatever it holds */
+    PROFILE_FILE_OTHER, /* another format, no profile at all, or a pipe, which is left unread */
 };
 
 enum profile_file_kind profile_file_kind(const char *path);

@@ -2,49 +2,64 @@
 
 #include "base/text.h"
 #include "base/vec.h"
+#include "import/spans.h"
 
 #include <errno.h>
 #include <iconv.h>
 
-/* In the first four bytes, 'x' is any byte but 0, which is '0'. */
-static const struct {
-    const char *start, *encoding;
-} wide_encodings[] = {
-    {"\xff\xfe"
-     "00",
-     "UTF-32LE"},
-    {"00\xfe\xff", "UTF-32BE"},
-    {"x000", "UTF-32LE"},
-    {"000x", "UTF-32BE"},
-    {"\xff\xfe", "UTF-16LE"},
-    {"\xfe\xff", "UTF-16BE"},
-    {"x0x0", "UTF-16LE"},
-    {"0x0x", "UTF-16BE"},
+enum {
+    THREAD_NAME_SIZE = 15
 };
 
-static bool starts_like(struct span text, const char *pattern) {
-    for (size_t i = 0; pattern[i]; i++) {
-        uint8_t wanted = pattern[i] == '0' ? 0 : (uint8_t)pattern[i];
-        if (i == text.size || (wanted == 'x' ? !text.data[i] : text.data[i] != wanted))
-            return false;
-    }
-    return true;
-}
+/* That of UTF-32LE begins like that of UTF-16LE, so it comes first. */
+static const struct {
+    const char *mark;
+    size_t size;
+    const char *encoding;
+} marks[] = {
+    {"\xff\xfe\0\0", 4, "UTF-32LE"},
+    {"\0\0\xfe\xff", 4, "UTF-32BE"},
+    {"\xff\xfe", 2, "UTF-16LE"},
+    {"\xfe\xff", 2, "UTF-16BE"},
+};
 
-static bool convert(const char *encoding, struct span *text, struct buffer *storage) {
+static struct error *convert(const char *encoding, struct span *text, struct buffer *storage) {
     iconv_t converter = iconv_open("UTF-8", encoding);
     if ((intptr_t)converter == -1)
-        return false;
+        return error_hint(error_errno(errno, "cannot convert from %s", encoding),
+                          "save it as UTF-8");
     vec_reserve(storage, text->size + text->size / 2);
     char *in = (char *)text->data, *out = (char *)storage->items;
     size_t in_left = text->size, room = storage->cap;
-    /* Some tools add a last newline of one byte. */
-    bool is_valid = iconv(converter, &in, &in_left, &out, &room) != (size_t)-1 ||
-                    (errno == EINVAL && in_left == 1 && *in == '\n');
+    iconv(converter, &in, &in_left, &out, &room);
     iconv_close(converter);
+    if (in_left)
+        return error_hint(error_new("its byte order mark says %s, but %s bytes after the mark it "
+                                    "is something else, or is cut short",
+                                    encoding, text_count(text->size - in_left).text),
+                          "save it again, as UTF-8");
     storage->len = storage->cap - room;
     *text = buffer_span(storage);
-    return is_valid;
+    return NULL;
+}
+
+struct error *text_decode(struct span *text, struct buffer *storage) {
+    struct error *err = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
+        if (text->size >= marks[i].size && memcmp(text->data, marks[i].mark, marks[i].size) == 0) {
+            *text = span_from(*text, marks[i].size);
+            err = convert(marks[i].encoding, text, storage);
+            break;
+        }
+    }
+    span_take_prefix(text, "\xef\xbb\xbf");
+    if (err || !text->size || !memchr(text->data, 0, text->size))
+        return err;
+    return error_hint(error_new("it is not a Scorch recording, a perf.data or a pprof file, and it "
+                                "has NUL bytes, which no text in UTF-8 has"),
+                      "make a recording with `scorch record -- COMMAND`\n"
+                      "for UTF-16 without a byte order mark: "
+                      "iconv -f UTF-16LE -t UTF-8 FILE | scorch report -");
 }
 
 /* How many bytes at the start are UTF-8. */
@@ -65,37 +80,16 @@ static size_t valid_size(struct span text) {
     return size;
 }
 
-/* Byte by byte, since the kernel may have cut a thread's name within a character of UTF-8. */
-static void mend(struct span *text, struct buffer *storage) {
-    iconv_t converter = iconv_open("UTF-8", "WINDOWS-1252");
-    for (struct cursor rest = cursor_of(*text); rest.left;) {
-        struct span valid = cursor_take(&rest, valid_size((struct span){rest.at, rest.left}));
-        buffer_add(storage, valid.data, valid.size);
-        if (!rest.left)
-            break;
-        char byte = (char)cursor_u8(&rest), character[4] = "?", *in = &byte, *out = character;
-        size_t in_left = 1, room = sizeof character - 1;
-        if ((intptr_t)converter != -1)
-            iconv(converter, &in, &in_left, &out, &room);
-        buffer_add_text(storage, character);
-    }
-    if ((intptr_t)converter != -1)
-        iconv_close(converter);
-    *text = buffer_span(storage);
+bool text_is_utf8(struct span text) {
+    return valid_size(text) == text.size;
 }
 
-bool text_to_utf8(struct span *text, struct buffer *storage, bool *is_guessed) {
-    size_t i = 0;
-    while (i < ARRAY_LEN(wide_encodings) && !starts_like(*text, wide_encodings[i].start))
-        i++;
-    if (i < ARRAY_LEN(wide_encodings) && !convert(wide_encodings[i].encoding, text, storage))
-        return false;
-    if (text->size && memchr(text->data, 0, text->size))
-        return false;
-    *is_guessed = i == ARRAY_LEN(wide_encodings) && valid_size(*text) < text->size;
-    if (*is_guessed)
-        mend(text, storage);
-    return true;
+bool text_is_cut_thread_name(struct span name) {
+    struct span rest = span_from(name, valid_size(name));
+    bool is_cut = name.size == THREAD_NAME_SIZE && rest.size && rest.size < 4 && *rest.data >= 0xc2;
+    for (size_t i = 1; is_cut && i < rest.size; i++)
+        is_cut = (rest.data[i] & 0xc0) == 0x80;
+    return is_cut;
 }
 
 bool text_ends_in_blank(struct span text) {

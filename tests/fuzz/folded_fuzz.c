@@ -1,24 +1,8 @@
-/* Folded stacks, in any encoding. What is imported must be a whole recording. */
-#include "base/file.h"
+/* Folded stacks. */
 #include "import/folded.h"
-#include "recording/recording.h"
-
-#include <sys/mman.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "imported.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    AUTO_CLOSE int fd = memfd_create("recording", MFD_CLOEXEC);
-    struct error *err = folded_convert((struct span){data, size}, fd);
-    if (err) {
-        error_free(err);
-        return 0;
-    }
-    AUTO(file_unmap) struct span converted = {0};
-    struct recording *recording;
-    if (file_map(fd, &converted) || recording_parse(converted, &recording) ||
-        recording->damaged_chunks || !recording->complete)
-        abort();
-    recording_free(recording);
+    check_text_import((struct span){data, size}, folded_convert);
     return 0;
 }

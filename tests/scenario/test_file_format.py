@@ -83,8 +83,8 @@ def test_every_record_has_its_documented_fields(record, build, options, kinds):
 def as_a_later_version_might_write(chunks):
     more = b"\x01\x07"  # numbers, a string or a column
     for chunk_kind, records in chunks:
-        # A table of samples has an empty column of accesses before any new one.
-        longer = [(kind, data + b"\0" * (kind == 10) + more) for kind, data in records]
+        # A table of samples has empty columns of accesses and counts before any new one.
+        longer = [(kind, data + b"\0\0" * (kind == 10) + more) for kind, data in records]
         yield chunk_kind, [(1000, b"new"), *longer]
     yield 99, [(1001, b"newer")]
 

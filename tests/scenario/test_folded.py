@@ -21,8 +21,8 @@ SAVED = {
     "remark": f"# run 1\n{TEXT}".encode(),
     "repeated": (TEXT.replace("15", "10") + "main;parse 5\n").encode(),
     "whole-decimals": TEXT.replace("30", "3e1").replace("15", "15.000").encode(),
-    **{name: TEXT.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32")},
-    "windows-1252": TEXT.encode("cp1252"),
+    **{name: TEXT.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")},
+    **{name: f"\ufeff{TEXT}".encode(name) for name in ("utf-16-be", "utf-32-be")},
 }
 
 
@@ -38,6 +38,15 @@ def saved(tmp_path):
 @pytest.mark.parametrize("way", SAVED)
 def test_however_it_was_saved(saved, way):
     assert saved(SAVED[way]).stacks() == STACKS
+
+
+def test_a_threads_name_that_the_kernel_cut_within_a_character_is_read(saved):
+    assert saved("ääääääää".encode()[:15] + b";main 5\n").info()["samples"] == 5
+
+
+@pytest.mark.parametrize("line", ["main;work 12345 ", " main;working;ok 1234567", "7;12 100"])
+def test_padding_does_not_make_it_the_text_of_perf_script(saved, line):
+    assert saved(f"{line}\n" * 3).info()["origin"] == "folded"
 
 
 def test_counts_are_samples_in_every_view(saved):
@@ -94,9 +103,12 @@ def test_two_files_can_be_compared(saved):
         ("a;b 1e30\n", "add up to more than"),
         ("a;" * 100_000 + "b 1\n", "line 1 has more than"),
         ("Dear reader,\nthis is a letter.\n", "not a Scorch recording"),
-        (b"\x1f\x8b\x08\0", "zcat FILE | scorch report -"),
+        (b"\x28\xb5\x2f\xfd\0", "zstdcat FILE | scorch report -"),
+        (("a 1\n" + TEXT).encode("cp1252"), "line 2 of the folded stacks is not UTF-8"),
+        (TEXT.encode("utf-16-le"), "iconv -f UTF-16LE"),
+        (TEXT.encode("utf-16")[:-1], "its byte order mark says UTF-16"),
     ],
-    ids=["comma", "sign", "no-count", "differential", "huge", "deep", "prose", "gzip"],
+    ids="comma sign no-count differential huge deep prose zstd cp1252 no-mark cut".split(),
 )
 def test_what_is_unclear_is_refused(saved, text, words):
     assert words in scorch("report", saved(text).path, status=1).stderr
