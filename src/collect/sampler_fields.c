@@ -44,18 +44,16 @@ static uint64_t set_period(struct perf_event_attr *attr, uint64_t frequency, uin
     return frequency;
 }
 
+/* The user side of the kernel's chain carries a stack beyond its copy, and tells where the
+ * interrupt of a precise event came. */
 static void set_stack_fields(const struct sampler *sampler, struct perf_event_attr *attr) {
-    if (!attr->exclude_kernel) {
+    bool leaves_only = sampler->target.plan->leaves_only;
+    if (!attr->exclude_kernel || !leaves_only)
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-        attr->exclude_callchain_user = 1;
-    }
-    if (sampler->target.plan->leaves_only)
+    attr->exclude_callchain_kernel = attr->exclude_kernel;
+    attr->exclude_callchain_user = leaves_only;
+    if (leaves_only)
         return;
-    /* Only the kernel's own chain tells where the interrupt came: see track/skid.h. */
-    if (attr->precise_ip || attr->sample_type & PERF_SAMPLE_DATA_SRC) {
-        attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-        attr->exclude_callchain_user = 0;
-    }
     perf_feature_use(&sampler->features, FEATURE_USER_STACKS, attr);
     if (sampler->features.has[FEATURE_USER_STACKS])
         attr->sample_stack_user = sampler->pace.gears[0].stack_copy;

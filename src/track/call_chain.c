@@ -1,10 +1,19 @@
 #include "track/call_chain.h"
 
-struct frame frame_at(const struct address_space *space, uint64_t address) {
-    const struct mapping *mapping = address_space_find(space, address);
-    if (!mapping)
-        return (struct frame){NULL, address};
-    return (struct frame){mapping->module, address - mapping->start + mapping->offset};
+#include "unwind/direct_calls.h"
+#include "unwind/precise.h"
+
+struct user_chain call_chain_user_side(const struct perf_sample *sample) {
+    struct cursor chain = cursor_of(sample->callchain);
+    while (chain.left) {
+        uint64_t marker = cursor_u64(&chain);
+        if (marker == CONTEXT_USER_DEFERRED)
+            return (struct user_chain){.is_deferred = true};
+        if (marker == (uint64_t)PERF_CONTEXT_USER)
+            break;
+    }
+    uint64_t pc = cursor_u64(&chain);
+    return (struct user_chain){.pc = pc, .callers = {chain.at, chain.left}};
 }
 
 static bool is_root(const struct chain_walk *walk, const struct frame *frame, uint64_t address) {
@@ -18,25 +27,33 @@ static bool is_root(const struct chain_walk *walk, const struct frame *frame, ui
     return unwind(&capture, walk->space, walk->rules, &again, 1).end == STACK_WHOLE;
 }
 
+/* Makes the instruction that a precise event named the leaf, in place of that of the interrupt.
+ * Without the code, nothing tells whether they are in one function. */
+static struct walk undo_skid(struct chain_walk chain, uint64_t ip, struct walk walk) {
+    struct frame leaf = frame_at(chain.space, ip);
+    uint64_t start, end;
+    if (precise_adopt(leaf, chain.frames, chain.cap, &walk))
+        return walk;
+    chain.frames[0] = leaf;
+    return function_around(&leaf, &start, &end) ? (struct walk){.count = 1, .end = STACK_MOVED_ON}
+                                                : walk;
+}
+
 struct walk call_chain_walk(const struct perf_sample *sample, struct chain_walk walk) {
-    struct cursor chain = cursor_of(sample->callchain);
-    uint64_t marker = 0;
-    while (chain.left && marker != (uint64_t)PERF_CONTEXT_USER && marker != CONTEXT_USER_DEFERRED)
-        marker = cursor_u64(&chain);
-    if (marker == CONTEXT_USER_DEFERRED)
-        chain.left = 0;
+    struct user_chain user = call_chain_user_side(sample);
+    bool in_kernel = walk.count > 0;
     /* A kernel thread has no user side. */
-    if (!chain.left && walk.count)
-        return (struct walk){walk.count, !sample->has_user_chain           ? STACK_NOT_ASKED
-                                         : marker == CONTEXT_USER_DEFERRED ? STACK_NOT_CAPTURED
-                                                                           : STACK_WHOLE};
-    uint64_t address = cursor_u64(&chain);
-    address = walk.count ? address : sample->ip;
+    if (!user.pc && in_kernel)
+        return (struct walk){walk.count, !sample->has_user_chain ? STACK_NOT_ASKED
+                                         : user.is_deferred      ? STACK_NOT_CAPTURED
+                                                                 : STACK_WHOLE};
+    uint64_t address = user.pc ?: sample->ip;
     /* During an exec, the chain is that of a program that no longer exists. */
-    if (walk.count && !address_space_find(walk.space, address))
+    if (in_kernel && !address_space_find(walk.space, address))
         return (struct walk){walk.count, STACK_NO_MAPPING};
+    bool has_skid = !in_kernel && sample->ip && sample->ip != address;
     walk.frames[walk.count++] = frame_at(walk.space, address);
-    while (chain.left && walk.count < walk.cap) {
+    for (struct cursor chain = cursor_of(user.callers); chain.left && walk.count < walk.cap;) {
         uint64_t call = cursor_u64(&chain) - 1;
         struct frame frame = frame_at(walk.space, call);
         /* Where the frame pointer was an ordinary register, the kernel went on through garbage. */
@@ -45,9 +62,10 @@ struct walk call_chain_walk(const struct perf_sample *sample, struct chain_walk 
         walk.frames[walk.count++] = frame;
         address = call;
     }
-    return (struct walk){walk.count, is_root(&walk, &walk.frames[walk.count - 1], address)
-                                         ? STACK_WHOLE
-                                     : !sample->has_user_chain        ? STACK_NOT_ASKED
-                                     : walk.count >= walk.chain_limit ? STACK_TOO_DEEP
-                                                                      : STACK_FRAME_POINTERS};
+    struct walk walked = {walk.count, is_root(&walk, &walk.frames[walk.count - 1], address)
+                                          ? STACK_WHOLE
+                                      : !sample->has_user_chain        ? STACK_NOT_ASKED
+                                      : walk.count >= walk.chain_limit ? STACK_TOO_DEEP
+                                                                       : STACK_FRAME_POINTERS};
+    return has_skid ? undo_skid(walk, sample->ip, walked) : walked;
 }

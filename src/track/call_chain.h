@@ -14,5 +14,12 @@ struct chain_walk {
 
 /* Adds the frames. The stack is whole only if unwind tables say that its last frame is a root. */
 struct walk call_chain_walk(const struct perf_sample *sample, struct chain_walk walk);
-/* The frame of an address, with no module if no mapping holds it. */
-struct frame frame_at(const struct address_space *space, uint64_t address);
+
+/* The user side of a sample's chain. */
+struct user_chain {
+    uint64_t pc;         /* where the thread left user code, or 0 if the chain has no user side */
+    struct span callers; /* return addresses, as in struct capture */
+    bool is_deferred;    /* it comes in a later record */
+};
+
+struct user_chain call_chain_user_side(const struct perf_sample *sample);

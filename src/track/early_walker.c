@@ -2,7 +2,6 @@
 
 #include "base/arena.h"
 #include "recording/format.h"
-#include "track/skid.h"
 
 struct early_walker {
     const struct sample_stacks *stacks;
@@ -42,7 +41,6 @@ struct early_stack early_walker_walk(struct early_walker *walker, const struct a
     const struct frame *frames = walker->frames;
     early.walk = sample_stacks_walk(walker->stacks, space, sample, walker->rules, walker->frames,
                                     &early.copied_end);
-    early.walk = skid_undo(sample, space, walker->frames, early.walk);
     for (size_t i = 0; i < early.walk.count; i++)
         if (frames[i].module)
             writer_prefetch_frame(walker->writer, tracked(frames[i].module)->recorded_id,

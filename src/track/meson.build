@@ -29,7 +29,6 @@ sources = files(
   'processes.c',
   'residency.c',
   'sample_stacks.c',
-  'skid.c',
   'stack_holes.c',
   'thread_files.c',
   'tracker.c',

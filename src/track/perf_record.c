@@ -81,10 +81,15 @@ bool perf_parse_sample(struct span record, const struct perf_event_attr *attr,
     uint64_t fields = attr->sample_type;
     struct cursor in = perf_record_body(record);
     unsigned mode = perf_record_header(record).misc & PERF_RECORD_MISC_CPUMODE_MASK;
-    *sample = (struct perf_sample){.in_kernel = mode == PERF_RECORD_MISC_KERNEL};
+    bool has_skidded = mode == PERF_RECORD_MISC_KERNEL && attr->exclude_kernel;
+    *sample = (struct perf_sample){
+        .in_kernel = mode == PERF_RECORD_MISC_KERNEL && !has_skidded,
+        .is_precise = perf_record_header(record).misc & PERF_RECORD_MISC_EXACT_IP && !has_skidded,
+    };
 
     uint64_t identifier = field_if(&in, fields & PERF_SAMPLE_IDENTIFIER);
     sample->ip = field_if(&in, fields & PERF_SAMPLE_IP);
+    sample->ip = has_skidded ? 0 : sample->ip;
     if (fields & PERF_SAMPLE_TID) {
         sample->pid = cursor_u32(&in);
         sample->tid = cursor_u32(&in);

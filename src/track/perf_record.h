@@ -17,7 +17,11 @@ enum {
 struct perf_sample {
     uint64_t ip, time, address, id, period;
     uint32_t pid, tid, cpu;
+    /* The interrupt of an event that excludes the kernel can come late, after the thread has
+     * entered it. Such a sample is not `in_kernel`, and its `ip` is 0. */
     bool in_kernel;
+    bool
+        is_precise; /* `ip` is an instruction that ran before the interrupt; see unwind/precise.h */
     struct span callchain; /* 64-bit addresses, leaf first, between PERF_CONTEXT markers */
     bool has_user_chain;   /* the event asked for the user side of the chain */
     struct span counters;  /* for perf_next_counter */

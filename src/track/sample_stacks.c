@@ -6,8 +6,8 @@
 #include "track/jit_symbols.h"
 #include "track/kernel_symbols.h"
 #include "track/replay.h"
-#include "track/skid.h"
 #include "unwind/lost_fp.h"
+#include "unwind/precise.h"
 
 #include <sys/prctl.h>
 #include <sys/uio.h>
@@ -86,7 +86,7 @@ static size_t add_kernel_frames(const struct sample_stacks *stacks,
     struct module *kernel = &stacks->kernel->module;
     struct cursor chain = cursor_of(sample->callchain);
     size_t count = 0;
-    while (chain.left && count < stacks->kernel_depth_limit) {
+    while (sample->in_kernel && chain.left && count < stacks->kernel_depth_limit) {
         uint64_t address = cursor_u64(&chain);
         if (address == (uint64_t)PERF_CONTEXT_USER || address == CONTEXT_USER_DEFERRED)
             break;
@@ -140,6 +140,7 @@ static bool capture_sample(const struct sample_stacks *stacks, const struct perf
         .stack = sample->stack,
         .stack_filled = sample->stack_filled,
         .in_kernel = kernel_frames > 0,
+        .chain = call_chain_user_side(sample).callers,
     };
     if (sample->register_abi == PERF_SAMPLE_REGS_ABI_NONE ||
         !capture_set_registers(capture, stacks->options.kernel_arch,
@@ -150,20 +151,37 @@ static bool capture_sample(const struct sample_stacks *stacks, const struct perf
     return true;
 }
 
-static struct walk walk_uncaptured(const struct address_space *space,
-                                   const struct perf_sample *sample, struct frame *frames,
-                                   size_t kernel_frames) {
-    /* A kernel thread, or a process that has given up its memory, has no more to its stack. */
-    if (kernel_frames)
-        return (struct walk){kernel_frames,
-                             sample->has_user_fields ? STACK_WHOLE : STACK_NOT_ASKED};
-    frames[0] = frame_at(space, sample->ip);
-    return (struct walk){1, sample->has_user_fields ? STACK_NOT_CAPTURED : STACK_NOT_ASKED};
+/* For a sample in the kernel without user registers. That is a kernel thread, or a process that
+ * has given up its memory; or an NMI came while the kernel was saving or restoring them. */
+static bool has_user_side(const struct sample_stacks *stacks, const struct process *process,
+                          const struct perf_sample *sample, size_t kernel_frames) {
+    if (sample->has_user_chain)
+        return call_chain_user_side(sample).pc;
+    return process->space.mappings.len && !is_giving_up_memory(stacks, kernel_frames);
 }
 
-static struct walk walk_captured(const struct capture *capture, const struct address_space *space,
-                                 struct rule_cache *rules, struct frame *frames,
-                                 size_t kernel_frames) {
+static struct walk walk_uncaptured(const struct address_space *space,
+                                   const struct perf_sample *sample, struct frame *frames,
+                                   size_t kernel_frames, bool has_user_side) {
+    enum stack_end cut = sample->has_user_fields ? STACK_NOT_CAPTURED : STACK_NOT_ASKED;
+    if (kernel_frames)
+        return (struct walk){kernel_frames,
+                             sample->has_user_fields && !has_user_side ? STACK_WHOLE : cut};
+    frames[0] = frame_at(space, sample->ip ?: call_chain_user_side(sample).pc);
+    return (struct walk){1, cut};
+}
+
+static struct walk walk_captured(const struct perf_sample *sample, struct capture *capture,
+                                 const struct address_space *space, struct rule_cache *rules,
+                                 struct frame *frames, size_t kernel_frames) {
+    uint64_t interrupt = call_chain_user_side(sample).pc;
+    /* Without its fix-up, a precise event gives the instruction after the one that it means, which
+     * fits the registers of the event but not those of the interrupt. */
+    if (!kernel_frames && sample->ip &&
+        (sample->is_precise || (interrupt && interrupt != sample->ip))) {
+        capture->pc = sample->ip;
+        return unwind_precise(capture, interrupt, space, rules, frames, STACK_DEPTH_LIMIT);
+    }
     bool has_only_sp_and_pc =
         __builtin_popcountll(capture->known & ~(UINT64_C(1) << AARCH64_VG_SLOT)) == 2;
     struct walk walk = (has_only_sp_and_pc ? unwind_without_fp : unwind)(
@@ -177,7 +195,7 @@ static uint64_t end_of_copy(const struct capture *capture) {
 }
 
 static bool met_a_hole(struct walk walk) {
-    return walk.end == STACK_NOT_CAPTURED && walk.missed_address;
+    return walk.missed_address;
 }
 
 /* Adds the user's frames after the `count` of the kernel. */
@@ -186,7 +204,8 @@ static struct walk add_user_frames(struct sample_stacks *stacks, struct process 
                                    size_t count) {
     struct capture capture;
     if (!capture_sample(stacks, sample, count, &capture))
-        return walk_uncaptured(&process->space, sample, stacks->frames, count);
+        return walk_uncaptured(&process->space, sample, stacks->frames, count,
+                               count && has_user_side(stacks, process, sample, count));
     /* Until an exec returns, the registers are those of a program that no longer exists. */
     if (process->is_execing && count &&
         (!sample->stack.size || !address_space_find(&process->space, capture.pc)))
@@ -199,7 +218,7 @@ static struct walk add_user_frames(struct sample_stacks *stacks, struct process 
     if (is_live && process->anonymous)
         capture.code = read_generated_code(&process->space, sample->tid, &capture, code);
     struct walk walk =
-        walk_captured(&capture, &process->space, stacks->rules, stacks->frames, count);
+        walk_captured(sample, &capture, &process->space, stacks->rules, stacks->frames, count);
     if (is_live && met_a_hole(walk))
         stack_holes_fill(&process->holes, sample->tid, end_of_copy(&capture), walk.missed_address);
     if (stacks->options.keep_stacks && stack_end_wants_tables(walk.end))
@@ -260,46 +279,51 @@ static uint32_t record_walk(struct sample_stacks *stacks, struct walk walk,
     return stack;
 }
 
-/* A precise event's own address is better than the registers, which come a little later. */
-static struct walk walk_replayed(struct sample_stacks *stacks, struct process *process,
-                                 const struct perf_sample *sample, const struct sample *written) {
-    size_t count = sample->in_kernel ? add_kernel_frames(stacks, sample, stacks->frames) : 0;
-    struct walk walk = {count, STACK_TOO_DEEP};
-    if (count < stacks->kernel_depth_limit)
-        walk = sample->has_user_fields
-                   ? add_user_frames(stacks, process, sample, written, count)
-                   : call_chain_walk(sample,
-                                     (struct chain_walk){&process->space, stacks->rules,
-                                                         stacks->frames, count, STACK_DEPTH_LIMIT,
-                                                         stacks->kernel_depth_limit});
-    struct frame leaf = count ? (struct frame){&stacks->kernel->module, sample->ip}
-                              : frame_at(&process->space, sample->ip);
-    if (sample->ip &&
-        (leaf.module != stacks->frames->module || leaf.offset != stacks->frames->offset))
-        stacks->frames[0] = leaf;
+/* The kernel's chain starts at the interrupt, which comes after the instruction that a precise
+ * event names. Its callers hold from the first frame in that instruction's function on. The names
+ * of an imported kernel are not known yet, so there the two count as one function. */
+static struct walk undo_kernel_skid(struct sample_stacks *stacks, uint64_t ip, struct walk walk) {
+    struct frame *frames = stacks->frames, leaf = {&stacks->kernel->module, ip};
+    size_t depth = 0;
+    if (!stacks->options.replay) {
+        const char *name = kernel_symbols_name(stacks->kernel_symbols, ip);
+        while (depth < walk.count && frames[depth].module == leaf.module &&
+               strcmp(name, kernel_symbols_name(stacks->kernel_symbols, frames[depth].offset)) != 0)
+            depth++;
+    }
+    if (depth == walk.count || frames[depth].module != leaf.module) {
+        walk = (struct walk){.count = 1, .end = STACK_MOVED_ON};
+    } else {
+        walk.count -= depth;
+        memmove(frames, frames + depth, walk.count * sizeof *frames);
+    }
+    frames[0] = leaf;
     return walk;
 }
 
 uint32_t sample_stacks_record(struct sample_stacks *stacks, struct process *process,
                               const struct perf_sample *sample, const struct sample *written) {
-    struct recent_stack *recent = &stacks->recent[sample->tid % RECENT_STACKS];
-    if (stacks->options.replay)
-        return record_walk(stacks, walk_replayed(stacks, process, sample, written), recent);
     size_t count = add_kernel_frames(stacks, sample, stacks->frames);
     /* If the kernel cut its own chain short, the user's frames would not be its callers. */
-    struct walk walk = count == stacks->kernel_depth_limit
-                           ? (struct walk){count, STACK_TOO_DEEP}
-                           : add_user_frames(stacks, process, sample, written, count);
-    walk = skid_undo(sample, &process->space, stacks->frames, walk);
-    for (size_t i = 0; i < walk.count; i++)
+    struct walk walk = {count, STACK_TOO_DEEP};
+    if (count < stacks->kernel_depth_limit)
+        walk = sample->has_user_fields || !stacks->options.replay
+                   ? add_user_frames(stacks, process, sample, written, count)
+                   : call_chain_walk(sample,
+                                     (struct chain_walk){&process->space, stacks->rules,
+                                                         stacks->frames, count, STACK_DEPTH_LIMIT,
+                                                         stacks->kernel_depth_limit});
+    if (count && sample->ip && sample->ip != stacks->frames[0].offset)
+        walk = undo_kernel_skid(stacks, sample->ip, walk);
+    for (size_t i = 0; !stacks->options.replay && i < walk.count; i++)
         place_if_jit(&stacks->frames[i], sample->time);
-    return record_walk(stacks, walk, recent);
+    return record_walk(stacks, walk, &stacks->recent[sample->tid % RECENT_STACKS]);
 }
 
 bool sample_stacks_can_walk(const struct sample_stacks *stacks, const struct process *process,
                             const struct perf_sample *sample) {
     return !stacks->options.replay && !stacks->options.keep_stacks && !process->is_execing &&
-           process->pid && sample->stack.size;
+           process->pid && sample->stack.size && !(sample->is_precise && sample->in_kernel);
 }
 
 struct walk sample_stacks_walk(const struct sample_stacks *stacks,
@@ -311,11 +335,11 @@ struct walk sample_stacks_walk(const struct sample_stacks *stacks,
         return (struct walk){count, STACK_TOO_DEEP};
     struct capture capture;
     if (!capture_sample(stacks, sample, count, &capture))
-        return walk_uncaptured(space, sample, frames, count);
+        return walk_uncaptured(space, sample, frames, count, true);
     uint8_t code[CODE_AHEAD];
     capture.code = read_generated_code(space, sample->tid, &capture, code);
     *copied_end = end_of_copy(&capture);
-    return walk_captured(&capture, space, rules, frames, count);
+    return walk_captured(sample, &capture, space, rules, frames, count);
 }
 
 uint32_t sample_stacks_finish(struct sample_stacks *stacks, struct processes *processes,

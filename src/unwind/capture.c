@@ -1,5 +1,20 @@
 #include "unwind/unwind.h"
 
+/* When an NMI interrupts the kernel, x86-64 gives -1 for rbx and r12 to r15, and before Linux 4.18
+ * for rbp too. Returns a bit for each. */
+static uint64_t withheld_registers(const struct capture *capture) {
+    enum {
+        RBX = 3,
+        RBP = 6,
+        R12 = 12,
+    };
+    const uint64_t always = 1U << RBX | 15U << R12;
+    uint64_t all_ones = 0;
+    for (unsigned number = 0; number < 16; number++)
+        all_ones |= (uint64_t)(capture->registers[number] == UINT64_MAX) << number;
+    return (all_ones & always) == always ? all_ones & (always | 1U << RBP) : 0;
+}
+
 bool capture_set_registers(struct capture *capture, const struct arch *kernel, bool is_32_bit,
                            uint64_t mask, struct span values) {
     const struct arch *arch = is_32_bit && kernel->compat ? kernel->compat : kernel;
@@ -16,6 +31,8 @@ bool capture_set_registers(struct capture *capture, const struct arch *kernel, b
         capture->registers[number] = value & word_mask;
         known |= UINT64_C(1) << number;
     }
+    if (arch->id == ARCH_X86_64)
+        known &= ~withheld_registers(capture);
     capture->arch = arch;
     capture->known = known;
     capture->pc = known >> arch->pc & 1 ? capture->registers[arch->pc] : 0;

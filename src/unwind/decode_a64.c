@@ -100,4 +100,5 @@ void decode_a64(struct cursor *in, struct instruction *instruction) {
         instruction->flow = FLOW_LEAVE;
     else
         describe_data(word, instruction);
+    instruction->is_trap = instruction->flow == FLOW_STOP && word >> 16; /* zeros also pad */
 }

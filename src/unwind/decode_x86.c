@@ -176,6 +176,8 @@ static void describe_data(const struct decoded *code) {
     else if (opcode == 0x8b || opcode == 0x8d)
         effect(code, opcode == 0x8d || code->direct ? EFFECT_SET : EFFECT_LOAD, code->reg, base,
                code->displacement);
+    else if ((opcode == 0x81 || opcode == 0x83) && code->direct && operation == 4 && whole)
+        effect(code, EFFECT_ALIGN, code->base, code->base, code->immediate);
     else if ((opcode == 0x81 || opcode == 0x83) && code->direct && operation != 7) /* not CMP */
         effect(code, EFFECT_SET, code->base, operation == 0 || operation == 5 ? base : NO_BASE,
                operation == 5 ? (int32_t)(0U - (uint32_t)code->immediate) : code->immediate);
@@ -183,6 +185,8 @@ static void describe_data(const struct decoded *code) {
         clobber(code, code->base);
     else if ((opcode < 0x38 && (opcode & 7) == 3) || opcode == 0x87)
         clobber(code, code->reg);
+    if ((opcode == 0x87 || opcode == 0xc7) && code->direct) /* XCHG, and MOV of a constant */
+        clobber(code, code->base);
 }
 
 static void describe_indirect(const struct decoded *code, struct cursor next) {
@@ -210,6 +214,9 @@ static void describe(const struct decoded *code, struct cursor next, int32_t dis
     case 0x58 ... 0x5f:
         pop(code, named);
         break;
+    case 0xb8 ... 0xbf:
+        clobber(code, named);
+        break;
     case 0x68:
     case 0x6a:
     case 0x9c:
@@ -226,6 +233,7 @@ static void describe(const struct decoded *code, struct cursor next, int32_t dis
     case 0xc2:
     case 0xc3:
         code->out->flow = FLOW_LEAVE;
+        code->out->is_return = true;
         break;
     case 0x70 ... 0x7f:
     case 0xe0 ... 0xe3:
@@ -256,6 +264,8 @@ void decode_x86(struct cursor *in, bool is_64_bit, struct instruction *instructi
     size_t size = immediate_size(&code, form);
     code.immediate = size ? read_signed(in, size) : 0;
     int32_t distance = (int32_t)((uint32_t)code.immediate + (uint32_t)(before - in->left));
+    /* HLT and UD2. INT3 also pads between functions. */
+    instruction->is_trap = code.opcode == (code.map ? 0x0b : 0xf4) && form == 'x';
     if (form == 'x' || form == 'p')
         instruction->flow = FLOW_STOP;
     else if (code.map == 0)

@@ -12,7 +12,11 @@ enum value_kind {
 };
 
 struct value {
-    uint8_t kind, base;
+    uint8_t kind;
+    uint8_t base; /* a register; or from RULE_REGISTERS on, a value of sp that is not known */
+    /* The base is not the register, but the word that was at the register + `slot`. */
+    bool is_indirect;
+    int32_t slot;
     int32_t offset;
 };
 
@@ -21,6 +25,7 @@ struct frame_model {
     struct value registers[RULE_REGISTERS];
     struct value sp_at_call; /* the highest */
     bool popped;             /* what last moved sp also restored a register */
+    uint8_t lost_sp_count;   /* how often sp got a value that is not known, as by alignment */
     size_t slot_count;
     struct {
         struct value address, content;

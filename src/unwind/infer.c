@@ -12,6 +12,11 @@ enum {
     X86_PADDING_LIMIT = 8, /* without prefixes */
     START_CANDIDATE_LIMIT = 64,
     START_PATH_LIMIT = 512,
+    PROLOGUE_INSTRUCTION_LIMIT = 256,
+    SUBROUTINE_LIMIT = 4096, /* instructions */
+    SUBROUTINE_DEPTH_LIMIT = 4,
+    X86_CALL_SIZE = 5,
+    TRAP_DISTANCE_LIMIT = 4, /* instructions */
 };
 
 struct path {
@@ -20,11 +25,19 @@ struct path {
     struct frame_model model;
 };
 
+enum goal {
+    GOAL_PLACE,
+    GOAL_RETURN,
+    GOAL_RETURN_PAST_SUBROUTINES,
+};
+
 struct search {
     const struct code_place *place;
-    bool to_place; /* or else to a return */
-    unsigned budget;
-    /* By the low bits of the address. A collision only cuts a path short. */
+    enum goal goal;
+    unsigned budget;     /* of instructions on the paths */
+    uint64_t work_limit; /* with those in subroutines */
+    /* The jumps that were taken, by the low bits of the address. A collision only cuts a path
+     * short. */
     uint8_t visited[VISITED_BITS / 8];
     struct path forks[FORK_LIMIT];
     size_t fork_count;
@@ -40,6 +53,31 @@ static void decode_at(const struct code_place *place, uint64_t address, struct i
         if ((cursor_u32(&in) & 0xffffc7ff) == 0xc324048b)
             out->flow = FLOW_NEXT;
     }
+}
+
+/* Whether the code at `address` returns if no conditional jump is taken. */
+static bool plainly_returns(const struct code_place *place, uint64_t address) {
+    uint64_t returns[SUBROUTINE_DEPTH_LIMIT];
+    size_t depth = 0;
+    for (unsigned i = 0; i < SUBROUTINE_LIMIT; i++) {
+        struct instruction instruction;
+        decode_at(place, address, &instruction);
+        uint64_t target = address + (uint64_t)instruction.distance;
+        address += instruction.size;
+        if (instruction.is_return && !depth)
+            return true;
+        if (instruction.is_return) {
+            address = returns[--depth];
+        } else if (instruction.flow == FLOW_CALL && depth < ARRAY_LEN(returns)) {
+            returns[depth++] = address;
+            address = target;
+        } else if (instruction.flow == FLOW_JUMP) {
+            address = instruction.conditional ? address : target;
+        } else if (instruction.flow != FLOW_NEXT) {
+            return false;
+        }
+    }
+    return false;
 }
 
 static bool visit(struct search *search, uint64_t address) {
@@ -60,11 +98,9 @@ static void fork_to(struct search *search, const struct path *path, uint64_t add
 }
 
 static bool follow(struct search *search, struct path *path, struct rule *rule) {
-    for (; search->budget; search->budget--) {
-        if (search->to_place && path->address == search->place->address)
+    for (; search->budget && *search->place->work < search->work_limit; search->budget--) {
+        if (search->goal == GOAL_PLACE && path->address == search->place->address)
             return frame_model_rule_at_end(&path->model, rule);
-        if (!visit(search, path->address))
-            return false;
         struct instruction instruction;
         decode_at(search->place, path->address, &instruction);
         bool conditional = instruction.conditional || path->conditional_left;
@@ -72,9 +108,14 @@ static bool follow(struct search *search, struct path *path, struct rule *rule) 
             path->conditional_left ? path->conditional_left - 1 : instruction.conditional_after;
         uint64_t next = path->address + instruction.size;
         uint64_t target = path->address + (uint64_t)instruction.distance;
+        if (search->goal == GOAL_RETURN_PAST_SUBROUTINES && instruction.flow == FLOW_CALL &&
+            plainly_returns(search->place, target))
+            instruction.flow = FLOW_NEXT;
         enum flow flow = instruction.flow;
 
         if (flow == FLOW_JUMP) {
+            if (!visit(search, path->address))
+                return false;
             if (conditional)
                 fork_to(search, path, target);
             path->address = conditional ? next : target;
@@ -85,7 +126,7 @@ static bool follow(struct search *search, struct path *path, struct rule *rule) 
             fork_to(search, path, next);
         frame_model_apply(&path->model, &instruction);
         if (ends)
-            return !search->to_place &&
+            return search->goal != GOAL_PLACE &&
                    (flow == FLOW_LEAVE || (flow == FLOW_INDIRECT_JUMP && path->model.popped)) &&
                    frame_model_rule_at_start(&path->model, rule);
         path->address = next;
@@ -93,12 +134,13 @@ static bool follow(struct search *search, struct path *path, struct rule *rule) 
     return false;
 }
 
-static bool search_from(const struct code_place *place, uint64_t start, bool to_place,
+static bool search_from(const struct code_place *place, uint64_t start, enum goal goal,
                         unsigned budget, struct rule *rule) {
     struct search search; /* not zeroed: `forks` is large */
     search.place = place;
-    search.to_place = to_place;
+    search.goal = goal;
     search.budget = budget;
+    search.work_limit = *place->work + 2 * (uint64_t)budget;
     search.fork_count = 0;
     memset(search.visited, 0, sizeof search.visited);
     struct path path = {.address = start};
@@ -114,7 +156,51 @@ static bool search_from(const struct code_place *place, uint64_t start, bool to_
 }
 
 bool infer_from_epilogue(const struct code_place *place, unsigned limit, struct rule *rule) {
-    return search_from(place, place->address, false, limit, rule);
+    return search_from(place, place->address, GOAL_RETURN, limit, rule);
+}
+
+bool infer_through_subroutines(const struct code_place *place, struct rule *rule) {
+    if (arch_has_link_register(place->image->arch))
+        return false;
+    if (place->after_call) {
+        struct instruction call;
+        decode_at(place, place->address - X86_CALL_SIZE, &call);
+        if (call.flow != FLOW_CALL || call.size != X86_CALL_SIZE ||
+            !plainly_returns(place, place->address - X86_CALL_SIZE + (uint64_t)call.distance))
+            return false;
+    }
+    return search_from(place, place->address, GOAL_RETURN_PAST_SUBROUTINES, INFER_THOROUGHLY, rule);
+}
+
+bool infer_from_start(const struct code_place *place, uint64_t start, struct rule *rule) {
+    return search_from(place, start, GOAL_PLACE, INFER_THOROUGHLY, rule);
+}
+
+bool infer_sets_frame_pointer(const struct code_place *place, uint64_t start) {
+    const struct arch *arch = place->image->arch;
+    struct instruction instruction = {.size = 1};
+    for (unsigned i = 0; i < PROLOGUE_INSTRUCTION_LIMIT && start < place->address;
+         i++, start += instruction.size) {
+        decode_at(place, start, &instruction);
+        if (instruction_sets_from(&instruction, arch->fp, arch->sp))
+            return true;
+    }
+    return false;
+}
+
+bool infer_ends_in_trap(const struct code_place *place) {
+    uint64_t address = place->address;
+    for (unsigned i = 0; i < TRAP_DISTANCE_LIMIT; i++) {
+        struct instruction instruction;
+        decode_at(place, address, &instruction);
+        if (instruction.is_trap)
+            return true;
+        if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_CALL &&
+            instruction.flow != FLOW_INDIRECT_CALL)
+            return false;
+        address += instruction.size;
+    }
+    return false;
 }
 
 static bool saves_return_address(const struct code_place *place, uint64_t address) {
@@ -162,10 +248,9 @@ bool infer_from_prologue(const struct code_place *place, struct rule *rule) {
          back < PROLOGUE_DISTANCE_LIMIT && back < place->address; back += step) {
         uint64_t address = place->address - back;
         if (step == 1 && is_x86_prologue(place, address))
-            return search_from(place, address, true, INFER_THOROUGHLY, rule);
+            return infer_from_start(place, address, rule);
         if (step != 1 && saves_return_address(place, address))
-            return search_from(place, start_of_prologue(place, address, step), true,
-                               INFER_THOROUGHLY, rule);
+            return infer_from_start(place, start_of_prologue(place, address, step), rule);
     }
     return false;
 }
@@ -190,7 +275,7 @@ bool infer_from_aligned_start(const struct code_place *place, struct rule *rule)
     for (unsigned i = 0; place->set == SET_X86_64 && i < START_CANDIDATE_LIMIT;
          i++, start -= X86_64_ALIGNMENT)
         if (follows_function(place, start) &&
-            search_from(place, start, true, START_PATH_LIMIT, rule) &&
+            search_from(place, start, GOAL_PLACE, START_PATH_LIMIT, rule) &&
             rule->cfa_offset % X86_64_ALIGNMENT == 0)
             return true;
     return false;

@@ -21,6 +21,7 @@ enum effect_kind {
     EFFECT_STORE,    /* the word at base + offset = number */
     EFFECT_CONSTANT, /* number = offset */
     EFFECT_ADD,      /* number += base * offset, where offset is 1 or -1 */
+    EFFECT_ALIGN,    /* number &= offset */
     EFFECT_CLOBBER,
 };
 
@@ -33,6 +34,8 @@ struct effect {
 struct instruction {
     uint8_t size;
     enum flow flow;
+    bool is_return; /* FLOW_LEAVE, by RET; set on x86 only */
+    bool is_trap;   /* FLOW_STOP, by an instruction that is written to stop a program */
     bool conditional;
     uint8_t conditional_after; /* how many of the next instructions Thumb's IT governs */
     int32_t distance;          /* of a jump or a direct call, from this instruction */
@@ -65,6 +68,14 @@ static inline void instruction_add(struct instruction *instruction, enum effect_
 
 static inline void instruction_clobber(struct instruction *instruction, unsigned number) {
     instruction_add(instruction, EFFECT_CLOBBER, number, 0, 0);
+}
+
+/* Whether it gives the register `number` the value of `base`, give or take a constant. */
+static inline bool instruction_sets_from(const struct instruction *instruction, unsigned number,
+                                         unsigned base) {
+    const struct effect *effect = instruction->effects;
+    return instruction->effect_count == 1 && effect->kind == EFFECT_SET &&
+           effect->number == number && effect->base == base;
 }
 
 static inline void instruction_branch(struct instruction *instruction, enum flow flow,

@@ -71,3 +71,27 @@ bool landmark_rule(const struct image *image, uint64_t address, bool planted, st
     }
     return false;
 }
+
+/* A thread's result goes to its control block, which lies above the thread pointer. The variables
+ * of a program lie below it. */
+static bool stores_thread_result(const struct image *image, uint64_t address) {
+    const uint8_t jump = 0xe9;
+    static const struct landmark store = {ARCH_X86_64, CODE("\x64\x48\x89\x04\x25"), AT(0)};
+    struct cursor in = cursor_of(image_code_at(image, address));
+    if (cursor_u8(&in) == jump)
+        address += 5 + (uint64_t)(int32_t)cursor_u32(&in);
+    struct span code = image_code_at(image, address);
+    in = cursor_at(code, store.size);
+    return matches(&store, code.data, 0, code.size) && (int32_t)cursor_u32(&in) > 0;
+}
+
+bool landmark_starts_thread(const struct image *image, uint64_t address) {
+    /* It loads `environ`, calls main, and passes the result to exit. */
+    static const struct landmark main_call = {
+        ARCH_X86_64, CODE("\x48\x8b\x10\x48\x8b\x44\x24\x08\xff\xd0\x89\xc7\xe8"), AT(10)};
+    size_t before;
+    struct span code = image_code_around(image, address, &before);
+    return image->arch->id == ARCH_X86_64 && code.size &&
+           (matches(&main_call, code.data + before, before, code.size - before) ||
+            stores_thread_result(image, address));
+}

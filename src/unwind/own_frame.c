@@ -77,10 +77,9 @@ struct own_frame own_frame_of(struct span code) {
     struct scan scan = {code, 0, NOWHERE, NOWHERE};
     struct own_frame frame = {0};
     while (scan.code.size) {
-        bool is_return = *scan.code.data == 0xc3 || *scan.code.data == 0xc2;
         struct instruction next;
         take_instruction(&scan.code, &next);
-        if (is_return && next.flow == FLOW_LEAVE)
+        if (next.is_return && next.flow == FLOW_LEAVE)
             return at_return(&scan);
         if (next.flow != FLOW_NEXT && !next.conditional)
             break;

@@ -9,7 +9,16 @@ enum rule_kind {
     RULE_DWARF,     /* the tables say something else, and are evaluated each time */
     RULE_SIGNAL,    /* a signal trampoline: the registers are at sp + `cfa_offset` */
     RULE_NO_TABLES, /* only a frame pointer can help */
+    RULE_SWITCHING, /* like RULE_OFFSETS until the function has switched to another stack */
     RULE_END,       /* the stack ends here, for the reason in `end` */
+};
+
+/* Whose frame record the frame pointer points at. A record is two words: the caller's frame
+ * pointer and the return address. */
+enum frame_record {
+    RECORD_UNKNOWN, /* the register may hold anything */
+    RECORD_OWN,
+    RECORD_OF_CALLER, /* in Go, where every function that calls has one */
 };
 
 enum {
@@ -23,6 +32,11 @@ struct rule {
     uint8_t cfa_register;
     bool inferred; /* from the instructions, not from a table */
     int32_t cfa_offset;
+    /* If not 0, the register and offset give the address of a saved sp, and the CFA is this much
+     * above that sp. */
+    int16_t cfa_above_saved_sp;
+    uint8_t record;                /* an enum frame_record */
+    bool starts_thread;            /* the C library calls main, or a thread's function, from here */
     uint32_t saved, lost;          /* a bit for each register; the others keep their values */
     int16_t slots[RULE_REGISTERS]; /* of the saved ones, from the CFA, in RULE_SLOT_SIZE */
 };
@@ -59,9 +73,10 @@ enum site_kind {
     SITE_NO_CALL,
     SITE_DIRECT_CALL,
     SITE_INDIRECT_CALL,
-    SITE_PLANTED, /* no call, but an address that the kernel or a runtime makes code return to */
-    SITE_FUNCTION_START, /* no call: a coroutine was set up to return into this function */
-    SITE_UNSEEN,         /* the code cannot be read */
+    SITE_PLANTED,  /* no call, but an address that the kernel or a runtime makes code return to */
+    SITE_DEAD_END, /* no call, but the start of a function or code that ends in a trap: where a
+                      coroutine is set up to return to */
+    SITE_UNSEEN,   /* the code cannot be read */
 };
 
 /* All that is known of an address before any stack is looked at. */
@@ -71,6 +86,12 @@ struct site {
     uint32_t into_function; /* of the frame, as in struct frame */
 };
 
+struct site_query {
+    struct image *image;
+    uint64_t offset;
+    enum arrival arrival;
+    bool ignores_tables; /* for a second opinion, from the instructions alone */
+};
+
 /* Adds to `work` about as many steps as it took. */
-void site_examine(struct image *image, uint64_t offset, enum arrival arrival, struct site *site,
-                  uint64_t *work);
+void site_examine(struct site_query query, struct site *site, uint64_t *work);

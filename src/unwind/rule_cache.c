@@ -30,7 +30,7 @@ void rule_cache_free(struct rule_cache *cache) {
 static struct cached_site *insert(struct rule_cache *cache, struct cached_site site) {
     struct cached_site *ways = rule_cache_set(cache, site.key)->ways;
     size_t way = 0;
-    while (way < CACHE_WAYS && ways[way].arrival)
+    while (way < CACHE_WAYS && ways[way].variant)
         way++;
     if (way == CACHE_WAYS)
         way = cache->added % CACHE_WAYS;
@@ -43,7 +43,7 @@ static void grow(struct rule_cache *cache) {
     size_t old_count = (size_t)1 << cache->set_bits;
     allocate_sets(cache, cache->set_bits + 2);
     for (size_t set = 0; set < old_count; set++)
-        for (size_t way = 0; way < CACHE_WAYS && old[set].ways[way].arrival; way++)
+        for (size_t way = 0; way < CACHE_WAYS && old[set].ways[way].variant; way++)
             insert(cache, old[set].ways[way]);
 }
 
@@ -62,11 +62,11 @@ static uint16_t intern_rule(struct rule_cache *cache, const struct rule *rule) {
     return (uint16_t)(cache->rules.len - 1);
 }
 
-const struct cached_site *rule_cache_add(struct rule_cache *cache, uint64_t key,
-                                         enum arrival arrival, const struct site *site) {
+const struct cached_site *rule_cache_add(struct rule_cache *cache, uint64_t key, uint8_t variant,
+                                         const struct site *site) {
     if (++cache->added > (size_t)2 << cache->set_bits && cache->set_bits < LAST_SET_BITS)
         grow(cache);
     uint16_t rule = intern_rule(cache, &site->rule);
-    return insert(cache, (struct cached_site){key, site->into_function, rule, (uint8_t)arrival,
-                                              (uint8_t)site->kind});
+    return insert(
+        cache, (struct cached_site){key, site->into_function, rule, variant, (uint8_t)site->kind});
 }

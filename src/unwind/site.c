@@ -13,7 +13,7 @@ enum {
 struct inquiry {
     struct image *image;
     struct code_place place;
-    bool interrupted;
+    bool interrupted, ignores_tables;
     uint64_t inside; /* the address within the call, or of the interrupted instruction */
     struct site *site;
 };
@@ -35,13 +35,14 @@ static bool from_landmark(struct inquiry *inquiry) {
 static bool from_go_table(struct inquiry *inquiry) {
     struct site *site = inquiry->site;
     uint64_t start;
-    if (!go_rule(inquiry->image, inquiry->inside, &site->rule, &start, inquiry->place.work))
-        return false;
-    if (site->kind == SITE_NO_CALL && site->rule.kind == RULE_END &&
-        site->rule.end == STACK_WHOLE) {
-        site->kind = SITE_PLANTED; /* as runtime.goexit is */
+    if (site->kind == SITE_NO_CALL && go_plants(inquiry->image, inquiry->place.address)) {
+        site->kind = SITE_PLANTED;
         inquiry->inside = inquiry->place.address;
     }
+    struct code_place inside = inquiry->place;
+    inside.address = inquiry->inside;
+    if (!go_rule(&inside, &site->rule, &start))
+        return false;
     set_function_start(inquiry, start);
     return true;
 }
@@ -74,6 +75,36 @@ static void include_plt_frame(const struct arch *arch, const struct fde *fde, st
     *rule = fits ? fixed : rule_end(STACK_BAD_TABLES);
 }
 
+/* Whether the frame pointer points at the function's own record. The tables of x86 say so by
+ * counting from it. Those of AArch64 mostly count from sp, and only the prologue tells. */
+static bool has_own_record(const struct inquiry *inquiry, const struct fde *fde) {
+    const struct arch *arch = inquiry->image->arch;
+    const struct rule *rule = &inquiry->site->rule;
+    if (rule->kind != RULE_OFFSETS || arch->id == ARCH_ARMV7 ||
+        !(rule->saved >> arch->fp & rule->saved >> arch->ra & 1) ||
+        (rule->slots[arch->ra] - rule->slots[arch->fp]) * RULE_SLOT_SIZE != arch->word_size)
+        return false;
+    if (rule->cfa_register == arch->fp)
+        return rule->cfa_offset == -rule->slots[arch->fp] * RULE_SLOT_SIZE;
+    return arch->id == ARCH_AARCH64 && infer_sets_frame_pointer(&inquiry->place, fde->start);
+}
+
+/* A function that calls has a frame. A rule without one is that of the code that happens to come
+ * after a call that never returns. */
+static bool has_frame(const struct arch *arch, const struct rule *rule) {
+    int32_t no_frame = arch_has_link_register(arch) ? 0 : arch->word_size;
+    return rule->saved >> arch->ra & 1 && (rule->cfa_register != arch->sp ||
+                                           rule->cfa_above_saved_sp || rule->cfa_offset > no_frame);
+}
+
+static bool from_way_to_return(const struct inquiry *inquiry) {
+    const struct code_place *place = &inquiry->place;
+    struct rule *rule = &inquiry->site->rule;
+    return (infer_from_epilogue(place, INFER_THOROUGHLY, rule) &&
+            (inquiry->interrupted || has_frame(inquiry->image->arch, rule))) ||
+           infer_through_subroutines(place, rule);
+}
+
 static bool from_fde(struct inquiry *inquiry) {
     struct site *site = inquiry->site;
     struct fde fde;
@@ -83,6 +114,13 @@ static bool from_fde(struct inquiry *inquiry) {
     if (!fde_find(inquiry->image, inquiry->inside, &fde))
         return false;
     set_function_start(inquiry, fde.start);
+    if (inquiry->ignores_tables) {
+        /* A second opinion takes from the tables only where the function starts. */
+        if (!from_way_to_return(inquiry) &&
+            !infer_from_start(&inquiry->place, fde.start, &site->rule))
+            site->rule = rule_end(STACK_BAD_TABLES);
+        return true;
+    }
     site->rule =
         cfi_find_row(inquiry->image->arch, &fde, inquiry->inside, &row, inquiry->place.work)
             ? cfi_rule(inquiry->image->arch, &fde, &row)
@@ -91,31 +129,21 @@ static bool from_fde(struct inquiry *inquiry) {
         if (fde.signal_frame || (site->rule.kind == RULE_END && site->rule.end == STACK_WHOLE)) {
             site->kind = SITE_PLANTED;
         } else if (fde.start == inquiry->inside) {
-            site->kind = SITE_FUNCTION_START;
-            site->rule = rule_end(STACK_WHOLE);
+            site->kind = SITE_DEAD_END;
         }
     }
     include_plt_frame(inquiry->image->arch, &fde, &site->rule);
     correct_by_instructions(inquiry, &fde);
+    if (has_own_record(inquiry, &fde))
+        site->rule.record = RECORD_OWN;
     return true;
-}
-
-/* A function that calls has a frame. A rule without one is that of the code that happens to come
- * after a call that never returns. */
-static bool has_frame(const struct arch *arch, const struct rule *rule) {
-    int32_t no_frame = arch_has_link_register(arch) ? 0 : arch->word_size;
-    return rule->saved >> arch->ra & 1 &&
-           (rule->cfa_register != arch->sp || rule->cfa_offset > no_frame);
 }
 
 static bool from_instructions(const struct inquiry *inquiry) {
     const struct code_place *place = &inquiry->place;
     struct rule *rule = &inquiry->site->rule;
-    bool returns = infer_from_epilogue(place, INFER_THOROUGHLY, rule);
-    if (inquiry->interrupted)
-        return returns || infer_from_prologue(place, rule);
-    return (returns && has_frame(inquiry->image->arch, rule)) || infer_from_prologue(place, rule) ||
-           infer_from_aligned_start(place, rule);
+    return from_way_to_return(inquiry) || infer_from_prologue(place, rule) ||
+           (!inquiry->interrupted && infer_from_aligned_start(place, rule));
 }
 
 static bool without_frame_tables(const struct inquiry *inquiry) {
@@ -124,6 +152,8 @@ static bool without_frame_tables(const struct inquiry *inquiry) {
         *rule = rule_end(STACK_WHOLE);
         return true;
     }
+    if (inquiry->ignores_tables)
+        return from_instructions(inquiry);
     if (!inquiry->interrupted)
         return arm_index_rule(inquiry->image, inquiry->inside, rule) || from_instructions(inquiry);
     if (from_instructions(inquiry))
@@ -133,21 +163,48 @@ static bool without_frame_tables(const struct inquiry *inquiry) {
     return found;
 }
 
-void site_examine(struct image *image, uint64_t offset, enum arrival arrival, struct site *site,
-                  uint64_t *work) {
+/* A coroutine library enters a coroutine through a stub that has no frame, calls through a
+ * register, and traps if that returns. Or it jumps, and plants the address of such a trap. */
+static void recognise_coroutine_entry(const struct inquiry *inquiry) {
+    struct site *site = inquiry->site;
+    const struct rule *rule = &site->rule;
+    bool is_frameless = rule->kind == RULE_NO_TABLES ||
+                        (rule->kind == RULE_OFFSETS && !has_frame(inquiry->image->arch, rule));
+    bool is_stub = site->kind == SITE_INDIRECT_CALL && is_frameless;
+    if ((is_stub || site->kind == SITE_NO_CALL) && infer_ends_in_trap(&inquiry->place)) {
+        site->kind = is_stub ? site->kind : SITE_DEAD_END;
+        site->rule = rule_end(STACK_WHOLE);
+    } else if (site->kind == SITE_DEAD_END) {
+        site->rule = rule_end(STACK_WHOLE);
+    }
+}
+
+void site_examine(struct site_query query, struct site *site, uint64_t *work) {
+    struct image *image = query.image;
     struct inquiry inquiry = {
-        .image = image, .interrupted = arrival == ARRIVAL_INTERRUPT, .site = site};
+        .image = image,
+        .interrupted = query.arrival == ARRIVAL_INTERRUPT,
+        .ignores_tables = query.ignores_tables,
+        .site = site,
+    };
     *site = (struct site){.rule = {.kind = RULE_NO_TABLES}, .kind = SITE_UNSEEN};
-    if (!segments_address(&image->segments, offset - !inquiry.interrupted, &inquiry.inside))
+    if (!segments_address(&image->segments, query.offset - !inquiry.interrupted, &inquiry.inside))
         return;
     uint64_t address = inquiry.inside + !inquiry.interrupted;
-    inquiry.place = (struct code_place){image, address, instruction_set_at(image, address, arrival),
-                                        !inquiry.interrupted};
+    inquiry.place = (struct code_place){
+        .image = image,
+        .address = address,
+        .set = instruction_set_at(image, address, query.arrival),
+        .after_call = !inquiry.interrupted,
+    };
     inquiry.place.work = work;
     if (!inquiry.interrupted)
         site->kind = call_before(&inquiry.place);
-    if (from_landmark(&inquiry) || from_go_table(&inquiry) || from_fde(&inquiry))
+    if (from_landmark(&inquiry) || from_go_table(&inquiry))
         return;
-    if (site->kind == SITE_NO_CALL || !without_frame_tables(&inquiry))
+    if (!from_fde(&inquiry) && (site->kind == SITE_NO_CALL || !without_frame_tables(&inquiry)))
         site->rule = (struct rule){.kind = RULE_NO_TABLES};
+    recognise_coroutine_entry(&inquiry);
+    site->rule.starts_thread =
+        site->kind == SITE_INDIRECT_CALL && landmark_starts_thread(image, address);
 }

@@ -1,9 +1,10 @@
 /* The slow step, for rows that a compact rule cannot hold. */
 #include "unwind/cfi.h"
-#include "unwind/walker.h"
+#include "unwind/red_zone.h"
 
 struct step {
     struct walker *walker;
+    const struct image *image;
     struct fde fde;
     struct cfi_row row;
     uint64_t cfa;
@@ -11,8 +12,11 @@ struct step {
 
 static bool find_cfa(struct step *step) {
     struct column cfa = step->row.cfa;
-    if (cfa.kind == COLUMN_IS_EXPRESSION)
-        return expression_evaluate(step->walker, cfi_expression(&step->fde, cfa), NULL, &step->cfa);
+    if (cfa.kind == COLUMN_IS_EXPRESSION) {
+        struct span code = cfi_expression(&step->fde, cfa);
+        return expression_evaluate(step->walker, code, NULL, &step->cfa) ||
+               red_zone_find_cfa(step->walker, step->image, step->fde.start, code, &step->cfa);
+    }
     if (!walker_register(step->walker, (uint64_t)cfa.value, &step->cfa))
         return false;
     step->cfa = (step->cfa + (uint64_t)step->row.cfa_offset) & step->walker->word_mask;
@@ -81,7 +85,7 @@ static void recover_all(struct step *step) {
 
 bool step_by_dwarf(struct walker *walker, struct image *image, uint64_t offset) {
     const struct arch *arch = walker->arch;
-    struct step step = {.walker = walker};
+    struct step step = {.walker = walker, .image = image};
     uint64_t address, pc;
     if (!segments_address(&image->segments, offset, &address) ||
         !fde_find(image, address, &step.fde) ||

@@ -2,31 +2,10 @@
 #include "unwind/own_frame.h"
 #include "unwind/walker.h"
 
-enum {
-    FRAME_SIZE_LIMIT = 16384,
-};
-
-/* What a word of the stack would return to; SITE_NO_CALL if it is no return address. */
-static enum site_kind site_of(struct walker *walker, uint64_t word) {
-    enum arrival arrival;
-    uint64_t address = walker_code_address(walker, word, &arrival);
-    const struct mapping *mapping = address_space_find(walker->space, address - 1);
-    if (!mapping)
-        return SITE_NO_CALL;
-    const struct cached_site *site = walker_site(walker, mapping, address, arrival);
-    if (!site)
-        return SITE_UNSEEN;
-    return site->kind == SITE_FUNCTION_START ? SITE_NO_CALL : site->kind;
-}
-
-static enum site_kind site_in_slot(struct walker *walker, uint64_t slot, uint64_t *word) {
-    return walker_read(walker, slot, word) ? site_of(walker, *word) : SITE_NO_CALL;
-}
-
 static bool holds_return_address(struct walker *walker, uint64_t start, uint64_t end) {
     uint64_t word;
     for (uint64_t slot = start; slot < end; slot += walker->arch->word_size, walker->work++)
-        if (walker->work > WORK_LIMIT || site_in_slot(walker, slot, &word) != SITE_NO_CALL)
+        if (walker->work > WORK_LIMIT || walker_site_in_slot(walker, slot, &word) != SITE_NO_CALL)
             return true;
     return false;
 }
@@ -47,7 +26,7 @@ static bool follow_record(struct walker *walker, const struct mapping *mapping, 
         return false;
     /* A file may be built without frame pointers: then the record is that of an outer frame, and
      * the true return address lies before it. */
-    if (site_of(walker, return_address) == SITE_NO_CALL ||
+    if (walker_site_of(walker, return_address) == SITE_NO_CALL ||
         (mapping->module->kind != MODULE_ANONYMOUS && !walker->sp_is_lower_bound &&
          holds_return_address(walker, walker->sp, fp)))
         return walker_stop(walker, STACK_NO_TABLES);
@@ -59,7 +38,7 @@ static bool follow_record(struct walker *walker, const struct mapping *mapping, 
 /* False if the stack does not bear out what the instructions say. */
 static bool leave_unframed(struct walker *walker, struct own_frame own, uint64_t fp) {
     uint64_t record = walker->sp + (uint64_t)own.record, return_address, outer_fp = fp;
-    if (site_in_slot(walker, record + 8, &return_address) == SITE_NO_CALL ||
+    if (walker_site_in_slot(walker, record + 8, &return_address) == SITE_NO_CALL ||
         (own.fp_in_record && !walker_read(walker, record, &outer_fp)) ||
         (own.kind == OWN_FRAME_COMING && outer_fp != fp))
         return false;
@@ -75,8 +54,8 @@ static bool leave_interrupted_x86(struct walker *walker, const struct mapping *m
     if (own.kind != OWN_FRAME_UNKNOWN && leave_unframed(walker, own, fp))
         return true;
     uint64_t word = walker->arch->word_size, sp = walker->sp, top = 0, second;
-    enum site_kind top_site = site_in_slot(walker, sp, &top);
-    if (top == fp && site_in_slot(walker, sp + word, &second) != SITE_NO_CALL)
+    enum site_kind top_site = walker_site_in_slot(walker, sp, &top);
+    if (top == fp && walker_site_in_slot(walker, sp + word, &second) != SITE_NO_CALL)
         return return_to(walker, second, sp + 2 * word, fp);
     if (top_site == SITE_INDIRECT_CALL || top_site == SITE_PLANTED)
         return return_to(walker, top, sp + word, fp);
@@ -94,7 +73,8 @@ static bool leave_interrupted_aarch64(struct walker *walker, const struct mappin
         return false;
     if (walker_read(walker, fp + 8, &recorded) && !((link ^ recorded) & walker->code_mask))
         return follow_record(walker, mapping, fp);
-    if (mapping->module->kind != MODULE_ANONYMOUS || site_of(walker, link) != SITE_INDIRECT_CALL)
+    if (mapping->module->kind != MODULE_ANONYMOUS ||
+        walker_site_of(walker, link) != SITE_INDIRECT_CALL)
         return walker_stop(walker, STACK_NO_TABLES);
     return_to(walker, link, walker->sp, fp);
     walker->sp_is_lower_bound = true;

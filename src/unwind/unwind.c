@@ -23,14 +23,16 @@ static void begin(struct walker *walker, const struct capture *capture,
     walker->code_mask = code_mask(capture, space);
     walker->pc = arch->id == ARCH_ARMV7 ? capture->pc & walker->code_mask : capture->pc;
     walker->arrival = ARRIVAL_INTERRUPT;
-    walker->sp_is_lower_bound = walker->left_stack = false;
+    walker->sp_is_lower_bound = walker->left_stack = walker->on_chain = false;
+    walker->chain = capture->known >> arch->fp & 1 ? capture->chain : (struct span){0};
+    walker->first_record = capture->registers[arch->fp];
     memcpy(walker->registers, capture->registers, sizeof walker->registers);
     walker->known = capture->known;
     walker->vector_words =
         capture->known >> AARCH64_VG_SLOT & 1 ? capture->registers[AARCH64_VG_SLOT] : 0;
     walker->trail_length = 0;
     walker->mapping = NULL;
-    walker->work = walker->missed_address = 0;
+    walker->work = walker->missed_address = walker->supposed.address = 0;
 }
 
 static const struct mapping *find_mapping(struct walker *walker, uint64_t address) {
@@ -40,66 +42,45 @@ static const struct mapping *find_mapping(struct walker *walker, uint64_t addres
     return walker->mapping;
 }
 
-static bool find_cfa(struct walker *walker, const struct rule *rule, uint64_t *cfa) {
-    const struct arch *arch = walker->arch;
-    uint64_t base = walker->sp;
-    int64_t offset = rule->cfa_offset;
-    if (rule->cfa_register != arch->sp) {
-        if (!walker_register(walker, rule->cfa_register, &base))
-            return false;
-    } else if (walker->sp_is_lower_bound) {
-        /* The frame pointer points at this frame's record, and the rule says where that is. */
-        if (!(rule->saved >> arch->fp & 1) || !walker_register(walker, arch->fp, &base) ||
-            rule->slots[arch->ra] - rule->slots[arch->fp] != arch->word_size / RULE_SLOT_SIZE)
-            return walker_stop(walker, STACK_NO_TABLES);
-        offset = -(int64_t)rule->slots[arch->fp] * RULE_SLOT_SIZE;
-    }
-    *cfa = (base + (uint64_t)offset) & walker->word_mask;
-    return true;
-}
-
-static bool step_by_offsets(struct walker *walker, const struct rule *rule, uint16_t number) {
-    unsigned ra = walker->arch->ra;
-    enum stack_end wrong = rule->inferred ? STACK_NO_TABLES : STACK_BAD_TABLES;
-    bool interrupted = walker->arrival == ARRIVAL_INTERRUPT;
-    uint64_t cfa, return_address;
-    if (!find_cfa(walker, rule, &cfa))
-        return false;
-    if (cfa < walker->sp + !interrupted)
-        return walker_stop(walker, wrong);
-    if (rule->saved >> ra & 1) {
-        uint64_t slot = cfa + (uint64_t)((int64_t)rule->slots[ra] * RULE_SLOT_SIZE);
-        if (!walker_read(walker, slot, &return_address))
-            return false;
-    } else if (!interrupted || !arch_has_link_register(walker->arch) || rule->lost >> ra & 1 ||
-               !walker_register(walker, ra, &return_address)) {
-        return walker_stop(walker, wrong);
-    }
-    if (walker->trail_length == TRAIL_LENGTH)
-        walker_settle(walker);
-    walker->trail[walker->trail_length++] = (struct past_step){cfa, number};
-    walker_return(walker, return_address, cfa);
-    if (rule->kind == RULE_INJECTED)
-        walker->arrival = ARRIVAL_INTERRUPT;
-    return true;
-}
-
-static bool step(struct walker *walker, const struct cached_site *site, const struct frame *frame) {
-    if (!site)
-        return step_by_frame_pointer(walker, walker->mapping);
-    const struct rule *rule = &walker->cache->rules.items[site->rule];
-    if (rule->kind == RULE_OFFSETS || rule->kind == RULE_INJECTED)
-        return step_by_offsets(walker, rule, site->rule);
+static bool step_in_copy(struct walker *walker, const struct rule *rule, uint16_t rule_number,
+                         const struct frame *frame) {
     switch (rule->kind) {
+    case RULE_INJECTED:
+        return step_by_offsets(walker, rule, rule_number);
     case RULE_DWARF:
         return step_by_dwarf(walker, frame->module->image, frame->offset);
     case RULE_SIGNAL:
         return step_by_signal_frame(walker, rule->cfa_offset);
     case RULE_NO_TABLES:
         return step_by_frame_pointer(walker, walker->mapping);
+    case RULE_SWITCHING:
+        return walker_stop(walker, STACK_ELSEWHERE);
     default:
         return walker_stop(walker, rule->end);
     }
+}
+
+/* Leaves `frame` by its rule, or else by its frame record. See step_by_record for `skipped`. */
+static bool step(struct walker *walker, const struct cached_site *site, const struct frame *frame,
+                 struct frame *skipped) {
+    if (!site)
+        return !walker->on_chain && step_by_frame_pointer(walker, walker->mapping);
+    uint16_t number = site->rule;
+    const struct rule *rule = &walker->cache->rules.items[number];
+    bool is_root = rule->kind == RULE_END && rule->end == STACK_WHOLE;
+    /* The chain cannot lead through the start code of a C library without frame pointers. */
+    if (is_root || (walker->on_chain && rule->starts_thread && rule->record != RECORD_OWN))
+        return walker_stop(walker, STACK_WHOLE);
+    if (walker->on_chain)
+        return step_by_record(walker, *rule, frame, skipped);
+    if (rule->kind == RULE_OFFSETS && step_by_offsets(walker, rule, number))
+        return true;
+    const struct rule kept = *rule; /* the other steps may look at sites, which moves the rules */
+    if (kept.kind != RULE_OFFSETS && step_in_copy(walker, &kept, number, frame))
+        return true;
+    bool is_beyond_copy =
+        walker->end == STACK_TOO_DEEP || walker->end == STACK_ELSEWHERE || walker->left_stack;
+    return is_beyond_copy && step_by_record(walker, kept, frame, skipped);
 }
 
 static bool is_from_tables(const struct walker *walker, const struct cached_site *site) {
@@ -120,36 +101,80 @@ static size_t prefetch_stack(const struct walker *walker, size_t done) {
     return done;
 }
 
-/* Only tables are trusted to lead to a return address of 0, or to the start of a function, which
- * is how threads and coroutines mark their roots. */
-static struct walk walk_frames(struct walker *walker, struct frame *frames, size_t cap) {
-    bool by_tables = true;
+/* One try at a walk. */
+struct attempt {
+    /* The frame to leave by its instructions, because its tables led nowhere in the try before. */
+    size_t doubted;
+    /* In: the sp at which the tables of that frame led to the mark of a root, or 0. Out: the same
+     * for the last frame of this try. */
+    uint64_t root_sp;
+    bool last_by_tables; /* out: tables were used to leave the last frame */
+};
+
+/* Coroutine libraries give a coroutine a return address that no code can have, such as 0 or
+ * 0xdeaddeaddeaddead. */
+static bool is_impossible_address(const struct walker *walker) {
+    return walker->pc == 0 || walker->pc >> 57 || walker->pc == walker->word_mask;
+}
+
+/* Wrong tables find zeros and pointers to functions too. So such a mark is a root only once the
+ * instructions of the function have led to the same slot as its tables did. */
+static bool is_proven_root(const struct walker *walker, struct attempt *attempt, size_t count) {
+    if (attempt->doubted == count - 1)
+        return attempt->root_sp == walker->sp;
+    attempt->root_sp = walker->sp;
+    return false;
+}
+
+/* Why the walk ends at a return address that is none. */
+static enum stack_end end_astray(const struct walker *walker, const struct attempt *attempt,
+                                 bool is_mapped) {
+    if (walker->on_chain)
+        return walker->end;
+    if (!attempt->last_by_tables)
+        return STACK_NO_TABLES;
+    return is_mapped || is_impossible_address(walker) ? STACK_BAD_TABLES : STACK_NO_MAPPING;
+}
+
+static struct walk walk_frames(struct walker *walker, struct attempt *attempt, struct frame *frames,
+                               size_t cap) {
     for (size_t count = 0, prefetched = 0;;) {
         prefetched = prefetch_stack(walker, prefetched);
         bool returned = walker->arrival != ARRIVAL_INTERRUPT;
         const struct mapping *mapping = find_mapping(walker, walker->pc - returned);
-        if (!mapping) {
-            if (!returned)
-                frames[count++] = (struct frame){.offset = walker->pc};
-            bool is_root = returned && by_tables && walker->pc == 0;
-            return (struct walk){count, is_root     ? STACK_WHOLE
-                                        : by_tables ? STACK_NO_MAPPING
-                                                    : STACK_NO_TABLES};
+        if (!mapping && !returned) {
+            frames[count] = (struct frame){.offset = walker->pc};
+            attempt->last_by_tables = false;
+            return (struct walk){count + 1, STACK_NO_MAPPING};
         }
-        const struct cached_site *site = walker_site(walker, mapping, walker->pc, walker->arrival);
-        enum site_kind kind = site ? site->kind : SITE_UNSEEN;
-        if (returned && (kind == SITE_NO_CALL || (kind == SITE_FUNCTION_START && !by_tables)))
-            return (struct walk){count, by_tables ? STACK_BAD_TABLES : STACK_NO_TABLES};
+        const struct cached_site *site =
+            mapping ? walker_site(walker, mapping, walker->pc, walker->arrival,
+                                  count == attempt->doubted)
+                    : NULL;
+        enum site_kind kind = site ? site->kind : mapping ? SITE_UNSEEN : SITE_NO_CALL;
+        if (returned && (kind == SITE_NO_CALL || kind == SITE_DEAD_END)) {
+            bool is_mark = kind == SITE_DEAD_END || (!mapping && is_impossible_address(walker));
+            if (!is_mark || walker->on_chain || !is_proven_root(walker, attempt, count))
+                return (struct walk){count, end_astray(walker, attempt, mapping)};
+            if (!mapping)
+                return (struct walk){count, STACK_WHOLE};
+        }
 
-        bool in_call = returned && kind != SITE_PLANTED && kind != SITE_FUNCTION_START;
-        struct frame *frame = &frames[count++];
-        frame->module = mapping->module;
-        frame->offset = walker->pc - in_call - mapping->start + mapping->offset;
-        frame->into_function = site ? site->into_function : 0;
+        /* A return address can be the first byte after the caller, or belong to the next line or
+         * inlined function. One byte less is within the call. */
+        bool in_call = returned && kind != SITE_PLANTED && kind != SITE_DEAD_END;
+        struct frame *frame = &frames[count++], skipped = {0};
+        *frame = (struct frame){
+            .module = mapping->module,
+            .offset = walker->pc - in_call - mapping->start + mapping->offset,
+            .into_function = site ? site->into_function : 0,
+        };
 
-        by_tables = is_from_tables(walker, site);
-        if (!step(walker, site, frame))
+        attempt->last_by_tables = is_from_tables(walker, site);
+        if (!step(walker, site, frame, &skipped))
             return (struct walk){count, walker->end};
+        if (skipped.module && count < cap)
+            frames[count++] = skipped;
         walker->code.size = 0;
         if (count == cap)
             return (struct walk){count, STACK_TOO_DEEP};
@@ -158,17 +183,46 @@ static struct walk walk_frames(struct walker *walker, struct frame *frames, size
     }
 }
 
-struct walk unwind(const struct capture *capture, const struct address_space *space,
-                   struct rule_cache *cache, struct frame *frames, size_t cap) {
+static struct walk try_walk(const struct capture *capture, const struct address_space *space,
+                            struct rule_cache *cache, struct attempt *attempt, struct frame *frames,
+                            size_t cap) {
     struct walker walker; /* not zeroed: the trail is large */
     begin(&walker, capture, space, cache);
-    struct walk walk = walk_frames(&walker, frames, cap);
+    struct walk walk = walk_frames(&walker, attempt, frames, cap);
+    /* The hole in a copy is worth filling even if the chain got past it. */
+    if (!capture->stack_filled && (walk.end != STACK_WHOLE || walker.on_chain))
+        walk.missed_address = walker.missed_address;
     if (walk.end == STACK_WHOLE || walk.count == cap)
         return walk;
-    walk.missed_address = walker.missed_address;
     if (walker.left_stack)
         walk.end = STACK_ELSEWHERE;
     else if (!capture->stack.size || (walk.end == STACK_TOO_DEEP && !capture->stack_filled))
         walk.end = STACK_NOT_CAPTURED;
     return walk;
+}
+
+/* Tables of hand-written assembly are often wrong for a part of a function. */
+static bool tables_may_be_wrong(const struct attempt *attempt, struct walk walk) {
+    return attempt->last_by_tables && (walk.end == STACK_BAD_TABLES ||
+                                       walk.end == STACK_NO_MAPPING || walk.end == STACK_NO_TABLES);
+}
+
+struct walk unwind(const struct capture *capture, const struct address_space *space,
+                   struct rule_cache *cache, struct frame *frames, size_t cap) {
+    struct attempt attempt = {.doubted = SIZE_MAX};
+    struct walk walk = try_walk(capture, space, cache, &attempt, frames, cap);
+    if (!tables_may_be_wrong(&attempt, walk))
+        return walk;
+    /* Both tries write the same frames, as far as the first got. */
+    attempt.doubted = walk.count - 1;
+    struct walk second = try_walk(capture, space, cache, &attempt, frames, cap);
+    return second.end == STACK_WHOLE || second.count > walk.count ? second : walk;
+}
+
+struct frame frame_at(const struct address_space *space, uint64_t address) {
+    const struct mapping *mapping = address_space_find(space, address);
+    if (!mapping)
+        return (struct frame){.offset = address};
+    return (struct frame){.module = mapping->module,
+                          .offset = address - mapping->start + mapping->offset};
 }

@@ -14,6 +14,9 @@ struct capture {
     bool stack_filled;                      /* the copy used all its room, so the stack may go on */
     bool in_kernel;   /* the thread was in the kernel: `pc` is where it will resume */
     struct span code; /* from `pc` on, or empty; it serves where no file has the code */
+    /* The return addresses that the kernel found by following the frame pointer, as 64-bit words,
+     * innermost first; or empty. From the first function without a frame pointer on, it is junk. */
+    struct span chain;
 };
 
 /* Fills in `arch`, `pc`, `registers` and `known` from a sample's user registers: one 64-bit value
@@ -33,7 +36,8 @@ struct frame {
 struct walk {
     size_t count;
     enum stack_end end;
-    uint64_t missed_address; /* of the last word that was wanted but not copied, or 0 */
+    /* Of a word that was wanted, and that the copy had room for but stopped short of; or 0. */
+    uint64_t missed_address;
 };
 
 /* Remembers how to step out of each place that was seen, in bounded memory. */
@@ -45,3 +49,6 @@ void rule_cache_free(struct rule_cache *cache);
  * Writes from 1 to `cap` frames, leaf first, and says why the walk ended. */
 struct walk unwind(const struct capture *capture, const struct address_space *space,
                    struct rule_cache *cache, struct frame *frames, size_t cap);
+
+/* The frame of an address, with no module if no mapping holds it. */
+struct frame frame_at(const struct address_space *space, uint64_t address);

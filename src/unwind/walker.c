@@ -60,11 +60,28 @@ void walker_resume(struct walker *walker, uint64_t pc, uint64_t sp) {
     walker->arrival = ARRIVAL_INTERRUPT;
 }
 
-const struct cached_site *walker_learn_site(struct walker *walker, struct image *image,
-                                            uint64_t key, enum arrival arrival) {
+const struct cached_site *walker_learn_site(struct walker *walker, uint64_t key,
+                                            struct site_query query) {
     struct site site;
-    site_examine(image, (uint32_t)key, arrival, &site, &walker->work);
+    site_examine(query, &site, &walker->work);
     if (rule_cache_is_full(walker->cache))
         walker_settle(walker);
-    return rule_cache_add(walker->cache, key, arrival, &site);
+    return rule_cache_add(walker->cache, key, site_variant(query.arrival, query.ignores_tables),
+                          &site);
+}
+
+enum site_kind walker_site_of(struct walker *walker, uint64_t word) {
+    enum arrival arrival;
+    uint64_t address = walker_code_address(walker, word, &arrival);
+    const struct mapping *mapping = address_space_find(walker->space, address - 1);
+    if (!mapping)
+        return SITE_NO_CALL;
+    const struct cached_site *site = walker_site(walker, mapping, address, arrival, false);
+    if (!site)
+        return SITE_UNSEEN;
+    return site->kind == SITE_DEAD_END ? SITE_NO_CALL : site->kind;
+}
+
+enum site_kind walker_site_in_slot(struct walker *walker, uint64_t slot, uint64_t *word) {
+    return walker_read(walker, slot, word) ? walker_site_of(walker, *word) : SITE_NO_CALL;
 }

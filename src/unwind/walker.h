@@ -8,6 +8,8 @@ enum {
     TRAIL_LENGTH = 64,
     /* Table bytes, expression operations and instructions that one walk may go through. */
     WORK_LIMIT = 2 << 20,
+    /* How far above the stack pointer a frame is looked for when no rule says where it ends. */
+    FRAME_SIZE_LIMIT = 16384,
 };
 
 /* A step that was taken by RULE_OFFSETS, whose saved registers have not been fetched. */
@@ -23,6 +25,8 @@ struct walker {
     struct span stack;
     struct span code; /* at the sampled instruction; empty once the walk has left it */
     uint64_t stack_address;
+    struct span chain;     /* see struct capture */
+    uint64_t first_record; /* the sampled frame pointer, from which the kernel followed the chain */
     uint64_t word_mask, code_mask;
     uint64_t vector_words; /* AArch64's VG, or 0 if it is not known */
 
@@ -30,6 +34,10 @@ struct walker {
     enum arrival arrival;
     bool sp_is_lower_bound; /* after a frame record, on AArch64 */
     bool left_stack;        /* a signal frame led to a stack that was not copied */
+    /* Once the walk has left the copy for the chain, it knows neither sp nor registers: only how
+     * many of the chain's records lie before the one that the frame pointer points at. */
+    bool on_chain;
+    size_t chain_position;
     /* As they were before the steps in `trail`. Most steps need none of them. */
     uint64_t registers[ARCH_MAX_REGISTERS], known;
     struct past_step trail[TRAIL_LENGTH];
@@ -38,6 +46,9 @@ struct walker {
     const struct mapping *mapping; /* the last that was found */
     uint64_t work;
     uint64_t missed_address;
+    struct {
+        uint64_t address, value;
+    } supposed;         /* a word that was not copied, with a value that is being tried for it */
     enum stack_end end; /* set by a step that fails */
 };
 
@@ -54,6 +65,10 @@ static inline bool walker_holds(const struct walker *walker, uint64_t address) {
 /* False, and sets `end`, if the word was not copied. */
 static inline bool walker_read(struct walker *walker, uint64_t address, uint64_t *word) {
     if (!walker_holds(walker, address)) {
+        if (address && address == walker->supposed.address) {
+            *word = walker->supposed.value;
+            return true;
+        }
         walker->missed_address = address;
         return walker_stop(walker,
                            address < walker->stack_address ? STACK_BAD_TABLES : STACK_TOO_DEEP);
@@ -84,26 +99,37 @@ void walker_settle(struct walker *walker);
 /* Goes on at code that a signal interrupted. */
 void walker_resume(struct walker *walker, uint64_t pc, uint64_t sp);
 
-const struct cached_site *walker_learn_site(struct walker *walker, struct image *image,
-                                            uint64_t key, enum arrival arrival);
+const struct cached_site *walker_learn_site(struct walker *walker, uint64_t key,
+                                            struct site_query query);
 
 /* What is known of an address, or NULL if it is in no readable file. Valid until the next call. */
 static inline const struct cached_site *walker_site(struct walker *walker,
                                                     const struct mapping *mapping, uint64_t address,
-                                                    enum arrival arrival) {
+                                                    enum arrival arrival, bool ignores_tables) {
     const struct module *module = mapping->module;
     uint64_t offset = address - mapping->start + mapping->offset;
     if (!module->image || module->image->arch != walker->arch || offset > UINT32_MAX)
         return NULL;
     uint64_t key = map_pair(module->id, (uint32_t)offset);
-    return rule_cache_find(walker->cache, key, arrival)
-               ?: walker_learn_site(walker, module->image, key, arrival);
+    return rule_cache_find(walker->cache, key, site_variant(arrival, ignores_tables))
+               ?: walker_learn_site(
+                      walker, key,
+                      (struct site_query){module->image, offset, arrival, ignores_tables});
 }
 
+/* What the word at `slot` would return to; SITE_NO_CALL if it is no return address. */
+enum site_kind walker_site_in_slot(struct walker *walker, uint64_t slot, uint64_t *word);
+enum site_kind walker_site_of(struct walker *walker, uint64_t word);
+
 /* Each steps to the caller, or returns false and sets `end`. */
+bool step_by_offsets(struct walker *walker, const struct rule *rule, uint16_t rule_number);
 bool step_by_dwarf(struct walker *walker, struct image *image, uint64_t offset);
 bool step_by_signal_frame(struct walker *walker, int32_t offset);
 bool step_by_frame_pointer(struct walker *walker, const struct mapping *mapping);
+/* For a frame that the copy does not hold. If the record belongs to the caller of `frame`, the
+ * step passes over that caller too, and gives it in `skipped`, whose module is NULL otherwise. */
+bool step_by_record(struct walker *walker, struct rule rule, const struct frame *frame,
+                    struct frame *skipped);
 
 /* Evaluates a DWARF expression, with `*pushed` on its stack unless that is NULL. */
 bool expression_evaluate(struct walker *walker, struct span code, const uint64_t *pushed,

@@ -20,7 +20,7 @@ static struct span read_part(struct cursor *in) {
 static struct image *read_image(struct cursor *in, const struct arch *arch) {
     struct image *image = memory_new(1, sizeof *image);
     image->arch = arch;
-    image->entry = image->text_address = CODE;
+    image->entry = image->go_text = CODE;
     image->bytes = read_part(in);
     vec_push(&image->segments, (struct segment){0, CODE, image->bytes.size, true});
     struct loaded_bytes *tables[] = {&image->debug_frame.table, &image->eh_frame.table,

@@ -20,7 +20,7 @@ SHAPES = {
     "plain": rf"{MAIN}shape_plain;inner;spin",
     "recursion": rf"{MAIN}shape_recursion;(?:recurse;){{101}}spin",
     "large": rf"{MAIN}shape_large;inner;spin",
-    "too_deep": rf"{CUT}(?:main;)?shape_too_deep;inner;spin",
+    "too_deep": rf"(?:{CUT}(?:main;)?|{LIBRARY}main;)shape_too_deep;inner;spin",
     "realigned": rf"{MAIN}shape_realigned;realigned;inner;spin",
     "variadic": rf"{MAIN}shape_variadic;variadic;inner;spin",
     "callback": rf"{MAIN}shape_callback;{LIBRARY}compare;spin",

@@ -3,7 +3,7 @@
 import platform
 
 import pytest
-from harness import BUILD, scorch
+from harness import BUILD, WORKLOADS, scorch
 from stack_shapes import NO_TABLES, need
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
@@ -42,3 +42,19 @@ def test_a_c_library_without_tables(build):
     need("musl-gcc", "-static")
     program = build("shapes.c", "-static", compiler="musl-gcc")
     check_every_step(program, 0, *SHAPES, least_whole=0.95)
+
+
+def test_hand_written_assembly(build):
+    names = "sp_in_register sp_in_frame frameless_caller red_zone_moving red_zone_alone".split()
+    names += ["tables_find_zero", "tables_find_function"]
+    program = build("hand_written.c", WORKLOADS / "hand_written.S", "-static")
+    check_every_step(program, 3, *names, least_whole=0.9999)
+
+
+@pytest.mark.parametrize("skid, least_whole", [(0, 0.97), (1, 0.97), (8, 0.85)])
+def test_a_precise_sample_has_the_callers_of_its_instruction(build, skid, least_whole):
+    need("gcc", "-static")
+    # Over several instructions, a recursive function may have been left or entered again unseen.
+    shapes = ["plain", "realigned", "variadic"] + ["recursion"] * (skid < 2)
+    program = build("shapes.c", "-static")
+    check_every_step("--skid", skid, program, 0, *shapes, least_whole=least_whole)

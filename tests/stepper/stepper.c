@@ -1,16 +1,21 @@
 /* Runs a program one instruction at a time, unwinds at each, and compares the result with the
  * calls that were seen to be made and have not returned.
  *
- *     stepper PROGRAM [ARGUMENT]...
+ *     stepper [--skid N] PROGRAM [ARGUMENT]...
+ *
+ * With --skid it unwinds each instruction as a precise sample: with the registers of an interrupt N
+ * instructions later, or for 0 with those just after the instruction and no word of an interrupt.
  *
  * Prints "wrong STEP END FRAME..." or "truncated STEP END FRAME..." once for each place,
  * "jump STEP" where calls ended without returning, and "total WHOLE TRUNCATED WRONG". */
 #include "tracee.h"
+#include "unwind/precise.h"
 
 #include <inttypes.h>
 
 enum {
     FRAME_LIMIT = 1024,
+    SKID_LIMIT = 16,
     SAME_STACK = 256 << 10, /* stacks that are further apart belong to different coroutines */
 };
 
@@ -18,7 +23,15 @@ struct call {
     uint64_t return_address, sp; /* as they will be after the return */
 };
 
+struct past_stack {
+    uint64_t pc;
+    struct walk walk;
+    struct frame frames[FRAME_LIMIT];
+};
+
 struct check {
+    int skid;                /* or -1 */
+    struct past_stack *past; /* SKID_LIMIT of them, by step */
     struct tracee tracee;
     struct rule_cache *cache;
     VEC(struct call) calls;
@@ -105,10 +118,9 @@ static void report(struct check *check, const char *verdict, const struct frame 
     putchar('\n');
 }
 
-static void compare(struct check *check, const struct capture *now) {
-    struct frame frames[FRAME_LIMIT];
-    struct walk walk = unwind(now, &check->tracee.space, check->cache, frames, FRAME_LIMIT);
-    if (!agrees(check, now, frames, walk)) {
+static void count_verdict(struct check *check, bool is_right, const struct frame *frames,
+                          struct walk walk) {
+    if (!is_right) {
         check->wrong++;
         report(check, "wrong", frames, walk);
     } else if (walk.end != STACK_WHOLE) {
@@ -119,12 +131,44 @@ static void compare(struct check *check, const struct capture *now) {
     }
 }
 
+static void compare(struct check *check, const struct capture *now) {
+    struct frame frames[FRAME_LIMIT];
+    struct walk walk = unwind(now, &check->tracee.space, check->cache, frames, FRAME_LIMIT);
+    count_verdict(check, agrees(check, now, frames, walk), frames, walk);
+}
+
+static uint64_t function_of(const struct frame *frame) {
+    return frame->offset - (frame->into_function ? frame->into_function - 1 : 0);
+}
+
+/* The true stack of a precise sample is what a plain one would have had at its instruction. */
+static void compare_precise(struct check *check, const struct capture *now) {
+    const struct address_space *space = &check->tracee.space;
+    struct past_stack *kept = &check->past[check->steps % SKID_LIMIT];
+    kept->pc = now->pc;
+    kept->walk = unwind(now, space, check->cache, kept->frames, FRAME_LIMIT);
+    const struct past_stack *truth = &check->past[(check->steps - (uint64_t)(check->skid ?: 1)) % SKID_LIMIT];
+    if (!truth->pc || truth->walk.end != STACK_WHOLE)
+        return;
+    struct capture sample = *now;
+    sample.pc = sample.registers[sample.arch->pc] = truth->pc;
+    struct frame frames[FRAME_LIMIT];
+    struct walk walk =
+        unwind_precise(&sample, check->skid ? now->pc : 0, space, check->cache, frames, FRAME_LIMIT);
+    bool is_right = walk.count <= truth->walk.count && frames->offset == truth->frames->offset &&
+                    (walk.end != STACK_WHOLE || walk.count == truth->walk.count);
+    for (size_t i = 1; is_right && i < walk.count; i++)
+        is_right = frames[i].module == truth->frames[i].module &&
+                   function_of(&frames[i]) == function_of(&truth->frames[i]);
+    count_verdict(check, is_right, frames, walk);
+}
+
 static int run(struct check *check) {
     struct capture before, now;
     tracee_capture(&check->tracee, &now);
     int status, pending = 0;
     for (;; check->steps++) {
-        compare(check, &now);
+        (check->skid < 0 ? compare : compare_precise)(check, &now);
         before = now;
         int delivered = pending;
         if (!tracee_step(&check->tracee, &pending, &status))
@@ -139,7 +183,13 @@ static int run(struct check *check) {
 }
 
 int main(int count, char **arguments) {
-    struct check check = {0};
+    struct check check = {.skid = -1};
+    AUTO_FREE struct past_stack *past = check.past = memory_new(SKID_LIMIT, sizeof *past);
+    if (count > 2 && strcmp(arguments[1], "--skid") == 0) {
+        check.skid = atoi(arguments[2]) % SKID_LIMIT;
+        count -= 2;
+        arguments += 2;
+    }
     if (count < 2 || !tracee_start(&check.tracee, arguments + 1)) {
         fputs("stepper: cannot trace the program\n", stderr);
         return 77;

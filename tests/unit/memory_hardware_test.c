@@ -9,7 +9,6 @@
 #include "recording/writer.h"
 #include "symbols/x86_access.h"
 #include "track/accesses.h"
-#include "track/skid.h"
 #include "unit.h"
 
 #include <fcntl.h>
@@ -246,48 +245,6 @@ static void measured_samples_reach_the_views(void **state) {
     assert_null(strstr(text, "sharing in /far"));
 }
 
-/* The offset in the file of the first function past `after` that has a few bytes. */
-static uint64_t function_after(struct image *image, uint64_t after) {
-    uint64_t address, start, end;
-    for (uint64_t offset = after + 1; offset < 1 << 24; offset++)
-        if (segments_address(image_segments(image), offset, &address) &&
-            image_function_range(image, address, &start, &end) && start == address &&
-            end > start + 8)
-            return offset;
-    fail_msg("no function");
-    return 0;
-}
-
-static void callers_stay_only_if_the_interrupt_came_in_the_function(void **state) {
-    AUTO_CLOSE int fd = open("/proc/self/exe", O_RDONLY);
-    AUTO(file_unmap) struct span file = {0};
-    struct module module = {.kind = MODULE_FILE};
-    assert_ok(file_map(fd, &file));
-    assert_ok(image_open(file, &module.image));
-    AUTO(address_space_free) struct address_space space = {0};
-    address_space_map(&space, (struct mapping){0, file.size, 0, &module});
-    uint64_t own = function_after(module.image, 0), other = function_after(module.image, own);
-    const struct {
-        uint64_t chain[2];
-        enum stack_end end;
-    } cases[] = {
-        {{PERF_CONTEXT_USER, own + 8}, STACK_WHOLE},
-        {{PERF_CONTEXT_USER, other + 4}, STACK_MOVED_ON},
-        {{PERF_CONTEXT_KERNEL, own + 8}, STACK_MOVED_ON},
-    };
-    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        struct perf_sample sample = {.ip = own + 4,
-                                     .callchain = {(const uint8_t *)cases[i].chain, 16},
-                                     .has_user_chain = true};
-        struct frame frames[2] = {{&module, cases[i].chain[1]}, {&module, other}};
-        struct walk walk = skid_undo(&sample, &space, frames, (struct walk){2, STACK_WHOLE});
-        assert_int_equal(walk.end, cases[i].end);
-        assert_int_equal(walk.count, cases[i].end == STACK_WHOLE ? 2 : 1);
-        assert_true(frames[0].offset == own + 4 && frames[0].into_function == 5);
-    }
-    image_close(module.image);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(intel_samples_loads_precisely),
@@ -299,7 +256,6 @@ int main(void) {
         cmocka_unit_test(hardware_is_the_default_only_if_it_passes_the_check),
         cmocka_unit_test(sources_decode),
         cmocka_unit_test(measured_samples_reach_the_views),
-        cmocka_unit_test(callers_stay_only_if_the_interrupt_came_in_the_function),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

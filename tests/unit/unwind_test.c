@@ -130,10 +130,13 @@ static void a_stack_is_cut_at_the_room_for_frames(void **state) {
     assert_walk(world, world->plain, ARRAY_LEN(world->frames), STACK_TOO_DEEP);
 }
 
-static void a_coroutine_may_return_to_zero_or_to_a_function(void **state) {
+static void a_mark_is_a_root_only_if_the_instructions_find_it_too(void **state) {
     struct world *world = *state;
+    uint64_t unreachable = world->plain + FUNCTION_SIZE - 1;
+    assert_walk(world, unreachable, 1, STACK_BAD_TABLES);
     assert_walk(world, world->plain, 1, STACK_WHOLE);
     world->stack[0] = world->plain;
+    assert_walk(world, unreachable, 1, STACK_BAD_TABLES);
     assert_walk(world, world->plain, 2, STACK_WHOLE);
     assert_int_equal(world->frames[1].offset, world->plain - BASE);
 }
@@ -202,8 +205,11 @@ static void hostile_tables_end_the_stack(void **state) {
     };
     struct world *world = *state;
     world->stack[0] = world->root;
-    for (size_t i = 0; i < ARRAY_LEN(hostile); i++)
-        assert_walk(world, add_function(world, hostile[i]), 1, STACK_BAD_TABLES);
+    for (size_t i = 0; i < ARRAY_LEN(hostile); i++) {
+        uint64_t function = add_function(world, hostile[i]);
+        assert_walk(world, function + FUNCTION_SIZE - 1, 1, STACK_BAD_TABLES);
+        assert_walk(world, function, 2, STACK_WHOLE); /* the instructions lead here */
+    }
 }
 
 static void generated_code_does_not_skip_its_caller(void **state) {
@@ -284,6 +290,22 @@ static void the_cache_stays_right_when_it_overflows(void **state) {
         assert_walk(world, first + i % count * FUNCTION_SIZE + i / count, 2, STACK_WHOLE);
         *slot = 0;
     }
+}
+
+static void registers_that_an_nmi_withholds_are_unknown(void **state) {
+    const struct arch *arch = arch_by_name("x86_64");
+    enum {
+        PERF_BX = 1,
+        PERF_R12 = 16, /* among the 20 that are sampled */
+    };
+    uint64_t values[20] = {[PERF_BX] = UINT64_MAX};
+    struct span bytes = {(const uint8_t *)values, sizeof values};
+    struct capture capture = {0};
+    assert_true(capture_set_registers(&capture, arch, false, 0xff0fff, bytes));
+    assert_int_equal(capture.known, 0x1ffff);
+    memset(values + PERF_R12, 0xff, 4 * sizeof *values);
+    assert_true(capture_set_registers(&capture, arch, false, 0xff0fff, bytes));
+    assert_int_equal(capture.known, 0x1ffff & ~(1 << RBX | 15 << 12));
 }
 
 static void registers_come_in_the_numbering_of_the_kernel(void **state) {
@@ -368,7 +390,7 @@ static void lazy_binding_on_aarch64_includes_what_the_plt_pushed(void **state) {
     memcpy(world->code + start, "\0\0\0\x94", 4);
     struct site site;
     uint64_t work = 0;
-    site_examine(world->image, start + 4, ARRIVAL_RETURN, &site, &work);
+    site_examine((struct site_query){world->image, start + 4, ARRIVAL_RETURN}, &site, &work);
     assert_int_equal(site.rule.cfa_offset, 224);
     assert_int_equal(site.rule.slots[30] * RULE_SLOT_SIZE, -8);
 }
@@ -380,7 +402,7 @@ int main(void) {
         in_world(a_frame_of_scalable_vectors_has_their_size),
         in_world(each_cut_has_its_own_reason),
         in_world(a_stack_is_cut_at_the_room_for_frames),
-        in_world(a_coroutine_may_return_to_zero_or_to_a_function),
+        in_world(a_mark_is_a_root_only_if_the_instructions_find_it_too),
         in_world(a_register_saved_long_before_is_found),
         in_world(a_popped_register_keeps_its_value_and_one_in_the_red_zone_is_lost),
         in_world(expressions_compute_the_frame_address),
@@ -389,6 +411,7 @@ int main(void) {
         in_world(generated_code_tells_whether_it_has_a_frame),
         in_world(a_half_built_frame_does_not_hide_its_caller),
         in_world(the_cache_stays_right_when_it_overflows),
+        cmocka_unit_test(registers_that_an_nmi_withholds_are_unknown),
         cmocka_unit_test(registers_come_in_the_numbering_of_the_kernel),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,157 @@
+/* Frames as the assembly of numerical, media and cryptographic libraries builds them, for x86-64.
+ * Each function takes a count of rounds. hand_written.c calls them. */
+.macro FUNCTION name
+    .p2align 4
+    .globl \name
+    .type \name, @function
+\name:
+.endm
+.macro END name
+    .size \name, . - \name
+.endm
+.macro SPIN
+9:  imul %rax, %rax
+    dec %rdi
+    jnz 9b
+.endm
+/* CFA = *(rsp + offset) + above */
+.macro CFA_FROM_SLOT offset, above
+    .cfi_escape 0x0f, 5, 0x77, \offset & 0x7f, 0x06, 0x23, \above
+.endm
+    .text
+
+/* No tables; the stack pointer waits in a register. */
+FUNCTION sp_in_register
+    push %rbx
+    push %rbp
+    mov %rsp, %rbx
+    sub $0x300, %rsp
+    and $-256, %rsp
+    xor %ebp, %ebp
+    SPIN
+    mov %rbx, %rsp
+    pop %rbp
+    pop %rbx
+    ret
+END sp_in_register
+
+/* No tables; it waits in the frame. */
+FUNCTION sp_in_frame
+    push %rbp
+    mov %rsp, %rax
+    and $-64, %rsp
+    sub $0x80, %rsp
+    mov %rax, 0x78(%rsp)
+    xor %ebp, %ebp
+    SPIN
+    mov 0x78(%rsp), %rsp
+    pop %rbp
+    ret
+END sp_in_frame
+
+/* No tables; 80 KB lie between the loop and the return. */
+FUNCTION distant_return
+    sub $0x28, %rsp
+    SPIN
+    test %rsp, %rsp
+    jmp 1f
+1:  .rept 8000
+    movabs $1, %rax
+    .endr
+    add $0x28, %rsp
+    ret
+END distant_return
+
+/* No tables and no frame, although it calls. */
+FUNCTION frameless_caller
+    mov %rdi, %rsi
+    call subroutine
+    mov %rsi, %rdi
+    call subroutine
+    ret
+END frameless_caller
+
+FUNCTION subroutine
+    SPIN
+    ret
+END subroutine
+
+/* The tables read the old stack pointer from below the new one, which moves. */
+FUNCTION red_zone_moving
+    .cfi_startproc
+    mov %rsp, %rax
+    .cfi_def_cfa_register %rax
+    sub $0x200, %rsp
+    and $-256, %rsp
+    mov %rax, 0x20(%rsp)
+    mov %rax, -8(%rsp)
+    CFA_FROM_SLOT -8, 8
+    mov %rdi, %rsi
+    mov $3, %ecx
+1:  mov -8(%rsp), %rax
+    mov %rax, -0x108(%rsp)
+    sub $0x100, %rsp
+    mov %rsi, %rdi
+    SPIN
+    dec %ecx
+    jnz 1b
+    mov 0x320(%rsp), %rax
+    .cfi_def_cfa %rax, 8
+    mov %rax, %rsp
+    .cfi_def_cfa_register %rsp
+    ret
+    .cfi_endproc
+END red_zone_moving
+
+/* Likewise, and the word below the stack pointer is the only one that tells. */
+FUNCTION red_zone_alone
+    .cfi_startproc
+    mov %rsp, %rax
+    .cfi_def_cfa_register %rax
+    sub $0x400, %rsp
+    and $-64, %rsp
+    mov %rax, -8(%rsp)
+    CFA_FROM_SLOT -8, 8
+    SPIN
+    mov -8(%rsp), %rsp
+    .cfi_def_cfa %rsp, 8
+    ret
+    .cfi_endproc
+END red_zone_alone
+
+/* The tables leave out the return address of a helper, and so find the word above it. */
+.macro SHARED_TABLES name, load
+FUNCTION \name
+    .cfi_startproc
+    \load
+    push %rax
+    .cfi_adjust_cfa_offset 8
+    call 1f
+    pop %rax
+    .cfi_remember_state
+    .cfi_adjust_cfa_offset -8
+    ret
+    .cfi_restore_state
+1:  SPIN
+    ret
+    .cfi_endproc
+END \name
+.endm
+SHARED_TABLES tables_find_zero, "xor %eax, %eax"
+SHARED_TABLES tables_find_function, "lea red_zone_alone(%rip), %rax"
+
+/* The tables leave out a push of 0, and the instructions do not tell the way out. */
+FUNCTION no_way_out
+    .cfi_startproc
+    pop %rdx
+    push $0
+    lea 1f(%rip), %rcx
+    jmp *%rcx
+1:  SPIN
+    mov %rdx, %rcx
+    add $8, %rsp
+    jmp *%rcx
+    .cfi_endproc
+END no_way_out
+
+    .section .note.GNU-stack, "", @progbits
