@@ -20,6 +20,7 @@ from bench import (
     floor,
     lines,
     long_size,
+    other_imports,
     overload,
     peak_memory,
     per_cpu,
@@ -65,6 +66,7 @@ MEASURES: dict[str, Callable[[Lab], Iterator[Row]]] = {
     "accesses": accesses.measure,
     "viewer": viewer.measure,
     "import": perf_import.measure,
+    "other-imports": other_imports.measure,
 }
 
 

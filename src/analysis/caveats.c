@@ -6,8 +6,8 @@
 #include "analysis/job_caveats.h"
 #include "analysis/missing_names.h"
 #include "base/text.h"
-#include "recording/heap_events.h"
 #include "recording/raw_stack.h"
+#include "recording/summed_events.h"
 
 #include <math.h>
 
@@ -271,8 +271,7 @@ static void check_stacks(const struct selection *selection, caveat_vec *caveats)
 }
 
 bool event_is_exact(const struct profile_event *event) {
-    return event_is_of_waits(&event->info) || is_heap_event_name(event->info.name) ||
-           event_has_every_occurrence(event);
+    return event_is_summed(&event->info) || event_has_every_occurrence(event);
 }
 
 static void check_count(const struct selection *selection, caveat_vec *caveats) {

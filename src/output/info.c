@@ -100,7 +100,8 @@ static void print_origin(const struct terminal *terminal, const struct input *in
     struct tm local;
     char when[64];
     if (started && localtime_r(&started, &local) && strftime(when, sizeof when, "%F %T %Z", &local))
-        print_fact(terminal, "Recorded", "%s by %s", when, run->recorder);
+        print_fact(terminal, "Recorded", "%s%s%s", when, *run->recorder ? " by " : "",
+                   run->recorder);
     else if (*run->recorder)
         print_fact(terminal, "Recorded", "by %s", run->recorder);
     if (*run->host || *run->kernel)

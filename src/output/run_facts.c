@@ -94,6 +94,8 @@ void print_run(const struct terminal *terminal, const struct selection *selectio
         return;
     print_target(terminal, profile);
     struct run_times times = sum_times(profile);
+    if (!times.wall_ns && profile->inputs.items[0].recording->run.origin != ORIGIN_SCORCH)
+        return; /* the imported file does not tell */
     AUTO(buffer_free) struct buffer text = {0};
     if (selection->times.len)
         buffer_printf(&text, "%s wall, chosen with --time; the whole run: ",
@@ -135,7 +137,10 @@ char *event_description(const struct profile *profile, uint8_t event) {
     const struct profile_event *known = &profile->events.items[event];
     const struct event_info *info = &known->info;
     struct buffer text = {0};
-    buffer_printf(&text, "%s of %s", text_count(known->samples).text, info->name);
+    buffer_printf(&text, "%s of %s",
+                  info->flags & EVENT_NO_COUNTS ? "an unknown number"
+                                                : text_count(known->samples).text,
+                  info->name);
     if (known->mixed_rates)
         buffer_add_text(&text, " at several rates");
     else if (info->frequency)

@@ -174,6 +174,13 @@ static void print_next(const struct terminal *terminal, const struct report *rep
     print_commands(terminal, next, count);
 }
 
+/* A pprof file names a function's source, but has no code. */
+static bool can_annotate(const struct profile *profile, uint32_t key) {
+    const struct profile_function *function = &profile->functions.items[key];
+    return *profile_string(profile, function->file) &&
+           profile->modules.items[function->module].recorded->info.kind != MODULE_UNKNOWN;
+}
+
 /* `has_source` tells whether the hottest row is a function that has a source file. */
 static struct error *print_findings(const struct report *report, const struct terminal *terminal,
                                     bool closing, bool *has_source) {
@@ -195,8 +202,8 @@ static struct error *print_findings(const struct report *report, const struct te
     if (report->selection->filtered)
         print_selection(terminal, report->selection);
     else
-        *has_source = report->grouping == calls.code &&
-                      *grouping_label(calls.code, calls.profile, rows.items[0].key).file;
+        *has_source =
+            report->grouping == calls.code && can_annotate(calls.profile, rows.items[0].key);
     print_flat_table(report, terminal, &rows, &others, count, false);
     print_uarch_overall(terminal, &others.events);
     print_hot_path(terminal, &calls, closing ? CLOSING_PATH_LINES : PATH_LINES);

@@ -124,7 +124,11 @@ def test_samples_inlined_calls_lines_and_labels(go_profiles):
 
 def test_a_heap_profile_is_an_estimate_without_a_count_of_samples(go_profiles):
     heap = Recording(go_profiles / "heap.pb.gz")
-    assert "estimated" in codes(heap)
+    assert "estimated" in codes(heap) and "few-samples" not in codes(heap)
+    summary = scorch("report", heap.path).stdout
+    assert "an unknown number of inuse_space" in summary
+    assert "0 s wall" not in summary and "scorch annotate" not in summary
+    assert "only names and lines" in scorch("annotate", heap.path, status=1).stderr
 
 
 def test_our_own_export_comes_back(tmp_path):

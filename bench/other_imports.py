@@ -1,0 +1,66 @@
+"""Reading the text of perf script and a pprof file, against the tools that people use for them.
+
+Both are of one recording of the Go compiler, whose frame pointers give perf deep stacks without
+any unwinding.
+"""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from bench import workloads
+from bench.lab import Lab
+from bench.perf_import import peaks, sample_count, times
+from bench.process import Command, Run
+from bench.results import Row, ratio_row, size
+
+SCRIPT = "Reading the text of perf script, against perf's stackcollapse"
+PPROF = "Reading a pprof file, against go tool pprof"
+
+
+def go_compiler(lab: Lab) -> workloads.Workload:
+    go = workloads.tool("go")
+    return workloads.Workload([go, "build", "-a", "errors" if lab.quick else "fmt"], go)
+
+
+def into(path: Path, command: Command) -> Command:
+    return ["sh", "-c", f'"$@" > {shlex.quote(str(path))}', "sh", *command]
+
+
+def contest(lab: Lab, title: str, name: str, ours: Command, theirs: Command) -> Iterator[Row]:
+    commands = {"ours": ours, "theirs": theirs}
+    runs: dict[str, list[Run]] = {turn: [] for turn in commands}
+    for turn in lab.turns(title, list(commands)):
+        runs[turn].append(lab.run(commands[turn]))
+    yield ratio_row(f"{title}: time", name, times(runs["ours"]), times(runs["theirs"]), 1 / 2)
+    yield ratio_row(f"{title}: memory", name, peaks(runs["ours"]), peaks(runs["theirs"]), 1 / 2)
+
+
+def measure(lab: Lab) -> Iterator[Row]:
+    def rows(name: str, workload: workloads.Workload) -> Iterator[Row]:
+        data, text, pprof = (lab.folder / file for file in ("go.data", "go.txt", "go.pb.gz"))
+        lab.run(lab.perf_record(data, "-g", "-F", "9999"), workload.command)
+        script: Command = [*lab.perf, "script", "--no-inline", "-i", data]
+        lab.run(into(text, script))
+        lab.run([lab.scorch, "export", data, "-o", pprof])
+        name = f"{name}, {sample_count(lab, text):,} samples"
+        yield from contest(
+            lab,
+            SCRIPT,
+            f"{name}, {size(text.stat().st_size)}",
+            [lab.scorch, "export", text, "--format", "folded"],
+            [*script, "-s", "stackcollapse.py"],
+        )
+        yield from contest(
+            lab,
+            PPROF,
+            f"{name}, {size(pprof.stat().st_size)}",
+            [lab.scorch, "report", pprof, "--view", "flat"],
+            ["go", "tool", "pprof", "-top", "-symbolize=none", pprof],
+        )
+        for path in data, text, pprof:
+            path.unlink()
+
+    for row in workloads.for_each(lab, SCRIPT, {"go build": go_compiler}, rows):
+        yield replace(row, target=None) if lab.quick else row  # a short run is mostly start-up
