@@ -187,6 +187,9 @@ void info_text(const struct selection *selection, const caveat_vec *caveats,
     if (profile->inputs.items[0].recording->raw_stack_chunks.len)
         print_fact(terminal, "Private",
                    "it holds raw stack memory (--keep-stacks), which may contain secrets");
+    if (profile->inputs.items[0].recording->file_has_secret)
+        print_fact(terminal, "Private",
+                   "what is masked above is still in the file; `scorch resolve` removes it");
     if (usage->recorder_cpu_ns)
         print_fact(terminal, "Recorder", "%s CPU, %s of memory at most",
                    text_duration(usage->recorder_cpu_ns).text,
@@ -202,6 +205,7 @@ static void json_origin(struct json *json, const struct recording *recording) {
     json_bool(json, "complete", recording->complete);
     json_uint(json, "damaged_chunks", recording->damaged_chunks);
     json_bool(json, "raw_stacks", recording->raw_stack_chunks.len > 0);
+    json_bool(json, "unmasked_secret", recording->file_has_secret);
     json_uint(json, "file_bytes", recording->file_size);
     json_string(json, "recorder", recording->run.recorder);
     json_uint(json, "started_unix_ns", recording->run.started_unix_ns);

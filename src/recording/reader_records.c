@@ -100,6 +100,7 @@ void read_run(struct reader *reader, struct cursor *in) {
     fields_decode(run_fields, in, &recording->arena, &recording->run);
     /* Release 0.1.0 wrote command lines as they were. */
     AUTO_FREE char *target = command_line_mask(recording->run.target);
+    recording->file_has_secret = strcmp(target, recording->run.target) != 0;
     recording->run.target = arena_string(&recording->arena, target);
 }
 

@@ -50,6 +50,7 @@ struct recording {
     size_t damaged_chunks; /* not counting an unfinished last one */
 
     struct run_info run;
+    bool file_has_secret; /* in its command line, which `run` has masked */
     struct usage usage; /* has an entry for each event */
     VEC(struct event_info) events;
     VEC(struct note) notes;
