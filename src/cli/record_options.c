@@ -32,6 +32,7 @@ const struct command_option record_options[] = {
      "keep the memory of stacks that lack unwind tables, for `scorch resolve --symbols` to finish; "
      "it may hold secrets",
      option_flag, AT(keep_stacks)},
+    {0, "no-command-lines", NULL, NO_COMMAND_LINES_HELP, option_flag, AT(no_command_lines)},
     {0, "per-task", NULL,
      "give each thread a timer of its own, even with the right to sample per CPU", option_flag,
      AT(per_task)},
@@ -75,6 +76,7 @@ struct error *record_plan_make(const struct record_settings *settings,
         .duration_ns = settings->duration_ns,
         .terminate_command = settings->terminate,
         .keep_stacks = settings->keep_stacks,
+        .hides_arguments = settings->no_command_lines,
     };
     struct error *err = record_settings_check(settings, call);
     err = err ? err : target_choose(&settings->target, call->words, plan);

@@ -5,8 +5,10 @@
 #include "cli/commands.h"
 #include "cli/output_file.h"
 #include "cli/privacy_options.h"
+#include "cli/record_options.h"
 #include "cli/search_options.h"
 #include "import/profile_file.h"
+#include "recording/command_line.h"
 #include "recording/embedded.h"
 #include "symbols/advice.h"
 
@@ -20,11 +22,14 @@ enum {
 struct settings {
     struct resolve_options resolve;
     const char *output;
+    bool no_command_lines;
 };
 
 static const struct command_option options[] = {
     {'o', "output", "OUT", "write a new recording, and leave FILE alone; a perf.data needs it",
      option_text, offsetof(struct settings, output)},
+    {0, "no-command-lines", NULL, NO_COMMAND_LINES_HELP, option_flag,
+     offsetof(struct settings, no_command_lines)},
     {0},
 };
 
@@ -153,6 +158,8 @@ static struct error *resolve_file(struct invocation *call, const char *path,
         return error;
     if (copy)
         recording_set_owner(recording, copy->owner);
+    if (settings->no_command_lines)
+        command_line_drop_arguments(&recording->run, &recording->arena);
     settings->resolve.again = settings->resolve.embed_code = true;
     bool wants_text = settings->resolve.sources == SOURCES_IN_RECORDING;
     /* The original keeps its text, so nothing is lost. */

@@ -139,7 +139,9 @@ static struct error *write_out(struct request *request, bool stops) {
     if (err)
         return err;
     AUTO(session_dump_free) struct session_dump dump;
-    err = session_dump(&request->folder, path, stops, &dump);
+    struct dump_options options = {.stops = stops,
+                                   .hides_arguments = settings->record.no_command_lines};
+    err = session_dump(&request->folder, path, options, &dump);
     if (err)
         return err;
     if (request->program->resolve && !dump.is_stream &&
@@ -194,7 +196,8 @@ static bool fits_action(const struct given_option *given, const struct action *a
         return action->run == status;
     bool is_for_start = is_for_session || given->table == target_options ||
                         given->table == event_options ||
-                        (given->table == record_options && option->letter != 'o');
+                        (given->table == record_options && option->letter != 'o' &&
+                         option->offset != offsetof(struct record_settings, no_command_lines));
     return is_for_start ? action->run == start : action->takes_output;
 }
 

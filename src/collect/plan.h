@@ -40,9 +40,10 @@ struct plan {
     bool follows_waits;     /* the first event must be the timer */
     bool follows_heap;
     bool keep_stacks;
-    bool leaves_only;  /* copy no user stacks, which keeps a high rate affordable */
-    bool is_frugal;    /* see tracker_options */
-    size_t remembered; /* see writer_new */
+    bool hides_arguments; /* of the command, wherever the target is described */
+    bool leaves_only;     /* copy no user stacks, which keeps a high rate affordable */
+    bool is_frugal;       /* see tracker_options */
+    size_t remembered;    /* see writer_new */
 };
 
 static inline bool plan_is_per_cpu(const struct plan *plan) {

@@ -32,7 +32,7 @@ struct error *session_status(struct session_folder *folder, struct session_statu
     struct error *err = session_ask(folder, REQUEST_STATUS, status, NULL);
     if (err || status->state != SESSION_NONE)
         return err;
-    err = session_join(folder, -1, status);
+    err = session_join(folder, -1, false, status);
     status->state = state_without_daemon(folder);
     return err;
 }
@@ -70,7 +70,8 @@ struct error *session_reset(struct session_folder *folder) {
 }
 
 static struct error *write_dump(struct session_folder *folder, struct destination *output,
-                                bool stops, struct session_dump *dump) {
+                                struct dump_options options, struct session_dump *dump) {
+    bool stops = options.stops;
     system_raise_limits();
     struct error *err =
         session_ask(folder, stops ? REQUEST_END : REQUEST_DUMP, &dump->status, &dump->files);
@@ -83,7 +84,7 @@ static struct error *write_dump(struct session_folder *folder, struct destinatio
         /* So that no new session mixes its parts in. */
         err = session_folder_lock(folder);
     }
-    err = err ? err : session_join(folder, output->fd, &dump->status);
+    err = err ? err : session_join(folder, output->fd, options.hides_arguments, &dump->status);
     if (!err && stops && !output->is_stream && fdatasync(output->fd) != 0 && errno != EINVAL)
         err = error_errno(errno, "cannot write the recording");
     if (err && err->errno_value)
@@ -101,18 +102,18 @@ static void dismiss_daemon(struct session_folder *folder, uint64_t pid) {
         poll(NULL, 0, 1);
 }
 
-struct error *session_dump(struct session_folder *folder, const char *path, bool stops,
-                           struct session_dump *dump) {
+struct error *session_dump(struct session_folder *folder, const char *path,
+                           struct dump_options options, struct session_dump *dump) {
     *dump = (struct session_dump){0};
     if (!session_folder_is_locked(folder) && state_without_daemon(folder) == SESSION_NONE)
         return no_session(folder);
     AUTO(destination_close) struct destination output;
     struct error *err = destination_open(&output, path);
-    err = err ? err : write_dump(folder, &output, stops, dump);
+    err = err ? err : write_dump(folder, &output, options, dump);
     dump->is_stream = output.is_stream;
-    if (stops && !err)
+    if (options.stops && !err)
         session_file_put(folder, SESSION_SAVED, "");
-    if (stops && (!err || state_without_daemon(folder) == SESSION_NONE))
+    if (options.stops && (!err || state_without_daemon(folder) == SESSION_NONE))
         dismiss_daemon(folder, dump->status.pid);
     file_close(&folder->lock);
     return err;

@@ -27,13 +27,18 @@ struct session_dump {
     bool is_stream;               /* it cannot be read back */
 };
 
-/* Writes all the samples that are kept as one recording, without names. With `stops`, sampling ends
- * first, and the daemon goes once the recording is safe. Free the dump even if this fails. */
-ERROR_RESULT struct error *session_dump(struct session_folder *folder, const char *path, bool stops,
-                                        struct session_dump *dump);
+struct dump_options {
+    bool stops;           /* sampling ends first, and the daemon goes once the recording is safe */
+    bool hides_arguments; /* as in struct plan */
+};
+
+/* Writes all the samples that are kept as one recording, without names. Free the dump even if this
+ * fails. */
+ERROR_RESULT struct error *session_dump(struct session_folder *folder, const char *path,
+                                        struct dump_options options, struct session_dump *dump);
 void session_dump_free(struct session_dump *dump);
 
 /* Joins the parts into `fd`, or only counts them if that is negative. `status` is the daemon's last
  * word, or has the state SESSION_NONE, and gets the figures. */
 ERROR_RESULT struct error *session_join(const struct session_folder *folder, int fd,
-                                        struct session_status *status);
+                                        bool hides_arguments, struct session_status *status);

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "collect/session.h"
 #include "collect/setup_notes.h"
+#include "recording/command_line.h"
 #include "recording/join.h"
 #include "recording/remembered.h"
 
@@ -16,6 +17,7 @@ static void unmap_parts(span_vec *parts) {
 struct joining {
     struct join join;
     struct session_status *status;
+    bool hides_arguments;
     size_t damaged_parts;
     bool has_end;
     struct run_end end;
@@ -39,6 +41,8 @@ static struct error *take_part(struct joining *joining, struct span bytes, bool 
     status->sampled_ns +=
         usage->duration_ns > usage->paused_ns ? usage->duration_ns - usage->paused_ns : 0;
     status->disk_bytes += bytes.size;
+    if (joining->hides_arguments)
+        command_line_drop_arguments(&part->run, &part->arena);
     snprintf(status->target, sizeof status->target, "%s", part->run.target);
     err = joining->join.writer ? join_add(&joining->join, part) : NULL;
     recording_free(part);
@@ -66,7 +70,7 @@ static struct error *write_end(struct joining *joining, const struct session_fol
     return err;
 }
 
-struct error *session_join(const struct session_folder *folder, int fd,
+struct error *session_join(const struct session_folder *folder, int fd, bool hides_arguments,
                            struct session_status *status) {
     AUTO_VEC u64_vec numbers = {0};
     session_parts_list(folder, &numbers);
@@ -80,7 +84,9 @@ struct error *session_join(const struct session_folder *folder, int fd,
         parts.len--;
 
     status->samples = status->sampled_ns = status->disk_bytes = 0;
-    struct joining joining = {{fd >= 0 ? writer_new(fd, REMEMBERED_USUALLY) : NULL}, status};
+    struct joining joining = {{fd >= 0 ? writer_new(fd, REMEMBERED_USUALLY) : NULL},
+                              status,
+                              .hides_arguments = hides_arguments};
     struct error *err = NULL;
     for (size_t i = parts.len; !err && i-- > 0;) {
         struct span bytes = parts.items[i];

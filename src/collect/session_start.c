@@ -47,14 +47,14 @@ static struct error *redirect_standard_files(const struct session_folder *folder
 static struct error *rescue(const struct session_folder *folder, struct start_report *report) {
     AUTO_FREE char *saved = session_file_get(folder, SESSION_SAVED);
     struct session_status status = {SESSION_NONE};
-    struct error *err = saved ? NULL : session_join(folder, -1, &status);
+    struct error *err = saved ? NULL : session_join(folder, -1, false, &status);
     if (err || !status.samples)
         return err;
     AUTO_FREE char *name = string_format(
         "rescued-%llu.scorch", (unsigned long long)(clock_read(CLOCK_REALTIME) / MILLISECOND));
     AUTO_FREE char *path = string_format("%s/%s", folder->path, name);
     AUTO(staged_file_close) struct staged_file file = {0};
-    err = staged_file_open(&file, path) ? session_join(folder, file.fd, &status) : NULL;
+    err = staged_file_open(&file, path) ? session_join(folder, file.fd, false, &status) : NULL;
     if (!err && (!file.is_open || !staged_file_publish(&file, path)))
         err = error_errno(errno, "cannot write in %s", folder->path);
     if (err)

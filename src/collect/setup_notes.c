@@ -33,6 +33,10 @@ static void describe_cpus(const u32_vec *cpus, struct buffer *text) {
 }
 
 static void describe_command(const struct plan *plan, struct buffer *text) {
+    if (plan->hides_arguments) {
+        command_line_add_program(text, plan->command[0]);
+        return;
+    }
     AUTO(buffer_free) struct buffer line = {0};
     for (char *const *word = plan->command; *word; word++) {
         buffer_add_text(&line, line.len ? " " : "");

@@ -51,7 +51,7 @@ struct recording {
 
     struct run_info run;
     bool file_has_secret; /* in its command line, which `run` has masked */
-    struct usage usage; /* has an entry for each event */
+    struct usage usage;   /* has an entry for each event */
     VEC(struct event_info) events;
     VEC(struct note) notes;
     VEC(struct process_info) processes;

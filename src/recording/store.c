@@ -3,6 +3,7 @@
 #include "base/staged_file.h"
 #include "recording/chunk.h"
 #include "recording/recording.h"
+#include "recording/retarget.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,9 +41,8 @@ static struct error *pack_resolved(const struct recording *recording, struct buf
 
 /* Copies all but the resolved chunks and an unfinished one. Damage is copied too, so that it is
  * still reported. */
-static bool copy_recorded(struct span old, int fd) {
-    struct cursor rest = cursor_at(old, FORMAT_HEADER_SIZE);
-    struct span pending = {old.data, FORMAT_HEADER_SIZE};
+static bool copy_recorded(struct cursor rest, int fd) {
+    struct span pending = {rest.at, 0};
     for (struct chunk chunk; chunk_next(&rest, &chunk);) {
         if (chunk.state == CHUNK_DAMAGED ||
             (chunk.state == CHUNK_FRAMED && chunk.kind != CHUNK_RESOLVED)) {
@@ -56,11 +56,29 @@ static bool copy_recorded(struct span old, int fd) {
     return file_write_all(fd, pending);
 }
 
+/* Gives the file's header, and its first chunk too if that has another command line than the
+ * recording in memory, where secrets are masked. Moves `rest` past what it gave. */
+static struct error *pack_start(const struct recording *recording, struct cursor *rest,
+                                struct buffer *out) {
+    struct span header = cursor_take(rest, FORMAT_HEADER_SIZE);
+    buffer_add(out, header.data, header.size);
+    struct cursor after = *rest;
+    struct chunk first;
+    struct error *err =
+        chunk_next(&after, &first) ? chunk_retarget(&first, recording->run.target, out) : NULL;
+    if (out->len > header.size)
+        *rest = after;
+    return err;
+}
+
 static struct error *write_resolved(const struct recording *recording, struct span old, int fd) {
+    AUTO(buffer_free) struct buffer start = {0};
     AUTO(buffer_free) struct buffer resolved = {0};
-    struct error *err = pack_resolved(recording, &resolved);
-    if (err || (copy_recorded(old, fd) && file_write_all(fd, buffer_span(&resolved)) &&
-                fdatasync(fd) == 0))
+    struct cursor rest = cursor_of(old);
+    struct error *err = pack_start(recording, &rest, &start);
+    err = err ? err : pack_resolved(recording, &resolved);
+    if (err || (file_write_all(fd, buffer_span(&start)) && copy_recorded(rest, fd) &&
+                file_write_all(fd, buffer_span(&resolved)) && fdatasync(fd) == 0))
         return err;
     return error_errno(errno, "cannot write the new file");
 }

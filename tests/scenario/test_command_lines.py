@@ -44,6 +44,29 @@ def test_record_and_all_that_is_made_of_it(record, command):
     assert b"API_KEY" not in exports(recording.path, "--no-command-lines")
 
 
+def test_no_command_lines_keeps_only_the_name(record, command):
+    recording = record(*command, options=["--no-command-lines"])
+    assert recording.info()["target"] == "env"
+    assert b"API_KEY" not in plain_bytes(recording.path) + recording.result.stderr.encode()
+
+
+@pytest.mark.parametrize("bare_at", [None, "start", "stop"])
+def test_a_session(command, may_profile, tmp_path, bare_at):
+    path, folder = tmp_path / "run.scorch", tmp_path / "session"
+
+    def session(action, *words):
+        bare = ["--no-command-lines"] * (action == bare_at)
+        return scorch("session", action, "--dir", folder, *bare, *words, status=None).stdout
+
+    session("start", "--", *command)
+    status = session("status")
+    session("stop", "-o", path)
+    assert SECRET not in status and ("API_KEY=***" in status) == (bare_at != "start")
+    assert (Recording(path).info()["target"] == "env") == bool(bare_at)
+    for each in [path, *folder.glob("samples-*")]:
+        assert SECRET.encode() not in plain_bytes(each)
+
+
 def test_the_program_gets_its_arguments_as_they_were(record):
     assert record("echo", "--token", SECRET).result.stdout == f"--token {SECRET}\n"
 
@@ -95,3 +118,15 @@ def old(tmp_path):
 def test_an_old_recording_is_masked_as_it_is_read(old):
     assert_masked(exports(old))
     assert_masked(scorch("report", old).stdout)
+
+
+def test_and_resolving_takes_the_secret_out_of_it(old):
+    recording, copy = Recording(old), old.with_name("copy.scorch")
+    stacks = recording.stacks()
+    assert recording.info()["unmasked_secret"]
+    scorch("resolve", old, "-o", copy, "--no-command-lines")
+    assert Recording(copy).info()["target"] == "sample" and b"API_KEY" not in plain_bytes(copy)
+    scorch("resolve", old)
+    assert_masked(plain_bytes(old))
+    assert not recording.info()["unmasked_secret"]
+    assert recording.stacks() == Recording(copy).stacks() == stacks

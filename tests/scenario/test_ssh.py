@@ -15,6 +15,7 @@ import pytest
 from harness import SCORCH, Recording, scorch
 from pytest import approx
 from recorder import Worker, seconds_in
+from searching import plain_bytes
 from ssh_targets import LoopbackClient, free_port, loopback_server, make_key, wait_until
 
 SPIN = "echo $$ $PPID; while :; do :; done"
@@ -52,6 +53,14 @@ def test_one_login_gives_a_named_profile(client, build):
     assert "first" in recording.result.stderr
     assert client.logins() == logins + 1
     assert not list(client.fetched.glob("*[!g]")), "this machine has every binary"
+
+
+@pytest.mark.parametrize("options", [[], ["--sources", "--no-command-lines"]])
+def test_neither_source_nor_secret_is_recorded_unasked(client, build, options):
+    command = ["env", "TOKEN=swordfish", build("hot_line.c"), "own", 30]
+    content = plain_bytes(client.record(*options, "--", *command).path)
+    assert b"swordfish" not in content
+    assert (b"own hot line" in content) == (b"TOKEN=***" not in content) == bool(options)
 
 
 def test_control_reaches_the_target(client, build):

@@ -91,7 +91,9 @@ struct error *daemon_dump(struct daemon *daemon, enum after_dump after) {
     struct error *err = setup_read(SETUP_FILE, &setup);
     err = err ? err : folder_make(session);
     err = err ? err : setup_write(setup_path, &setup);
-    err = err ? err : session_dump(&daemon->folder, unnamed, after == END, &dump);
+    err = err ? err
+              : session_dump(&daemon->folder, unnamed, (struct dump_options){.stops = after == END},
+                             &dump);
     if (err)
         return err->errno_value
                    ? error_hint(err,
