@@ -24,7 +24,7 @@ static void *checked(void *block) {
     sigaddset(&notice, OUT_OF_MEMORY_SIGNAL);
     pthread_sigmask(SIG_UNBLOCK, &notice, NULL);
     raise(OUT_OF_MEMORY_SIGNAL);
-    fputs("scorch: out of memory\n  try: free some memory, or raise `ulimit -v`\n", stderr);
+    fputs(OUT_OF_MEMORY_MESSAGE, stderr);
     _exit(125);
 }
 

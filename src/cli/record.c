@@ -10,7 +10,6 @@
 #include "cli/ssh_record.h"
 #include "recording/remembered.h"
 
-#include <fcntl.h>
 #include <malloc.h>
 
 struct settings {
@@ -29,9 +28,7 @@ static const struct command_option naming_options[] = {
 /* Keeps only the files, so that resolving does not add its memory to the recorder's. */
 static struct map close_recorder(struct recorder *recorder) {
     struct map fds = {0};
-    tracker_held_files(recorder->tracker, &fds);
-    for (struct map_entry *held = NULL; (held = map_next(&fds, held));)
-        held->value = (uint64_t)fcntl((int)held->value, F_DUPFD_CLOEXEC, 0);
+    tracker_take_held_files(recorder->tracker, &fds);
     recorder_close(recorder);
 #ifdef __GLIBC__
     malloc_trim(0);

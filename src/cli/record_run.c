@@ -19,7 +19,7 @@ static void on_out_of_memory(int number, siginfo_t *info, void *context) {
     if (info->si_pid != getpid() || info->si_code != SI_TKILL)
         return;
     struct run *run = starving_run;
-    fputs("scorch: out of memory\n  try: free some memory, or raise `ulimit -v`\n", stderr);
+    fputs(OUT_OF_MEMORY_MESSAGE, stderr);
     if (!run->output.is_stream)
         fprintf(stderr, "       " STILL_READABLE "\n", run->output.path);
     if (syscall(SYS_gettid) == getpid()) {

@@ -54,6 +54,8 @@ static void flush_if_grown(struct recorder *recorder) {
         (uint64_t)own.ru_maxrss * 1024 < recorder->flushed_peak + FLUSHED_GROWTH)
         return;
     recorder->flushed_peak = (uint64_t)own.ru_maxrss * 1024;
+    if (!accounts_have_idle(recorder))
+        accounts_read(recorder); /* which would otherwise drain the rings within a drain */
     accounts_write(recorder, clock_now());
     recorder->write_error = write_out(recorder);
 }

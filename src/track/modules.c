@@ -12,7 +12,6 @@
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
-#include <sys/statfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -29,10 +28,7 @@ enum {
     FRESH_COPIES_LIMIT = 32 << 20,
     EARLY_COPIES_LIMIT = 64 << 20,
     FRUGAL_COPIES_LIMIT = 8 << 20,
-    /* Its server may end with the program, as that of an AppImage does. Then nothing can be read.
-     */
-    FUSE_COPIES_LIMIT = 512 << 20,
-    FUSE_FILE_SYSTEM = 0x65735546,
+    URGENT_COPIES_LIMIT = 512 << 20,
 };
 
 struct tracked_module *modules_add(struct modules *modules, enum module_kind kind,
@@ -164,24 +160,31 @@ static bool is_on_removable_mount(const struct modules *modules, struct tracked_
            !reach_through(&module->file, file_take(&own.fd));
 }
 
-static uint64_t early_copies_limit(const struct modules *modules, const struct mapped_file *file) {
-    struct statfs system;
+/* Copying a large file costs more than it is worth on a mount that is there to stay, as one of
+ * NFS or of a data disk is, or where the file is held aside. */
+static uint64_t early_copies_limit(const struct modules *modules, const struct mapped_file *file,
+                                   bool is_aside) {
     if (modules->is_frugal)
         return FRUGAL_COPIES_LIMIT;
-    bool is_fuse = fstatfs(file->fd, &system) == 0 && system.f_type == FUSE_FILE_SYSTEM;
-    return is_fuse ? FUSE_COPIES_LIMIT : EARLY_COPIES_LIMIT;
+    enum mount_life life = mount_life_of(file->fd);
+    return life == MOUNT_ENDS_WITH_SERVER || (life == MOUNT_PASSING && !is_aside)
+               ? URGENT_COPIES_LIMIT
+               : EARLY_COPIES_LIMIT;
 }
 
 /* While the process runs it pins the mount itself, but `umount` may follow its exit sooner than the
  * recorder hears of that. So the file is copied now, or else held where `umount` does not mind. */
 static void spare_mount(struct modules *modules, struct tracked_module *module, uint32_t pid) {
     struct mapped_file *file = &module->file;
+    uint64_t total = modules->copied_bytes + file->bytes.size;
     module->pins_mount = true;
-    if (modules->copied_bytes + file->bytes.size <= early_copies_limit(modules, file))
+    if (file->bytes.size <= QUICK_COPY_SIZE && total <= early_copies_limit(modules, file, true))
         start_copy(modules, module);
     if (!module->pins_mount)
         return;
-    reach_through(file, mount_reopen_aside(file->fd, pid));
+    bool is_aside = reach_through(file, mount_reopen_aside(file->fd, pid));
+    if (total <= early_copies_limit(modules, file, is_aside))
+        start_copy(modules, module);
     modules->may_pin_mounts = true;
 }
 

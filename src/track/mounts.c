@@ -4,10 +4,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/major.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,7 +19,9 @@
 #define GET_OWNING_USER_NAMESPACE _IO(0xb7, 1)
 
 enum {
-    CLONE_THE_TREE = 1
+    CLONE_THE_TREE = 1,
+    FUSE_FILE_SYSTEM = 0x65735546,
+    EXFAT_FILE_SYSTEM = 0x2011bab0,
 };
 
 uint64_t mount_of(int fd) {
@@ -35,6 +41,26 @@ bool mount_is_removable(int fd, uint64_t excused) {
             return false;
     }
     return true;
+}
+
+enum mount_life mount_life_of(int fd) {
+    struct statfs system;
+    struct stat status;
+    if (fstatfs(fd, &system) != 0 || fstat(fd, &status) != 0)
+        return MOUNT_LASTING;
+    switch ((uint32_t)system.f_type) {
+    case FUSE_FILE_SYSTEM:
+        return MOUNT_ENDS_WITH_SERVER;
+    case TMPFS_MAGIC:
+    case MSDOS_SUPER_MAGIC:
+    case EXFAT_FILE_SYSTEM:
+    case ISOFS_SUPER_MAGIC:
+        return MOUNT_PASSING;
+    case SQUASHFS_MAGIC: /* of a snap, though it is on a loop device */
+        return MOUNT_LASTING;
+    default:
+        return major(status.st_dev) == LOOP_MAJOR ? MOUNT_PASSING : MOUNT_LASTING;
+    }
 }
 
 static int clone_mount(int fd) {

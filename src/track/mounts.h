@@ -12,6 +12,15 @@ uint64_t mount_of(int fd);
  * program, and `excused`, which it pins in any case. */
 bool mount_is_removable(int fd, uint64_t excused);
 
+/* How long a mount is likely to last, going by its kind. */
+enum mount_life {
+    MOUNT_LASTING,
+    MOUNT_PASSING,          /* scratch memory, an image or a removable medium */
+    MOUNT_ENDS_WITH_SERVER, /* FUSE, as of an AppImage: then not even an open file can be read */
+};
+
+enum mount_life mount_life_of(int fd);
+
 /* Opens the same file or folder through a private clone of its mount, which `umount` does not mind.
  * The file system itself stays alive for as long as the result does. `pid` is a process in the
  * mount's namespace. -1 without the right to mount there, or before Linux 5.2. */

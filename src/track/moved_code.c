@@ -103,14 +103,16 @@ static struct tracked_module *whole_file_of(struct modules *modules,
                : NULL;
 }
 
-/* Segments can share a page of the file, so one mapping may suggest several biases. */
+/* Segments can share a page of the file. The one next to the code is the first that fits. */
 static bool add_neighbour(struct modules *modules, const struct map_event *neighbour,
                           const struct map_event *event, place_vec *places) {
     struct tracked_module *file = neighbour->inode ? whole_file_of(modules, neighbour) : NULL;
     if (!file)
         return false;
+    size_t before = places->len;
     vec_for_each (segment, image_segments(file->module.image))
-        if (page_start(segment->offset) <= neighbour->offset &&
+        if (places->len == before && segment->executable != neighbour->is_data &&
+            page_start(segment->offset) <= neighbour->offset &&
             neighbour->offset < segment->offset + segment->size)
             add_places(file,
                        neighbour->start - neighbour->offset + segment->offset - segment->address,

@@ -290,6 +290,13 @@ const struct arch *tracker_kernel_arch(const struct tracker *tracker) {
     return tracker->kernel_arch;
 }
 
+void tracker_take_held_files(struct tracker *tracker, struct map *fds) {
+    tracker_held_files(tracker, fds);
+    vec_for_each (module, &tracker->modules.all)
+        if ((*module)->recorded_id != NOT_RECORDED)
+            (*module)->file.fd = -1;
+}
+
 bool tracker_work(struct tracker *tracker) {
     modules_trim(&tracker->modules);
     tracker_check_suspects(tracker, 0, 0);

@@ -103,6 +103,9 @@ size_t tracker_running_processes(const struct tracker *tracker);
  */
 void tracker_held_files(const struct tracker *tracker, struct map *fds);
 
+/* Likewise, but the descriptors become the caller's. For a tracker that is about to be freed. */
+void tracker_take_held_files(struct tracker *tracker, struct map *fds);
+
 struct held_file {
     struct identity identity;
     int fd;

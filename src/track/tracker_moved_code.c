@@ -1,6 +1,7 @@
 /* Gives memory back to the file whose code was copied into it; see moved_code.h. Until that is
  * shown, the memory is what the kernel said. */
 #include "base/clock.h"
+#include "base/text.h"
 #include "track/batch.h"
 #include "track/tracker_parts.h"
 
@@ -112,7 +113,8 @@ void tracker_map_code(struct tracker *tracker, struct process *process,
         add(tracker, (struct suspect){.pid = event->pid,
                                       .tid = event->tid,
                                       .place = clipped(*place, event),
-                                      .is_anonymous = !event->inode && !event->build_id.size,
+                                      .is_anonymous = event->path[0] != '/' ||
+                                                      text_starts_with(event->path, "//anon"),
                                       .is_still_loaded = stays && fits(event, place),
                                       .pause = FIRST_PAUSE});
     }

@@ -11,7 +11,7 @@ from recorder import assert_whole, plugin, program_named
 
 UNSHARE = ["unshare", "-m"] if os.geteuid() == 0 else ["unshare", "-Urm"]
 MOUNT = "mount -t tmpfs scratch mnt; cp program mnt/; "
-# The longest that a test waits for the recorder to let go of a file.
+# Waits until the recorder has closed the file, which shows as "/" while it is held aside.
 RELEASED = (
     "for i in $(seq 600); do ls -l /proc/$PPID/fd | grep -q ' /$\\|program$' || exit 0; "
     "sleep 0.05; done; exit 1"

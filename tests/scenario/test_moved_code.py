@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import SCORCH, Recording
+from harness import SCORCH, WORKLOADS, Recording
 from recorder import assert_whole, plugin, running, wait_until
 
 WAYS = ["fixed", "protect", "mremap", "memfd", "whole"]
@@ -46,6 +46,13 @@ def test_a_program_keeps_its_names_and_stacks(profile, mover, way: str) -> None:
 @pytest.mark.parametrize("way", ["fixed", "whole"])
 def test_a_library_keeps_its_names_and_stacks(profile, mover, build, way: str) -> None:
     assert_whole(profile(mover, way, plugin(build, "plugin_work")), "plugin_work", "main")
+
+
+def test_a_large_text_in_a_memfd_is_known_from_its_first_sample(record, mover, build) -> None:
+    library = plugin(build, "plugin_work", "-shared", "-fPIC", WORKLOADS / "much_code.S")
+    recording = record(mover, "memfd", library, stdin=subprocess.DEVNULL)
+    assert_whole(recording, "plugin_work", "main")
+    assert "[jit]" not in recording.total_shares("--by", "module")
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it generates x86 code")

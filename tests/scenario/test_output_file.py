@@ -1,5 +1,6 @@
 """The recording survives what others do to its file, and limits are named as the cause."""
 
+import os
 import re
 import shutil
 import signal
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import SCORCH, Recording, scorch
-from recorder import assert_whole, program_named, running, wait_until
+from recorder import assert_whole, has_samples, program_named, running, wait_until
 
 STARTED = "until [ -s out/p.scorch ]; do sleep 0.01; done"
 
@@ -100,3 +101,18 @@ def test_too_few_descriptors_are_named_at_every_stage(folder) -> None:
             return
         assert "ulimit -n" in result.stderr, f"with {limit}: {result.stderr}"
     pytest.fail("no limit was enough")
+
+
+def test_out_of_memory_what_was_written_stays_and_the_command_ends_first(folder, build) -> None:
+    shim = build("starves.c", "-shared", "-fPIC", "-ldl")
+    environment = {**os.environ, "LD_PRELOAD": shim, "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    script = "./ours 0.05; read go; touch starve; ./ours 0.05; read go; touch over"
+    command = (SCORCH, "record", "-o", "p.scorch", "env", "-u", "LD_PRELOAD", "sh", "-c", script)
+    with running(*command, cwd=folder, env=environment) as recorder:
+        wait_until(lambda: has_samples(folder / "p.scorch", 40), "the first samples")
+        print(file=recorder.stdin, flush=True)
+        assert recorder.stderr.readline() == "scorch: out of memory\n"
+        print(file=recorder.stdin, flush=True)
+        assert recorder.wait() == 125 and (folder / "over").exists()
+        assert "can be read: scorch report p.scorch" in recorder.stderr.read()
+    assert_whole(Recording(folder / "p.scorch"), "our_work", "main")
