@@ -11,7 +11,7 @@ from pathlib import Path
 
 from bench import workloads
 from bench.lab import Lab
-from bench.perf_import import peaks, sample_count, times
+from bench.perf_import import sample_count, times
 from bench.process import Command, Run
 from bench.results import Row, ratio_row, size
 
@@ -28,13 +28,12 @@ def into(path: Path, command: Command) -> Command:
     return ["sh", "-c", f'"$@" > {shlex.quote(str(path))}', "sh", *command]
 
 
-def contest(lab: Lab, title: str, name: str, ours: Command, theirs: Command) -> Iterator[Row]:
+def contest(lab: Lab, title: str, name: str, ours: Command, theirs: Command) -> Row:
     commands = {"ours": ours, "theirs": theirs}
     runs: dict[str, list[Run]] = {turn: [] for turn in commands}
     for turn in lab.turns(title, list(commands)):
         runs[turn].append(lab.run(commands[turn]))
-    yield ratio_row(f"{title}: time", name, times(runs["ours"]), times(runs["theirs"]), 1 / 2)
-    yield ratio_row(f"{title}: memory", name, peaks(runs["ours"]), peaks(runs["theirs"]), 1 / 2)
+    return ratio_row(title, name, times(runs["ours"]), times(runs["theirs"]), 1 / 2)
 
 
 def measure(lab: Lab) -> Iterator[Row]:
@@ -45,14 +44,14 @@ def measure(lab: Lab) -> Iterator[Row]:
         lab.run(into(text, script))
         lab.run([lab.scorch, "export", data, "-o", pprof])
         name = f"{name}, {sample_count(lab, text):,} samples"
-        yield from contest(
+        yield contest(
             lab,
             SCRIPT,
             f"{name}, {size(text.stat().st_size)}",
             [lab.scorch, "export", text, "--format", "folded"],
             [*script, "-s", "stackcollapse.py"],
         )
-        yield from contest(
+        yield contest(
             lab,
             PPROF,
             f"{name}, {size(pprof.stat().st_size)}",

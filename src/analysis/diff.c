@@ -126,7 +126,13 @@ static void warn_of_conditions(struct diff *diff) {
     if (drops_kernel(diff))
         caveats_add(&diff->caveats, "kernel-left-out", NULL,
                     "only one run sampled the kernel, so it is left out of both");
-    if (diff->effective[OLD].samples < FEW_SAMPLES || diff->effective[NEW].samples < FEW_SAMPLES)
+    if ((event_of(diff->selections[OLD])->flags | event_of(diff->selections[NEW])->flags) &
+        EVENT_NO_COUNTS)
+        caveats_add(&diff->caveats, "unknown-noise", "go by the sizes of the changes",
+                    "the file does not say how many samples are behind its figures, so a change "
+                    "that is marked as noise may well be real");
+    else if (diff->effective[OLD].samples < FEW_SAMPLES ||
+             diff->effective[NEW].samples < FEW_SAMPLES)
         caveats_add(&diff->caveats, "few-samples", "run for longer, or record with -F 4000",
                     "with so few samples, only large changes stand out from the noise");
 }

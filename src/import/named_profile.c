@@ -18,7 +18,7 @@ enum {
     NAMED_MODULE_LIMIT = 1 << 16,
     THREAD_LIMIT = 1 << 22,
     CALL_LIMIT = 1 << 25,
-    ROW_LIMIT = 1 << 26,
+    ROW_LIMIT = 1 << 25,
 };
 
 void named_profile_open(struct named_profile *profile, int fd) {

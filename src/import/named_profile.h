@@ -58,9 +58,9 @@ void named_profile_close(struct named_profile *profile);
 
 /* A text that lasts until the profile is closed. It is cut at a NUL, or if it is very long. */
 const char *named_profile_string(struct named_profile *profile, struct span text);
-/* `module` is a path, a name such as [kernel.kallsyms], or empty. `places` run from the innermost
- * inlined function outwards, and there is at least one. Mangled names are demangled. */
-uint32_t named_profile_frame(struct named_profile *profile, struct span module, bool is_kernel,
+/* `path` is that of the module, a name such as [kernel.kallsyms], or empty. `places` run from the
+ * innermost inlined function outwards, and there is at least one. Mangled names are demangled. */
+uint32_t named_profile_frame(struct named_profile *profile, struct span path, bool is_kernel,
                              const struct named_place *places, size_t count);
 /* `frames` has the leaf first. Without any, the stack is one unknown frame. */
 uint32_t named_profile_stack(struct named_profile *profile, enum stack_end root,

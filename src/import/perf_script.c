@@ -435,9 +435,10 @@ static void write_notes(struct reading *reading) {
             "the text of perf script does not say whether a stack reaches its root, so the "
             "totals of outer callers may be too low");
     if (reading->at_limit)
-        named_profile_note(&reading->profile, "stack-limit", "perf script --max-stack 1024",
-                           "%s stacks have %d frames, which is where perf cuts them by default",
-                           text_count(reading->at_limit).text, PERF_STACK_LIMIT);
+        named_profile_note(
+            &reading->profile, "stack-limit", "perf script --max-stack 1024",
+            "%s of the stacks reach %d frames, which is where perf cuts them by default",
+            text_count(reading->at_limit).text, PERF_STACK_LIMIT);
     if (reading->with_frames < reading->samples)
         named_profile_note(&reading->profile, "no-frames", ALL_FIELDS,
                            "%s samples have no frame in the text, and count as " UNKNOWN,

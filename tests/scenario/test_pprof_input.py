@@ -131,6 +131,11 @@ def test_a_heap_profile_is_an_estimate_without_a_count_of_samples(go_profiles):
     assert "only names and lines" in scorch("annotate", heap.path, status=1).stderr
 
 
+def test_diff_says_that_it_cannot_judge_the_noise_without_counts(go_profiles):
+    path = go_profiles / "heap.pb.gz"
+    assert "how many samples are behind" in " ".join(scorch("diff", path, path).stdout.split())
+
+
 def test_our_own_export_comes_back(tmp_path):
     original = Recording(ROOT / "tests" / "recordings" / "format-1.scorch")
     scorch("export", original.path, "-o", tmp_path / "run.pb.gz")
