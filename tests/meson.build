@@ -50,6 +50,7 @@ fuzz_targets = [
   'keys',
   'live_names',
   'perf_data',
+  'mangled',
   'oprofile',
   'perf_record',
   'perf_script',

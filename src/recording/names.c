@@ -76,6 +76,13 @@ void names_encode(const struct names *names, struct buffer *out) {
             buffer_add_uleb(out, numbers[i]);
     }
     encode_offsets(names, out);
+    buffer_add_uleb(out, names->functions.len);
+    vec_for_each (function, &names->functions) {
+        const uint64_t numbers[] = {function->tag, function->last_line, function->unit,
+                                    function->other_names};
+        for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
+            buffer_add_uleb(out, numbers[i]);
+    }
 }
 
 static void decode_functions(struct cursor *in, struct names *names) {
@@ -115,6 +122,17 @@ static void decode_offsets(struct cursor *in, uint64_t place_limit, struct names
     }
 }
 
+static void decode_identities(struct cursor *in, struct names *names) {
+    uint64_t count = read_below(in, names->functions.len + 1);
+    for (uint64_t i = 0; i < count; i++) {
+        struct named_function *function = &names->functions.items[i];
+        function->tag = (uint32_t)cursor_uleb(in);
+        function->last_line = (uint32_t)cursor_uleb(in);
+        function->unit = (uint32_t)read_below(in, names->strings.strings.len);
+        function->other_names = (uint32_t)read_below(in, names->strings.strings.len);
+    }
+}
+
 struct names *names_decode_within(struct cursor *in, uint64_t place_limit, bool *too_many) {
     struct names *names = names_new();
     for (uint64_t count = cursor_uleb(in), i = 1; i <= count && !in->failed; i++)
@@ -125,6 +143,8 @@ struct names *names_decode_within(struct cursor *in, uint64_t place_limit, bool 
     names->problem = (uint32_t)read_below(in, names->strings.strings.len);
     decode_functions(in, names);
     decode_offsets(in, place_limit, names);
+    if (in->left)
+        decode_identities(in, names);
     *too_many = names->places.len > place_limit;
     if (!in->failed)
         return names;

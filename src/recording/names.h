@@ -16,13 +16,21 @@ enum function_flag {
     FUNCTION_UNNAMED = 1 << 0, /* its name is MODULE+0xSTART */
 };
 
-/* `name`, `file` and `owner` are numbers in `strings`, where 0 is "". */
+/* `name`, `file`, `owner`, `unit` and `other_names` are numbers in `strings`, where 0 is "". */
 struct named_function {
     uint32_t name;       /* demangled in full */
     uint32_t file, line; /* of its declaration */
     uint32_t owner;      /* the kernel module that holds it */
     uint32_t flags;
     uint64_t start, size; /* of its code, as an offset; size is 0 if not known or only inlined */
+
+    /* Within one build, functions of one name are the same if their tags are. A tag is a hash of
+     * the function's symbol, declaration or address; 0 if only the name is known. */
+    uint32_t tag;
+    /* If not 0, it has no declaration: its code was seen on the lines from `line` to this one. */
+    uint32_t last_line;
+    uint32_t unit;        /* the source file that a static function's symbol is listed under */
+    uint32_t other_names; /* of the functions folded into this code, each ending in a newline */
 };
 
 /* A line within a function. */

@@ -121,6 +121,8 @@ char *bare_name(const char *name) {
         } else if (strchr("<([", *at)) {
             after_parameters |= *at == '(' && !text_starts_with(at, "(anonymous");
             at = skip_brackets(at);
+        } else if (text_starts_with(at, " [")) {
+            break; /* what a profile adds to tell functions apart */
         } else if (*at == ' ' && after_parameters) {
             at += strcspn(at, ":"); /* qualifiers */
         } else if (*at == ' ') {

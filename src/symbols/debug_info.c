@@ -1,13 +1,19 @@
 #include "symbols/debug_info.h"
 
+#include "symbols/demangle.h"
 #include "symbols/dwarf_function.h"
 #include "symbols/range_index.h"
+#include "symbols/symbol_names.h"
 
 #include <dwarf.h>
 
+enum {
+    EXTENT_ROW_LIMIT = 4096, /* of the line table, read to see which lines a function has */
+};
+
 struct debug_info {
     struct module_files *files;
-    const struct symbol_table *symbols;
+    struct symbol_table *symbols;
     struct dwarf_file *main;
     VEC(struct dwarf_file *) dwarf_files;
     range_index units;
@@ -79,7 +85,7 @@ static void list_other_units(struct debug_info *info) {
     range_index_sort(&info->units);
 }
 
-struct debug_info *debug_info_new(struct module_files *files, const struct symbol_table *symbols) {
+struct debug_info *debug_info_new(struct module_files *files, struct symbol_table *symbols) {
     struct debug_info *info = memory_new(1, sizeof *info);
     info->files = files;
     info->symbols = symbols;
@@ -181,40 +187,102 @@ const uint8_t *debug_info_md5(const struct debug_info *info, const char *path) {
     return map_pointer(&info->checksums, path_key(path));
 }
 
-/* A place in `ref`, with no line yet. `entry` is the address of a copy that is out of line, or 0.
- */
-static struct source_place place_in(struct debug_info *info, struct dwarf_ref ref, uint64_t entry) {
+/* A function is known by its symbol if no other can have that, and else by where it was declared,
+ * which its clones and inlined copies share. So do the instances of a generic function of Rust. */
+static void identify(struct debug_info *info, const struct dwarf_function *function,
+                     const char *linked, const struct symbol *symbol, struct source_place *place) {
+    bool is_declared = function->file && function->line;
+    if (linked && name_is_unique(linked) && !(is_declared && name_is_rust(linked))) {
+        place->tag = name_tag(linked);
+    } else if (is_declared) {
+        uint64_t hash = path_key(function->file->path) + hash_u64(function->line);
+        const char *whole = linked ? linked : function->name;
+        bool is_cut = whole && strlen(place->function) == NAME_LIMIT;
+        place->tag = function_tag(is_cut ? hash_bytes(whole, strlen(whole), hash) : hash);
+    } else if (symbol) {
+        symbol_identify(info->symbols, symbol, place);
+    }
+}
+
+static void widen_extent(struct source_place *place, struct file_line at) {
+    if (!at.file || !at.line ||
+        (place->declared.file && strcmp(at.file, place->declared.file) != 0))
+        return;
+    if (!place->declared.file || at.line < place->declared.line)
+        place->declared = at;
+    if (at.line > place->last_line)
+        place->last_line = at.line;
+}
+
+/* With -gline-tables-only, an inlined function has a bare name and no declaration. What tells
+ * Cart::add from Till::add is then the lines that its code has in this call. */
+static void find_extent(struct debug_info *info, struct dwarf_unit *unit,
+                        const struct inlined_call *call, struct source_place *place) {
+    const struct function_body *body = &info->body;
+    size_t rows = 0;
+    for (uint32_t i = 0; i < call->range_count; i++) {
+        struct code_range range = body->ranges.items[call->first_range + i];
+        const struct source_file *file;
+        uint32_t line;
+        for (uint64_t at = range.start;
+             at < range.end && rows++ < EXTENT_ROW_LIMIT && dwarf_line_at(unit, at, &file, &line);
+             at = dwarf_line_end(unit)) {
+            const struct inlined_call *inner = function_body_call_at(body, call, at);
+            if (inner)
+                file = dwarf_source_file(body->function.unit, inner->call_file);
+            widen_extent(place, line_in(info, file, inner ? inner->call_line : line));
+        }
+    }
+}
+
+/* A place in `call`, or without one in the function of the body, with no line yet. `unit` has the
+ * line table. */
+static struct source_place place_in(struct debug_info *info, struct dwarf_unit *unit,
+                                    const struct inlined_call *call) {
+    const struct function_body *body = &info->body;
+    struct dwarf_ref ref = call ? call->function : body->function;
     if (!ref.unit)
         return (struct source_place){0};
+    uint64_t entry = call               ? dwarf_copy_of(body->function.unit, ref)
+                     : body->own_ranges ? body->ranges.items[0].start
+                                        : 0;
     struct map_entry *known =
         map_insert(&info->functions, (dwarf_ref_key(ref) ^ hash_u64(entry)) & INT64_MAX, NULL);
-    if (!known->pointer) {
-        struct dwarf_function function = dwarf_function_read(ref);
-        const struct symbol *symbol = entry ? symbol_table_find(info->symbols, entry) : NULL;
-        AUTO(buffer_free) struct buffer name = {0};
-        dwarf_function_add_name(&function, symbol && symbol->start == entry ? symbol->name : NULL,
-                                &name);
-        struct source_place *place = known->pointer = arena_new(&info->arena, sizeof *place);
-        place->function = name.len ? arena_copy(&info->arena, name.items, name.len) : NULL;
-        place->declared = line_in(info, function.file, function.line);
-    }
-    return *(struct source_place *)known->pointer;
+    if (known->pointer)
+        return *(struct source_place *)known->pointer;
+    struct source_place *place = known->pointer = arena_new(&info->arena, sizeof *place);
+    struct dwarf_function function = dwarf_function_read(ref);
+    const struct symbol *symbol = entry ? symbol_table_find(info->symbols, entry) : NULL;
+    symbol = symbol && symbol->start == entry ? symbol : NULL;
+    AUTO(buffer_free) struct buffer name = {0};
+    const char *linked = dwarf_function_add_name(&function, info->symbols, symbol, &name);
+    place->declared = line_in(info, function.file, function.line);
+    if (!name.len)
+        return *place;
+    place->function = arena_copy(&info->arena, name.items, name.len);
+    identify(info, &function, linked, symbol, place);
+    const struct source_file *file;
+    uint32_t line;
+    if (call && !place->tag && !function.file)
+        find_extent(info, unit, call, place);
+    else if (function.language == DW_LANG_Mips_Assembler && !function.file &&
+             dwarf_line_at(unit, entry, &file, &line))
+        place->declared = line_in(info, file, line);
+    return *place;
 }
 
 /* Adds places from the outermost inwards. False if it had to stop short of the innermost. */
-static bool add_chain(struct debug_info *info, uint64_t address, struct location *location) {
+static bool add_chain(struct debug_info *info, struct dwarf_unit *unit, uint64_t address,
+                      struct location *location) {
     const struct function_body *body = &info->body;
-    struct dwarf_unit *unit = body->function.unit;
     for (size_t i = 0; i < body->own_ranges; i++)
         vec_push(&location->ranges, body->ranges.items[i]);
-    vec_push(&location->places,
-             place_in(info, body->function, body->own_ranges ? body->ranges.items[0].start : 0));
+    vec_push(&location->places, place_in(info, unit, NULL));
     for (const struct inlined_call *call = NULL;
          (call = function_body_call_at(body, call, address));) {
         vec_last(&location->places)->at =
-            line_in(info, dwarf_source_file(unit, call->call_file), call->call_line);
-        struct source_place place = place_in(
-            info, call->function, call->function.unit ? dwarf_copy_of(unit, call->function) : 0);
+            line_in(info, dwarf_source_file(body->function.unit, call->call_file), call->call_line);
+        struct source_place place = place_in(info, unit, call);
         if (!place.function || location->places.len == INLINE_DEPTH_LIMIT)
             return false;
         vec_push(&location->places, place);
@@ -240,7 +308,7 @@ void debug_info_locate(struct debug_info *info, uint64_t address, struct locatio
         if (function.unit != info->body.function.unit ||
             function.offset != info->body.function.offset)
             function_body_read(&info->body, function);
-        is_innermost = add_chain(info, address, location);
+        is_innermost = add_chain(info, unit, address, location);
         reverse_places(location);
     } else {
         vec_push(&location->places, (struct source_place){0});

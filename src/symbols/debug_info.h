@@ -9,7 +9,7 @@
 struct debug_info;
 
 /* `files->dwarf` is not NULL. The arguments must outlive the result. */
-struct debug_info *debug_info_new(struct module_files *files, const struct symbol_table *symbols);
+struct debug_info *debug_info_new(struct module_files *files, struct symbol_table *symbols);
 void debug_info_free(struct debug_info *info);
 
 /* Say which addresses will be asked for, so that a compressed section is inflated in one go. */

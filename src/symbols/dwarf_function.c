@@ -2,8 +2,12 @@
 
 #include "base/text.h"
 #include "symbols/demangle.h"
+#include "symbols/language_names.h"
+#include "symbols/symbol_names.h"
 
+#include <ctype.h>
 #include <dwarf.h>
+#include <strings.h>
 
 enum {
     REFERENCE_LIMIT = 16, /* from a copy to its declaration, and from a function to its host */
@@ -107,18 +111,80 @@ static bool is_plain_symbol(const struct dwarf_function *function, const char *s
            (symbol[length] == '\0' || symbol[length] == '.');
 }
 
-void dwarf_function_add_name(const struct dwarf_function *function, const char *symbol,
-                             struct buffer *out) {
-    if (is_mangled(function->linkage_name) || (!function->name && function->linkage_name))
-        name_add_demangled(out, function->linkage_name);
-    else if (symbol && symbol_is_better(function, symbol))
-        name_add_demangled(out, symbol);
-    else if (!function->name)
+static bool add_ada(const struct dwarf_function *function, struct buffer *out) {
+    enum {
+        LANGUAGE_ADA_2005 = 0x2e,
+        LANGUAGE_ADA_2012 = 0x2f,
+    };
+    unsigned language = function->language;
+    return (language == DW_LANG_Ada83 || language == DW_LANG_Ada95 ||
+            language == LANGUAGE_ADA_2005 || language == LANGUAGE_ADA_2012) &&
+           function->name && name_add_ada(out, function->name);
+}
+
+/* The symbol has the unit and the enclosing routines, in capitals. DWARF 3 and later keep the case
+ * of the routine and its class. */
+static bool add_pascal(const struct dwarf_function *function, const struct symbol *symbol,
+                       struct buffer *out) {
+    if (function->language != DW_LANG_Pascal83 || !symbol || !function->name ||
+        !name_add_pascal(out, symbol->name))
+        return false;
+    AUTO(buffer_free) struct buffer cased = {0};
+    add_qualified(function, 0, &cased);
+    char *name = buffer_string(out);
+    for (char *rest = buffer_string(&cased), *word; (word = strsep(&rest, ":"));) {
+        size_t length = strlen(word);
+        for (char *part = name; length && (part = strchr(part, '.'));)
+            if (strncasecmp(++part, word, length) == 0 && strchr(".(", part[length]))
+                memcpy(part, word, length); /* NOLINT(bugprone-not-null-terminated-result) */
+    }
+    return true;
+}
+
+/* Local code of Haskell has no module in its symbol. Its entry has the name of the binding that it
+ * is part of, or else that of its first block, such as c2V6. */
+static void add_haskell(const struct dwarf_function *function, struct buffer *out) {
+    const char *name = function->name;
+    if (function->linkage_name && name_add_haskell(out, function->linkage_name))
         return;
-    else if (has_scopes(function->language) && !is_plain_symbol(function, symbol) &&
-             !is_mangled(function->name))
+    if (name && !(name[0] == 'c' && isdigit((uint8_t)name[1])))
+        buffer_add_text(out, name);
+}
+
+static const char *add_by_language(const struct dwarf_function *function,
+                                   struct symbol_table *table, const struct symbol *symbol,
+                                   struct buffer *out) {
+    if (function->language == DW_LANG_Haskell) {
+        add_haskell(function, out);
+        return NULL;
+    }
+    if (add_ada(function, out) || add_pascal(function, symbol, out))
+        return NULL;
+    if (is_mangled(function->linkage_name) || (!function->name && function->linkage_name)) {
+        name_add_demangled(out, function->linkage_name);
+        return function->linkage_name;
+    }
+    if (symbol && symbol_is_better(function, symbol->name)) {
+        if (function->language == DW_LANG_Mips_Assembler) /* which OCaml's compiler goes through */
+            symbol_add_own_name(table, symbol, out);
+        else
+            name_add_demangled(out, symbol->name);
+        return symbol->name;
+    }
+    if (!function->name)
+        return NULL;
+    if (has_scopes(function->language) && !is_mangled(function->name) &&
+        !is_plain_symbol(function, symbol ? symbol->name : NULL))
         add_qualified(function, 0, out);
     else
         name_add_demangled(out, function->name);
+    return NULL;
+}
+
+const char *dwarf_function_add_name(const struct dwarf_function *function,
+                                    struct symbol_table *table, const struct symbol *symbol,
+                                    struct buffer *out) {
+    const char *linked = add_by_language(function, table, symbol, out);
     out->len = out->len < NAME_LIMIT ? out->len : NAME_LIMIT;
+    return linked;
 }

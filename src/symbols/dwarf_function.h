@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "symbols/dwarf_lines.h"
 #include "symbols/dwarf_scopes.h"
+#include "symbols/symbol_table.h"
 
 /* Gathered from an entry and those that it refers to. Any of it may be missing. */
 struct dwarf_function {
@@ -16,6 +17,8 @@ struct dwarf_function {
 
 struct dwarf_function dwarf_function_read(struct dwarf_ref ref);
 /* Fills the empty `out` with the one name that a function has both inlined and out of line, if
- * one is known. `symbol` is the best symbol of a copy that is out of line, or NULL. */
-void dwarf_function_add_name(const struct dwarf_function *function, const char *symbol,
-                             struct buffer *out);
+ * one is known. `symbol` is the best symbol in `table` of a copy that is out of line, or NULL.
+ * Returns the linkage name or symbol that the name was made from, if any. */
+const char *dwarf_function_add_name(const struct dwarf_function *function,
+                                    struct symbol_table *table, const struct symbol *symbol,
+                                    struct buffer *out);

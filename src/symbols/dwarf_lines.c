@@ -37,7 +37,8 @@ struct line_table {
     bool indexed;
     VEC(struct checkpoint) checkpoints; /* by address */
     size_t last_checkpoint;             /* counted from 1 */
-    struct machine last_row;            /* a lookup a little further on goes on from here */
+    uint64_t last_row_end;
+    struct machine last_row; /* a lookup a little further on goes on from here */
 };
 
 static void read_old_lists(struct line_table *table, struct cursor *in) {
@@ -255,9 +256,15 @@ bool dwarf_line_at(struct dwarf_unit *unit, uint64_t address, const struct sourc
     struct machine next = table->last_row;
     while (next_row(table, &next) && !next.ended && next.address <= address)
         table->last_row = next;
+    table->last_row_end =
+        next.address > address ? next.address : table->checkpoints.items[after - 1].end;
     *file = dwarf_source_file(unit, table->last_row.file);
     *line = table->last_row.line;
     return true;
+}
+
+uint64_t dwarf_line_end(const struct dwarf_unit *unit) {
+    return unit->lines->last_row_end;
 }
 
 void dwarf_lines_free(struct line_table *table) {

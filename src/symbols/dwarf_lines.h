@@ -14,4 +14,6 @@ const struct source_file *dwarf_source_file(struct dwarf_unit *unit, uint64_t nu
 /* False if the table does not cover `address`. */
 bool dwarf_line_at(struct dwarf_unit *unit, uint64_t address, const struct source_file **file,
                    uint32_t *line);
+/* After dwarf_line_at gave true: the first address at which the line may be another. */
+uint64_t dwarf_line_end(const struct dwarf_unit *unit);
 void dwarf_lines_free(struct line_table *table);

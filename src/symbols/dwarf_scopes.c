@@ -11,10 +11,31 @@ struct unit_index {
     bool thorough;                /* no subtree was skipped */
 };
 
+/* GHC gives a function only the range of its first block, and the others to its children. */
+static void add_function_ranges(const struct dwarf_entry *function, code_range_vec *ranges) {
+    dwarf_add_ranges(function, ranges);
+    if (function->self.unit->language != DW_LANG_Haskell || ranges->len != 1)
+        return;
+    struct dwarf_walk walk = dwarf_walk_from(function->self);
+    walk.reads_all = true;
+    struct dwarf_entry entry;
+    size_t depth = 0;
+    while (dwarf_walk_next(&walk, &entry) && !(depth && entry.tag == DW_TAG_subprogram)) {
+        if (entry.tag == DW_TAG_lexical_block)
+            dwarf_add_ranges(&entry, ranges);
+        if (vec_last(ranges)->end > ranges->items[0].end)
+            ranges->items[0].end = vec_last(ranges)->end;
+        ranges->len = 1;
+        depth += entry.has_children;
+        if (!depth || (!entry.tag && !--depth))
+            return;
+    }
+}
+
 static void index_function(struct unit_index *index, const struct dwarf_entry *entry,
                            code_range_vec *ranges) {
     ranges->len = 0;
-    dwarf_add_ranges(entry, ranges);
+    add_function_ranges(entry, ranges);
     range_index_add(&index->functions, ranges, entry->self.offset);
     if (!ranges->len || !dwarf_has(entry, FIELD_ORIGIN))
         return;
@@ -133,7 +154,7 @@ void function_body_read(struct function_body *body, struct dwarf_ref function) {
     struct dwarf_entry entry;
     if (!dwarf_walk_next(&walk, &entry))
         return;
-    dwarf_add_ranges(&entry, &body->ranges);
+    add_function_ranges(&entry, &body->ranges);
     body->own_ranges = body->ranges.len;
 
     const uint32_t not_a_call = UINT32_MAX;

@@ -172,6 +172,15 @@ struct span elf_file_bytes_at(const struct elf_file *file, uint64_t address) {
     return (struct span){0};
 }
 
+const struct elf_section *elf_file_code_section(const struct elf_file *file, uint64_t address) {
+    vec_for_each (section, &file->sections) {
+        uint64_t start = section->header.sh_addr, end = start + section->content.stored.size;
+        if ((section->header.sh_flags & SHF_EXECINSTR) && start <= address && address < end)
+            return section;
+    }
+    return NULL;
+}
+
 static struct span take_padded(struct cursor *in, uint32_t size) {
     struct span bytes = cursor_take(in, size);
     cursor_skip(in, -size & 3);

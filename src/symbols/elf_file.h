@@ -39,6 +39,8 @@ struct elf_section *elf_file_section_of_type(const struct elf_file *file, uint32
 struct span elf_file_section_bytes(const struct elf_file *file, const char *name);
 /* From `address` to the end of the section that holds it. */
 struct span elf_file_bytes_at(const struct elf_file *file, uint64_t address);
+/* The section of instructions whose content holds `address`, or NULL. */
+const struct elf_section *elf_file_code_section(const struct elf_file *file, uint64_t address);
 /* From the note sections, so that it works on files without segments. */
 struct identity elf_file_build_id(const struct elf_file *file);
 /* The name of a section that could not be decompressed when it was read, or NULL. */

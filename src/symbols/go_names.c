@@ -56,7 +56,7 @@ void go_names_locate(const struct go_table *table, uint64_t address, struct loca
     if (!go_table_function(table, address, &function) || !function.lines)
         return;
     uint64_t into = address - function.start;
-    struct source_place place;
+    struct source_place place = {0};
     while (location->places.len < INLINE_DEPTH_LIMIT - 1 &&
            step_out(table, &function, &into, &place))
         vec_push(&location->places, place);

@@ -11,7 +11,15 @@ struct file_line {
 struct source_place {
     const char *function; /* demangled; only the last place may have NULL, for not known */
     struct file_line declared, at;
+    /* What tells the function from others of its name, as in struct named_function. */
+    uint32_t tag, last_line;
+    const char *unit; /* or NULL */
 };
+
+/* A tag is never 0, which stands for none. */
+static inline uint32_t function_tag(uint64_t hash) {
+    return (uint32_t)hash | 1;
+}
 
 struct location {
     VEC(struct source_place) places; /* from the innermost inlined function outwards */

@@ -23,8 +23,10 @@ sources = files(
   'embed_function.c',
   'fetched_files.c',
   'finish_stacks.c',
+  'function_bounds.c',
   'go_names.c',
   'label_data.c',
+  'language_names.c',
   'lock_names.c',
   'module_files.c',
   'module_symbols.c',
@@ -43,8 +45,10 @@ sources = files(
   'source_places.c',
   'source_request.c',
   'source_text.c',
+  'symbol_names.c',
   'symbol_table.c',
   'x86_access.c',
+  'x86_padding.c',
   'x86_step.c',
 )
 libraries = [

@@ -3,10 +3,12 @@
 #include "base/file.h"
 #include "symbols/debug_info.h"
 #include "symbols/demangle.h"
+#include "symbols/function_bounds.h"
 #include "symbols/go_names.h"
 #include "symbols/names_builder.h"
 #include "symbols/plt.h"
 #include "symbols/recorded_symbols.h"
+#include "symbols/symbol_names.h"
 
 #include <inttypes.h>
 
@@ -20,6 +22,7 @@ struct module_symbols {
     struct image *image; /* of the binary, or NULL */
     struct symbol_table table;
     struct plt plt;
+    struct function_bounds bounds;
     struct debug_info *debug_info; /* or NULL */
     struct go_table go;
     bool is_go;
@@ -28,6 +31,9 @@ struct module_symbols {
 
     struct location location; /* of the last address */
     struct map demangled;     /* by the address of the name */
+    struct map symbol_places; /* struct source_place, by the address of the struct symbol */
+    uint64_t folded_start;    /* of the function that was last named */
+    struct buffer folded_names;
     struct arena arena;
 };
 
@@ -80,11 +86,14 @@ void module_symbols_close(struct module_symbols *symbols) {
     debug_info_free(symbols->debug_info);
     symbol_table_free(&symbols->table);
     plt_free(&symbols->plt);
+    function_bounds_free(&symbols->bounds);
     if (symbols->image)
         image_close(symbols->image);
     module_files_close(&symbols->files);
     location_free(&symbols->location);
     map_free(&symbols->demangled);
+    map_free(&symbols->symbol_places);
+    buffer_free(&symbols->folded_names);
     arena_free(&symbols->arena);
     free(symbols);
 }
@@ -144,7 +153,7 @@ static const char *demangled(struct module_symbols *symbols, const char *name, b
         map_insert(&symbols->demangled, (uint64_t)(uintptr_t)name * 2 + is_stub, NULL);
     if (!entry->pointer) {
         AUTO(buffer_free) struct buffer text = {0};
-        name_add_demangled(&text, name);
+        symbol_name_add(&symbols->table, name, &text);
         buffer_add_text(&text, is_stub ? "@plt" : "");
         entry->pointer = arena_string(&symbols->arena, buffer_string(&text));
     }
@@ -157,35 +166,94 @@ static bool unwind_range(struct module_symbols *symbols, uint64_t address,
            image_function_range(symbols->image, address, &range->start, &range->end);
 }
 
-static const struct symbol *symbol_at(struct module_symbols *symbols, uint64_t address) {
+/* By the unwind tables, or else by the instructions. */
+static bool code_around(struct module_symbols *symbols, uint64_t address, struct code_range *code) {
+    return unwind_range(symbols, address, code) ||
+           (symbols->image && function_bounds_find(&symbols->bounds, symbols->files.binary,
+                                                   symbols->image, &symbols->table, address, code));
+}
+
+/* A symbol without a size reaches up to the next. But that may be a mere label within it, and a
+ * function between the two may have had its own symbol stripped. */
+static const struct symbol *unsized_symbol_at(struct module_symbols *symbols,
+                                              const struct symbol *symbol, uint64_t address,
+                                              struct code_range *code) {
+    struct code_range around;
+    if (!code_around(symbols, address, &around))
+        return symbol;
+    if (around.start > symbol->start) {
+        bool may_be_stripped = !symbols->table.complete || unwind_range(symbols, address, &around);
+        return may_be_stripped ? NULL : symbol;
+    }
+    const struct symbol *first = symbol_table_find(&symbols->table, around.start);
+    if (symbol_is_local_label(symbol) && first && first->start == around.start)
+        symbol = first;
+    const struct symbol *last = symbol_table_find(&symbols->table, around.end - 1);
+    bool ends_in_label = last && symbol_is_local_label(last) && symbol->start == around.start;
+    *code = (struct code_range){symbol->start, ends_in_label              ? last->end
+                                               : symbols->table.complete  ? symbol->end
+                                               : around.end < symbol->end ? around.end
+                                                                          : symbol->end};
+    return symbol;
+}
+
+static const struct symbol *symbol_at(struct module_symbols *symbols, uint64_t address,
+                                      struct code_range *code) {
     const struct symbol *symbol = symbol_table_find(&symbols->table, address);
-    /* A symbol without a size must not claim a later function whose own symbol was stripped. */
-    struct code_range range;
-    if (symbol && !symbol->sized && unwind_range(symbols, address, &range) &&
-        range.start > symbol->start)
+    if (!symbol || !*symbol->name)
         return NULL;
-    return symbol && *symbol->name ? symbol : NULL;
+    *code = (struct code_range){symbol->start, symbol->end};
+    return symbol->sized ? symbol : unsized_symbol_at(symbols, symbol, address, code);
+}
+
+static struct source_place place_of_symbol(struct module_symbols *symbols,
+                                           const struct symbol *symbol) {
+    struct map_entry *entry = map_insert(&symbols->symbol_places, (uintptr_t)symbol, NULL);
+    if (!entry->pointer) {
+        struct source_place *place = entry->pointer = arena_new(&symbols->arena, sizeof *place);
+        AUTO(buffer_free) struct buffer name = {0};
+        symbol_add_own_name(&symbols->table, symbol, &name);
+        place->function = arena_string(&symbols->arena, buffer_string(&name));
+        symbol_identify(&symbols->table, symbol, place);
+    }
+    return *(struct source_place *)entry->pointer;
+}
+
+static char *name_by_address(const struct module_symbols *symbols, uint64_t address) {
+    return string_format("%s+0x%" PRIx64, path_base(symbols->module->info.path), address);
 }
 
 static const char *stub_name(struct module_symbols *symbols, uint64_t address,
                              struct code_range *code) {
     const struct plt_stub *stub =
         symbols->files.binary ? plt_find(&symbols->plt, symbols->files.binary, address) : NULL;
-    if (!stub)
+    if (!stub || (!stub->target && !stub->chooser))
         return NULL;
-    const char *target = stub->target;
-    const struct symbol *chooser =
-        target ? NULL : symbol_table_find(&symbols->table, stub->chooser);
-    if (chooser)
-        target = chooser->name;
     *code = stub->code;
-    return target ? demangled(symbols, target, true) : NULL;
+    if (stub->target)
+        return demangled(symbols, stub->target, true);
+    uint64_t chooser =
+        stub->chooser - (symbols->files.binary->machine == EM_ARM && stub->chooser & 1);
+    const struct symbol *named = symbol_table_find_chooser(&symbols->table, chooser);
+    named = named && named->start == chooser ? named : NULL;
+    /* Where the stub is the function's address, the linker moves the ifunc's symbol to it. */
+    const struct symbol *moved = symbol_table_find(&symbols->table, address);
+    if (moved && moved->start == stub->code.start && !(named && named->flaws & FLAW_CHOOSER))
+        named = moved;
+    if (named)
+        return demangled(symbols, named->name, true);
+    AUTO_FREE char *unnamed = name_by_address(symbols, chooser);
+    AUTO_FREE char *name = string_format("%s@plt", unnamed);
+    return arena_string(&symbols->arena, name);
 }
 
-static void set_function(struct location *location, const char *name, struct code_range code) {
+/* Makes `function` the outermost, and keeps the line that is known there. */
+static void set_function(struct location *location, struct source_place function,
+                         struct code_range code) {
     if (!location->places.len)
         vec_push(&location->places, (struct source_place){0});
-    vec_last(&location->places)->function = name;
+    function.at = vec_last(&location->places)->at;
+    *vec_last(&location->places) = function;
     location->ranges.len = 0;
     vec_push(&location->ranges, code);
 }
@@ -197,19 +265,19 @@ static struct location *locate(struct module_symbols *symbols, uint64_t address,
     struct code_range code;
     const char *stub = stub_name(symbols, address, &code);
     if (stub)
-        set_function(location, stub, code);
+        set_function(location, (struct source_place){.function = stub}, code);
     if (!location->places.len && symbols->is_go)
         go_names_locate(&symbols->go, address, location);
     if (!location->places.len && use_dwarf && module_symbols_debug_info(symbols))
         debug_info_locate(symbols->debug_info, address, location);
     if (location->places.len && vec_last(&location->places)->function)
         return location;
-    const struct symbol *symbol = symbol_at(symbols, address);
-    if (symbol && use_dwarf)
-        symbol = symbol_table_parent(&symbols->table, symbol);
-    if (symbol)
-        set_function(location, demangled(symbols, symbol->name, false),
-                     (struct code_range){symbol->start, symbol->end});
+    const struct symbol *symbol = symbol_at(symbols, address, &code);
+    if (!symbol)
+        return location;
+    const struct symbol *parent = use_dwarf ? symbol_table_parent(&symbols->table, symbol) : symbol;
+    set_function(location, place_of_symbol(symbols, parent),
+                 parent == symbol ? code : (struct code_range){parent->start, parent->end});
     return location;
 }
 
@@ -233,7 +301,7 @@ void module_symbols_function_ranges(struct module_symbols *symbols, uint64_t add
         const struct symbol *symbol = symbol_table_find(&symbols->table, ranges->items[0].start);
         if (symbol && !(symbols->debug_info && vec_last(&symbols->location.places)->declared.file))
             symbol_table_add_cold_parts(&symbols->table, symbol, ranges);
-    } else if (!ranges->len && unwind_range(symbols, address, &range)) {
+    } else if (!ranges->len && code_around(symbols, address, &range)) {
         vec_push(ranges, range);
     }
 }
@@ -261,12 +329,12 @@ static void name_unnamed(struct module_symbols *symbols, struct wanted_offset wa
     if (!module_symbols_address(symbols, wanted.offset, &address))
         address = wanted.offset;
     struct code_range range;
-    if (unwind_range(symbols, address, &range)) {
+    if (code_around(symbols, address, &range)) {
         into = address - range.start;
         function->size = range.end - range.start;
     }
     function->start = wanted.offset - into;
-    AUTO_FREE char *name = string_format("%s+0x%" PRIx64, path_base(module->path), address - into);
+    AUTO_FREE char *name = name_by_address(symbols, address - into);
     function->name = names_builder_string(builder, name);
 }
 
@@ -281,13 +349,28 @@ static void name_recorded(struct module_symbols *symbols, const struct symbol_in
     function->owner = names_builder_string(builder, recorded->owner);
     function->start = is_kernel ? recorded->offset : 0;
     function->size = is_kernel ? recorded->size : 0;
+    function->tag = recorded_symbol_tag(symbols->module, recorded);
 }
 
 static struct named_function function_of(struct names_builder *builder,
                                          const struct source_place *place) {
     return (struct named_function){.name = names_builder_string(builder, place->function),
                                    .file = names_builder_string(builder, place->declared.file),
-                                   .line = place->declared.line};
+                                   .line = place->declared.line,
+                                   .tag = place->tag,
+                                   .last_line = place->last_line,
+                                   .unit = names_builder_string(builder, place->unit)};
+}
+
+/* The names of the other functions whose code is that of `function` at `start`, or NULL. */
+static const char *folded_names(struct module_symbols *symbols, const char *function,
+                                uint64_t start) {
+    if (start != symbols->folded_start) {
+        symbols->folded_start = start;
+        symbols->folded_names.len = 0;
+        symbol_add_folded_names(&symbols->table, start, function, &symbols->folded_names);
+    }
+    return symbols->folded_names.len ? buffer_string(&symbols->folded_names) : NULL;
 }
 
 static void add_offset(struct module_symbols *symbols, struct wanted_offset wanted,
@@ -309,7 +392,10 @@ static void add_offset(struct module_symbols *symbols, struct wanted_offset want
         } else if (place == vec_last(&location->places) && location->ranges.len &&
                    module_symbols_offset(symbols, location->ranges.items[0].start,
                                          &function.start)) {
-            function.size = location->ranges.items[0].end - location->ranges.items[0].start;
+            struct code_range code = location->ranges.items[0];
+            function.size = code.end - code.start;
+            function.other_names =
+                names_builder_string(builder, folded_names(symbols, place->function, code.start));
         }
         names_builder_place(builder, &function, names_builder_string(builder, place->at.file),
                             place->at.line);

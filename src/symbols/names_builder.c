@@ -2,14 +2,18 @@
 
 static uint64_t function_key(const struct named_function *function) {
     const uint64_t fields[] = {map_pair(function->name, function->file),
-                               map_pair(function->line, function->owner), function->flags,
-                               function->start, function->size};
+                               map_pair(function->line, function->owner),
+                               function->flags,
+                               function->start,
+                               function->size,
+                               map_pair(function->tag, function->last_line)};
     return hash_bytes(fields, sizeof fields, 0) >> 1;
 }
 
 static bool same_function(const struct named_function *a, const struct named_function *b) {
     return a->name == b->name && a->file == b->file && a->line == b->line && a->owner == b->owner &&
-           a->flags == b->flags && a->start == b->start && a->size == b->size;
+           a->flags == b->flags && a->start == b->start && a->size == b->size && a->tag == b->tag &&
+           a->last_line == b->last_line && a->unit == b->unit && a->other_names == b->other_names;
 }
 
 void names_builder_start(struct names_builder *builder, struct names *names) {
@@ -64,9 +68,12 @@ void names_builder_copy(struct names_builder *builder, const struct names *from,
     for (uint32_t i = 0; i < at->place_count; i++) {
         const struct place *place = &from->places.items[at->first_place + i];
         struct named_function function = from->functions.items[place->function];
-        function.name = names_builder_string(builder, interned(&from->strings, function.name));
-        function.file = names_builder_string(builder, interned(&from->strings, function.file));
-        function.owner = names_builder_string(builder, interned(&from->strings, function.owner));
+        uint32_t *strings[] = {&function.name, &function.file, &function.owner, &function.unit,
+                               &function.other_names};
+        for (size_t field = 0; field < ARRAY_LEN(strings); field++)
+            if (*strings[field])
+                *strings[field] =
+                    names_builder_string(builder, interned(&from->strings, *strings[field]));
         names_builder_place(builder, &function,
                             names_builder_string(builder, interned(&from->strings, place->file)),
                             place->line);

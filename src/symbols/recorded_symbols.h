@@ -7,3 +7,6 @@
  * frees the array. */
 const struct symbol_info **recorded_symbols_find(const struct recorded_module *module,
                                                  const struct wanted_offset *wanted, size_t count);
+/* The tag, as in struct named_function, of one of the module's symbols. */
+uint32_t recorded_symbol_tag(const struct recorded_module *module,
+                             const struct symbol_info *symbol);

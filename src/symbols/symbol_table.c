@@ -9,13 +9,6 @@ enum {
     OLD_VERSION = 0x8000,
 };
 
-enum flaw {
-    FLAW_WEAK = 1 << 0,
-    FLAW_LOCAL = 1 << 1,
-    FLAW_OLD_VERSION = 1 << 2,
-    FLAW_LABEL = 1 << 3,
-};
-
 static bool is_arm(const struct elf_file *file) {
     return file->machine == EM_ARM || file->machine == EM_AARCH64;
 }
@@ -26,19 +19,23 @@ static void add_mark(struct symbol_table *table, uint64_t address, char letter) 
 }
 
 /* The section of a symbol that names code, or NULL. */
-static const GElf_Shdr *code_section(const struct elf_file *file, const GElf_Sym *entry) {
+static const GElf_Shdr *code_section(const struct elf_file *file, const GElf_Sym *entry,
+                                     const char *name) {
     unsigned type = GELF_ST_TYPE(entry->st_info);
-    if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
+    if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE && type != STT_OBJECT) ||
         entry->st_shndx >= file->sections.len || entry->st_shndx >= SHN_LORESERVE)
         return NULL;
     const GElf_Shdr *section = &file->sections.items[entry->st_shndx].header;
     bool inside = entry->st_value - section->sh_addr < section->sh_size;
-    return inside && (section->sh_flags & SHF_EXECINSTR) ? section : NULL;
+    if (!inside || !(section->sh_flags & SHF_EXECINSTR))
+        return NULL;
+    /* GHC marks the code of its runtime and of constructors as data. */
+    return type != STT_OBJECT || text_ends_with(name, "_info") ? section : NULL;
 }
 
 static void add_symbol(struct symbol_table *table, const struct elf_file *file,
                        const GElf_Sym *entry, const char *name, bool old_version) {
-    const GElf_Shdr *section = code_section(file, entry);
+    const GElf_Shdr *section = code_section(file, entry, name);
     if (!section)
         return;
     bool label = GELF_ST_TYPE(entry->st_info) == STT_NOTYPE;
@@ -52,16 +49,20 @@ static void add_symbol(struct symbol_table *table, const struct elf_file *file,
         return;
     bool thumb = file->machine == EM_ARM && !label && (entry->st_value & 1);
     uint64_t start = entry->st_value - thumb;
+    /* Linkers make hidden symbols local too. */
+    bool is_static = binding == STB_LOCAL && GELF_ST_VISIBILITY(entry->st_other) == STV_DEFAULT;
+    bool chooses = GELF_ST_TYPE(entry->st_info) == STT_GNU_IFUNC;
     vec_push(
         &table->symbols,
         (struct symbol){
             .start = start,
             .end = entry->st_size ? start + entry->st_size : section->sh_addr + section->sh_size,
             .name = name,
-            .source = binding == STB_LOCAL ? table->sources : 0,
+            .source = is_static ? (uint32_t)table->sources.len : 0,
             .flaws = (uint8_t)((binding == STB_WEAK ? FLAW_WEAK : 0) |
                                (binding == STB_LOCAL ? FLAW_LOCAL : 0) |
-                               (old_version ? FLAW_OLD_VERSION : 0) | (label ? FLAW_LABEL : 0)),
+                               (old_version ? FLAW_OLD_VERSION : 0) | (label ? FLAW_LABEL : 0) |
+                               (chooses ? FLAW_CHOOSER : 0)),
             .sized = entry->st_size != 0,
             .thumb = thumb,
         });
@@ -77,6 +78,7 @@ static bool add_section(struct symbol_table *table, const struct elf_file *file,
     Elf_Data *data = elf_getdata(elf_getscn(file->elf, index), NULL);
     if (!data || !names.size || names.data[names.size - 1] != '\0')
         return false;
+    vec_push(&table->string_tables, names);
     bool intact = true;
     struct cursor version = cursor_of(versions);
     GElf_Sym entry;
@@ -85,8 +87,8 @@ static bool add_section(struct symbol_table *table, const struct elf_file *file,
         if (entry.st_name >= names.size)
             intact = false;
         else if (GELF_ST_TYPE(entry.st_info) == STT_FILE)
-            table->sources++;
-        else if (entry.st_name && (entry.st_size || section->header.sh_type == SHT_SYMTAB))
+            vec_push(&table->sources, (const char *)names.data + entry.st_name);
+        else if (entry.st_name)
             add_symbol(table, file, &entry, (const char *)names.data + entry.st_name, old_version);
     }
     return intact;
@@ -140,9 +142,35 @@ static int compare_marks(const void *a, const void *b) {
                    ((const struct mapping_symbol *)b)->address);
 }
 
+/* NASM and yasm call the label `.loop` of the function `blend` `blend.loop`. */
+static bool is_label_of(const struct symbol *label, const struct symbol *function) {
+    size_t length = strlen(function->name);
+    return strncmp(label->name, function->name, length) == 0 && label->name[length] == '.' &&
+           (label->flaws & FLAW_LABEL || !function->sized);
+}
+
+static void drop_inner_labels(struct symbol_table *table) {
+    enum {
+        ALIASES_TRIED = 8
+    };
+    struct symbol *symbols = table->symbols.items;
+    size_t kept = 0;
+    vec_for_each (symbol, &table->symbols) {
+        bool is_inner = false;
+        for (size_t back = 1; !symbol->sized && back <= kept && back <= ALIASES_TRIED &&
+                              symbols[kept - back].start == symbols[kept - 1].start;
+             back++)
+            is_inner |= is_label_of(symbol, &symbols[kept - back]);
+        if (!is_inner)
+            symbols[kept++] = *symbol;
+    }
+    table->symbols.len = kept;
+}
+
 void symbol_table_sort(struct symbol_table *table) {
     struct symbol *symbols = table->symbols.items;
     sort_by_start(symbols, table->symbols.len);
+    drop_inner_labels(table);
     vec_sort(&table->marks, compare_marks);
     uint64_t next_start = UINT64_MAX, reach = 0;
     for (size_t i = table->symbols.len; i-- > 0;) {
@@ -159,6 +187,8 @@ void symbol_table_free(struct symbol_table *table) {
     vec_free(&table->symbols);
     vec_free(&table->marks);
     vec_free(&table->cold_parts);
+    vec_free(&table->sources);
+    vec_free(&table->string_tables);
 }
 
 /* Lower is better: the name that a programmer calls, such as `malloc` before `__libc_malloc`. */
@@ -202,6 +232,19 @@ const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_
     return best;
 }
 
+const struct symbol *symbol_table_find_chooser(const struct symbol_table *table, uint64_t address) {
+    const struct symbol *best = NULL;
+    size_t at = vec_upper_bound(&table->symbols, start, address);
+    for (size_t seen = 0; at-- > 0 && seen < NEIGHBOUR_LIMIT; seen++) {
+        const struct symbol *symbol = &table->symbols.items[at];
+        if (symbol->start != address)
+            break;
+        if (symbol->flaws & FLAW_CHOOSER && (!best || is_better(symbol, best)))
+            best = symbol;
+    }
+    return best ? best : symbol_table_find(table, address);
+}
+
 const struct symbol *symbol_table_find_name(const struct symbol_table *table, const char *name) {
     const struct symbol *found = NULL;
     vec_for_each (symbol, &table->symbols)
@@ -239,7 +282,7 @@ static void link_cold_parts(struct symbol_table *table) {
             entry->pointer = symbol;
         /* Linkers make hidden symbols local, and list them after all the source files. */
         entry = symbol->source ? map_find(&by_name, name_key(symbol->name, length, 0)) : NULL;
-        if (entry && !entry->pointer && symbol->source == table->sources)
+        if (entry && !entry->pointer && symbol->source == table->sources.len)
             entry->pointer = symbol;
     }
     vec_for_each (cold, &table->cold_parts) {

@@ -58,7 +58,7 @@ def registers(fields):
 
 
 ACCESS = "n" * 12 + "z"
-NAMES = (["z"], "nnn", ["nnnnnnn"], ["nn", ["nnn"]])
+NAMES = (["z"], "nnn", ["nnnnnnn"], ["nn", ["nnn"]], ["nnnn"])
 LAYOUTS = {
     1: "bbbbbnnnbnnn",
     2: "nbnnnnn",

@@ -42,7 +42,7 @@ def decode_records(path):
 def innermost_functions(records):
     """By module and offset."""
     names = {}
-    for module, strings, *_, functions, offsets in records[32]:
+    for module, strings, *_, functions, offsets, _ in records[32]:
         offset, places = 0, []
         for distance, shared, own in offsets:
             offset += distance
@@ -66,7 +66,7 @@ def test_the_documented_format_gives_the_same_profile(record, build):
     recording = record(build("split.c"))
     expected = Counter()
     for row in recording.rows("--top", "0"):
-        expected[row["name"]] += row["self_samples"]
+        expected[row["name"].split(" [")[0]] += row["self_samples"]
     assert samples_by_function(decode_records(recording.path)) == expected
     assert expected["f50"]
 
@@ -92,7 +92,8 @@ def as_a_later_version_might_write(chunks):
 def test_additions_of_a_later_version_are_passed_over_and_kept(tmp_path):
     # Records of an earlier release may lack fields, so today's are filled in first.
     chunks = read_chunks(FORMAT_1.read_bytes())
-    chunks = [(kind, [(k, data + bytes(16) * (k < 8 or 10 < k < 14)) for k, data in records])
+    grown = {*range(8), 11, 12, 13, 32}
+    chunks = [(kind, [(k, data + bytes(16) * (k in grown)) for k, data in records])
               for kind, records in chunks]
     later = Recording(tmp_path / "later.scorch")
     later.path.write_bytes(write_chunks(as_a_later_version_might_write(chunks)))

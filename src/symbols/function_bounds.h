@@ -1,0 +1,19 @@
+/* Where functions start and end in code that no table describes, as hand-written assembly often
+ * is. It is worked out from returns, branches and calls, so it is an estimate. */
+#pragma once
+
+#include "symbols/symbol_table.h"
+
+/* `{0}` is one that has read nothing yet. */
+struct function_bounds {
+    struct code_range known;  /* the addresses that `functions` answers for */
+    code_range_vec functions; /* ascending */
+};
+
+/* The function around `address`, which the unwind tables of `image` do not cover. False for
+ * padding, and on 32-bit ARM, where code cannot be decoded without symbols. Fastest for ascending
+ * addresses. */
+bool function_bounds_find(struct function_bounds *bounds, const struct elf_file *binary,
+                          struct image *image, const struct symbol_table *symbols, uint64_t address,
+                          struct code_range *function);
+void function_bounds_free(struct function_bounds *bounds);

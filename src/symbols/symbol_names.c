@@ -1,0 +1,153 @@
+#include "symbols/symbol_names.h"
+
+#include "base/interner.h"
+#include "base/text.h"
+#include "symbols/demangle.h"
+#include "symbols/language_names.h"
+
+enum {
+    CLONE_REACH = 512,   /* symbols between a clone and the function that it was made from */
+    ALIAS_LIMIT = 16384, /* symbols of one address */
+};
+
+static const struct scheme {
+    bool (*add)(struct buffer *out, const char *symbol);
+    const char *marker; /* part of a symbol that the language's code always defines or imports */
+} schemes[] = {
+    {name_add_pascal, "fpc_"},
+    {name_add_ocaml, "code_begin"},
+    {name_add_haskell, "stg_"},
+    {name_add_ada, "__gnat_"},
+};
+
+static bool has_marker(struct symbol_table *table, const struct scheme *scheme) {
+    uint8_t bit = (uint8_t)(1U << (scheme - schemes));
+    if (!(table->markers_sought & bit))
+        vec_for_each (strings, &table->string_tables)
+            if (memmem(strings->data, strings->size, scheme->marker, strlen(scheme->marker)))
+                table->markers_found |= bit;
+    table->markers_sought |= bit;
+    return table->markers_found & bit;
+}
+
+/* The scheme that was undone, or NULL if nothing was appended. */
+static const struct scheme *add_by_scheme(struct symbol_table *table, const char *name,
+                                          struct buffer *out) {
+    if (name_is_mangled(name) || strnlen(name, NAME_LIMIT) == NAME_LIMIT)
+        return NULL;
+    AUTO_FREE char *bare = string_copy_n(name, name_bare_length(name));
+    size_t before = out->len;
+    for (const struct scheme *scheme = schemes; scheme < schemes + ARRAY_LEN(schemes); scheme++) {
+        bool is_absent = table->markers_sought & ~table->markers_found & 1U << (scheme - schemes);
+        if (!is_absent && scheme->add(out, bare) && has_marker(table, scheme))
+            return scheme;
+        out->len = before;
+    }
+    return NULL;
+}
+
+void symbol_name_add(struct symbol_table *table, const char *name, struct buffer *out) {
+    if (!add_by_scheme(table, name, out))
+        name_add_demangled(out, name);
+}
+
+static const char *unit_of(const struct symbol_table *table, const struct symbol *symbol) {
+    const char *unit = symbol->source ? table->sources.items[symbol->source - 1] : "";
+    return *unit && *unit != '<' ? unit : NULL; /* GCC's LTO has "<artificial>" */
+}
+
+void symbol_add_own_name(struct symbol_table *table, const struct symbol *symbol,
+                         struct buffer *out) {
+    const char *unit = unit_of(table, symbol);
+    if (unit && text_ends_with(unit, ".c"))
+        name_add_demangled(out, symbol->name);
+    else
+        symbol_name_add(table, symbol->name, out);
+}
+
+/* A clone lies among the other code of its source file. One with other parameters is not taken for
+ * a global function's, since it may be all that is left of a static one with the same name. */
+static const struct symbol *original_of(const struct symbol_table *table,
+                                        const struct symbol *clone) {
+    size_t length = name_original_length(clone->name);
+    if (!clone->name[length])
+        return clone;
+    const char *suffix = clone->name + length;
+    bool may_be_global = !strstr(suffix, ".constprop") && !strstr(suffix, ".isra");
+    const struct symbol *first_clone = clone;
+    size_t at = (size_t)(clone - table->symbols.items);
+    for (size_t step = 2; step < 2 * (size_t)CLONE_REACH; step++) {
+        size_t index = step % 2 ? at - step / 2 : at + step / 2;
+        const struct symbol *other =
+            index < table->symbols.len ? &table->symbols.items[index] : NULL;
+        if (!other || strncmp(other->name, clone->name, length) != 0)
+            continue;
+        bool same_source = other->source == clone->source;
+        if (!other->name[length] && (same_source || (may_be_global && !unit_of(table, other))))
+            return other;
+        if (same_source && unit_of(table, clone) && other < first_clone &&
+            name_original_length(other->name) == length)
+            first_clone = other;
+    }
+    return first_clone;
+}
+
+void symbol_identify(struct symbol_table *table, const struct symbol *symbol,
+                     struct source_place *place) {
+    if (name_is_unique(symbol->name)) {
+        place->tag = name_tag(symbol->name);
+        return;
+    }
+    /* GHC splits a function into a wrapper and a worker, and each name has its module. */
+    AUTO(buffer_free) struct buffer name = {0};
+    const struct scheme *scheme =
+        text_ends_with(symbol->name, "_info") ? add_by_scheme(table, symbol->name, &name) : NULL;
+    if (scheme && scheme->add == name_add_haskell)
+        return;
+    const struct symbol *original = original_of(table, symbol);
+    place->tag = function_tag(hash_u64(original->start));
+    place->unit = unit_of(table, original);
+}
+
+/* Nothing in a symbol table tells an alias from folded code. But a mangled name is one function's
+ * alone, and a C library's function with aliases has one that is weak, versioned or reserved. */
+static bool shows_aliasing(const struct symbol *symbol) {
+    if (symbol->flaws & FLAW_CHOOSER)
+        return true;
+    if (name_is_mangled(symbol->name) || strstr(symbol->name, "_MOD_"))
+        return false;
+    return symbol->flaws & (FLAW_WEAK | FLAW_OLD_VERSION) || strchr(symbol->name, '@') ||
+           text_starts_with(symbol->name, "__") || text_starts_with(symbol->name, "_IO_");
+}
+
+static int alphabetical(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void symbol_add_folded_names(struct symbol_table *table, uint64_t start, const char *known,
+                             struct buffer *out) {
+    const struct symbol *symbols = table->symbols.items;
+    size_t end = vec_upper_bound(&table->symbols, start, start), first = end;
+    while (first && symbols[first - 1].start == start && end - first < ALIAS_LIMIT)
+        first--;
+    if (end - first < 2)
+        return;
+    AUTO(interner_free) struct interner names = {0};
+    AUTO(buffer_free) struct buffer name = {0};
+    for (size_t i = first, bytes = 0; i < end && bytes < 16 * (size_t)NAME_LIMIT; i++) {
+        if (!symbols[i].sized || symbols[i].flaws & FLAW_LABEL)
+            continue;
+        if (shows_aliasing(&symbols[i]))
+            return;
+        name.len = 0;
+        symbol_add_own_name(table, &symbols[i], &name);
+        intern(&names, buffer_string(&name));
+        bytes += name.len;
+    }
+    if (names.strings.len < 2)
+        return;
+    vec_sort(&names.strings, alphabetical);
+    vec_for_each (other, &names.strings)
+        if (strcmp(*other, known) != 0)
+            buffer_printf(out, "%s\n", *other);
+}
