@@ -123,7 +123,7 @@ static void place_sites(struct annotator *annotator) {
             site->line =
                 annotator_line(annotator, site->line,
                                (struct spelled_place){
-                                   .function = profile_string(profile, function->name),
+                                   .function = profile_string(profile, function->plain_name),
                                    .declared_file = profile_string(profile, function->file),
                                    .declared_line = function->line,
                                    .file = profile_string(profile, place->file),
@@ -224,6 +224,7 @@ struct error *annotation_make(const struct selection *selection, uint32_t functi
     AUTO(annotate_cache_free) struct annotate_cache own_cache = {0};
     AUTO(annotator_free)
     struct annotator annotator = {
+        .function = &profile->functions.items[function],
         .profile = profile,
         .selection = selection,
         .options = options,

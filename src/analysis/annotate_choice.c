@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "profile/functions.h"
 #include "symbols/bare_name.h"
 
 #include <inttypes.h>
@@ -14,6 +15,7 @@ enum fit {
     FIT_LAST_PARTS,
     FIT_BARE,
     FIT_FULL,
+    FIT_QUALIFIED,
 };
 
 /* Whether `wanted` is the end of `name`, from just after a scope. */
@@ -42,9 +44,23 @@ static enum fit fit_of(const char *name, const char *wanted) {
     return strcasecmp(last_part(bare), wanted) == 0 ? FIT_ANY_CASE : FIT_NONE;
 }
 
+static enum fit best_fit(const struct profile *profile, const struct profile_function *function,
+                         const char *wanted) {
+    if (function->name != function->plain_name &&
+        strcmp(profile_string(profile, function->name), wanted) == 0)
+        return FIT_QUALIFIED;
+    enum fit best = fit_of(profile_string(profile, function->plain_name), wanted);
+    for (const char *rest = profile_string(profile, function->other_names); *rest;) {
+        AUTO_FREE char *other = other_names_next(&rest);
+        enum fit fit = fit_of(other, wanted);
+        best = fit > best ? fit : best;
+    }
+    return best;
+}
+
 static bool is_in(const struct profile *profile, const struct profile_function *function,
                   const char *where) {
-    const char *file = profile_string(profile, function->file);
+    const char *file = profile_string(profile, function->file ? function->file : function->unit);
     AUTO_FREE char *at_line = string_format("%s:%" PRIu32, file, function->line);
     return strcmp(where, profile_string(profile, function->module_name)) == 0 ||
            strcmp(where, file) == 0 || is_last_parts(file, where) || strcmp(where, at_line) == 0 ||
@@ -63,7 +79,7 @@ static flat_vec best_fitting(const struct profile *profile, const flat_vec *rows
     enum fit best = FIT_ANY_CASE;
     vec_for_each (row, rows) {
         const struct profile_function *function = &profile->functions.items[row->key];
-        enum fit fit = fit_of(profile_string(profile, function->name), wanted);
+        enum fit fit = best_fit(profile, function, wanted);
         if (fit < best || (where && !is_in(profile, function, where)))
             continue;
         if (fit > best)
@@ -94,7 +110,7 @@ flat_vec functions_like(const struct profile *profile, const flat_vec *rows, con
         if (found.len == most || !length)
             break;
         AUTO_FREE char *bare =
-            bare_name(profile_string(profile, profile->functions.items[row->key].name));
+            bare_name(profile_string(profile, profile->functions.items[row->key].plain_name));
         if (strcasestr(bare, asked) || text_distance(bare, asked) <= slips ||
             text_distance(last_part(bare), asked) <= slips)
             vec_push(&found, *row);

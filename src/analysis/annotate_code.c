@@ -1,6 +1,7 @@
 /* The instructions of an annotation: from the recording, or else from the matching binary. */
 #include "analysis/annotate_parts.h"
 #include "analysis/saved_code.h"
+#include "profile/functions.h"
 #include "symbols/embed_function.h"
 
 #include <inttypes.h>
@@ -75,7 +76,8 @@ static uint32_t line_of(struct annotator *annotator, const struct annotated_part
         const struct place *place = &names->places.items[chain->first_place + level];
         const struct named_function *function = &names->functions.items[place->function];
         const char *name = interned(&names->strings, function->name);
-        if (line != NO_LINE || !part->inlined || strcmp(name, annotator->annotation->name) == 0)
+        if (line != NO_LINE || !part->inlined ||
+            profile_function_is(annotator->profile, annotator->function, names, function))
             line = annotator_line(annotator, line,
                                   (struct spelled_place){
                                       .function = name,

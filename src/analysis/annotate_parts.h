@@ -24,6 +24,7 @@ struct line_scope {
 struct annotator {
     const struct profile *profile;
     const struct selection *selection;
+    const struct profile_function *function; /* the annotated one */
     const struct annotate_options *options;
     struct annotation *annotation;
     struct annotate_cache *cache;

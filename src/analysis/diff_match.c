@@ -1,7 +1,9 @@
 #include "analysis/diff_match.h"
 
-#include "base/file.h"
+#include "profile/functions.h"
 #include "symbols/bare_name.h"
+
+#define NO_ROW UINT32_MAX
 
 enum {
     ALIKE_ONE_IN = 3 /* of the names in the smaller of two modules */
@@ -14,6 +16,10 @@ struct candidate {
     uint32_t name, module, file;
     uint32_t own_module; /* `module` becomes the new name of one that was renamed */
     bool unnamed;
+    uint32_t tag; /* 0 where only its name and file count */
+    uint32_t row; /* NO_ROW until it has one */
+    const struct profile_function *described;
+    const char *path;
 };
 
 struct matcher {
@@ -32,7 +38,10 @@ static void add_candidates(struct matcher *matcher, enum diff_side side, const f
     struct interner *strings = &matcher->diff->strings;
     vec_for_each (row, rows) {
         const struct profile_function *function = &profile->functions.items[row->key];
-        AUTO_FREE char *name = stable_name(profile_string(profile, function->name));
+        const char *plain = profile_string(profile, function->plain_name);
+        AUTO_FREE char *name = stable_name(plain);
+        /* Lambdas are numbered anew in each build, so those of one function are compared as one. */
+        bool is_stable = strcmp(name, plain) == 0 && !function->unnamed;
         uint32_t module = intern(strings, profile_string(profile, function->module_name));
         map_insert(&matcher->module_sides, module, NULL)->value |= 1U << side;
         vec_push(&matcher->candidates,
@@ -42,8 +51,14 @@ static void add_candidates(struct matcher *matcher, enum diff_side side, const f
                      .name = intern(strings, name),
                      .module = module,
                      .own_module = module,
-                     .file = intern(strings, path_base(profile_string(profile, function->file))),
+                     .file = intern(strings, profile_function_source(profile, function)),
                      .unnamed = function->unnamed,
+                     .tag = !is_stable            ? 0
+                            : function->last_line ? function->line << 1
+                                                  : function->tag,
+                     .row = NO_ROW,
+                     .described = function,
+                     .path = profile_string(profile, function->file),
                  });
     }
 }
@@ -166,32 +181,161 @@ static void name_unnamed_code(struct matcher *matcher) {
     }
 }
 
-/* Leaves a candidate its file only where one side has functions of its name in several. */
-static void keep_telling_files(struct matcher *matcher) {
-    AUTO(map_free) struct map needs_file = {0};
-    for (enum diff_side side = OLD; side <= NEW; side++) {
-        AUTO(map_free) struct map files = {0};
-        vec_for_each (candidate, &matcher->candidates) {
-            if (candidate->side != side || !candidate->file)
-                continue;
-            uint64_t key = map_pair(candidate->module, candidate->name);
-            struct map_entry *file = map_insert(&files, key, NULL);
-            if (file->value && file->value != candidate->file)
-                map_insert(&needs_file, key, NULL);
-            file->value = candidate->file;
-        }
-    }
-    vec_for_each (candidate, &matcher->candidates)
-        if (!map_find(&needs_file, map_pair(candidate->module, candidate->name)))
-            candidate->file = 0;
+static int by_name(const struct candidate *left, const struct candidate *right) {
+    return left->module != right->module ? COMPARE(left->module, right->module)
+                                         : COMPARE(left->name, right->name);
 }
 
-static int by_row(const void *a, const void *b) {
+static int by_tag(const void *a, const void *b) {
     const struct candidate *left = a, *right = b;
-    if (left->module != right->module)
-        return COMPARE(left->module, right->module);
-    return left->name != right->name ? COMPARE(left->name, right->name)
-                                     : COMPARE(left->file, right->file);
+    int order = by_name(left, right);
+    order = order ? order : COMPARE(left->file, right->file);
+    return order ? order : COMPARE(left->tag, right->tag);
+}
+
+/* Within a file: the old ones first, and each side in the order of the source. */
+static int by_position(const void *a, const void *b) {
+    const struct candidate *left = a, *right = b;
+    int order = COMPARE(left->side, right->side);
+    order = order ? order : strcmp(left->path, right->path);
+    order = order ? order : COMPARE(left->described->line, right->described->line);
+    return order ? order : COMPARE(left->described->start, right->described->start);
+}
+
+/* Candidates that lie next to each other. */
+struct run {
+    struct candidate *items;
+    size_t len;
+};
+
+enum sameness {
+    SAME_NAME,
+    SAME_FILE,
+    SAME_TAG,
+};
+
+/* Takes from `rest` those that are the same as its first. */
+static struct run take_run(struct run *rest, enum sameness sameness) {
+    struct run run = {rest->items, 0};
+    for (const struct candidate *next = run.items;
+         run.len < rest->len && !by_name(run.items, next) &&
+         (sameness < SAME_FILE || next->file == run.items->file) &&
+         (sameness < SAME_TAG || next->tag == run.items->tag);
+         next++)
+        run.len++;
+    *rest = (struct run){rest->items + run.len, rest->len - run.len};
+    return run;
+}
+
+static size_t count_open(struct run run, enum diff_side side) {
+    size_t count = 0;
+    vec_for_each (candidate, &run)
+        count += candidate->side == side && candidate->row == NO_ROW;
+    return count;
+}
+
+static uint32_t add_row(struct matcher *matcher) {
+    vec_push(&matcher->diff->rows, (struct diff_row){0});
+    return (uint32_t)matcher->diff->rows.len - 1;
+}
+
+static void share_row(struct matcher *matcher, struct run run) {
+    uint32_t row = NO_ROW;
+    vec_for_each (candidate, &run)
+        if (candidate->row == NO_ROW)
+            candidate->row = row = row == NO_ROW ? add_row(matcher) : row;
+}
+
+/* An edit moves lines and addresses, and so changes tags, but keeps the order. If the sides have
+ * different numbers of functions left, nothing tells which is which, and they share a row. */
+static void pair_in_order(struct matcher *matcher, struct run file) {
+    size_t old_count = count_open(file, OLD), new_count = count_open(file, NEW);
+    if (old_count != new_count && old_count && new_count)
+        share_row(matcher, file);
+    if (old_count != new_count)
+        return;
+    vec_sort(&file, by_position);
+    uint32_t next[2] = {(uint32_t)matcher->diff->rows.len, (uint32_t)matcher->diff->rows.len};
+    for (size_t i = 0; i < old_count; i++)
+        add_row(matcher);
+    vec_for_each (candidate, &file)
+        if (candidate->row == NO_ROW)
+            candidate->row = next[candidate->side]++;
+}
+
+/* Whether all are of one build and have tags, so that functions with different tags differ. */
+static bool is_exact(const struct matcher *matcher, struct run namesakes) {
+    /* Symbols may change while the code stays, as Rust's do with their hashes. */
+    uint64_t start = namesakes.items[0].described->start;
+    if (namesakes.len == 2 && start && start == namesakes.items[1].described->start)
+        return false;
+    vec_for_each (candidate, &namesakes)
+        if (!(candidate->tag && candidate->described->tag) ||
+            !identity_same_code(identity_of(matcher, namesakes.items),
+                                identity_of(matcher, candidate)))
+            return false;
+    return true;
+}
+
+static bool has_several(struct run namesakes, enum diff_side side) {
+    const struct candidate *first = NULL;
+    vec_for_each (candidate, &namesakes) {
+        if (candidate->side != side || (!candidate->file && !candidate->tag))
+            continue;
+        if (first && by_tag(first, candidate) != 0)
+            return true;
+        first = candidate;
+    }
+    return false;
+}
+
+static void pair_namesakes(struct matcher *matcher, struct run namesakes) {
+    bool exact = is_exact(matcher, namesakes);
+    /* The only function of its name may have moved to another file. */
+    if (!exact && !has_several(namesakes, OLD) && !has_several(namesakes, NEW))
+        share_row(matcher, namesakes);
+    for (struct run rest = namesakes; rest.len;) {
+        struct run file = take_run(&rest, SAME_FILE);
+        for (struct run tags = file; tags.len;) {
+            struct run same = take_run(&tags, SAME_TAG);
+            if (count_open(same, OLD) && count_open(same, NEW))
+                share_row(matcher, same);
+        }
+        if (!exact)
+            pair_in_order(matcher, file);
+        while (file.len)
+            share_row(matcher, take_run(&file, SAME_TAG));
+    }
+}
+
+/* What tells the row of `candidate` from the others of its name. */
+static const char *qualifier_of(const struct matcher *matcher, const struct candidate *candidate) {
+    struct interner *strings = &matcher->diff->strings;
+    const struct profile_function *function = candidate->described;
+    const char *own = profile_string(profile_of(matcher, candidate->side), function->qualifier);
+    return interned(strings, *own && candidate->tag ? intern(strings, own) : candidate->file);
+}
+
+/* A row is named as the new run has it. */
+static void describe_rows(struct matcher *matcher, struct run namesakes, bool has_others) {
+    struct diff *diff = matcher->diff;
+    AUTO(buffer_free) struct buffer name = {0};
+    vec_for_each (candidate, &namesakes) {
+        struct diff_row *row = &diff->rows.items[candidate->row];
+        if (!row->seen[NEW] || candidate->side == NEW) {
+            name.len = 0;
+            profile_add_unqualified_name(profile_of(matcher, candidate->side),
+                                         interned(&diff->strings, candidate->name),
+                                         candidate->described, &name);
+            row->name = interned(&diff->strings, intern(&diff->strings, buffer_string(&name)));
+            row->module = interned(&diff->strings, candidate->own_module);
+            row->file = !has_others                  ? ""
+                        : row->seen[candidate->side] ? interned(&diff->strings, candidate->file)
+                                                     : qualifier_of(matcher, candidate);
+        }
+        row->seen[candidate->side] = true;
+        diff->row_of[candidate->side][candidate->function] = candidate->row;
+    }
 }
 
 void diff_match(struct diff *diff, const flat_vec functions[2]) {
@@ -205,19 +349,12 @@ void diff_match(struct diff *diff, const flat_vec functions[2]) {
     }
     pair_renamed_modules(&matcher);
     name_unnamed_code(&matcher);
-    keep_telling_files(&matcher);
-    vec_sort(&matcher.candidates, by_row);
-    vec_for_each (candidate, &matcher.candidates) {
-        if (!diff->rows.len || by_row(candidate - 1, candidate) != 0)
-            vec_push(&diff->rows, (struct diff_row){
-                                      .name = interned(&diff->strings, candidate->name),
-                                      .file = interned(&diff->strings, candidate->file),
-                                  });
-        struct diff_row *row = vec_last(&diff->rows);
-        if (!row->seen[NEW])
-            row->module = interned(&diff->strings, candidate->own_module);
-        row->seen[candidate->side] = true;
-        diff->row_of[candidate->side][candidate->function] = (uint32_t)diff->rows.len - 1;
+    vec_sort(&matcher.candidates, by_tag);
+    for (struct run rest = {matcher.candidates.items, matcher.candidates.len}; rest.len;) {
+        struct run namesakes = take_run(&rest, SAME_NAME);
+        size_t rows_before = diff->rows.len;
+        pair_namesakes(&matcher, namesakes);
+        describe_rows(&matcher, namesakes, diff->rows.len > rows_before + 1);
     }
     vec_free(&matcher.candidates);
     map_free(&matcher.module_sides);

@@ -138,7 +138,29 @@ static bool is_notable(const struct selection *selection, struct amount unnamed)
            amount_share(unnamed, selection->total) >= NOTABLE_SHARE;
 }
 
+static void check_folded_code(const struct selection *selection, caveat_vec *caveats) {
+    const struct profile *profile = selection->profile;
+    struct amount folded = {0};
+    vec_for_each (entry, &selection->stacks) {
+        if (stack_is_root(entry->stack))
+            continue;
+        const struct profile_frame *leaf = profile_leaf(profile, entry->stack);
+        uint32_t holder = profile_place(profile, leaf, leaf->place_count - 1)->function;
+        if (profile->functions.items[holder].other_names)
+            amount_add(&folded, entry->amount);
+    }
+    if (is_notable(selection, folded))
+        caveats_add(
+            caveats, "folded-code",
+            "its callers may tell which ran; or link without --icf, and compile with "
+            "-fno-ipa-icf",
+            "%s of the samples are in code that has several names, shown as `f [or g]`: "
+            "identical functions were folded into one, and its lines are those of the first",
+            caveat_percent(amount_share(folded, selection->total)).text);
+}
+
 void check_names(const struct selection *selection, caveat_vec *caveats) {
+    check_folded_code(selection, caveats);
     AUTO_VEC suspect_vec suspects = gather(selection);
     vec_sort(&suspects, worst_first);
     size_t told = 0, untold = 0;

@@ -23,7 +23,6 @@ struct error *flat_of_report(const struct report *report, flat_vec *rows) {
 /* The columns that say something about these rows. */
 struct layout {
     bool samples, weight, total, module;
-    bool namesakes; /* two rows would look alike without their files */
     unsigned fields;
     struct event_columns *others;
 };
@@ -46,15 +45,12 @@ static struct layout choose_layout(const struct report *report, const struct ter
     };
     if (grouping == &groupings[BY_LINE])
         layout.fields |= LABEL_LINE;
-    AUTO(interner_free) struct interner seen = {0};
     for (size_t i = 0; i < count; i++) {
         struct label label = label_of(report, &rows->items[i]),
                      first = label_of(report, rows->items);
         layout.module |= strcmp(label.module, roomy ? "" : first.module) != 0;
         layout.fields |= label.rank ? LABEL_RANK : 0;
         layout.fields |= strcmp(label.host, first.host) != 0 ? LABEL_HOST : 0;
-        AUTO_FREE char *looks = string_format("%s\n%s", label.name, label.module);
-        layout.namesakes |= intern(&seen, looks) != i && grouping == &groupings[BY_FUNCTION];
     }
     layout.module &= grouping != &groupings[BY_MODULE];
     return layout;
@@ -87,8 +83,6 @@ static void add_columns(struct table *table, const struct report *report, struct
     bool is_path =
         report->grouping == &groupings[BY_FILE] || report->grouping == &groupings[BY_RANK];
     table_column(table, report->grouping->title, is_path ? COLUMN_PATH : COLUMN_NAME);
-    if (layout.namesakes)
-        table_column(table, "File", COLUMN_TEXT);
     if (layout.module)
         table_column(table, "Module", COLUMN_TEXT);
     if (layout.fields & LABEL_HOST)
@@ -113,8 +107,6 @@ static void add_label(struct table *table, struct layout layout, const struct la
     table_cell(table, STYLE_PLAIN, "%s", label->name);
     if (inlined)
         table_note(table, "(inlined)");
-    if (layout.namesakes)
-        table_cell(table, STYLE_DIM, "%s", path_base(label->file));
     if (layout.module)
         table_cell(table, STYLE_DIM, "%s", label->module);
     if (layout.fields & LABEL_HOST)

@@ -1,6 +1,7 @@
 #include "profile/frames.h"
 
 #include "base/file.h"
+#include "profile/functions.h"
 
 #define NOT_YET UINT32_MAX
 #define WANTED (NOT_YET - 1)
@@ -44,38 +45,6 @@ static uint32_t owner_number(struct profile *profile, struct module_numbers *num
     return numbers->owners[string];
 }
 
-static bool same_function(const struct profile *profile, const struct profile_function *a,
-                          const struct profile_function *b) {
-    if (a->name != b->name || a->module_name != b->module_name || a->kernel != b->kernel ||
-        a->file_name != b->file_name)
-        return false;
-    /* MODULE+0xSTART means the same only within one build. */
-    if (a->unnamed && a->module != b->module) {
-        const struct identity *one = &profile->modules.items[a->module].recorded->info.identity;
-        const struct identity *other = &profile->modules.items[b->module].recorded->info.identity;
-        return one->size == other->size && memcmp(one->bytes, other->bytes, one->size) == 0;
-    }
-    return true;
-}
-
-static uint32_t intern_function(struct profile *profile, struct profile_function function) {
-    uint64_t seed = hash_u64(map_pair(function.name, function.module_name));
-    /* The same unnamed function may occur in each of very many builds. */
-    const struct identity *build = &profile->modules.items[function.module].recorded->info.identity;
-    if (function.unnamed)
-        seed = hash_bytes(build->bytes, build->size, seed);
-    for (uint64_t key = hash_u64(seed + function.file_name) >> 1;; key++) {
-        bool added;
-        struct map_entry *entry = map_insert(&profile->function_numbers, key, &added);
-        if (added) {
-            entry->value = profile->functions.len;
-            vec_push(&profile->functions, function);
-        }
-        if (same_function(profile, &profile->functions.items[entry->value], &function))
-            return (uint32_t)entry->value;
-    }
-}
-
 static uint32_t function_number(struct profile *profile, struct module_numbers *numbers,
                                 uint32_t index) {
     if (numbers->functions[index] != NOT_YET)
@@ -83,7 +52,12 @@ static uint32_t function_number(struct profile *profile, struct module_numbers *
     const struct named_function *named = &numbers->names->functions.items[index];
     const struct profile_module *module = &profile->modules.items[numbers->module];
     struct profile_function function = {
-        .name = string_number(profile, numbers, named->name),
+        .plain_name = string_number(profile, numbers, named->name),
+        .other_names = string_number(profile, numbers, named->other_names),
+        .unit = string_number(profile, numbers, named->unit),
+        .tag = named->tag,
+        .last_line = named->last_line,
+        .start = named->size ? named->start : 0,
         .file = string_number(profile, numbers, named->file),
         .file_name = file_name_number(profile, numbers, named->file),
         .line = named->line,
@@ -92,7 +66,7 @@ static uint32_t function_number(struct profile *profile, struct module_numbers *
         .kernel = module->recorded->info.kind == MODULE_KERNEL,
         .unnamed = named->flags & FUNCTION_UNNAMED,
     };
-    return numbers->functions[index] = intern_function(profile, function);
+    return numbers->functions[index] = profile_intern_function(profile, function);
 }
 
 static uint32_t intern_place(struct profile *profile, struct place place) {
@@ -114,7 +88,7 @@ static void name_by_offset(struct profile *profile, struct profile_frame *frame)
     AUTO_FREE char *name = string_format("%s+0x%llx", profile_string(profile, module->name),
                                          (unsigned long long)frame->offset);
     struct profile_function function = {
-        .name = intern(&profile->strings, name),
+        .plain_name = intern(&profile->strings, name),
         .module_name = module->name,
         .module = frame->module,
         .kernel = module->recorded->info.kind == MODULE_KERNEL,
@@ -123,7 +97,8 @@ static void name_by_offset(struct profile *profile, struct profile_frame *frame)
     frame->first_place = (uint32_t)profile->chains.len;
     frame->place_count = 1;
     vec_push(&profile->chains,
-             intern_place(profile, (struct place){.function = intern_function(profile, function)}));
+             intern_place(profile,
+                          (struct place){.function = profile_intern_function(profile, function)}));
 }
 
 static uint32_t add_chain(struct profile *profile, struct module_numbers *numbers,
@@ -240,6 +215,7 @@ uint32_t *profile_add_frames(struct profile *profile, const uint32_t *modules, b
         };
     }
     uint32_t first = (uint32_t)profile->frames.len;
+    uint32_t first_function = (uint32_t)profile->functions.len;
     if (share)
         index_frames(profile);
     else
@@ -250,5 +226,6 @@ uint32_t *profile_add_frames(struct profile *profile, const uint32_t *modules, b
         frames[i] = share ? share_frame(profile, &numbers[frame->module], frame->offset)
                           : first + (uint32_t)i;
     }
+    profile_qualify_functions(profile, first_function);
     return frames;
 }

@@ -2,6 +2,7 @@ sources = files(
   'empty_selection.c',
   'flat.c',
   'frames.c',
+  'functions.c',
   'grouping.c',
   'modules.c',
   'profile.c',

@@ -56,15 +56,25 @@ struct profile_module {
     const struct recorded_module *recorded; /* its names, never NULL, cover that input's frames */
 };
 
-/* Functions are one if their names, their modules' names and their files' names are, whichever
- * input they come from and wherever they were inlined. */
+/* A function is one whichever input it comes from and wherever it was inlined; profile/functions.h
+ * decides that. No two named functions of a module have the same `name`. */
 struct profile_function {
-    uint32_t name, file; /* in `strings`; `file` and `line` are of its declaration */
-    uint32_t line;
+    uint32_t name;        /* in `strings`, as it is shown: `copy [or clone] [a.c]` */
+    uint32_t plain_name;  /* in `strings`: `copy` */
+    uint32_t qualifier;   /* in `strings`: `a.c`; "" unless it has namesakes */
+    uint32_t file, line;  /* of its declaration; `file` is in `strings` */
     uint32_t file_name;   /* in `strings`: `file` without the folder */
     uint32_t module_name; /* in `strings`; for kernel code, the kernel module that holds it */
     uint32_t module;      /* the first in which it was seen */
     bool kernel, unnamed;
+
+    /* As in struct named_function, for that module. */
+    uint32_t tag, last_line, unit, other_names;
+    uint64_t start;
+
+    /* For merging. */
+    uint32_t first_namesake, next_namesake; /* 1 + its number, or 0; the first has no first */
+    uint32_t latest_module, latest_tag;     /* where it was last seen, which may be another build */
 };
 
 /* Its places are `chains[first_place]` and on, from the innermost inlined function out to the

@@ -1,21 +1,33 @@
 #include "profile/selection.h"
 
 #include "base/text.h"
+#include "profile/functions.h"
 
 #include <regex.h>
 
+/* `regex` is NULL if the pattern is no regular expression. */
+static bool name_matches(const char *name, const char *pattern, const regex_t *regex) {
+    return strcmp(name, pattern) == 0 || (regex && regexec(regex, name, 0, NULL, 0) == 0);
+}
+
 /* Sets `matches[function]` where a pattern is the function's name or, as a POSIX extended regular
- * expression, matches a part of it. */
+ * expression, matches a part of it without its qualifier. Folded code goes by any of its names. */
 static struct error *functions_match(const struct profile *profile, const char *pattern,
                                      bool *matches) {
     regex_t regex;
     int failure = regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB);
     bool is_a_name = false;
     for (size_t i = 0; i < profile->functions.len; i++) {
-        const char *name = profile_string(profile, profile->functions.items[i].name);
-        bool same = strcmp(name, pattern) == 0;
-        is_a_name |= same;
-        matches[i] |= same || (!failure && regexec(&regex, name, 0, NULL, 0) == 0);
+        const struct profile_function *function = &profile->functions.items[i];
+        const regex_t *compiled = failure ? NULL : &regex;
+        bool found = strcmp(profile_string(profile, function->name), pattern) == 0 ||
+                     name_matches(profile_string(profile, function->plain_name), pattern, compiled);
+        for (const char *rest = profile_string(profile, function->other_names); !found && *rest;) {
+            AUTO_FREE char *other = other_names_next(&rest);
+            found = name_matches(other, pattern, compiled);
+        }
+        is_a_name |= found;
+        matches[i] |= found;
     }
     if (!failure)
         regfree(&regex);

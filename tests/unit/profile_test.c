@@ -59,7 +59,7 @@ static void namesakes_in_other_files_or_modules_stay_apart(void **state) {
     sketch_samples(&sketch, 3, "init@src/b.c");
     sketch_samples(&sketch, 2, "libz.so!init@src/a.c");
     AUTO_PROFILE struct profile *profile = sketch_profile(&sketch);
-    assert_flat(profile, ALL, BY_FUNCTION, "init 5/5, init 3/3, init 2/2");
+    assert_flat(profile, ALL, BY_FUNCTION, "init [a.c] 5/5, init [b.c] 3/3, init 2/2");
     assert_flat(profile, ALL, BY_MODULE, "app 8/8, libz.so 2/2");
 }
 
