@@ -268,7 +268,7 @@ static struct outcome try_method(const struct method *method, const struct self_
         /* A counter that opens and never counts is not missing; it lies. */
         if (err)
             return outcome_of_error(event_is_silent(event) ? TRUST_WRONG : TRUST_ABSENT,
-                                    error_wrap(err, "%s", event->name));
+                                    events.len > 1 ? error_wrap(err, "%s", event->name) : err);
     }
     struct trial trial = {
         .workload = method->workload,

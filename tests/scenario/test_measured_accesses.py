@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from harness import Recording, scorch
 from perf_files import FIELDS, SAMPLE_ID_ALL, USER, comm, mapping, pipe_form, record
-from public_data import public
+from public_data import played_live, public
 from pytest import approx
 
 ADDRESS, CPU, WEIGHT, SOURCE = 1 << 3, 1 << 7, 1 << 14, 1 << 15
@@ -62,6 +62,12 @@ def test_loads_rank_and_stores_stand_apart(tmp_path: Path, stores: int, store_op
     assert read["mean_latency_cycles"] == 300
     shared = run.report("--view", "sharing")["rows"]
     assert [(row["object"], row["verdict"]) for row in shared] == [("/written", "false-sharing")]
+
+
+def test_the_recorder_takes_an_e_cores_stores_for_writes(tmp_path: Path, may_profile) -> None:
+    live = played_live(made_up(tmp_path, E_CORE_STORES, LOAD).path, tmp_path)
+    rows = live.report("--view", "memory")["rows"]
+    assert {row["object"]: row["write_samples"] for row in rows} == {"/read": 20, "/written": 60}
 
 
 def test_stores_rank_where_there_are_no_loads(tmp_path: Path) -> None:
