@@ -196,7 +196,8 @@ static struct outcome judge(known_answer *answer, const struct trial *trial) {
 }
 
 /* False if this kind of core lacks the events, or this process may not run there. */
-static bool move_to(const struct pmu *cores, const planned_event_vec *events) {
+static bool move_to(const struct pmu *cores, const cpu_set_t *allowed,
+                    const planned_event_vec *events) {
     vec_for_each (event, events)
         if (!(event->flags & EVENT_ONLY_STORES) && !event_on_cpu(event, cores->cpus[0], NULL))
             return false;
@@ -204,17 +205,20 @@ static bool move_to(const struct pmu *cores, const planned_event_vec *events) {
     CPU_ZERO(&cpus);
     for (size_t i = 0; i < cores->cpu_count; i++)
         CPU_SET(cores->cpus[i], &cpus);
+    CPU_AND(&cpus, &cpus, allowed);
     return sched_setaffinity(0, sizeof cpus, &cpus) == 0;
 }
 
 /* Each kind of a hybrid processor's cores has counters of its own, which may be wrong alone. */
 static struct outcome judge_on_each_kind(known_answer *answer, const struct trial *trial,
                                          const struct pmus *pmus) {
-    if (pmus->kinds_of_core < 2 || !trial->events->items->home_count)
+    cpu_set_t allowed;
+    if (pmus->kinds_of_core < 2 || !trial->events->items->home_count ||
+        sched_getaffinity(0, sizeof allowed, &allowed) != 0)
         return judge(answer, trial);
     struct outcome outcome = outcome_of(TRUST_UNTESTED, "this process may not run on its cores");
     vec_for_each (cores, pmus) {
-        if (!cores->is_core || !cores->cpu_count || !move_to(cores, trial->events))
+        if (!cores->is_core || !cores->cpu_count || !move_to(cores, &allowed, trial->events))
             continue;
         struct outcome there = judge(answer, trial);
         outcome = outcome_of(there.trust, "on %s, %s", cores->name, there.finding);

@@ -118,12 +118,15 @@ static void put_notes(struct json *json, const caveat_vec *notes) {
 }
 
 /* How long a sample stands for, as far as the event tells. */
-static double interval_ms(const struct selection *selection) {
+static double interval_ms(const struct selection *selection, struct cpu_scale cpu) {
     const struct event_info *event = selection_event(selection);
     if (event_is_summed(event))
         return 1;
     if (event->unit == UNIT_NANOSECONDS && selection->all.weight)
         return milliseconds(selection->all.weight) / (double)selection->all.samples;
+    if (cpu.ns_per_weight > 0 && selection->all.samples && !event->frequency)
+        return cpu.ns_per_weight * milliseconds(selection->all.weight) /
+               (double)selection->all.samples;
     return event->frequency ? 1000 / (double)event->frequency : 1;
 }
 
@@ -198,7 +201,7 @@ static void put_meta(struct firefox *firefox, const caveat_vec *notes) {
     json_uint(json, "version", GECKO_VERSION);
     json_string(json, "product", headline);
     json_string(json, "importedFrom", "scorch");
-    json_real(json, "interval", interval_ms(firefox->export->selection));
+    json_real(json, "interval", interval_ms(firefox->export->selection, firefox->cpu));
     json_real(json, "startTime", milliseconds(run->started_unix_ns));
     const struct selection *selection = firefox->export->selection;
     if (selection->times.len) {
