@@ -113,15 +113,16 @@ def test_objects_fields_lines_and_faults(page, record, build):
 def test_measured_accesses_and_the_selected_object(page, tmp_path):
     page.view(export_page(made_up("accesses", tmp_path).path), "view=memory&object=1")
     page.go("view=memory&object=1&time=0-0.005")
-    assert [(row["Share"], row["Samples"]) for row in table(page, "Objects")] == [
-        ("60.0%", "1"),
-        ("40.0%", "2"),
+    assert [(row["Share"], row["Samples"], row["Of stores"]) for row in table(page, "Objects")] == [
+        ("100.0%", "1", "0.0%"),
+        ("0.0%", "2", "100.0%"),
     ]
     assert "100% is 3 samples. few samples" in page.text(".notes")
-    assert "near" in selected(page, "Objects") and "100 cycles on average" in page.text(".details")
-    assert {row["Found"]: row["Samples"] for row in table(page, "Levels")}["contended"] == "2"
+    assert "near" in selected(page, "Objects") and "on average" not in page.text(".details")
+    page.go("view=memory&object=0&time=0-0.005")
+    assert {row["Found"]: row["Samples"] for row in table(page, "Levels")}["remote node"] == "1"
     page.go("view=memory&object=0&time=0-0.003")
-    assert [row["Share"] for row in table(page, "Objects")] == ["100.0%"]
+    assert [row["Of stores"] for row in table(page, "Objects")] == ["100.0%"]
     assert "near" in page.text(".details h2")
 
 
