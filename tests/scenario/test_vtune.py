@@ -47,6 +47,11 @@ def test_collect_ends_with_a_summary(collected):
     assert vtune(folder, "-R", "summary").stdout == result.stdout
 
 
+def test_the_summary_of_a_range_of_time_has_its_length(collected) -> None:
+    summary = vtune(collected[0], "-R", "summary", "-time-filter", ":0.25").stdout
+    assert "Elapsed Time: 0.250s" in summary
+
+
 def test_the_knobs_of_public_scripts_give_a_profile(tmp_path, build, may_profile) -> None:
     knobs = [
         *("collect-memory-bandwidth=true", "analyze-openmp=true", "enable-user-tasks=false"),

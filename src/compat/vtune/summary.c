@@ -62,11 +62,15 @@ static void print_totals(const struct metrics *metrics, const struct grid_style 
             paused_ns = usage->paused_ns;
         }
     }
-    print_figure(style, 0, "Elapsed Time", FIGURE_SECONDS, (double)elapsed_ns / SECOND);
+    const time_range_vec *times = &metrics->list.items[0].selection.times;
+    print_figure(style, 0, "Elapsed Time", FIGURE_SECONDS,
+                 (double)time_ranges_length(times, elapsed_ns) / SECOND);
     vec_for_each (metric, &metrics->list)
         print_figure(style, 1, metric->title, metric->kind, metric_total(metric));
     print_figure(style, 1, "Total Thread Count", FIGURE_COUNT, threads ? (double)threads : NAN);
-    print_figure(style, 1, "Paused Time", FIGURE_SECONDS, (double)paused_ns / SECOND);
+    /* Pauses are summed over the whole run only. */
+    print_figure(style, 1, "Paused Time", FIGURE_SECONDS,
+                 times->len && paused_ns ? NAN : (double)paused_ns / SECOND);
 }
 
 static void print_counters(const struct event_table *events, const struct grid_style *style) {
