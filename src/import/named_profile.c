@@ -128,6 +128,7 @@ static void add_place(struct named_profile *profile, struct named_module *module
         .file = module_string(profile, module, place->function_file),
         .line = place->function_line,
         .owner = owner,
+        .tag = place->tag,
         .flags = *plain ? 0 : FUNCTION_UNNAMED,
     };
     names_builder_place(&module->builder, &function, file, place->line);
@@ -152,7 +153,7 @@ uint32_t named_profile_frame(struct named_profile *profile, struct span path, bo
     add_to_key(key, path, is_kernel);
     for (size_t i = 0; i < count && key->len <= NAME_BYTES_LIMIT; i++) {
         add_to_key(key, places[i].function, places[i].function_line);
-        add_to_key(key, places[i].function_file, 0);
+        add_to_key(key, places[i].function_file, places[i].tag);
         add_to_key(key, places[i].file, places[i].line);
     }
     uint32_t number = intern_n(&profile->frame_keys, (const char *)key->items, key->len);
@@ -304,6 +305,20 @@ static uint64_t write_samples(struct named_profile *profile, uint8_t main_event)
     return last > first ? last - first : 0;
 }
 
+/* The file does not say which build ran, so a tag would keep a function apart from itself in
+ * another build. It stays only where it tells namesakes apart. */
+static void drop_needless_tags(struct names *names) {
+    AUTO_FREE uint32_t *first_tags = memory_new(names->strings.strings.len, sizeof *first_tags);
+    AUTO_FREE bool *is_shared = memory_new(names->strings.strings.len, sizeof *is_shared);
+    vec_for_each (function, &names->functions) {
+        uint32_t *first = &first_tags[function->name];
+        *first = *first ?: function->tag;
+        is_shared[function->name] |= function->tag && function->tag != *first;
+    }
+    vec_for_each (function, &names->functions)
+        function->tag = is_shared[function->name] ? function->tag : 0;
+}
+
 struct error *named_profile_finish(struct named_profile *profile, const struct named_run *run) {
     if (profile->error)
         return TAKE(profile->error);
@@ -321,6 +336,7 @@ struct error *named_profile_finish(struct named_profile *profile, const struct n
     if (!run->is_cut_short)
         writer_end(writer, &(struct run_end){END_TARGETS_GONE});
     vec_for_each (module, &profile->modules) {
+        drop_needless_tags(module->builder.names);
         writer_names(writer, module->id, module->builder.names);
         flush_if_full(profile);
     }

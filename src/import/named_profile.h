@@ -13,6 +13,7 @@ struct named_place {
     /* Where the function is declared, if known. It tells apart functions of one name. */
     struct span function_file;
     uint32_t function_line;
+    uint32_t tag; /* differs between other functions of one name; 0 if not known */
 };
 
 struct named_thread {

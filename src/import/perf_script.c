@@ -13,6 +13,7 @@
 enum {
     SURVEYED_LINES = 20000,
     CACHED_BYTES = 256 << 20,
+    SMALLEST_PAGE = 4096,
     PERF_STACK_LIMIT = 127, /* the default of the kernel and of perf script */
     TELLING_FIELDS = SCRIPT_IDS | SCRIPT_TIME | SCRIPT_EVENT,
 };
@@ -225,6 +226,17 @@ static bool is_kernel(const struct script_frame *frame) {
            (!span_is(module, UNKNOWN) || !span_is(frame->symbol, UNKNOWN));
 }
 
+/* Tells apart functions of one name by where they start. perf prints an address or an offset in the
+ * file, and a process has the file anywhere, but none of that changes the place within a page.
+ * Generated code moves, so there the name alone makes the function. */
+static uint32_t tag_of(const struct script_frame *frame) {
+    bool is_fixed = frame->module.size && !span_ends_with(frame->module, ".map") &&
+                    !span_has(frame->module, "/jitted-");
+    return is_fixed && frame->has_offset
+               ? 1 + (uint32_t)((frame->address - frame->offset) % SMALLEST_PAGE)
+               : 0;
+}
+
 /* The frame that begins at `*next`, with those that are inlined at its address. */
 static uint32_t take_frame(struct reading *reading, size_t *next) {
     const struct listed_frame *first = &reading->listed.items[*next], *last = first;
@@ -244,6 +256,7 @@ static uint32_t take_frame(struct reading *reading, size_t *next) {
         place.function = !at->frame.symbol.size               ? span_of(address)
                          : span_is(at->frame.symbol, UNKNOWN) ? (struct span){0}
                                                               : at->frame.symbol;
+        place.tag = tag_of(&at->frame);
         vec_push(&reading->places, place);
     }
     uint32_t id =

@@ -285,10 +285,13 @@ static struct span bracketed(struct span text) {
 static void parse_symbol_and_module(struct span text, struct script_frame *frame) {
     size_t end = find_offset(text);
     struct span after = span_from(text, end);
-    if (end < text.size)
-        after = next_word(after, true).after;
-    else
+    if (span_take_prefix(&after, "+0x")) {
+        struct word digits = next_word(after, true);
+        frame->has_offset = parse_hex(digits.text, &frame->offset);
+        after = digits.after;
+    } else {
         after = span_from(text, end = find_module(text));
+    }
     frame->symbol = trimmed(span_to(text, end));
     frame->is_inlined = span_is(trimmed(after), INLINED);
     struct span module = frame->is_inlined ? (struct span){0} : bracketed(trimmed(after));

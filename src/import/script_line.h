@@ -35,7 +35,9 @@ struct script_frame {
     struct span digits; /* of the address */
     struct span symbol; /* without its offset; empty if that field is absent */
     struct span module; /* likewise */
-    bool is_inlined;    /* into the next frame, which has the same address */
+    bool has_offset;
+    uint64_t offset; /* from the start of the symbol */
+    bool is_inlined; /* into the next frame, which has the same address */
 };
 
 /* What other lines of the same text have shown. */

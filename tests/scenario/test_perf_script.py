@@ -34,7 +34,7 @@ CHOICES = [
     "-F event,ip,sym",
 ]
 SAMPLE = "app 71 10.00{}000: 1000 cpu-clock:\n\t1139 {} (/opt/app)\n\t1160 main+0x10 (/opt/app)\n\n"
-TEXT = "".join(SAMPLE.format(*each) for each in enumerate(["hot+0x9", "hot+0x1", "café+0x2"]))
+TEXT = "".join(SAMPLE.format(*each) for each in enumerate(["hot+0x9", "hot+0x9", "café+0x2"]))
 STACKS = {("app", "main", "hot"): 2, ("app", "main", "café"): 1}
 
 
@@ -73,7 +73,8 @@ def report(path, *options):
 def by_function(rows):
     counts = Counter()
     for name, count in rows:
-        counts["" if re.match(r"0x|0{16}|\[(unknown|kernel)\]", name) else name] += count
+        is_unnamed = re.match(r"0x|0{16}|\[(unknown|kernel)\]", name)
+        counts["" if is_unnamed else name.split(" [")[0]] += count
     return +counts
 
 
@@ -208,6 +209,12 @@ def test_however_it_was_saved(saved, content):
 def test_symbols_with_spaces_and_brackets(saved, symbol, offset):
     rows = saved(SAMPLE.format(1, symbol + offset)).rows()
     assert (rows[0]["name"], rows[0]["module"]) == (symbol, "app")
+
+
+def test_functions_of_one_name_stay_apart_wherever_a_process_has_them(saved):
+    leaves = ["55aa00001139 step+0x9", "56bb00007131 step+0x1", "55aa00001209 step+0x9"]
+    text = "".join(SAMPLE.format(1, "@").replace("1139 @", leaf) for leaf in leaves)
+    assert [row["self_samples"] for row in saved(text).rows()] == [2, 1, 0]
 
 
 def test_lines_and_inlined_calls(saved):
