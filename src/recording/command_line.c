@@ -85,6 +85,8 @@ static void add_respelled(struct buffer *line, const char *word, const char *spe
     size_t plain = 0;
     while (plain < length && !strchr("'\"\\", spelled[plain]))
         plain++;
+    for (size_t i = 0; i < plain && *word == spelled[i] && *word != *SECRET_MASK; i++)
+        buffer_add_byte(line, (uint8_t)*word++);
     if (plain == length || strcmp(word, SECRET_MASK) == 0)
         buffer_add_text(line, word);
     else if (spelled[plain] == '"' && !strpbrk(word, "\"\\"))

@@ -29,8 +29,7 @@ static const char *const harmless_starts[] = {
 };
 /* A name that starts so is a switch or a count: --no-password, --max-token. */
 static const char *const switch_starts[] = {
-    "no",      "ask",  "skip",   "use", "enable", "disable", "allow", "show",
-    "without", "with", "prompt", "max", "min",    "num",     NULL,
+    "no", "ask", "skip", "disable", "without", "prompt", "max", "min", "num", NULL,
 };
 /* A name that ends so is about a secret, and is none: --password-file, --token-ttl. */
 static const char *const describing_ends[] = {
@@ -38,7 +37,7 @@ static const char *const describing_ends[] = {
     "name",   "type",  "format", "mode",     "method",   "algorithm", "size",    "length",
     "len",    "bits",  "count",  "limit",    "rate",     "ttl",       "timeout", "interval",
     "expiry", "url",   "uri",    "endpoint", "jar",      "policy",    "enabled", "required",
-    "helper", "store", "budget", "bucket",   "lifetime", NULL,
+    "helper", "store", "budget", "bucket",   "lifetime", "max",       "min",     NULL,
 };
 /* They say how the value is spelled, and the word before says what it is: --key-hex. */
 static const char *const spelling_ends[] = {"hex", "base", "b", "value", "data", "string", NULL};
@@ -100,7 +99,7 @@ enum secrecy secrecy_of_name(const char *name, size_t length, bool by_its_end) {
     while (words.count > 1 && is_among(words.items[words.count - 1], spelling_ends))
         words.count--;
     if (!words.count || is_among(words.items[words.count - 1], describing_ends) ||
-        (words.count == 2 && *name == '-' && is_among(words.items[0], switch_starts)))
+        (words.count == 2 && is_among(words.items[0], switch_starts)))
         return SECRECY_NONE;
     size_t last = words.count - 1;
     enum secrecy secrecy = secrecy_of_word(last ? words.items[last - 1] : "", words.items[last]);

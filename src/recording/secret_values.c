@@ -77,8 +77,11 @@ static const char *value_end(const struct scan *scan, const char *name, const ch
 static bool joins_a_pair(const char *word, const char *name, const char *separator) {
     if (*separator == '=')
         return separator[1] != '=' || !is_one_of(separator[2], SPACES);
+    if (*separator == ',') /* as in the list ["--token", "x"] */
+        return *name == '-' && is_one_of(separator[-1], QUOTES) &&
+               is_one_of(separator[1 + strspn(separator + 1, " ")], QUOTES);
     return separator[1] != ':' && !text_starts_with(separator, "://") &&
-           (name == word || !is_one_of(name[-1], "/@"));
+           (name <= word + 1 || !is_one_of(name[-1], "/@"));
 }
 
 /* Returns where the scan goes on. */
@@ -86,9 +89,10 @@ static const char *hide_pair(struct scan *scan, const char *separator) {
     const char *name_end = separator, *value = separator + 1;
     while (name_end > scan->word && name_end[-1] == ' ')
         name_end--;
-    if (name_end < separator || *separator == ':')
+    if (name_end < separator || *separator != '=')
         value += strspn(value, " ");
-    name_end -= name_end > scan->word && is_one_of(name_end[-1], "]" QUOTES);
+    name_end -= name_end > scan->word && name_end[-1] == ']';
+    name_end -= name_end > scan->word && is_one_of(name_end[-1], QUOTES);
     const char *name = name_before(scan->word, name_end);
     size_t name_length = (size_t)(name_end - name);
     enum secrecy secrecy = secrecy_of_name(name, name_length, *separator == ':');
@@ -97,7 +101,9 @@ static const char *hide_pair(struct scan *scan, const char *separator) {
         return separator + 1;
     bool is_quoted = name > scan->word && is_one_of(*value, QUOTES);
     const char *end = is_quoted ? closing_quote(value++) : value_end(scan, name, separator, value);
-    if (!secrecy_hides(secrecy, value, (size_t)(end - value)))
+    bool is_masked = text_starts_with(value, SECRET_MASK) &&
+                     !value[strlen(SECRET_MASK) + strspn(value + strlen(SECRET_MASK), "}]")];
+    if (is_masked || !secrecy_hides(secrecy, value, (size_t)(end - value)))
         return separator + 1;
     hide(scan, value, end);
     return end;
@@ -148,7 +154,7 @@ static void hide_before_host(struct scan *scan, const char *at_sign) {
 char *secret_values_mask(const char *word) {
     AUTO_FREE bool *is_hidden = memory_new(strlen(word) + 1, sizeof *is_hidden);
     struct scan scan = {word, word + strcspn(word, SPACES), is_hidden};
-    for (const char *at = word; *(at += strcspn(at, "=:"));)
+    for (const char *at = word; *(at += strcspn(at, "=:,"));)
         at = hide_pair(&scan, at);
     for (const char *at = word; *at; at++) {
         if (*at == ':' && text_starts_with(at, "://"))
