@@ -16,6 +16,7 @@ CUT = r"\[truncated[^;]*\];"
 # A signal trampoline has a name of its own, or that of the vDSO.
 SIGNALLED = rf"{LIBRARY}(?:[^;]+;)?handler;spin"
 
+# Only frame pointers make "too_deep" and "altstack" whole.
 SHAPES = {
     "plain": rf"{MAIN}shape_plain;inner;spin",
     "recursion": rf"{MAIN}shape_recursion;(?:recurse;){{101}}spin",
@@ -26,7 +27,7 @@ SHAPES = {
     "callback": rf"{MAIN}shape_callback;{LIBRARY}compare;spin",
     "signal": rf"{MAIN}shape_signal;{SIGNALLED}",
     "siginfo": rf"{MAIN}shape_siginfo;{SIGNALLED}",
-    "altstack": rf"{CUT}{SIGNALLED}",
+    "altstack": rf"(?:{CUT}|{MAIN}shape_altstack;){SIGNALLED}",
     "noreturn": rf"{MAIN}shape_noreturn;never_returns;inner;spin",
     "vfork": rf"{MAIN}shape_vfork;inner;spin",
     "thread": rf"{LIBRARY}thread_main;inner;spin",
