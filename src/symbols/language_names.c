@@ -214,7 +214,9 @@ bool name_add_haskell(struct buffer *out, const char *symbol) {
     char *value = name, *module = split(&value, "_");
     if (value && isupper((uint8_t)*value) && strchr(value, '_'))
         module = split(&value, "_");
-    if (!value || !*value || !isupper((uint8_t)*module))
+    const char *unique = value ? strchr(value, '_') : NULL; /* of local code, as in go_r2Xy */
+    if (!value || !*value || !isupper((uint8_t)*module) ||
+        (unique && !(islower((uint8_t)unique[1]) && isdigit((uint8_t)unique[2]))))
         return false;
     if (text_starts_with(value, "zdw") && value[3]) /* $w: the worker that does a function's job */
         value += 3;

@@ -180,7 +180,7 @@ static const struct symbol *unsized_symbol_at(struct module_symbols *symbols,
                                               struct code_range *code) {
     struct code_range around;
     if (!code_around(symbols, address, &around))
-        return symbol;
+        return symbols->table.complete ? symbol : NULL;
     if (around.start > symbol->start) {
         bool may_be_stripped = !symbols->table.complete || unwind_range(symbols, address, &around);
         return may_be_stripped ? NULL : symbol;
@@ -188,12 +188,12 @@ static const struct symbol *unsized_symbol_at(struct module_symbols *symbols,
     const struct symbol *first = symbol_table_find(&symbols->table, around.start);
     if (symbol_is_local_label(symbol) && first && first->start == around.start)
         symbol = first;
+    *code = (struct code_range){symbol->start, symbol->end};
     const struct symbol *last = symbol_table_find(&symbols->table, around.end - 1);
-    bool ends_in_label = last && symbol_is_local_label(last) && symbol->start == around.start;
-    *code = (struct code_range){symbol->start, ends_in_label              ? last->end
-                                               : symbols->table.complete  ? symbol->end
-                                               : around.end < symbol->end ? around.end
-                                                                          : symbol->end};
+    if (last && symbol_is_local_label(last) && symbol->start == around.start)
+        code->end = last->end;
+    else if (!symbols->table.complete && around.end < code->end)
+        code->end = around.end;
     return symbol;
 }
 

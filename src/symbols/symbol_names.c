@@ -1,9 +1,12 @@
 #include "symbols/symbol_names.h"
 
+#include "base/file.h"
 #include "base/interner.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
 #include "symbols/language_names.h"
+
+#include <strings.h>
 
 enum {
     CLONE_REACH = 512,   /* symbols between a clone and the function that it was made from */
@@ -12,19 +15,32 @@ enum {
 
 static const struct scheme {
     bool (*add)(struct buffer *out, const char *symbol);
-    const char *marker; /* part of a symbol that the language's code always defines or imports */
+    /* The language's code defines or imports a symbol with the first and, at its end, the second.
+     */
+    const char *marker, *marker_end;
 } schemes[] = {
-    {name_add_pascal, "fpc_"},
-    {name_add_ocaml, "code_begin"},
-    {name_add_haskell, "stg_"},
-    {name_add_ada, "__gnat_"},
+    {name_add_pascal, "fpc_", ""},
+    {name_add_ocaml, "caml", "code_begin"},
+    {name_add_haskell, "stg_", "_info"},
+    {name_add_ada, "__gnat_", ""},
 };
+
+/* `strings` end with a NUL. */
+static bool holds_marker(struct span strings, const struct scheme *scheme) {
+    const char *end = (const char *)strings.data + strings.size;
+    for (const char *at = (const char *)strings.data;
+         (at = memmem(at, (size_t)(end - at), scheme->marker, strlen(scheme->marker)));
+         at += strlen(at))
+        if (text_ends_with(at, scheme->marker_end))
+            return true;
+    return false;
+}
 
 static bool has_marker(struct symbol_table *table, const struct scheme *scheme) {
     uint8_t bit = (uint8_t)(1U << (scheme - schemes));
     if (!(table->markers_sought & bit))
         vec_for_each (strings, &table->string_tables)
-            if (memmem(strings->data, strings->size, scheme->marker, strlen(scheme->marker)))
+            if (holds_marker(*strings, scheme))
                 table->markers_found |= bit;
     table->markers_sought |= bit;
     return table->markers_found & bit;
@@ -56,13 +72,37 @@ static const char *unit_of(const struct symbol_table *table, const struct symbol
     return *unit && *unit != '<' ? unit : NULL; /* GCC's LTO has "<artificial>" */
 }
 
+/* Two underscores are common in C, which Ada programs link with. GNAT names a file after its unit,
+ * so a global symbol is not Ada's if the table lists Ada files but none for its first part. */
+static bool lacks_ada_unit(const struct symbol_table *table, const char *name) {
+    static const char *const runtime[] = {"ada__",        "ada_main__", "gnat__",
+                                          "interfaces__", "system__",   "_ada_"};
+    const char *end = strstr(name, "__");
+    for (size_t i = 0; end && i < ARRAY_LEN(runtime); i++)
+        end = text_starts_with(name, runtime[i]) ? NULL : end;
+    bool lists_ada = false;
+    for (size_t i = 0; end && i < table->sources.len; i++) {
+        const char *file = path_base(table->sources.items[i]);
+        size_t length = (size_t)(end - name);
+        if (!text_ends_with(file, ".adb") && !text_ends_with(file, ".ads"))
+            continue;
+        if (strncasecmp(file, name, length) == 0 && strchr(".-", file[length]))
+            return false;
+        lists_ada = true;
+    }
+    return lists_ada;
+}
+
 void symbol_add_own_name(struct symbol_table *table, const struct symbol *symbol,
                          struct buffer *out) {
     const char *unit = unit_of(table, symbol);
-    if (unit && text_ends_with(unit, ".c"))
-        name_add_demangled(out, symbol->name);
-    else
-        symbol_name_add(table, symbol->name, out);
+    size_t before = out->len;
+    const struct scheme *scheme =
+        unit && text_ends_with(unit, ".c") ? NULL : add_by_scheme(table, symbol->name, out);
+    if (scheme && (scheme->add != name_add_ada || unit || !lacks_ada_unit(table, symbol->name)))
+        return;
+    out->len = before;
+    name_add_demangled(out, symbol->name);
 }
 
 /* A clone lies among the other code of its source file. One with other parameters is not taken for

@@ -71,3 +71,12 @@ LOOKALIKES = ["LOOK_$$_ALIKE", "Look_alike_info", "_ada_alike", "camlLook__alike
 def test_c_names_that_look_like_those_stay(tmp_path, debug):
     program = compile_names(tmp_path, debug, source="lookalikes.c")
     assert rows_of(tmp_path, program, "(?i)alike") == LOOKALIKES
+
+
+@pytest.mark.parametrize("debug", ["-g", "-g0"])
+def test_they_stay_within_an_ada_program_too(tmp_path, debug):
+    source = WORKLOADS / "lookalikes.c"
+    run("gcc", debug, "-Dmain=unused", "-c", source, "-o", "c_part.o", cwd=tmp_path)
+    compile_copy(tmp_path, "shop.adb", "gnatmake", "-q", debug, "-largs", "c_part.o", "-margs")
+    names = rows_of(tmp_path, tmp_path / "shop", "^look__|__Oadd")
+    assert names == ["look__alike", 'shop.till."+"']

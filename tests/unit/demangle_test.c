@@ -71,6 +71,7 @@ static void other_schemes_are_undone(void **state) {
         {name_add_haskell, "QuickCheckzm2_TestziGen_zdwsizzed_info", "Test.Gen.sized"},
         {name_add_haskell, "base_GHCziArr_Array_con_info", "GHC.Arr.Array"},
         {name_add_haskell, "stg_BLACKHOLE_info", ""},
+        {name_add_haskell, "PKCS7_get_signer_info", ""},
         {name_add_haskell, "get_cpu_info", ""},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
