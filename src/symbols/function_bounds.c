@@ -7,7 +7,7 @@
 
 enum {
     WINDOW = 64 << 10, /* answered by one pass, which reads MARGIN more on each side */
-    MARGIN = 32 << 10,
+    MARGIN = 16 << 10,
     FUNCTION_ALIGNMENT = 16,
 };
 
@@ -198,42 +198,50 @@ static uint64_t lesser(uint64_t a, uint64_t b) {
     return a < b ? a : b;
 }
 
-static void read_window(struct function_bounds *bounds, const struct elf_section *section,
-                        struct sweep *sweep, uint64_t address) {
+/* `window` is an offset in `section`. */
+static code_range_vec *read_window(const struct elf_section *section, uint64_t window,
+                                   struct sweep *sweep) {
     uint64_t base = section->header.sh_addr, size = section->content.stored.size;
-    uint64_t window = (address - base) / WINDOW * WINDOW;
     uint64_t first = window - lesser(window, MARGIN), last = lesser(size, window + WINDOW + MARGIN);
-    bounds->known = (struct code_range){base + window, base + lesser(size, window + WINDOW)};
     sweep->code = (struct code_range){base + first, base + last};
     sweep->bytes = (struct span){section->content.stored.data + first, (size_t)(last - first)};
     read_pieces(sweep);
-    bounds->functions.len = 0;
-    join_pieces(sweep, &bounds->functions);
+    code_range_vec *functions = memory_new(1, sizeof *functions);
+    join_pieces(sweep, functions);
     vec_free(&sweep->pieces);
     vec_free(&sweep->jumps);
     map_free(&sweep->called);
+    return functions;
 }
 
 bool function_bounds_find(struct function_bounds *bounds, const struct elf_file *binary,
                           struct image *image, const struct symbol_table *symbols, uint64_t address,
                           struct code_range *function) {
-    if (!code_range_holds(bounds->known, address)) {
-        const struct elf_section *section = elf_file_code_section(binary, address);
-        if (!section || binary->machine == EM_ARM)
-            return false;
+    const struct elf_section *section = elf_file_code_section(binary, address);
+    if (!section || binary->machine == EM_ARM)
+        return false;
+    uint64_t window = (address - section->header.sh_addr) / WINDOW * WINDOW;
+    struct map_entry *known = map_insert(&bounds->windows, section->header.sh_addr + window, NULL);
+    if (!known->pointer) {
         struct sweep sweep = {.set = binary->machine == EM_AARCH64  ? SET_A64
                                      : binary->machine == EM_X86_64 ? SET_X86_64
                                                                     : SET_X86,
                               .image = image,
                               .symbols = symbols};
-        read_window(bounds, section, &sweep, address);
+        known->pointer = read_window(section, window, &sweep);
     }
-    size_t after = vec_upper_bound(&bounds->functions, start, address);
+    const code_range_vec *functions = known->pointer;
+    size_t after = vec_upper_bound(functions, start, address);
     if (after)
-        *function = bounds->functions.items[after - 1];
+        *function = functions->items[after - 1];
     return after && address < function->end;
 }
 
 void function_bounds_free(struct function_bounds *bounds) {
-    vec_free(&bounds->functions);
+    for (struct map_entry *entry = NULL; (entry = map_next(&bounds->windows, entry));) {
+        code_range_vec *functions = entry->pointer;
+        vec_free(functions);
+        free(functions);
+    }
+    map_free(&bounds->windows);
 }

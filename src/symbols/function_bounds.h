@@ -6,13 +6,12 @@
 
 /* `{0}` is one that has read nothing yet. */
 struct function_bounds {
-    struct code_range known;  /* the addresses that `functions` answers for */
-    code_range_vec functions; /* ascending */
+    struct map
+        windows; /* a code_range_vec of functions, by the start of each stretch that was read */
 };
 
 /* The function around `address`, which the unwind tables of `image` do not cover. False for
- * padding, and on 32-bit ARM, where code cannot be decoded without symbols. Fastest for ascending
- * addresses. */
+ * padding, and on 32-bit ARM, where code cannot be decoded without symbols. */
 bool function_bounds_find(struct function_bounds *bounds, const struct elf_file *binary,
                           struct image *image, const struct symbol_table *symbols, uint64_t address,
                           struct code_range *function);

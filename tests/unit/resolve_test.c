@@ -1,4 +1,5 @@
 /* Naming where there is no file to read. */
+#include "symbols/recorded_symbols.h"
 #include "symbols/resolve.h"
 #include "unit.h"
 
@@ -73,9 +74,27 @@ static void a_function_of_a_lost_file_has_one_name(void **state) {
     recording_free(recording);
 }
 
+static void kernel_namesakes_differ_and_clones_do_not(void **state) {
+    struct symbol_info symbols[] = {
+        {.offset = 0xffffffff81001040, .size = 0x80, .name = "show", .owner = ""},
+        {.offset = 0xffffffff81203300, .size = 0x60, .name = "show", .owner = ""},
+        {.offset = 0xffffffff81300100, .size = 0x60, .name = "copy.part.0", .owner = ""},
+        {.offset = 0xffffffff81300200, .size = 0x40, .name = "copy", .owner = ""},
+    };
+    struct recorded_module kernel = {.info.kind = MODULE_KERNEL,
+                                     .symbols = {symbols, ARRAY_LEN(symbols)}};
+    uint32_t show = recorded_symbol_tag(&kernel, &symbols[0]);
+    assert_int_not_equal(show, recorded_symbol_tag(&kernel, &symbols[1]));
+    assert_int_equal(recorded_symbol_tag(&kernel, &symbols[2]),
+                     recorded_symbol_tag(&kernel, &symbols[3]));
+    symbols[0].offset += 0x3a00000; /* as after another boot */
+    assert_int_equal(show, recorded_symbol_tag(&kernel, &symbols[0]));
+}
+
 int main(void) {
     unsetenv("DEBUGINFOD_URLS");
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(kernel_namesakes_differ_and_clones_do_not),
         cmocka_unit_test(the_last_symbol_written_wins),
         cmocka_unit_test(the_kernel_is_named_from_the_recording),
         cmocka_unit_test(a_function_of_a_lost_file_has_one_name),
