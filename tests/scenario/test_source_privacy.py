@@ -13,6 +13,7 @@ from file_format import read_chunks, write_chunks
 from harness import BUILD, ROOT, scorch
 from oprofile_tools import op
 from searching import plain_bytes
+from serving import private_env, viewing
 
 TEXT = "void grind(long count)"
 SOURCE = 34
@@ -75,6 +76,15 @@ def test_the_front_ends_keep_text_in_the_cache(program, tmp_path, may_profile):
     assert len(paths) == 2
     assert all(not holds_text(path) and TEXT in shown(path) for path in paths)
     assert TEXT in op(tmp_path, "opannotate", "--source").stdout
+
+
+def test_view_shows_the_text_as_it_was(program, tmp_path):
+    path = made_recording(program, "grind", tmp_path)
+    (tmp_path / "work.c").write_text("edited\n")
+    env = {**private_env(tmp_path), "XDG_CACHE_HOME": os.environ["XDG_CACHE_HOME"]}
+    with viewing(path, cwd=tmp_path, env=env) as viewer:
+        (tmp_path / "served.html").write_text(viewer.get().text)
+    assert holds_text(tmp_path / "served.html")
 
 
 def test_text_is_added_later_from_the_cache_and_then_kept(program, tmp_path, cache):
