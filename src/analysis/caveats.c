@@ -214,6 +214,11 @@ static void check_cpu_time(const struct selection *selection, caveat_vec *caveat
                     "%s of the CPU time (%s) escaped sampling, for several small reasons",
                     caveat_percent((double)untold / (double)time.cpu_ns).text,
                     text_duration(untold).text);
+    if (gap_is_notable(&time, time.excess_ns))
+        caveats_add(caveats, "oversampled", "record again, or at another rate with -F",
+                    "the samples stand for %s more than the %s of CPU time that were measured: the "
+                    "timer may have kept step with the program, and then shares are wrong too",
+                    text_duration(time.excess_ns).text, text_duration(time.cpu_ns).text);
 }
 
 /* Most C libraries have no frame pointers, so even the best chains end just above main. */
@@ -281,15 +286,22 @@ static void check_count(const struct selection *selection, caveat_vec *caveats) 
         caveats_add(caveats, CAVEAT_NO_SAMPLES, reason->hint, "%s", reason->message);
         error_free(reason);
     }
-    if (!samples || samples >= ENOUGH_SAMPLES ||
-        event_is_exact(&selection->profile->events.items[selection->event]))
+    if (!samples)
+        return;
+    const struct profile_event *event = &selection->profile->events.items[selection->event];
+    uint64_t effective = event_effective_samples(event, selection->total);
+    if (effective >= ENOUGH_SAMPLES || event_is_exact(event))
         return;
     /* The reach of a 95% Wilson interval, from a share of one half or from one of all. */
-    double widened = (double)samples + 1.96 * 1.96;
+    double widened = (double)effective + 1.96 * 1.96;
     double margin = fmax(1.96 / (2 * sqrt(widened)), 1.96 * 1.96 / widened);
+    AUTO_FREE char *count =
+        effective < samples
+            ? string_format("%s samples, so unequal in weight that they count as %u",
+                            text_count(samples).text, (unsigned)effective)
+            : string_format("only %u sample%s", (unsigned)samples, samples == 1 ? "" : "s");
     caveats_add(caveats, "few-samples", "record a longer run, or sample faster with -F",
-                "only %u sample%s: too few to trust, as a share may be off by %.0f points",
-                (unsigned)samples, samples == 1 ? "" : "s", 100 * margin);
+                "%s: too few to trust, as a share may be off by %.0f points", count, 100 * margin);
 }
 
 static void add_notes(const struct profile *profile, caveat_vec *caveats) {

@@ -81,6 +81,9 @@ static void account_input(const struct profile *profile, const struct input *inp
     uint64_t sampled = to_ns(ledger.sampled);
     time->cpu_ns += usage->cpu_ns;
     time->sampled_ns += sampled;
+    /* A file that lacks its end has samples from after the last measurement. */
+    if (sampled > usage->cpu_ns && recording->complete && !recording->damaged_chunks)
+        time->excess_ns += sampled - usage->cpu_ns;
     time->period_ns = to_ns(fmax(ledger.period, (double)time->period_ns));
     if (usage->idle_ns)
         time->doubt_ns = to_ns((double)IDLE_DOUBT * sqrt(fmax((double)recording->run.cpus, 1)));

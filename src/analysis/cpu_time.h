@@ -23,6 +23,7 @@ struct cpu_time {
     uint64_t cpu_ns; /* 0 if it was not measured, or the event does not stand for CPU time */
     uint64_t sampled_ns;
     uint64_t gaps[GAP_COUNT];
+    uint64_t excess_ns; /* by which the samples exceed the CPU time, in the inputs where they do */
     uint64_t period_ns; /* the longest among the inputs */
     uint64_t doubt_ns;  /* a gap that the rounding of idle time, or chance, could explain */
 };

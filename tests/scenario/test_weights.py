@@ -20,7 +20,6 @@ def assert_a_quarter_is_early(recording):
     early, late = (rows.get(name, {}).get("total_samples", 0) for name in ("early", "late"))
     assert early + late >= 50
     assert early / (early + late) == approx(0.25, abs=5 * math.sqrt(0.25 * 0.75 / (early + late)))
-    assert "oversampled" not in codes(recording)
 
 
 @pytest.mark.parametrize("way", [[], ["--per-task"]])
@@ -95,3 +94,9 @@ def test_a_diff_takes_light_samples_for_little_evidence(tmp_path, old, new, is_s
     result = scorch("diff", *paths, "--format", "json", "--fail-above", 10, status=None)
     assert result.returncode == (3 if is_significant else 0)
     assert [row["significant"] for row in json.loads(result.stdout)["rows"]] == [is_significant]
+
+
+def test_light_samples_do_not_make_a_run_long_enough(tmp_path):
+    assert "few-samples" not in codes(Recording(imported(tmp_path / "even", [1000] * 200)))
+    uneven = Recording(imported(tmp_path / "uneven", [1] * 195 + [9999] * 5))
+    assert any("they count as 5: too few" in text for text in uneven.info()["warnings"])

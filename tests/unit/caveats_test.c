@@ -36,11 +36,21 @@ static void assert_sketch(struct sketch *sketch, const char *codes, const char *
 
 static void a_sound_run_has_no_caveat(void **state) {
     struct sketch exact = run_of(0, 1000, 1000), close = run_of(EVENT_NO_KERNEL, 970, 1000);
-    struct sketch unmeasured = run_of(0, 1000, 0), over = run_of(0, 1100, 1000);
+    struct sketch unmeasured = run_of(0, 1000, 0), over = run_of(0, 1030, 1000);
     assert_sketch(&exact, "", "");
     assert_sketch(&close, "", "");
     assert_sketch(&unmeasured, "", "");
     assert_sketch(&over, "", "");
+}
+
+static void samples_beyond_the_cpu_time_are_told_unless_chance_explains_them(void **state) {
+    struct sketch over = run_of(0, 1100, 1000), in_step = run_of(EVENT_FILTERED, 700, 290);
+    struct sketch by_chance = run_of(EVENT_FILTERED, 320, 290), cut = run_of(0, 1100, 1000);
+    cut.unfinished = true;
+    assert_sketch(&over, "oversampled", "100 ms more than the 1.00 s of CPU time");
+    assert_sketch(&in_step, "oversampled", "410 ms more");
+    assert_sketch(&by_chance, "", "");
+    assert_sketch(&cut, "incomplete", "");
 }
 
 static void summed_events_are_not_blamed_for_cpu_time(void **state) {
@@ -163,7 +173,7 @@ static void truncated_stacks_are_told_with_their_reason(void **state) {
 }
 
 static void stacks_that_lacked_tables_get_a_way_to_finish_them(void **state) {
-    struct sketch sketch = run_of(0, 900, 901);
+    struct sketch sketch = run_of(0, 900, 1000);
     sketch.next.stack =
         writer_stack(sketch.writer, STACK_NO_TABLES, writer_frame(sketch.writer, 0, 0, 0, NULL));
     for (int i = 0; i < 100; i++)
@@ -206,6 +216,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sound_run_has_no_caveat),
         cmocka_unit_test(time_in_the_kernel_is_told),
+        cmocka_unit_test(samples_beyond_the_cpu_time_are_told_unless_chance_explains_them),
         cmocka_unit_test(summed_events_are_not_blamed_for_cpu_time),
         cmocka_unit_test(short_tasks_explain_no_more_than_they_can),
         cmocka_unit_test(sampling_per_cpu_lets_no_short_task_escape),
