@@ -20,6 +20,7 @@
 
 enum {
     CLONE_THE_TREE = 1,
+    WORTH_A_NAMESPACE = 4 << 20, /* a smaller file is quick to copy */
     FUSE_FILE_SYSTEM = 0x65735546,
     EXFAT_FILE_SYSTEM = 0x2011bab0,
 };
@@ -67,21 +68,34 @@ static int clone_mount(int fd) {
     return (int)syscall(SYS_open_tree, fd, "", AT_EMPTY_PATH | CLONE_THE_TREE | O_CLOEXEC);
 }
 
-/* The kernel clones only a mount of the caller's own namespace, and a process with threads cannot
- * enter another. So a child does, which shares our descriptors and leaves the clone in `result`. */
-static int clone_foreign_mount(int fd, uint32_t pid) {
-    AUTO_FREE char *path = string_format("/proc/%u/ns/mnt", pid);
-    AUTO_CLOSE int space = open(path, O_RDONLY | O_CLOEXEC);
-    if (space < 0 || file_is_at(space, "/proc/self/ns/mnt"))
-        return -1;
-    AUTO_CLOSE int users = ioctl(space, GET_OWNING_USER_NAMESPACE);
-    AUTO_CLOSE int result = fcntl(space, F_DUPFD_CLOEXEC, 0);
+/* The kernel clones only a mount of the caller's own namespace, and only with the right to mount
+ * there. These are the ways to both, for a child that has our descriptors and does not allocate. */
+struct detour {
+    int fd;
+    int space, users; /* the namespaces that `fd` is from */
+    const char *path; /* of `fd`, or NULL */
+};
+
+/* An ordinary user has the right within a user namespace of their own making. */
+static int clone_in_its_namespace(const struct detour *way) {
+    bool is_inside = setns(way->space, CLONE_NEWNS) == 0 ||
+                     (setns(way->users, CLONE_NEWUSER) == 0 && setns(way->space, CLONE_NEWNS) == 0);
+    return is_inside ? clone_mount(way->fd) : -1;
+}
+
+/* The new namespace ends with the child, and only the clone remains. */
+static int clone_in_new_namespace(const struct detour *way) {
+    AUTO_CLOSE int twin =
+        unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 ? open(way->path, O_PATH | O_CLOEXEC) : -1;
+    return twin >= 0 && file_is_at(way->fd, way->path) ? clone_mount(twin) : -1;
+}
+
+/* A process with threads cannot change its namespaces, and we would not want to. */
+static int clone_in_child(int (*make)(const struct detour *), const struct detour *way) {
+    AUTO_CLOSE int result = fcntl(way->fd, F_DUPFD_CLOEXEC, 0);
     long child = result < 0 ? -1 : syscall(SYS_clone, CLONE_FILES, 0, 0, 0, 0);
     if (child == 0) {
-        /* An ordinary user has the right to mount within a user namespace of their own making. */
-        bool is_inside = setns(space, CLONE_NEWNS) == 0 ||
-                         (setns(users, CLONE_NEWUSER) == 0 && setns(space, CLONE_NEWNS) == 0);
-        int tree = is_inside ? clone_mount(fd) : -1;
+        int tree = make(way);
         bool is_done = tree >= 0 && dup3(tree, result, O_CLOEXEC) >= 0;
         file_close(&tree);
         syscall(SYS_exit, !is_done);
@@ -92,10 +106,26 @@ static int clone_foreign_mount(int fd, uint32_t pid) {
     return status == 0 ? file_take(&result) : -1;
 }
 
+static int clone_by_detour(int fd, uint32_t pid) {
+    AUTO_FREE char *space_path = string_format("/proc/%u/ns/mnt", pid);
+    AUTO_CLOSE int space = open(space_path, O_RDONLY | O_CLOEXEC);
+    if (space >= 0 && !file_is_at(space, "/proc/self/ns/mnt")) {
+        AUTO_CLOSE int users = ioctl(space, GET_OWNING_USER_NAMESPACE);
+        return clone_in_child(clone_in_its_namespace,
+                              &(struct detour){.fd = fd, .space = space, .users = users});
+    }
+    AUTO_FREE char *link = string_format("/proc/self/fd/%d", fd);
+    struct stat status;
+    AUTO_FREE char *path =
+        fstat(fd, &status) == 0 && status.st_size > WORTH_A_NAMESPACE ? realpath(link, NULL) : NULL;
+    return path ? clone_in_child(clone_in_new_namespace, &(struct detour){.fd = fd, .path = path})
+                : -1;
+}
+
 int mount_reopen_aside(int fd, uint32_t pid) {
     AUTO_CLOSE int tree = clone_mount(fd);
     if (tree < 0 && errno != ENOSYS)
-        tree = clone_foreign_mount(fd, pid);
+        tree = clone_by_detour(fd, pid);
     struct stat status;
     if (tree < 0 || fstat(tree, &status) != 0)
         return -1;

@@ -23,7 +23,8 @@ enum mount_life mount_life_of(int fd);
 
 /* Opens the same file or folder through a private clone of its mount, which `umount` does not mind.
  * The file system itself stays alive for as long as the result does. `pid` is a process in the
- * mount's namespace. -1 without the right to mount there, or before Linux 5.2. */
+ * mount's namespace. -1 before Linux 5.2, and mostly for ordinary users where they have no user
+ * namespaces. */
 int mount_reopen_aside(int fd, uint32_t pid);
 /* Replaces `*fd` with such a descriptor if its mount is removable, and that can be done. */
 void mount_step_aside(int *fd, uint32_t pid);

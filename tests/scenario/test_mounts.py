@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import SCORCH, Recording
-from recorder import assert_whole, plugin, program_named
+from recorder import assert_whole, ordinary_user, plugin, program_named
 
 UNSHARE = ["unshare", "-m"] if os.geteuid() == 0 else ["unshare", "-Urm"]
 MOUNT = "mount -t tmpfs scratch mnt; cp program mnt/; "
@@ -61,6 +61,22 @@ def test_a_large_file_is_let_go_while_the_recording_goes_on(folder) -> None:
     (folder / "job").write_text("mnt/program; umount mnt; " + RELEASED)
     recording = in_namespace(folder, MOUNT + "scorch record -o $OUT sh -e job")
     assert_whole(recording, "on_mount", "main")
+
+
+def test_an_ordinary_recorder_does_not_stop_root_from_unmounting(folder) -> None:
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+    with ordinary_user() as user:
+        if subprocess.run(["unshare", "-Um", "true"], **user.options).returncode:
+            pytest.skip("ordinary users have no user namespaces")
+        pad(user.copy(folder / "program"), 70)  # on a ramfs, too much to be copied early
+        script = (
+            "mkdir mnt; mkfifo -m 666 ran over; mount -t ramfs scratch mnt; cp program mnt; "
+            "setpriv --reuid nobody "
+            "./scorch record -o p.scorch sh -c 'mnt/program; echo >ran; cat over' & "
+            "cat ran; status=0; umount mnt || status=1; echo >over; wait; exit $status"
+        )
+        assert_whole(in_namespace(user.folder, script), "on_mount", "main")
 
 
 def test_a_new_file_system_at_the_same_place_has_its_own_names(record, folder, build) -> None:

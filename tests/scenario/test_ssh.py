@@ -436,6 +436,17 @@ def test_a_full_disk_on_the_host_spares_the_command(client):
     assert "No space left" in result.stderr and result.stdout == "done\n"
 
 
+@pytest.mark.parametrize("mishap", ["rm $0", "echo theirs > $0"])
+def test_a_recording_that_loses_its_file_is_saved(client, build, mishap: str) -> None:
+    path = client.folder / "lost.scorch"
+    script = f"until [ -s $0 ]; do sleep 0.01; done; {mishap}; $1 50 30 20"
+    said = client.record("-o", path, "sh", "-c", script, path, build("three_parts.c")).result.stderr
+    saved = path if mishap == "rm $0" else client.folder / "lost.saved-1.scorch"
+    assert f"the recording is saved as {saved}" in said
+    assert Recording(saved).self_shares()["first"] > 0.2
+    assert saved == path or path.read_text() == "theirs\n"
+
+
 def test_the_doctor_examines_the_target(client):
     checks = json.loads(client.doctor("--format", "json"))["checks"]
     assert checks[0]["ok"] and checks[0]["kind"] == "ability"
