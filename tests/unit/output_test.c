@@ -193,14 +193,17 @@ static void every_view_fits_the_terminal(void **state) {
 static void folded_stacks_have_one_line_each(void **state) {
     struct sketch sketch = sketch_new(TIMER);
     sketch_samples(&sketch, 3, "main:1;f@a.c>g");
-    sketch_samples(&sketch, 2, "main:2;f@b.c;g");
+    sketch_samples(&sketch, 2, "main:2;f@a.c;g");
+    sketch_samples(&sketch, 1, "main:2;f@b.c;g");
     sketch_thread(&sketch, 0, 101, "a;b\n");
     sketch_samples(&sketch, 1, "?;read;[kernel]!read");
     AUTO_PROFILE struct profile *profile = sketch_profile(&sketch);
     SELECT(selection, profile, 0);
     CAPTURE(out);
     assert_ok(export_folded(&(struct export){&selection, .stream = out.stream}));
-    assert_string_equal(captured(&out), "app;main;f;g 5\na_b_;[truncated];read;read_[k] 1\n");
+    assert_string_equal(
+        captured(&out),
+        "app;main;f [a.c];g 5\napp;main;f [b.c];g 1\na_b_;[truncated];read;read_[k] 1\n");
 }
 
 int main(void) {
