@@ -1,5 +1,5 @@
-/* The code around an address is cut into pieces that control cannot fall out of. A piece belongs to
- * the function before it if that function branches into it, and nothing calls it. */
+/* The code around an address is cut into pieces that control does not fall out of. A piece belongs
+ * to the function before it if that function branches into it, and nothing calls it. */
 #include "symbols/function_bounds.h"
 
 #include "symbols/x86_padding.h"
@@ -20,6 +20,7 @@ struct piece {
     struct code_range code;
     bool is_entry;       /* a symbol or an unwind table says that nothing before it belongs to it */
     bool jumps_by_table; /* it ends in an indirect jump */
+    bool ends_in_call;   /* which may not return, and then another function follows */
 };
 
 struct sweep {
@@ -57,24 +58,22 @@ static uint64_t next_symbol(const struct sweep *sweep, uint64_t address) {
     return sweep->code.end;
 }
 
-/* Reads on to where control cannot fall further, or to `limit`. */
+/* Reads on to where control may not fall further, or to `limit`. */
 static void read_piece(struct sweep *sweep, struct piece *piece, uint64_t limit) {
     struct instruction instruction;
-    uint64_t at = piece->code.start, ignored;
+    uint64_t at = piece->code.start;
     for (bool goes_on = true; goes_on && at < limit;) {
         instruction_decode(sweep->set, bytes_at(sweep, at), &instruction);
         uint64_t target = at + (uint64_t)(int64_t)instruction.distance;
         if (instruction.flow == FLOW_JUMP)
             vec_push(&sweep->jumps, (struct jump){at, target, instruction.conditional});
         at += instruction.size ? instruction.size : 1;
-        bool calls = instruction.flow == FLOW_CALL || instruction.flow == FLOW_INDIRECT_CALL;
+        piece->ends_in_call =
+            instruction.flow == FLOW_CALL || instruction.flow == FLOW_INDIRECT_CALL;
         if (instruction.flow == FLOW_CALL && target != at && code_range_holds(sweep->code, target))
             map_insert(&sweep->called, target, NULL);
         piece->jumps_by_table = instruction.flow == FLOW_INDIRECT_JUMP;
         goes_on = instruction.flow == FLOW_NEXT || instruction.conditional;
-        if (calls && at < limit) /* it may not return, and then another function follows */
-            goes_on = !padding_size(sweep, at) &&
-                      !image_function_range(sweep->image, at, &ignored, &ignored);
     }
     piece->code.end = at < limit ? at : limit;
 }
@@ -100,6 +99,22 @@ static void read_pieces(struct sweep *sweep) {
             is_entry = false;
         }
     }
+}
+
+/* A call is taken to return, unless padding or the start of a function follows it. */
+static void join_across_calls(struct sweep *sweep) {
+    size_t kept = 0;
+    vec_for_each (piece, &sweep->pieces) {
+        struct piece next = *piece, *last = kept ? &sweep->pieces.items[kept - 1] : NULL;
+        if (last && last->ends_in_call && last->code.end == next.code.start && !next.is_entry &&
+            !map_find(&sweep->called, next.code.start)) {
+            next.code.start = last->code.start;
+            next.is_entry = last->is_entry;
+            kept--;
+        }
+        sweep->pieces.items[kept++] = next;
+    }
+    sweep->pieces.len = kept;
 }
 
 /* The function that is being put together. */
@@ -206,6 +221,7 @@ static code_range_vec *read_window(const struct elf_section *section, uint64_t w
     sweep->code = (struct code_range){base + first, base + last};
     sweep->bytes = (struct span){section->content.stored.data + first, (size_t)(last - first)};
     read_pieces(sweep);
+    join_across_calls(sweep);
     code_range_vec *functions = memory_new(1, sizeof *functions);
     join_pieces(sweep, functions);
     vec_free(&sweep->pieces);
