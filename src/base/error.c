@@ -25,7 +25,8 @@ struct error *(error_new)(const char *format, ...) {
 
 /* The system's own texts, such as "File too large", do not say that a limit was reached. */
 static const struct limit {
-    int errno_value, resource;
+    int errno_value;
+    uint8_t resource; /* fits the type of either C library */
     const char *what;
     char option;
     bool is_in_bytes;

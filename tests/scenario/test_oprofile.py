@@ -196,7 +196,7 @@ REMOVE = "rm -r oprofile_data"
 
 @pytest.mark.parametrize(
     "harm, status, hint",
-    [(NO_ROOM, 2, "make room"), (REMOVE, 4, "remove"), (f"{NO_ROOM}; {REMOVE}", 8, "remove")],
+    [(NO_ROOM, 2, "ulimit -f"), (REMOVE, 4, "remove"), (f"{NO_ROOM}; {REMOVE}", 8, "ulimit -f")],
     ids=["recording", "naming", "both"],
 )
 def test_operfs_status_tells_which_step_failed(tmp_path, may_profile, harm, status, hint):
