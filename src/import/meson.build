@@ -1,4 +1,5 @@
 sources = files(
+  'file_origin.c',
   'folded.c',
   'gunzip.c',
   'import.c',

@@ -166,9 +166,8 @@ static void find_vdso(struct perf_binaries *binaries, const struct map_event *ev
         buffer_add(&module->vdso, module->file.bytes.data, module->file.bytes.size);
 }
 
-void perf_binaries_find(void *context, const struct map_event *event,
+void perf_binaries_find(struct perf_binaries *binaries, const struct map_event *event,
                         struct tracked_module *module) {
-    struct perf_binaries *binaries = context;
     if (module->module.kind == MODULE_VDSO) {
         find_vdso(binaries, event, module);
     } else {

@@ -14,7 +14,7 @@ struct perf_binaries {
     const struct modules *modules;
 };
 
-/* A replay's `find_file`, whose context is a `struct perf_binaries`. */
-void perf_binaries_find(void *context, const struct map_event *event,
+/* Fills in the file, the build ID and the problem of a module that has only its path. */
+void perf_binaries_find(struct perf_binaries *binaries, const struct map_event *event,
                         struct tracked_module *module);
 void perf_binaries_free(struct perf_binaries *binaries);

@@ -41,9 +41,9 @@ static int by_pid(const void *a, const void *b) {
                    ((const struct nameless_frame *)b)->pid);
 }
 
-void perf_jit_write_names(const struct perf_scene *scene, struct replay *replay,
+void perf_jit_write_names(const struct perf_scene *scene, struct file_origin *origin,
                           uint64_t duration_ns, bool is_command, struct writer *writer) {
-    if (!replay->jit_frames.len || !scene_is_this_boot(scene))
+    if (!origin->jit_frames.len || !scene_is_this_boot(scene))
         return;
     uint64_t now = clock_read(CLOCK_REALTIME), end = scene->is_piped ? now : scene->written;
     uint64_t start = end - duration_ns - FINISHING_TIME;
@@ -51,11 +51,11 @@ void perf_jit_write_names(const struct perf_scene *scene, struct replay *replay,
         start = scene->created;
     struct plausible_times times = {is_command ? start : now - clock_read(CLOCK_BOOTTIME),
                                     end + ASKING_TIME};
-    vec_sort(&replay->jit_frames, by_pid);
+    vec_sort(&origin->jit_frames, by_pid);
     AUTO(close_map) struct jit_file map = {.fd = -1};
     uint32_t pid = 0;
     bool has_names = false;
-    vec_for_each (frame, &replay->jit_frames) {
+    vec_for_each (frame, &origin->jit_frames) {
         if (frame->pid != pid) {
             close_map(&map);
             pid = frame->pid;

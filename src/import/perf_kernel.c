@@ -174,24 +174,24 @@ static void write_why_nameless(struct writer *writer, const char *cause,
 }
 
 void perf_kernel_write_names(struct perf_kernel *kernel, const struct perf_scene *scene,
-                             const struct replay *replay, struct writer *writer) {
-    if (!replay->kernel_frames.len)
+                             const struct file_origin *origin, struct writer *writer) {
+    if (!origin->kernel_frames.len)
         return;
     AUTO(known_symbols_free) struct known_symbols known = {0};
-    const char *cause = load_symbols(kernel, scene, &replay->kernel_id, &known);
+    const char *cause = load_symbols(kernel, scene, &origin->origin.kernel_id, &known);
     if (cause)
-        write_why_nameless(writer, cause, &replay->kernel_id);
+        write_why_nameless(writer, cause, &origin->origin.kernel_id);
     vec_sort(&kernel->modules, by_start);
     vec_sort(&kernel->generated, by_start);
     mark_overlaps(&kernel->generated);
-    uint32_t module = replay->kernel_frames.items[0].module;
+    uint32_t module = origin->kernel_frames.items[0].module;
     /* It names nothing, but lets resolving place a vmlinux. */
     if (kernel->anchor_address)
         writer_symbol(writer,
                       &(struct symbol_info){module, kernel->anchor_address, 0, kernel->anchor, ""});
     AUTO(map_free) struct map written = {0};
     bool lacks_modules = false;
-    vec_for_each (frame, &replay->kernel_frames) {
+    vec_for_each (frame, &origin->kernel_frames) {
         struct kernel_symbol symbol = symbol_at(kernel, &known, frame->address);
         if (!symbol.owner || symbol.address == MAP_NO_KEY || map_find(&written, symbol.address))
             continue;

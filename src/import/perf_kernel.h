@@ -1,8 +1,8 @@
 /* Names the kernel's frames of a perf.data, if the same kernel's symbols are to be had. */
 #pragma once
 
+#include "import/file_origin.h"
 #include "import/perf_scene.h"
-#include "track/replay.h"
 
 /* A kernel module, or one function that the kernel generated. */
 struct kernel_range {
@@ -27,5 +27,5 @@ void perf_kernel_map(struct perf_kernel *kernel, const struct map_event *event);
 void perf_kernel_add_code(struct perf_kernel *kernel, const struct kernel_code_event *event);
 /* Writes the symbols, and a note on what has none. */
 void perf_kernel_write_names(struct perf_kernel *kernel, const struct perf_scene *scene,
-                             const struct replay *replay, struct writer *writer);
+                             const struct file_origin *origin, struct writer *writer);
 void perf_kernel_free(struct perf_kernel *kernel);

@@ -15,7 +15,7 @@ void perf_replay_open(struct perf_replay *replay, struct perf_scene *scene, int 
     *replay = (struct perf_replay){
         .scene = scene,
         .writer = writer,
-        .replay = {perf_binaries_find, &replay->binaries, .chain_limit = USUAL_CHAIN_LIMIT},
+        .origin = file_origin_make(&replay->binaries, USUAL_CHAIN_LIMIT),
         .binaries = {scene},
         .events = {scene->header, writer},
     };
@@ -48,14 +48,14 @@ static struct tracker *tracker_of(struct perf_replay *replay) {
     vec_for_each (event, &header->events) {
         address_flags |= perf_event_address_flags(&event->attr);
         if (event->attr.sample_max_stack > 1 && event->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
-            replay->replay.chain_limit = event->attr.sample_max_stack;
+            replay->origin.origin.chain_limit = event->attr.sample_max_stack;
     }
     replay->arch = arch_of(header);
-    replay->replay.kernel_id =
+    replay->origin.origin.kernel_id =
         replay->kernel.build_id.size ? replay->kernel.build_id : header->kernel_id;
     replay->tracker = tracker_new(
         replay->writer, &(struct tracker_options){.kernel_arch = replay->arch ?: arch_native(),
-                                                  .replay = &replay->replay});
+                                                  .origin = &replay->origin.origin});
     replay->accesses.tracker = replay->tracker;
     replay->binaries.modules = tracker_modules(replay->tracker);
     if (address_flags)
@@ -223,9 +223,9 @@ struct error *perf_replay_finish(struct perf_replay *replay, bool is_complete) {
     tracker_of(replay);
     write_run(replay);
     write_usage(replay, duration_ns);
-    perf_kernel_write_names(&replay->kernel, replay->scene, &replay->replay, replay->writer);
-    perf_jit_write_names(replay->scene, &replay->replay, duration_ns, is_command, replay->writer);
-    perf_notes_write(replay->omitted, header, &replay->replay.unchecked_paths, replay->writer);
+    perf_kernel_write_names(&replay->kernel, replay->scene, &replay->origin, replay->writer);
+    perf_jit_write_names(replay->scene, &replay->origin, duration_ns, is_command, replay->writer);
+    perf_notes_write(replay->omitted, header, &replay->origin.unchecked_paths, replay->writer);
     if (is_complete)
         writer_end(replay->writer, &(struct run_end){END_TARGETS_GONE});
     return writer_flush(replay->writer);
@@ -234,9 +234,7 @@ struct error *perf_replay_finish(struct perf_replay *replay, bool is_complete) {
 void perf_replay_close(struct perf_replay *replay) {
     access_finder_free(&replay->accesses);
     tracker_free(replay->tracker);
-    vec_free(&replay->replay.kernel_frames);
-    vec_free(&replay->replay.jit_frames);
-    interner_free(&replay->replay.unchecked_paths);
+    file_origin_free(&replay->origin);
     perf_binaries_free(&replay->binaries);
     perf_kernel_free(&replay->kernel);
     perf_events_free(&replay->events);

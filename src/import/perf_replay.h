@@ -12,7 +12,7 @@ struct perf_replay {
     struct perf_scene *scene;
     struct writer *writer;
     struct tracker *tracker; /* NULL until a record needs it: a pipe first has to tell the run */
-    struct replay replay;
+    struct file_origin origin;
     struct access_finder accesses;
     struct perf_binaries binaries;
     struct perf_kernel kernel;

@@ -7,7 +7,7 @@
 #include "track/file_copy.h"
 #include "track/jit_symbols.h"
 #include "track/mounts.h"
-#include "track/replay.h"
+#include "track/origin.h"
 
 #include <fcntl.h>
 #include <sys/auxv.h>
@@ -66,7 +66,7 @@ static bool read_memory(uint32_t tid, uint64_t address, size_t size, struct buff
 }
 
 /* The kernel has one vDSO for each word size. Ours is at hand even after the process has ended. */
-static struct tracked_module *find_vdso(struct modules *modules, const struct map_event *event) {
+struct tracked_module *modules_open_vdso(struct modules *modules, const struct map_event *event) {
     uint64_t own = getauxval(AT_SYSINFO_EHDR);
     bool is_low = event->start <= UINT32_MAX;
     uint64_t key = UINT64_C(1) << 63 | is_low;
@@ -260,8 +260,8 @@ static bool is_unchanged(struct tracked_module *module) {
     return true;
 }
 
-static struct tracked_module *find_file(struct modules *modules, const struct map_event *event,
-                                        uint32_t parent_pid) {
+struct tracked_module *modules_open_file(struct modules *modules, const struct map_event *event,
+                                         uint32_t parent_pid) {
     uint64_t key = key_of(event);
     struct tracked_module *module = map_pointer(&modules->by_key, key);
     /* A copy that has let go of its original cannot see that change, so it needs a build ID. */
@@ -298,28 +298,22 @@ static struct tracked_module *find_file(struct modules *modules, const struct ma
     return module;
 }
 
-static struct tracked_module *find_replayed(struct modules *modules, enum module_kind kind,
-                                            const struct map_event *event) {
+struct tracked_module *modules_find_or_add(struct modules *modules, enum module_kind kind,
+                                           const struct map_event *event, bool *is_new) {
     /* The kernel has one vDSO for each word size. */
     uint64_t key = key_of(event) ^ (kind == MODULE_VDSO && event->start <= UINT32_MAX);
     struct tracked_module *module = map_pointer(&modules->by_key, key);
-    if (module)
-        return module;
-    module = add_keyed(modules, kind, event->path, key);
-    modules->replay->find_file(modules->replay->context, event, module);
-    module->module.image = module->file.image;
-    return module;
+    *is_new = !module;
+    return module ?: add_keyed(modules, kind, event->path, key);
 }
 
 struct tracked_module *modules_for_mapping(struct modules *modules, const struct map_event *event,
                                            uint32_t parent_pid) {
-    if (strcmp(event->path, "[vdso]") == 0)
-        return modules->replay ? find_replayed(modules, MODULE_VDSO, event)
-                               : find_vdso(modules, event);
-    if (is_anonymous(event->path))
+    enum module_kind kind = strcmp(event->path, "[vdso]") == 0 ? MODULE_VDSO : MODULE_FILE;
+    if (kind == MODULE_FILE && is_anonymous(event->path))
         return NULL;
-    struct tracked_module *module = modules->replay ? find_replayed(modules, MODULE_FILE, event)
-                                                    : find_file(modules, event, parent_pid);
+    struct tracked_module *module =
+        modules->origin->operations->find_module(modules->origin, modules, kind, event, parent_pid);
     /* Some JITs map their code twice, through a file in memory. */
     bool is_jit =
         !module->module.image && !module->build_id.size && text_starts_with(event->path, "/memfd:");
@@ -345,8 +339,8 @@ uint32_t modules_record(struct modules *modules, struct tracked_module *module) 
     }
     module->recorded_id = writer_module(modules->writer, &info);
     module->sampled_in = modules->recording + 1;
-    if (module->is_unchecked)
-        intern(&modules->replay->unchecked_paths, module->path);
+    if (modules->origin->operations->note_module)
+        modules->origin->operations->note_module(modules->origin, module);
     if (image && module->vdso.len)
         writer_module_image(modules->writer, module->recorded_id, buffer_span(&module->vdso));
     return module->recorded_id;

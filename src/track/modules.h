@@ -23,7 +23,7 @@ struct tracked_module {
     struct buffer vdso;
     struct jit_symbols *jit; /* for anonymous code */
     uint32_t pid;            /* likewise */
-    bool is_unchecked;       /* in a replay: no build ID shows that its file is the one that ran */
+    bool is_unchecked;       /* in an import: no build ID shows that its file is the one that ran */
     bool is_mapped;          /* for modules_sweep and modules_unpin */
     bool pins_mount;         /* it holds a file of a removable mount, and not a copy */
     bool is_uncopyable;      /* a copy was tried, and failed */
@@ -34,7 +34,7 @@ struct modules {
     bool hold_files;          /* keep those that were sampled, for resolving */
     bool holds_one_per_build; /* enough for whoever finds them by their identity */
     bool is_frugal;
-    struct replay *replay; /* or NULL */
+    struct origin *origin;
     struct residency residency;
     const struct span *kernel_table; /* a mapped file that is trimmed with theirs, or NULL */
     VEC(struct tracked_module *) all;
@@ -60,6 +60,12 @@ struct tracked_module *modules_add(struct modules *modules, enum module_kind kin
 /* The module behind a mapping, or NULL if that is anonymous memory. */
 struct tracked_module *modules_for_mapping(struct modules *modules, const struct map_event *event,
                                            uint32_t parent_pid);
+/* For an origin. The first two look at the running system; the third leaves that to its caller. */
+struct tracked_module *modules_open_file(struct modules *modules, const struct map_event *event,
+                                         uint32_t parent_pid);
+struct tracked_module *modules_open_vdso(struct modules *modules, const struct map_event *event);
+struct tracked_module *modules_find_or_add(struct modules *modules, enum module_kind kind,
+                                           const struct map_event *event, bool *is_new);
 /* Writes the module's record, if that is still to do, and returns its id. */
 uint32_t modules_record(struct modules *modules, struct tracked_module *module);
 

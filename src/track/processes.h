@@ -3,7 +3,7 @@
 
 #include "track/modules.h"
 #include "track/proc.h"
-#include "track/stack_holes.h"
+#include "track/stacks/holes.h"
 #include "unwind/address_space.h"
 
 struct thread {

@@ -1,11 +1,10 @@
 #include "track/tracker.h"
 
 #include "base/clock.h"
-#include "track/batch.h"
 #include "track/heap.h"
 #include "track/jit_symbols.h"
 #include "track/mounts.h"
-#include "track/sample_stacks.h"
+#include "track/stacks/batch.h"
 #include "track/tracker_parts.h"
 
 #define EXIT_GRACE (200 * MILLISECOND)
@@ -14,12 +13,23 @@ struct tracker *tracker_new(struct writer *writer, const struct tracker_options 
     struct tracker *tracker = memory_new(1, sizeof *tracker);
     tracker->writer = writer;
     tracker->kernel_arch = options->kernel_arch;
+    if (!options->origin)
+        tracker->live = origin_live();
+    struct origin *origin = options->origin ?: &tracker->live;
     tracker->modules = (struct modules){.writer = writer,
                                         .hold_files = options->hold_files,
                                         .is_frugal = options->is_frugal,
                                         .excused_mount = NO_MOUNT,
-                                        .replay = options->replay};
-    tracker->stacks = sample_stacks_new(&tracker->modules, options);
+                                        .origin = origin};
+    tracker->kernel = kernel_code_make(&tracker->modules, origin->kernel_id);
+    tracker->stacks = (struct stack_pipeline){
+        .context = {.kernel_arch = options->kernel_arch,
+                    .origin = origin,
+                    .kernel = &tracker->kernel},
+        .modules = &tracker->modules,
+        .keeps_raw_stacks = options->keep_stacks,
+    };
+    stack_pipeline_open(&tracker->stacks);
     return tracker;
 }
 
@@ -27,7 +37,8 @@ void tracker_free(struct tracker *tracker) {
     if (!tracker)
         return;
     batch_free(tracker->batch);
-    sample_stacks_free(tracker->stacks);
+    stack_pipeline_close(&tracker->stacks);
+    kernel_symbols_free(tracker->kernel.symbols);
     heap_free(tracker->heap);
     processes_free(&tracker->processes);
     processes_free(&tracker->stand_ins);
@@ -61,8 +72,8 @@ static struct tracked_module *anonymous_module(struct tracker *tracker, struct p
     if (!process->anonymous) {
         process->anonymous = modules_add(&tracker->modules, MODULE_ANONYMOUS, "[jit]");
         process->anonymous->pid = process->pid;
-        if (!tracker->modules.replay)
-            process->anonymous->jit = jit_symbols_new(process->pid);
+        const struct origin_operations *origin = tracker->modules.origin->operations;
+        process->anonymous->jit = origin->open_jit ? origin->open_jit(process->pid) : NULL;
         check_jit_files(&tracker->modules, process->anonymous);
     }
     return process->anonymous;
@@ -88,9 +99,8 @@ void tracker_follow_mapping(struct tracker *tracker, const struct map_event *eve
     if (event->is_data)
         return;
     if (jit_is_dump(event->path)) {
-        if (tracker->modules.replay)
-            return;
-        jit_symbols_add_dump(anonymous_module(tracker, process)->jit, event);
+        if (anonymous_module(tracker, process)->jit)
+            jit_symbols_add_dump(process->anonymous->jit, event);
         check_jit_files(&tracker->modules, process->anonymous);
         return;
     }
@@ -136,7 +146,8 @@ void tracker_mark_modules(struct tracker *tracker, bool only_running) {
 static void sweep_modules(struct tracker *tracker) {
     batch_flush(tracker->batch);
     tracker_mark_modules(tracker, false);
-    sample_stacks_before_sweep(tracker->stacks);
+    tracker->kernel.module->is_mapped = tracker->stacks.unknown->is_mapped = true;
+    stack_pipeline_forget(&tracker->stacks);
     if (tracker->heap)
         heap_before_sweep(tracker->heap);
     modules_sweep(&tracker->modules);
@@ -158,7 +169,8 @@ static void follow_fork(struct tracker *tracker, const struct task_event *event)
 
 void tracker_follow_kernel(struct tracker *tracker, const struct kernel_code_event *code) {
     batch_flush(tracker->batch);
-    sample_stacks_follow_kernel(tracker->stacks, code);
+    if (kernel_symbols_follow(tracker->kernel.symbols, code))
+        kernel_code_renew(&tracker->kernel, &tracker->modules);
 }
 
 void tracker_follow(struct tracker *tracker, struct span record) {
@@ -196,7 +208,7 @@ void tracker_follow(struct tracker *tracker, struct span record) {
 }
 
 void tracker_load_kernel_names(struct tracker *tracker) {
-    pidless_learn(&tracker->pidless, sample_stacks_load_kernel_names(tracker->stacks));
+    pidless_learn(&tracker->pidless, kernel_symbols_load(tracker->kernel.symbols));
 }
 
 bool tracker_is_idle(const struct tracker *tracker, const struct perf_sample *taken) {
@@ -216,12 +228,8 @@ struct thread *tracker_thread(struct tracker *tracker, const struct perf_sample 
         return stand_in(tracker, kind);
     tracker_check_suspects(tracker, taken->pid, taken->ip);
     struct thread *thread = processes_thread(&tracker->processes, taken->pid, taken->tid);
-    if (tracker->modules.replay)
-        return thread;
-    if (thread->process->is_stale)
-        tracker_adopt(tracker, taken->pid);
-    else if (!thread->name[0] && thread->recorded_id == NOT_RECORDED && thread->process->name[0])
-        tracker_adopt_thread(tracker, taken->pid, taken->tid);
+    if (tracker->modules.origin->operations->refresh_thread)
+        tracker->modules.origin->operations->refresh_thread(tracker, thread, taken->tid);
     return thread;
 }
 
@@ -236,7 +244,7 @@ static struct process *add_thread(struct tracker *tracker, const struct perf_sam
 void tracker_place(struct tracker *tracker, const struct perf_sample *taken,
                    struct sample *sample) {
     struct process *process = add_thread(tracker, taken, sample);
-    sample->stack = sample_stacks_record(tracker->stacks, process, taken, sample);
+    stack_pipeline_run(&tracker->stacks, process, taken, sample);
     modules_trim(&tracker->modules);
 }
 
@@ -253,8 +261,7 @@ struct sample tracker_sample(struct tracker *tracker, const struct perf_sample *
 }
 
 void tracker_share_work(struct tracker *tracker, struct order *order, struct readers readers) {
-    tracker->batch =
-        batch_new(tracker->stacks, &tracker->processes, tracker->writer, order, readers);
+    tracker->batch = batch_new(&tracker->stacks, &tracker->processes, order, readers);
 }
 
 void tracker_catch_up(struct tracker *tracker) {
@@ -301,7 +308,7 @@ bool tracker_work(struct tracker *tracker) {
     modules_trim(&tracker->modules);
     tracker_check_suspects(tracker, 0, 0);
     return tracker_unpin_mounts(tracker) || tracker_adopt_next(tracker) ||
-           sample_stacks_work(tracker->stacks, false);
+           kernel_symbols_work(tracker->kernel.symbols, false);
 }
 
 static void write_jit_names(struct tracker *tracker, bool is_last) {
@@ -315,13 +322,14 @@ void tracker_settle(struct tracker *tracker) {
         heap_settle(tracker->heap);
     write_jit_names(tracker, false);
     tracker->is_review_due = true; /* for those that were still on their way out */
-    sample_stacks_check_kernel(tracker->stacks);
+    if (kernel_symbols_check_modules(tracker->kernel.symbols))
+        kernel_code_renew(&tracker->kernel, &tracker->modules);
     if (tracker->latest_time > EXIT_GRACE)
         processes_forget(&tracker->processes, tracker->latest_time - EXIT_GRACE);
 }
 
 void tracker_finish(struct tracker *tracker) {
-    while (sample_stacks_work(tracker->stacks, true))
+    while (kernel_symbols_work(tracker->kernel.symbols, true))
         modules_trim(&tracker->modules);
     write_jit_names(tracker, true);
 }
@@ -330,7 +338,7 @@ void tracker_restart(struct tracker *tracker, uint64_t kept) {
     heap_free(TAKE(tracker->heap)); /* its stacks are those of the last recording */
     processes_unrecord(&tracker->processes);
     processes_unrecord(&tracker->stand_ins);
-    sample_stacks_restart(tracker->stacks);
+    kernel_symbols_restart(tracker->kernel.symbols);
     modules_restart(&tracker->modules, kept);
     sweep_modules(tracker);
 }

@@ -10,7 +10,7 @@ struct tracker_options {
     bool hold_files;       /* keep the files of sampled modules open, for tracker_held_files */
     bool keep_stacks;      /* write the raw stacks of samples that lacked unwind tables */
     bool is_frugal;        /* spend a little time to stay small */
-    struct replay *replay; /* NULL unless the records come from a file */
+    struct origin *origin; /* NULL for the running system */
 };
 
 /* Threads that walk stacks for the tracker; see batch.h. */

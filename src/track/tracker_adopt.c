@@ -1,8 +1,8 @@
 /* Processes that began before the records did, or whose records were lost, are read from /proc. */
 #include "base/text.h"
-#include "track/batch.h"
 #include "track/heap.h"
 #include "track/jit_files.h"
+#include "track/stacks/batch.h"
 #include "track/tracker_parts.h"
 
 #include <sys/resource.h>

@@ -1,7 +1,7 @@
 /* Lets go of the files on removable mounts once the processes that use them have ended. */
 #include "base/clock.h"
-#include "track/batch.h"
 #include "track/mounts.h"
+#include "track/stacks/batch.h"
 #include "track/tracker_parts.h"
 
 /* A review looks at every mapping, and takes no more than one part in so many of the time. */

@@ -2,7 +2,7 @@
  * shown, the memory is what the kernel said. */
 #include "base/clock.h"
 #include "base/text.h"
-#include "track/batch.h"
+#include "track/stacks/batch.h"
 #include "track/tracker_parts.h"
 
 #define FIRST_PAUSE (250 * MICROSECOND)
@@ -38,8 +38,9 @@ static bool decide(struct tracker *tracker, struct suspect *suspect) {
     enum code_verdict verdict = CODE_UNREADABLE;
     const uint32_t tids[] = {suspect->tid, suspect->pid};
     for (size_t i = 0; i < ARRAY_LEN(tids) && verdict == CODE_UNREADABLE; i++)
-        if (!tracker->modules.replay && suspect->place.module->image)
-            verdict = moved_code_compare(tids[i], &suspect->place, suspect->is_anonymous);
+        if (tracker->modules.origin->operations->compare_code && suspect->place.module->image)
+            verdict = tracker->modules.origin->operations->compare_code(tids[i], &suspect->place,
+                                                                        suspect->is_anonymous);
     if (verdict == CODE_BLANK) {
         suspect->pause = suspect->pause < LONGEST_PAUSE ? 2 * suspect->pause : suspect->pause;
         suspect->next_look = clock_now() + suspect->pause;

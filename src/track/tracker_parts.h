@@ -7,6 +7,7 @@
 #include "track/moved_code.h"
 #include "track/pidless.h"
 #include "track/processes.h"
+#include "track/stacks/pipeline.h"
 #include "track/tracker.h"
 
 #define ANY_ADDRESS UINT64_MAX
@@ -24,7 +25,9 @@ struct tracker {
     struct writer *writer;
     struct processes processes;
     struct modules modules;
-    struct sample_stacks *stacks;
+    struct origin live; /* unless the options gave another */
+    struct kernel_code kernel;
+    struct stack_pipeline stacks;
     struct heap *heap;   /* or NULL */
     struct batch *batch; /* or NULL */
     uint64_t latest_time;

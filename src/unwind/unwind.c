@@ -168,6 +168,7 @@ static struct walk walk_frames(struct walker *walker, struct attempt *attempt, s
             .module = mapping->module,
             .offset = walker->pc - in_call - mapping->start + mapping->offset,
             .into_function = site ? site->into_function : 0,
+            .sp = walker->on_chain || walker->sp_is_lower_bound ? 0 : walker->sp,
         };
 
         attempt->last_by_tables = is_from_tables(walker, site);

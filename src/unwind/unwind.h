@@ -31,6 +31,9 @@ struct frame {
     struct module *module; /* NULL if no mapping holds the address; `offset` is the address then */
     uint64_t offset;
     uint32_t into_function; /* 1 + bytes since the start of the function, or 0 if not known */
+    /* The stack pointer in this frame, or 0 if not known. The frame lies between it and its
+     * caller's, which is how a runtime's own frames are matched with native ones. */
+    uint64_t sp;
 };
 
 struct walk {

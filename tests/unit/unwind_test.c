@@ -104,6 +104,8 @@ static void callers_lie_within_their_calls(void **state) {
     assert_int_equal(world->frames[0].into_function, 1);
     assert_int_equal(world->frames[1].offset, world->plain - BASE + 2);
     assert_int_equal(world->frames[1].into_function, 3);
+    for (size_t i = 0; i < 3; i++)
+        assert_int_equal(world->frames[i].sp, STACK + 8 * i);
 }
 
 static void each_cut_has_its_own_reason(void **state) {

@@ -6,13 +6,14 @@
  * meanwhile. It then adds what is new, and writes the samples in their order. */
 #pragma once
 
-#include "track/sample_stacks.h"
+#include "track/stacks/pipeline.h"
+#include "track/tracker.h"
 
 struct batch;
 
 /* Makes `order`, from which the samples come, hold their room. */
-struct batch *batch_new(struct sample_stacks *stacks, struct processes *processes,
-                        struct writer *writer, struct order *order, struct readers readers);
+struct batch *batch_new(struct stack_pipeline *pipeline, struct processes *processes,
+                        struct order *order, struct readers readers);
 void batch_free(struct batch *batch);
 
 /* `written` lacks only its stack. Ends the batch if that is full. */

@@ -1,4 +1,4 @@
-#include "track/stack_holes.h"
+#include "track/stacks/holes.h"
 
 #include "track/perf_record.h"
 

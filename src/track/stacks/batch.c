@@ -1,8 +1,7 @@
-#include "track/batch.h"
+#include "track/stacks/batch.h"
 
 #include "base/arena.h"
 #include "track/crew.h"
-#include "track/early_walker.h"
 
 enum {
     FULL_BATCH = 1024,
@@ -13,19 +12,17 @@ enum {
 struct job {
     struct perf_sample taken;
     struct sample written;
-    const struct address_space *space; /* NULL if `written` has its stack */
-    struct early_stack early;
+    uint32_t pid;
+    struct sample_stack stack; /* gets its `sample` once the jobs no longer move */
+    struct walked_stack walked;
 };
 
 struct batch {
-    struct sample_stacks *stacks;
+    struct stack_pipeline *pipeline;
     struct processes *processes;
-    struct writer *writer;
     struct order *order;
-    size_t readers;
-    bool is_eager;
-    struct crew *crew;             /* or NULL */
-    struct early_walker **walkers; /* one for each reader, or NULL until it is needed */
+    struct readers readers;
+    struct crew *crew; /* or NULL */
 
     VEC(struct job) jobs;
     u32_vec lanes[LANES]; /* the jobs of one CPU, whose stacks tend to be alike */
@@ -34,11 +31,13 @@ struct batch {
     struct arena arena;
 };
 
-struct batch *batch_new(struct sample_stacks *stacks, struct processes *processes,
-                        struct writer *writer, struct order *order, struct readers readers) {
+struct batch *batch_new(struct stack_pipeline *pipeline, struct processes *processes,
+                        struct order *order, struct readers readers) {
     struct batch *batch = memory_new(1, sizeof *batch);
-    *batch = (struct batch){stacks, processes, writer, order, readers.count, readers.are_eager};
-    batch->walkers = memory_new(readers.count, sizeof(struct early_walker *));
+    *batch = (struct batch){
+        .pipeline = pipeline, .processes = processes, .order = order, .readers = readers};
+    while (pipeline->walkers.len < readers.count)
+        vec_push(&pipeline->walkers, NULL);
     order->holds_room = true;
     return batch;
 }
@@ -49,9 +48,7 @@ static void clear(struct batch *batch) {
     batch->jobs.len = batch->used_lanes.len = 0;
     map_free(&batch->spaces);
     arena_free(&batch->arena);
-    for (size_t i = 0; i < batch->readers; i++)
-        if (batch->walkers[i])
-            early_walker_clear(batch->walkers[i]);
+    stack_pipeline_release(batch->pipeline);
 }
 
 void batch_free(struct batch *batch) {
@@ -59,13 +56,10 @@ void batch_free(struct batch *batch) {
         return;
     crew_free(batch->crew);
     clear(batch);
-    for (size_t i = 0; i < batch->readers; i++)
-        early_walker_free(batch->walkers[i]);
     for (size_t i = 0; i < LANES; i++)
         vec_free(&batch->lanes[i]);
     vec_free(&batch->used_lanes);
     vec_free(&batch->jobs);
-    free(batch->walkers);
     free(batch);
 }
 
@@ -85,17 +79,18 @@ static const struct address_space *copy_of_space(struct batch *batch,
 
 void batch_add(struct batch *batch, struct process *process, const struct perf_sample *taken,
                struct sample written) {
-    const struct address_space *space = NULL;
-    if (sample_stacks_can_walk(batch->stacks, process, taken)) {
-        space = copy_of_space(batch, process);
-        u32_vec *lane = &batch->lanes[taken->cpu % LANES];
-        if (!lane->len)
-            vec_push(&batch->used_lanes, taken->cpu % LANES);
-        vec_push(lane, (uint32_t)batch->jobs.len);
-    } else {
-        written.stack = sample_stacks_record(batch->stacks, process, taken, &written);
-    }
-    vec_push(&batch->jobs, (struct job){*taken, written, space});
+    struct job job = {
+        .taken = *taken,
+        .written = written,
+        .pid = process->pid,
+        .stack = stack_pipeline_begin(batch->pipeline, process, taken),
+    };
+    job.stack.space = copy_of_space(batch, process);
+    u32_vec *lane = &batch->lanes[taken->cpu % LANES];
+    if (!lane->len)
+        vec_push(&batch->used_lanes, taken->cpu % LANES);
+    vec_push(lane, (uint32_t)batch->jobs.len);
+    vec_push(&batch->jobs, job);
     if (batch->jobs.len >= FULL_BATCH)
         batch_end(batch);
 }
@@ -107,20 +102,19 @@ void batch_forget_mappings(struct batch *batch, uint32_t pid) {
 
 static void walk_lane(void *context, size_t reader, size_t item) {
     struct batch *batch = context;
-    if (!batch->walkers[reader])
-        batch->walkers[reader] = early_walker_new(batch->stacks, batch->writer);
     vec_for_each (index, &batch->lanes[batch->used_lanes.items[item]]) {
         struct job *job = &batch->jobs.items[*index];
-        job->early = early_walker_walk(batch->walkers[reader], job->space, &job->taken);
+        job->stack.sample = &job->taken;
+        job->walked = stack_pipeline_walk(batch->pipeline, reader, job->stack);
     }
 }
 
 static void walk_all(struct batch *batch) {
     size_t lanes = batch->used_lanes.len, worth = batch->jobs.len / SAMPLES_WORTH_A_WAKING;
-    size_t wanted = batch->is_eager || lanes < worth ? lanes : worth;
-    bool shares = wanted > !batch->is_eager;
+    size_t wanted = batch->readers.are_eager || lanes < worth ? lanes : worth;
+    bool shares = wanted > !batch->readers.are_eager;
     if (shares && !batch->crew)
-        batch->crew = crew_new(batch->readers, walk_lane, batch);
+        batch->crew = crew_new(batch->readers.count, walk_lane, batch);
     if (shares && batch->crew) {
         crew_run(batch->crew, lanes, wanted);
         return;
@@ -134,10 +128,9 @@ void batch_flush(struct batch *batch) {
         return;
     walk_all(batch);
     vec_for_each (job, &batch->jobs) {
-        if (job->space)
-            job->written.stack =
-                sample_stacks_finish(batch->stacks, batch->processes, &job->taken, &job->early);
-        writer_sample(batch->writer, &job->written);
+        stack_pipeline_finish(batch->pipeline, map_pointer(&batch->processes->by_pid, job->pid),
+                              &job->stack, &job->walked, &job->written);
+        writer_sample(batch->pipeline->modules->writer, &job->written);
     }
     clear(batch);
 }
