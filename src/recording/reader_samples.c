@@ -115,7 +115,7 @@ static void add_weight_excess(struct recording *recording, const struct batch *b
     for (size_t i = 0; i < batch->rows; i++) {
         if (!batch->columns[SAMPLE_WEIGHT][i])
             continue;
-        size_t event = batch->columns[SAMPLE_EVENT][i];
+        size_t event = (size_t)batch->columns[SAMPLE_EVENT][i];
         if (event >= recording->weight_excess.len)
             vec_resize(&recording->weight_excess, event + 1);
         double weight = (double)batch->columns[SAMPLE_WEIGHT][i];
