@@ -71,23 +71,32 @@ static struct measure measure_of(const struct event_table *table, size_t column,
     return measure;
 }
 
-struct error *event_table_make(const struct selection *selection, const struct grouping *grouping,
-                               bool by_total, flat_vec *rows, struct event_table *table) {
+void event_table_of_totals(const struct selection *selection, struct event_table *table) {
     *table = (struct event_table){selection->profile};
     choose_columns(table, selection->event);
     for (size_t column = 0; column < table->columns.len; column++) {
         struct selection part = selection_of_event(selection, table->columns.items[column].event);
-        AUTO_VEC flat_vec own = {0};
-        struct error *err = column ? flat_make(&part, grouping, &own) : NULL;
         vec_free(&part.stacks);
-        if (err)
-            return err;
         table->columns.items[column].total = part.total;
-        fill_column(table, column, column ? &own : rows, by_total, rows);
         vec_push(&table->whole, measure_of(table, column, part.total));
     }
     table->ratios = ratios_find(&table->whole);
     table->model = topdown_model_of(&table->whole);
+}
+
+struct error *event_table_make(const struct selection *selection, const struct grouping *grouping,
+                               bool by_total, flat_vec *rows, struct event_table *table) {
+    event_table_of_totals(selection, table);
+    fill_column(table, 0, rows, by_total, rows);
+    for (size_t column = 1; column < table->columns.len; column++) {
+        struct selection part = selection_of_event(selection, table->columns.items[column].event);
+        AUTO_VEC flat_vec own = {0};
+        struct error *err = flat_make(&part, grouping, &own);
+        vec_free(&part.stacks);
+        if (err)
+            return err;
+        fill_column(table, column, &own, by_total, rows);
+    }
     return NULL;
 }
 

@@ -36,6 +36,8 @@ bool event_is_in_every_input(const struct profile *profile, uint8_t event);
 ERROR_RESULT struct error *event_table_make(const struct selection *selection,
                                             const struct grouping *grouping, bool by_total,
                                             flat_vec *rows, struct event_table *table);
+/* A table without rows. */
+void event_table_of_totals(const struct selection *selection, struct event_table *table);
 void event_table_free(struct event_table *table);
 
 /* Whether any of its events is. */

@@ -6,3 +6,8 @@
 /* The nodes from a root down, each the heaviest callee of the one before. It starts at `main` if
  * it passes it, and ends where the time stays or scatters. The caller frees it. */
 u32_vec hot_path_find(const struct tree *calls);
+/* Whether the path goes on into a caller's heaviest callee. */
+bool hot_path_enters(struct amount callee, struct amount caller_self, struct amount all);
+/* Breaks the path into lines of about one share each, and gives the index past each line's end.
+ * The first line takes what would make too many. The caller frees them. */
+u32_vec hot_path_break(const struct tree *calls, const u32_vec *path, size_t most_lines);

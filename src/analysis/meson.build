@@ -17,6 +17,7 @@ sources = files(
   'diff_noise.c',
   'event_caveats.c',
   'event_table.c',
+  'findings.c',
   'heap_use.c',
   'hot_path.c',
   'imbalance.c',
@@ -28,7 +29,6 @@ sources = files(
   'saved_code.c',
   'sharing.c',
   'sharing_layout.c',
-  'wait_findings.c',
   'wait_stacks.c',
   'waits.c',
 )

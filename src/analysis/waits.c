@@ -32,16 +32,19 @@ bool profile_has_waits(const struct profile *profile) {
     return profile_event_named(profile, EVENT_WAIT) < profile->events.len;
 }
 
-bool profile_mostly_waited(const struct profile *profile) {
+double profile_unseen_waiting(const struct profile *profile) {
     uint64_t wall_ns = 0, cpu_ns = 0;
     vec_for_each (input, &profile->inputs) {
         const struct usage *usage = &input->recording->usage;
         if (!recording_shows_waiting(input->recording) || usage->paused_ns > usage->duration_ns)
-            return false;
+            return 0;
         wall_ns += usage->duration_ns - usage->paused_ns;
         cpu_ns += usage->cpu_ns;
     }
-    return !profile_has_waits(profile) && wall_ns >= SHORTEST_TELLING_RUN && cpu_ns < wall_ns / 2;
+    if (profile_has_waits(profile) || wall_ns < SHORTEST_TELLING_RUN || !cpu_ns ||
+        cpu_ns >= wall_ns / 2)
+        return 0;
+    return 1 - (double)cpu_ns / (double)wall_ns;
 }
 
 static uint64_t hash_text(const char *text, uint64_t seed) {

@@ -86,5 +86,11 @@ static inline uint64_t wall_split_held_up(const struct wall_split *split) {
     return ns;
 }
 
-/* For a recording without waits: whether its program spent most of the run off the CPU. */
-bool profile_mostly_waited(const struct profile *profile);
+/* Whether enough of its time was placed by estimate to say so. */
+static inline bool wait_row_is_estimate(const struct wait_row *row) {
+    return row->estimated_ns > row->wait_ns / 20;
+}
+
+/* For a recording without waits, whose program spent most of the run off the CPU: that share of the
+ * run. Otherwise 0. */
+double profile_unseen_waiting(const struct profile *profile);

@@ -1,8 +1,10 @@
 /* The JSON writer, and the members that every document about a profile has. */
 #pragma once
 
-#include "analysis/caveats.h"
+#include "analysis/findings.h"
 #include "base/json.h"
 
 /* Two members: `warnings`, the sentences, and `caveats`, with the code and hint of each. */
 void json_caveats(struct json *json, const caveat_vec *caveats);
+/* The member `findings`. */
+void json_findings(struct json *json, const struct findings *findings);

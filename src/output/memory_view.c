@@ -194,17 +194,6 @@ struct error *memory_text(const struct report *report, const struct terminal *te
     return NULL;
 }
 
-static void print_sharing_summary(const struct report *report, const struct terminal *terminal) {
-    AUTO(sharing_free) struct sharing sharing;
-    sharing_make(report->selection, &sharing);
-    if (!sharing.lines.len)
-        return;
-    AUTO_FREE char *advice = sharing_advice(sharing.lines.items);
-    print_fact(terminal, "Sharing", "%s sharing%s; see --view sharing. %s",
-               sharing.lines.items->is_false ? "false" : "true",
-               sharing.is_measured ? "" : " (estimated)", advice);
-}
-
 void print_memory_summary(const struct report *report, const struct terminal *terminal) {
     struct error *unfit = memory_check(report->selection);
     if (unfit) {
@@ -218,7 +207,6 @@ void print_memory_summary(const struct report *report, const struct terminal *te
     print_objects(terminal, &memory,
                   memory.rows.len < SUMMARY_ROWS ? memory.rows.len : SUMMARY_ROWS);
     terminal_newline(terminal);
-    print_sharing_summary(report, terminal);
     print_fact(terminal, "Details",
                "--view memory has each object's fields, lines and advice, and the page faults");
 }

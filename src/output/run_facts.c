@@ -191,6 +191,17 @@ void print_selection(const struct terminal *terminal, const struct selection *se
     terminal_newline(terminal);
 }
 
+void print_findings(const struct terminal *terminal, const struct findings *findings) {
+    if (findings->list.len)
+        terminal_newline(terminal);
+    vec_for_each (finding, &findings->list) {
+        print_fact(terminal, "Finding", "%s%s", finding->text,
+                   finding->is_estimate ? " (estimated)" : "");
+        if (finding->advice)
+            print_fact(terminal, "", "%s", finding->advice);
+    }
+}
+
 void print_caveats(const struct terminal *terminal, const caveat_vec *caveats) {
     if (caveats->len)
         terminal_newline(terminal);

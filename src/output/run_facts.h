@@ -15,6 +15,7 @@ char *event_description(const struct profile *profile, uint8_t event);
 void print_event(const struct terminal *terminal, const struct profile *profile, uint8_t event);
 /* What 100% stands for. */
 void print_selection(const struct terminal *terminal, const struct selection *selection);
+void print_findings(const struct terminal *terminal, const struct findings *findings);
 void print_caveats(const struct terminal *terminal, const caveat_vec *caveats);
 
 const char *unit_name(uint64_t unit);

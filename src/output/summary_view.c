@@ -10,9 +10,6 @@
 #include "output/uarch_view.h"
 #include "output/waits_view.h"
 
-/* A line of the hottest path ends where the share falls below this part of what it began with. */
-#define STEP_RATIO 0.75
-
 enum {
     USUAL_ROWS = 10,
     CLOSING_ROWS = 5,
@@ -68,25 +65,10 @@ static void add_steps(const struct terminal *terminal, const struct tree *calls,
         buffer_printf(out, "%s%s", arrow, names.items[--names.len]);
 }
 
-/* Where each line of the path ends. The first line takes what would make too many. */
-static u32_vec break_path(const struct tree *calls, const u32_vec *path, size_t most_lines) {
-    const struct node *nodes = calls->nodes.items;
-    u32_vec ends = {0};
-    for (uint32_t start = 0, i = 1; i <= path->len; i++)
-        if (i == path->len ||
-            amount_share(nodes[path->items[i]].total, nodes[path->items[start]].total) < STEP_RATIO)
-            vec_push(&ends, start = i);
-    if (ends.len > most_lines) {
-        memmove(ends.items, ends.items + ends.len - most_lines, most_lines * sizeof *ends.items);
-        ends.len = most_lines;
-    }
-    return ends;
-}
-
 static void print_hot_path(const struct terminal *terminal, const struct tree *calls,
                            size_t most_lines) {
     AUTO_VEC u32_vec path = hot_path_find(calls);
-    AUTO_VEC u32_vec ends = break_path(calls, &path, most_lines);
+    AUTO_VEC u32_vec ends = hot_path_break(calls, &path, most_lines);
     terminal_newline(terminal);
     terminal_put(terminal, STYLE_BOLD, "Hottest path");
     terminal_newline(terminal);
@@ -182,7 +164,7 @@ static bool can_annotate(const struct profile *profile, uint32_t key) {
 }
 
 /* `has_source` tells whether the hottest row is a function that has a source file. */
-static struct error *print_findings(const struct report *report, const struct terminal *terminal,
+static struct error *print_hottest(const struct report *report, const struct terminal *terminal,
                                     bool closing, bool *has_source) {
     AUTO(tree_free) struct tree calls = {0};
     AUTO_VEC flat_vec rows = {0};
@@ -232,14 +214,14 @@ static struct error *print_summary(const struct report *report, const struct ter
         print_ranks(terminal, selection);
     if (profile_has_waits(selection->profile))
         print_waits_summary(report, terminal);
-    else if (profile_mostly_waited(selection->profile))
-        print_fact(terminal, "Waiting",
-                   "is not in these samples; record with -A waits to see where and why");
     bool has_source = false;
     struct error *err =
-        selection->total.samples ? print_findings(report, terminal, closing, &has_source) : NULL;
+        selection->total.samples ? print_hottest(report, terminal, closing, &has_source) : NULL;
     if (selection->total.samples)
         print_memory_summary(report, terminal);
+    AUTO(findings_free) struct findings findings = {0};
+    findings_find(selection, NULL, &findings);
+    print_findings(terminal, &findings);
     print_caveats(terminal, report->caveats);
     if (selection->total.samples)
         print_next(terminal, report, closing, has_source);
@@ -254,7 +236,7 @@ struct error *summary_closing(const struct report *report, const struct terminal
     return print_summary(report, terminal, true);
 }
 
-static struct error *json_hot_path(struct json *json, const struct selection *selection) {
+static struct error *json_hot_path_and_findings(struct json *json, const struct selection *selection) {
     AUTO(tree_free) struct tree calls = {0};
     struct error *err = tree_make_folded(selection, &groupings[BY_FUNCTION], NULL, &calls);
     if (err)
@@ -272,12 +254,16 @@ static struct error *json_hot_path(struct json *json, const struct selection *se
         json_end_object(json);
     }
     json_end_array(json);
+    AUTO_VEC flat_vec functions = flat_of_tree(&calls);
+    AUTO(findings_free) struct findings findings = {0};
+    findings_find(selection, &functions, &findings);
+    json_findings(json, &findings);
     return NULL;
 }
 
 struct error *summary_rows(const struct report *report, FILE *stream, struct json *json) {
     if (json)
         json_run(json, report->selection);
-    struct error *err = json ? json_hot_path(json, report->selection) : NULL;
+    struct error *err = json ? json_hot_path_and_findings(json, report->selection) : NULL;
     return err ? err : flat_rows(report, stream, json);
 }

@@ -16,21 +16,21 @@ enum {
 static const char *const fate_headings[SLOT_FATE_COUNT] = {"Retire", "Bad spec", "Front", "Back",
                                                            "Other"};
 
-struct findings {
+struct counted_rows {
     flat_vec rows;
     struct event_table events;
 };
 
-static void findings_free(struct findings *findings) {
-    vec_free(&findings->rows);
-    event_table_free(&findings->events);
+static void counted_rows_free(struct counted_rows *counted) {
+    vec_free(&counted->rows);
+    event_table_free(&counted->events);
 }
 
-static struct error *find(const struct report *report, struct findings *findings) {
-    struct error *err = flat_of_report(report, &findings->rows);
+static struct error *find(const struct report *report, struct counted_rows *counted) {
+    struct error *err = flat_of_report(report, &counted->rows);
     return err ? err
                : event_table_make(report->selection, report->grouping, report->by_total,
-                                  &findings->rows, &findings->events);
+                                  &counted->rows, &counted->events);
 }
 
 bool uarch_applies(const struct profile *profile) {
@@ -129,8 +129,8 @@ static void add_row(struct table *table, const struct report *report,
 }
 
 static void print_rows(const struct report *report, const struct terminal *terminal,
-                       const struct findings *findings) {
-    const struct event_table *events = &findings->events;
+                       const struct counted_rows *counted) {
+    const struct event_table *events = &counted->events;
     AUTO(table_free) struct table table = {.terminal = terminal};
     table_column(&table, report->by_total ? "Total" : "Self", COLUMN_NUMBER);
     vec_for_each (ratio, &events->ratios)
@@ -139,26 +139,26 @@ static void print_rows(const struct report *report, const struct terminal *termi
         if (has_fate(events, fate))
             table_column(&table, fate_headings[fate], COLUMN_NUMBER);
     table_column(&table, report->grouping->title, COLUMN_NAME);
-    size_t count = report_row_limit(report, USUAL_ROWS, findings->rows.len);
+    size_t count = report_row_limit(report, USUAL_ROWS, counted->rows.len);
     for (size_t i = 0; i < count; i++)
-        if (report->by_total || findings->rows.items[i].self.samples)
-            add_row(&table, report, events, &findings->rows.items[i]);
+        if (report->by_total || counted->rows.items[i].self.samples)
+            add_row(&table, report, events, &counted->rows.items[i]);
     table_print(&table);
 }
 
 struct error *uarch_text(const struct report *report, const struct terminal *terminal) {
-    AUTO(findings_free) struct findings findings = {0};
-    struct error *err = find(report, &findings);
+    AUTO(counted_rows_free) struct counted_rows counted = {0};
+    struct error *err = find(report, &counted);
     if (err)
         return err;
     print_selection(terminal, report->selection);
-    print_uarch_overall(terminal, &findings.events);
-    if (!findings.events.model)
+    print_uarch_overall(terminal, &counted.events);
+    if (!counted.events.model)
         print_fact(terminal, "Slots",
                    "not recorded; top-down analysis needs -A uarch on Intel from "
                    "Skylake, or on AMD Zen 4 or 5");
     terminal_newline(terminal);
-    print_rows(report, terminal, &findings);
+    print_rows(report, terminal, &counted);
     terminal_newline(terminal);
     terminal_wrap(terminal, STYLE_DIM, 0,
                   "CPI is cycles per instruction: under 0.5 a core runs freely, and over 1 it "
@@ -217,11 +217,11 @@ static void name_columns(unsigned fields, const struct event_table *events, stri
 }
 
 struct error *uarch_rows(const struct report *report, FILE *stream, struct json *json) {
-    AUTO(findings_free) struct findings findings = {0};
-    struct error *err = find(report, &findings);
+    AUTO(counted_rows_free) struct counted_rows counted = {0};
+    struct error *err = find(report, &counted);
     if (err)
         return err;
-    const struct event_table *events = &findings.events;
+    const struct event_table *events = &counted.events;
     if (json) {
         json_overall(json, events);
         json_terms(json, events);
@@ -229,10 +229,10 @@ struct error *uarch_rows(const struct report *report, FILE *stream, struct json 
     AUTO_VEC string_vec columns = {0};
     name_columns(report->grouping->fields, events, &columns);
     struct sheet sheet = sheet_begin(stream, json, columns.items);
-    for (size_t i = 0; i < report_row_limit(report, 0, findings.rows.len) && !ferror(stream); i++) {
-        AUTO_VEC measure_vec measures = event_table_measures(events, findings.rows.items[i].key);
+    for (size_t i = 0; i < report_row_limit(report, 0, counted.rows.len) && !ferror(stream); i++) {
+        AUTO_VEC measure_vec measures = event_table_measures(events, counted.rows.items[i].key);
         struct topdown topdown = trusted_topdown(events, &measures);
-        put_flat_row(&sheet, report, &findings.rows.items[i]);
+        put_flat_row(&sheet, report, &counted.rows.items[i]);
         vec_for_each (ratio, &events->ratios)
             sheet_real(&sheet, trusted_ratio(ratio, &measures));
         for (unsigned fate = 0; fate < SLOT_FATE_COUNT; fate++)

@@ -1,5 +1,4 @@
 /* The waits view as JSON and CSV. */
-#include "analysis/wait_findings.h"
 #include "output/waits_view.h"
 
 static void json_split(struct json *json, const struct wall_split *split) {
@@ -45,20 +44,6 @@ static void json_concurrency(struct json *json, const struct concurrency *concur
     json_end_object(json);
 }
 
-static void json_findings(struct json *json, const struct waits_found *found) {
-    AUTO(caveats_free) caveat_vec findings = {0};
-    waits_advise(found, &findings);
-    json_array(json, "findings");
-    vec_for_each (finding, &findings) {
-        json_object(json, NULL);
-        json_string(json, "code", finding->code);
-        json_string(json, "text", finding->text);
-        json_string(json, "advice", finding->hint);
-        json_end_object(json);
-    }
-    json_end_array(json);
-}
-
 static void sheet_row(struct sheet *sheet, const struct wait_row *row, uint64_t wall_ns) {
     sheet_text(sheet, row->name);
     sheet_text(sheet, row->module);
@@ -74,18 +59,21 @@ static void sheet_row(struct sheet *sheet, const struct wait_row *row, uint64_t 
     sheet_text(sheet, row->call);
     sheet_text(sheet, row->file);
     sheet_uint(sheet, row->line);
+    sheet_bool(sheet, wait_row_is_estimate(row));
 }
 
 struct error *waits_rows(const struct report *report, FILE *stream, struct json *json) {
     static const char *const columns[] = {"name",         "module", "kind",  "idle",    "wait_ns",
                                           "estimated_ns", "share",  "count", "threads", "lock",
-                                          "locks",        "call",   "file",  "line",    NULL};
+                                          "locks",        "call",   "file",  "line", "estimated", NULL};
     AUTO(waits_found_free) struct waits_found found;
     waits_find(report->selection, &found);
     if (json) {
         json_threads(json, report->selection->profile, &found);
         json_concurrency(json, &found.concurrency);
-        json_findings(json, &found);
+        AUTO(findings_free) struct findings findings = {0};
+        findings_of_waits(&found, &findings);
+        json_findings(json, &findings);
     }
     struct sheet sheet = sheet_begin(stream, json, columns);
     for (size_t i = 0; i < report_row_limit(report, 0, found.rows.len); i++)

@@ -1,6 +1,5 @@
 #include "output/waits_view.h"
 
-#include "analysis/wait_findings.h"
 #include "base/file.h"
 #include "output/run_facts.h"
 #include "output/table.h"
@@ -56,7 +55,7 @@ static void print_split(const struct terminal *terminal, const struct waits_foun
 static void add_row(struct table *table, const struct wait_row *row, uint64_t wall_ns) {
     double share = share_of(row->wait_ns, wall_ns);
     enum style style = row->is_idle ? STYLE_PLAIN : style_of_share(share);
-    bool is_estimate = row->estimated_ns > row->wait_ns / 20;
+    bool is_estimate = wait_row_is_estimate(row);
     table_cell(table, style, "%s%s", is_estimate ? "~" : "", text_duration(row->wait_ns).text);
     table_cell(table, style, "%s", share_text(share).text);
     table_cell(table, STYLE_PLAIN, "%s", text_count(row->count).text);
@@ -94,7 +93,7 @@ static void print_rows(const struct report *report, const struct terminal *termi
             continue;
         }
         add_row(&table, row, found->total.wall_ns);
-        has_estimates |= row->estimated_ns > row->wait_ns / 20;
+        has_estimates |= wait_row_is_estimate(row);
         shown++;
     }
     if (!shown)
@@ -159,17 +158,6 @@ static void print_threads(const struct report *report, const struct terminal *te
     }
 }
 
-static void print_advice(const struct terminal *terminal, const struct waits_found *found) {
-    AUTO(caveats_free) caveat_vec findings = {0};
-    waits_advise(found, &findings);
-    if (findings.len)
-        terminal_newline(terminal);
-    vec_for_each (finding, &findings) {
-        print_fact(terminal, "Finding", "%s", finding->text);
-        print_fact(terminal, "", "%s", finding->hint);
-    }
-}
-
 void print_waits_summary(const struct report *report, const struct terminal *terminal) {
     AUTO(waits_found_free) struct waits_found found;
     waits_find(report->selection, &found);
@@ -177,7 +165,6 @@ void print_waits_summary(const struct report *report, const struct terminal *ter
         return;
     print_split(terminal, &found);
     print_rows(report, terminal, &found, false, SUMMARY_ROWS);
-    print_advice(terminal, &found);
 }
 
 struct error *waits_text(const struct report *report, const struct terminal *terminal) {
@@ -193,7 +180,9 @@ struct error *waits_text(const struct report *report, const struct terminal *ter
     print_rows(report, terminal, &found, true, USUAL_IDLE_ROWS);
     if (found.threads.len > 1)
         print_threads(report, terminal, &found);
-    print_advice(terminal, &found);
+    AUTO(findings_free) struct findings findings = {0};
+    findings_of_waits(&found, &findings);
+    print_findings(terminal, &findings);
     return NULL;
 }
 
