@@ -14,6 +14,7 @@ layers = [
   'profile',
   'analysis',
   'output',
+  'engine',
   'remote',
   'server',
 ]

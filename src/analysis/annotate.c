@@ -1,7 +1,6 @@
 #include "analysis/annotate_parts.h"
 
 #include "base/text.h"
-#include "symbols/module_symbols.h"
 
 #define NO_SITE UINT32_MAX
 
@@ -30,7 +29,7 @@ static struct site_index index_sites(const struct annotator *annotator) {
     return index;
 }
 
-/* These count recursion more than once, and serve only to rank. The caller frees them. */
+/* The caller frees them. */
 static uint64_t *weigh_frames(const struct selection *selection) {
     const struct profile *profile = selection->profile;
     AUTO_FREE uint64_t *by_stack = memory_new(profile->stacks.len, sizeof *by_stack);
@@ -44,23 +43,42 @@ static uint64_t *weigh_frames(const struct selection *selection) {
     return by_frame;
 }
 
-/* The frames of the selected samples that lie in the function. */
-static void find_sites(struct annotator *annotator, uint32_t function) {
-    const struct profile *profile = annotator->profile;
-    if (!annotator->cache->frame_weights)
-        annotator->cache->frame_weights = weigh_frames(annotator->selection);
-    const uint64_t *by_frame = annotator->cache->frame_weights;
+void annotate_cache_weigh(struct annotate_cache *cache, const struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    if (cache->sites.len)
+        return;
+    AUTO_FREE uint64_t *weights = weigh_frames(selection);
+    vec_resize(&cache->sites, profile->functions.len);
     for (uint32_t i = 0; i < profile->frames.len; i++) {
         const struct profile_frame *frame = &profile->frames.items[i];
-        uint32_t first = selection_first_level(annotator->selection, frame);
-        for (uint32_t level = frame->place_count; by_frame[i] && level-- > first;) {
-            if (profile_place(profile, frame, level)->function == function) {
-                vec_push(&annotator->sites,
-                         (struct annotated_site){i, level, by_frame[i], NO_LINE, SIZE_MAX});
-                break;
-            }
+        for (uint32_t level = frame->place_count;
+             level-- > selection_first_level(selection, frame);) {
+            annotated_site_vec *sites =
+                &cache->sites.items[profile_place(profile, frame, level)->function];
+            if (!sites->len || vec_last(sites)->frame != i)
+                vec_push(sites, (struct annotated_site){i, level, weights[i], NO_LINE, SIZE_MAX});
         }
     }
+}
+
+void annotate_cache_free_sites(struct annotate_cache *cache) {
+    vec_for_each (sites, &cache->sites)
+        vec_free(sites);
+    vec_free(&cache->sites);
+}
+
+/* The frames of the selected samples that lie in the function. */
+static void find_sites(struct annotator *annotator, uint32_t function) {
+    AUTO(annotate_cache_free_sites) struct annotate_cache own = {0};
+    struct annotate_cache *cache = annotator->cache ?: &own;
+    annotate_cache_weigh(cache, annotator->selection);
+    vec_for_each (site, &cache->sites.items[function])
+        if (site->weight)
+            vec_push(&annotator->sites, *site);
+    if (annotator->sites.len || !annotator->options->even_unsampled)
+        return;
+    vec_for_each (site, &cache->sites.items[function])
+        vec_push(&annotator->sites, *site);
 }
 
 static int heaviest_first(const void *a, const void *b) {
@@ -86,7 +104,7 @@ static uint32_t heaviest_module(const struct annotator *annotator) {
 static void keep_one_build(struct annotator *annotator) {
     const struct profile *profile = annotator->profile;
     vec_sort(&annotator->sites, heaviest_first);
-    uint32_t chosen = heaviest_module(annotator);
+    uint32_t chosen = annotator->annotation->module_number = heaviest_module(annotator);
     const struct identity *identity = &profile->modules.items[chosen].recorded->info.identity;
     AUTO_FREE bool *is_same = memory_new(profile->modules.len, sizeof *is_same);
     vec_push(&annotator->modules, chosen);
@@ -161,12 +179,11 @@ static void add_self(struct annotation *annotation, const struct annotated_site 
         amount_add(&annotation->instructions.items[site->instruction].self, amount);
 }
 
-static void add_visit(struct annotation *annotation, struct annotated_site *site, uint32_t stack,
-                      bool is_leaf) {
-    if (site->last_visitor != stack)
-        vec_push(&annotation->visits,
-                 (struct annotated_visit){stack, site->line, site->instruction, is_leaf});
-    site->last_visitor = stack;
+static void mark_sampled_lines(struct annotator *annotator) {
+    struct annotated_line *lines = annotator->annotation->lines.items;
+    vec_for_each (site, &annotator->sites)
+        for (uint32_t line = site->line; line != NO_LINE; line = lines[line].caller)
+            lines[line].total = (struct amount){1, 1};
 }
 
 /* Returns the samples that are at no instruction. */
@@ -182,8 +199,6 @@ static uint64_t count_samples(struct annotator *annotator) {
         uint32_t first = index.nearest[selected->stack];
         for (uint32_t at = first; at; at = index.nearest[stacks[at].parent]) {
             struct annotated_site *site = &annotator->sites.items[index.by_frame[stacks[at].frame]];
-            if (annotator->options->keep_visits)
-                add_visit(annotation, site, selected->stack, at == selected->stack);
             if (at == selected->stack)
                 add_self(annotation, site, selected->amount);
             if (at == first) {
@@ -205,23 +220,13 @@ static void annotator_free(struct annotator *annotator) {
     map_free(&annotator->scope_numbers);
     map_free(&annotator->line_numbers);
     map_free(&annotator->file_numbers);
-    if (annotator->no_code)
-        error_free(annotator->no_code);
 }
 
-void annotate_cache_free(struct annotate_cache *cache) {
-    free(cache->frame_weights);
-    vec_for_each (symbols, &cache->symbols)
-        if (*symbols)
-            module_symbols_close(*symbols);
-    vec_free(&cache->symbols);
-}
-
-struct error *annotation_make(const struct selection *selection, uint32_t function,
-                              const struct annotate_options *options,
-                              struct annotation *annotation) {
+struct error *annotation_make_from(const struct annotate_supply *supply,
+                                   const struct selection *selection, uint32_t function,
+                                   const struct annotate_options *options,
+                                   struct annotation *annotation) {
     const struct profile *profile = selection->profile;
-    AUTO(annotate_cache_free) struct annotate_cache own_cache = {0};
     AUTO(annotator_free)
     struct annotator annotator = {
         .function = &profile->functions.items[function],
@@ -229,7 +234,8 @@ struct error *annotation_make(const struct selection *selection, uint32_t functi
         .selection = selection,
         .options = options,
         .annotation = annotation,
-        .cache = options->cache ? options->cache : &own_cache,
+        .supply = supply,
+        .cache = options->cache,
     };
     annotation->name = profile_string(profile, profile->functions.items[function].name);
     annotation->module = profile_string(profile, profile->functions.items[function].module_name);
@@ -245,15 +251,17 @@ struct error *annotation_make(const struct selection *selection, uint32_t functi
     place_sites(&annotator);
     annotator_add_code(&annotator);
     if (!annotation->parts.len)
-        return error_wrap(TAKE(annotator.no_code), "cannot annotate %s", annotation->name);
-    uint64_t without_code = count_samples(&annotator);
+        return error_wrap(TAKE(annotation->no_code), "cannot annotate %s", annotation->name);
+    if (options->rough_counts)
+        mark_sampled_lines(&annotator);
+    uint64_t without_code = options->rough_counts ? 0 : count_samples(&annotator);
     if (without_code)
-        caveats_add(&annotation->caveats, "code-missing", annotator.no_code->hint,
+        caveats_add(&annotation->caveats, "code-missing", annotation->no_code->hint,
                     "the instructions for %s of the %s samples are not shown: %s",
                     text_count(without_code).text, text_count(annotation->total.samples).text,
-                    annotator.no_code->message);
+                    annotation->no_code->message);
     if (!options->no_sources)
-        annotator_add_sources(&annotator);
+        supply->add_sources(&annotator);
     annotator_arrange_lines(&annotator);
     return NULL;
 }
@@ -276,7 +284,7 @@ void annotation_free(struct annotation *annotation) {
     }
     vec_free(&annotation->parts);
     vec_free(&annotation->instructions);
-    vec_free(&annotation->visits);
+    error_free(TAKE(annotation->no_code));
     caveats_free(&annotation->caveats);
     interner_free(&annotation->strings);
 }

@@ -46,16 +46,9 @@ struct annotated_part {
     struct disassembly disassembly;
 };
 
-/* A selected stack passes through the function here. Under recursion it has several. */
-struct annotated_visit {
-    uint32_t stack;
-    uint32_t line;      /* or NO_LINE */
-    size_t instruction; /* SIZE_MAX if its code is not to be had */
-    bool is_leaf;
-};
-
 struct annotation {
     const char *name, *module;
+    uint32_t module_number; /* the profile's, of the build that is annotated */
     const char *event;
     bool weighs_time;
     struct amount all;         /* of the selection */
@@ -64,24 +57,38 @@ struct annotation {
     VEC(struct annotated_line) lines; /* as read: what is inlined at a line follows that line */
     VEC(struct annotated_part) parts; /* the hottest first */
     VEC(struct annotated_instruction) instructions;
-    VEC(struct annotated_visit) visits; /* if asked for; a stack's are together, innermost first */
+    struct error *no_code; /* why the first of its code that is missing is not to be had; or NULL */
     caveat_vec caveats;
     struct interner strings;
 };
 
+/* A frame that lies in a function. */
+struct annotated_site {
+    uint32_t frame;
+    uint32_t level;  /* of the function in the frame's chain */
+    uint64_t weight; /* it counts recursion more than once, and serves only to rank */
+    uint32_t line;
+    size_t instruction; /* SIZE_MAX if its code is not to be had */
+};
+typedef VEC(struct annotated_site) annotated_site_vec;
+
 /* What annotations of one selection, with the same options, can share. It starts as `{0}`. */
 struct annotate_cache {
-    uint64_t *frame_weights;
+    VEC(annotated_site_vec) sites;        /* by function, also those without samples */
     VEC(struct module_symbols *) symbols; /* by the profile's module; NULL until it is needed */
 };
 
+/* Finds its sites, unless it has them. */
+void annotate_cache_weigh(struct annotate_cache *cache, const struct selection *selection);
 void annotate_cache_free(struct annotate_cache *cache);
 
 struct annotate_options {
     enum syntax syntax;
     struct resolve_options search; /* for what the recording does not hold */
     struct annotate_cache *cache;  /* or NULL */
-    bool no_sources, keep_visits;
+    bool no_sources;
+    bool rough_counts;   /* only whether a line has samples, which spares a pass over the stacks */
+    bool even_unsampled; /* a function without selected samples is listed too */
     struct debug_server *server; /* to ask for the source of sampled lines; or NULL */
     bool is_for_others;          /* the text is to be saved, and may leave this machine */
 };

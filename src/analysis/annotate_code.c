@@ -58,11 +58,40 @@ struct function_code *annotator_read_binary(struct annotator *annotator, uint64_
     if (function_code_locate(*symbols, module->recorded, offset, &range))
         code = function_code_read(*symbols, profile->inputs.items[module->input].recording,
                                   module->recorded, range);
-    if (!code && !annotator->no_code)
-        annotator->no_code =
+    if (!code && !annotator->annotation->no_code)
+        annotator->annotation->no_code =
             explain_no_code(&module->recorded->info,
                             profile->inputs.items[module->input].recording->run.origin, *symbols);
     return code;
+}
+
+static bool add_code_from_here(struct annotator *annotator, uint64_t offset,
+                               struct annotated_part *part) {
+    part->code = from_recording(annotator, offset);
+    part->embedded = part->code != NULL;
+    if (!part->code && !(part->code = annotator_read_binary(annotator, offset)))
+        return false;
+    disassemble(arch_by_name(interned(&part->code->names->strings, part->code->arch)),
+                &part->code->machine, annotator->options->syntax, &part->disassembly);
+    return true;
+}
+
+void annotate_cache_free(struct annotate_cache *cache) {
+    annotate_cache_free_sites(cache);
+    vec_for_each (symbols, &cache->symbols)
+        if (*symbols)
+            module_symbols_close(*symbols);
+    vec_free(&cache->symbols);
+}
+
+struct error *annotation_make(const struct selection *selection, uint32_t function,
+                              const struct annotate_options *options,
+                              struct annotation *annotation) {
+    static const struct annotate_supply this_machine = {add_code_from_here, annotator_add_sources};
+    AUTO(annotate_cache_free) struct annotate_cache own_cache = {0};
+    struct annotate_options with_cache = *options;
+    with_cache.cache = options->cache ?: &own_cache;
+    return annotation_make_from(&this_machine, selection, function, &with_cache, annotation);
 }
 
 /* The innermost line of a chain, or NO_LINE if the annotated function is not in it. */
@@ -105,8 +134,6 @@ static const char *target_name(struct annotation *annotation, const struct funct
 static void add_instructions(struct annotator *annotator, struct annotated_part *part) {
     struct annotation *annotation = annotator->annotation;
     const struct function_code *code = part->code;
-    disassemble(arch_by_name(interned(&code->names->strings, code->arch)), &code->machine,
-                annotator->options->syntax, &part->disassembly);
     part->first = annotation->instructions.len;
     part->count = part->disassembly.instructions.len;
     const struct named_offset *last_chain = NULL;
@@ -135,18 +162,17 @@ static struct annotated_part *find_part(struct annotator *annotator,
         if (frame->offset - part->code->offset < part->code->machine.bytes.size)
             return part;
     if (annotation->parts.len == PART_LIMIT) {
-        if (!annotator->no_code)
-            annotator->no_code = error_new("it is inlined into more than %d functions", PART_LIMIT);
+        if (!annotator->annotation->no_code)
+            annotator->annotation->no_code =
+                error_new("it is inlined into more than %d functions", PART_LIMIT);
         return NULL;
     }
     uint32_t holder = profile_place(profile, frame, frame->place_count - 1)->function;
     struct annotated_part part = {
         .name = profile_string(profile, profile->functions.items[holder].name),
         .inlined = site->level < frame->place_count - 1,
-        .code = from_recording(annotator, frame->offset),
     };
-    part.embedded = part.code != NULL;
-    if (!part.code && !(part.code = annotator_read_binary(annotator, frame->offset)))
+    if (!annotator->supply->add_code(annotator, frame->offset, &part))
         return NULL;
     add_instructions(annotator, &part);
     vec_push(&annotation->parts, part);

@@ -169,8 +169,6 @@ void annotator_arrange_lines(struct annotator *annotator) {
     vec_for_each (instruction, &annotation->instructions)
         if (instruction->line != NO_LINE)
             instruction->line = has_lines ? moved_to[instruction->line] : NO_LINE;
-    vec_for_each (visit, &annotation->visits)
-        visit->line = has_lines ? moved_to[visit->line] : NO_LINE;
     vec_free(&annotation->lines);
     annotation->lines = arrangement.lines;
 }

@@ -3,15 +3,24 @@
 
 #include "analysis/annotate.h"
 
-/* A frame that lies in the function. */
-struct annotated_site {
-    uint32_t frame;
-    uint32_t level; /* of the function in the frame's chain */
-    uint64_t weight;
-    uint32_t line;
-    size_t instruction;    /* SIZE_MAX if its code is not to be had */
-    uint32_t last_visitor; /* a stack */
+void annotate_cache_free_sites(struct annotate_cache *cache);
+
+struct annotator;
+
+/* Where an annotation's code and source come from: this machine, or a page. */
+struct annotate_supply {
+    /* Gives the part the code that holds `offset`, and its disassembly. Otherwise returns false,
+     * and sets the annotation's `no_code` unless that is set. */
+    bool (*add_code)(struct annotator *annotator, uint64_t offset, struct annotated_part *part);
+    /* Finds the text of the files, and warns of those that are missing or in doubt. */
+    void (*add_sources)(struct annotator *annotator);
 };
+
+ERROR_RESULT struct error *annotation_make_from(const struct annotate_supply *supply,
+                                                const struct selection *selection,
+                                                uint32_t function,
+                                                const struct annotate_options *options,
+                                                struct annotation *annotation);
 
 /* One call of a function: the annotated one, or one that is inlined at a line. */
 struct line_scope {
@@ -27,12 +36,12 @@ struct annotator {
     const struct profile_function *function; /* the annotated one */
     const struct annotate_options *options;
     struct annotation *annotation;
-    struct annotate_cache *cache;
-    u32_vec modules; /* the profile's modules that are the annotated build */
-    VEC(struct annotated_site) sites;
+    const struct annotate_supply *supply;
+    struct annotate_cache *cache; /* NULL unless the supply is this machine */
+    u32_vec modules;              /* the profile's modules that are the annotated build */
+    annotated_site_vec sites;
     VEC(struct line_scope) scopes;
     struct map scope_numbers, line_numbers, file_numbers;
-    struct error *no_code; /* why the code of the first site that has none is not to be had */
 };
 
 /* A place with its strings at hand, whether it comes from the profile or from embedded code. */
@@ -50,5 +59,5 @@ void annotator_arrange_lines(struct annotator *annotator);
 void annotator_add_code(struct annotator *annotator);
 /* The function at `offset` as the binary on this machine has it, or NULL. The caller frees it. */
 struct function_code *annotator_read_binary(struct annotator *annotator, uint64_t offset);
-/* Finds the text of the files, and warns of those that are missing or in doubt. */
+/* This machine's `add_sources`. */
 void annotator_add_sources(struct annotator *annotator);

@@ -279,6 +279,23 @@ bool event_is_exact(const struct profile_event *event) {
     return event_is_summed(&event->info) || event_has_every_occurrence(event);
 }
 
+double sampling_margin(uint64_t samples) {
+    if (!samples || samples >= ENOUGH_SAMPLES)
+        return 0;
+    /* The reach of a 95% Wilson interval, from a share of one half or from one of all. */
+    double widened = (double)samples + 1.96 * 1.96;
+    return fmax(1.96 / (2 * sqrt(widened)), 1.96 * 1.96 / widened);
+}
+
+double few_samples_margin(const struct selection *selection) {
+    if (!selection->total.samples)
+        return 0;
+    const struct profile_event *event = &selection->profile->events.items[selection->event];
+    return event_is_exact(event)
+               ? 0
+               : sampling_margin(event_effective_samples(event, selection->total) ?: 1);
+}
+
 static void check_count(const struct selection *selection, caveat_vec *caveats) {
     uint64_t samples = selection->total.samples;
     if (!selection->all.samples) {
@@ -286,15 +303,11 @@ static void check_count(const struct selection *selection, caveat_vec *caveats) 
         caveats_add(caveats, CAVEAT_NO_SAMPLES, reason->hint, "%s", reason->message);
         error_free(reason);
     }
-    if (!samples)
+    double margin = few_samples_margin(selection);
+    if (margin == 0)
         return;
-    const struct profile_event *event = &selection->profile->events.items[selection->event];
-    uint64_t effective = event_effective_samples(event, selection->total);
-    if (effective >= ENOUGH_SAMPLES || event_is_exact(event))
-        return;
-    /* The reach of a 95% Wilson interval, from a share of one half or from one of all. */
-    double widened = (double)effective + 1.96 * 1.96;
-    double margin = fmax(1.96 / (2 * sqrt(widened)), 1.96 * 1.96 / widened);
+    uint64_t effective = event_effective_samples(
+        &selection->profile->events.items[selection->event], selection->total);
     AUTO_FREE char *count =
         effective < samples
             ? string_format("%s samples, so unequal in weight that they count as %u",

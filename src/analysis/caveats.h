@@ -25,3 +25,7 @@ struct short_text caveat_percent(double share);
 
 /* Whether its shares can be trusted however few samples it has. */
 bool event_is_exact(const struct profile_event *event);
+/* For too few samples to trust, how far chance can move a share; otherwise 0. */
+double sampling_margin(uint64_t samples);
+/* The same, and 0 for an exact event. */
+double few_samples_margin(const struct selection *selection);

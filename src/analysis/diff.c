@@ -148,18 +148,22 @@ static void add_caveats_of_runs(struct diff *diff) {
     }
 }
 
+struct error *diff_check(const struct selection *old, const struct selection *new) {
+    if (events_compare(event_of(old), event_of(new)))
+        return NULL;
+    return error_hint(error_new("the old run sampled %s and the new one %s, which do not compare",
+                                event_of(old)->name, event_of(new)->name),
+                      "choose an event of both with --event, or record both with the same -e");
+}
+
 struct error *diff_make(const struct selection *old, const struct selection *new,
                         struct diff_options options, struct diff *diff) {
     *diff = (struct diff){.selections = {old, new}, .options = options, .event = event_of(new)};
-    if (!events_compare(event_of(old), event_of(new)))
-        return error_hint(
-            error_new("the old run sampled %s and the new one %s, which do not compare",
-                      event_of(old)->name, event_of(new)->name),
-            "choose an event of both with --event, or record both with the same -e");
     AUTO(tree_free) struct tree old_tree = {0};
     AUTO(tree_free) struct tree new_tree = {0};
-    struct error *err = tree_make(old, &groupings[BY_FUNCTION], NULL, &old_tree);
-    if (err || (err = tree_make(new, &groupings[BY_FUNCTION], NULL, &new_tree)))
+    struct error *err = diff_check(old, new);
+    if (err || (err = tree_make(old, &groupings[BY_FUNCTION], NULL, &old_tree)) ||
+        (err = tree_make(new, &groupings[BY_FUNCTION], NULL, &new_tree)))
         return err;
     flat_vec functions[2] = {functions_of(diff, &old_tree), functions_of(diff, &new_tree)};
     diff_match(diff, functions);

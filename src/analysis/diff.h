@@ -39,7 +39,9 @@ struct diff {
     struct interner strings;
 };
 
-/* Fails if the selections' events do not compare. The diff starts as `{0}`, is freed by the caller
+/* Fails if the selections' events do not compare. */
+ERROR_RESULT struct error *diff_check(const struct selection *old, const struct selection *new);
+/* Fails likewise. The diff starts as `{0}`, is freed by the caller
  * in either case, and must not outlive the selections, neither of which is empty. */
 ERROR_RESULT struct error *diff_make(const struct selection *old, const struct selection *new,
                                      struct diff_options options, struct diff *diff);

@@ -243,9 +243,10 @@ static void find_hot_objects(const struct evidence *evidence, struct findings *f
         finding.is_estimate = !memory.is_measured || memory.ranks_faults;
         set_place(&finding, evidence->profile, use->lines.items->place);
         findings_add(findings, finding, "of %s is on accesses to %s",
-                     memory.ranks_faults  ? "page faults"
-                     : memory.is_measured ? "the latency"
-                                          : "CPU time",
+                     memory.ranks_faults   ? "page faults"
+                     : memory.ranks_stores ? "the number of stores"
+                     : memory.is_measured  ? "the latency of loads"
+                                           : "CPU time",
                      finding.subject);
     }
 }
@@ -352,8 +353,11 @@ static int larger_share_first(const void *a, const void *b) {
 void findings_find(const struct selection *selection, const flat_vec *functions,
                    struct findings *findings) {
     struct evidence evidence = {selection->profile, selection, functions};
+    size_t first = findings->list.len;
     for (size_t i = 0; i < ARRAY_LEN(rules) && selection->profile->events.len; i++)
         if (functions || !rules[i].repeats_a_table)
             rules[i].find(&evidence, findings);
-    vec_sort(&findings->list, larger_share_first);
+    if (findings->list.len > first)
+        qsort(findings->list.items + first, findings->list.len - first,
+              sizeof *findings->list.items, larger_share_first);
 }

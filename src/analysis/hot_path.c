@@ -13,7 +13,8 @@ u32_vec hot_path_find(const struct tree *calls) {
     u32_vec path = {0};
     bool passed_main = false;
     for (uint32_t node = nodes[0].first_child; node; node = nodes[node].first_child) {
-        if (path.len && !hot_path_enters(nodes[node].total, nodes[nodes[node].parent].self, nodes[0].total))
+        if (path.len &&
+            !hot_path_enters(nodes[node].total, nodes[nodes[node].parent].self, nodes[0].total))
             break;
         if (!passed_main && strcmp(tree_label(calls, node).name, "main") == 0) {
             passed_main = true;

@@ -48,8 +48,8 @@ static void add_path(struct buffer *name, const char *path) {
     }
 }
 
-static const struct field_use *add_field(struct memory_profile *memory, const struct touch *touch,
-                                         struct amount amount) {
+static void add_field(struct memory_profile *memory, const struct touch *touch,
+                      struct amount amount) {
     const struct data_label *label = touch->label;
     const struct holder *holder = &touch->access->holder;
     struct field_use seen = {.type = touch_string(&memory->data, touch, label->type),
@@ -65,7 +65,7 @@ static const struct field_use *add_field(struct memory_profile *memory, const st
             (struct field_use){.type = "", .offset = holder->offset, .size = touch->access->size};
     }
     if (!name.len)
-        return NULL;
+        return;
     uint64_t key =
         hash_bytes(name.items, name.len, hash_bytes(seen.type, strlen(seen.type), touch->object));
     struct field_use *field =
@@ -75,16 +75,6 @@ static const struct field_use *add_field(struct memory_profile *memory, const st
         field->name = arena_copy(&memory->data.arena, name.items, name.len);
     }
     amount_add(&field->amount, amount);
-    return field;
-}
-
-static void add_role(struct memory_profile *memory, struct memory_role role) {
-    struct amount *sums[ROLE_KINDS] = {&memory->total, &memory->located, &memory->unknown,
-                                       &memory->own};
-    if (sums[role.kind])
-        amount_add(sums[role.kind], role.amount);
-    if (memory->observer.see)
-        memory->observer.see(memory->observer.context, &role);
 }
 
 static void add_vote(struct pattern_votes *votes, struct pattern pattern, struct amount amount) {
@@ -126,7 +116,7 @@ static void add_touch(struct memory_profile *memory, const struct selection *sel
     const struct touch *located =
         touch->access->basis == ACCESS_OVERWRITTEN ? burst.typical : touch;
     if (!located || located->object == NO_OBJECT) {
-        add_role(memory, (struct memory_role){ROLE_UNKNOWN, touch->sample, amount});
+        amount_add(&memory->unknown, amount);
         return;
     }
     struct object_use *use = &memory->rows.items[located->object];
@@ -134,7 +124,7 @@ static void add_touch(struct memory_profile *memory, const struct selection *sel
     amount_add(&use->stores, store);
     use->writes += (touch->access->flags & ACCESS_WRITES) != 0;
     use->from_bursts += located != touch;
-    const struct field_use *field = add_field(memory, located, amount);
+    add_field(memory, located, amount);
     uint32_t place = touch_place(&memory->data, touch, selection->inlines);
     struct line_use *line = ITEM_FOR(&memory->lines, map_pair(located->object, place), &use->lines);
     line->place = place;
@@ -143,8 +133,7 @@ static void add_touch(struct memory_profile *memory, const struct selection *sel
     add_vote(&use->votes, burst.pattern, amount);
     if (memory->is_measured && !memory->ranks_faults && (!store.samples || memory->ranks_stores))
         add_source(&use->sources, touch->access);
-    add_role(memory, (struct memory_role){ROLE_LOCATED, touch->sample, amount, use->object, place,
-                                          touch->access, field, burst.pattern, store});
+    amount_add(&memory->located, amount);
 }
 
 static void add_fault(struct memory_profile *memory, const struct selection *selection,
@@ -158,7 +147,6 @@ static void add_fault(struct memory_profile *memory, const struct selection *sel
         fault->object = &memory->data.objects.items[touch->object];
         memory->rows.items[touch->object].faults += amount.weight;
     }
-    add_role(memory, (struct memory_role){ROLE_FAULT, touch->sample, amount, fault->object, place});
 }
 
 static uint64_t flags_of(const struct profile *profile, size_t sample) {
@@ -208,10 +196,7 @@ static void add_touches(struct memory_profile *memory, const struct selection *s
             amount.weight *= touch->access->latency;
         }
         if (flags & EVENT_MEASURED_ADDRESSES)
-            add_role(memory, (struct memory_role){.kind = ROLE_TOTAL,
-                                                  .sample = touch->sample,
-                                                  .amount = amount,
-                                                  .store = store});
+            amount_add(&memory->total, amount);
         add_touch(memory, selection, touch, bursts_around(&bursts, &memory->data, touch), amount,
                   store);
     }
@@ -225,13 +210,13 @@ static void add_totals(struct memory_profile *memory, const struct selection *se
         struct amount amount = {profile_sample_weight(profile, i), 1};
         if (sample_is_scorchs_own(profile, i)) {
             if (flags_of(profile, i) & ranked_flag(memory))
-                add_role(memory, (struct memory_role){ROLE_OWN, i, amount});
+                amount_add(&memory->own, amount);
             continue;
         }
         if (flags_of(profile, i) & EVENT_FAULT_ADDRESSES)
             amount_add(&memory->all_faults, amount);
         if (flags_of(profile, i) & ranked_flag(memory) & ~(uint64_t)EVENT_MEASURED_ADDRESSES)
-            add_role(memory, (struct memory_role){ROLE_TOTAL, i, amount});
+            amount_add(&memory->total, amount);
     }
 }
 
@@ -248,16 +233,10 @@ HEAVIER_FIRST(compare_lines, struct line_use, COMPARE(a->place, b->place))
 HEAVIER_FIRST(compare_faults, struct fault_use, COMPARE(a->place, b->place))
 
 void memory_profile_make(const struct selection *selection, struct memory_profile *memory) {
-    memory_profile_observe(selection, (struct memory_observer){0}, memory);
-}
-
-void memory_profile_observe(const struct selection *selection, struct memory_observer observer,
-                            struct memory_profile *memory) {
     const struct profile *profile = selection->profile;
     *memory = (struct memory_profile){
         .is_measured = profile_address_flags(profile) & EVENT_MEASURED_ADDRESSES,
         .ranks_faults = profile->events.items[selection->event].info.flags & EVENT_FAULT_ADDRESSES,
-        .observer = observer,
     };
     data_objects_make(profile, &memory->data);
     memory->ranks_stores = !memory->ranks_faults && !has_measured(&memory->data, OPERATION_LOAD) &&

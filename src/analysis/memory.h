@@ -51,36 +51,6 @@ struct fault_use {
     struct amount amount;
 };
 
-/* What one sample was taken for. A sample may have several roles. */
-struct memory_role {
-    enum role_kind {
-        ROLE_TOTAL, /* these four are as in struct memory_profile */
-        ROLE_LOCATED,
-        ROLE_UNKNOWN,
-        ROLE_OWN,
-        ROLE_FAULT,
-        ROLE_KINDS,
-    } kind;
-    size_t sample;
-    struct amount amount;
-
-    /* Of a fault or a located access. */
-    const struct data_object *object; /* NULL for a fault in an unknown one */
-    uint32_t place;
-    /* Of a located access. */
-    const struct access *access;
-    const struct field_use *field; /* or NULL */
-    struct pattern pattern;
-    /* Of a located access, or of the total. */
-    struct amount store; /* its part in `stores` or `all_stores` */
-};
-
-/* Is told of each role, which lasts for the call. */
-struct memory_observer {
-    void (*see)(void *context, const struct memory_role *role);
-    void *context;
-};
-
 /* A weight is CPU time where addresses are estimated, and cycles of the latency of loads where they
  * are measured. If the selection is of page faults, it is those.
  *
@@ -98,14 +68,11 @@ struct memory_profile {
     VEC(struct object_use) rows; /* the heaviest first */
     VEC(struct fault_use) faults;
     struct map fields, lines, fault_places; /* where each is in its list */
-    struct memory_observer observer;
 };
 
 /* Fails unless the selection is of a recording with addresses. */
 ERROR_RESULT struct error *memory_check(const struct selection *selection);
 void memory_profile_make(const struct selection *selection, struct memory_profile *memory);
-void memory_profile_observe(const struct selection *selection, struct memory_observer observer,
-                            struct memory_profile *memory);
 void memory_profile_free(struct memory_profile *memory);
 
 /* The heaviest, unless too few of the samples have one. */

@@ -100,7 +100,8 @@ static char *advise(const struct profile *profile, const struct profile_module *
         is_imported && info->kind == MODULE_FILE && info->identity.kind == IDENTITY_NONE
             ? string_copy(
                   "scorch resolve --sysroot DIR, if you are sure that DIR has the files that ran")
-            : advice_for_missing_names(info, module->recorded->names->level);
+        : module->recorded->advice ? string_copy(module->recorded->advice)
+                                   : advice_for_missing_names(info, module->recorded->names->level);
     const char *found = strstr(advice, command);
     if (!found)
         return TAKE(advice);

@@ -91,6 +91,10 @@ static inline bool wait_row_is_estimate(const struct wait_row *row) {
     return row->estimated_ns > row->wait_ns / 20;
 }
 
+static inline bool wake_delay_is_notable(const struct waits_found *found) {
+    return found->concurrency.wake_delay_ns >= found->total.wall_ns / 1000;
+}
+
 /* For a recording without waits, whose program spent most of the run off the CPU: that share of the
  * run. Otherwise 0. */
 double profile_unseen_waiting(const struct profile *profile);

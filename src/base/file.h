@@ -58,4 +58,7 @@ void file_survive_truncation(void);
 void file_survive_size_limit(void);
 
 /* The part of a path after its last slash. */
-const char *path_base(const char *path);
+static inline const char *path_base(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

@@ -46,7 +46,10 @@ static size_t rows_to_show(const struct settings *settings, const struct diff *d
 
 static struct error *write_page(struct invocation *call, const struct diff *diff, FILE *stream) {
     const struct settings *settings = call->settings;
-    struct page_options options = {diff->selections[NEW], diff->selections[OLD], diff,
+    struct page_options options = {.selection = diff->selections[NEW],
+                                   .old = diff->selections[OLD],
+                                   .diff = settings->diff,
+                                   .fail_above = settings->fail_above,
                                    .sources = settings->privacy.sources};
     bool has_sources = false;
     struct error *err = page_write(&options, stream, &has_sources);

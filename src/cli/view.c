@@ -38,8 +38,11 @@ static struct error *make_page(void *context, const struct view_subject *subject
     if (err || (err = load(console, subject->paths + old_count, subject->count - old_count,
                            &profile, &selection)))
         return err;
-    struct page_options options = {&selection, old_count ? &old : NULL, .sources = true,
-                                   .is_served = true};
+    if (old_count && (err = diff_check(&old, &selection)))
+        return err;
+    struct page_options options = {
+        &selection,       old_count ? &old : NULL, .diff.noise = DIFF_DEFAULT_NOISE,
+        .fail_above = -1, .sources = true,         .is_served = true};
     return page_write(&options, stream, NULL);
 }
 

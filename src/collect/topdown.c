@@ -4,6 +4,10 @@
 
 #include <math.h>
 
+/* The first over the second is the part of the time in which the core's other thread rested. */
+#define TOPDOWN_ALONE "skylake.one-thread-active"
+#define TOPDOWN_REFERENCE "skylake.reference-cycles"
+
 #define INTEL "GenuineIntel"
 #define AMD "AuthenticAMD"
 
@@ -195,6 +199,11 @@ static double time_alone_of(const measure_vec *whole) {
     return part > 1 ? 1 : part;
 }
 
+/* A fate's share is one weighted sum of the events over another: these are an event's weights. */
+struct topdown_factors {
+    double fate, slots;
+};
+
 /* A Skylake thread has half of its core's slots while the other thread runs, and else all. */
 static struct topdown_factors factors_of(const struct topdown_model *model,
                                          const struct ingredient *ingredient, enum slot_fate fate,
@@ -204,14 +213,6 @@ static struct topdown_factors factors_of(const struct topdown_model *model,
         rest -= ingredient->fates[other];
     return (struct topdown_factors){fate == model->remainder ? rest : ingredient->fates[fate],
                                     slots};
-}
-
-struct topdown_factors topdown_factors_of(const struct topdown_model *model, double time_alone,
-                                          enum slot_fate fate, const char *event) {
-    for (const struct ingredient *each = model->ingredients; each->name; each++)
-        if (strcmp(each->name, event) == 0)
-            return factors_of(model, each, fate, time_alone);
-    return (struct topdown_factors){0};
 }
 
 static void work_out(const struct topdown_model *model, const measure_vec *part, double time_alone,

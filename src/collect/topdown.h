@@ -57,18 +57,6 @@ struct topdown {
     double shares[SLOT_FATE_COUNT], errors[SLOT_FATE_COUNT];
 };
 
-/* A fate's share is one weighted sum of the events over another: these are an event's weights. */
-struct topdown_factors {
-    double fate, slots;
-};
-
-/* They are linear in `time_alone`: the part of the time in which the core's other thread rested. */
-struct topdown_factors topdown_factors_of(const struct topdown_model *model, double time_alone,
-                                          enum slot_fate fate, const char *event);
-/* That part is the first of these events over the second, and 1 where they are missing. */
-#define TOPDOWN_ALONE "skylake.one-thread-active"
-#define TOPDOWN_REFERENCE "skylake.reference-cycles"
-
 /* `part` is a function or the like, or the same as `whole`; both have the same events. */
 struct topdown topdown_of(const struct topdown_model *model, const measure_vec *part,
                           const measure_vec *whole);

@@ -10,6 +10,8 @@ static void add_amounts(struct json *json, const struct annotation *annotation, 
     json_real(json, "share", amount_share(self, annotation->total));
     json_uint(json, "total_samples", total.samples);
     json_real(json, "total_share", amount_share(total, annotation->total));
+    json_uint(json, "weight", self.weight);
+    json_uint(json, "total_weight", total.weight);
 }
 
 static void add_line_index(struct json *json, const char *key, uint32_t line) {
@@ -34,6 +36,7 @@ static void add_files(struct json *json, const struct annotation *annotation) {
         json_string(json, "path", file->path);
         json_string(json, "state", file->source ? states[file->source->state] : "missing");
         json_bool(json, "embedded", file->embedded);
+        json_uint(json, "tab_columns", file->tab_columns);
         json_end_object(json);
     }
     json_end_array(json);
@@ -98,6 +101,8 @@ void annotation_json(struct json *json, const struct annotation *annotation) {
     json_uint(json, "profile_samples", annotation->all.samples);
     json_uint(json, "self_samples", annotation->self.samples);
     json_uint(json, "total_samples", annotation->total.samples);
+    json_uint(json, "self_weight", annotation->self.weight);
+    json_uint(json, "total_weight", annotation->total.weight);
     json_caveats(json, &annotation->caveats);
     add_files(json, annotation);
     add_lines(json, annotation);

@@ -27,33 +27,62 @@ static enum style style_of_change(double change, bool significant) {
     return !significant ? STYLE_DIM : change > 0 ? STYLE_HOT : STYLE_GOOD;
 }
 
-static void print_totals(const struct terminal *terminal, const struct diff *diff) {
-    for (enum diff_side side = OLD; side <= NEW; side++) {
-        terminal_put(terminal, STYLE_BOLD, side == OLD ? "Old" : "New");
-        terminal_printf(terminal, STYLE_PLAIN, "  %s: %s of %s in %s samples",
-                        diff->selections[side]->profile->inputs.items[0].path,
-                        amount_text(diff, diff->all[side].weight).text,
-                        diff->event->unit == UNIT_NANOSECONDS && diff->event->flags & EVENT_CPU_TIME
-                            ? "CPU time"
-                            : diff->event->name,
-                        text_count(diff->all[side].samples).text);
-        terminal_newline(terminal);
-    }
+const char *diff_verdict(const struct diff *diff, const struct diff_row *row) {
+    return !row->significant ? "noise"
+           : !row->seen[OLD] ? "new"
+           : !row->seen[NEW] ? "gone"
+                             : direction_word(diff, diff_change(diff, row->self));
+}
+
+char *diff_run_text(const struct diff *diff, enum diff_side side) {
+    const struct event_info *event = diff->event;
+    const struct selection *selection = diff->selections[side];
+    const struct profile_event *own = &selection->profile->events.items[selection->event];
+    bool is_cpu_time = event->unit == UNIT_NANOSECONDS && event->flags & EVENT_CPU_TIME;
+    return string_format("%s: %s%s of %s in %s samples", selection->profile->inputs.items[0].path,
+                         own->scaled || own->info.flags & EVENT_ESTIMATED ? "about " : "",
+                         amount_text(diff, diff->all[side].weight).text,
+                         is_cpu_time ? "CPU time" : event->name,
+                         text_count(diff->all[side].samples).text);
+}
+
+char *diff_total_text(const struct diff *diff) {
     double change = diff_change(diff, diff->all);
     if (diff->options.by_share)
-        terminal_put(terminal, STYLE_PLAIN, "Shares are compared, not amounts.");
-    else
-        terminal_printf(terminal, diff->significant ? style_of_change(change, true) : STYLE_PLAIN,
-                        "In all %s: %s.", diff_change_text(change).text,
-                        diff->significant ? direction_word(diff, change) : "within the noise");
-    size_t changed = 0;
-    vec_for_each (row, &diff->rows)
-        changed += row->significant;
-    if (changed)
-        terminal_printf(terminal, STYLE_BOLD, " %zu function%s changed by more than noise.",
-                        changed, changed == 1 ? "" : "s");
-    else
-        terminal_put(terminal, STYLE_PLAIN, " No function changed by more than noise.");
+        return string_copy("Shares are compared, not amounts.");
+    return string_format("In all %s: %s.", diff_change_text(change).text,
+                         diff->significant ? direction_word(diff, change) : "within the noise");
+}
+
+/* Those that changed by more than noise come first. */
+static size_t count_changed(const struct diff *diff) {
+    size_t count = 0;
+    while (count < diff->rows.len && diff->rows.items[count].significant)
+        count++;
+    return count;
+}
+
+char *diff_functions_text(const struct diff *diff) {
+    size_t count = count_changed(diff);
+    return count ? string_format("%zu function%s changed by more than noise.", count,
+                                 count == 1 ? "" : "s")
+                 : string_copy("No function changed by more than noise.");
+}
+
+static void print_totals(const struct terminal *terminal, const struct diff *diff) {
+    for (enum diff_side side = OLD; side <= NEW; side++) {
+        AUTO_FREE char *run = diff_run_text(diff, side);
+        terminal_put(terminal, STYLE_BOLD, side == OLD ? "Old" : "New");
+        terminal_printf(terminal, STYLE_PLAIN, "  %s", run);
+        terminal_newline(terminal);
+    }
+    AUTO_FREE char *total = diff_total_text(diff);
+    AUTO_FREE char *functions = diff_functions_text(diff);
+    bool has_changed = diff->significant && !diff->options.by_share;
+    terminal_put(terminal,
+                 has_changed ? style_of_change(diff_change(diff, diff->all), true) : STYLE_PLAIN,
+                 total);
+    terminal_printf(terminal, count_changed(diff) ? STYLE_BOLD : STYLE_PLAIN, " %s", functions);
     terminal_newline(terminal);
 }
 
@@ -68,11 +97,7 @@ static void add_row(struct table *table, const struct diff *diff, const struct d
     double new_share = amount_share(row->self[NEW], diff->all[NEW]);
     enum style style = style_of_change(change, row->significant);
     enum style plain = row->significant ? STYLE_PLAIN : STYLE_DIM;
-    const char *verdict = !row->significant ? "noise"
-                          : !row->seen[OLD] ? "new"
-                          : !row->seen[NEW] ? "gone"
-                                            : direction_word(diff, change);
-    table_cell(table, style, "%s", verdict);
+    table_cell(table, style, "%s", diff_verdict(diff, row));
     table_cell(table, style, "%s", old ? diff_change_text(change).text : "");
     table_cell(table, plain, "%s", amount_text(diff, old).text);
     table_cell(table, plain, "%s", amount_text(diff, new).text);

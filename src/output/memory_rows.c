@@ -96,6 +96,8 @@ static void json_memory(struct json *json, const struct memory_profile *memory, 
                 : memory->ranks_stores ? "stores"
                 : memory->is_measured  ? "latency"
                                        : "cpu-time");
+    json_uint(json, "ranked_samples", memory->total.samples);
+    json_real(json, "ranked_margin", sampling_margin(memory->total.samples));
     json_real(json, "located_share", amount_share(memory->located, memory->total));
     json_real(json, "unknown_share", amount_share(memory->unknown, memory->total));
     json_uint(json, "own_samples", memory->own.samples);

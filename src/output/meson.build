@@ -28,20 +28,12 @@ sources = files(
   'keys.c',
   'memory_rows.c',
   'memory_view.c',
-  'page/calls.c',
   'page/document.c',
-  'page/entries.c',
+  'page/excerpt_read.c',
+  'page/excerpt_write.c',
   'page/export.c',
-  'page/facts.c',
-  'page/listing.c',
+  'page/listings.c',
   'page/page.c',
-  'page/reports.c',
-  'page/samples.c',
-  'page/source.c',
-  'page/tally.c',
-  'page/tally_memory.c',
-  'page/tally_uarch.c',
-  'page/tally_waits.c',
   'ranks_view.c',
   'report.c',
   'row_cells.c',
@@ -77,5 +69,15 @@ sources += custom_target(
   output: ['viewer_script.inc', 'viewer_style.inc'],
   depfile: 'viewer.d',
   command: [bundle_web, '@INPUT@', '@OUTPUT@', '@DEPFILE@'],
+)
+sources += custom_target(
+  output: 'engine.inc',
+  build_always_stale: true, # it finds out for itself, and leaves an unchanged output alone
+  command: [
+    find_program('../../tools/build-engine'),
+    find_program('clang'),
+    get_option('engine_folder') != '' ? get_option('engine_folder') : '@PRIVATE_DIR@',
+    '@OUTPUT@',
+  ],
 )
 libraries += declare_dependency(include_directories: '.')

@@ -46,6 +46,11 @@ extern const char *const view_names[];
 
 ERROR_RESULT struct error *report_json(const struct view *view, const struct report *report,
                                        FILE *stream);
+/* The same into an open object. */
+ERROR_RESULT struct error *report_json_members(const struct view *view, const struct report *report,
+                                               struct json *json);
+/* The view's own event, if that was recorded. */
+uint8_t view_event(const struct view *view, const struct profile *profile, uint8_t otherwise);
 
 /* How many of `count` rows to show, where `usual` is the view's own choice. */
 static inline size_t report_row_limit(const struct report *report, size_t usual, size_t count) {

@@ -88,15 +88,10 @@ static struct short_text idle_share(struct run_times times) {
     return share_text((double)times.idle_ns / ((double)times.idle_ns + (double)times.cpu_ns));
 }
 
-void print_run(const struct terminal *terminal, const struct selection *selection) {
+char *run_times_text(const struct selection *selection) {
     const struct profile *profile = selection->profile;
-    if (profile->inputs.items[0].recording->run.origin == ORIGIN_FOLDED)
-        return;
-    print_target(terminal, profile);
     struct run_times times = sum_times(profile);
-    if (!times.wall_ns && profile->inputs.items[0].recording->run.origin != ORIGIN_SCORCH)
-        return; /* the imported file does not tell */
-    AUTO(buffer_free) struct buffer text = {0};
+    struct buffer text = {0};
     if (selection->times.len)
         buffer_printf(&text, "%s wall, chosen with --time; the whole run: ",
                       text_duration(selection_duration_ns(selection)).text);
@@ -117,7 +112,19 @@ void print_run(const struct terminal *terminal, const struct selection *selectio
         buffer_printf(&text, ", summed over %s files", text_count(profile->inputs.len).text);
     else
         add_end(profile->inputs.items[0].recording, &text);
-    print_fact(terminal, "Time", "%s", buffer_string(&text));
+    return buffer_take_string(&text);
+}
+
+void print_run(const struct terminal *terminal, const struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    if (profile->inputs.items[0].recording->run.origin == ORIGIN_FOLDED)
+        return;
+    print_target(terminal, profile);
+    struct run_times times = sum_times(profile);
+    if (!times.wall_ns && profile->inputs.items[0].recording->run.origin != ORIGIN_SCORCH)
+        return; /* the imported file does not tell */
+    AUTO_FREE char *text = run_times_text(selection);
+    print_fact(terminal, "Time", "%s", text);
     if (times.idle_ns)
         print_fact(terminal, "Idle", "%s, %s of the CPUs' time; it is left out of all shares",
                    text_duration(times.idle_ns).text, idle_share(times).text);

@@ -10,6 +10,8 @@ __attribute__((format(printf, 3, 4))) void print_fact(const struct terminal *ter
                                                       const char *title, const char *format, ...);
 /* The target, the wall and CPU time, and how the run ended. */
 void print_run(const struct terminal *terminal, const struct selection *selection);
+/* Such as "1.20 s wall, 3.52 s CPU; exit status 1". The caller frees it. */
+char *run_times_text(const struct selection *selection);
 /* Such as "1,200 of cycles at 999 Hz". The caller frees it. */
 char *event_description(const struct profile *profile, uint8_t event);
 void print_event(const struct terminal *terminal, const struct profile *profile, uint8_t event);

@@ -165,7 +165,7 @@ static bool can_annotate(const struct profile *profile, uint32_t key) {
 
 /* `has_source` tells whether the hottest row is a function that has a source file. */
 static struct error *print_hottest(const struct report *report, const struct terminal *terminal,
-                                    bool closing, bool *has_source) {
+                                   bool closing, bool *has_source) {
     AUTO(tree_free) struct tree calls = {0};
     AUTO_VEC flat_vec rows = {0};
     struct error *err = tree_make_folded(report->selection, &groupings[BY_FUNCTION], NULL, &calls);
@@ -236,7 +236,8 @@ struct error *summary_closing(const struct report *report, const struct terminal
     return print_summary(report, terminal, true);
 }
 
-static struct error *json_hot_path_and_findings(struct json *json, const struct selection *selection) {
+static struct error *json_hot_path_and_findings(struct json *json,
+                                                const struct selection *selection) {
     AUTO(tree_free) struct tree calls = {0};
     struct error *err = tree_make_folded(selection, &groupings[BY_FUNCTION], NULL, &calls);
     if (err)

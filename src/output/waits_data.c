@@ -30,7 +30,8 @@ static void json_threads(struct json *json, const struct profile *profile,
     json_end_array(json);
 }
 
-static void json_concurrency(struct json *json, const struct concurrency *concurrency) {
+static void json_concurrency(struct json *json, const struct waits_found *found) {
+    const struct concurrency *concurrency = &found->concurrency;
     if (!concurrency->is_known) {
         json_null(json, "concurrency");
         return;
@@ -41,6 +42,7 @@ static void json_concurrency(struct json *json, const struct concurrency *concur
     json_real(json, "serial_share", concurrency->serial_share);
     json_real(json, "all_blocked_share", concurrency->stalled_share);
     json_uint(json, "wake_delay_ns", concurrency->wake_delay_ns);
+    json_bool(json, "wake_delay_is_notable", wake_delay_is_notable(found));
     json_end_object(json);
 }
 
@@ -63,14 +65,14 @@ static void sheet_row(struct sheet *sheet, const struct wait_row *row, uint64_t 
 }
 
 struct error *waits_rows(const struct report *report, FILE *stream, struct json *json) {
-    static const char *const columns[] = {"name",         "module", "kind",  "idle",    "wait_ns",
-                                          "estimated_ns", "share",  "count", "threads", "lock",
-                                          "locks",        "call",   "file",  "line", "estimated", NULL};
+    static const char *const columns[] = {
+        "name",    "module", "kind",  "idle", "wait_ns", "estimated_ns", "share",     "count",
+        "threads", "lock",   "locks", "call", "file",    "line",         "estimated", NULL};
     AUTO(waits_found_free) struct waits_found found;
     waits_find(report->selection, &found);
     if (json) {
         json_threads(json, report->selection->profile, &found);
-        json_concurrency(json, &found.concurrency);
+        json_concurrency(json, &found);
         AUTO(findings_free) struct findings findings = {0};
         findings_of_waits(&found, &findings);
         json_findings(json, &findings);

@@ -46,7 +46,7 @@ static void print_split(const struct terminal *terminal, const struct waits_foun
             "%.2f running on average, %zu at most; serial for %s of the run, all blocked for %s",
             at_once->mean_running, at_once->most_running, share_text(at_once->serial_share).text,
             share_text(at_once->stalled_share).text);
-    if (share_of(at_once->wake_delay_ns, total->wall_ns) >= LEAST_SHARE)
+    if (wake_delay_is_notable(found))
         print_fact(terminal, "Woken",
                    "at least %s of the blocked time came after the wake-up, waiting for a CPU",
                    text_duration(at_once->wake_delay_ns).text);

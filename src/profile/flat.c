@@ -43,6 +43,21 @@ flat_vec flat_of_tree(const struct tree *calls) {
     return rows;
 }
 
+flat_vec flat_of_leaves(const struct selection *selection, const struct grouping *code) {
+    const struct profile *profile = selection->profile;
+    flat_vec rows = {0};
+    AUTO_FREE uint32_t *numbers = memory_new(code->key_count(profile) + 1, sizeof *numbers);
+    vec_for_each (selected, &selection->stacks) {
+        const struct profile_frame *leaf = profile_leaf(profile, selected->stack);
+        uint32_t level = selection_first_level(selection, leaf);
+        uint32_t key = code->place_key(profile, profile->chains.items[leaf->first_place + level]);
+        bool inlined = !code->coarse && level + 1 < leaf->place_count;
+        amount_add(&row_of(&rows, numbers, key, inlined)->self, selected->amount);
+    }
+    vec_sort(&rows, by_self);
+    return rows;
+}
+
 static flat_vec flat_of_owners(const struct selection *selection, const struct grouping *owners) {
     const struct profile *profile = selection->profile;
     flat_vec rows = {0};

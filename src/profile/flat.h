@@ -18,4 +18,6 @@ ERROR_RESULT struct error *flat_make(const struct selection *selection,
                                      const struct grouping *grouping, flat_vec *rows);
 /* The same for the code in a tree that is at hand. */
 flat_vec flat_of_tree(const struct tree *calls);
+/* Only the rows that have self, and without their totals, which is much quicker. */
+flat_vec flat_of_leaves(const struct selection *selection, const struct grouping *code);
 void flat_sort_by_total(flat_vec *rows);

@@ -4,6 +4,7 @@ sources = files(
   'frames.c',
   'functions.c',
   'grouping.c',
+  'lazy_tree.c',
   'modules.c',
   'profile.c',
   'selection.c',

@@ -330,6 +330,18 @@ struct error *profile_add(struct profile *profile, struct recording *recording, 
     return NULL;
 }
 
+struct amount profile_event_total(const struct profile *profile, uint8_t event) {
+    struct amount total = {0};
+    vec_for_each (input, &profile->inputs) {
+        size_t index = input_event_index(input, event);
+        if (index < input->recording->events.len) {
+            total.weight += input->totals[index].weight;
+            total.samples += input->totals[index].samples;
+        }
+    }
+    return total;
+}
+
 uint8_t *profile_stack_ends(const struct profile *profile) {
     uint8_t *ends = memory_new(profile->stacks.len, sizeof *ends);
     for (uint32_t i = 0; i < profile->stacks.len; i++)

@@ -124,6 +124,8 @@ void profile_free(struct profile *profile);
 
 /* Appends a space and the input's path, as a word in a command that is suggested to the user. */
 void input_add_word(const struct input *input, struct buffer *command);
+/* Of all the event's samples, in every input. */
+struct amount profile_event_total(const struct profile *profile, uint8_t event);
 /* By stack: its enum stack_end. The caller frees them. */
 uint8_t *profile_stack_ends(const struct profile *profile);
 

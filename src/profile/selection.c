@@ -83,21 +83,32 @@ static bool has_text(const string_vec *list, const char *text) {
 
 struct sample_detail filter_detail(const struct filter *filter) {
     return (struct sample_detail){
-        .threads = filter->pids.len || filter->tids.len || filter->comms.len,
+        .threads = filter->pids.len || filter->tids.len || filter->comms.len || filter->threads.len,
         .cpus = filter->cpus.len,
         .times = filter->times,
     };
+}
+
+/* Marks the numbers below `count` in `*marks`, which stays NULL if the list is empty. */
+static void mark_numbers(const u32_vec *numbers, size_t count, bool **marks) {
+    if (numbers->len && !*marks)
+        *marks = memory_new(count + 1, sizeof **marks);
+    vec_for_each (number, numbers)
+        (*marks)[*number < count ? *number : count] = true;
 }
 
 static bool *filter_threads(const struct profile *profile, const struct filter *filter) {
     if (!filter_detail(filter).threads)
         return NULL;
     bool *passes = memory_new(profile->threads.len + 1, sizeof *passes);
+    AUTO_FREE bool *listed = NULL;
+    mark_numbers(&filter->threads, profile->threads.len, &listed);
     for (size_t i = 0; i < profile->threads.len; i++) {
         const struct profile_thread *thread = &profile->threads.items[i];
         const struct profile_process *process = &profile->processes.items[thread->process];
         uint32_t latest_name = profile->threads.items[thread->latest].name;
-        passes[i] = has_number(&filter->pids, process->pid) &&
+        passes[i] = (!listed || listed[i] || listed[thread->latest]) &&
+                    has_number(&filter->pids, process->pid) &&
                     has_number(&filter->tids, thread->tid) &&
                     (has_text(&filter->comms, profile_string(profile, thread->name)) ||
                      has_text(&filter->comms, profile_string(profile, latest_name)) ||
@@ -177,14 +188,10 @@ static bool *filter_stacks(const struct selection *selection, const struct filte
 static void sum_by_stack(struct selection *selection) {
     const struct profile *profile = selection->profile;
     AUTO_FREE struct amount *sums = memory_new(profile->stacks.len, sizeof *sums);
-    for (size_t i = 0; i < profile->samples.len; i++) {
-        if (profile->samples.event[i] != selection->event)
-            continue;
-        struct amount amount = profile_sample_amount(profile, i);
-        amount_add(&selection->all, amount);
+    selection->all = profile_event_total(profile, selection->event);
+    for (size_t i = 0; i < profile->samples.len; i++)
         if (selection_has(selection, i))
-            amount_add(&sums[profile->samples.stack[i]], amount);
-    }
+            amount_add(&sums[profile->samples.stack[i]], profile_sample_amount(profile, i));
     for (uint32_t stack = 0; stack < profile->stacks.len; stack++) {
         if (sums[stack].samples) {
             vec_push(&selection->stacks, (struct stack_amount){stack, 0, sums[stack]});
@@ -193,34 +200,49 @@ static void sum_by_stack(struct selection *selection) {
     }
 }
 
-struct error *selection_make(const struct profile *profile, const struct filter *filter,
-                             struct selection *selection) {
-    *selection = (struct selection){.profile = profile, .inlines = !filter->no_inline};
+/* The selection has its profile and event, and like `ignored` the functions that patterns match. */
+static void apply_filter(const struct filter *filter, bool **ignored, struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    selection->inlines = !filter->no_inline;
     if (time_ranges_limit(&filter->times)) {
         vec_for_each (range, &filter->times)
             vec_push(&selection->times, *range);
     }
+    mark_numbers(&filter->focused_functions, profile->functions.len, &selection->focused);
+    mark_numbers(&filter->ignored_functions, profile->functions.len, ignored);
+    selection->thread_passes = filter_threads(profile, filter);
+    selection->cpu_passes = filter_cpus(filter);
+    selection->stack_passes = filter_stacks(selection, filter, *ignored);
+    selection->filtered = selection->thread_passes || selection->cpu_passes ||
+                          selection->stack_passes || selection->times.len;
+    sum_by_stack(selection);
+}
+
+struct error *selection_make(const struct profile *profile, const struct filter *filter,
+                             struct selection *selection) {
+    *selection = (struct selection){.profile = profile};
     AUTO_FREE bool *ignored = NULL;
     struct error *err = choose_event(profile, filter->event, &selection->event);
     if (!err)
         err = match_any(profile, &filter->focus, &selection->focused);
     if (!err)
         err = match_any(profile, &filter->ignore, &ignored);
-    if (err)
-        return err;
-    selection->thread_passes = filter_threads(profile, filter);
-    selection->cpu_passes = filter_cpus(filter);
-    selection->stack_passes = filter_stacks(selection, filter, ignored);
-    selection->filtered = selection->thread_passes || selection->cpu_passes ||
-                          selection->stack_passes || selection->times.len;
-    sum_by_stack(selection);
-    return NULL;
+    if (!err)
+        apply_filter(filter, &ignored, selection);
+    return err;
+}
+
+void selection_of_numbers(const struct profile *profile, const struct filter *filter, uint8_t event,
+                          struct selection *selection) {
+    *selection = (struct selection){.profile = profile, .event = event};
+    AUTO_FREE bool *ignored = NULL;
+    apply_filter(filter, &ignored, selection);
 }
 
 struct selection selection_of_event(const struct selection *like, uint8_t event) {
     struct selection selection = *like;
     selection.event = event;
-    selection.total = selection.all = (struct amount){0};
+    selection.total = (struct amount){0};
     selection.stacks = (stack_amount_vec){0};
     sum_by_stack(&selection);
     return selection;

@@ -30,6 +30,8 @@ struct filter {
     string_vec modules; /* the name or path of the module that was running */
     string_vec focus;   /* patterns: a function in its stack matches */
     string_vec ignore;  /* patterns: no function in its stack matches */
+    /* Like `tids`, `focus` and `ignore`, by the profile's own numbers for threads and functions. */
+    u32_vec threads, focused_functions, ignored_functions;
     time_range_vec times;
     const char *event; /* NULL for the first that has samples */
     bool no_inline;    /* a frame is only the function that holds its code */
@@ -62,6 +64,9 @@ struct selection {
 /* Fails on a bad pattern or an unknown event. Selecting nothing is no failure. */
 ERROR_RESULT struct error *selection_make(const struct profile *profile,
                                           const struct filter *filter, struct selection *selection);
+/* Likewise for a filter without patterns, and an event by its number, so that it cannot fail. */
+void selection_of_numbers(const struct profile *profile, const struct filter *filter, uint8_t event,
+                          struct selection *selection);
 void selection_free(struct selection *selection);
 /* What the same filter selects of another event. It borrows from `like`: free only its stacks. */
 struct selection selection_of_event(const struct selection *like, uint8_t event);

@@ -61,31 +61,24 @@ static struct error *check_content(const struct reader *reader) {
     return NULL;
 }
 
-/* Gives neither an error nor a result if the samples turn out not to allow summing. */
-static struct error *parse_once(struct span file, bool is_mapped,
-                                const struct read_options *options, struct recording **result) {
-    uint32_t version;
-    struct error *err = chunk_read_file_header(file, &version);
-    if (err)
-        return err;
+static void reader_start(struct reader *reader, uint32_t version, size_t size) {
     struct recording *recording = memory_new(1, sizeof *recording);
     recording->format_version = version;
-    recording->file_size = file.size;
-    AUTO(reader_free)
-    struct reader reader = {
+    recording->file_size = size;
+    *reader = (struct reader){
         .recording = recording,
-        .memory_limit = MEMORY_ALLOWANCE + (uint64_t)file.size * MEMORY_RATIO_LIMIT,
+        .memory_limit = MEMORY_ALLOWANCE + (uint64_t)size * MEMORY_RATIO_LIMIT,
     };
-    if (options->detail)
-        reader.sums = (struct sample_sums){*options->detail, &recording->samples};
-    read_run(&reader, &(struct cursor){0});
+    read_run(reader, &(struct cursor){0});
     vec_resize(&recording->stacks, STACK_END_COUNT);
-    vec_resize(&reader.depths, STACK_END_COUNT);
-    id_map_add(&reader.stacks, 0, 0, STACK_END_COUNT);
-    read_chunks(&reader, file, is_mapped, &options->progress);
-    sample_sums_finish(&reader.sums);
-    bool start_again = options->detail && reader.needs_every_sample;
-    if (start_again || (err = check_content(&reader))) {
+    vec_resize(&reader->depths, STACK_END_COUNT);
+    id_map_add(&reader->stacks, 0, 0, STACK_END_COUNT);
+}
+
+static struct error *reader_finish(struct reader *reader, struct recording **result) {
+    struct recording *recording = reader->recording;
+    struct error *err = check_content(reader);
+    if (err) {
         recording_free(recording);
         return err;
     }
@@ -93,6 +86,32 @@ static struct error *parse_once(struct span file, bool is_mapped,
     finished_stacks_apply(recording, 0);
     *result = recording;
     return NULL;
+}
+
+/* Gives neither an error nor a result if the samples turn out not to allow summing. */
+static struct error *parse_once(struct span file, bool is_mapped,
+                                const struct read_options *options, struct recording **result) {
+    uint32_t version;
+    struct error *err = chunk_read_file_header(file, &version);
+    if (err)
+        return err;
+    AUTO(reader_free) struct reader reader;
+    reader_start(&reader, version, file.size);
+    if (options->detail)
+        reader.sums = (struct sample_sums){*options->detail, &reader.recording->samples};
+    read_chunks(&reader, file, is_mapped, &options->progress);
+    sample_sums_finish(&reader.sums);
+    if (!options->detail || !reader.needs_every_sample)
+        return reader_finish(&reader, result);
+    recording_free(reader.recording);
+    return NULL;
+}
+
+struct error *recording_parse_records(struct span records, struct recording **recording) {
+    AUTO(reader_free) struct reader reader;
+    reader_start(&reader, FORMAT_VERSION, records.size);
+    reader.recording->damaged_chunks = !read_records(&reader, records, CHUNK_RESOLVED);
+    return reader_finish(&reader, recording);
 }
 
 static struct error *parse(struct span file, bool is_mapped, struct read_options options,

@@ -18,8 +18,9 @@ struct recorded_module {
     struct span image;               /* the ELF file itself where it is embedded, as the vDSO is */
     VEC(struct symbol_info) symbols; /* in the order written */
     struct names *names;             /* owned; NULL until resolved */
-    int held_fd;    /* -1, unless the recorder lends the file that it held; never closed here */
-    uint32_t namer; /* the user with whose rights root opens its paths; see file_namer */
+    const char *advice; /* on missing names, where another machine worked that out; or NULL */
+    int held_fd;        /* -1, unless the recorder lends the file that it held; never closed here */
+    uint32_t namer;     /* the user with whose rights root opens its paths; see file_namer */
 };
 
 /* The same module and offset may occur more than once. */
@@ -90,6 +91,9 @@ ERROR_RESULT struct error *recording_parse(struct span file, struct recording **
 ERROR_RESULT struct error *recording_parse_with(struct span file,
                                                 const struct read_options *options,
                                                 struct recording **recording);
+/* The same from the records alone, without a file's header and chunks: see writer_records. */
+ERROR_RESULT struct error *recording_parse_records(struct span records,
+                                                   struct recording **recording);
 ERROR_RESULT struct error *recording_open(const char *path, struct recording **recording);
 ERROR_RESULT struct error *recording_open_with(const char *path, const struct read_options *options,
                                                struct recording **recording);

@@ -169,6 +169,10 @@ void writer_names(struct writer *writer, uint32_t module, const struct names *na
     writer->payload.len = 0;
 }
 
+void writer_attachment(struct writer *writer, uint64_t kind, struct span bytes) {
+    chunk_add_record(&writer->names, kind, bytes);
+}
+
 void writer_lock(struct writer *writer, const struct lock_info *lock) {
     add_fact(writer, RECORD_LOCK, lock_fields, lock);
 }
@@ -232,18 +236,20 @@ uint32_t writer_frame(struct writer *writer, uint32_t module, uint64_t offset,
     return (uint32_t)entry->value;
 }
 
+uint32_t writer_new_stack(struct writer *writer, uint32_t parent, uint32_t frame) {
+    struct table *table = &writer->stacks;
+    uint32_t id = table->first_id + table->rows++;
+    add_number(table, STACK_PARENT, id - 1 - parent);
+    add_id(table, STACK_FRAME, frame);
+    return id;
+}
+
 uint32_t writer_stack(struct writer *writer, uint32_t parent, uint32_t frame) {
     if (stack_ids_size(&writer->stack_ids) >= writer->remembered)
         stack_ids_free(&writer->stack_ids);
-    struct table *table = &writer->stacks;
-    uint32_t new_id = table->first_id + table->rows;
+    uint32_t new_id = writer->stacks.first_id + writer->stacks.rows;
     uint32_t id = stack_ids_find_or_add(&writer->stack_ids, parent, frame, new_id);
-    if (id == new_id) {
-        table->rows++;
-        add_number(table, STACK_PARENT, id - 1 - parent);
-        add_id(table, STACK_FRAME, frame);
-    }
-    return id;
+    return id == new_id ? writer_new_stack(writer, parent, frame) : id;
 }
 
 uint32_t writer_find_frame(const struct writer *writer, uint32_t module, uint64_t offset) {
@@ -330,14 +336,24 @@ bool writer_is_full(const struct writer *writer) {
                FULL_BYTES;
 }
 
-struct error *writer_flush(struct writer *writer) {
+static void end_tables(struct writer *writer) {
     end_table(writer, RECORD_FRAMES, &writer->frames, FRAME_COLUMNS);
     end_table(writer, RECORD_STACKS, &writer->stacks, STACK_COLUMNS);
     end_table(writer, RECORD_SAMPLES, &writer->samples, SAMPLE_COLUMNS);
     if (writer->bursts.len)
         chunk_add_record(&writer->chunk, RECORD_BURSTS, buffer_span(&writer->bursts));
     writer->bursts.len = 0;
+}
 
+struct span writer_records(struct writer *writer) {
+    end_tables(writer);
+    buffer_add(&writer->chunk.records, writer->names.records.items, writer->names.records.len);
+    writer->names.records.len = 0;
+    return buffer_span(&writer->chunk.records);
+}
+
+struct error *writer_flush(struct writer *writer) {
+    end_tables(writer);
     AUTO(buffer_free) struct buffer out = {0};
     if (!writer->file_size)
         chunk_add_file_header(&out);

@@ -41,6 +41,8 @@ uint32_t writer_frame(struct writer *writer, uint32_t module, uint64_t offset,
 void writer_prefetch_frame(const struct writer *writer, uint32_t module, uint64_t offset);
 /* The stack that has `frame` on top of `parent`, which is a stack or an enum stack_end. */
 uint32_t writer_stack(struct writer *writer, uint32_t parent, uint32_t frame);
+/* Likewise for a stack that is known to be new. A writer takes only one of the two. */
+uint32_t writer_new_stack(struct writer *writer, uint32_t parent, uint32_t frame);
 /* These add nothing, and give WRITER_NO_ID for what the writer does not remember. */
 uint32_t writer_find_frame(const struct writer *writer, uint32_t module, uint64_t offset);
 uint32_t writer_find_stack(const struct writer *writer, uint32_t parent, uint32_t frame);
@@ -54,6 +56,7 @@ void writer_raw_stack(struct writer *writer, const struct raw_stack *raw);
 
 /* For a module whose names came with its samples, and need no resolving. */
 void writer_names(struct writer *writer, uint32_t module, const struct names *names);
+void writer_attachment(struct writer *writer, uint64_t kind, struct span bytes);
 
 void writer_lock(struct writer *writer, const struct lock_info *lock);
 void writer_wait_totals(struct writer *writer, const struct wait_totals *totals);
@@ -65,4 +68,6 @@ void writer_end(struct writer *writer, const struct run_end *end);
 bool writer_is_full(const struct writer *writer);
 /* After a failure the file ends in an unfinished chunk, and nothing more may be flushed. */
 ERROR_RESULT struct error *writer_flush(struct writer *writer);
+/* In place of flushing: all that has gathered, as records without the chunks around them. */
+struct span writer_records(struct writer *writer);
 uint64_t writer_file_size(const struct writer *writer);

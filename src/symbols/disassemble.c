@@ -26,8 +26,3 @@ void disassemble(const struct arch *arch, const struct machine_code *code, enum 
     else
         disassemble_arm(arch, code, disassembly);
 }
-
-void disassembly_free(struct disassembly *disassembly) {
-    vec_free(&disassembly->instructions);
-    arena_free(&disassembly->arena);
-}

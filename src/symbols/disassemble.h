@@ -44,4 +44,8 @@ struct disassembly {
  * without marks by the instructions that use them. */
 void disassemble(const struct arch *arch, const struct machine_code *code, enum syntax syntax,
                  struct disassembly *disassembly);
-void disassembly_free(struct disassembly *disassembly);
+
+static inline void disassembly_free(struct disassembly *disassembly) {
+    vec_free(&disassembly->instructions);
+    arena_free(&disassembly->arena);
+}

@@ -1,8 +1,11 @@
-/* A recording through every view, grouping, export and diff. The input is the records of one valid
- * chunk, which gets past the checksums. No file of this machine is looked at. */
+/* A recording through every view, grouping, export and diff, and the page's engine. The input is
+ * the records of one valid chunk, which gets past the checksums. No file of this machine is looked
+ * at. */
+#include "engine/engine.h"
 #include "output/diff.h"
 #include "output/export/export.h"
 #include "output/info.h"
+#include "output/page/excerpt.h"
 #include "output/report.h"
 #include "recording/chunk.h"
 #include "symbols/resolve.h"
@@ -49,6 +52,57 @@ static void show_diff(const struct selection *selection, const struct terminal *
     error_free(err);
 }
 
+static void ask(struct engine *engine, const char *name, struct span bytes, const double *numbers,
+                size_t count) {
+    AUTO(answer_free) struct answer answer = {0};
+    error_free(engine_ask(engine, (struct question){name, bytes, numbers, count}, &answer));
+}
+
+#define ASK(engine, name, ...)                                                                     \
+    ask(engine, name, (struct span){0}, (double[]){__VA_ARGS__},                                   \
+        ARRAY_LEN(((double[]){__VA_ARGS__})))
+
+static void ask_everything(struct engine *engine) {
+    static const char *const of_one_number[] = {
+        "facts",    "summary", "functions",  "modules",   "root",        "calls",
+        "children", "search",  "hottest",    "hot-path",  "holds-match", "heaviest-path",
+        "lanes",    "offered", "annotation", "comparison"};
+    for (size_t i = 0; i < ARRAY_LEN(of_one_number); i++)
+        for (int number = 0; number < 3; number++)
+            ASK(engine, of_one_number[i], number);
+    for (size_t i = 0; view_names[i]; i++)
+        ask(engine, "report", (struct span){(const uint8_t *)view_names[i], strlen(view_names[i])},
+            NULL, 0);
+    ASK(engine, "activity", 0, 0, 0, 1e9, 50, 2, 1);
+    ASK(engine, "wall-time", 0, 1, 0, 0, 1e9, 50);
+    ASK(engine, "lane-sums", 0, 0);
+    ASK(engine, "busiest", 0, 0, 1e9, 50);
+    ASK(engine, "callee", 1, 0);
+    ASK(engine, "compared-children", 1, 1);
+    ASK(engine, "compared-path", 0, 0);
+}
+
+/* The input also stands for a damaged section of source, and for a damaged profile. */
+static void show_page(const struct selection *selection, struct span input) {
+    AUTO(buffer_free) struct buffer profile = {0}, old = {0};
+    excerpt_write(selection, input.size % 50 + 1, &profile);
+    buffer_add(&old, (double[]){0.15, 0, 0.1}, 3 * sizeof(double));
+    excerpt_write(selection, 0, &old);
+    const struct span profiles[] = {buffer_span(&profile), input};
+    for (size_t i = 0; i < ARRAY_LEN(profiles); i++) {
+        struct engine *engine = engine_new();
+        ask(engine, "open", profiles[i], NULL, 0);
+        ask(engine, "open-old", buffer_span(&old), NULL, 0);
+        ask(engine, "open-source", input, NULL, 0);
+        if (input.size & 4)
+            ASK(engine, "select", 0, 1, 0, 0, 0, 0, 0, 0);
+        else
+            ASK(engine, "select", 0, 0, 1000, 1e8, 1, 0, 1, 1, 0, 0);
+        ask_everything(engine);
+        engine_free(engine);
+    }
+}
+
 static void show(const struct selection *selection, const struct terminal *terminal) {
     AUTO(caveats_free) caveat_vec caveats = {0};
     caveats_find(selection, &caveats);
@@ -86,5 +140,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
     show(&selection, &(struct terminal){sink, size % 5 ? 40 + size % 128 : 0, size & 1, size & 2});
     fclose(sink);
+    if (selection.total.samples)
+        show_page(&selection, (struct span){data, size});
     return 0;
 }

@@ -35,6 +35,13 @@ def findings(page):
     return page.texts("#findings .finding")
 
 
+def spelled(finding):
+    """A finding of `scorch report --format json`, as the summary's text has it."""
+    words = finding["text"].removeprefix(finding["figure"]).lstrip()
+    estimated = " estimated" if finding["estimated"] else ""
+    return finding["figure"] + words + estimated + (finding["advice"] or "")
+
+
 def share(fraction):
     if 0 < fraction < 0.0005:
         return "<0.1%"

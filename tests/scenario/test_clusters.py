@@ -167,9 +167,9 @@ def test_diff_merges_each_side(job):
 
 def test_view_merges_a_folder(job, tmp_path):
     with viewing(job[0], env=private_env(tmp_path)) as viewer:
-        facts = re.search(r'id="section-facts">([^<]*)<', viewer.get().text)[1]
-    inputs = json.loads(zlib.decompress(base64.b64decode(facts)))["inputs"]
-    assert [each["rank"] for each in inputs] == list(range(12))
+        packed = re.search(r'id="section-profile">([^<]*)<', viewer.get().text)[1]
+    names = re.findall(rb"run\.(\d+)\.scorch\0", zlib.decompress(base64.b64decode(packed)))
+    assert [int(rank) for rank in names] == list(range(12))
 
 
 def test_files_that_are_not_one_whole_job_are_told(job):

@@ -56,7 +56,7 @@ def test_the_served_page_has_the_data_of_the_exported_one(env):
     with viewing(SAMPLE, env=env) as viewer:
         served = sections(viewer.get().text)
     assert served.keys() == exported.keys() and len(served) > 1
-    assert [name for name in served if served[name] != exported[name]] in ([], ["facts"])
+    assert [name for name in served if served[name] != exported[name]] in ([], ["source"])
 
 
 def test_a_comparison_has_more_than_one_profile(env):
@@ -174,7 +174,7 @@ def test_every_reply_has_the_strict_headers(start_page, route):
     reply = start_page.send("GET", "/") if route is None else start_page.get(route)
     policy = reply.headers["Content-Security-Policy"]
     assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
-    assert "unsafe" not in policy
+    assert "unsafe" not in policy.replace("'wasm-unsafe-eval'", "")
     assert reply.headers["Cache-Control"] == "no-store"
     assert reply.headers["Referrer-Policy"] == "no-referrer"
     assert reply.headers["X-Content-Type-Options"] == "nosniff"
@@ -208,7 +208,7 @@ def test_a_file_of_perf_is_listed_and_opens(env, tmp_path, may_profile):
     with viewing(cwd=tmp_path, env=env) as viewer:
         (listed,) = viewer.read("recordings")["recordings"]
         assert listed["path"] == str(tmp_path / "perf.data")
-        assert "samples" in sections(viewer.get(f"show-{listed['number']}").text)
+        assert "profile" in sections(viewer.get(f"show-{listed['number']}").text)
 
 
 class StandIn:

@@ -138,7 +138,7 @@ def test_keys_resize_the_callers(page, small):
 
 def test_a_few_samples_make_no_finding(page, small, tmp_path):
     page.view(small)
-    assert page.texts(".finding") == ["65.0%is in scan itself"]
+    assert page.texts(".finding") == ["65%is in scan itself"]
     page.view(page_of(tmp_path, "main;a 2\nmain;b 1\n"))
     assert page.texts(".finding") == [] and page.texts("#functions .name") == ["a", "b"]
 
@@ -263,6 +263,6 @@ def test_any_address_shows_something(page, timed):
 
 def test_a_damaged_page_says_so(page, small, tmp_path):
     damaged = tmp_path / "damaged.html"
-    damaged.write_text(re.sub(r'(id="section-calls">.{8}).{4}', r"\1AAAA", small.read_text()))
+    damaged.write_text(re.sub(r'(id="section-profile">.{8}).{4}', r"\1AAAA", small.read_text()))
     page.open(damaged.as_uri())
-    assert '"calls" is damaged' in page.text("#loading:has-text('cannot be shown')")
+    assert '"profile" is damaged' in page.text("#loading:has-text('cannot be shown')")

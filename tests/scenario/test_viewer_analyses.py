@@ -2,7 +2,7 @@
 
 from browser import export_page
 from harness import scorch
-from panes import ON_X86, TALL, findings, made_up, same_share, selected, table
+from panes import ON_X86, TALL, findings, made_up, same_share, selected, spelled, table
 
 
 def text_of(recording, view):
@@ -61,7 +61,8 @@ def test_measured_accesses_are_no_estimate(page, tmp_path):
     levels = {row["Found"]: row["Share"] for row in table(page, "Levels")}
     assert levels["RAM"] == levels["remote node"] == "100.0%" and levels["contended"] == "0.0%"
     page.press("ArrowDown")
-    assert page.state()["object"] == "1" and "Where the data was found" not in page.text(".details")
+    assert page.state()["object"] == "/<b>near"
+    assert "Where the data was found" not in page.text(".details")
 
 
 def test_the_cache_line_shows_which_bytes_each_thread_writes(page, tmp_path):
@@ -110,7 +111,7 @@ def test_waits_by_place_lock_and_thread(page, record, build):
     page.view(export_page(run.path), viewport=TALL)
     assert report["findings"]
     for finding in report["findings"]:
-        assert finding["text"] + finding["advice"] in findings(page)
+        assert spelled(finding) in findings(page)
 
     page.go("view=waits")
     assert f"{report['concurrency']['most_running']} at most" in page.text(".parallelism")
@@ -119,7 +120,7 @@ def test_waits_by_place_lock_and_thread(page, record, build):
     for row, wanted in zip(rows, held_up, strict=True):
         assert row["Function"].startswith(wanted["name"]) and row["Waits"] == f"{wanted['count']:,}"
         assert same_share(row["Share"], wanted["share"])
-        assert row["Waited"].startswith("~") == (wanted["estimated_ns"] > wanted["wait_ns"] / 20)
+        assert row["Waited"].startswith("~") == wanted["estimated"]
     assert rows[0]["Waited"] in text
 
     page.click('button:has-text("Locks")')
@@ -136,7 +137,8 @@ def test_waits_by_place_lock_and_thread(page, record, build):
 def test_slots_are_divided_and_scaled_counts_are_labelled(page, tmp_path):
     page.view(export_page(made_up("slots", tmp_path).path))
     assert tabs(page) == {"Counters"}
-    assert findings(page)[0].startswith("57.4%") and "estimated" in findings(page)[0]
+    (finding,) = [text for text in findings(page) if "of the slots" in text]
+    assert finding.startswith("57%") and "estimated" in finding
     page.click('#findings a:has-text("Back end")')
     assert "estimated" in page.text(".notes") and "0.61 cycles per" in page.text(".notes")
     assert [row["Slots"] for row in table(page, "Slots")] == ["32.5%", "3.0%", "7.1%", "57.4%"]

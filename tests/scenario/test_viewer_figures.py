@@ -1,4 +1,4 @@
-"""The page computes its own figures, and they must be those of `scorch report`."""
+"""The page's figures must be those of `scorch report`."""
 
 import os
 import re
@@ -7,6 +7,7 @@ import shutil
 import pytest
 from browser import export_page
 from harness import ROOT, Recording, scorch
+from searching import plain_bytes
 from viewer_reading import TALL, count, drag, generated, percent, table, unfolded, with_paths
 
 pytestmark = pytest.mark.script
@@ -82,6 +83,27 @@ def test_a_page_made_with_a_filter_says_so(page, weighed, tmp_path):
     page.view(export_page(path, "--ignore", "^hot$"), "view=bottom-up", **TALL)
     assert_flat_rows_agree(page, weighed[0], "--ignore", "^hot$")
     assert "filtered" in page.texts("#filters .doubt")
+
+
+def test_a_page_holds_no_name_that_its_filter_left_out(tmp_path):
+    path = tmp_path / "two.folded"
+    path.write_text("main;public_part 30\nmain;private_part;deeper_part 70\n")
+    assert b"deeper_part" in plain_bytes(export_page(path))
+    content = plain_bytes(export_page(path, "--ignore", "private"))
+    assert b"public_part" in content
+    assert b"private_part" not in content and b"deeper_part" not in content
+
+
+def test_merged_inputs_agree(page, tmp_path):
+    """Two builds, so that one offset of a module has different names in them."""
+    paths = []
+    for seed in (1, 2, 1):
+        (folder := tmp_path / str(len(paths))).mkdir()
+        shape = dict(samples=900, stacks=14, depth=5, functions=12, seed=seed, rank=len(paths))
+        paths.append(generated(folder, **shape)[0].path)
+    html = export_page(paths[0], *paths[1:])
+    page.view(html, "view=bottom-up&time=0.05-0.2", **TALL)
+    assert_flat_rows_agree(page, Recording(paths[0]), *paths[1:], "--time", "0.05-0.2")
 
 
 def test_what_is_picked_on_the_timeline_filters_the_other_views(page, weighed):

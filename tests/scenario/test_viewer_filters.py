@@ -1,12 +1,12 @@
-"""The analyses' tabs follow the page's filters, and then have the figures of `scorch report`."""
+"""Analyses and findings follow the page's filters, and are then those of `scorch report`."""
 
 import shutil
 from pathlib import Path
 
 import pytest
 from browser import export_page
-from harness import ROOT
-from panes import ON_X86, TALL, findings, made_up, same_share, selected, table
+from harness import ROOT, Recording
+from panes import ON_X86, TALL, findings, made_up, same_share, selected, spelled, table
 from viewer_reading import drag
 
 
@@ -28,6 +28,20 @@ def start_and_end_of(recording):
     """Two ranges that are wide enough to have samples, even if the program was held up."""
     seconds = recording.info()["duration_ns"] / 1e9
     return f"0-{0.8 * seconds:.3f}", f"{0.3 * seconds:.3f}-{seconds + 0.001:.3f}"
+
+
+def assert_summary_agrees(page, recording, state, *options):
+    """Gives the codes of the findings."""
+    report = recording.report(*options)
+    page.go(f"view=summary&{state}")
+    assert findings(page) == [spelled(finding) for finding in report["findings"]]
+    assert page.texts("#caveats a") == report["warnings"]
+    assert f" {report['total_samples']:,} sample" in page.text("#scope")
+    return [finding["code"] for finding in report["findings"]]
+
+
+def copied(name, folder):
+    return Recording(Path(shutil.copy(ROOT / "tests" / "recordings" / name, folder)))
 
 
 def assert_waits_agree(page, recording, state, *options):
@@ -59,25 +73,19 @@ def test_waits(page, record, build):
     _, span = start_and_end_of(recording)
     tid = recording.report("--view", "waits")["threads"][0]["tid"]
     assert_waits_agree(page, recording, f"time={span}", "--time", span)
-    assert "by start" in page.text(".notes:visible") and not page.texts(".parallelism")
+    assert "counts whole" in page.text(".notes:visible") and not page.texts(".parallelism")
     caveats = recording.report("--view", "waits", "--time", span)["caveats"]
     assert "by-start" in [caveat["code"] for caveat in caveats]
     assert_waits_agree(page, recording, thread_state(page, tid), "--tid", tid)
-    for place in range(4):
-        page.go(f"view=waits&waits=threads&waiter={place}")
-        thread = page.text('[aria-label="Threads"] [aria-selected=true] > *')
-        page.go(f"view=waits&waits=threads&waiter={place}&time={span}")
-        assert page.texts('[aria-label="Threads"] [aria-selected=true] > :first-child') in (
-            [thread],
-            [],
-        )
+    page.go(f"view=waits&waits=threads&waiter={tid}&{thread_state(page, tid)}")
+    assert str(tid) in selected(page, "Threads")
     focus = focus_state(page, "wall", "deposit")
     assert_waits_agree(page, recording, focus, "--focus", "^deposit$")
 
 
 def test_dragging_above_an_analysis_filters_it(page, tmp_path):
-    path = Path(shutil.copy(ROOT / "tests/recordings/format-1-waits.scorch", tmp_path))
-    page.view(export_page(path), "view=waits", viewport=TALL)
+    html = export_page(copied("format-1-waits.scorch", tmp_path).path)
+    page.view(html, "view=waits", viewport=TALL)
     whole = page.text(".split-legend")
     drag(page, "#overview .veiled", 0.2, 0.5)
     assert page.text(".split-legend") != whole and page.texts("#filters .chip")
@@ -111,31 +119,61 @@ def test_objects_fields_lines_and_faults(page, record, build):
 
 
 def test_measured_accesses_and_the_selected_object(page, tmp_path):
-    page.view(export_page(made_up("accesses", tmp_path).path), "view=memory&object=1")
-    page.go("view=memory&object=1&time=0-0.005")
+    page.view(export_page(made_up("accesses", tmp_path).path), "view=memory&object=/<b>near")
+    page.go("view=memory&object=/<b>near&time=0-0.005")
     assert [(row["Share"], row["Samples"], row["Of stores"]) for row in table(page, "Objects")] == [
         ("100.0%", "1", "0.0%"),
         ("0.0%", "2", "100.0%"),
     ]
     assert "100% is 3 samples. few samples" in page.text(".notes")
     assert "near" in selected(page, "Objects") and "on average" not in page.text(".details")
-    page.go("view=memory&object=0&time=0-0.005")
+    page.go("view=memory&object=/far&time=0-0.005")
     assert {row["Found"]: row["Samples"] for row in table(page, "Levels")}["remote node"] == "1"
     page.go("view=memory&object=0&time=0-0.003")
     assert [row["Of stores"] for row in table(page, "Objects")] == ["100.0%"]
     assert "near" in page.text(".details h2")
 
 
-def test_a_shared_line_keeps_its_verdict_and_says_so(page, tmp_path):
-    page.view(export_page(made_up("accesses", tmp_path).path))
-    page.go(f"view=sharing&time=0-0.02&{thread_state(page, 8)}")
-    assert [(row["Offset"], row["Writes"], row["Threads"]) for row in table(page, "Layout")] == [
-        ("0", "", ""),
-        ("8", "3", "8"),
-    ]
-    assert page.text(".shared-line h2") == "False sharing in /<b>near whole recording"
-    page.go("view=sharing&time=0.003-0.007")
-    assert page.text("main .empty:visible") == "Nothing here passes the filters"
+def test_sharing_is_judged_again(page, tmp_path):
+    recording = made_up("accesses", tmp_path)
+    page.view(export_page(recording.path))
+    assert "false-sharing" in assert_summary_agrees(page, recording, "")
+    one_thread = thread_state(page, 8)
+    assert "false-sharing" not in assert_summary_agrees(page, recording, one_thread, "--tid", 8)
+    page.go(f"view=sharing&{one_thread}")
+    report = recording.report("--view", "sharing", "--tid", 8)
+    assert not report["rows"] and report["cannot_tell"] in page.text("main .empty:visible")
+
+    (line,) = recording.report("--view", "sharing", "--time", "0-0.045")["rows"]
+    page.go("view=sharing&time=0-0.045")
+    writes = [int(row["Writes"]) for row in table(page, "Layout")]
+    assert writes == [part["write_samples"] for part in line["layout"]] and 0 < sum(writes) < 20
+
+
+@pytest.mark.parametrize("name", ["format-1-waits.scorch", "format-1-memory.scorch"])
+def test_findings_and_warnings(page, tmp_path, name):
+    recording = copied(name, tmp_path)
+    page.view(export_page(recording.path), viewport=TALL)
+    assert assert_summary_agrees(page, recording, "")
+    seen = {tuple(findings(page))}
+    for span in start_and_end_of(recording):
+        assert_summary_agrees(page, recording, f"time={span}", "--time", span)
+        seen.add(tuple(findings(page)))
+    assert len(seen) > 1
+    hottest = recording.rows()[0]["name"]
+    state = f"{focus_state(page, '', hottest)}&inlined=no"
+    assert_summary_agrees(page, recording, state, "--focus", f"^{hottest}$", "--no-inline")
+
+
+@pytest.mark.parametrize("name", ["format-1-waits.scorch", "format-1-memory.scorch"])
+def test_a_page_made_with_a_filter_has_the_findings_of_that_report(page, tmp_path, name):
+    recording = copied(name, tmp_path)
+    options = ["--time", start_and_end_of(recording)[1]]
+    page.view(export_page(recording.path, *options), viewport=TALL)
+    assert assert_summary_agrees(page, recording, "", *options)
+    report = recording.report(*options)
+    part = page.text("#scope").split(", ")[-1].removesuffix(" of all")
+    assert same_share(part, report["total_weight"] / report["unfiltered_weight"])
 
 
 @ON_X86
@@ -147,7 +185,7 @@ def test_heap_sites(page, record, build):
     page.go(f"view=heap&{state}")
     assert f"in {report['total_blocks']:,} blocks" in page.text(".figures")
     for row, its in zip(table(page, "Allocation sites"), report["rows"], strict=True):
-        assert (row["Blocks"], row["Peak"]) == (f"{its['blocks']:,}", "–")
+        assert row["Blocks"] == f"{its['blocks']:,}" and row["Peak"] != "–"
         assert row["Site"].startswith(its["function"]) and same_share(row["Share"], its["share"])
     page.go(state)
     assert any("come from churn" in text for text in findings(page))

@@ -1,7 +1,6 @@
 """The viewer's source and assembly, against `scorch annotate`."""
 
 import base64
-import json
 import re
 import shlex
 import subprocess
@@ -107,7 +106,7 @@ def test_the_summary_leads_to_a_functions_source(page, run):
 
 def source_section(html):
     packed = re.search(r'id="section-source">([^<]*)', html.read_text())[1]
-    return zlib.decompress(base64.b64decode(packed)).decode()
+    return zlib.decompress(base64.b64decode(packed)).decode(errors="replace")
 
 
 def test_a_page_has_only_line_numbers_unless_asked(page, run, tmp_path):
@@ -141,9 +140,8 @@ def test_a_function_without_code_says_why_and_how_to_get_it(page, tmp_path):
     refusal = scorch("annotate", "hot", path, status=1).stderr.split("\n")[0]
     assert refusal.removeprefix("scorch: ") in page.text(".absence")
 
-    held = json.loads(source_section(html))["functions"]
-    assert len(held) == 2000
-    page.go(f"view=source&fn={next(fn for fn in range(1, 6000) if str(fn) not in held)}")
+    page.go("view=bottom-up&sort=-Total")
+    page.press("Home", "s")
     assert "only the 2,000 hottest" in page.text(".absence")
     name = page.text(".source h2")
     annotating, exporting = map(shlex.split, page.texts(".absence .command"))

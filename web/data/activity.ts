@@ -1,80 +1,47 @@
-/** The weight of samples along the time of a run, in equal bins. */
-import { type Profile, STATES, type Track } from "./profile";
-import { entryAt, type Range } from "./selection";
+/** The weight of samples along the time of a run, in equal bins: see src/engine/timeline.c. */
+import { askNumbers, list } from "./engine";
+import type { Range } from "./selection";
 
-const RUNNING = 0;
+/** What a thread did in a sample, in the order of `enum state`. */
+export const STATES = ["running", "lost", "idle", "lock", "io", "sleep", "preempted", "other"];
+/** Of `laneSums`. */
+export const SUMS = [...STATES, "waiting", "all"];
 
-/** Adds the track's samples whose stacks pass. Those that weigh time are spread over that time. */
-export function addActivity(
-  profile: Profile,
-  track: Track,
-  passes: Uint8Array | undefined,
-  span: Range,
-  bins: Float64Array,
-): void {
-  const { times, stacks, weight, weights } = track;
-  const lasts = profile.facts.events[track.event].unit === "nanoseconds";
-  const { from } = span;
-  const size = (span.to - from) / bins.length;
-  const scale = 1 / size;
-  const end = entryAt(track, span.to);
-  for (let i = lasts ? 0 : entryAt(track, from); i < end; i++) {
-    if (passes && !passes[stacks[i]]) continue;
-    const own = weights ? weights[i] : weight;
-    const start = (times[i] - from) * scale;
-    const until = start + own * scale;
-    if (!lasts || (start >= 0 && until < (start | 0) + 1)) bins[start | 0] += own;
-    else
-      for (let at = Math.max(0, start); at < until && at < bins.length; at = (at | 0) + 1)
-        bins[at | 0] += (Math.min(until, (at | 0) + 1) - at) * size;
-  }
+export interface Bins extends Range {
+  count: number;
 }
 
 /**
- * Adds one thread's wall time to `states`, which has bins for each of STATES. Short waits were
- * recorded as sums that have only a start, so each wait fills the time that is free from its start on.
+ * Of some threads, or of all if there are none. Unless `passing`, no filter applies; otherwise those
+ * on code do, and if it is a function, only the stacks that have it count.
  */
-export function addWallTime(
-  profile: Profile,
-  track: Track,
-  passes: Uint8Array,
-  span: Range,
-  states: Float64Array[],
-): void {
-  const { times, stacks, weight, weights } = track;
-  const { stackStates } = profile.calls;
-  const count = states[RUNNING].length;
-  const size = (span.to - span.from) / count;
-  const used = new Float64Array(count);
-  const end = entryAt(track, span.to);
-  for (const placesRunning of [true, false]) {
-    let bin = 0;
-    for (let i = 0; i < end; i++) {
-      const state = stackStates[stacks[i]];
-      if ((state === RUNNING) !== placesRunning) continue;
-      const start = times[i] - span.from;
-      let left = (weights ? weights[i] : weight) + Math.min(0, start);
-      for (bin = Math.max(bin, Math.floor(start / size)); left > 0 && bin < count; bin++) {
-        const taken = Math.min(left, size - used[bin], (bin + 1) * size - start);
-        used[bin] += taken;
-        if (passes[stacks[i]]) states[state][bin] += taken;
-        if ((left -= taken) <= 0) break;
-      }
-    }
-  }
+export function activity(
+  event: number,
+  threads: number[],
+  { from, to, count }: Bins,
+  passing: boolean | number,
+): Float64Array {
+  const scope = typeof passing === "number" ? [2, passing] : [+passing];
+  return askNumbers("activity", [event, ...list(threads), from, to, count, ...scope]);
 }
 
-/** By index in STATES, the weight of the samples that pass and start within the range. */
-export function sumStates(
-  profile: Profile,
-  track: Track,
-  passes: Uint8Array,
-  { from, to }: Range,
-): number[] {
-  const { stacks, weight, weights } = track;
-  const sums = STATES.map(() => 0);
-  for (let i = entryAt(track, from), end = entryAt(track, to); i < end; i++)
-    if (passes[stacks[i]])
-      sums[profile.calls.stackStates[stacks[i]]] += weights ? weights[i] : weight;
-  return sums;
+/** The bins of each of STATES. */
+export function wallTime(event: number, threads: number[], bins: Bins): Float64Array[] {
+  const { from, to, count } = bins;
+  const all = askNumbers("wall-time", [event, ...list(threads), from, to, count]);
+  return STATES.map((_, state) => all.subarray(state * count, (state + 1) * count));
+}
+
+/** The most that any thread has in one bin. */
+export function busiest(event: number, { from, to, count }: Bins): number {
+  return askNumbers("busiest", [event, from, to, count])[0];
+}
+
+export function threadsWith(event: number): number[] {
+  return [...askNumbers("lanes", [event])];
+}
+
+/** By index in SUMS, within the selection's time and filters on code. */
+export function laneSums(event: number, threads: number[]): Float64Array {
+  return askNumbers("lane-sums", [event, ...list(threads)]);
 }

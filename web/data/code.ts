@@ -1,56 +1,77 @@
-/** Source and assembly: the section that src/output/page/source.c writes. */
+/** Source and assembly, from the JSON of `scorch annotate`: see src/engine/source.c. */
 import { printable } from "../ui/format";
-import type { Caveat } from "./facts";
-import { jsonSection } from "./sections";
-import { addAmount, type Amount, type Selection } from "./selection";
+import { askJson, askNumbers, askRows } from "./engine";
+import type { Caveat } from "./reports";
+import { section } from "./sections";
+import { type Amount, amountAt } from "./selection";
 
-const NONE = -1;
-
-/** Texts are places in `strings`. Where a text, line or instruction is missing, it is NONE. */
-interface Written {
-  caveats: Caveat[];
-  files: [path: string, tabColumns: number][];
-  /** As read: what is inlined at a line follows that line. */
-  lines: [fn: number, file: number, line: number, caller: number, text: number][];
-  parts: {
-    name: string;
-    inlined: boolean;
-    address: string;
-    instructions: WrittenInstruction[];
-    /** The instructions before which code of another function is left out. */
-    resumptions: number[];
-  }[];
-  /** Where a stack passes through: 1 if it ends here, then pairs of a line and an instruction. */
-  routes: number[][];
-  /** Stacks that take a route. They start `gap` after the end of the run before. */
-  runs: [gap: number, length: number, route: number][];
-  strings: string[];
+interface Counts {
+  samples: number;
+  weight: number;
+  total_samples: number;
+  total_weight: number;
 }
 
-/** `gap` is from the address before, and `jump` from its own. */
-type WrittenInstruction = [
-  gap: number,
-  line: number,
-  mnemonic: number,
-  operands: number,
-  targetName?: number,
-  jump?: number,
-];
+interface Annotation {
+  self_samples: number;
+  self_weight: number;
+  total_samples: number;
+  total_weight: number;
+  caveats: Caveat[];
+  files: { path: string; state: string; tab_columns: number }[];
+  /** As read: what is inlined at a line follows that line. */
+  lines: (Counts & {
+    function: string;
+    file: string;
+    line: number;
+    text: string;
+    inlined_at: number | null;
+  })[];
+  parts: { name: string; inlined: boolean }[];
+  instructions: (Counts & {
+    address: string;
+    size: number;
+    text: string;
+    flow: string;
+    target?: string;
+    target_name?: string;
+    line_index: number | null;
+    part: number;
+  })[];
+}
 
-/** Why a function's code is not to be had. */
+/** Why a function's code is not to be had. Without a `problem`, it was left out of the page. */
 export interface Problem {
-  problem: string;
+  problem?: string;
   hint: string | null;
 }
 
 export interface CodeSection {
   no_sources: boolean;
-  /** By the page's function. Those that are missing were left out. */
-  functions: Record<number, Written | Problem | undefined>;
+  /** How many functions it has. */
+  held: number;
 }
 
-export function loadCode(): Promise<CodeSection> {
-  return jsonSection<CodeSection>("source");
+export async function loadCode(): Promise<CodeSection> {
+  return askJson("open-source", [], await section("source"));
+}
+
+export function listingOf(fn: number): Listing | Problem {
+  const answer = askJson<Annotation | Problem>("annotation", [fn]);
+  return "lines" in answer ? new Listing(answer) : answer;
+}
+
+/** The hottest functions whose code the page has. */
+export function offeredFunctions(): { fn: number; self: Amount }[] {
+  return askRows("offered", [], 3, (numbers, at) => ({
+    fn: numbers[at],
+    self: amountAt(numbers, at + 1),
+  }));
+}
+
+/** What the samples show an instruction of `fn` to call most, also through a pointer. */
+export function calleeAt(fn: number, { index }: Instruction): number | undefined {
+  return askNumbers("callee", [fn, index])[0];
 }
 
 export interface Counted {
@@ -61,7 +82,8 @@ export interface Counted {
 
 /** A line as one call of a function has it: code that is inlined twice has its lines twice. */
 export interface SourceLine extends Counted {
-  index: number;
+  /** The same under every filter, while its place among the lines is not. */
+  id: number;
   function: string;
   file: string;
   /** 0 for code that has no line. */
@@ -76,13 +98,13 @@ export interface Instruction extends Counted {
   index: number;
   address: bigint;
   line?: SourceLine;
-  mnemonic: string;
-  operands: string;
+  text: string;
   targetName: string;
-  /** Where it jumps or calls to. */
+  /** Where it jumps to, or what it calls. */
   target?: bigint;
+  isCall: boolean;
   /** Code of another function is left out before it. */
-  afterGap?: boolean;
+  afterGap: boolean;
 }
 
 /** An unbroken stretch of code: the function, its cold part, or one that it is inlined into. */
@@ -92,8 +114,8 @@ export interface Part {
   instructions: Instruction[];
 }
 
-function uncounted(): Counted {
-  return { self: { weight: 0, samples: 0 }, total: { weight: 0, samples: 0 } };
+function counted({ samples, weight, total_samples, total_weight }: Counts): Counted {
+  return { self: { samples, weight }, total: { samples: total_samples, weight: total_weight } };
 }
 
 function expandTabs(text: string, columns: number): string {
@@ -102,108 +124,66 @@ function expandTabs(text: string, columns: number): string {
     .reduce((done, next) => done + " ".repeat(columns - (done.length % columns)) + next);
 }
 
-/** One function, counted as `scorch annotate` counts it. */
+function hash(text: string, seed: number): number {
+  for (let i = 0; i < text.length; i++) seed = Math.imul(seed ^ text.charCodeAt(i), 0x1000193);
+  return seed >>> 0;
+}
+
 export class Listing {
   readonly caveats: Caveat[];
   readonly lines: SourceLine[] = [];
   readonly instructions: Instruction[] = [];
   readonly parts: Part[];
   /** Here self includes what is inlined into the function. */
-  readonly whole = uncounted();
+  readonly whole: Counted;
 
-  constructor(
-    private readonly written: Written,
-    private readonly selection: Selection,
-  ) {
-    this.caveats = written.caveats;
-    for (const line of written.lines) this.addLine(written, line);
-    this.parts = written.parts.map(({ name, inlined, address, instructions }) => {
-      let at = BigInt(address);
-      return {
-        name: printable(name),
-        inlined,
-        instructions: instructions.map((one) =>
-          this.addInstruction(written, one, (at += BigInt(one[0]))),
-        ),
-      };
-    });
-    for (const { resumptions } of written.parts)
-      for (const index of resumptions) this.instructions[index].afterGap = true;
-    const amounts = written.routes.map(() => ({ weight: 0, samples: 0 }));
-    this.forRuns((first, end, route) => addAmount(amounts[route], selection.ofStacks(first, end)));
-    written.routes.forEach((route, i) => this.count(route, amounts[i]));
+  constructor(annotation: Annotation) {
+    const { self_samples: samples, self_weight: weight, files } = annotation;
+    this.caveats = annotation.caveats;
+    this.whole = counted({ ...annotation, samples, weight });
+    this.parts = annotation.parts.map(({ name, inlined }) => ({
+      name: printable(name),
+      inlined,
+      instructions: [],
+    }));
+    const withText = files.filter(({ state }) => state !== "missing");
+    const tabs = new Map(withText.map(({ path, tab_columns }) => [path, tab_columns]));
+    for (const line of annotation.lines) this.addLine(line, tabs.get(line.file));
+    annotation.instructions.forEach((one, i, all) => this.addInstruction(one, all[i - 1]));
   }
 
-  /** What the samples show an instruction of `fn` to call most, also through a pointer. */
-  calleeAt(fn: number, { index }: Instruction): number | undefined {
-    const { keys, parents, stackNodes } = this.selection.profile.calls;
-    const weights = new Map<number, number>();
-    this.forRuns((first, end, route) => {
-      const [endsHere, , innermost] = this.written.routes[route];
-      for (let stack = first; stack < end && !endsHere && innermost === index; stack++) {
-        let callee = fn;
-        for (let node = stackNodes[stack]; node && keys[node] >>> 1 !== fn; node = parents[node])
-          if (!(keys[node] & 1)) callee = keys[node] >>> 1;
-        const { weight } = this.selection.ofStacks(stack, stack + 1);
-        weights.set(callee, (weights.get(callee) ?? 0) + weight);
-      }
-    });
-    return [...weights].sort((a, b) => b[1] - a[1])[0]?.[0];
-  }
-
-  private forRuns(visit: (first: number, end: number, route: number) => void): void {
-    let end = 0;
-    for (const [gap, length, route] of this.written.runs)
-      visit(end + gap, (end += gap + length), route);
-  }
-
-  private addLine({ files, strings }: Written, line: Written["lines"][0]): void {
-    const [fn, file, number, caller, text] = line;
-    const [path, tabColumns] = files[file];
+  private addLine(line: Annotation["lines"][0], tabColumns: number | undefined): void {
+    const caller = this.lines[line.inlined_at ?? -1] as SourceLine | undefined;
     const added: SourceLine = {
-      ...uncounted(),
-      index: this.lines.length,
-      function: printable(strings[fn]),
-      file: printable(path),
-      number,
-      text: text === NONE ? undefined : printable(expandTabs(strings[text], tabColumns)),
-      caller: this.lines[caller],
+      ...counted(line),
+      id: hash(`${line.function} ${line.file} ${line.line}`, caller?.id ?? 1),
+      function: printable(line.function),
+      file: printable(line.file),
+      number: line.line,
+      text: tabColumns && line.line ? printable(expandTabs(line.text, tabColumns)) : undefined,
+      caller,
       inlined: [],
     };
-    added.caller?.inlined.push(added);
+    caller?.inlined.push(added);
     this.lines.push(added);
   }
 
-  private addInstruction(
-    { strings }: Written,
-    [, line, mnemonic, operands, targetName, jump]: WrittenInstruction,
-    address: bigint,
-  ): Instruction {
-    const added = {
-      ...uncounted(),
+  private addInstruction(one: Annotation["instructions"][0], before?: typeof one): void {
+    const address = BigInt(one.address);
+    const name = one.target_name ?? "";
+    const added: Instruction = {
+      ...counted(one),
       index: this.instructions.length,
       address,
-      line: this.lines[line],
-      mnemonic: strings[mnemonic],
-      operands: strings[operands],
-      targetName: targetName === undefined ? "" : printable(strings[targetName]),
-      target: jump === undefined ? undefined : BigInt.asUintN(64, address + BigInt(jump)),
+      line: this.lines[one.line_index ?? -1],
+      text: name ? one.text.slice(0, -` <${name}>`.length) : one.text,
+      targetName: printable(name),
+      target: one.target && one.flow !== "next" ? BigInt(one.target) : undefined,
+      isCall: one.flow === "call",
+      afterGap: before?.part === one.part && BigInt(before.address) + BigInt(before.size) < address,
     };
     this.instructions.push(added);
-    return added;
-  }
-
-  private count(route: number[], amount: Amount): void {
-    const passed = new Set([this.whole]);
-    for (let i = 1; i < route.length; i += 2) {
-      if (route[i + 1] !== NONE) passed.add(this.instructions[route[i + 1]]);
-      for (let at: SourceLine | undefined = this.lines[route[i]]; at; at = at.caller)
-        passed.add(at);
-    }
-    for (const { total } of passed) addAmount(total, amount);
-    if (!route[0]) return;
-    for (const leaf of [this.whole, this.lines[route[1]], this.instructions[route[2]]])
-      if (leaf) addAmount(leaf.self, amount);
+    this.parts[one.part].instructions.push(added);
   }
 }
 

@@ -1,18 +1,12 @@
-/** Two profiles side by side. Which functions match and what is significant is `scorch diff`'s word. */
+/** Two runs side by side: see src/engine/comparison.c. */
 import { fixed } from "../ui/format";
-import type { Unit } from "./facts";
-import { loadProfile, type Profile } from "./profile";
-import { type Report, reportLoader } from "./reports";
-import { Selection, wholeEvent } from "./selection";
-import { type CallNode, topDown } from "./trees";
+import { askNumbers, askRows } from "./engine";
+import type { Unit } from "./profile";
+import { askReport, type Report } from "./reports";
 
 export const OLD = 0;
 export const NEW = 1;
 export type Side = typeof OLD | typeof NEW;
-const SIDES = [OLD, NEW] as const;
-
-/** The row of the root, and of the callers that are not known. */
-export const NO_ROW = -1;
 
 interface Change {
   old_samples: number;
@@ -38,13 +32,19 @@ export interface DiffRow extends Change {
 export interface Diff extends Report<DiffRow>, Change {
   unit: Unit;
   compared: "weights" | "shares";
-  noise: number;
-  /** By the function of each profile. A row may be past those that the page holds. */
-  old_rows: number[];
-  new_rows: number[];
+  old_text: string;
+  new_text: string;
+  total_text: string;
+  functions_text: string;
+  /** Also those past `rows`. `fn` is of the new run, or 0. */
+  all_rows: [name: string, verdict: string, fn: number][];
 }
 
-export const loadDiff = reportLoader<Diff>("diff");
+let diff: Diff | undefined;
+
+export function askDiff(): Diff {
+  return (diff ??= askReport<Diff>("comparison"));
+}
 
 export function rose({ change }: Change): boolean {
   return change === null || change > 0;
@@ -57,124 +57,46 @@ export function changeText(change: number | null): string {
   return `${change < 0 ? "" : "+"}${fixed(100 * change, +(Math.abs(change) < 0.1))}%`;
 }
 
-export function directionWord(diff: Diff, change: Change): string {
-  if (diff.unit === "nanoseconds" && diff.compared === "weights")
-    return rose(change) ? "slower" : "faster";
-  return rose(change) ? "more" : "less";
-}
-
-export function verdictOf(diff: Diff, row: DiffRow): string {
-  if (!row.significant) return "noise";
-  if (row.presence === "both") return directionWord(diff, row);
-  return row.presence === "new" ? "new" : "gone";
-}
-
-/** A call path of either run or of both. */
+/** A call path of either run or of both. Its lists are by side. */
 export class Frame {
-  /** By side. Clones of a function are one row, so there may be several. */
-  readonly members: [CallNode[], CallNode[]] = [[], []];
-  readonly total = [0, 0];
+  /** As a function of a call tree, but 1 + a row of the diff stands for the function. */
+  readonly fn: number;
+  /** Its row changed by more than noise, and its own part went the same way. */
+  readonly showsChange: boolean;
+  readonly self: number[];
+  readonly total: number[];
+  private readonly nodes: number[];
   private found?: Frame[];
 
-  constructor(
-    private readonly rowsOf: number[][],
-    readonly row: number,
+  private constructor(
+    numbers: Float64Array,
+    at: number,
     readonly parent?: Frame,
-  ) {}
-
-  add(side: Side, node: CallNode): void {
-    this.members[side].push(node);
-    this.total[side] += node.total.weight;
+  ) {
+    const bySide = (offset: number): number[] => [numbers[at + offset], numbers[at + offset + 3]];
+    this.fn = numbers[at];
+    this.showsChange = !!numbers[at + 1];
+    [this.nodes, this.self, this.total] = [2, 3, 4].map(bySide);
   }
 
-  self(side: Side): number {
-    return this.children().reduce((rest, child) => rest - child.total[side], this.total[side]);
+  /** Without a parent, the root. */
+  static ask(parent?: Frame): Frame[] {
+    const frame = (numbers: Float64Array, at: number): Frame => new Frame(numbers, at, parent);
+    return askRows("compared-children", parent?.nodes ?? [], 8, frame);
+  }
+
+  /** Negative for the root, and for the callers that are not known. */
+  get row(): number {
+    return this.fn - 1;
   }
 
   /** In one order for both runs. */
   children(): Frame[] {
-    if (this.found) return this.found;
-    const children = new Map<number, Frame>();
-    for (const side of SIDES)
-      for (const node of this.members[side].flatMap((member) => member.children())) {
-        const row = this.rowsOf[side][node.fn];
-        if (!children.has(row)) children.set(row, new Frame(this.rowsOf, row, this));
-        children.get(row)!.add(side, node);
-      }
-    const both = ({ total }: Frame): number => total[OLD] + total[NEW];
-    return (this.found = [...children.values()].sort((a, b) => both(b) - both(a) || a.row - b.row));
-  }
-
-  /** The rows from below the root down to it. */
-  get path(): number[] {
-    const path = this.parent ? [this.row] : [];
-    for (let at = this.parent; at?.parent; at = at.parent) path.push(at.row);
-    return path.reverse();
-  }
-
-  /** The frame at the end of `path`, or as far along it as the tree goes. */
-  static follow(root: Frame, path: number[]): Frame {
-    let frame = root;
-    for (const row of path) {
-      const child = frame.children().find((child) => child.row === row);
-      if (!child) break;
-      frame = child;
-    }
-    return frame;
+    return (this.found ??= Frame.ask(this));
   }
 }
 
-export class Comparison {
-  readonly rowsOf: number[][];
-  readonly selections: Selection[];
-  /** Equal trees, one for each side, as a graph is laid out again only for another root. */
-  readonly roots: Frame[];
-
-  private constructor(
-    readonly diff: Diff,
-    readonly profiles: Profile[],
-  ) {
-    this.rowsOf = [diff.old_rows, diff.new_rows];
-    const dropsKernel = diff.caveats.some(({ code }) => code === "kernel-left-out");
-    this.selections = profiles.map((profile) => {
-      const ignore = profile.functions.flatMap(({ kernel }, fn) =>
-        kernel && dropsKernel ? [fn] : [],
-      );
-      return new Selection(profile, { ...wholeEvent(profile.facts.event), ignore });
-    });
-    const trees = this.selections.map(topDown);
-    this.roots = SIDES.map(() => new Frame(this.rowsOf, NO_ROW));
-    for (const root of this.roots) for (const side of SIDES) root.add(side, trees[side]);
-  }
-
-  static async load(profile: Profile): Promise<Comparison> {
-    const [diff, old] = await Promise.all([loadDiff(), loadProfile("old-")]);
-    return new Comparison(diff, [old, profile]);
-  }
-
-  /** The frame's row if that changed significantly, and the frame's own part went the same way. */
-  changeAt(frame: Frame): DiffRow | undefined {
-    const row = this.diff.rows[frame.row] as DiffRow | undefined;
-    if (!row?.significant) return undefined;
-    const [old, now] = SIDES.map(
-      (side) =>
-        frame.self(side) /
-        (this.diff.compared === "shares" ? this.selections[side].total.weight : 1),
-    );
-    return (rose(row) ? now > old : now < old) ? row : undefined;
-  }
-
-  /** The path of the row's heaviest call in one run; empty if it has none there. */
-  heaviestPath(row: number, side: Side): number[] {
-    const { keys, parents } = this.profiles[side].calls;
-    const rows = this.rowsOf[side];
-    let best = 0;
-    for (let node = 1, most = 0; node < keys.length; node++) {
-      const weight = rows[keys[node] >>> 1] === row ? this.selections[side].ofNode(node).weight : 0;
-      if (weight > most) [best, most] = [node, weight];
-    }
-    const path = [];
-    for (; best; best = parents[best]) path.push(rows[keys[best] >>> 1]);
-    return path.reverse();
-  }
+/** The path of the row's heaviest call in one run; empty if it has none there. */
+export function heaviestPathOfRow(side: Side, row: number): number[] {
+  return [...askNumbers("compared-path", [side, row])];
 }

@@ -2,7 +2,6 @@
  * Which functions a search matches. A regular expression can backtrack for hours on a long name, so
  * it runs in a worker that can be ended.
  */
-import type { Profile } from "./profile";
 
 const PATIENCE_MS = 3000;
 /** Says when it begins, since its own start must not count against the pattern. */
@@ -12,7 +11,7 @@ const WORKER = `onmessage = ({ data: { names, pattern } }) => {
 };`;
 
 export interface Matches {
-  /** By function. */
+  /** By name. */
   marked: Uint8Array;
   /** The pattern was given up, and only the text was looked for. */
   isTooSlow: boolean;
@@ -65,9 +64,8 @@ function patternOf(text: string, anyCase: boolean): RegExp | undefined {
   }
 }
 
-async function search(profile: Profile, text: string, signal: AbortSignal): Promise<Matches> {
+async function search(names: string[], text: string, signal: AbortSignal): Promise<Matches> {
   const anyCase = text === text.toLowerCase();
-  const names = profile.functions.map(({ name }) => name);
   const pattern = patternOf(text, anyCase);
   const tested = pattern && (await testNames(names, pattern, signal));
   const marked = Uint8Array.from(
@@ -78,17 +76,17 @@ async function search(profile: Profile, text: string, signal: AbortSignal): Prom
 }
 
 const latest = new WeakMap<
-  Profile,
+  string[],
   { text: string; stopper: AbortController; found: Promise<Matches> }
 >();
 
 /** The same answer until the text changes. That cuts the earlier search short, and voids it. */
-export function findMatches(profile: Profile, text: string): Promise<Matches> {
-  const last = latest.get(profile);
+export function findMatches(names: string[], text: string): Promise<Matches> {
+  const last = latest.get(names);
   if (last?.text === text) return last.found;
   last?.stopper.abort();
   const stopper = new AbortController();
-  const found = search(profile, text, stopper.signal);
-  latest.set(profile, { text, stopper, found });
+  const found = search(names, text, stopper.signal);
+  latest.set(names, { text, stopper, found });
   return found;
 }

@@ -1,13 +1,75 @@
-/** A profile as the page holds it. Nothing here changes once it is loaded. */
+/** What the page knows of its profile, whatever is selected: see src/engine/facts.c. */
 import { printable } from "../ui/format";
-import type { Facts } from "./facts";
-import { type Columns, columnSection, jsonSection } from "./sections";
+import { askJson, askNumbers, startEngine } from "./engine";
+import { hasSection, section } from "./sections";
 
 /** The function that stands for the callers that are not known. */
 export const TRUNCATED = 0;
 
-/** What a thread did in a sample, in the order of `enum state` in src/output/page/calls.c. */
-export const STATES = ["running", "lost", "idle", "lock", "io", "sleep", "preempted", "other"];
+export type Unit = "nanoseconds" | "bytes" | "events";
+
+export interface EventFacts {
+  name: string;
+  unit: Unit;
+  /** Such as "1,200 of cycles at 999 Hz". */
+  sampling: string;
+  is_cpu_time: boolean;
+  /** Measured, so that the number of its samples means nothing. */
+  is_of_waits: boolean;
+  /** Whether chance has no part in its shares, however few the samples. */
+  is_exact: boolean;
+  estimated: boolean;
+  scaled: boolean;
+  samples: number;
+}
+
+export interface Thread {
+  /** Its number in the engine's profile. */
+  id: number;
+  name: string;
+  tid: number;
+  process: number;
+  process_name: string;
+  pid: number;
+  input: number;
+}
+
+export interface Input {
+  name: string;
+  host: string;
+  arch: string;
+  kernel: string;
+  cpu_model: string;
+  cpus: number;
+  started_unix_ms: number;
+  rank?: number;
+}
+
+export interface Facts {
+  target_kind: string;
+  target: string;
+  duration_ns: number;
+  idle_ns: number | null;
+  inputs: Input[];
+  /** Whether the page was made with filters. */
+  filtered: boolean;
+  has_inlines: boolean;
+  /** The one to start with. */
+  event: number;
+  events: EventFacts[];
+  /** The grain of time. A range of whole steps selects exactly. */
+  step_ns: number;
+  /** Where the timeline ends, after a whole number of steps. */
+  end_ns: number;
+  /** Folded stacks, for one, do not say when their samples were taken. */
+  has_times: boolean;
+  /** The views of `scorch report` that have something to show, each with the name of its event. */
+  views: Record<string, string | undefined>;
+  threads: Thread[];
+  /** From function 1 on. The module and the file are in `strings`. */
+  functions: [name: string, module: number, file: number, line: number, kernel: 0 | 1][];
+  strings: string[];
+}
 
 export interface Fn {
   name: string;
@@ -17,54 +79,16 @@ export interface Fn {
   kernel: boolean;
 }
 
-/** The samples of one event in one thread, in order of time. */
-export interface Track {
-  event: number;
-  thread: number;
-  /** In nanoseconds, rounded down to the profile's `step`. */
-  times: Float64Array;
-  stacks: Uint32Array;
-  /** Of each entry, unless there are `weights`. */
-  weight: number;
-  weights?: Float64Array;
-  /** How many samples each entry stands for, where it is not always one. */
-  counts?: Float64Array;
-}
-
-/**
- * The call tree, in preorder: node 0 is the root, and all that is below a node comes right after
- * it. Stacks are in order of their nodes, so those at or below a node are a range too.
- */
-export interface Calls {
-  /** Twice the function, plus 1 if the call was inlined. */
-  keys: Uint32Array;
-  parents: Uint32Array;
-  /** The first node that is not below it. */
-  ends: Uint32Array;
-  /** By node, and one more: the first stack of that node or of a later one. */
-  firstStacks: Uint32Array;
-  stackNodes: Uint32Array;
-  /** By function, its first node; and by node, the next of the same function. 0 is none. */
-  firstCalls: Uint32Array;
-  nextCalls: Uint32Array;
-  /** By stack: an index in STATES. */
-  stackStates: Uint8Array;
-}
-
 export interface Profile {
   facts: Facts;
   functions: Fn[];
-  calls: Calls;
-  tracks: Track[];
-  /** The grain of time, in nanoseconds. A range of whole steps selects exactly. */
-  step: number;
-  /** Where the timeline ends. It is a whole number of steps. */
-  duration: number;
-  /** Folded stacks, for one, do not say when their samples were taken. */
-  hasTimes: boolean;
 }
 
-function readFunctions(facts: Facts): Fn[] {
+export async function loadProfile(): Promise<Profile> {
+  const [bytes] = await Promise.all([section("profile"), startEngine()]);
+  askNumbers("open", [], bytes);
+  if (hasSection("old")) askNumbers("open-old", [], await section("old"));
+  const facts = askJson<Facts>("facts");
   const strings = facts.strings.map(printable);
   const functions = [{ name: "[truncated]", module: "", file: "", line: 0, kernel: false }];
   for (const [name, module, file, line, kernel] of facts.functions)
@@ -75,87 +99,5 @@ function readFunctions(facts: Facts): Fn[] {
       line,
       kernel: kernel === 1,
     });
-  return functions;
-}
-
-function readCalls(columns: Columns): Calls {
-  const count = columns.next();
-  const parents = new Uint32Array(count);
-  const ends = new Uint32Array(count).fill(count);
-  const keys = new Uint32Array(count);
-  columns.fill(parents.subarray(1));
-  for (let node = 1; node < count; node++) {
-    let parent = node - 1;
-    for (let returns = parents[node]; returns > 0; returns--) {
-      ends[parent] = node;
-      parent = parents[parent];
-    }
-    parents[node] = parent;
-  }
-  columns.fill(keys.subarray(1));
-
-  const stackNodes = columns.fill(new Uint32Array(columns.next()));
-  for (let stack = 1; stack < stackNodes.length; stack++)
-    stackNodes[stack] += stackNodes[stack - 1];
-  const firstStacks = new Uint32Array(count + 1);
-  for (let node = 0, stack = 0; node <= count; node++) {
-    while (stack < stackNodes.length && stackNodes[stack] < node) stack++;
-    firstStacks[node] = stack;
-  }
-  const stackStates = columns.fill(new Uint8Array(stackNodes.length));
-
-  let greatest = 0;
-  for (let node = 1; node < count; node++) greatest = Math.max(greatest, keys[node]);
-  const firstCalls = new Uint32Array((greatest >>> 1) + 1);
-  const nextCalls = new Uint32Array(count);
-  for (let node = count - 1; node > 0; node--) {
-    nextCalls[node] = firstCalls[keys[node] >>> 1];
-    firstCalls[keys[node] >>> 1] = node;
-  }
-  return { keys, parents, ends, firstStacks, stackNodes, stackStates, firstCalls, nextCalls };
-}
-
-export function readTracks(columns: Columns, step: number): Track[] {
-  const merged = columns.next() === 1;
-  const tracks = Array.from({ length: columns.next() }, (): Track => {
-    const [event, thread, length, weight] = columns.fill(new Float64Array(4));
-    return {
-      event,
-      thread,
-      weight,
-      times: new Float64Array(length),
-      stacks: new Uint32Array(length),
-    };
-  });
-  for (const { times } of tracks) {
-    columns.fill(times);
-    for (let i = 0, ticks = 0; i < times.length; i++) times[i] = (ticks += times[i]) * step;
-  }
-  for (const track of tracks) columns.fill(track.stacks);
-  for (const track of tracks)
-    if (!track.weight) track.weights = columns.fill(new Float64Array(track.times.length));
-  for (const track of merged ? tracks : [])
-    track.counts = columns.fill(new Float64Array(track.times.length));
-  return tracks;
-}
-
-async function loadSamples(name: string): Promise<[number, Track[]]> {
-  const columns = await columnSection(name);
-  const step = columns.next();
-  return [step, readTracks(columns, step)];
-}
-
-/** "old-" is the profile to compare with, if the page has the section "old-facts". */
-export async function loadProfile(prefix: "" | "old-"): Promise<Profile> {
-  const [facts, calls, [step, tracks]] = await Promise.all([
-    jsonSection<Facts>(`${prefix}facts`),
-    columnSection(`${prefix}calls`).then(readCalls),
-    loadSamples(`${prefix}samples`),
-  ]);
-  let end = step;
-  for (const input of facts.inputs) end = Math.max(end, input.duration_ns);
-  for (const { times } of tracks) end = Math.max(end, times[times.length - 1] + step);
-  const duration = Math.ceil(end / step) * step;
-  const hasTimes = tracks.some(({ times }) => times[times.length - 1] > 0);
-  return { facts, functions: readFunctions(facts), calls, tracks, step, duration, hasTimes };
+  return { facts, functions };
 }

@@ -1,10 +1,30 @@
-/** The sections of src/output/page/reports.c: JSON as `scorch report` and `scorch diff` write it. */
+/** Answers that are the JSON of `scorch report`, with the page's filters. */
 import { printable } from "../ui/format";
-import type { Caveat } from "./facts";
-import { jsonSection } from "./sections";
+import { askJson } from "./engine";
+
+export interface Caveat {
+  code: string;
+  text: string;
+  hint: string | null;
+}
+
+export interface Finding {
+  code: string;
+  text: string;
+  /** The number that the text starts with, or "". */
+  figure: string;
+  advice: string | null;
+  estimated: boolean;
+  /** Where its detail is, and the row there. */
+  view: string;
+  subject: string | null;
+}
 
 export interface Report<Row> {
   event: string;
+  total_samples: number;
+  /** How far chance can move a share, if there are too few samples; otherwise 0. */
+  margin: number;
   caveats: Caveat[];
   rows: Row[];
   /** Whether rows were left out of the page. */
@@ -18,28 +38,22 @@ export interface Place {
   line: number;
 }
 
-/** As in src/output/page/reports.c. A section with more rows has just one more, to say so. */
+/** As PAGE_ROWS in src/engine/query.h. A report with more rows has just one more, to say so. */
 export const ROW_LIMIT = 5000;
 
-/** Rows keep the place that they have in the whole report, whatever is filtered or sorted. */
-export interface Placed {
-  place?: number;
-}
-
-export function makePrintable(holder: object): void {
+export function makePrintable<T extends object>(holder: T): T {
   for (const [key, value] of Object.entries(holder) as [string, unknown][]) {
     if (typeof value === "string" && key !== "hint") Reflect.set(holder, key, printable(value));
     else if (value && typeof value === "object") makePrintable(value);
   }
+  return holder;
 }
 
-/** Reads the section once. */
-export function reportLoader<T extends Report<object>>(name: string): () => Promise<T> {
-  let loaded: Promise<T> | undefined;
-  return () =>
-    (loaded ??= jsonSection<T>(name).then((report) => {
-      makePrintable(report);
-      const rows = report.rows.slice(0, ROW_LIMIT).map((row, place) => ({ ...row, place }));
-      return { ...report, rows, isCut: report.rows.length > ROW_LIMIT };
-    }));
+export function askReport<T extends Report<object>>(name: string, view = ""): T {
+  const report = makePrintable(askJson<T>(name, [], view));
+  return {
+    ...report,
+    rows: report.rows.slice(0, ROW_LIMIT),
+    isCut: report.rows.length > ROW_LIMIT,
+  };
 }

@@ -17,7 +17,7 @@ function fromBase64(text: string): Uint8Array {
   return bytes;
 }
 
-async function inflate(name: string): Promise<Uint8Array> {
+export async function section(name: string): Promise<Uint8Array> {
   const text = holder(name)?.textContent;
   if (!text) throw new Error(`its section "${name}" is missing`);
   try {
@@ -34,49 +34,6 @@ async function inflate(name: string): Promise<Uint8Array> {
   }
 }
 
-function parse<T>(bytes: Uint8Array): T {
-  return JSON.parse(new TextDecoder().decode(bytes)) as T;
-}
-
 export async function jsonSection<T>(name: string): Promise<T> {
-  return parse(await inflate(name));
-}
-
-/** A zero byte stands between the two. */
-export async function jsonAndColumnSection<T>(name: string): Promise<[T, Columns]> {
-  const bytes = await inflate(name);
-  const end = bytes.indexOf(0);
-  return [parse(bytes.subarray(0, end)), new Columns(bytes.subarray(end + 1))];
-}
-
-export async function columnSection(name: string): Promise<Columns> {
-  return new Columns(await inflate(name));
-}
-
-/** The numbers that page_put wrote, in turn. */
-export class Columns {
-  private at = 0;
-
-  constructor(private readonly bytes: Uint8Array) {}
-
-  next(): number {
-    return this.fill(new Float64Array(1))[0];
-  }
-
-  fill<T extends Uint8Array | Uint32Array | Float64Array>(column: T): T {
-    const bytes = this.bytes;
-    let at = this.at;
-    for (let i = 0; i < column.length; i++) {
-      let byte = bytes[at++];
-      let number = byte & 0x7f;
-      for (let scale = 0x80; byte >= 0x80; scale *= 0x80) {
-        byte = bytes[at++];
-        number += (byte & 0x7f) * scale;
-      }
-      column[i] = number;
-    }
-    if (at > bytes.length) throw new Error("a column ends too soon");
-    this.at = at;
-    return column;
-  }
+  return JSON.parse(new TextDecoder().decode(await section(name))) as T;
 }

@@ -1,6 +1,7 @@
-/** The samples that pass a filter, with the meanings that `scorch report` gives its filters. */
-import type { EventFacts } from "./facts";
-import type { Profile, Track } from "./profile";
+/** The samples that pass the page's filters. The engine holds one selection at a time. */
+import { askJson, askNumbers, askRows, list } from "./engine";
+import type { EventFacts, Profile } from "./profile";
+import { type Caveat, makePrintable } from "./reports";
 
 /** Shares come from weights; counts are samples. */
 export interface Amount {
@@ -24,132 +25,54 @@ export interface Filter {
   focus: number[];
   /** Functions: none of them is in the stack. */
   ignore: number[];
-  /** The module that was running. */
-  modules: string[];
+  /** Functions: the module of one of them was running. */
+  modules: number[];
 }
 
 export function wholeEvent(event: number): Filter {
   return { event, inlines: true, threads: [], focus: [], ignore: [], modules: [] };
 }
 
-export function addAmount(sum: Amount, more: Amount): void {
-  sum.weight += more.weight;
-  sum.samples += more.samples;
+export function amountAt(numbers: Float64Array, at: number): Amount {
+  return { weight: numbers[at], samples: numbers[at + 1] };
 }
 
-/** For sorting: the heavier comes first. */
-export function heavierFirst(a: Amount, b: Amount): number {
-  return b.weight - a.weight || b.samples - a.samples;
-}
-
-/** The first entry of the track that is not before `time`. */
-export function entryAt({ times }: Track, time: number): number {
-  let low = 0;
-  for (let high = times.length; low < high;) {
-    const middle = (low + high) >>> 1;
-    if (times[middle] < time) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
-
-/** The first of the track's entries within `time`, and the first after. */
-export function spanOf(track: Track, time: Range | undefined): [number, number] {
-  return time ? [entryAt(track, time.from), entryAt(track, time.to)] : [0, track.times.length];
-}
-
-/** Calls `visit` for each node that is a call of a marked function, and is not below another. */
-export function forOutermost(
-  { calls: { keys, ends } }: Profile,
-  inlines: boolean,
-  marked: Uint8Array,
-  visit: (node: number) => void,
-): void {
-  const hidden = inlines ? 0 : 1;
-  for (let node = 1; node < keys.length;) {
-    if (marked[keys[node] >>> 1] && !(keys[node] & hidden)) {
-      visit(node);
-      node = ends[node];
-    } else node++;
-  }
-}
-
-/** Likewise for one function, without reading the whole tree. */
-export function forCallsOf(
-  { calls: { keys, ends, firstCalls, nextCalls } }: Profile,
-  inlines: boolean,
-  fn: number,
-  visit: (node: number) => void,
-): void {
-  let covered = 0;
-  for (let node = firstCalls[fn]; node; node = nextCalls[node])
-    if (node >= covered && (inlines || !(keys[node] & 1))) {
-      visit(node);
-      covered = ends[node];
-    }
-}
-
-function markFunctions(profile: Profile, functions: number[]): Uint8Array {
-  const marked = new Uint8Array(profile.functions.length);
-  for (const fn of functions) marked[fn] = 1;
-  return marked;
-}
-
-function filterStacks(profile: Profile, filter: Filter): Uint8Array {
-  const { keys, firstStacks, ends, stackNodes } = profile.calls;
-  const passes = new Uint8Array(stackNodes.length).fill(filter.focus.length ? 0 : 1);
-  for (const [functions, verdict] of [
-    [filter.focus, 1],
-    [filter.ignore, 0],
-  ] as const)
-    if (functions.length)
-      forOutermost(profile, filter.inlines, markFunctions(profile, functions), (node) =>
-        passes.fill(verdict, firstStacks[node], firstStacks[ends[node]]),
-      );
-  if (filter.modules.length) {
-    const inModule = profile.functions.map((fn) => filter.modules.includes(fn.module));
-    stackNodes.forEach((node, stack) => (passes[stack] &= +inModule[keys[node] >>> 1]));
-  }
-  return passes;
-}
-
-function addTrack(
-  track: Track,
-  time: Range | undefined,
-  weights: Float64Array,
-  samples: Float64Array,
-): void {
-  const { stacks, weight, weights: own, counts } = track;
-  const [first, end] = spanOf(track, time);
-  for (let i = first; i < end; i++) {
-    weights[stacks[i] + 1] += own ? own[i] : weight;
-    samples[stacks[i] + 1] += counts ? counts[i] : 1;
-  }
+interface Selected extends Amount {
+  share_of_all: number;
+  margin: number;
+  caveats: Caveat[];
 }
 
 export class Selection {
+  private static latest?: Selection;
   readonly event: EventFacts;
   readonly total: Amount;
-  /** By stack: whether the filters on code let it pass. */
-  readonly stackPasses: Uint8Array;
-  /** By stack, and one more: the sums over the stacks before it. */
-  readonly weightsBefore: Float64Array;
-  readonly samplesBefore: Float64Array;
+  /** Of the event's samples before any filter, also one that the page was made with. */
+  readonly shareOfAll: number;
+  /** How far chance can move a share, if there are too few samples; otherwise 0. */
+  readonly margin: number;
+  readonly caveats: Caveat[];
+  private searched?: { marked: Uint8Array; amount: Amount; count: number };
 
   constructor(
     readonly profile: Profile,
     readonly filter: Filter,
   ) {
-    this.event = profile.facts.events[filter.event];
-    const passes = (this.stackPasses = filterStacks(profile, filter));
-    const weights = (this.weightsBefore = new Float64Array(passes.length + 1));
-    const samples = (this.samplesBefore = new Float64Array(passes.length + 1));
-    for (const track of this.tracks()) addTrack(track, filter.time, weights, samples);
-    for (let stack = 0; stack < passes.length; stack++) {
-      weights[stack + 1] = weights[stack] + weights[stack + 1] * passes[stack];
-      samples[stack + 1] = samples[stack] + samples[stack + 1] * passes[stack];
-    }
-    this.total = this.ofStacks(0, passes.length);
+    const { event, inlines, time, threads, focus, ignore, modules } = filter;
+    const lists = [threads, focus, ignore, modules].flatMap(list);
+    const range = [time?.from ?? 0, time?.to ?? 0];
+    const answer = askJson<Selected>("select", [event, +inlines, ...range, ...lists]);
+    this.event = profile.facts.events[event];
+    this.total = answer;
+    this.shareOfAll = answer.share_of_all;
+    this.margin = answer.margin;
+    this.caveats = answer.caveats;
+    Selection.latest = this;
+  }
+
+  /** A pane that is out of sight may still hold an earlier one, which the engine has forgotten. */
+  get isLatest(): boolean {
+    return this === Selection.latest;
   }
 
   /** Whether the page's own filters could have left samples out. */
@@ -158,61 +81,29 @@ export class Selection {
     return !!time || threads.length + focus.length + ignore.length + modules.length > 0;
   }
 
-  /** Those of the event and the threads. */
-  tracks(): Track[] {
-    const threads = new Set(this.filter.threads);
-    return this.profile.tracks.filter(
-      ({ event, thread }) => event === this.filter.event && (!threads.size || threads.has(thread)),
-    );
-  }
-
-  ofTrack(track: Track): Amount {
-    const { stacks, weight, weights, counts } = track;
-    const sum = { weight: 0, samples: 0 };
-    const [first, end] = spanOf(track, this.filter.time);
-    for (let i = first; i < end; i++) {
-      if (!this.stackPasses[stacks[i]]) continue;
-      sum.weight += weights ? weights[i] : weight;
-      sum.samples += counts ? counts[i] : 1;
-    }
-    return sum;
-  }
-
-  ofStacks(first: number, end: number): Amount {
-    return {
-      weight: this.weightsBefore[end] - this.weightsBefore[first],
-      samples: this.samplesBefore[end] - this.samplesBefore[first],
-    };
-  }
-
-  /** The samples at or below a node of the call tree. */
-  ofNode(node: number): Amount {
-    const { firstStacks, ends } = this.profile.calls;
-    return this.ofStacks(firstStacks[node], firstStacks[ends[node]]);
-  }
-
-  /** The samples that have a marked function anywhere in their stacks. */
-  ofFunctions(marked: Uint8Array): Amount {
-    const sum = { weight: 0, samples: 0 };
-    forOutermost(this.profile, this.filter.inlines, marked, (node) =>
-      addAmount(sum, this.ofNode(node)),
-    );
-    return sum;
-  }
-
-  /** The node itself, or if it is inlined and those are hidden, the one that holds its code. */
-  shown(node: number): number {
-    const { keys, parents } = this.profile.calls;
-    if (!this.filter.inlines) while (keys[node] & 1) node = parents[node];
-    return node;
-  }
-
   share(amount: Amount): number {
     return this.total.weight ? amount.weight / this.total.weight : 0;
   }
+
+  /** Tells the engine of a search. Gives the samples with a match, and how many functions match. */
+  search(marked: Uint8Array): { amount: Amount; count: number } {
+    if (this.searched?.marked !== marked) {
+      const functions: number[] = [];
+      marked.forEach((matches, fn) => matches && fn && functions.push(fn));
+      const answer = askNumbers("search", functions);
+      this.searched = { marked, amount: amountAt(answer, 0), count: answer[2] };
+    }
+    return this.searched;
+  }
+
+  /** The function with the most weight of its own: of the marked ones, if any has samples. */
+  hottest(marked?: Uint8Array): number | undefined {
+    if (marked) this.search(marked);
+    return askNumbers("hottest", [+!!marked])[0];
+  }
 }
 
-/** Makes a function of a selection compute its answer once for each. */
+/** Makes a function of a selection ask only once for each. */
 export function oncePerSelection<T>(
   make: (selection: Selection) => T,
 ): (selection: Selection) => T {
@@ -222,3 +113,45 @@ export function oncePerSelection<T>(
     return made.get(selection) as T;
   };
 }
+
+export interface FlatRow {
+  fn: number;
+  /** Where it was the leaf. */
+  self: Amount;
+  /** Where it was anywhere in the stack; recursion counts once. */
+  total: Amount;
+  /** In every sample. */
+  inlined: boolean;
+  hasCallers: boolean;
+}
+
+function functionRows(byTotal: boolean): FlatRow[] {
+  return askRows("functions", [+byTotal], 7, (numbers, at) => ({
+    fn: numbers[at],
+    self: amountAt(numbers, at + 1),
+    total: amountAt(numbers, at + 3),
+    inlined: !!numbers[at + 5],
+    hasCallers: !!numbers[at + 6],
+  }));
+}
+
+export const rowsBySelf = oncePerSelection(() => functionRows(false));
+export const rowsByTotal = oncePerSelection(() => functionRows(true));
+
+/** `key` is a function or a thread. */
+export interface Ranked extends Amount {
+  key: number;
+  module: string;
+  kernel: boolean;
+  inlined: boolean;
+}
+
+export interface Ranking {
+  rows: Ranked[];
+  rest: Amount & { count: number };
+}
+
+/** The modules that were running, heaviest first. */
+export const moduleRows = oncePerSelection(
+  () => makePrintable(askJson<{ modules: Ranking }>("modules")).modules.rows,
+);

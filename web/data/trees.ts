@@ -1,227 +1,88 @@
-/**
- * Call trees of a selection, downwards and upwards. A node finds its children when it is first
- * asked, so a view pays only for what it shows. Nothing here recurses, and neither may a caller.
- */
+/** Call trees of a selection. A node asks for its children when it first needs them. */
+import { askNumbers, askRows } from "./engine";
 import { TRUNCATED } from "./profile";
-import {
-  addAmount,
-  type Amount,
-  forCallsOf,
-  heavierFirst,
-  oncePerSelection,
-  type Selection,
-} from "./selection";
+import { type Amount, amountAt, oncePerSelection, type Selection } from "./selection";
 
 /** The `fn` of the root of a whole profile. */
 export const ROOT = -1;
 
-export interface CallNode {
+export class CallNode {
+  readonly id: number;
   readonly fn: number;
-  readonly parent?: CallNode;
-  readonly total: Amount;
+  /** Upwards, the part of the total that is in the tree's first function itself. */
   readonly self: Amount;
+  readonly total: Amount;
   /** In every sample. */
   readonly inlined: boolean;
-  /** The nodes of the profile's tree that it stands for. */
-  readonly members: readonly number[];
-  /** Heaviest first. */
-  children(): CallNode[];
-}
-
-/** In a tree that goes downwards: what the children leave of the total. */
-export function selfOf(node: CallNode): Amount {
-  const self = { ...node.total };
-  for (const { total } of node.children()) {
-    self.weight -= total.weight;
-    self.samples -= total.samples;
-  }
-  return self;
-}
-
-abstract class LazyNode implements CallNode {
-  readonly total = { weight: 0, samples: 0 };
-  abstract readonly self: Amount;
-  readonly members: number[] = [];
   private found?: CallNode[];
 
-  constructor(
-    protected readonly selection: Selection,
-    readonly fn: number,
+  private constructor(
+    private readonly selection: Selection,
+    numbers: Float64Array,
+    at: number,
     readonly parent?: CallNode,
-  ) {}
-
-  children(): CallNode[] {
-    return (this.found ??= [...this.findChildren()].sort(
-      (a, b) => heavierFirst(a.total, b.total) || a.fn - b.fn,
-    ));
-  }
-
-  get inlined(): boolean {
-    const { keys } = this.selection.profile.calls;
-    return this.fn !== ROOT && this.members.every((node) => keys[node] & 1);
-  }
-
-  protected abstract findChildren(): Iterable<CallNode>;
-}
-
-class Callee extends LazyNode {
-  get self(): Amount {
-    return selfOf(this);
-  }
-
-  add(node: number, amount: Amount): void {
-    this.members.push(node);
-    addAmount(this.total, amount);
-  }
-
-  protected findChildren(): Iterable<CallNode> {
-    const { selection } = this;
-    const { keys, ends } = selection.profile.calls;
-    const hidden = selection.filter.inlines ? 0 : 1;
-    const children = new Map<number, Callee>();
-    for (const member of this.members) {
-      for (let node = member + 1; node < ends[member];) {
-        if (keys[node] & hidden) {
-          node++;
-          continue;
-        }
-        const amount = selection.ofNode(node);
-        if (amount.samples) {
-          const fn = keys[node] >>> 1;
-          let child = children.get(fn);
-          if (!child) children.set(fn, (child = new Callee(selection, fn, this)));
-          child.add(node, amount);
-        }
-        node = ends[node];
-      }
-    }
-    return children.values();
-  }
-}
-
-/** What the walks up the tree carry, by walk. There may be one for each stack, so it has no objects. */
-interface Walks {
-  totalWeights: number[];
-  totalSamples: number[];
-  selfWeights: number[];
-  selfSamples: number[];
-}
-
-class Caller extends LazyNode {
-  readonly self = { weight: 0, samples: 0 };
-  /** By member. */
-  private readonly walkNumbers: number[] = [];
-
-  constructor(
-    selection: Selection,
-    fn: number,
-    parent?: Caller,
-    private readonly walks: Walks = parent?.walks ?? {
-      totalWeights: [],
-      totalSamples: [],
-      selfWeights: [],
-      selfSamples: [],
-    },
   ) {
-    super(selection, fn, parent);
+    this.id = numbers[at];
+    this.fn = numbers[at + 1];
+    this.self = amountAt(numbers, at + 2);
+    this.total = amountAt(numbers, at + 4);
+    this.inlined = !!numbers[at + 6];
   }
 
-  start(node: number, total: Amount, self: Amount): void {
-    const { walks } = this;
-    walks.totalWeights.push(total.weight);
-    walks.totalSamples.push(total.samples);
-    walks.selfWeights.push(self.weight);
-    this.add(node, walks.selfSamples.push(self.samples) - 1);
+  static ask(selection: Selection, name: string, about: number, parent?: CallNode): CallNode[] {
+    if (!selection.isLatest) return [];
+    return askRows(name, [about], 7, (numbers, at) => new CallNode(selection, numbers, at, parent));
   }
 
-  private add(node: number, walk: number): void {
-    const { total, self, walks } = this;
-    this.members.push(node);
-    this.walkNumbers.push(walk);
-    total.weight += walks.totalWeights[walk];
-    total.samples += walks.totalSamples[walk];
-    self.weight += walks.selfWeights[walk];
-    self.samples += walks.selfSamples[walk];
-  }
-
-  protected findChildren(): Iterable<CallNode> {
-    const { selection, members, walkNumbers } = this;
-    const { keys, parents } = selection.profile.calls;
-    const children = new Map<number, Caller>();
-    for (let i = 0; i < members.length; i++) {
-      const node = selection.shown(this.fn === ROOT ? members[i] : parents[members[i]]);
-      if (!node) continue;
-      const fn = keys[node] >>> 1;
-      let child = children.get(fn);
-      if (!child) children.set(fn, (child = new Caller(selection, fn, this)));
-      child.add(node, walkNumbers[i]);
-    }
-    return children.values();
+  /** Heaviest first. */
+  children(): CallNode[] {
+    return (this.found ??= CallNode.ask(this.selection, "children", this.id, this));
   }
 }
 
-/** From the roots of the stacks down. */
-export const topDown = oncePerSelection((selection): CallNode => {
-  const root = new Callee(selection, ROOT);
-  root.add(0, selection.total);
-  return root;
-});
+/** From the roots of the stacks down, and from their leaves up. */
+export const topDown = oncePerSelection((selection) => CallNode.ask(selection, "root", 0)[0]);
+export const bottomUp = oncePerSelection((selection) => CallNode.ask(selection, "root", 1)[0]);
 
-/** From the leaves of the stacks up. */
-export const bottomUp = oncePerSelection((selection): CallNode => {
-  const { stackNodes, firstStacks } = selection.profile.calls;
-  const root = new Caller(selection, ROOT);
-  for (let stack = 0; stack < stackNodes.length;) {
-    const node = stackNodes[stack];
-    const self = selection.ofStacks(stack, firstStacks[node + 1]);
-    if (self.samples) root.start(node, self, self);
-    stack = firstStacks[node + 1];
-  }
-  return root;
-});
+const knownCalls = oncePerSelection(() => new Map<number, CallNode[]>());
 
-function forCalls(
-  selection: Selection,
-  fn: number,
-  visit: (node: number, total: Amount) => void,
-): void {
-  const { profile, filter } = selection;
-  forCallsOf(profile, filter.inlines, fn, (node) => {
-    const total = selection.ofNode(node);
-    if (total.samples) visit(node, total);
-  });
+/** The roots of a function's callers and of its callees. Under recursion the outermost call counts. */
+export function callsOf(selection: Selection, fn: number): CallNode[] {
+  const known = knownCalls(selection);
+  if (!known.has(fn)) known.set(fn, CallNode.ask(selection, "calls", fn));
+  return known.get(fn)!;
 }
 
-/** A function, and below it what it calls. Under recursion the outermost call counts. */
-export function calleesOf(selection: Selection, fn: number): CallNode {
-  const root = new Callee(selection, fn);
-  forCalls(selection, fn, (node, total) => root.add(node, total));
-  return root;
+/** The functions from the root down to the heaviest call of `fn`; none if it has no samples. */
+export function heaviestPath(fn: number): number[] {
+  return isFunction(fn) ? [...askNumbers("heaviest-path", [fn])] : [fn];
 }
 
-/** Likewise with its callers. A node's self is the part of its total that is in `fn` itself. */
-export function callersOf(selection: Selection, fn: number): CallNode {
-  const { keys, ends, firstStacks, stackNodes } = selection.profile.calls;
-  const root = new Caller(selection, fn);
-  forCalls(selection, fn, (node, total) => {
-    const self = { weight: 0, samples: 0 };
-    for (let stack = firstStacks[node]; stack < firstStacks[ends[node]]; stack++)
-      if (keys[selection.shown(stackNodes[stack])] >>> 1 === fn)
-        addAmount(self, selection.ofStacks(stack, stack + 1));
-    root.start(node, total, self);
-  });
-  return root;
+/** Likewise always into the heaviest callee, for as long as that is hot. */
+export function hotPath(): number[] {
+  return [...askNumbers("hot-path")];
+}
+
+/** Whether any of the nodes has a marked function at or beyond it. */
+export function holdMatch(selection: Selection, marked: Uint8Array, nodes: CallNode[]): boolean {
+  if (!selection.isLatest) return false;
+  selection.search(marked);
+  const ids = nodes.map(({ id }) => id);
+  return !!askNumbers("holds-match", ids)[0];
 }
 
 /** The functions from below the root down to `node`. */
-export function pathOf(node: CallNode): number[] {
+export function pathOf(node: { fn: number; parent?: typeof node }): number[] {
   const path = [];
   for (let at = node; at.parent; at = at.parent) path.push(at.fn);
   return path.reverse();
 }
 
 /** The node at the end of `path`, or as far along it as the tree goes. */
-export function follow(root: CallNode, path: number[]): CallNode {
+export function follow<Node extends { fn: number; children(): Node[] }>(
+  root: Node,
+  path: number[],
+): Node {
   let node = root;
   for (const fn of path) {
     const child = node.children().find((child) => child.fn === fn);

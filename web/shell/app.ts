@@ -1,8 +1,7 @@
 /** What every part of the page reads: the profile, and what the URL selects of it. */
-import { moduleRows } from "../data/flat";
 import { findMatches, type Matches } from "../data/matching";
 import type { Profile } from "../data/profile";
-import { type Filter, type Range, Selection, wholeEvent } from "../data/selection";
+import { type Filter, moduleRows, type Range, Selection, wholeEvent } from "../data/selection";
 import { isFunction } from "../data/trees";
 import type { View } from "../views/view";
 import { type Changes, State } from "./state";
@@ -34,34 +33,30 @@ export class App {
   views: View[] = [];
   /** Of the search that is shown. */
   found?: Matches;
-  private readonly wholes: Selection[] = [];
-  private fills?: Map<string, string>;
-  private last?: { key: string; selection: Selection };
+  private readonly names: string[];
+  private readonly fills: Map<string, string>;
+  private latest: Selection;
 
   constructor(
     readonly profile: Profile,
     onChange: () => void,
   ) {
     this.state = new State(onChange);
+    this.names = profile.functions.map(({ name }) => name);
+    this.latest = new Selection(profile, wholeEvent(profile.facts.event));
+    this.fills = chooseFills(this.latest);
   }
 
   /** The same object until a filter changes. */
   get selection(): Selection {
     const filter = this.filter();
-    const key = JSON.stringify(filter);
-    if (key === JSON.stringify(wholeEvent(filter.event))) return this.whole(filter.event);
-    if (this.last?.key !== key) this.last = { key, selection: new Selection(this.profile, filter) };
-    return this.last.selection;
-  }
-
-  /** All the samples of an event. */
-  whole(event: number): Selection {
-    return (this.wholes[event] ??= new Selection(this.profile, wholeEvent(event)));
+    if (JSON.stringify(filter) !== JSON.stringify(this.latest.filter))
+      this.latest = new Selection(this.profile, filter);
+    return this.latest;
   }
 
   /** A module's colour token, whatever the filters are. */
   fillOf(module: string): string {
-    this.fills ??= chooseFills(this.whole(this.profile.facts.event));
     return this.fills.get(module) ?? "--fill-other";
   }
 
@@ -78,13 +73,13 @@ export class App {
   /** Brings `found` up to the URL, unless the search changes meanwhile. */
   async search(): Promise<void> {
     const text = this.state.get("search");
-    const found = text ? await findMatches(this.profile, text) : undefined;
+    const found = text ? await findMatches(this.names, text) : undefined;
     if (text === this.state.get("search")) this.found = found;
   }
 
   /** A range of time in the URL, within the run and in whole steps. */
   range(key: string): Range | undefined {
-    const { step, duration } = this.profile;
+    const { step_ns: step, end_ns: duration } = this.profile.facts;
     const [from, to] = this.state
       .get(key)
       .split("-")
@@ -98,16 +93,18 @@ export class App {
 
   private filter(): Filter {
     const { state } = this;
-    const { facts } = this.profile;
+    const { facts, functions } = this.profile;
+    const wanted = state.get("module");
+    const inModule = wanted ? functions.findIndex(({ module }) => module === wanted) : -1;
     const event = facts.events.findIndex(({ name }) => name === state.get("event"));
     return {
       ...wholeEvent(event < 0 ? facts.event : event),
       inlines: state.get("inlined") !== "no",
       time: this.range("time"),
-      threads: state.numbers("threads"),
+      threads: state.numbers("threads", 2 ** 31),
       focus: this.functions("focus"),
       ignore: this.functions("ignore"),
-      modules: state.get("module") ? [state.get("module")] : [],
+      modules: inModule < 0 ? [] : [inModule],
     };
   }
 }

@@ -32,18 +32,18 @@ function chips(app: App): Child {
     time && chip(rangeText(time), { time: "" }),
     threads.length > 0 &&
       chip(only ? `Thread ${threadName(only)}` : plural(threads.length, "thread"), { threads: "" }),
-    modules.map((module) => chip(`In ${printable(module)}`, { module: "" })),
+    modules.map((fn) => chip(`In ${app.profile.functions[fn].module}`, { module: "" })),
     functions("With", "focus", focus),
     functions("Without", "ignore", ignore),
   ];
 }
 
 function scopeText(app: App): string {
-  const { event, total, filtered } = app.selection;
+  const { event, total, filtered, shareOfAll } = app.selection;
   const weight = weightOf(app, total.weight) + (event.unit === "events" ? " events" : "");
   const samples = event.is_of_waits ? "" : ` in ${plural(total.samples, "sample")}`;
-  const isPart = (filtered || app.profile.facts.filtered) && event.unfiltered_weight > 0;
-  const part = isPart ? `, ${shareText(total.weight / event.unfiltered_weight)} of all` : "";
+  const isPart = (filtered || app.profile.facts.filtered) && event.samples > 0;
+  const part = isPart ? `, ${shareText(shareOfAll)} of all` : "";
   return `100% is ${weight}${samples}${part}`;
 }
 
@@ -63,7 +63,7 @@ function pageFilterTag({ facts }: Profile): Child {
   return facts.filtered && tag("filtered", "The page was made with filters, and holds no more");
 }
 
-function doubts({ event, total, profile, filter }: Selection): Child {
+function doubts({ event, margin, profile, filter }: Selection): Child {
   return [
     event.estimated && tag("estimated", "The summary says how"),
     event.scaled && tag("scaled up", "The counter was shared with other events"),
@@ -71,18 +71,16 @@ function doubts({ event, total, profile, filter }: Selection): Child {
     !!filter.time &&
       event.is_of_waits &&
       tag("by start", "A wait, or a piece of up to half a second, counts whole where it starts"),
-    !event.is_exact && fewSamplesTag(total.samples),
+    fewSamplesTag(margin),
   ];
 }
 
 export class FilterBar {
   readonly element = h("div", { id: "filters" });
   readonly keys: Key[];
-  private readonly hasInlines: boolean;
 
   constructor(private readonly app: App) {
-    const { facts, calls } = app.profile;
-    this.hasInlines = calls.keys.some((key) => key & 1);
+    const { facts } = app.profile;
     const nextEvent = (): void =>
       this.chooseEvent((app.selection.filter.event + 1) % facts.events.length);
     this.keys = [
@@ -98,26 +96,27 @@ export class FilterBar {
     if (view.filters === "none") return fill(this.element, wholeRecordingNote(app));
     if (view.filters === "own-events") {
       const scope = selection.filtered ? chips(app) : wholeRecordingNote(app);
-      return fill(this.element, scope, pageFilterTag(app.profile));
+      return fill(this.element, this.inlineSwitch(), scope, pageFilterTag(app.profile));
     }
     fill(
       this.element,
       this.eventSwitch(),
-      this.hasInlines &&
-        h(
-          "label",
-          { title: "Show inlined functions as frames of their own (i)" },
-          h("input", {
-            type: "checkbox",
-            checked: selection.filter.inlines,
-            onchange: () => this.toggleInlines(),
-          }),
-          "Inlined",
-        ),
+      this.inlineSwitch(),
       chips(app),
       h("span", { id: "scope", class: "dim" }, scopeText(app)),
       doubts(selection),
     );
+  }
+
+  private inlineSwitch(): Child {
+    const { profile, selection } = this.app;
+    const box = h("input", {
+      type: "checkbox",
+      checked: selection.filter.inlines,
+      onchange: () => this.toggleInlines(),
+    });
+    const title = "Show inlined functions as frames of their own (i)";
+    return profile.facts.has_inlines && h("label", { title }, box, "Inlined");
   }
 
   private eventSwitch(): Child {

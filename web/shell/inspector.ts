@@ -1,7 +1,5 @@
 /** The selected function below a view: its figures, its callers and what it calls. */
-import { hottestFunction } from "../data/flat";
-import type { Selection } from "../data/selection";
-import { calleesOf, callersOf, type CallNode, isFunction } from "../data/trees";
+import { type CallNode, callsOf, isFunction } from "../data/trees";
 import { type Child, fill, h } from "../ui/dom";
 import { shareText } from "../ui/format";
 import type { Key } from "../ui/keys";
@@ -26,7 +24,7 @@ export class Inspector {
   private readonly sides: HTMLElement;
   private readonly callers = this.table("Callers", "Nothing calls it");
   private readonly callees = this.table("Callees", "It calls nothing that was sampled");
-  private shown?: { selection: Selection; fn: number; callers: CallNode; callees: CallNode };
+  private shown?: number;
 
   constructor(private readonly app: App) {
     this.sides = h("div", "sides", this.callers.element, this.callees.element);
@@ -46,7 +44,7 @@ export class Inspector {
   private get fn(): number | undefined {
     const { fn, matches, selection } = this.app;
     if (fn !== undefined || this.element.hidden) return fn;
-    return hottestFunction(selection, matches) ?? hottestFunction(selection);
+    return selection.hottest(matches);
   }
 
   private get isFolded(): boolean {
@@ -55,19 +53,15 @@ export class Inspector {
 
   update(): void {
     const { app, fn } = this;
-    const { selection } = app;
     if (fn === undefined) return;
-    const isOther = this.shown?.fn !== fn;
-    if (isOther || this.shown?.selection !== selection) {
-      const [callers, callees] = [callersOf(selection, fn), calleesOf(selection, fn)];
-      this.shown = { selection, fn, callers, callees };
-    }
-    fill(this.bar, this.heading(this.shown.callers));
+    const isOther = this.shown !== fn;
+    const [callers, callees] = callsOf(app.selection, (this.shown = fn));
+    fill(this.bar, this.heading(callers));
     this.sides.hidden = this.isFolded;
     if (this.isFolded) return;
     for (const [table, root, title] of [
-      [this.callers, this.shown.callers, "Called from"],
-      [this.callees, this.shown.callees, "Calls"],
+      [this.callers, callers, "Called from"],
+      [this.callees, callees, "Calls"],
     ] as const) {
       const columns = [
         shareColumn(app, "total"),

@@ -11,7 +11,7 @@ async function main(): Promise<void> {
   try {
     if (!("DecompressionStream" in window) || !CSS.supports("color", "light-dark(red, red)"))
       return fill(loading, "This browser is too old: the page needs one from mid 2024 or later.");
-    const shell = new Shell(await loadProfile(""), views);
+    const shell = new Shell(await loadProfile(), views);
     loading.remove();
     await shell.show();
   } catch (error) {

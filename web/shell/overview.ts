@@ -1,7 +1,5 @@
 /** The strip above the views: the whole run, and in it what is selected. */
-import { addActivity } from "../data/activity";
-import { stacksWith } from "../data/paths";
-import type { Track } from "../data/profile";
+import { activity } from "../data/activity";
 import type { Selection } from "../data/selection";
 import { onResize, paint, prepare, textured } from "../ui/canvas";
 import { fill, h } from "../ui/dom";
@@ -37,17 +35,21 @@ export class Overview {
   update(): void {
     const { app } = this;
     const { selection, fn } = app;
-    const { filter, stackPasses } = selection;
+    const { filter } = selection;
     const width = this.labels.clientWidth;
     const count = Math.max(1, Math.min(width / BIN_WIDTH, this.grains(selection))) | 0;
-    const key = JSON.stringify({ ...filter, time: undefined });
-    const all = this.layer("all", `${filter.event}`, count, () => [
-      app.whole(filter.event).tracks(),
-    ]);
+    const layer = (name: string, passing: boolean | number): Float64Array => {
+      const of = passing ? { ...filter, time: undefined } : filter.event;
+      const key = JSON.stringify([of, count, passing]);
+      if (this.layers.get(name)?.key !== key) {
+        const threads = passing ? filter.threads : [];
+        const bins = activity(filter.event, threads, { ...wholeRun(app), count }, passing);
+        this.layers.set(name, { key, bins });
+      }
+      return this.layers.get(name)!.bins;
+    };
+    const all = layer("all", false);
     const narrowed = [filter.threads, filter.focus, filter.ignore, filter.modules].flat().length;
-    const passing = narrowed
-      ? this.layer("passing", key, count, () => [selection.tracks(), stackPasses])
-      : all;
 
     const context = prepare(this.canvas, width, HEIGHT);
     const most = Math.max(...all) || 1;
@@ -60,38 +62,15 @@ export class Overview {
       );
     };
     if (narrowed) draw(all, paint("--line"));
-    draw(passing, paint("--fill-0"));
-    if (fn !== undefined) {
-      const within = this.layer("function", `${key} ${fn}`, count, () => [
-        selection.tracks(),
-        stacksWith(selection, fn).map((has, stack) => has & stackPasses[stack]),
-      ]);
-      draw(within, textured("--heat", "--brand", "rising"));
-    }
+    draw(narrowed ? layer("passing", true) : all, paint("--fill-0"));
+    if (fn !== undefined) draw(layer("function", fn), textured("--heat", "--brand", "rising"));
     fill(this.labels, timeAxis(wholeRun(app), width));
     veil(this.element, wholeRun(app), filter.time);
   }
 
   /** Bins that hold under a few samples each would show chance as a pattern. */
   private grains({ event, profile }: Selection): number {
-    const steps = profile.duration / profile.step;
+    const steps = profile.facts.end_ns / profile.facts.step_ns;
     return Math.min(steps, event.is_exact ? Infinity : Math.max(50, event.samples / 4));
-  }
-
-  private layer(
-    name: string,
-    of: string,
-    count: number,
-    source: () => [tracks: Track[], passes?: Uint8Array],
-  ): Float64Array {
-    const key = `${count} ${of}`;
-    if (this.layers.get(name)?.key !== key) {
-      const bins = new Float64Array(count);
-      const [tracks, passes] = source();
-      for (const track of tracks)
-        addActivity(this.app.profile, track, passes, wholeRun(this.app), bins);
-      this.layers.set(name, { key, bins });
-    }
-    return this.layers.get(name)!.bins;
   }
 }

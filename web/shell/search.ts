@@ -1,6 +1,5 @@
 /** The search field, and the share of the samples that it matches. */
-import { countOfRows, flatRows } from "../data/flat";
-import { heavierFirst } from "../data/selection";
+import { rowsByTotal } from "../data/selection";
 import { fill, h } from "../ui/dom";
 import { plural, shareText } from "../ui/format";
 import type { Key } from "../ui/keys";
@@ -49,8 +48,8 @@ export class Search {
     const { matches, found, selection, state } = this.app;
     if (this.field.value !== state.get("search")) this.field.value = state.get("search");
     if (!matches) return fill(this.result);
-    const count = countOfRows(selection, matches);
-    const share = shareText(selection.share(selection.ofFunctions(matches)));
+    const { amount, count } = selection.search(matches);
+    const share = shareText(selection.share(amount));
     this.result.title = "Of the samples, those that have a match anywhere in their stack";
     fill(
       this.result,
@@ -68,9 +67,7 @@ export class Search {
   private async step(step: number): Promise<void> {
     await this.app.search();
     const { matches, selection, state, fn } = this.app;
-    const found = flatRows(selection)
-      .filter((row) => matches?.[row.fn])
-      .sort((a, b) => heavierFirst(a.total, b.total));
+    const found = rowsByTotal(selection).filter((row) => matches?.[row.fn]);
     const place = found.findIndex((row) => row.fn === fn);
     const next = found[place < 0 ? 0 : (place + step + found.length) % found.length];
     if (next) state.adjust({ fn: next.fn, path: "", zoom: "" });

@@ -90,7 +90,7 @@ export class Shell {
     this.filters.update(view);
     this.search.update();
     this.overview.element.hidden =
-      ignored || !selection.event.samples || !selection.profile.hasTimes;
+      ignored || !selection.event.samples || !selection.profile.facts.has_times;
     this.inspector.element.hidden = !view.inspector || !selection.total.weight;
     if (!this.overview.element.hidden) this.overview.update();
     if (!this.inspector.element.hidden) this.inspector.update();
@@ -147,7 +147,7 @@ export class Shell {
       h("a", { href: state.href({ view: id }), "aria-current": id === view.id && "page" }, title),
     );
     fill(this.tabs, tabs);
-    const { caveats } = selection.event;
+    const { caveats } = selection;
     this.warnings.hidden = !caveats.length;
     this.warnings.href = state.href({ view: "summary", at: "caveats" });
     this.warnings.title = caveats.map(({ text }) => printable(text)).join("\n");
@@ -183,7 +183,10 @@ export class Shell {
       [this.view.title, this.pane?.keys ?? []],
       ["The selected function", this.inspector.keys],
       ["The page", pageKeys],
-      ["Filters", [...this.filters.keys, ...(this.app.profile.hasTimes ? timeKeys(this.app) : [])]],
+      [
+        "Filters",
+        [...this.filters.keys, ...(this.app.profile.facts.has_times ? timeKeys(this.app) : [])],
+      ],
     ];
   }
 

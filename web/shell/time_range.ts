@@ -7,12 +7,12 @@ import { hideTooltip, showTooltip } from "../ui/tooltip";
 import { type App, rangeValue } from "./app";
 
 export function wholeRun(app: App): Range {
-  return { from: 0, to: app.profile.duration };
+  return { from: 0, to: app.profile.facts.end_ns };
 }
 
 /** At least one step long, and within the run. The whole run is no filter. */
 function timeValue(app: App, { from, to }: Range): string {
-  const { step, duration } = app.profile;
+  const { step_ns: step, end_ns: duration } = app.profile.facts;
   const length = Math.min(duration, Math.max(step, Math.round((to - from) / step) * step));
   const start = Math.max(0, Math.min(Math.round(from / step) * step, duration - length));
   return length < duration ? rangeValue({ from: start, to: start + length }) : "";

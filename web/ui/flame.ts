@@ -22,8 +22,8 @@ export interface Flame<Node> extends FlameTree<Node> {
   italic?(node: Node): boolean;
   /** During a search. Matches are bold and underlined, and the others fade. */
   matches?(node: Node): boolean;
-  /** During a search: whether a node that is too narrow to draw has a match at or below it. */
-  holdsMatch?(node: Node): boolean;
+  /** During a search: whether nodes that are too narrow to draw have a match at or below them. */
+  holdMatch?(nodes: Node[]): boolean;
   /** For the tooltip, and for screen readers. */
   describe(node: Node): Child;
   zoom?: Node;
@@ -201,9 +201,7 @@ class Painter<Node> {
     const { node, narrow } = box;
     const left = Math.round(box.left);
     const width = Math.max(1, Math.round(box.left + box.width) - left - 1);
-    const matched = narrow
-      ? flame.holdsMatch && narrow.some((node) => flame.holdsMatch!(node))
-      : flame.matches?.(node);
+    const matched = narrow ? flame.holdMatch?.(narrow) : flame.matches?.(node);
     context.globalAlpha = !matched && (isCaller || flame.matches) ? 0.4 : 1;
     context.fillStyle = narrow ? this.narrow : this.color(matched ? "--match" : flame.fill(node));
     context.fillRect(left, top, width, ROW - 1);

@@ -1,5 +1,5 @@
 /** Numbers and names, spelled as `scorch report` spells them. */
-import type { Unit } from "../data/facts";
+import type { Unit } from "../data/profile";
 
 // eslint-disable-next-line no-control-regex
 const CONTROLS = /[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;

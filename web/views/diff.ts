@@ -1,72 +1,47 @@
 /** Two runs compared: a differential flame graph above the table of `scorch diff`. */
 import "./diff.css";
 import {
+  askDiff,
   changeText,
-  Comparison,
   type Diff,
   type DiffRow,
-  directionWord,
-  type Frame,
-  loadDiff,
+  Frame,
   NEW,
   OLD,
   rose,
   type Side,
-  verdictOf,
 } from "../data/comparison";
+import { findMatches } from "../data/matching";
 import { hasSection } from "../data/sections";
-import { isFunction } from "../data/trees";
 import type { App } from "../shell/app";
 import type { Changes } from "../shell/state";
 import { type Child, fill, h } from "../ui/dom";
 import { FlameGraph } from "../ui/flame";
-import { countText, plural, printable, shareText, weightText } from "../ui/format";
+import { countText, shareText, weightText } from "../ui/format";
 import { nameWithin } from "../ui/names";
 import type { Column } from "../ui/table";
-import { diffFlame, FILLS, matchingRows } from "./diff_flame";
+import { diffFlame, FILLS } from "./diff_flame";
 import { toFunction } from "./function_cell";
-import { caveatNotes, choiceOf, choices, wholeTag } from "./report_parts";
+import { caveatNotes, choiceOf, choices } from "./report_parts";
 import { numberColumn, ReportTable, textColumn } from "./report_table";
 import type { Pane, View } from "./view";
 
 const WIDTHS = { "": "New", old: "Old" };
-const FINDINGS = 3;
-
-function verdicts(diff: Diff): Child {
-  const changed = diff.rows.filter(({ significant }) => significant).length;
-  const word = diff.significant ? directionWord(diff, diff) : "within the noise";
-  return [
-    diff.compared === "shares"
-      ? "Shares are compared, not amounts."
-      : h("b", toneOf(diff), `In all ${changeText(diff.change)}: ${word}.`),
-    ` ${changed ? plural(changed, "function") : "No function"} changed by more than noise.`,
-  ];
-}
 
 function toneOf(change: Diff | DiffRow): string {
   return !change.significant ? "" : rose(change) ? "worse" : "better";
 }
 
-function overview({ diff, profiles }: Comparison): Child {
-  const run = (title: string, side: Side, weight: number, samples: number): Child => {
-    const { facts } = profiles[side];
-    const { is_cpu_time, estimated, scaled } = facts.events[facts.event];
-    const what = diff.unit === "nanoseconds" && is_cpu_time ? "CPU time" : diff.event;
-    return h(
-      "span",
-      "",
-      h("b", "", title),
-      ` ${printable(facts.inputs[0].name)}: ${estimated || scaled ? "about " : ""}`,
-      `${weightText(diff.unit, weight)} of ${what} in ${plural(samples, "sample")}`,
-    );
-  };
+function overview(diff: Diff): Child {
+  const total =
+    diff.compared === "shares" ? diff.total_text : h("b", toneOf(diff), diff.total_text);
   return [
-    h("p", "verdicts", verdicts(diff)),
+    h("p", "verdicts", total, ` ${diff.functions_text}`),
     h(
       "div",
       "split-legend",
-      run("Old", OLD, diff.old_weight, diff.old_samples),
-      run("New", NEW, diff.new_weight, diff.new_samples),
+      h("span", "", h("b", "", "Old"), ` ${diff.old_text}`),
+      h("span", "", h("b", "", "New"), ` ${diff.new_text}`),
       h("span", "dim", "The other tabs show the new run."),
     ),
     caveatNotes(diff.caveats),
@@ -91,11 +66,11 @@ function legend(): Child {
   );
 }
 
-function columns(diff: Diff): Column<DiffRow>[] {
+function columns(diff: Diff, verdictOf: (row: DiffRow) => string): Column<DiffRow>[] {
   const amount = (title: string, weight: (row: DiffRow) => number): Column<DiffRow> =>
     numberColumn(title, weight, (value) => (value ? weightText(diff.unit, value) : "0"), 88);
   return [
-    { ...textColumn<DiffRow>("Verdict", (row) => verdictOf(diff, row), 76), class: "toned" },
+    { ...textColumn<DiffRow>("Verdict", verdictOf, 76), class: "toned" },
     {
       title: "Change",
       hint: "In self",
@@ -125,11 +100,15 @@ function columns(diff: Diff): Column<DiffRow>[] {
   ];
 }
 
-function createPane(app: App, comparison: Comparison): Pane {
-  const { diff } = comparison;
+function createPane(app: App): Pane {
+  const diff = askDiff();
+  const places = new Map(diff.rows.map((row, place) => [row, place]));
+  const names = diff.all_rows.map(([name]) => name);
+  const verdictOf = (row: DiffRow): string => diff.all_rows[places.get(row)!][1];
+  // A graph is laid out again only for another root, so each side has its own.
+  const roots = [...Frame.ask(), ...Frame.ask()];
   const side = (): Side => (choiceOf(app, "widths", WIDTHS) === "old" ? OLD : NEW);
-  const functionOf = (row: number): number | undefined =>
-    [row < 0 ? row : diff.new_rows.indexOf(row)].find(isFunction);
+  const functionOf = (row: number): number | undefined => diff.all_rows[row]?.[2] || undefined;
   const selecting = (row: number): Changes => ({
     changed: row < 0 ? "" : row,
     fn: functionOf(row),
@@ -138,28 +117,32 @@ function createPane(app: App, comparison: Comparison): Pane {
   const table = new ReportTable<DiffRow>(app, {
     label: "Changes",
     key: "changed",
+    name: (row) => String(places.get(row)),
     empty: () => "No function matches the search",
     rowClass: (row) => toneOf(row) || "noise",
     onSelect(selected) {
-      const row = diff.rows.indexOf(selected);
+      const row = places.get(selected)!;
       const shown = selected.presence === "both" ? side() : selected.presence === "old" ? OLD : NEW;
       return { ...selecting(row), path: "", zoom: "", widths: shown === OLD ? "old" : "" };
     },
     link(row) {
-      const fn = functionOf(diff.rows.indexOf(row));
+      const fn = functionOf(places.get(row)!);
       return fn === undefined ? undefined : toFunction(app, fn);
     },
   });
   const sampled = diff.rows.filter((row) => row.old_samples + row.new_samples > 0);
-  const notes = h("div", "notes", overview(comparison));
+  const notes = h("div", "notes", overview(diff));
   const toolbar = h("div", "toolbar");
   const update = async (): Promise<void> => {
     const search = app.state.get("search");
-    const matching = await matchingRows(comparison, search);
+    const matching = search ? (await findMatches(names, search)).marked : undefined;
     if (search !== app.state.get("search")) return;
     fill(toolbar, h("span", "dim", "Widths"), choices(app, "widths", WIDTHS), legend());
-    flame.show(diffFlame(app, comparison, side(), selecting, matching));
-    table.update(columns(diff), matching ? diff.rows.filter((_, i) => matching.has(i)) : sampled);
+    flame.show(diffFlame(app, roots[side()], side(), selecting, matching));
+    table.update(
+      columns(diff, verdictOf),
+      matching ? diff.rows.filter((_, i) => matching[i]) : sampled,
+    );
   };
   const swap = (): void => app.state.go({ widths: side() === OLD ? "" : "old" });
   return {
@@ -174,18 +157,6 @@ export const diffView: View = {
   id: "diff",
   title: "Comparison",
   filters: "none",
-  applies: () => hasSection("diff"),
-  create: async (app) => createPane(app, await Comparison.load(app.profile)),
-  async findings(app) {
-    const diff = await loadDiff();
-    const rows = diff.rows.slice(0, FINDINGS).filter(({ significant }) => significant);
-    return [
-      { text: ["Against the old run: ", verdicts(diff), wholeTag(app)], link: { view: "diff" } },
-      ...rows.map((row, changed) => ({
-        figure: changeText(row.change),
-        text: [`${nameWithin(row.name, 500)}: ${verdictOf(diff, row)}`, wholeTag(app)],
-        link: { view: "diff", changed, widths: row.presence === "old" ? "old" : "" },
-      })),
-    ];
-  },
+  applies: () => hasSection("old"),
+  create: createPane,
 };

@@ -1,16 +1,16 @@
 /** The differential flame graph. In the URL, `zoom` and `path` are rows of the diff, plus 1. */
 import {
+  askDiff,
   changeText,
-  type Comparison,
-  Frame,
+  type DiffRow,
+  type Frame,
+  heaviestPathOfRow,
   NEW,
-  NO_ROW,
   OLD,
   rose,
   type Side,
-  verdictOf,
 } from "../data/comparison";
-import { findMatches } from "../data/matching";
+import { follow, pathOf } from "../data/trees";
 import type { App } from "../shell/app";
 import type { Changes } from "../shell/state";
 import { type Child, h } from "../ui/dom";
@@ -24,94 +24,75 @@ export const FILLS = {
   same: "color-mix(in srgb, var(--fill-other) 60%, var(--page))",
 };
 
-export function pathValue(path: number[]): string {
-  return path.map((row) => row + 1).join(".");
+function nameOf({ parent, row }: Frame): string {
+  return !parent ? "all" : row < 0 ? "[truncated]" : askDiff().all_rows[row][0];
 }
 
-/** The rows whose names, in either run, match the search; undefined without one. */
-export async function matchingRows(
-  { profiles, rowsOf }: Comparison,
-  search: string,
-): Promise<Set<number> | undefined> {
-  if (!search) return undefined;
-  const rows = new Set<number>();
-  const found = await Promise.all(profiles.map((profile) => findMatches(profile, search)));
-  found.forEach(({ marked }, side) =>
-    marked.forEach((matches, fn) => matches && rows.add(rowsOf[side][fn])),
-  );
-  rows.delete(NO_ROW);
-  return rows;
+function verdictOf({ row }: Frame): string {
+  return askDiff().all_rows[row][1];
 }
 
-function nameOf({ diff, profiles }: Comparison, frame: Frame): string {
-  if (!frame.parent) return "all";
-  const side = frame.members[NEW].length ? NEW : OLD;
-  return diff.rows[frame.row]?.name ?? profiles[side].functions[frame.members[side][0].fn].name;
-}
-
-function describe(comparison: Comparison, frame: Frame): Child {
-  const { diff } = comparison;
-  const both = (amount: (side: Side) => number): string =>
-    `${weightText(diff.unit, amount(OLD))} → ${weightText(diff.unit, amount(NEW))}`;
+function describe(frame: Frame): Child {
+  const diff = askDiff();
+  const both = (weights: number[]): string =>
+    `${weightText(diff.unit, weights[OLD])} → ${weightText(diff.unit, weights[NEW])}`;
   const row = diff.rows[frame.row];
   return [
-    h("b", "", nameWithin(nameOf(comparison, frame), 1200)),
-    h("div", "", `Here, with callees: ${both((side) => frame.total[side])}`),
-    frame.parent && h("div", "", `Here, itself: ${both((side) => frame.self(side))}`),
+    h("b", "", nameWithin(nameOf(frame), 1200)),
+    h("div", "", `Here, with callees: ${both(frame.total)}`),
+    frame.parent && h("div", "", `Here, itself: ${both(frame.self)}`),
     row &&
       row.old_samples + row.new_samples > 0 &&
-      h("div", "", `Itself, in all its calls: ${changeText(row.change)} ${verdictOf(diff, row)}`),
+      h("div", "", `Itself, in all its calls: ${changeText(row.change)} ${verdictOf(frame)}`),
   ];
 }
 
 /** `side` is the run that gives the widths, and `selecting` what else a selected row changes. */
 export function diffFlame(
-  app: App,
-  comparison: Comparison,
+  { state }: App,
+  root: Frame,
   side: Side,
   selecting: (row: number) => Changes,
-  matching?: Set<number>,
+  matching?: Uint8Array,
 ): Flame<Frame> {
-  const { state } = app;
-  const root = comparison.roots[side];
-  const pathAt = (key: string): number[] => state.numbers(key).map((row) => row - 1);
+  const { rows, all_rows } = askDiff();
   const frameAt = (path: number[]): Frame => {
-    let frame = Frame.follow(root, path);
+    let frame = follow(root, path);
     while (frame.parent && !frame.total[side]) frame = frame.parent;
     return frame;
   };
+  const changeAt = (frame: Frame): DiffRow | undefined =>
+    frame.showsChange ? rows[frame.row] : undefined;
   // A change may lie deep, so without a selected frame the graph opens at one.
-  const [row = comparison.diff.rows[0].significant ? 0 : undefined] = state.numbers("changed");
+  const [row = rows[0].significant ? 0 : undefined] = state.numbers("changed", all_rows.length);
   const selected = state.get("path")
-    ? pathAt("path")
+    ? state.numbers("path")
     : row === undefined
       ? undefined
-      : comparison.heaviestPath(row, side);
+      : heaviestPathOfRow(side, row);
   return {
     root,
     children: (frame) => frame.children(),
     parent: (frame) => frame.parent,
     weight: (frame) => frame.total[side],
-    name: (frame) => nameOf(comparison, frame),
+    name: nameOf,
     fill(frame) {
-      const row = comparison.changeAt(frame);
+      const row = changeAt(frame);
       return !row ? FILLS.same : rose(row) ? FILLS.rose : FILLS.fell;
     },
     mark(frame) {
-      const row = comparison.changeAt(frame);
+      const row = changeAt(frame);
       if (!row) return "";
       const size =
-        row.presence === "both"
-          ? `self ${changeText(row.change) || "rose"}`
-          : verdictOf(comparison.diff, row);
+        row.presence === "both" ? `self ${changeText(row.change) || "rose"}` : verdictOf(frame);
       return `${rose(row) ? "▲" : "▼"} ${size}`;
     },
-    matches: matching && (({ row }) => matching.has(row)),
-    describe: (frame) => describe(comparison, frame),
-    zoom: frameAt(pathAt("zoom")),
+    matches: matching && (({ row }) => matching[row] === 1),
+    describe,
+    zoom: frameAt(state.numbers("zoom")),
     selected: selected && frameAt(selected),
     onSelect: (frame) =>
-      state.adjust({ path: pathValue(frame.path) || "all", ...selecting(frame.row) }),
-    onZoom: (frame) => state.go({ zoom: pathValue(frame.path) }),
+      state.adjust({ path: pathOf(frame).join(".") || "all", ...selecting(frame.row) }),
+    onZoom: (frame) => state.go({ zoom: pathOf(frame).join(".") }),
   };
 }

@@ -1,9 +1,16 @@
 /** The flame graph of the selection, from the roots or, inverted, from the leaves. */
-import { moduleRows } from "../data/flat";
-import { matchFinder } from "../data/paths";
 import { TRUNCATED } from "../data/profile";
-import type { Selection } from "../data/selection";
-import { bottomUp, type CallNode, follow, isFunction, pathOf, ROOT, topDown } from "../data/trees";
+import { moduleRows, type Selection } from "../data/selection";
+import {
+  bottomUp,
+  type CallNode,
+  follow,
+  holdMatch,
+  isFunction,
+  pathOf,
+  ROOT,
+  topDown,
+} from "../data/trees";
 import type { App } from "../shell/app";
 import { type Child, fill, h } from "../ui/dom";
 import { FlameGraph } from "../ui/flame";
@@ -54,12 +61,15 @@ function legend(app: App, root: CallNode): Child {
   const { selection } = app;
   const running = moduleRows(selection)
     .slice(0, LEGEND_LENGTH)
-    .map(({ module, self }) =>
+    .map((row) =>
       h(
         "a",
-        { href: app.state.href({ module }), title: `Keep the samples that ran in ${module}` },
-        moduleCell(app, module),
-        shareText(selection.share(self)),
+        {
+          href: app.state.href({ module: row.module }),
+          title: `Keep the samples that ran in ${row.module}`,
+        },
+        moduleCell(app, row.module),
+        shareText(selection.share(row)),
       ),
     );
   if (running.length === LEGEND_LENGTH) return running;
@@ -73,12 +83,6 @@ export function flamePane(app: App): Pane {
   const toolbar = h("div", "toolbar");
   const isInverted = (): boolean => state.get("inverted") === "yes";
   const invert = (): void => state.go({ inverted: isInverted() ? "" : "yes", zoom: "", path: "" });
-  let finder: { of: unknown[]; holds: (node: CallNode) => boolean } | undefined;
-
-  function holdsMatch(...of: [Selection, Uint8Array, boolean]): (node: CallNode) => boolean {
-    if (!finder?.of.every((part, i) => part === of[i])) finder = { of, holds: matchFinder(...of) };
-    return finder.holds;
-  }
 
   function update(): void {
     const { selection, matches } = app;
@@ -116,7 +120,7 @@ export function flamePane(app: App): Pane {
       italic: (node) => node.inlined,
       describe: (node) => describe(app, node, inverted),
       matches: matches && ((node) => matches[node.fn] === 1),
-      holdsMatch: matches && holdsMatch(selection, matches, inverted),
+      holdMatch: matches && ((nodes) => holdMatch(selection, matches, nodes)),
       onSelect: (node) => selectPath(app, pathOf(node)),
       onZoom: (node) => state.go({ zoom: pathOf(node).join(".") }),
     });

@@ -1,5 +1,5 @@
 /** How a function looks wherever it is named, and where it leads. */
-import type { Thread } from "../data/facts";
+import type { Thread } from "../data/profile";
 import { TRUNCATED } from "../data/profile";
 import type { Amount } from "../data/selection";
 import { ROOT } from "../data/trees";

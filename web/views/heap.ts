@@ -1,31 +1,34 @@
 /** The tab of allocation sites. */
-import { heapAnalysis, type Site } from "../data/heap";
-import type { Placed } from "../data/reports";
-import { hasSection } from "../data/sections";
+import type { Place, Report } from "../data/reports";
 import type { App } from "../shell/app";
 import type { Changes } from "../shell/state";
 import { fill, h } from "../ui/dom";
-import { bytesText, plural, shareText } from "../ui/format";
-import {
-  byStartNote,
-  emptyText,
-  functionNamed,
-  reportNotes,
-  toSource,
-  updateFrom,
-} from "./report_parts";
+import { bytesText, plural } from "../ui/format";
+import { emptyText, functionNamed, reportNotes, toSource, updateFrom } from "./report_parts";
 import { numberColumn, ReportTable, shareColumn } from "./report_table";
 import type { Pane, View } from "./view";
 
-const FINDING_SHARE = 0.25;
-/** A program that allocates less than this has nothing to find. */
-const FINDING_BYTES = 1 << 20;
+interface Site extends Place {
+  site: string;
+  bytes: number;
+  share: number;
+  blocks: number;
+  peak_bytes: number | null;
+  peak_bytes_at_most: number | null;
+}
+
+interface Heap extends Report<Site> {
+  total_weight: number;
+  total_blocks: number;
+  peak_bytes: number | null;
+}
 
 function peakText(least: number, { peak_bytes_at_most: most }: Site): string {
   return [...new Set([least, most ?? least].map(bytesText))].join(" to ");
 }
 
-function createPane(app: App, event: string): Pane {
+function createPane(app: App): Pane {
+  const event = app.profile.facts.views.heap;
   const link = (site: Site): Changes | undefined => {
     const source = toSource(app, site);
     return source && { ...source, event };
@@ -33,12 +36,13 @@ function createPane(app: App, event: string): Pane {
   const table = new ReportTable<Site>(app, {
     label: "Allocation sites",
     key: "site",
+    name: ({ site }) => site,
     empty: emptyText(app, "No allocations"),
     onSelect: (site) => ({ fn: functionNamed(app, site.function, site) }),
     link,
   });
   const notes = h("div", "notes");
-  const update = updateFrom(app, heapAnalysis.of, (heap) => {
+  const update = updateFrom<Heap>(app, "heap", (heap) => {
     fill(
       notes,
       h(
@@ -51,10 +55,6 @@ function createPane(app: App, event: string): Pane {
           : ["; ", h("b", "", bytesText(heap.peak_bytes)), " held at once, in one process"],
         ". ",
         h("a", { href: app.state.href({ view: "flame", event }) }, "Flame graph of the bytes"),
-      ),
-      byStartNote(
-        app,
-        "Allocations are summed over half a second or more, and each sum counts whole.",
       ),
       reportNotes(app, heap, "heap"),
     );
@@ -95,18 +95,6 @@ export const heapView: View = {
   id: "heap",
   title: "Heap",
   filters: "own-events",
-  applies: () => hasSection("heap"),
-  create: async (app) => createPane(app, (await heapAnalysis.whole()).event),
-  async findings(app) {
-    const [top] = (await heapAnalysis.of(app.selection)).rows;
-    if (!top || top.share < FINDING_SHARE || top.bytes < FINDING_BYTES) return [];
-    const amount = `${bytesText(top.bytes)} in ${plural(top.blocks, "block")}`;
-    return [
-      {
-        figure: shareText(top.share),
-        text: `of the allocated bytes (${amount}) come from ${top.site}`,
-        link: { view: "heap", site: (top as Placed).place },
-      },
-    ];
-  },
+  applies: ({ profile }) => !!profile.facts.views.heap,
+  create: createPane,
 };

@@ -1,14 +1,5 @@
 /** The tab of data objects and page faults. */
-import {
-  type DataObject,
-  type Fault,
-  type Memory,
-  memoryAnalysis,
-  type Pattern,
-  type Use,
-} from "../data/memory";
-import type { Placed } from "../data/reports";
-import { hasSection } from "../data/sections";
+import type { Place, Report } from "../data/reports";
 import type { App } from "../shell/app";
 import { type Child, fill, h } from "../ui/dom";
 import { bytesText, countText, plural, shareText } from "../ui/format";
@@ -30,17 +21,53 @@ import {
 import { numberColumn, ReportTable, shareColumn, textColumn } from "./report_table";
 import type { Pane, View } from "./view";
 
-const FINDING_SHARE = 0.1;
-const FINDING_SAMPLES = 20;
 const DETAIL_ROWS = 50;
 const LISTS = { "": "Objects", faults: "Page faults" };
 
-const MEASURES = {
-  "page-faults": "page faults",
-  latency: "the latency of loads",
-  stores: "the number of stores",
-  "cpu-time": "CPU time",
-};
+interface Use {
+  samples: number;
+  /** Of an object, in all; of a field or line, in its object. */
+  share: number;
+}
+
+interface Pattern {
+  pattern: string | null;
+  stride: number | null;
+}
+
+interface DataObject extends Use, Pattern {
+  object: string;
+  kind: string;
+  size: number;
+  write_samples: number;
+  page_faults: number;
+  fields: (Use & { name: string; type: string; offset: number; size: number })[];
+  lines: (Use & Pattern & Place)[];
+  advice: string;
+  /** These are there only if the processor measured them. */
+  levels?: Record<string, number>;
+  load_samples: number;
+  store_samples: number;
+  store_share: number;
+  mean_latency_cycles: number | null;
+  remote_samples: number;
+  tlb_miss_samples: number;
+  contended_samples: number;
+}
+
+type Fault = Place & { object: string | null; samples: number; faults: number };
+
+interface Memory extends Report<DataObject> {
+  method: "hardware" | "estimated";
+  share_of: "page-faults" | "latency" | "stores" | "cpu-time";
+  ranked_samples: number;
+  ranked_margin: number;
+  located_share: number;
+  unknown_share: number;
+  own_samples: number;
+  heap_note: string | null;
+  page_faults: Fault[];
+}
 
 function isEstimate({ method, share_of }: Memory): boolean {
   return method === "estimated" || share_of === "page-faults";
@@ -63,7 +90,7 @@ function method(memory: Memory): Child {
       "p",
       "",
       isEstimate(memory) && estimatedTag(),
-      memory.total_samples > 0 && sentences[memory.share_of],
+      memory.ranked_samples > 0 && sentences[memory.share_of],
       memory.own_samples > 0 &&
         ` ${plural(memory.own_samples, "sample")} in Scorch's own library, which follows the heap, left out.`,
     ),
@@ -121,7 +148,7 @@ function details(app: App, row: DataObject): Child {
   return [
     h("h2", "", row.object),
     h("p", "dim", facts.filter(Boolean).join(" · ")),
-    row.advice && adviceNote(app, row.advice),
+    adviceNote(row.advice),
     uses("Fields", row.fields, ["#Offset", "#Size", "Field", "Type"], (field) => [
       String(field.offset),
       String(field.size),
@@ -140,6 +167,7 @@ function createPane(app: App): Pane {
   const objects = new ReportTable<DataObject>(app, {
     label: "Objects",
     key: "object",
+    name: ({ object }) => object,
     empty: emptyText(app, "No access was placed in a known object"),
     selectsFirst: true,
     link: ({ lines }) => lines[0] && toSource(app, lines[0]),
@@ -147,18 +175,19 @@ function createPane(app: App): Pane {
   const faults = new ReportTable<Fault>(app, {
     label: "Page faults",
     key: "fault",
+    name: (fault) => `${fault.function}:${fault.line} ${fault.object}`,
     empty: emptyText(app, "No page faults were sampled"),
     link: (fault) => toSource(app, fault),
   });
   const [notes, toolbar, side] = ["notes", "toolbar", "details"].map((kind) => h("div", kind));
-  const update = updateFrom(app, memoryAnalysis.of, (memory) => {
+  const update = updateFrom<Memory>(app, "memory", (memory) => {
     const showsFaults = choiceOf(app, "memory", LISTS) === "faults";
     objects.element.hidden = side.hidden = showsFaults;
     faults.element.hidden = !showsFaults;
     fill(
       notes,
       method(memory),
-      samplesNote(app, memory.total_samples),
+      samplesNote(app, memory.ranked_samples, memory.ranked_margin),
       reportNotes(app, memory, "memory"),
     );
     fill(toolbar, choices(app, "memory", LISTS));
@@ -205,22 +234,6 @@ export const memoryView: View = {
   id: "memory",
   title: "Memory",
   filters: "own-events",
-  applies: () => hasSection("memory"),
+  applies: ({ profile }) => !!profile.facts.views.memory,
   create: createPane,
-  async findings(app) {
-    const memory = await memoryAnalysis.of(app.selection);
-    const heavy = memory.rows
-      .slice(0, 2)
-      .filter(({ share, samples }) => share >= FINDING_SHARE && samples >= FINDING_SAMPLES);
-    return heavy.map((row) => ({
-      figure: shareText(row.share),
-      text: [
-        `of ${MEASURES[memory.share_of]} is on accesses to `,
-        h("b", "", row.object),
-        isEstimate(memory) && [" ", estimatedTag()],
-      ],
-      advice: row.advice,
-      link: { view: "memory", memory: "", object: (row as Placed).place },
-    }));
-  },
 };

@@ -1,9 +1,8 @@
 /** The parts of the views that show an analysis. */
 import "./report_parts.css";
-import type { Caveat } from "../data/facts";
-import { type Place, type Report, ROW_LIMIT } from "../data/reports";
+import { askReport, type Caveat, type Place, type Report, ROW_LIMIT } from "../data/reports";
 import { hasSection } from "../data/sections";
-import type { Selection } from "../data/selection";
+import { oncePerSelection } from "../data/selection";
 import { isFunction } from "../data/trees";
 import type { App } from "../shell/app";
 import type { Changes } from "../shell/state";
@@ -11,9 +10,6 @@ import { type Child, h } from "../ui/dom";
 import { countText, plural, printable } from "../ui/format";
 import { nameWithin } from "../ui/names";
 import { fileName } from "./source_columns";
-
-/** As in src/analysis/caveats.c. */
-const ENOUGH_SAMPLES = 100;
 
 const byName = new Map<string, number[]>();
 
@@ -61,10 +57,8 @@ export function estimatedTag(): HTMLElement {
   return h("span", "tag doubt estimated", "estimated");
 }
 
-export function fewSamplesTag(samples: number): Child {
-  if (!samples || samples >= ENOUGH_SAMPLES) return false;
-  const widened = samples + 1.96 ** 2;
-  const margin = Math.max(1.96 / (2 * Math.sqrt(widened)), 1.96 ** 2 / widened);
+export function fewSamplesTag(margin: number): Child {
+  if (!margin) return false;
   return h(
     "span",
     { class: "tag doubt", title: "Chance alone can move a share this far" },
@@ -73,38 +67,24 @@ export function fewSamplesTag(samples: number): Child {
 }
 
 /** Under a filter, what the shares of a sampled analysis rest on. */
-export function samplesNote(app: App, samples: number | undefined): Child {
+export function samplesNote(app: App, samples: number, margin: number): Child {
   if (!app.selection.filtered || !samples) return false;
-  return h("p", "dim", `100% is ${plural(samples, "sample")}. `, fewSamplesTag(samples));
+  return h("p", "dim", `100% is ${plural(samples, "sample")}. `, fewSamplesTag(margin));
 }
 
-/** Stands after what the page's filters do not change. */
-export function wholeTag(app: App): Child {
-  const text = app.profile.facts.filtered ? "whole page" : "whole recording";
-  return app.selection.filtered && [" ", h("span", "tag", text)];
-}
-
-/** A pane's `update`, from the report of the present filters. */
-export function updateFrom<R>(
+/** A pane's `update`, from a view of `scorch report` with the present filters. */
+export function updateFrom<R extends Report<object>>(
   app: App,
-  reportOf: (selection: Selection) => Promise<R>,
+  view: string,
   draw: (report: R) => void,
-): () => Promise<void> {
-  return async () => {
-    const { selection } = app;
-    const report = await reportOf(selection);
-    if (selection === app.selection) draw(report);
-  };
+): () => void {
+  const reportOf = oncePerSelection(() => askReport<R>("report", view));
+  return () => draw(reportOf(app.selection));
 }
 
 /** What an empty table says. */
 export function emptyText(app: App, ofWhole: string): () => string {
   return () => (app.selection.filtered ? "Nothing here passes the filters" : ofWhole);
-}
-
-/** Under a range of time, says how samples that last a while are counted. */
-export function byStartNote(app: App, text: string): Child {
-  return app.selection.filter.time && h("p", "dim", h("span", "tag doubt", "by start"), " ", text);
 }
 
 export function caveatNotes(caveats: Caveat[], beforeHint = "Try: "): Child {
@@ -130,14 +110,14 @@ export function commandFor(app: App, ...words: string[]): HTMLElement {
 
 /** What the report warns of beyond the page's own event, and whether it has more rows. */
 export function reportNotes(app: App, report: Report<unknown>, view: string): Child {
-  const known = new Set(app.selection.event.caveats.map(({ text }) => printable(text)));
+  const known = new Set(app.selection.caveats.map(({ text }) => printable(text)));
   return [
-    caveatNotes(report.caveats.filter(({ text }) => !known.has(text))),
+    caveatNotes(report.caveats.filter(({ code, text }) => code === "by-start" || !known.has(text))),
     report.isCut &&
       h(
         "p",
         "dim",
-        `The page has only the ${countText(ROW_LIMIT)} heaviest rows, before its filters. For all: `,
+        `The page has only the ${countText(ROW_LIMIT)} heaviest rows. For all: `,
         commandFor(app, "report", "--view", view, "--top", "0"),
       ),
   ];
@@ -213,6 +193,6 @@ export function swatch(color: string): HTMLElement {
   return h("span", { class: "swatch", style: { background: `var(${color})` } });
 }
 
-export function adviceNote(app: App, text: string): HTMLElement {
-  return h("p", "advice-note", h("b", "", "Advice "), text, wholeTag(app));
+export function adviceNote(text: string): HTMLElement {
+  return h("p", "advice-note", h("b", "", "Advice "), text);
 }

@@ -1,5 +1,4 @@
 /** A report's rows in a table whose order and selected row are in the URL. */
-import type { Placed } from "../data/reports";
 import type { App } from "../shell/app";
 import type { Changes } from "../shell/state";
 import type { Child } from "../ui/dom";
@@ -9,8 +8,10 @@ import { endsInPlace } from "./function_cell";
 
 export interface ReportTableOptions<Row> {
   label: string;
-  /** In the URL: the selected row's `place`, or for rows that have none, where it is among them. */
+  /** In the URL, for the selected row's `name`. */
   key: string;
+  /** Tells a row from the others under any filter. Rows of one name are numbered in turn. */
+  name(row: Row): string;
   empty(): string;
   /** Whether the first row counts as selected when none is. */
   selectsFirst?: boolean;
@@ -22,35 +23,41 @@ export interface ReportTableOptions<Row> {
 }
 
 export class ReportTable<Row extends object> extends Table<Row> {
-  private readonly places: WeakMap<Row, number>;
+  private readonly names: WeakMap<Row, string>;
 
   constructor(
     private readonly app: App,
     private readonly report: ReportTableOptions<Row>,
   ) {
-    const places = new WeakMap<Row, number>();
+    const names = new WeakMap<Row, string>();
     super({
       label: report.label,
       get empty() {
         return report.empty();
       },
-      key: (row) => places.get(row)!,
+      key: (row) => names.get(row)!,
       rowClass: (row) => report.rowClass?.(row) ?? "",
       onSelect: (row) =>
-        app.state.adjust({ [report.key]: places.get(row), ...report.onSelect?.(row) }),
+        app.state.adjust({ [report.key]: names.get(row), ...report.onSelect?.(row) }),
       onOpen: (row) => app.state.go(report.link?.(row) ?? {}),
       onSort: (sort) => app.state.adjust({ sort }),
     });
-    this.places = places;
+    this.names = names;
   }
 
   /** Gives the selected row. */
   update(columns: Column<Row>[], rows: Row[]): Row | undefined {
     const { state } = this.app;
-    const places = rows.map((row, i) => (row as Placed).place ?? i);
-    rows.forEach((row, i) => this.places.set(row, places[i]));
-    const named = state.numbers(this.report.key).filter((place) => places.includes(place));
-    const selected = (named.length || !this.report.selectsFirst ? named : places).slice(0, 1);
+    const counts = new Map<string, number>();
+    const names = rows.map((row) => {
+      const name = this.report.name(row);
+      const count = (counts.get(name) ?? 0) + 1;
+      counts.set(name, count);
+      return count > 1 ? `${name} (${count})` : name;
+    });
+    rows.forEach((row, i) => this.names.set(row, names[i]));
+    const named = names.filter((name) => name === state.get(this.report.key));
+    const selected = (named.length || !this.report.selectsFirst ? named : names).slice(0, 1);
     this.show({ columns, rows, sort: state.get("sort"), selected });
     return this.selected;
   }

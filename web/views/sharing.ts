@@ -1,20 +1,17 @@
 /** The tab of cache lines that threads contend for. */
 import "./sharing.css";
-import { hasSection } from "../data/sections";
-import { type LinePart, type SharedLine, type Sharing, sharingAnalysis } from "../data/sharing";
+import type { Place, Report } from "../data/reports";
 import type { App } from "../shell/app";
 import { type Child, fill, h } from "../ui/dom";
 import { countText, plural, printable } from "../ui/format";
 import {
   adviceNote,
-  emptyText,
   estimatedTag,
   placeLink,
   reportNotes,
   smallTable,
   toSource,
   updateFrom,
-  wholeTag,
 } from "./report_parts";
 import { numberColumn, ReportTable, textColumn } from "./report_table";
 import type { Pane, View } from "./view";
@@ -22,6 +19,37 @@ import type { Pane, View } from "./view";
 const LINE_BYTES = 64;
 const DRAWN_THREADS = 16;
 const LISTED = 4;
+
+/** Some bytes of a line. */
+interface LinePart {
+  offset: number;
+  size: number;
+  field: string;
+  object: string | null;
+  read_samples: number;
+  write_samples: number;
+  tids: number[];
+  lines: Place[];
+}
+
+interface SharedLine {
+  object: string;
+  verdict: "false-sharing" | "true-sharing";
+  samples: number;
+  contended_samples?: number;
+  pid: number;
+  address: string;
+  tids: number[];
+  layout: LinePart[];
+  advice: string;
+}
+
+interface Sharing extends Report<SharedLine> {
+  method: "hardware" | "estimated";
+  unlocated_samples: number;
+  cannot_tell: string | null;
+  near_misses: { advice: string }[];
+}
 
 function verdictText({ verdict }: SharedLine): string {
   return verdict === "false-sharing" ? "False sharing" : "True sharing";
@@ -87,15 +115,15 @@ function picture(app: App, line: SharedLine): HTMLElement {
 function details(app: App, line: SharedLine): Child {
   const contended = line.contended_samples;
   return [
-    h("h2", "", `${verdictText(line)} in ${line.object}`, wholeTag(app)),
+    h("h2", "", `${verdictText(line)} in ${line.object}`),
     h(
       "p",
       "dim",
-      `Line 0x${line.address.toString(16)} of process ${line.pid}, ${plural(line.samples, "sample")}`,
+      `Line 0x${BigInt(line.address).toString(16)} of process ${line.pid}, ${plural(line.samples, "sample")}`,
       contended !== undefined && `, ${countText(contended)} of them contended`,
     ),
     picture(app, line),
-    adviceNote(app, line.advice),
+    adviceNote(line.advice),
     smallTable(
       "Layout",
       ["#Offset", "#Size", "Field", "#Reads", "#Writes", "Threads", "Code"],
@@ -114,7 +142,7 @@ function details(app: App, line: SharedLine): Child {
   ];
 }
 
-function method(app: App, sharing: Sharing): Child {
+function method(sharing: Sharing): Child {
   const { unlocated_samples: unlocated, near_misses: misses } = sharing;
   return [
     h(
@@ -124,25 +152,23 @@ function method(app: App, sharing: Sharing): Child {
         ? [estimatedTag(), "Without hardware support, the cost of sharing is not known."]
         : "From loads and stores that the processor sampled.",
       " Reads and writes are samples.",
-      app.selection.filtered
-        ? " They are those that pass the filters; the verdicts are from all that the page holds."
-        : unlocated > 0 && ` The address is not known for ${plural(unlocated, "sample")}.`,
+      unlocated > 0 && ` The address is not known for ${plural(unlocated, "sample")}.`,
     ),
-    misses
-      .slice(0, LISTED)
-      .map(({ advice }) => h("p", "", h("b", "", "Near miss "), advice, wholeTag(app))),
+    misses.slice(0, LISTED).map(({ advice }) => h("p", "", h("b", "", "Near miss "), advice)),
     misses.length > LISTED && h("p", "dim", `and ${misses.length - LISTED} more near misses`),
   ];
 }
 
-function createPane(app: App, whole: Sharing): Pane {
-  const none = whole.cannot_tell
-    ? `Cannot tell: ${whole.cannot_tell}`
-    : "None found: no line was seen written by one thread while another used it";
+function createPane(app: App): Pane {
+  let doubt: string | null = null;
   const table = new ReportTable<SharedLine>(app, {
     label: "Shared cache lines",
     key: "shared",
-    empty: whole.rows.length ? emptyText(app, none) : () => none,
+    name: ({ object }) => object,
+    empty: () =>
+      doubt
+        ? `Cannot tell: ${doubt}`
+        : "None found: no line was seen written by one thread while another used it",
     selectsFirst: true,
     link({ layout }) {
       const [place] = layout.flatMap((part) => (part.write_samples ? part.lines : []));
@@ -151,9 +177,10 @@ function createPane(app: App, whole: Sharing): Pane {
   });
   const notes = h("div", "notes");
   const side = h("div", "details shared-line");
-  const update = updateFrom(app, sharingAnalysis.of, (sharing) => {
+  const update = updateFrom<Sharing>(app, "sharing", (sharing) => {
+    doubt = sharing.cannot_tell;
     side.hidden = !sharing.rows.length;
-    fill(notes, method(app, sharing), reportNotes(app, sharing, "sharing"));
+    fill(notes, method(sharing), reportNotes(app, sharing, "sharing"));
     const line = table.update(
       [
         numberColumn("Samples", (row) => row.samples),
@@ -176,19 +203,6 @@ export const sharingView: View = {
   id: "sharing",
   title: "Sharing",
   filters: "own-events",
-  applies: () => hasSection("sharing"),
-  create: async (app) => createPane(app, await sharingAnalysis.whole()),
-  async findings(app) {
-    const sharing = await sharingAnalysis.whole();
-    return sharing.rows.slice(0, 2).map((line, shared) => ({
-      text: [
-        h("b", "", verdictText(line)),
-        ` in ${line.object}, between ${plural(line.tids.length, "thread")}`,
-        sharing.method === "estimated" && [" ", estimatedTag()],
-        wholeTag(app),
-      ],
-      advice: line.advice,
-      link: { view: "sharing", shared },
-    }));
-  },
+  applies: ({ profile }) => !!profile.facts.views.sharing,
+  create: createPane,
 };

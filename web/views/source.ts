@@ -1,17 +1,19 @@
-/** Source beside assembly. In the URL, `at` is FUNCTION.lLINE, .iINSTRUCTION or .nNUMBER. */
+/** Source beside assembly. In the URL, `at` is FUNCTION.lID of a line, .iADDRESS or .nNUMBER. */
 import "./source.css";
 import {
+  calleeAt,
   type CodeSection,
   heaviest,
   type Instruction,
   Listing,
+  listingOf,
   loadCode,
+  offeredFunctions,
   type Problem,
   type SourceLine,
 } from "../data/code";
-import { flatRows } from "../data/flat";
 import { hasSection } from "../data/sections";
-import type { Selection } from "../data/selection";
+import { oncePerSelection, type Selection } from "../data/selection";
 import type { App } from "../shell/app";
 import { type Child, fill, h } from "../ui/dom";
 import { countText, printable, shareText } from "../ui/format";
@@ -23,8 +25,8 @@ import { amountText } from "./source_columns";
 import { SourceTable } from "./source_lines";
 import type { Pane, View } from "./view";
 
-const OFFERED_FUNCTIONS = 40;
 const LAYOUTS = { "": "Both", source: "Source", assembly: "Assembly" };
+const offeredOf = oncePerSelection(offeredFunctions);
 
 class SourcePane implements Pane {
   readonly element: HTMLElement;
@@ -32,9 +34,9 @@ class SourcePane implements Pane {
   private readonly toolbar = h("div", "toolbar");
   private readonly notes = h("div", "notes");
   private readonly absence = h("div", "empty absence");
-  private readonly source = new SourceTable(({ index }) => this.select(`l${index}`));
+  private readonly source = new SourceTable(({ id }) => this.select(`l${id}`));
   private readonly assembly = new AssemblyTable(
-    ({ index }) => this.select(`i${index}`),
+    ({ address }) => this.select(`i${address}`),
     (instruction) => this.follow(instruction),
   );
   private readonly halves = h("div", "halves", this.source.table.element, this.assembly.element);
@@ -76,20 +78,17 @@ class SourcePane implements Pane {
   update(): void {
     const { app } = this;
     const { selection } = app;
-    const offered = flatRows(selection)
-      .filter(({ fn }) => "lines" in (this.code.functions[fn] ?? {}))
-      .slice(0, OFFERED_FUNCTIONS);
-    const fn = app.fn ?? (offered[0] ?? flatRows(selection)[0])?.fn;
-    const written = this.code.functions[fn];
-    if (!written || "problem" in written) this.shown = undefined;
-    else if (this.shown?.fn !== fn || this.shown.selection !== selection)
-      this.shown = { fn, selection, listing: new Listing(written, selection) };
+    const offered = offeredOf(selection);
+    const fn = app.fn ?? offered[0]?.fn ?? selection.hottest();
+    const isShown = this.shown?.fn === fn && this.shown?.selection === selection;
+    const listing = isShown ? this.shown!.listing : fn === undefined ? undefined : listingOf(fn);
+    this.shown = listing instanceof Listing ? { fn, selection, listing } : undefined;
     this.halves.hidden = this.notes.hidden = !this.shown;
     this.absence.hidden = !!this.shown;
     fill(this.toolbar, fn !== undefined && this.heading(fn, offered), this.layoutChoice());
     if (this.shown) this.showListing(this.shown);
     else
-      fill(this.absence, fn === undefined ? "No samples" : this.whyAbsent(fn, written as Problem));
+      fill(this.absence, fn === undefined ? "No samples" : this.whyAbsent(fn, listing as Problem));
   }
 
   private showListing({ fn, listing, selection }: NonNullable<typeof this.shown>): void {
@@ -102,7 +101,7 @@ class SourcePane implements Pane {
     this.assembly.show(fn, listing, selection, instruction, line);
   }
 
-  private heading(fn: number, offered: ReturnType<typeof flatRows>): Child {
+  private heading(fn: number, offered: ReturnType<typeof offeredOf>): Child {
     const { profile, selection, state } = this.app;
     const { name, module } = profile.functions[fn];
     const options = offered.map((row) =>
@@ -157,14 +156,14 @@ class SourcePane implements Pane {
     ];
   }
 
-  private whyAbsent(fn: number, problem?: Problem): Child {
+  private whyAbsent(fn: number, { problem, hint }: Problem): Child {
     const { name } = this.app.profile.functions[fn];
     if (problem)
       return [
-        caveatNotes([{ code: "", text: problem.problem, hint: problem.hint }]),
+        caveatNotes([{ code: "", text: problem, hint }]),
         commandFor(this.app, "annotate", name),
       ];
-    const held = countText(Object.keys(this.code.functions).length);
+    const held = countText(this.code.held);
     const sources = this.code.no_sources ? [] : ["--sources"];
     return [
       h("p", "", `To stay small, the page has only the ${held} hottest functions. For this one:`),
@@ -180,11 +179,12 @@ class SourcePane implements Pane {
     const { lines, instructions } = this.shown.listing;
     const [, fn, kind, number] = /^(\d+)\.([lin])(\d+)$/.exec(this.app.state.get("at")) ?? [];
     const wanted = +fn === this.shown.fn ? kind : "";
-    const instruction = wanted === "i" ? instructions[+number] : undefined;
+    const instruction =
+      wanted === "i" && instructions.find(({ address }) => address === BigInt(number));
     if (instruction) return { line: instruction.line, instruction };
     const own = lines.filter(({ caller }) => !caller);
     const line =
-      (wanted === "l" ? lines[+number] : undefined) ??
+      lines.find(({ id }) => wanted === "l" && id === +number) ??
       heaviest(own.filter((line) => wanted === "n" && line.number === +number)) ??
       heaviest(own);
     return {
@@ -207,17 +207,17 @@ class SourcePane implements Pane {
     const isOnOne = this.app.state.get("at").startsWith(`${this.shown?.fn}.i`);
     const place = isOnOne ? hot.indexOf(this.position().instruction!) : -1;
     const next = hot[place < 0 ? 0 : (place + direction + hot.length) % hot.length];
-    if (next) this.select(`i${next.index}`);
+    if (next) this.select(`i${next.address}`);
   }
 
   private follow(from: Instruction | undefined): void {
     if (!from) return;
     const { fn, listing } = this.shown!;
     const target = listing.instructions.find(({ address }) => address === from.target);
-    if (target) return this.select(`i${target.index}`, "go");
-    const callee = listing.calleeAt(fn, from);
+    if (target) return this.select(`i${target.address}`, "go");
+    const callee = calleeAt(fn, from);
     if (callee === undefined) return;
-    this.select(`i${from.index}`);
+    this.select(`i${from.address}`);
     this.app.state.go({ fn: callee, at: "" });
   }
 }

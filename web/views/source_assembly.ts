@@ -23,7 +23,7 @@ function drawLoops(rows: Row[]): number {
   const loops = new Map<number, number>();
   rows.forEach(({ instruction }, end) => {
     const start = instruction?.target === undefined ? end : (places.get(instruction.target) ?? end);
-    if (start < end && !/^(call|bl$|blx)/.test(instruction!.mnemonic)) loops.set(start, end);
+    if (start < end && !instruction!.isCall) loops.set(start, end);
   });
   let used = 0;
   for (const [start, end] of [...loops].sort((a, b) => a[1] - a[0] - (b[1] - b[0]))) {
@@ -43,8 +43,8 @@ function instructionCell({ part, instruction }: Row, room: number): Child {
       part.inlined && h("span", "tag", "inlined into"),
       h("b", { class: "clip", title: part.name }, nameWithin(part.name, room - 80)),
     ];
-  const { mnemonic, operands, target, targetName } = instruction;
-  const text = `${mnemonic.padEnd(7)} ${operands}${target?.toString(16) ?? ""}`;
+  const { targetName } = instruction;
+  const text = instruction.text.replace(/^\S+/, (mnemonic) => mnemonic.padEnd(7));
   const name = targetName && ` ${nameWithin(targetName, 0.9 * room - 7.3 * text.length)}`;
   return h("code", { class: "clip", title: `${text} ${targetName}` }, text, h("i", "dim", name));
 }
@@ -175,7 +175,7 @@ export class AssemblyTable {
     );
   }
 
-  private keyOf({ index }: Instruction): string {
-    return `${this.fn}.${index}`;
+  private keyOf({ address }: Instruction): string {
+    return `${this.fn}.${address}`;
   }
 }

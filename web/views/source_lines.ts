@@ -85,7 +85,7 @@ export class SourceTable {
     });
   }
 
-  private keyOf({ index }: SourceLine): string {
-    return `${this.fn}.${index}`;
+  private keyOf({ id }: SourceLine): string {
+    return `${this.fn}.${id}`;
   }
 }

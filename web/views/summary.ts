@@ -1,34 +1,61 @@
 /** The first view: what was found and what to doubt, then the heaviest of everything. */
 import "./summary.css";
-import type { Caveat } from "../data/facts";
-import { flatRows, moduleRows, threadRows } from "../data/flat";
-import { foldedTopDown } from "../data/folded_tree";
-import { hotPath, pathToHeaviest } from "../data/paths";
+import { askDiff } from "../data/comparison";
+import { askJson } from "../data/engine";
 import { TRUNCATED } from "../data/profile";
-import type { Amount } from "../data/selection";
-import { type CallNode, isFunction } from "../data/trees";
+import { type Caveat, type Finding, makePrintable } from "../data/reports";
+import { type Amount, oncePerSelection, type Ranked, type Ranking } from "../data/selection";
+import { heaviestPath, isFunction } from "../data/trees";
 import type { App } from "../shell/app";
 import type { Changes } from "../shell/state";
 import { type Child, fill, h } from "../ui/dom";
 import { countText, plural, printable } from "../ui/format";
-import { generalFindings } from "./findings";
+import { nameWithin } from "../ui/names";
 import { functionCell, moduleCell, threadName, toFunction, weightOf } from "./function_cell";
+import { estimatedTag } from "./report_parts";
 import { cpuTimeRows, rankRow, recordingFacts, timesText } from "./summary_facts";
-import type { Finding, View } from "./view";
+import type { View } from "./view";
 
-const FUNCTION_ROWS = 10;
-const OTHER_ROWS = 6;
-const PATH_ROWS = 6;
-/** A row of the hottest path ends where the share falls below this part of what it began with. */
-const STEP_RATIO = 0.75;
 const WIDEST = 1240;
+
+/** The answer of ask_summary in src/engine/calls.c. */
+interface Summary {
+  functions: Ranking;
+  modules: Ranking;
+  threads: Ranking;
+  /** The last function of each line, and how many come before it there. */
+  hot_path: (Ranked & { through: number })[];
+  findings: Finding[];
+  times: string;
+  cpu_time: Record<string, number> | null;
+}
+
+const summaryOf = oncePerSelection(() => {
+  const summary = makePrintable(askJson<Summary>("summary"));
+  return { ...summary, paths: summary.hot_path.map(({ key }) => heaviestPath(key).join(".")) };
+});
 
 function caveatLink({ code }: Caveat, app: App): Changes {
   if (code === "truncated-stacks") return { view: "flame", inverted: "", zoom: TRUNCATED };
   if (/symbols|unnamed/.test(code)) return { view: "bottom-up", search: "\\+0x|^\\[un" };
   if (/cpu-time|not-sampled|short-tasks|lost-samples|throttled|counter-shared/.test(code))
-    return { at: app.selection.event.cpu_time ? "cpu-time" : "recording" };
+    return { at: summaryOf(app.selection).cpu_time ? "cpu-time" : "recording" };
   return { at: "recording" };
+}
+
+function findingLink(app: App, { code, view, subject }: Finding): Changes {
+  if (code === "hotspot") return toFunction(app, summaryOf(app.selection).functions.rows[0].key);
+  if (code === "unnamed-code") return { at: "caveats" };
+  if (code === "kernel-time") return { view: "flame", module: subject ?? "" };
+  if (code === "changed-function") {
+    const changed = askDiff().rows.findIndex(({ name }) => name === subject);
+    return { view, changed, widths: askDiff().rows[changed].presence === "old" ? "old" : "" };
+  }
+  if (code === "one-busy-thread" || code === "mostly-waiting") return { view: "timeline" };
+  if (view === "memory") return { view, memory: "", object: subject ?? "" };
+  if (view === "sharing") return { view, shared: subject ?? "" };
+  if (view === "heap") return { view, site: subject ?? "" };
+  return { view: app.views.some(({ id }) => id === view) && view !== "summary" ? view : "flame" };
 }
 
 function caveatRow(app: App, caveat: Caveat): Child {
@@ -41,12 +68,26 @@ function caveatRow(app: App, caveat: Caveat): Child {
   );
 }
 
-function findingRow(app: App, { figure, text, advice, link }: Finding): Child {
+function findingRow(app: App, finding: Finding): Child {
+  const { figure, subject, advice, view } = finding;
+  const text = finding.text.slice(figure.length).trimStart();
+  const at = subject ? text.lastIndexOf(subject) : -1;
+  const words =
+    subject && at >= 0
+      ? [text.slice(0, at), h("b", "", nameWithin(subject, 480)), text.slice(at + subject.length)]
+      : text;
   return h(
     "a",
-    { class: "finding", href: app.state.href(link) },
+    { class: "finding", href: app.state.href(findingLink(app, finding)) },
     h("span", "figure number", figure),
-    h("span", "", text, advice && h("div", "dim", advice)),
+    h(
+      "span",
+      "",
+      words,
+      finding.estimated && [" ", estimatedTag()],
+      view === "diff" && app.selection.filtered && [" ", h("span", "tag", "not filtered")],
+      advice && h("div", "dim", advice),
+    ),
   );
 }
 
@@ -64,79 +105,49 @@ function linkRow(app: App, amount: Amount, link: Changes, label: Child, aside?: 
 }
 
 /** The first rows, and one for all the rest. */
-function ranking<Row>(
+function ranking(
   app: App,
-  rows: Row[],
-  { limit, view }: { limit: number; view: string },
-  amountOf: (row: Row) => Amount,
-  show: (row: Row) => Child,
+  { rows, rest }: Ranking,
+  view: string,
+  show: (row: Ranked) => Child,
 ): Child {
-  const rest = rows.slice(limit);
-  const weight = rest.reduce((sum, row) => sum + amountOf(row).weight, 0);
-  const label = h("span", "dim", `in ${countText(rest.length)} more`);
-  return [
-    rows.slice(0, limit).map(show),
-    rest.length > 0 && linkRow(app, { weight, samples: 0 }, { view }, label),
-  ];
+  const label = h("span", "dim", `in ${countText(rest.count)} more`);
+  return [rows.map(show), rest.count > 0 && linkRow(app, rest, { view }, label)];
 }
 
 function pathRows(app: App, room: number): Child {
-  const steps: { node: CallNode; calls: number }[] = [];
-  let first = 0;
-  for (const node of hotPath(app.selection, foldedTopDown(app.selection))) {
-    if (!steps.length || node.total.weight < STEP_RATIO * first) {
-      first = node.total.weight;
-      steps.push({ node, calls: 0 });
-    } else steps.push({ node, calls: steps.pop()!.calls + 1 });
-  }
-  const skipped = steps.splice(0, Math.max(0, steps.length - PATH_ROWS));
-  for (const { calls } of skipped) steps[0].calls += calls + 1;
-  return steps.map(({ node, calls }) => {
-    const path = pathToHeaviest(app.selection, node.members).join(".");
-    const fn = isFunction(node.fn) ? node.fn : "";
+  const { hot_path, paths } = summaryOf(app.selection);
+  return hot_path.map((step, i) => {
+    const [path, fn] = [paths[i], isFunction(step.key) ? step.key : ""];
     return linkRow(
       app,
-      node.total,
+      step,
       { view: "flame", inverted: "", zoom: path, path, fn },
-      functionCell(app, node.fn, room, node.inlined),
-      calls ? `through ${plural(calls, "frame")}` : " ",
+      functionCell(app, step.key, room, step.inlined),
+      step.through ? `through ${plural(step.through, "frame")}` : " ",
     );
   });
 }
 
-function rankings(app: App, room: number): Child {
-  const { selection, profile } = app;
-  const functions = ranking(
-    app,
-    flatRows(selection).filter(({ self }) => self.samples),
-    { limit: FUNCTION_ROWS, view: "bottom-up" },
-    ({ self }) => self,
-    ({ fn, self, inlined }) =>
-      linkRow(
-        app,
-        self,
-        toFunction(app, fn),
-        functionCell(app, fn, room, inlined),
-        moduleCell(app, profile.functions[fn].module),
-      ),
+function rankings(app: App, summary: Summary, room: number): Child {
+  const { facts } = app.profile;
+  const functions = ranking(app, summary.functions, "bottom-up", (row) =>
+    linkRow(
+      app,
+      row,
+      toFunction(app, row.key),
+      functionCell(app, row.key, room, row.inlined),
+      moduleCell(app, row.module),
+    ),
   );
-  const modules = ranking(
-    app,
-    moduleRows(selection),
-    { limit: OTHER_ROWS, view: "bottom-up" },
-    ({ self }) => self,
-    ({ module, self }) =>
-      linkRow(app, self, { view: "bottom-up", module }, moduleCell(app, module)),
+  const modules = ranking(app, summary.modules, "bottom-up", (row) =>
+    linkRow(app, row, { view: "bottom-up", module: row.module }, moduleCell(app, row.module)),
   );
-  const byThread = profile.hasTimes ? "timeline" : "flame";
-  const threads = ranking(
-    app,
-    threadRows(selection),
-    { limit: OTHER_ROWS, view: byThread },
-    ({ total }) => total,
-    ({ thread, total }) =>
-      linkRow(app, total, { view: byThread, threads: thread.id }, threadName(thread)),
-  );
+  const byThread = facts.has_times ? "timeline" : "flame";
+  const threads = ranking(app, summary.threads, byThread, (row) => {
+    const thread = facts.threads.find(({ id }) => id === row.key)!;
+    return linkRow(app, row, { view: byThread, threads: row.key }, threadName(thread));
+  });
   return [
     section("functions", "Hottest functions, by their own code", functions),
     section("hot-path", "Hottest path, with all that it calls", pathRows(app, room)),
@@ -149,16 +160,18 @@ function rankings(app: App, room: number): Child {
   ];
 }
 
-function content(app: App, findings: Finding[], width: number): Child {
+function content(app: App, width: number): Child {
   const { selection, profile } = app;
   const { facts } = profile;
-  const { caveats } = selection.event;
-  const cpuTime = cpuTimeRows(app);
+  const { caveats } = selection;
+  const summary = summaryOf(selection);
+  const { findings } = summary;
+  const cpuTime = cpuTimeRows(summary.cpu_time);
   const whole = selection.filtered ? ", for the whole recording" : "";
   const target = facts.target || (facts.target_kind === "system" ? "Every process" : "");
   return [
     h("h1", "", printable(target || facts.inputs[0].name)),
-    h("p", { id: "times", class: "dim" }, timesText(facts)),
+    h("p", { id: "times", class: "dim" }, timesText(facts, summary.times)),
     findings.length > 0 &&
       section(
         "findings",
@@ -168,11 +181,11 @@ function content(app: App, findings: Finding[], width: number): Child {
     caveats.length > 0 &&
       section(
         "caveats",
-        `Warnings${whole}`,
+        "Warnings",
         caveats.map((caveat) => caveatRow(app, caveat)),
       ),
     selection.total.samples
-      ? rankings(app, Math.min(width, WIDEST) - 440)
+      ? rankings(app, summary, Math.min(width, WIDEST) - 440)
       : h(
           "p",
           "empty",
@@ -192,14 +205,10 @@ export const summaryView: View = {
   title: "Summary",
   create(app) {
     const element = h("div", { class: "sheet summary", tabindex: -1 });
-    let turn = 0;
-    async function update(): Promise<void> {
-      const mine = ++turn;
-      const found = await Promise.all(app.views.map(async (view) => view.findings?.(app) ?? []));
-      if (mine !== turn) return;
+    function update(): void {
       const widest = weightOf(app, app.selection.total.weight).length;
       element.style.setProperty("--amount-width", `${widest + 2}ch`);
-      fill(element, content(app, [...found.flat(), ...generalFindings(app)], element.clientWidth));
+      fill(element, content(app, element.clientWidth));
       const marked = [...element.querySelectorAll("section")].find(
         ({ id }) => id === app.state.get("at"),
       );

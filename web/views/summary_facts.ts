@@ -1,8 +1,8 @@
 /** The parts of the summary that are about the whole run, whatever the filters are. */
-import type { Facts, Input } from "../data/facts";
+import type { Facts, Input } from "../data/profile";
 import type { App } from "../shell/app";
 import { type Child, h } from "../ui/dom";
-import { countText, durationText, fixed, plural, printable, shareText } from "../ui/format";
+import { durationText, plural, printable, shareText } from "../ui/format";
 
 const MOST_INPUTS = 4;
 const CPU_PARTS: Record<string, string> = {
@@ -16,21 +16,11 @@ const CPU_PARTS: Record<string, string> = {
   unexplained_ns: "Not sampled, for no known cause",
 };
 
-/** "12.0 s wall · 3.52 s CPU · exit status 1" */
-export function timesText(facts: Facts): string {
-  const { duration_ns: wall, cpu_ns: cpu, idle_ns: idle } = facts;
-  const paused = facts.paused_ns ?? 0;
-  const busy = cpu && wall - paused >= 1e8 ? cpu / (wall - paused) : 0;
-  return [
-    wall && `${durationText(wall)} wall${paused ? ` (${durationText(paused)} of it paused)` : ""}`,
-    cpu && `${durationText(cpu)} CPU${busy >= 1.15 ? ` (${fixed(busy, 1)} CPUs busy)` : ""}`,
-    idle && `${durationText(idle)} of idle CPUs, left out of all shares`,
-    facts.inputs.length > 1 && `summed over ${countText(facts.inputs.length)} files`,
-    facts.exit_status && `exit status ${facts.exit_status}`,
-    facts.signal && `killed by signal ${facts.signal}`,
-  ]
+/** `times` is the engine's sentence. Folded stacks have none. */
+export function timesText({ duration_ns: wall, idle_ns: idle }: Facts, times: string): string {
+  return [wall && times, idle && `${durationText(idle)} of idle CPUs, left out of all shares`]
     .filter(Boolean)
-    .join(" · ");
+    .join("; ");
 }
 
 /** The rows of a ranking: a share with its bar, an amount, and what has them. */
@@ -45,8 +35,8 @@ export function rankRow(share: number, amount: string, ...rest: Child[]): HTMLEl
   );
 }
 
-export function cpuTimeRows({ selection }: App): HTMLElement[] {
-  const { total_ns: total = 0, ...parts } = selection.event.cpu_time ?? {};
+export function cpuTimeRows(account: Record<string, number> | null): HTMLElement[] {
+  const { total_ns: total = 0, ...parts } = account ?? {};
   return Object.entries(parts)
     .filter(([, ns]) => ns > 0)
     .map(([part, ns]) =>

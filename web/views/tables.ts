@@ -1,8 +1,6 @@
 /** The bottom-up and the top-down table. */
-import { type FlatRow, flatRows } from "../data/flat";
-import { hotPath } from "../data/paths";
-import { oncePerSelection } from "../data/selection";
-import { type CallNode, callersOf, isFunction, pathOf, topDown } from "../data/trees";
+import { type FlatRow, rowsBySelf } from "../data/selection";
+import { type CallNode, callsOf, hotPath, isFunction, topDown } from "../data/trees";
 import type { App } from "../shell/app";
 import { h } from "../ui/dom";
 import { Table, type TableOptions } from "../ui/table";
@@ -33,28 +31,21 @@ function paneOf<Row>(table: Table<Row>, update: () => void): Pane {
   return { element, update, keys: table.keys, focus: () => table.element.focus() };
 }
 
-const knownCallers = oncePerSelection(() => new Map<number, CallNode>());
-
 export const bottomUpView: View = {
   id: "bottom-up",
   title: "Bottom-up",
   inspector: true,
   needsSamples: true,
   create(app) {
-    const callers = (fn: number): CallNode => {
-      const known = knownCallers(app.selection);
-      if (!known.has(fn)) known.set(fn, callersOf(app.selection, fn));
-      return known.get(fn)!;
-    };
     const table = callTable<FlatRow | CallNode>(app, {
       label: "Functions, which unfold into their callers",
       empty: "No function matches the search",
-      children: (row) => ("children" in row ? row : callers(row.fn)).children(),
+      children: (row) => ("children" in row ? row : callsOf(app.selection, row.fn)[0]).children(),
       unfolds: (row) => ("children" in row ? row.children().length > 0 : row.hasCallers),
     });
     return paneOf(table, () => {
       const { matches } = app;
-      const rows = flatRows(app.selection);
+      const rows = rowsBySelf(app.selection);
       table.show({
         columns: callColumns(app, "self"),
         rows: matches ? rows.filter(({ fn }) => matches[fn]) : rows,
@@ -75,15 +66,16 @@ export const topDownView: View = {
       label: "The call tree",
       children: (node) => node.children(),
     });
-    const hottest = hotPath(app.selection, topDown(app.selection)).pop();
-    if (hottest) table.unfold(pathOf(hottest));
-    return paneOf(table, () =>
+    let isNew = true;
+    return paneOf(table, () => {
+      if (isNew) table.unfold(hotPath());
+      isNew = false;
       table.show({
         columns: callColumns(app, "total"),
         rows: topDown(app.selection).children(),
         sort: app.state.get("sort") || "Total",
         selected: selectedPath(app, false),
-      }),
-    );
+      });
+    });
   },
 };

@@ -1,6 +1,6 @@
 /** What each thread did when, above the flame graph of what is picked there. */
 import "./timeline.css";
-import { STATES } from "../data/profile";
+import { laneSums, SUMS } from "../data/activity";
 import { oncePerSelection, type Range } from "../data/selection";
 import { type App, rangeValue } from "../shell/app";
 import { dragTime, wholeRun } from "../shell/time_range";
@@ -15,7 +15,6 @@ import { flamePane } from "./flame";
 import {
   type Lane,
   laneEvent,
-  laneSums,
   makeLanes,
   Pictures,
   statesInOrder,
@@ -25,7 +24,7 @@ import type { Pane, View } from "./view";
 
 /** Up to so many threads, processes start unfolded. */
 const MOST_UNFOLDED = 200;
-const knownSums = oncePerSelection(() => new Map<Lane, number[]>());
+const knownSums = oncePerSelection(() => new Map<Lane | undefined, Float64Array>());
 
 class Timeline implements Pane {
   readonly element: HTMLElement;
@@ -102,10 +101,11 @@ class Timeline implements Pane {
     veil(table.element, span, app.selection.filter.time);
   }
 
-  private sums(lane: Lane): number[] {
+  /** Without a lane, of all threads. */
+  private sums(lane?: Lane): Float64Array {
     const { selection } = this.app;
     const known = knownSums(selection);
-    if (!known.has(lane)) known.set(lane, laneSums(selection, lane));
+    if (!known.has(lane)) known.set(lane, laneSums(this.event, lane?.threads ?? []));
     return known.get(lane)!;
   }
 
@@ -113,10 +113,8 @@ class Timeline implements Pane {
     const { state, selection } = this.app;
     const { time } = selection.filter;
     const span = this.app.range("span");
-    const totals = STATES.map((_, i) =>
-      this.lanes.reduce((sum, lane) => sum + this.sums(lane)[i], 0),
-    );
-    const legend = statesInOrder(totals).map((name) => h("span", "", stateSwatch(name), name));
+    const states = laneEvent(selection).wall ? statesInOrder(this.sums()) : [];
+    const legend = states.map((name) => h("span", "", stateSwatch(name), name));
     return [
       h(
         "button",
@@ -148,9 +146,8 @@ class Timeline implements Pane {
     const { selection, profile } = this.app;
     const { wall } = laneEvent(selection);
     const { unit, estimated, scaled } = profile.facts.events[this.event];
-    const amount = (title: string, states: string[]): Column<Lane> => {
-      const sum = (lane: Lane): number =>
-        states.reduce((sum, state) => sum + this.sums(lane)[STATES.indexOf(state)], 0);
+    const amount = (title: string, of: string): Column<Lane> => {
+      const sum = (lane: Lane): number => this.sums(lane)[SUMS.indexOf(of)];
       const about = !wall && (estimated || scaled) ? "~" : "";
       return {
         title,
@@ -162,12 +159,8 @@ class Timeline implements Pane {
       };
     };
     const amounts = wall
-      ? [
-          amount("Running", ["running"]),
-          amount("Waiting", STATES.slice(3)),
-          amount("Idle", ["idle"]),
-        ]
-      : [amount(UNIT_TITLES[unit], STATES)];
+      ? [amount("Running", "running"), amount("Waiting", "waiting"), amount("Idle", "idle")]
+      : [amount(UNIT_TITLES[unit], "all")];
     const picked = new Set(selection.filter.threads);
     const width = Math.max(
       200,
@@ -195,9 +188,9 @@ class Timeline implements Pane {
 
   private splitText(lane: Lane): string {
     const sums = this.sums(lane);
-    const all = sums.reduce((a, b) => a + b);
+    const all = sums[SUMS.indexOf("all")];
     return statesInOrder(sums)
-      .map((state) => [state, sums[STATES.indexOf(state)]] as const)
+      .map((state) => [state, sums[SUMS.indexOf(state)]] as const)
       .map(([state, ns]) => `${state} ${shareText(ns / all)} (${durationText(ns)})`)
       .join("\n");
   }
@@ -226,7 +219,7 @@ class Timeline implements Pane {
     const filter = { ...selection.filter, time: undefined, threads: undefined };
     const key = JSON.stringify([filter, this.span, width, paint("--page")]);
     if (this.pictures?.key !== key)
-      this.pictures = { key, made: new Pictures(selection, this.lanes, this.span, width) };
+      this.pictures = { key, made: new Pictures(selection, this.span, width) };
     return this.pictures.made.of(lane);
   }
 
@@ -246,6 +239,6 @@ class Timeline implements Pane {
 export const timelineView: View = {
   id: "timeline",
   title: "Timeline",
-  applies: ({ profile }) => profile.hasTimes,
+  applies: ({ profile }) => profile.facts.has_times,
   create: (app) => new Timeline(app),
 };

@@ -1,7 +1,6 @@
 /** The rows of the timeline: threads under their processes, each with a picture of its time. */
-import { addActivity, addWallTime, sumStates } from "../data/activity";
-import type { Thread } from "../data/facts";
-import { type Profile, STATES, type Track } from "../data/profile";
+import { activity, type Bins, busiest, STATES, threadsWith, wallTime } from "../data/activity";
+import type { Profile, Thread } from "../data/profile";
 import type { Range, Selection } from "../data/selection";
 import { paint, prepare, type Texture, textured } from "../ui/canvas";
 import { h } from "../ui/dom";
@@ -27,7 +26,6 @@ export interface Lane {
   /** Its pid or tid. */
   number: number;
   threads: number[];
-  tracks: Track[];
   children: Lane[];
 }
 
@@ -41,14 +39,14 @@ export function laneEvent({ profile, event, filter }: Selection): { event: numbe
 }
 
 /** A process of one thread is that thread's lane. */
-export function makeLanes({ facts, tracks }: Profile, event: number): Lane[] {
+export function makeLanes({ facts }: Profile, event: number): Lane[] {
   const threads = new Map(facts.threads.map((thread) => [thread.id, thread]));
   const processes = new Map<number, [Thread, Lane[]]>();
-  for (const track of tracks.filter((track) => track.event === event)) {
-    const thread = threads.get(track.thread)!;
-    const { id, name, tid: number, process } = thread;
+  for (const id of threadsWith(event)) {
+    const thread = threads.get(id)!;
+    const { name, tid: number, process } = thread;
     if (!processes.has(process)) processes.set(process, [thread, []]);
-    const lane = { key: `t${id}`, name: printable(name), number, threads: [id], tracks: [track] };
+    const lane = { key: `t${id}`, name: printable(name), number, threads: [id] };
     processes.get(process)![1].push({ ...lane, children: [] });
   }
   return [...processes.values()].map(([{ process, process_name, pid, input }, children]) => {
@@ -62,19 +60,9 @@ export function makeLanes({ facts, tracks }: Profile, event: number): Lane[] {
       name: printable(origin + process_name),
       number: pid,
       threads: children.flatMap((lane) => lane.threads),
-      tracks: children.flatMap((lane) => lane.tracks),
       children,
     };
   });
-}
-
-/** By index in STATES, within the selection's time and filters on code. */
-export function laneSums({ profile, stackPasses, filter }: Selection, lane: Lane): number[] {
-  const sums = STATES.map(() => 0);
-  const range = filter.time ?? { from: 0, to: profile.duration };
-  for (const track of lane.tracks)
-    sumStates(profile, track, stackPasses, range).forEach((sum, state) => (sums[state] += sum));
-  return sums;
 }
 
 function stateFill(state: string): string | CanvasPattern {
@@ -91,7 +79,7 @@ export function stateSwatch(state: string): HTMLElement {
   return canvas;
 }
 
-export function statesInOrder(sums: number[]): string[] {
+export function statesInOrder(sums: Float64Array): string[] {
   return ORDER.filter((state) => sums[STATES.indexOf(state)] > 0);
 }
 
@@ -99,17 +87,16 @@ export function statesInOrder(sums: number[]): string[] {
 export class Pictures {
   private readonly made = new Map<Lane, HTMLCanvasElement>();
   private readonly fills = ORDER.map(stateFill);
-  private readonly count: number;
+  private readonly bins: Bins;
   private busiest?: number;
 
   constructor(
     private readonly selection: Selection,
-    private readonly lanes: Lane[],
-    private readonly span: Range,
+    span: Range,
     readonly width: number,
   ) {
-    const steps = (span.to - span.from) / selection.profile.step;
-    this.count = Math.max(1, Math.floor(Math.min(width / BIN_WIDTH, steps)));
+    const steps = (span.to - span.from) / selection.profile.facts.step_ns;
+    this.bins = { ...span, count: Math.max(1, Math.floor(Math.min(width / BIN_WIDTH, steps))) };
   }
 
   of(lane: Lane): HTMLCanvasElement {
@@ -118,17 +105,16 @@ export class Pictures {
   }
 
   private draw(lane: Lane): HTMLCanvasElement {
-    const { selection, span, count, width } = this;
-    const { profile, stackPasses } = selection;
+    const { selection, bins, width } = this;
+    const { from, to, count } = bins;
     const { event, wall } = laneEvent(selection);
-    const states = STATES.map(() => new Float64Array(count));
-    for (const track of lane.tracks)
-      if (wall) addWallTime(profile, track, stackPasses, span, states);
-      else addActivity(profile, track, stackPasses, span, states[0]);
+    const states = wall
+      ? wallTime(event, lane.threads, bins)
+      : [activity(event, lane.threads, bins, true)];
 
     // A thread's full height is all of its time, or else the busiest moment of any thread.
-    const isTime = profile.facts.events[event].unit === "nanoseconds";
-    let full = isTime ? (span.to - span.from) / count : (this.busiest ??= this.findBusiest());
+    const isTime = selection.profile.facts.events[event].unit === "nanoseconds";
+    let full = isTime ? (to - from) / count : (this.busiest ??= busiest(event, bins));
     for (let bin = 0; lane.children.length && bin < count; bin++)
       full = Math.max(
         full,
@@ -138,21 +124,11 @@ export class Pictures {
     const canvas = h("canvas");
     const context = prepare(canvas, width, HEIGHT);
     const bases = new Float64Array(count);
-    ORDER.forEach((state, i) => {
+    ORDER.slice(0, states.length).forEach((state, i) => {
       context.fillStyle = this.fills[i];
       const heights = states[STATES.indexOf(state)].map((weight) => weight / full);
       drawBins(context, [width, HEIGHT], heights, bases);
     });
     return canvas;
-  }
-
-  private findBusiest(): number {
-    let most = 1;
-    for (const track of this.lanes.flatMap(({ tracks }) => tracks)) {
-      const bins = new Float64Array(this.count);
-      addActivity(this.selection.profile, track, undefined, this.span, bins);
-      most = Math.max(most, ...bins);
-    }
-    return most;
   }
 }

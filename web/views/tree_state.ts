@@ -1,6 +1,5 @@
 /** The selected frame of a tree, which the URL holds as `fn` and the `path` to it. */
-import { heaviestPath } from "../data/paths";
-import { isFunction } from "../data/trees";
+import { heaviestPath, isFunction } from "../data/trees";
 import type { App } from "../shell/app";
 
 export function pathIn(app: App, key: string): number[] {
@@ -12,7 +11,7 @@ export function selectedPath(app: App, upwards: boolean): number[] {
   const { fn } = app;
   const path = pathIn(app, "path");
   if (fn === undefined || path[path.length - 1] === fn) return path;
-  return upwards ? [fn] : heaviestPath(app.selection, fn);
+  return upwards ? [fn] : heaviestPath(fn);
 }
 
 export function selectPath(app: App, path: number[]): void {

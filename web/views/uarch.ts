@@ -1,13 +1,5 @@
 /** The tab of the counters' ratios and top-down slots. */
-import {
-  type CountedRow,
-  type Counters,
-  countersOf,
-  type Figure,
-  type Figures,
-} from "../data/counters";
-import type { Place } from "../data/reports";
-import { hasSection } from "../data/sections";
+import type { Place, Report } from "../data/reports";
 import type { App } from "../shell/app";
 import { type Child, fill, h } from "../ui/dom";
 import { fixed, shareText } from "../ui/format";
@@ -15,6 +7,7 @@ import type { Column } from "../ui/table";
 import {
   emptyText,
   estimatedTag,
+  functionNamed,
   placeCell,
   reportNotes,
   samplesNote,
@@ -26,7 +19,27 @@ import {
   updateFrom,
 } from "./report_parts";
 import { numberColumn, ReportTable, shareColumn, textColumn } from "./report_table";
-import type { Finding, Pane, View } from "./view";
+import type { Pane, View } from "./view";
+
+interface Figure {
+  key: string;
+  title: string;
+  meaning: string;
+  is_share: boolean;
+}
+
+/** By a figure's key; null for too few samples. */
+type Figures = Record<string, number | null>;
+
+type CountedRow = Figures & Place & { name: string; module: string; self_share: number };
+
+interface Counters extends Report<CountedRow> {
+  processor: string | null;
+  performance_cores_only: boolean;
+  overall: Figures & { scaled: boolean };
+  ratios: Figure[];
+  slots: Figure[];
+}
 
 const SLOT_COLORS = ["--sleep", "--lock", "--io", "--running", "--other"];
 
@@ -43,10 +56,10 @@ function slicesOf({ slots }: Counters, figures: Figures): Slice[] {
 }
 
 function overview(uarch: Counters): Child {
-  const { overall, figures, processor, ratios, slots } = uarch;
+  const { overall: figures, processor, ratios, slots } = uarch;
   const cores = uarch.performance_cores_only ? " (performance cores only)" : "";
   return [
-    overall.scaled &&
+    figures.scaled &&
       h("p", "", estimatedTag(), "Events shared counters, so the figures are from scaled counts."),
     h(
       "div",
@@ -85,16 +98,15 @@ function overview(uarch: Counters): Child {
   ];
 }
 
-function placeOf(app: App, row: CountedRow): Place & { module: string } {
-  const { name, module } = app.profile.functions[row.place];
-  return { function: name, module, file: "", line: 0 };
+function placeOf({ name, module, file }: CountedRow): Place & { module: string } {
+  return { function: name, module, file, line: 0 };
 }
 
 function columns(app: App, uarch: Counters): Column<CountedRow>[] {
   const figures = [...uarch.ratios, ...uarch.slots].map((term) => ({
     ...numberColumn<CountedRow>(
       term.title,
-      (row) => row.figures[term.key],
+      (row) => row[term.key],
       (value) => figureText(term, value),
       Math.max(60, 32 + 6.2 * term.title.length),
     ),
@@ -103,13 +115,13 @@ function columns(app: App, uarch: Counters): Column<CountedRow>[] {
   const bar = {
     title: "Slots",
     width: 120,
-    cell: (row: CountedRow) => splitBar(slicesOf(uarch, row.figures), 0.55),
+    cell: (row: CountedRow) => splitBar(slicesOf(uarch, row), 0.55),
   };
   return [
     { ...shareColumn<CountedRow>("Self", (row) => row.self_share), hint: `Of ${uarch.event}` },
     {
-      ...textColumn<CountedRow>("Function", (row) => placeOf(app, row).function),
-      cell: (row, room) => placeCell(app, placeOf(app, row), room),
+      ...textColumn<CountedRow>("Function", (row) => row.name),
+      cell: (row, room) => placeCell(app, placeOf(row), room),
     },
     ...figures,
     ...(uarch.slots.length ? [bar] : []),
@@ -121,13 +133,22 @@ function createPane(app: App): Pane {
     label: "Counters",
     key: "counted",
     empty: emptyText(app, "No samples"),
-    onSelect: (row) => ({ fn: row.place }),
-    link: (row) => toSource(app, placeOf(app, row)),
+    name: ({ name }) => name,
+    onSelect: (row) => ({ fn: functionNamed(app, row.name, row) }),
+    link: (row) => toSource(app, placeOf(row)),
   });
   const notes = h("div", "notes");
-  const update = updateFrom(app, countersOf, (uarch) => {
-    fill(notes, overview(uarch), samplesNote(app, uarch.samples), reportNotes(app, uarch, "uarch"));
-    table.update(columns(app, uarch), uarch.rows);
+  const update = updateFrom<Counters>(app, "uarch", (uarch) => {
+    fill(
+      notes,
+      overview(uarch),
+      samplesNote(app, uarch.total_samples, uarch.margin),
+      reportNotes(app, uarch, "uarch"),
+    );
+    table.update(
+      columns(app, uarch),
+      uarch.rows.filter((row) => row.self_samples),
+    );
   });
   return {
     element: h("div", "column", notes, table.element),
@@ -137,27 +158,10 @@ function createPane(app: App): Pane {
   };
 }
 
-/** The largest share of the slots, or without slots the first ratio. */
-function findings({ overall, figures, ratios, slots }: Counters): Finding[] {
-  const known = (term: Figure): boolean => figures[term.key] !== null;
-  const [slot] = slots.filter(known).sort((a, b) => figures[b.key]! - figures[a.key]!);
-  const term = slot ?? ratios.find(known);
-  if (!term) return [];
-  const text = slot ? `of the slots go to “${slot.title}”: ${slot.meaning}` : term.meaning;
-  return [
-    {
-      figure: figureText(term, figures[term.key]),
-      text: [text, overall.scaled && [" ", estimatedTag()]],
-      link: { view: "uarch" },
-    },
-  ];
-}
-
 export const uarchView: View = {
   id: "uarch",
   title: "Counters",
   filters: "own-events",
-  applies: () => hasSection("uarch"),
+  applies: ({ profile }) => !!profile.facts.views.uarch,
   create: createPane,
-  findings: async (app) => findings(await countersOf(app.selection)),
 };

@@ -1,7 +1,5 @@
 /** What a view is to the shell. */
 import type { App } from "../shell/app";
-import type { Changes } from "../shell/state";
-import type { Child } from "../ui/dom";
 import type { Key } from "../ui/keys";
 
 export interface Pane {
@@ -15,15 +13,6 @@ export interface Pane {
   keys?: Key[];
 }
 
-/** A sentence at the top of the summary, and where it leads. */
-export interface Finding {
-  /** Such as "41%". */
-  figure?: string;
-  text: Child;
-  advice?: string | null;
-  link: Changes;
-}
-
 export interface View {
   /** In the URL, as `view=`. */
   id: string;
@@ -32,7 +21,6 @@ export interface View {
   applies?(app: App): boolean;
   /** Called once, when it is first shown. */
   create(app: App): Pane | Promise<Pane>;
-  findings?(app: App): Finding[] | Promise<Finding[]>;
   /** It shows `app.fn`, so every selected function gets a button that leads here, and this key. */
   functionKey?: string;
   /** The selected function's callers and callees stand beside it. */

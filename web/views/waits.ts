@@ -1,21 +1,11 @@
 /** The tab of where threads wait, and how many run at once. */
-import type { Place } from "../data/reports";
-import { hasSection } from "../data/sections";
-import {
-  type Split,
-  type State,
-  type ThreadSplit,
-  type Wait,
-  type Waits,
-  waitsAnalysis,
-} from "../data/waits";
+import type { Finding, Place, Report } from "../data/reports";
 import type { App } from "../shell/app";
 import { type Child, fill, h } from "../ui/dom";
 import { countText, durationText, fixed, plural, shareText } from "../ui/format";
 import { nameWithin } from "../ui/names";
 import type { Column } from "../ui/table";
 import {
-  byStartNote,
   choiceOf,
   choices,
   emptyText,
@@ -27,10 +17,45 @@ import {
   swatch,
   toSource,
   updateFrom,
-  wholeTag,
 } from "./report_parts";
 import { numberColumn, ReportTable, shareColumn, textColumn } from "./report_table";
 import type { Pane, View } from "./view";
+
+type State = "running" | "lock" | "io" | "sleep" | "preempted" | "other" | "idle" | "lost";
+type Split = Record<`${State | "wall"}_ns`, number>;
+type ThreadSplit = Split & { name: string; pid: number; tid: number };
+
+/** It is described by the stack that waited longest. */
+interface Wait {
+  name: string;
+  module: string;
+  kind: State;
+  idle: boolean;
+  wait_ns: number;
+  estimated: boolean;
+  share: number;
+  count: number;
+  threads: number;
+  lock: string;
+  locks: number;
+  call: string;
+  file: string;
+  line: number;
+}
+
+interface Waits extends Report<Wait> {
+  split: Split;
+  threads: ThreadSplit[];
+  concurrency: {
+    mean_running: number;
+    most_running: number;
+    serial_share: number;
+    all_blocked_share: number;
+    wake_delay_ns: number;
+    wake_delay_is_notable: boolean;
+  } | null;
+  findings: Finding[];
+}
 
 const LISTS = { "": "Held up", locks: "Locks", idle: "Idle", threads: "Threads" };
 const IN_LIST: Record<string, ((wait: Wait) => boolean) | undefined> = {
@@ -57,10 +82,6 @@ function slicesOf(split: Split): Slice[] {
   }));
 }
 
-function isEstimate({ estimated_ns, wait_ns }: Wait): boolean {
-  return estimated_ns > wait_ns / 20;
-}
-
 function overview({ split, threads, concurrency: atOnce, findings }: Waits): Child {
   const slices = slicesOf(split).filter(({ share }) => share > 0);
   return [
@@ -81,7 +102,7 @@ function overview({ split, threads, concurrency: atOnce, findings }: Waits): Chi
         `${fixed(atOnce.mean_running, 2)} running on average, ${atOnce.most_running} at most; `,
         `serial for ${shareText(atOnce.serial_share)} of the run, `,
         `all blocked for ${shareText(atOnce.all_blocked_share)}.`,
-        atOnce.wake_delay_ns >= split.wall_ns / 1000 &&
+        atOnce.wake_delay_is_notable &&
           ` At least ${durationText(atOnce.wake_delay_ns)} of the blocked time came after the wake-up, waiting for a CPU.`,
       ),
     findings.map(({ text, advice }) => h("p", "", text, " ", h("span", "dim", advice))),
@@ -98,7 +119,7 @@ function placeOf(wait: Wait): Place & { module: string } {
 }
 
 function waitColumns(app: App, event: string): Column<Wait>[] {
-  const waited = (ns: number, row: Wait): string => (isEstimate(row) ? "~" : "") + durationText(ns);
+  const waited = (ns: number, row: Wait): string => (row.estimated ? "~" : "") + durationText(ns);
   return [
     numberColumn("Waited", (row) => row.wait_ns, waited, 84),
     { ...shareColumn<Wait>("Share", (row) => row.share), hint: "Of all threads' wall time" },
@@ -134,10 +155,12 @@ function threadColumns({ split }: Waits): Column<ThreadSplit>[] {
   ];
 }
 
-function createPane(app: App, event: string): Pane {
+function createPane(app: App): Pane {
+  const event = app.profile.facts.views.waits!;
   const places = new ReportTable<Wait>(app, {
     label: "Waits",
     key: "wait",
+    name: ({ name, kind }) => `${name} ${kind}`,
     empty: emptyText(app, "No waits of this kind"),
     onSelect: (row) => ({ fn: functionNamed(app, row.name, row) }),
     link(row) {
@@ -148,6 +171,7 @@ function createPane(app: App, event: string): Pane {
   const threads = new ReportTable<ThreadSplit>(app, {
     label: "Threads",
     key: "waiter",
+    name: ({ tid }) => String(tid),
     empty: emptyText(app, "No threads"),
     link({ pid, tid }) {
       const thread = app.profile.facts.threads.find((one) => one.pid === pid && one.tid === tid);
@@ -155,23 +179,19 @@ function createPane(app: App, event: string): Pane {
     },
   });
   const [notes, toolbar] = ["notes", "toolbar"].map((kind) => h("div", kind));
-  const update = updateFrom(app, waitsAnalysis.of, (waits) => {
+  const update = updateFrom<Waits>(app, "waits", (waits) => {
     const choice = choiceOf(app, "waits", LISTS);
     const list = IN_LIST[choice] && waits.rows.filter(IN_LIST[choice]);
     places.element.hidden = !list;
     threads.element.hidden = !!list;
-    fill(
-      notes,
-      overview(waits),
-      byStartNote(app, "A wait, or a piece of up to half a second, counts whole where it starts."),
-      reportNotes(app, waits, "waits"),
-    );
+    fill(notes, overview(waits), reportNotes(app, waits, "waits"));
     fill(
       toolbar,
       choices(app, "waits", LISTS),
       h("a", { href: app.state.href({ view: "flame", event }) }, "Flame graph of wall time"),
       choice === "idle" && h("span", "dim", "Idle threads wait for work, or for others to finish."),
-      list?.some(isEstimate) && h("span", "dim", "~ partly estimated from a sample of the stacks"),
+      list?.some((row) => row.estimated) &&
+        h("span", "dim", "~ partly estimated from a sample of the stacks"),
     );
     if (list) places.update(waitColumns(app, event), list);
     else threads.update(threadColumns(waits), waits.threads);
@@ -188,12 +208,6 @@ export const waitsView: View = {
   id: "waits",
   title: "Waits",
   filters: "own-events",
-  applies: () => hasSection("waits"),
-  create: async (app) => createPane(app, (await waitsAnalysis.whole()).event),
-  findings: async (app) =>
-    (await waitsAnalysis.whole()).findings.map(({ text, advice }) => ({
-      text: [text, wholeTag(app)],
-      advice,
-      link: { view: "waits" },
-    })),
+  applies: ({ profile }) => !!profile.facts.views.waits,
+  create: createPane,
 };

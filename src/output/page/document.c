@@ -5,7 +5,10 @@
 #include <sha2.h>
 
 enum {
-    COMPRESSION_LEVEL = 6,
+    /* A large section is mostly numbers, on which the higher level gains little for its time. */
+    LARGE_SECTION = 8 << 20,
+    USUAL_LEVEL = 6,
+    QUICK_LEVEL = 1,
     /* Its base64 must fit one string, which has under 512 MB in Chromium. */
     LARGEST_SECTION = 256 << 20,
 };
@@ -39,6 +42,8 @@ char *page_document_policy(const struct page_code *code) {
     struct buffer policy = {0};
     buffer_add_text(&policy, "default-src 'none'");
     allow_by_hash(&policy, "script-src", code->script);
+    if (code->runs_engine)
+        buffer_add_text(&policy, " 'wasm-unsafe-eval'");
     if (code->is_served)
         buffer_add_text(&policy, " 'self'; connect-src 'self'");
     allow_by_hash(&policy, "style-src", code->style);
@@ -68,7 +73,8 @@ void page_document_begin(FILE *stream, const struct page_code *code) {
 }
 
 struct error *page_document_section(FILE *stream, const char *name, struct span bytes) {
-    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
+    struct libdeflate_compressor *compressor =
+        libdeflate_alloc_compressor(bytes.size > LARGE_SECTION ? QUICK_LEVEL : USUAL_LEVEL);
     if (!compressor)
         return error_errno(ENOMEM, "cannot compress the page");
     size_t room = libdeflate_zlib_compress_bound(compressor, bytes.size);
@@ -76,9 +82,9 @@ struct error *page_document_section(FILE *stream, const char *name, struct span 
     size_t size = libdeflate_zlib_compress(compressor, bytes.data, bytes.size, packed, room);
     libdeflate_free_compressor(compressor);
     if (size > LARGEST_SECTION)
-        return error_hint(error_new("the page is too large: its %s take more than %d MB", name,
+        return error_hint(error_new("the page is too large: its %s takes more than %d MB", name,
                                     LARGEST_SECTION >> 20),
-                          "--no-inline, or a filter such as --time or --comm");
+                          "a filter such as --time or --comm");
     AUTO(buffer_free) struct buffer text = {0};
     add_base64(&text, packed, size);
     fprintf(stream, "<script type=\"application/octet-stream\" id=\"section-%s\">", name);

@@ -6,7 +6,8 @@
 
 struct page_code {
     struct span script, style; /* as tools/bundle-web makes them */
-    bool is_served; /* it also loads served.js from where it came, and may talk to that server */
+    bool is_served;   /* it also loads served.js from where it came, and may talk to that server */
+    bool runs_engine; /* it may compile WebAssembly */
 };
 
 /* Allows this script and this style, by their hashes, and nothing else. The caller frees it. */

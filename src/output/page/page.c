@@ -1,12 +1,12 @@
 #include "output/page/page.h"
 
 #include "output/page/document.h"
-#include "output/page/facts.h"
-#include "output/page/reports.h"
-#include "output/page/samples.h"
-#include "output/page/source.h"
+#include "output/page/excerpt.h"
+#include "output/page/listings.h"
 
-#include <errno.h>
+enum {
+    ROW_LIMIT = 2 * 1000 * 1000
+};
 
 static const unsigned char script[] = {
 #include "viewer_script.inc"
@@ -14,86 +14,58 @@ static const unsigned char script[] = {
 static const unsigned char style[] = {
 #include "viewer_style.inc"
 };
+static const unsigned char engine[] = {
+#include "engine.inc"
+};
 
 static struct page_code viewer_code(bool is_served) {
-    return (struct page_code){{script, sizeof script}, {style, sizeof style}, is_served};
+    return (struct page_code){.script = {script, sizeof script},
+                              .style = {style, sizeof style},
+                              .is_served = is_served,
+                              .runs_engine = true};
 }
-
-static struct error *write_calls(struct page *page, FILE *stream) {
-    page_calls_write(&page->calls, stream);
-    return NULL;
-}
-
-static struct error *write_old_calls(struct page *page, FILE *stream) {
-    if (page->options->old)
-        page_calls_write(&page->old_calls, stream);
-    return NULL;
-}
-
-static const struct {
-    const char *name;
-    page_section_writer *write;
-} sections[] = {
-    {"facts", page_facts},
-    {"calls", write_calls},
-    {"samples", page_samples},
-    {"old-facts", page_old_facts},
-    {"old-calls", write_old_calls},
-    {"old-samples", page_old_samples},
-    {"diff", page_diff},
-    {"source", page_source},
-    {"waits", page_waits},
-    {"waits-tally", page_waits_tally},
-    {"memory", page_memory},
-    {"memory-tally", page_memory_tally},
-    {"sharing", page_sharing},
-    {"sharing-tally", page_sharing_tally},
-    {"heap", page_heap},
-    {"heap-tally", page_heap_tally},
-    {"uarch", page_uarch},
-    {"uarch-tally", page_uarch_tally},
-};
 
 char *page_policy(bool is_served) {
     struct page_code code = viewer_code(is_served);
     return page_document_policy(&code);
 }
 
-static struct error *add_section(struct page *page, const char *name, page_section_writer *write,
-                                 FILE *stream) {
-    AUTO_FREE char *bytes = NULL;
-    size_t size = 0;
-    FILE *memory = open_memstream(&bytes, &size);
-    if (!memory)
-        return error_errno(errno, "cannot make the page");
-    struct error *err = write(page, memory);
-    bool failed = ferror(memory);
-    if ((fclose(memory) != 0 || failed) && !err)
-        err = error_errno(ENOMEM, "cannot make the page");
-    if (err || !size)
-        return err;
-    return page_document_section(stream, name, (struct span){(const uint8_t *)bytes, size});
-}
-
-static void page_free(struct page *page) {
-    page_calls_free(&page->calls);
-    page_calls_free(&page->old_calls);
+/* See compare_open in engine/comparison.c. */
+static void add_old_profile(const struct page_options *options, struct buffer *out) {
+    const double numbers[] = {options->diff.noise, options->diff.by_share, options->fail_above};
+    buffer_add(out, numbers, sizeof numbers);
+    excerpt_write(options->old, 0, out);
 }
 
 struct error *page_write(const struct page_options *options, FILE *stream, bool *has_sources) {
-    AUTO(page_free) struct page page = {options};
-    struct error *err = page_calls_make(options->selection, &page.calls);
-    if (!err && options->old)
-        err = page_calls_make(options->old, &page.old_calls);
-    if (err)
-        return err;
+    AUTO(buffer_free) struct buffer profile = {0}, old = {0}, listings = {0};
+    excerpt_write(options->selection, ROW_LIMIT, &profile);
+    if (options->old)
+        add_old_profile(options, &old);
+    struct annotate_options of_code = {.no_sources = !options->sources,
+                                       .is_for_others = !options->is_served};
+    bool has_text = listings_write(options->selection, of_code, &listings);
+    if (has_sources)
+        *has_sources = has_text;
+
+    const struct {
+        const char *name;
+        struct span bytes;
+    } sections[] = {
+        {"engine", {engine, sizeof engine}},
+        {"profile", buffer_span(&profile)},
+        {"old", buffer_span(&old)},
+        {"source", buffer_span(&listings)},
+    };
     struct page_code code = viewer_code(options->is_served);
     page_document_begin(stream, &code);
-    for (size_t i = 0; i < ARRAY_LEN(sections) && !err; i++)
-        err = add_section(&page, sections[i].name, sections[i].write, stream);
-    if (!err)
-        page_document_end(stream, &code);
-    if (has_sources)
-        *has_sources = page.has_sources;
-    return err;
+    for (size_t i = 0; i < ARRAY_LEN(sections); i++) {
+        struct error *err = sections[i].bytes.size
+                                ? page_document_section(stream, sections[i].name, sections[i].bytes)
+                                : NULL;
+        if (err)
+            return err;
+    }
+    page_document_end(stream, &code);
+    return NULL;
 }

@@ -1,6 +1,6 @@
-#include "output/page/facts.h"
-
-#include "base/file.h"
+/* What the page needs to know of its profile, whatever is selected: see web/data/profile.ts. */
+#include "engine/query.h"
+#include "output/report.h"
 #include "output/run_facts.h"
 
 static void json_inputs(struct json *json, const struct profile *profile) {
@@ -8,14 +8,13 @@ static void json_inputs(struct json *json, const struct profile *profile) {
     vec_for_each (input, &profile->inputs) {
         const struct run_info *run = &input->recording->run;
         json_object(json, NULL);
-        json_string(json, "name", path_base(input->path));
+        json_string(json, "name", input->path);
         json_string(json, "host", run->host);
         json_string(json, "arch", run->arch);
         json_string(json, "kernel", run->kernel);
         json_string(json, "cpu_model", run->cpu_model);
         json_uint(json, "cpus", run->cpus);
         json_uint(json, "started_unix_ms", run->started_unix_ns / 1000000);
-        json_uint(json, "duration_ns", input->recording->usage.duration_ns);
         if (run->rank)
             json_uint(json, "rank", run->rank - 1);
         json_end_object(json);
@@ -23,12 +22,9 @@ static void json_inputs(struct json *json, const struct profile *profile) {
     json_end_array(json);
 }
 
-static void json_event(struct json *json, const struct selection *like, uint8_t number) {
-    const struct profile_event *event = &like->profile->events.items[number];
-    struct selection selection = selection_of_event(like, number);
-    AUTO(caveats_free) caveat_vec caveats = {0};
-    caveats_find(&selection, &caveats);
-    AUTO_FREE char *sampling = event_description(like->profile, number);
+static void json_event(struct json *json, const struct profile *profile, uint8_t number) {
+    const struct profile_event *event = &profile->events.items[number];
+    AUTO_FREE char *sampling = event_description(profile, number);
     json_object(json, NULL);
     json_string(json, "name", event->info.name);
     json_string(json, "unit", unit_name(event->info.unit));
@@ -38,22 +34,15 @@ static void json_event(struct json *json, const struct selection *like, uint8_t 
     json_bool(json, "is_exact", event_is_exact(event));
     json_bool(json, "estimated", event->info.flags & EVENT_ESTIMATED);
     json_bool(json, "scaled", event->scaled);
-    json_uint(json, "samples", selection.total.samples);
-    json_uint(json, "weight", selection.total.weight);
-    json_uint(json, "unfiltered_weight", selection.all.weight);
-    json_cpu_time(json, &selection);
-    json_caveats(json, &caveats);
+    json_uint(json, "samples", event->samples);
     json_end_object(json);
-    vec_free(&selection.stacks);
 }
 
-/* Only those that have samples in the page: a filter keeps the others' names out of it. */
-static void json_threads(struct json *json, const struct selection *selection) {
-    const struct profile *profile = selection->profile;
+/* Only those that have samples. */
+static void json_threads(struct json *json, const struct profile *profile) {
     AUTO_FREE bool *sampled = memory_new(profile->threads.len + 1, sizeof *sampled);
     for (size_t i = 0; i < profile->samples.len; i++)
-        sampled[profile->threads.items[profile->samples.thread[i]].latest] |=
-            selection_filter_passes(selection, i);
+        sampled[profile->threads.items[profile->samples.thread[i]].latest] = true;
     json_array(json, "threads");
     for (size_t i = 0; i < profile->threads.len; i++) {
         if (!sampled[i])
@@ -84,14 +73,11 @@ static uint64_t place_in(struct map *places, u32_vec *list, uint32_t string) {
     return entry->value;
 }
 
-static void json_functions(struct json *json, const struct page_calls *calls) {
-    const struct profile *profile = calls->selection->profile;
+static void json_functions(struct json *json, const struct profile *profile) {
     AUTO(map_free) struct map places = {0};
     AUTO_VEC u32_vec strings = {0};
     json_array(json, "functions");
-    for (size_t i = PAGE_TRUNCATED + 1; i < calls->functions.len; i++) {
-        const struct profile_function *function =
-            &profile->functions.items[calls->functions.items[i]];
+    vec_for_each (function, &profile->functions) {
         json_array(json, NULL);
         json_string(json, NULL, profile_string(profile, function->name));
         json_uint(json, NULL, place_in(&places, &strings, function->module_name));
@@ -107,31 +93,57 @@ static void json_functions(struct json *json, const struct page_calls *calls) {
     json_end_array(json);
 }
 
-static void write_facts(const struct page_calls *calls, FILE *stream) {
-    const struct selection *selection = calls->selection;
-    const struct profile *profile = selection->profile;
-    struct json json = {stream};
-    json_object(&json, NULL);
-    json_run(&json, selection);
-    json_inputs(&json, profile);
-    json_bool(&json, "filtered", selection->filtered);
-    json_uint(&json, "event", selection->event);
-    json_array(&json, "events");
+/* The timeline ends after a whole number of steps. */
+static void json_timeline(struct json *json, const struct excerpt *excerpt) {
+    const struct samples *samples = &excerpt->profile->samples;
+    uint64_t last = 0, step = excerpt->step_ns, end = profile_longest_duration(excerpt->profile);
+    for (size_t i = 0; i < samples->len; i++)
+        last = samples->time[i] > last ? samples->time[i] : last;
+    end = end > last ? end - 1 : last;
+    json_uint(json, "step_ns", step);
+    json_uint(json, "end_ns", (end / step + 1) * step);
+    json_bool(json, "has_times", last);
+}
+
+/* The views of `report` that can show something, each with its event. */
+static void json_views(struct json *json, const struct excerpt *excerpt) {
+    json_object(json, "views");
+    for (size_t i = 0; view_names[i]; i++) {
+        /* A check looks at the event and the filter, and not at the sums. */
+        struct selection selection = {
+            .profile = excerpt->profile,
+            .event = view_event(&views[i], excerpt->profile, excerpt->event),
+            .cpu_passes = excerpt->filter.cpus.len ? &(bool){true} : NULL,
+        };
+        selection.all = profile_event_total(excerpt->profile, selection.event);
+        struct error *unfit = views[i].check ? views[i].check(&selection) : NULL;
+        if (!unfit)
+            json_string(json, view_names[i],
+                        excerpt->profile->events.items[selection.event].info.name);
+        error_free(unfit);
+    }
+    json_end_object(json);
+}
+
+struct error *ask_facts(struct query *query) {
+    const struct excerpt *excerpt = &query->engine->excerpt;
+    const struct profile *profile = query->profile;
+    struct json *json = &query->json;
+    bool has_inlines = false;
+    vec_for_each (frame, &profile->frames)
+        has_inlines |= frame->place_count > 1 && !excerpt->filter.no_inline;
+    json_run(json, &(struct selection){.profile = profile});
+    json_inputs(json, profile);
+    json_bool(json, "filtered", excerpt->is_filtered);
+    json_bool(json, "has_inlines", has_inlines);
+    json_uint(json, "event", excerpt->event);
+    json_array(json, "events");
     for (size_t i = 0; i < profile->events.len; i++)
-        json_event(&json, selection, (uint8_t)i);
-    json_end_array(&json);
-    json_threads(&json, selection);
-    json_functions(&json, calls);
-    json_end_object(&json);
-}
-
-struct error *page_facts(struct page *page, FILE *stream) {
-    write_facts(&page->calls, stream);
-    return NULL;
-}
-
-struct error *page_old_facts(struct page *page, FILE *stream) {
-    if (page->options->old)
-        write_facts(&page->old_calls, stream);
+        json_event(json, profile, (uint8_t)i);
+    json_end_array(json);
+    json_timeline(json, excerpt);
+    json_views(json, excerpt);
+    json_threads(json, profile);
+    json_functions(json, profile);
     return NULL;
 }
