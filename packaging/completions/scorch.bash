@@ -1,4 +1,4 @@
-# Completion for scorch in bash. The program itself knows its options: see src/cli/completion.h.
+# Completion for scorch in bash. The program itself knows its options: see src/cli/frame/completion.h.
 _scorch() {
     local words=() places=() line=${COMP_LINE:0:COMP_POINT} i word offer first answer
     # bash parts --view=flat and user@host into three words each; join them again.

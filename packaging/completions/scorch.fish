@@ -1,4 +1,4 @@
-# Completion for scorch in fish. The program itself knows its options: see src/cli/completion.h.
+# Completion for scorch in fish. The program itself knows its options: see src/cli/frame/completion.h.
 function __scorch_complete
     set -l words (commandline -opc)
     set -l typed (commandline -ct)

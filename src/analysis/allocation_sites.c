@@ -1,7 +1,7 @@
 #include "analysis/allocation_sites.h"
 
 #include "base/file.h"
-#include "symbols/bare_name.h"
+#include "symbols/names/bare_name.h"
 
 #include <fnmatch.h>
 

@@ -3,7 +3,7 @@
 
 #include "analysis/caveats.h"
 #include "recording/source.h"
-#include "symbols/disassemble.h"
+#include "symbols/code/disassemble.h"
 #include "symbols/resolve.h"
 
 #define NO_LINE UINT32_MAX

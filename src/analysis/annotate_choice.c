@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "profile/functions.h"
-#include "symbols/bare_name.h"
+#include "symbols/names/bare_name.h"
 
 #include <inttypes.h>
 #include <strings.h>

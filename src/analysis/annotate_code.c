@@ -2,7 +2,7 @@
 #include "analysis/annotate_parts.h"
 #include "analysis/saved_code.h"
 #include "profile/functions.h"
-#include "symbols/embed_function.h"
+#include "symbols/code/embed_function.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* The lines of an annotation: a tree, in which inlined functions hang from the lines that call. */
 #include "analysis/annotate_parts.h"
-#include "symbols/source_request.h"
+#include "symbols/source/request.h"
 
 static uint32_t file_number(struct annotator *annotator, const char *path) {
     struct annotation *annotation = annotator->annotation;

@@ -2,8 +2,8 @@
 #include "analysis/annotate_parts.h"
 #include "analysis/saved_code.h"
 #include "base/text.h"
-#include "symbols/debug_server.h"
-#include "symbols/source_file.h"
+#include "symbols/find/debug_server.h"
+#include "symbols/source/file.h"
 
 static struct source *from_recording(const struct annotator *annotator, const char *path) {
     const struct profile *profile = annotator->profile;

@@ -1,7 +1,7 @@
 #include "analysis/diff_match.h"
 
 #include "profile/functions.h"
-#include "symbols/bare_name.h"
+#include "symbols/names/bare_name.h"
 
 #define NO_ROW UINT32_MAX
 

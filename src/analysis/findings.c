@@ -6,7 +6,7 @@
 #include "analysis/sharing.h"
 #include "recording/heap_events.h"
 #include "recording/summed_events.h"
-#include "symbols/bare_name.h"
+#include "symbols/names/bare_name.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "analysis/missing_names.h"
 
-#include "symbols/advice.h"
+#include "symbols/find/advice.h"
 
 #define NOTABLE_SHARE 0.01
 

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "recording/waits.h"
-#include "symbols/bare_name.h"
+#include "symbols/names/bare_name.h"
 
 #include <ctype.h>
 

@@ -3,7 +3,7 @@
 
 #include "profile/profile.h"
 #include "recording/code.h"
-#include "symbols/source_file.h"
+#include "symbols/source/file.h"
 
 /* NULL if there is none, or it is of an unknown architecture. The caller frees it. */
 struct function_code *saved_code(const struct profile *profile, uint32_t number, uint64_t offset);

@@ -1,15 +1,15 @@
 #include "output/annotate.h"
 #include "analysis/annotate_choice.h"
 #include "base/file.h"
-#include "cli/commands.h"
-#include "cli/filter_options.h"
-#include "cli/formats.h"
-#include "cli/input_paths.h"
-#include "cli/load.h"
-#include "cli/search_options.h"
+#include "cli/frame/commands.h"
+#include "cli/frame/formats.h"
+#include "cli/frame/input_paths.h"
+#include "cli/frame/load.h"
+#include "cli/options/filters.h"
+#include "cli/options/search.h"
 #include "import/profile_file.h"
 #include "output/shorten.h"
-#include "symbols/debug_server.h"
+#include "symbols/find/debug_server.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "cli/closing_summary.h"
 
 #include "base/file.h"
-#include "cli/command.h"
+#include "cli/frame/command.h"
 #include "cli/record_run.h"
 #include "output/summary_view.h"
 

@@ -1,7 +1,7 @@
 /* What `record` says when it is done. */
 #pragma once
 
-#include "cli/console.h"
+#include "cli/frame/console.h"
 #include "collect/destination.h"
 #include "symbols/resolve.h"
 

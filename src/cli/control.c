@@ -1,5 +1,5 @@
 /* scorch control: steers a recording from another terminal, or from the profiled script. */
-#include "cli/commands.h"
+#include "cli/frame/commands.h"
 #include "collect/steering.h"
 
 static const char *const state_names[] = {

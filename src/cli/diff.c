@@ -1,10 +1,10 @@
 #include "output/diff.h"
-#include "cli/commands.h"
-#include "cli/filter_options.h"
-#include "cli/formats.h"
-#include "cli/load.h"
-#include "cli/output_file.h"
-#include "cli/privacy_options.h"
+#include "cli/frame/commands.h"
+#include "cli/frame/formats.h"
+#include "cli/frame/load.h"
+#include "cli/frame/output_file.h"
+#include "cli/options/filters.h"
+#include "cli/options/privacy.h"
 #include "output/page/page.h"
 
 enum {

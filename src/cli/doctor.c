@@ -1,6 +1,6 @@
-#include "cli/commands.h"
+#include "cli/frame/commands.h"
+#include "cli/options/ssh.h"
 #include "cli/ssh_doctor.h"
-#include "cli/ssh_options.h"
 
 struct settings {
     struct doctor_settings doctor;

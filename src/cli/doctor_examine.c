@@ -3,8 +3,8 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/doctor_fix.h"
-#include "cli/event_options.h"
-#include "cli/formats.h"
+#include "cli/frame/formats.h"
+#include "cli/options/events.h"
 #include "doctor/self_test.h"
 
 const struct command_option doctor_options[] = {

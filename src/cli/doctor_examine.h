@@ -1,7 +1,7 @@
 /* The `doctor` command on this machine, shared by scorch and scorch-collect. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/frame/command.h"
 #include "doctor/checks.h"
 
 struct doctor_settings {

@@ -1,8 +1,8 @@
 #include "collect/events.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/event_options.h"
-#include "cli/formats.h"
+#include "cli/frame/commands.h"
+#include "cli/frame/formats.h"
+#include "cli/options/events.h"
 #include "collect/refusal.h"
 #include "output/sheet.h"
 

@@ -1,7 +1,7 @@
 #include "output/info.h"
-#include "cli/commands.h"
-#include "cli/formats.h"
-#include "cli/load.h"
+#include "cli/frame/commands.h"
+#include "cli/frame/formats.h"
+#include "cli/frame/load.h"
 
 struct settings {
     unsigned format;

@@ -1,6 +1,6 @@
-#include "cli/commands.h"
-#include "cli/completion.h"
-#include "cli/manual.h"
+#include "cli/frame/commands.h"
+#include "cli/frame/completion.h"
+#include "cli/frame/manual.h"
 #include "compat/front_ends.h"
 
 int main(int argc, char **argv) {

@@ -2,9 +2,9 @@
 
 #include "base/out_of_memory.h"
 #include "base/text.h"
-#include "cli/output_name.h"
+#include "cli/frame/output_name.h"
 #include "cli/record_status.h"
-#include "track/mounts.h"
+#include "track/process/mounts.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>

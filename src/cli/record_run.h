@@ -1,7 +1,7 @@
 /* The course of a `record` command, shared by scorch and scorch-collect. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/frame/command.h"
 #include "collect/run.h"
 
 /* Called once the file is complete, while the run still holds the sampled binaries.

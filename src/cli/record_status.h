@@ -4,7 +4,7 @@
  * then gets a line of its own above the cursor, and stops changing once anything else writes. */
 #pragma once
 
-#include "cli/console.h"
+#include "cli/frame/console.h"
 #include "collect/recorder.h"
 
 struct record_status {

@@ -1,9 +1,9 @@
 #include "output/report.h"
 #include "analysis/missing_names.h"
-#include "cli/commands.h"
-#include "cli/filter_options.h"
-#include "cli/formats.h"
-#include "cli/load.h"
+#include "cli/frame/commands.h"
+#include "cli/frame/formats.h"
+#include "cli/frame/load.h"
+#include "cli/options/filters.h"
 
 struct settings {
     unsigned view, by, format, sort;

@@ -2,15 +2,15 @@
 #include "symbols/resolve.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/output_file.h"
-#include "cli/privacy_options.h"
-#include "cli/record_options.h"
-#include "cli/search_options.h"
+#include "cli/frame/commands.h"
+#include "cli/frame/output_file.h"
+#include "cli/options/privacy.h"
+#include "cli/options/record.h"
+#include "cli/options/search.h"
 #include "import/profile_file.h"
 #include "recording/command_line.h"
 #include "recording/embedded.h"
-#include "symbols/advice.h"
+#include "symbols/find/advice.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 #include "cli/closing_summary.h"
-#include "cli/commands.h"
-#include "cli/privacy_options.h"
+#include "cli/frame/commands.h"
+#include "cli/options/privacy.h"
 #include "cli/session_actions.h"
 #include "recording/remembered.h"
 

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/formats.h"
-#include "cli/options.h"
+#include "cli/frame/formats.h"
+#include "cli/frame/options.h"
 #include "cli/record_run.h"
 #include "cli/session_status.h"
 #include "collect/launch.h"

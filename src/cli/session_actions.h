@@ -1,7 +1,7 @@
 /* The actions of the `session` command, shared by scorch and scorch-collect. */
 #pragma once
 
-#include "cli/record_options.h"
+#include "cli/options/record.h"
 #include "collect/session.h"
 #include "recording/source.h"
 

@@ -1,5 +1,5 @@
-#include "cli/event_options.h"
-#include "symbols/x86_access.h"
+#include "cli/options/events.h"
+#include "symbols/code/x86_access.h"
 
 site_decoder *access_site_decoder(void) {
     return x86_access_site;

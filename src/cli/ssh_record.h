@@ -1,7 +1,7 @@
 /* The course of `record --ssh`. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/frame/command.h"
 #include "collect/destination.h"
 #include "remote/ssh.h"
 #include "symbols/resolve.h"

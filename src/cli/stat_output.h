@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "cli/formats.h"
+#include "cli/frame/formats.h"
 #include "collect/tally.h"
 
 typedef VEC(struct error *) warning_vec;

@@ -1,8 +1,8 @@
 #include "output/top.h"
 
 #include "base/clock.h"
-#include "cli/commands.h"
-#include "cli/record_options.h"
+#include "cli/frame/commands.h"
+#include "cli/options/record.h"
 #include "cli/top_feed.h"
 #include "recording/remembered.h"
 

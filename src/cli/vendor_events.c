@@ -1,6 +1,6 @@
 /* The vendors' names for events, from libpfm4. It is loaded only when such a name is needed,
  * because relocating its tables would slow the start of every command. */
-#include "cli/event_options.h"
+#include "cli/options/events.h"
 
 /* It would otherwise bring a second copy of the kernel's header. */
 #define __PERFMON_PERF_EVENT_H__ /* NOLINT(bugprone-reserved-identifier) */

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "collect/setup_notes.h"
 #include "collect/system.h"
-#include "track/processes.h"
+#include "track/process/processes.h"
 
 #include <errno.h>
 #include <linux/hw_breakpoint.h>

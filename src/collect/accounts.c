@@ -4,7 +4,7 @@
 #include "collect/counters.h"
 #include "collect/generic_events.h"
 #include "recording/usage.h"
-#include "track/proc.h"
+#include "track/process/proc.h"
 
 #include <unistd.h>
 

@@ -3,7 +3,7 @@
 #include "collect/refusal.h"
 #include "collect/setup_notes.h"
 #include "collect/waits.h"
-#include "track/proc.h"
+#include "track/process/proc.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -5,7 +5,7 @@
 #include "collect/launch.h"
 #include "collect/signals.h"
 #include "collect/system.h"
-#include "track/proc.h"
+#include "track/process/proc.h"
 
 #include <errno.h>
 #include <poll.h>

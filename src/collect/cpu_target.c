@@ -5,7 +5,7 @@
 #include "collect/cgroup.h"
 #include "collect/refusal.h"
 #include "collect/system.h"
-#include "track/proc.h"
+#include "track/process/proc.h"
 
 #include <errno.h>
 #include <unistd.h>

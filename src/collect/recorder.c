@@ -8,7 +8,7 @@
 #include "collect/system.h"
 #include "collect/waits.h"
 #include "recording/usage.h"
-#include "track/pidless.h"
+#include "track/process/pidless.h"
 
 #include <poll.h>
 #include <sys/resource.h>

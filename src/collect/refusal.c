@@ -4,7 +4,7 @@
 #include "collect/perf_event.h"
 #include "collect/sysctl.h"
 #include "collect/system.h"
-#include "track/proc.h"
+#include "track/process/proc.h"
 
 #include <errno.h>
 #include <inttypes.h>

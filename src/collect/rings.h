@@ -6,7 +6,7 @@
 
 #include "collect/perf_event.h"
 #include "collect/ring_layout.h"
-#include "track/order.h"
+#include "track/stream/order.h"
 
 /* With n CPUs, rings 0 to n-1 take the samples, and the next n, if they exist, the task records. */
 struct rings {

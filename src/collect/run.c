@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "collect/setup_notes.h"
-#include "track/proc.h"
+#include "track/process/proc.h"
 
 #include <poll.h>
 #include <sys/epoll.h>

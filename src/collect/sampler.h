@@ -15,7 +15,7 @@
 #include "collect/rings.h"
 #include "collect/task_filter.h"
 #include "recording/format.h"
-#include "track/perf_record.h"
+#include "track/stream/perf_record.h"
 
 enum {
     TASK_EVENT = EVENT_LIMIT,       /* these two stand in place of an index into `events` */

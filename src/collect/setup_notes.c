@@ -7,7 +7,7 @@
 #include "collect/sysctl.h"
 #include "collect/system.h"
 #include "recording/command_line.h"
-#include "track/proc.h"
+#include "track/process/proc.h"
 
 #include <inttypes.h>
 

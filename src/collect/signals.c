@@ -1,7 +1,7 @@
 #include "collect/signals.h"
 
 #include "base/file.h"
-#include "track/mounts.h"
+#include "track/process/mounts.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,7 +1,7 @@
 #include "collect/slice.h"
 
 #include "base/file.h"
-#include "track/mounts.h"
+#include "track/process/mounts.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,7 +5,7 @@
  * of a task. Nothing about a member changes, and all of it ends with the descriptors. */
 #pragma once
 
-#include "track/perf_record.h"
+#include "track/stream/perf_record.h"
 
 enum {
     TASK_FILTER_CAPACITY = 32768 /* threads that exist at one time */

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "collect/setup_notes.h"
 #include "collect/system.h"
-#include "track/pidless.h"
+#include "track/process/pidless.h"
 #include "track/wait_causes.h"
 #include "track/wait_ledger.h"
 

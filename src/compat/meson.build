@@ -59,9 +59,9 @@ compat_sources = files(
 
 # What the fuzz target needs beyond the layers.
 oprofile_parser_sources = files(
-  '../cli/options.c',
-  '../cli/output_file.c',
-  '../cli/perf_habits.c',
+  '../cli/frame/options.c',
+  '../cli/frame/output_file.c',
+  '../cli/frame/perf_habits.c',
   'oprofile/event_spec.c',
   'oprofile/lists.c',
   'oprofile/profile_spec.c',

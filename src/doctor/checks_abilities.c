@@ -7,7 +7,7 @@
 #include "collect/waits.h"
 #include "doctor/checks.h"
 #include "doctor/self_test.h"
-#include "track/kallsyms.h"
+#include "track/kernel/kallsyms.h"
 
 #include <errno.h>
 #include <linux/capability.h>

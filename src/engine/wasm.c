@@ -1,7 +1,7 @@
 /* The engine's entry points in the page, and what the C library there lacks. Only
  * tools/build-engine links this file. */
 #include "engine/engine.h"
-#include "symbols/advice.h"
+#include "symbols/find/advice.h"
 
 /* As web/data/engine.ts reads it. It holds until the next question. */
 struct reply {

@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 #include "import/spans.h"
-#include "import/text_encoding.h"
+#include "import/text/encoding.h"
 #include "recording/format.h"
 #include "recording/remembered.h"
-#include "symbols/demangle.h"
+#include "symbols/names/demangle.h"
 
 #define UNKNOWN "[unknown]"
 #define WEIGHT_LIMIT (UINT64_C(1) << 62)

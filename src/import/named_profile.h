@@ -4,7 +4,7 @@
 
 #include "base/interner.h"
 #include "recording/writer.h"
-#include "symbols/names_builder.h"
+#include "symbols/names/names_builder.h"
 
 struct named_place {
     struct span function; /* empty if it is not known */

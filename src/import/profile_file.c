@@ -2,12 +2,12 @@
 
 #include "base/file.h"
 #include "base/file_rights.h"
-#include "import/folded.h"
 #include "import/gunzip.h"
-#include "import/perf_data.h"
-#include "import/perf_script.h"
-#include "import/pprof.h"
-#include "import/text_encoding.h"
+#include "import/perf/data.h"
+#include "import/pprof/pprof.h"
+#include "import/text/encoding.h"
+#include "import/text/folded.h"
+#include "import/text/perf_script.h"
 #include "recording/chunk.h"
 
 #include <errno.h>

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "output/run_facts.h"
 #include "output/table.h"
-#include "symbols/bare_name.h"
+#include "symbols/names/bare_name.h"
 
 #include <inttypes.h>
 

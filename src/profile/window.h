@@ -3,7 +3,7 @@
 
 #include "collect/slice.h"
 #include "profile/profile.h"
-#include "symbols/name_cache.h"
+#include "symbols/names/name_cache.h"
 
 struct window_slice {
     struct buffer recording;

@@ -3,9 +3,9 @@
 #include "base/file.h"
 #include "base/staged_file.h"
 #include "base/text.h"
-#include "symbols/fetched_files.h"
-#include "symbols/module_files.h"
-#include "symbols/search_paths.h"
+#include "symbols/find/fetched_files.h"
+#include "symbols/find/module_files.h"
+#include "symbols/find/search_paths.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "collect/launch.h"
 #include "link/stream.h"
-#include "track/proc.h"
+#include "track/process/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "track/proc.h"
+#include "track/process/proc.h"
 
 #include <fcntl.h>
 #include <poll.h>

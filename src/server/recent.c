@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/staged_file.h"
 #include "base/text.h"
-#include "import/perf_header.h"
+#include "import/perf/header.h"
 #include "recording/chunk.h"
 #include "recording/recording.h"
 

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "server/words.h"
-#include "track/proc.h"
+#include "track/process/proc.h"
 
 #include <ctype.h>
 #include <errno.h>

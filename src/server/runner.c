@@ -6,7 +6,7 @@
 #include "collect/steering.h"
 #include "link/stream.h"
 #include "server/child.h"
-#include "track/proc.h"
+#include "track/process/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>

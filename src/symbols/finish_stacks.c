@@ -1,7 +1,7 @@
 #include "symbols/finish_stacks.h"
 
 #include "recording/finished_stacks.h"
-#include "symbols/module_files.h"
+#include "symbols/find/module_files.h"
 
 enum {
     USUAL_RECORD_SIZE = 1 << 20

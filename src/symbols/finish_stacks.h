@@ -1,7 +1,7 @@
 /* Unwinds the raw stacks of a recording again, with the tables of the files found here. */
 #pragma once
 
-#include "symbols/debug_server.h"
+#include "symbols/find/debug_server.h"
 #include "symbols/resolve.h"
 
 /* A sample takes its new stack only if that gets further than the one it has. */

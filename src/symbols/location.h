@@ -1,7 +1,7 @@
 /* What a table of debug information says about one address. Its strings belong to that table. */
 #pragma once
 
-#include "symbols/code_range.h"
+#include "symbols/dwarf/code_range.h"
 
 struct file_line {
     const char *file; /* NULL if not known */

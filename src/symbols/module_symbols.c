@@ -1,14 +1,14 @@
 #include "symbols/module_symbols.h"
 
 #include "base/file.h"
-#include "symbols/debug_info.h"
-#include "symbols/demangle.h"
-#include "symbols/function_bounds.h"
-#include "symbols/go_names.h"
-#include "symbols/names_builder.h"
-#include "symbols/plt.h"
+#include "symbols/dwarf/debug_info.h"
+#include "symbols/elf/function_bounds.h"
+#include "symbols/elf/go_names.h"
+#include "symbols/elf/plt.h"
+#include "symbols/elf/symbol_names.h"
+#include "symbols/names/demangle.h"
+#include "symbols/names/names_builder.h"
 #include "symbols/recorded_symbols.h"
-#include "symbols/symbol_names.h"
 
 #include <inttypes.h>
 

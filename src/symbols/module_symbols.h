@@ -3,7 +3,7 @@
  * Use a handle from one thread at a time. */
 #pragma once
 
-#include "symbols/code_range.h"
+#include "symbols/dwarf/code_range.h"
 #include "symbols/resolve.h"
 
 struct module_symbols;

@@ -1,8 +1,8 @@
 #include "symbols/recorded_symbols.h"
 
-#include "symbols/demangle.h"
 #include "symbols/location.h"
-#include "track/jit_table.h"
+#include "symbols/names/demangle.h"
+#include "track/jit/jit_table.h"
 
 enum {
     PAGE_BYTES = 4096

@@ -1,12 +1,12 @@
 #include "symbols/resolve.h"
 
 #include "base/parallel.h"
-#include "symbols/debug_server.h"
-#include "symbols/embed.h"
+#include "symbols/code/embed.h"
+#include "symbols/data/label_data.h"
+#include "symbols/data/lock_names.h"
+#include "symbols/find/debug_server.h"
 #include "symbols/finish_stacks.h"
-#include "symbols/label_data.h"
-#include "symbols/lock_names.h"
-#include "symbols/names_builder.h"
+#include "symbols/names/names_builder.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "recording/data_source.h"
 #include "track/data_space.h"
-#include "track/pidless.h"
+#include "track/process/pidless.h"
 #include "unwind/unwind.h"
 
 #define CONFIRMATION_LIFE SECOND

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "track/thread_files.h"
+#include "track/process/thread_files.h"
 #include "track/wait_causes.h"
 
 #include <errno.h>

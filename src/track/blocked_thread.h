@@ -2,7 +2,7 @@
 #pragma once
 
 #include "recording/waits.h"
-#include "track/perf_record.h"
+#include "track/stream/perf_record.h"
 
 /* Where one wait happens. */
 struct sighting {

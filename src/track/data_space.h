@@ -2,7 +2,7 @@
 #pragma once
 
 #include "recording/access.h"
-#include "track/processes.h"
+#include "track/process/processes.h"
 
 struct tracker;
 

@@ -3,7 +3,7 @@
 
 #include "track/heap_blocks.h"
 #include "track/heap_channel.h"
-#include "track/processes.h"
+#include "track/process/processes.h"
 
 struct heap;
 

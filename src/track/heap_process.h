@@ -4,7 +4,7 @@
 #include "track/heap_channel.h"
 #include "track/heap_table.h"
 #include "track/heap_totals.h"
-#include "track/processes.h"
+#include "track/process/processes.h"
 
 /* A child has its parent's until one of them changes it. */
 struct shared_table {

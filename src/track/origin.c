@@ -1,7 +1,7 @@
 #include "track/origin.h"
 
 #include "base/file.h"
-#include "track/jit_symbols.h"
+#include "track/jit/jit_symbols.h"
 #include "track/kernel/kernel_code.h"
 #include "track/tracker_parts.h"
 

@@ -3,7 +3,7 @@
  * records it asks of their origin. */
 #pragma once
 
-#include "track/moved_code.h"
+#include "track/process/moved_code.h"
 #include "track/stacks/holes.h"
 
 struct kernel_code;

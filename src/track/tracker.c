@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "track/heap.h"
-#include "track/jit_symbols.h"
-#include "track/mounts.h"
+#include "track/jit/jit_symbols.h"
+#include "track/process/mounts.h"
 #include "track/stacks/batch.h"
 #include "track/tracker_parts.h"
 

@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "recording/writer.h"
-#include "track/order.h"
+#include "track/stream/order.h"
 
 struct tracker_options {
     const struct arch *kernel_arch;

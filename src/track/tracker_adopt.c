@@ -1,7 +1,7 @@
 /* Processes that began before the records did, or whose records were lost, are read from /proc. */
 #include "base/text.h"
 #include "track/heap.h"
-#include "track/jit_files.h"
+#include "track/jit/jit_files.h"
 #include "track/stacks/batch.h"
 #include "track/tracker_parts.h"
 

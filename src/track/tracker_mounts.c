@@ -1,6 +1,6 @@
 /* Lets go of the files on removable mounts once the processes that use them have ended. */
 #include "base/clock.h"
-#include "track/mounts.h"
+#include "track/process/mounts.h"
 #include "track/stacks/batch.h"
 #include "track/tracker_parts.h"
 

@@ -4,9 +4,9 @@
 #pragma once
 
 #include "track/data_space.h"
-#include "track/moved_code.h"
-#include "track/pidless.h"
-#include "track/processes.h"
+#include "track/process/moved_code.h"
+#include "track/process/pidless.h"
+#include "track/process/processes.h"
 #include "track/stacks/pipeline.h"
 #include "track/tracker.h"
 

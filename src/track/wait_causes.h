@@ -2,7 +2,7 @@
 #pragma once
 
 #include "recording/waits.h"
-#include "track/kallsyms.h"
+#include "track/kernel/kallsyms.h"
 
 /* `number` is in this program's own numbering, or negative outside any call.
  * `has_zero_argument` is whether the call's first argument is known to be 0. */

@@ -1,6 +1,6 @@
 #include "unwind/arm_index.h"
 
-#include "unwind/instruction.h"
+#include "unwind/code/instruction.h"
 
 enum {
     SP = 13,

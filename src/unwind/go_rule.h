@@ -1,7 +1,7 @@
 /* Rules from the table that Go's runtime walks its own stacks by. */
 #pragma once
 
-#include "unwind/infer.h"
+#include "unwind/code/infer.h"
 
 /* `place` is within the call, or at the interrupted instruction. Gives the function's `start` too.
  * False outside Go's code. */

@@ -1,7 +1,7 @@
 #include "unwind/lost_fp.h"
 
 #include "image/layout.h"
-#include "unwind/frame_model.h"
+#include "unwind/code/frame_model.h"
 
 enum {
     PROLOGUE_INSTRUCTIONS = 64

@@ -1,8 +1,8 @@
 #include "unwind/precise.h"
 
 #include "image/layout.h"
-#include "unwind/direct_calls.h"
-#include "unwind/instruction.h"
+#include "unwind/code/direct_calls.h"
+#include "unwind/code/instruction.h"
 
 enum {
     SKID_DEPTH_LIMIT = 4, /* calls between an event and its interrupt */

@@ -1,7 +1,7 @@
 #include "unwind/red_zone.h"
 
-#include "unwind/direct_calls.h"
-#include "unwind/instruction.h"
+#include "unwind/code/direct_calls.h"
+#include "unwind/code/instruction.h"
 
 enum {
     RED_ZONE = 128,

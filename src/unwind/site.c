@@ -1,9 +1,9 @@
 /* Asks each source of rules in turn, the most exact first. */
 #include "unwind/arm_index.h"
-#include "unwind/call_site.h"
 #include "unwind/cfi.h"
+#include "unwind/code/call_site.h"
+#include "unwind/code/landmark.h"
 #include "unwind/go_rule.h"
-#include "unwind/landmark.h"
 
 enum {
     EPILOGUE_LIMIT = 12,  /* instructions */

@@ -1,5 +1,5 @@
 /* Steps out of code of which nothing is known but that it may keep a frame pointer. */
-#include "unwind/own_frame.h"
+#include "unwind/code/own_frame.h"
 #include "unwind/walker.h"
 
 static bool holds_return_address(struct walker *walker, uint64_t start, uint64_t end) {

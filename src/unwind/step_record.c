@@ -1,7 +1,7 @@
 /* Steps out of a frame that the copy of the stack does not hold: one beyond its end, or on another
  * stack. The kernel has followed the frame pointer there, and left the return addresses in the
  * chain. They count only as far as each function is known to keep a frame record. */
-#include "unwind/direct_calls.h"
+#include "unwind/code/direct_calls.h"
 #include "unwind/go_rule.h"
 #include "unwind/walker.h"
 

@@ -3,7 +3,7 @@
 #include "analysis/sharing.h"
 #include "recording/chunk.h"
 #include "recording/fields.h"
-#include "symbols/x86_access.h"
+#include "symbols/code/x86_access.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,8 +1,8 @@
 /* The records of code and source, and all that reads what they hold. */
 #include "recording/source.h"
-#include "symbols/bare_name.h"
-#include "symbols/disassemble.h"
-#include "symbols/source_check.h"
+#include "symbols/code/disassemble.h"
+#include "symbols/names/bare_name.h"
+#include "symbols/source/check.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
 /* Folded stacks. */
-#include "import/folded.h"
+#include "import/text/folded.h"
 #include "imported.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,5 +1,5 @@
 /* Go's table of functions. The input serves as the functions' data too. */
-#include "symbols/go_names.h"
+#include "symbols/elf/go_names.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

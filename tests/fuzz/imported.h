@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "import/text_encoding.h"
+#include "import/text/encoding.h"
 #include "recording/recording.h"
 
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 /* Perf maps, jitdump files and kallsyms, each arriving in two pieces. */
-#include "track/jit_table.h"
-#include "track/kallsyms.h"
+#include "track/jit/jit_table.h"
+#include "track/kernel/kallsyms.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 /* A symbol, in each scheme of mangling. */
 #include "base/vec.h"
-#include "symbols/demangle.h"
-#include "symbols/language_names.h"
+#include "symbols/names/demangle.h"
+#include "symbols/names/language_names.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,6 +1,6 @@
 /* A perf.data, in either form. What is imported must be a whole recording. */
 #include "base/file.h"
-#include "import/perf_data.h"
+#include "import/perf/data.h"
 #include "recording/recording.h"
 
 #include <sys/mman.h>

@@ -1,5 +1,5 @@
 /* The kernel's records. The first two words say what a sample holds. */
-#include "track/perf_record.h"
+#include "track/stream/perf_record.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
 /* The text of perf script. */
-#include "import/perf_script.h"
+#include "import/text/perf_script.h"
 #include "imported.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

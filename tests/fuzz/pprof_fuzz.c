@@ -1,5 +1,5 @@
 /* A pprof file, once it is unpacked. */
-#include "import/pprof.h"
+#include "import/pprof/pprof.h"
 #include "imported.h"
 
 static struct error *convert(struct span file, int fd) {

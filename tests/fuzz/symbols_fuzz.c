@@ -1,6 +1,6 @@
 /* An ELF file with its symbols, PLT and DWARF, as a recording would embed it. */
-#include "symbols/data_names.h"
-#include "symbols/elf_file.h"
+#include "symbols/data/data_names.h"
+#include "symbols/elf/elf_file.h"
 #include "symbols/module_symbols.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -1,6 +1,6 @@
 /* The text of a thread's syscall, stat, schedstat or maps file. */
 #include "base/text.h"
-#include "track/thread_files.h"
+#include "track/process/thread_files.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

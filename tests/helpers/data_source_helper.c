@@ -2,7 +2,7 @@
  * It assumes that all the file's events sample the same fields. */
 #include "base/file.h"
 #include "recording/data_source.h"
-#include "track/perf_record.h"
+#include "track/stream/perf_record.h"
 
 #include <inttypes.h>
 

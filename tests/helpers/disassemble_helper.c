@@ -3,8 +3,8 @@
  *   disassemble_helper ELF < lines of START END
  *       prints ADDRESS, the target of a jump or call or else 0, and the text, between tabs */
 #include "base/file.h"
-#include "symbols/disassemble.h"
-#include "symbols/embed_function.h"
+#include "symbols/code/disassemble.h"
+#include "symbols/code/embed_function.h"
 
 #include <inttypes.h>
 

@@ -10,10 +10,10 @@
 #include "base/file.h"
 #include "collect/counter_period.h"
 #include "collect/recorder.h"
-#include "import/perf_events.h"
-#include "import/perf_order.h"
-#include "import/perf_stream.h"
-#include "track/pidless.h"
+#include "import/perf/events.h"
+#include "import/perf/order.h"
+#include "import/perf/stream.h"
+#include "track/process/pidless.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

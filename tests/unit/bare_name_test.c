@@ -1,5 +1,5 @@
 #include "base/memory.h"
-#include "symbols/bare_name.h"
+#include "symbols/names/bare_name.h"
 
 #include "unit.h"
 

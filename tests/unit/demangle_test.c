@@ -1,5 +1,5 @@
-#include "symbols/demangle.h"
-#include "symbols/language_names.h"
+#include "symbols/names/demangle.h"
+#include "symbols/names/language_names.h"
 #include "unit.h"
 
 static void assert_demangles(const char *symbol, const char *expected) {

@@ -1,4 +1,4 @@
-#include "symbols/disassemble.h"
+#include "symbols/code/disassemble.h"
 
 #include "unit.h"
 

@@ -1,6 +1,6 @@
 /* The names that exist only while recording: the kernel's, and those of JIT code. */
-#include "track/jit_table.h"
-#include "track/kallsyms.h"
+#include "track/jit/jit_table.h"
+#include "track/kernel/kallsyms.h"
 #include "unit.h"
 
 static struct span span_of(const char *text) {

@@ -7,7 +7,7 @@
 #include "fake_sysfs.h"
 #include "output/memory_view.h"
 #include "recording/writer.h"
-#include "symbols/x86_access.h"
+#include "symbols/code/x86_access.h"
 #include "track/accesses.h"
 #include "unit.h"
 

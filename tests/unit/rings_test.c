@@ -2,7 +2,7 @@
 #include "collect/accounts.h"
 #include "collect/recorder.h"
 #include "collect/ring_layout.h"
-#include "track/order.h"
+#include "track/stream/order.h"
 #include "unit.h"
 
 #include <fcntl.h>

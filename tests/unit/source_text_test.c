@@ -1,4 +1,4 @@
-#include "symbols/source_check.h"
+#include "symbols/source/check.h"
 
 #include "unit.h"
 

@@ -1,4 +1,4 @@
-#include "symbols/x86_access.h"
+#include "symbols/code/x86_access.h"
 
 #include "analysis/access_pattern.h"
 #include "unit.h"

@@ -1,5 +1,5 @@
-#include "cli/commands.h"
 #include "cli/doctor_examine.h"
+#include "cli/frame/commands.h"
 
 static struct error *run_doctor(struct invocation *call) {
     if (call->word_count)

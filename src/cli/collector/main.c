@@ -1,5 +1,5 @@
 #include "cli/collector/collector.h"
-#include "cli/commands.h"
+#include "cli/frame/commands.h"
 
 int main(int argc, char **argv) {
     static const struct command *const commands[] = {

@@ -1,6 +1,6 @@
+#include "cli/options/record.h"
 #include "cli/collector/collector.h"
-#include "cli/commands.h"
-#include "cli/record_options.h"
+#include "cli/frame/commands.h"
 
 static struct error *say_done(struct invocation *call, struct run *run) {
     record_say_unresolved(call, run);

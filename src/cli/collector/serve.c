@@ -6,7 +6,7 @@
 #include "cli/collector/worker.h"
 #include "collect/steering.h"
 #include "collect/system.h"
-#include "track/mounts.h"
+#include "track/process/mounts.h"
 
 #include <errno.h>
 #include <sys/stat.h>

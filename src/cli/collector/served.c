@@ -1,9 +1,9 @@
 #include "cli/collector/served.h"
 
 #include "cli/collector/collector.h"
-#include "cli/commands.h"
 #include "cli/doctor_examine.h"
-#include "cli/record_options.h"
+#include "cli/frame/commands.h"
+#include "cli/options/record.h"
 
 #include <signal.h>
 #include <unistd.h>

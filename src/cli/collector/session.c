@@ -1,5 +1,5 @@
 #include "cli/collector/collector.h"
-#include "cli/commands.h"
+#include "cli/frame/commands.h"
 #include "cli/session_actions.h"
 
 static struct error *run_session_command(struct invocation *call) {

@@ -1,4 +1,4 @@
-#include "cli/event_options.h"
+#include "cli/options/events.h"
 
 /* A disassembler would double the size of the collector. */
 site_decoder *access_site_decoder(void) {

@@ -1,4 +1,4 @@
-#include "cli/event_options.h"
+#include "cli/options/events.h"
 
 /* Those tables are several times the size of the collector. */
 const struct event_library *vendor_events(void) {

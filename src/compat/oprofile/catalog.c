@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "compat/oprofile/lists.h"
 #include "compat/oprofile/spelling.h"
-#include "symbols/bare_name.h"
+#include "symbols/names/bare_name.h"
 
 #include <inttypes.h>
 

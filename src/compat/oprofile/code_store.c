@@ -2,7 +2,7 @@
 
 #include "analysis/saved_code.h"
 #include "arch/arch.h"
-#include "symbols/embed_function.h"
+#include "symbols/code/embed_function.h"
 
 bool next_module_of_build(const struct profile *profile, uint32_t module, uint32_t *other) {
     const struct module_info *wanted = &profile->modules.items[module].recorded->info;

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/record_options.h"
+#include "cli/options/record.h"
 #include "collect/system.h"
 #include "compat/oprofile/event_plan.h"
 #include "compat/oprofile/naming.h"

@@ -2,7 +2,7 @@
  * Each dump replaces the daemon's one recording there. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/frame/command.h"
 #include "collect/session.h"
 #include "compat/oprofile/setup.h"
 

@@ -1,6 +1,6 @@
 #include "compat/oprofile/event_list.h"
 
-#include "cli/record_options.h"
+#include "cli/options/record.h"
 #include "collect/generic_events.h"
 #include "collect/refusal.h"
 #include "compat/oprofile/event_plan.h"

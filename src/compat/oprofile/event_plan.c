@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/event_options.h"
+#include "cli/options/events.h"
 #include "collect/refusal.h"
 #include "collect/system.h"
 #include "compat/oprofile/tool.h"

@@ -1,7 +1,7 @@
 /* From OProfile's events to Scorch's. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/frame/command.h"
 #include "collect/events.h"
 #include "compat/oprofile/event_spec.h"
 #include "compat/oprofile/event_table.h"

@@ -3,7 +3,7 @@
 
 #include "compat/oprofile/sources.h"
 #include "compat/oprofile/symbol_rows.h"
-#include "symbols/disassemble.h"
+#include "symbols/code/disassemble.h"
 
 struct listing {
     const struct sample_set *set;

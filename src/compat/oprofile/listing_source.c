@@ -1,6 +1,6 @@
 /* opannotate --source. */
 #include "base/file.h"
-#include "cli/output_file.h"
+#include "cli/frame/output_file.h"
 #include "compat/oprofile/listing.h"
 #include "compat/oprofile/printing.h"
 #include "compat/oprofile/session_dir.h"

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "cli/load.h"
+#include "cli/frame/load.h"
 #include "compat/oprofile/listing.h"
 #include "compat/oprofile/lists.h"
 #include "compat/oprofile/tools.h"

@@ -6,7 +6,7 @@
 #include "compat/oprofile/printing.h"
 #include "compat/oprofile/session_dir.h"
 #include "compat/oprofile/tools.h"
-#include "symbols/module_files.h"
+#include "symbols/find/module_files.h"
 
 #include <errno.h>
 #include <sys/stat.h>

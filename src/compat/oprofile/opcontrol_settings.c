@@ -1,6 +1,6 @@
 #include "compat/oprofile/opcontrol_settings.h"
 
-#include "cli/record_options.h"
+#include "cli/options/record.h"
 #include "compat/oprofile/event_plan.h"
 #include "compat/oprofile/lists.h"
 #include "compat/oprofile/printing.h"

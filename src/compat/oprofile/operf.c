@@ -1,6 +1,6 @@
 #include "base/file.h"
-#include "cli/load.h"
-#include "cli/record_options.h"
+#include "cli/frame/load.h"
+#include "cli/options/record.h"
 #include "collect/run.h"
 #include "collect/system.h"
 #include "compat/oprofile/event_plan.h"

@@ -1,6 +1,6 @@
 #include "arch/arch.h"
 #include "base/text.h"
-#include "cli/output_file.h"
+#include "cli/frame/output_file.h"
 #include "compat/oprofile/gmon.h"
 #include "compat/oprofile/symbol_rows.h"
 #include "compat/oprofile/tools.h"

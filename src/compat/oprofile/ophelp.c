@@ -1,4 +1,4 @@
-#include "cli/record_options.h"
+#include "cli/options/record.h"
 #include "compat/oprofile/event_list.h"
 #include "compat/oprofile/event_plan.h"
 #include "compat/oprofile/tools.h"

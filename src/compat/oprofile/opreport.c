@@ -1,4 +1,4 @@
-#include "cli/output_file.h"
+#include "cli/frame/output_file.h"
 #include "compat/oprofile/lists.h"
 #include "compat/oprofile/report.h"
 #include "compat/oprofile/tools.h"

@@ -1,7 +1,7 @@
 #include "compat/oprofile/profile_spec.h"
 
 #include "base/file.h"
-#include "cli/command.h"
+#include "cli/frame/command.h"
 #include "compat/oprofile/lists.h"
 
 #include <fnmatch.h>

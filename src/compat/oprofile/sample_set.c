@@ -1,7 +1,7 @@
 #include "compat/oprofile/sample_set.h"
 
 #include "base/text.h"
-#include "cli/load.h"
+#include "cli/frame/load.h"
 #include "compat/oprofile/lists.h"
 #include "compat/oprofile/session_dir.h"
 #include "compat/oprofile/warnings.h"

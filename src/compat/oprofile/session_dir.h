@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "cli/command.h"
+#include "cli/frame/command.h"
 
 #define LOCAL_SESSION_DIR "oprofile_data"
 #define SYSTEM_SESSION_DIR "/var/lib/oprofile"

@@ -5,7 +5,7 @@
 #include "compat/oprofile/query.h"
 #include "compat/oprofile/setup.h"
 #include "profile/profile.h"
-#include "symbols/code_range.h"
+#include "symbols/dwarf/code_range.h"
 #include "symbols/resolve.h"
 
 /* `{0}` is empty. */

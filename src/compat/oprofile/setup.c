@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/file_rights.h"
-#include "cli/output_file.h"
+#include "cli/frame/output_file.h"
 #include "compat/oprofile/lists.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "compat/oprofile/sources.h"
 
 #include "analysis/saved_code.h"
-#include "symbols/source_file.h"
+#include "symbols/source/file.h"
 
 void sources_expect(struct sources *sources, uint32_t module, const struct function_code *code) {
     struct map_entry *entry = map_insert(&sources->requests, module, NULL);

@@ -5,7 +5,7 @@
 #include "analysis/caveats.h"
 #include "compat/oprofile/code_store.h"
 #include "recording/source.h"
-#include "symbols/source_request.h"
+#include "symbols/source/request.h"
 
 struct found_source {
     struct source *source; /* NULL if no text is to be had */

@@ -1,10 +1,10 @@
 #include "compat/oprofile/spelling.h"
 
 #include "base/text.h"
-#include "symbols/demangle.h"
-#include "symbols/module_files.h"
+#include "symbols/elf/symbol_table.h"
+#include "symbols/find/module_files.h"
 #include "symbols/module_symbols.h"
-#include "symbols/symbol_table.h"
+#include "symbols/names/demangle.h"
 
 #include <ctype.h>
 

@@ -2,8 +2,8 @@
 
 #include "base/arena.h"
 #include "base/text.h"
-#include "cli/help.h"
-#include "cli/options.h"
+#include "cli/frame/help.h"
+#include "cli/frame/options.h"
 #include "compat/oprofile/lists.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* What OProfile's commands share: how they read options, and how they speak and exit. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/frame/command.h"
 
 /* Every tool's settings begin with this. */
 struct tool_settings {

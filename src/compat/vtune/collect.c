@@ -1,7 +1,7 @@
 /* The actions that are a Scorch command in other words: -collect, -command and -finalize. */
 #include "base/arena.h"
 #include "base/text.h"
-#include "cli/commands.h"
+#include "cli/frame/commands.h"
 #include "collect/events.h"
 #include "collect/job.h"
 #include "collect/steering.h"

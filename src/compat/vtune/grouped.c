@@ -3,7 +3,7 @@
 #include "compat/vtune/options.h"
 #include "compat/vtune/reports.h"
 #include "compat/vtune/sums.h"
-#include "symbols/bare_name.h"
+#include "symbols/names/bare_name.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 /* vtune and amplxe-cl. */
-#include "cli/command.h"
+#include "cli/frame/command.h"
 #include "compat/vtune/actions.h"
 
 static void print_help(const char *program) {

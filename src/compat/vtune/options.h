@@ -1,7 +1,7 @@
 /* VTune's command line: `vtune -ACTION [-OPTION...] [[--] COMMAND...]`. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/frame/command.h"
 
 enum vtune_action {
     ACTION_COLLECT = 1 << 0,

@@ -1,8 +1,8 @@
 /* -report: from its options to a table in a file. */
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/load.h"
-#include "cli/output_file.h"
+#include "cli/frame/load.h"
+#include "cli/frame/output_file.h"
 #include "compat/vtune/actions.h"
 #include "compat/vtune/reports.h"
 

@@ -3,7 +3,7 @@
 #include "output/export/facts.h"
 
 #include "base/file.h"
-#include "import/pprof_fields.h"
+#include "import/pprof/fields.h"
 #include "output/export/gzip.h"
 #include "output/export/walk.h"
 #include "output/run_facts.h"

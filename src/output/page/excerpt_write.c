@@ -3,7 +3,7 @@
 #include "recording/data_labels.h"
 #include "recording/heap_events.h"
 #include "recording/writer.h"
-#include "symbols/advice.h"
+#include "symbols/find/advice.h"
 
 #include <math.h>
 

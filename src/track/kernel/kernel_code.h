@@ -2,8 +2,8 @@
  * may get its addresses, a new module takes over; see kernel_symbols.h. */
 #pragma once
 
-#include "track/kernel_symbols.h"
-#include "track/modules.h"
+#include "track/kernel/kernel_symbols.h"
+#include "track/process/modules.h"
 
 struct kernel_code {
     struct tracked_module *module;

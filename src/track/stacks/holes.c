@@ -1,6 +1,6 @@
 #include "track/stacks/holes.h"
 
-#include "track/perf_record.h"
+#include "track/stream/perf_record.h"
 
 #include <errno.h>
 #include <sys/uio.h>

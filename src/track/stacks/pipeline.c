@@ -1,7 +1,7 @@
 #include "track/stacks/pipeline.h"
 
 #include "recording/raw_stack.h"
-#include "track/jit_symbols.h"
+#include "track/jit/jit_symbols.h"
 
 void stack_pipeline_open(struct stack_pipeline *pipeline) {
     pipeline->unknown = modules_add(pipeline->modules, MODULE_UNKNOWN, "[unknown]");

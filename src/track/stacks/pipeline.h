@@ -7,7 +7,7 @@
  * batch.h shares the walks of many samples among threads. */
 #pragma once
 
-#include "track/processes.h"
+#include "track/process/processes.h"
 #include "track/stacks/walker.h"
 
 struct stack_pipeline {

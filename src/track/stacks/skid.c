@@ -2,7 +2,7 @@
  * event names. Where there is a copy of the stack, unwind/precise.c has seen to that already. */
 #include "recording/format.h"
 #include "track/stacks/sample_stack.h"
-#include "unwind/direct_calls.h"
+#include "unwind/code/direct_calls.h"
 #include "unwind/precise.h"
 
 /* The callers hold from the first frame in the instruction's function on. While the kernel's names

@@ -1,0 +1,187 @@
+#include "cli/frame/load.h"
+
+#include "base/parallel.h"
+#include "cli/frame/input_paths.h"
+#include "import/profile_file.h"
+#include "output/run_facts.h"
+#include "symbols/names/name_cache.h"
+#include "symbols/resolve.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define DEFAULT_RANKS "profile.*.scorch"
+#define DEFAULT_FIRST_RANK "profile.0.scorch"
+
+enum {
+    MANY_FILES = 8,
+    FILES_PER_THREAD = 2,
+};
+
+struct opened {
+    const char *path;
+    struct recording *recording;
+    struct error *error;
+};
+
+struct loader {
+    struct profile *profile;
+    struct read_options options; /* its progress is shown only for a single file */
+    struct name_cache *names;    /* NULL for few files */
+    VEC(struct opened) batch;
+};
+
+static void loader_free(struct loader *loader) {
+    profile_free(loader->profile);
+    if (loader->names)
+        name_cache_free(loader->names);
+    vec_for_each (file, &loader->batch) {
+        recording_free(file->recording);
+        error_free(file->error);
+    }
+    vec_free(&loader->batch);
+}
+
+/* Other kinds of file are left for add_file, as importing one uses all CPUs itself. */
+static void open_recording(void *context, size_t index) {
+    const struct loader *loader = context;
+    struct opened *file = &loader->batch.items[index];
+    if (strcmp(file->path, "-") != 0 && input_is_recording(file->path))
+        file->error = recording_open_with(file->path, &loader->options, &file->recording);
+}
+
+static struct error *explain_failure(struct error *err, const char *path) {
+    if (err->errno_value != ENOENT)
+        return error_wrap(err, "%s", path);
+    if (strcmp(path, DEFAULT_RECORDING) == 0 && access(DEFAULT_FIRST_RANK, F_OK) == 0)
+        error_hint(err, "the files of the parallel job: '" DEFAULT_RANKS "'");
+    else if (strcmp(path, DEFAULT_RECORDING) == 0 && access("perf.data", F_OK) == 0)
+        error_hint(err, "perf's recording, which is here: add perf.data to the command");
+    else
+        error_hint(err, "the name of a recording, or make one: scorch record -- COMMAND");
+    return error_wrap(err, "%s", path);
+}
+
+/* The cache reads each binary once for all ranks, but it only names frames. */
+static bool suits_name_cache(const struct recording *recording) {
+    return !recording_has_names(recording) && !recording->raw_stack_chunks.len &&
+           !recording->locks.len && !recording->accesses.len;
+}
+
+static struct error *add_file(struct loader *loader, struct opened *file) {
+    struct progress progress = loader->options.progress;
+    struct error *err = TAKE(file->error);
+    if (!err && !file->recording)
+        err = profile_file_open(file->path, &(struct import_options){.progress = progress},
+                                &file->recording);
+    if (err)
+        return explain_failure(err, file->path);
+    if (loader->names && suits_name_cache(file->recording))
+        name_cache_resolve(loader->names, file->recording);
+    else
+        resolve(file->recording, &(struct resolve_options){.progress = progress});
+    err = profile_add(loader->profile, TAKE(file->recording), file->path);
+    return err ? error_wrap(err, "cannot add %s", file->path) : NULL;
+}
+
+/* A few files at a time are decoded side by side, and then added in their order. */
+static struct error *add_files(struct loader *loader, const string_vec *paths,
+                               const struct progress *progress) {
+    size_t most = FILES_PER_THREAD * parallel_width();
+    struct error *err = NULL;
+    for (size_t next = 0; next < paths->len && !err;) {
+        if (paths->len > 1)
+            progress_show(progress, "reading", next, paths->len);
+        for (loader->batch.len = 0; loader->batch.len < most && next < paths->len;)
+            vec_push(&loader->batch, (struct opened){paths->items[next++]});
+        parallel_for(loader->batch.len, open_recording, loader);
+        vec_for_each (file, &loader->batch)
+            err = err ? err : add_file(loader, file);
+    }
+    return err;
+}
+
+static struct error *load(struct console *console, char *const *words, size_t count,
+                          const struct sample_detail *detail, struct profile **profile) {
+    *profile = NULL;
+    AUTO(input_paths_free) struct input_paths inputs = {0};
+    struct error *err = count ? NULL : input_paths_add(&inputs, DEFAULT_RECORDING);
+    for (size_t i = 0; i < count && !err; i++)
+        err = input_paths_add(&inputs, words[i]);
+    if (err)
+        return err;
+    struct progress progress = console_progress(console);
+    AUTO(loader_free)
+    struct loader loader = {
+        .profile = profile_new(),
+        .options = {detail, inputs.paths.len == 1 ? progress : (struct progress){0}},
+        .names = inputs.paths.len >= MANY_FILES ? name_cache_new() : NULL,
+    };
+    loader.profile->sums_inputs = inputs.paths.len > 1 && detail && !detail->inputs &&
+                                  !detail->threads && !detail->cpus &&
+                                  !time_ranges_limit(&detail->times);
+    err = add_files(&loader, &inputs.paths, &progress);
+    console_clear_status(console);
+    profile_finish(loader.profile);
+    *profile = err ? NULL : TAKE(loader.profile);
+    return err;
+}
+
+struct error *load_profile(struct console *console, char *const *words, size_t count,
+                           struct profile **profile) {
+    return load(console, words, count, NULL, profile);
+}
+
+struct error *load_profile_summed(struct console *console, char *const *words, size_t count,
+                                  struct sample_detail detail, struct profile **profile) {
+    return load(console, words, count, &detail, profile);
+}
+
+static bool lacks(const struct selection *selection, enum event_flag flag) {
+    const struct profile *profile = selection->profile;
+    return profile->events.len && profile->events.items[selection->event].info.flags & flag;
+}
+
+struct error *check_has_cpus(const struct selection *selection, const char *option) {
+    if (!lacks(selection, EVENT_NO_CPUS))
+        return NULL;
+    return error_hint(error_new("%s needs the CPU of each sample, which was not recorded", option),
+                      "perf record --sample-cpu, or scorch record");
+}
+
+struct error *load_selection(const struct profile *profile, const struct filter *filter,
+                             bool need_samples, struct selection *selection) {
+    struct error *err = selection_make(profile, filter, selection);
+    if (err)
+        return error_with_status(err, EXIT_USAGE);
+    if (selection->times.len && lacks(selection, EVENT_NO_TIMES))
+        return error_hint(error_new("--time needs the time of each sample, which was not recorded"),
+                          "perf record --timestamp, or scorch record");
+    err = filter->cpus.len ? check_has_cpus(selection, "--cpu") : NULL;
+    if (err)
+        return err;
+    return need_samples && !selection->total.samples ? selection_explain_empty(selection, filter)
+                                                     : NULL;
+}
+
+void warn_of_caveats(struct console *console, const caveat_vec *caveats) {
+    fflush(stdout);
+    struct terminal terminal = terminal_of(stderr);
+    if (terminal.width && !console->quiet) {
+        console_clear_status(console);
+        print_caveats(&terminal, caveats);
+        return;
+    }
+    vec_for_each (caveat, caveats)
+        console_warn(console, caveat->hint, "%s", caveat->text);
+}
+
+struct error *refuse_empty(struct console *console, const struct selection *selection,
+                           const struct filter *filter) {
+    AUTO(caveats_free) caveat_vec caveats = {0};
+    caveats_find(selection, &caveats);
+    vec_for_each (caveat, &caveats)
+        if (strcmp(caveat->code, CAVEAT_NO_SAMPLES) != 0)
+            console_warn(console, caveat->hint, "%s", caveat->text);
+    return selection_explain_empty(selection, filter);
+}

@@ -1,0 +1,37 @@
+#include "cli/options/filters.h"
+
+/* Events are never added up, so a second one cannot be honoured. */
+static struct error *option_event(const struct command_option *option, const char *value,
+                                  void *field) {
+    const char *earlier = *(const char **)field;
+    if (earlier && strcmp(earlier, value) != 0)
+        return error_hint(
+            error_new("both '%s' and '%s' are named, but one event is shown at a time", earlier,
+                      value),
+            "one command for each");
+    return option_text(option, value, field);
+}
+
+#define FIELD(name) offsetof(struct filter, name)
+
+const struct command_option filter_options[] = {
+    {0, "pid", "PID,...", "only these processes", option_numbers, FIELD(pids), 0, UINT32_MAX},
+    {0, "tid", "TID,...", "only these threads", option_numbers, FIELD(tids), 0, UINT32_MAX},
+    {0, "comm", "NAME", "only threads or processes of this name; may be repeated", option_texts,
+     FIELD(comms)},
+    {0, "cpu", "CPU,...", "only samples taken on these CPUs", option_numbers, FIELD(cpus), 0,
+     UINT16_MAX},
+    {0, "module", "NAME", "only samples taken in this program or library; may be repeated",
+     option_texts, FIELD(modules)},
+    {0, "focus", "REGEX", "only samples with a matching function in their stack", option_texts,
+     FIELD(focus)},
+    {0, "ignore", "REGEX", "no samples with a matching function in their stack", option_texts,
+     FIELD(ignore)},
+    {0, "time", "FROM-TO", "only this part of the run, such as 1.5-3 or 500ms-; may be repeated",
+     option_time_ranges, FIELD(times)},
+    {0, "event", "NAME", "the event to show, where several were recorded", option_event,
+     FIELD(event)},
+    {0, "no-inline", NULL, "count inlined code as the function that holds it", option_flag,
+     FIELD(no_inline)},
+    {0},
+};

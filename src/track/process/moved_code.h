@@ -1,0 +1,33 @@
+/* Programs move their code to huge pages by mapping other memory over it and copying it in. The
+ * kernel reports that like generated code, which may also land where an unloaded library was. Only
+ * the content tells the two apart. */
+#pragma once
+
+#include "track/process/modules.h"
+#include "unwind/address_space.h"
+
+enum code_verdict {
+    CODE_SAME,
+    CODE_DIFFERENT,
+    CODE_BLANK,      /* nothing has been written there yet */
+    CODE_UNREADABLE, /* the process has ended, or is closed to us */
+};
+
+/* A place is a mapping that a file's code would have, if the memory there holds a copy of it. */
+typedef VEC(struct mapping) place_vec;
+typedef VEC(struct map_event) map_event_vec;
+
+/* `module` is that of the new memory, or NULL if it is anonymous. The first tells whether it could
+ * be a copy at all, and the second whether of code of `file`. */
+bool moved_code_may_be_in(const struct tracked_module *module);
+bool moved_code_may_be_of(const struct tracked_module *module, const struct tracked_module *file);
+/* Compares the memory of thread `tid` with what `place` would put there. */
+enum code_verdict moved_code_compare(uint32_t tid, const struct mapping *place, bool is_anonymous);
+
+/* In a process that was found running, no earlier mapping tells what was there. These add the
+ * places that follow from the files on both sides of the mapping at `index`, and from where the
+ * kernel loaded the program of the thread that a mapping names. */
+void moved_code_near(struct modules *modules, const map_event_vec *all, size_t index,
+                     place_vec *places);
+void moved_code_of_program(struct modules *modules, const struct map_event *thread,
+                           place_vec *places);
