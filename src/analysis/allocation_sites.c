@@ -5,6 +5,10 @@
 
 #include <fnmatch.h>
 
+enum {
+    LEAST_NAMED = 2 /* places in a name, where the site has so many */
+};
+
 /* Functions that only pass a request on. The patterns are for names as people say them. */
 static const char *const wrappers[] = {
     "malloc",          "calloc",          "realloc",
@@ -61,10 +65,10 @@ static struct allocation_site site_from(struct allocation_sites *sites, uint32_t
 }
 
 uint32_t allocation_site_of(struct allocation_sites *sites, uint32_t stack) {
+    vec_resize(&sites->by_stack, sites->profile->stacks.len);
+    if (sites->by_stack.items[stack])
+        return sites->by_stack.items[stack] - 1;
     bool is_new;
-    struct map_entry *of_stack = map_insert(&sites->by_stack, stack, &is_new);
-    if (!is_new)
-        return (uint32_t)of_stack->value;
     struct allocation_site site = site_from(sites, stack, true);
     site = site.depth ? site : site_from(sites, stack, false);
     uint64_t key = hash_bytes(site.places, site.depth * sizeof *site.places, 0) >> 1;
@@ -73,7 +77,8 @@ uint32_t allocation_site_of(struct allocation_sites *sites, uint32_t stack) {
         entry->value = sites->sites.len;
         vec_push(&sites->sites, site);
     }
-    return (uint32_t)(of_stack->value = entry->value);
+    sites->by_stack.items[stack] = (uint32_t)entry->value + 1;
+    return (uint32_t)entry->value;
 }
 
 void place_add_name(const struct profile *profile, uint32_t place, struct buffer *out) {
@@ -84,41 +89,74 @@ void place_add_name(const struct profile *profile, uint32_t place, struct buffer
         buffer_printf(out, " (%s:%u)", path_base(profile_string(profile, at->file)), at->line);
 }
 
-/* How many sites have these first places in their names. `name` grows by the last of them. */
-static uint64_t *count_name(struct allocation_sites *sites, struct map *counts, uint32_t place,
-                            struct buffer *name) {
-    buffer_add_text(name, name->len ? " from " : "");
-    place_add_name(sites->profile, place, name);
-    return &map_insert(counts, hash_bytes(name->items, name->len, 0) >> 1, NULL)->value;
+/* A program may have a million sites but has few places, so names are compared by number. */
+struct place_names {
+    struct interner texts;
+    uint32_t *numbers; /* by place: 1 + its text, or 0 */
+    u32_vec places;    /* by text: how many places have it */
+};
+
+static void name_place(const struct profile *profile, uint32_t place, struct place_names *names) {
+    if (names->numbers[place])
+        return;
+    AUTO(buffer_free) struct buffer text = {0};
+    place_add_name(profile, place, &text);
+    uint32_t number = intern(&names->texts, buffer_string(&text));
+    vec_resize(&names->places, names->texts.strings.len);
+    names->places.items[number]++;
+    names->numbers[place] = number + 1;
 }
 
-void allocation_sites_name(struct allocation_sites *sites) {
+static uint64_t *count_of_name(struct map *counts, const struct place_names *names,
+                               const struct allocation_site *site, uint32_t depth) {
+    uint64_t key = 0;
+    for (uint32_t i = 0; i < depth; i++)
+        key = hash_u64(key + names->numbers[site->places[i]]);
+    return &map_insert(counts, key >> 1, NULL)->value;
+}
+
+void allocation_sites_tell_apart(struct allocation_sites *sites) {
+    AUTO_FREE uint32_t *numbers = memory_new(sites->profile->places.len, sizeof *numbers);
+    struct place_names names = {.numbers = numbers};
     AUTO(map_free) struct map counts = {0}, given = {0};
-    AUTO(buffer_free) struct buffer name = {0};
     vec_for_each (site, &sites->sites) {
-        name.len = 0;
         for (uint32_t i = 0; i < site->depth; i++)
-            ++*count_name(sites, &counts, site->places[i], &name);
+            name_place(sites->profile, site->places[i], &names);
+        for (uint32_t depth = LEAST_NAMED; depth <= site->depth && depth < SITE_DEPTH; depth++)
+            ++*count_of_name(&counts, &names, site, depth);
     }
     vec_for_each (site, &sites->sites) {
-        name.len = 0;
-        for (uint32_t i = 0; i < site->depth; i++)
-            if (*count_name(sites, &counts, site->places[i], &name) == 1 && i)
-                break;
-        buffer_add_text(&name, site->depth ? "" : "[unknown allocation]");
+        uint32_t depth = site->depth < LEAST_NAMED ? site->depth : LEAST_NAMED;
+        while (depth != site->depth && *count_of_name(&counts, &names, site, depth) > 1)
+            depth++;
+        site->named_depth = depth;
         /* Overloads and files of one name can still read the same. */
-        uint64_t twins =
-            map_insert(&given, hash_bytes(name.items, name.len, 0) >> 1, NULL)->value++;
-        if (twins)
-            buffer_printf(&name, " #%llu", (unsigned long long)twins + 1);
-        site->name = arena_copy(&sites->arena, name.items, name.len);
+        bool may_have_twins = false;
+        for (uint32_t i = 0; i < depth; i++)
+            may_have_twins |= names.places.items[numbers[site->places[i]] - 1] > 1;
+        if (may_have_twins)
+            site->twins = (uint32_t)(*count_of_name(&given, &names, site, depth))++;
     }
+    interner_free(&names.texts);
+    vec_free(&names.places);
+}
+
+char *allocation_site_name(const struct allocation_sites *sites, uint32_t number) {
+    const struct allocation_site *site = &sites->sites.items[number];
+    struct buffer name = {0};
+    buffer_add_text(&name, site->depth ? "" : "[unknown allocation]");
+    for (uint32_t i = 0; i < site->named_depth; i++) {
+        buffer_add_text(&name, i ? " from " : "");
+        place_add_name(sites->profile, site->places[i], &name);
+    }
+    if (site->twins)
+        buffer_printf(&name, " #%u", site->twins + 1);
+    return buffer_take_string(&name);
 }
 
 void allocation_sites_free(struct allocation_sites *sites) {
     vec_free(&sites->sites);
-    map_free(&sites->by_stack);
+    vec_free(&sites->by_stack);
     map_free(&sites->by_places);
     map_free(&sites->wrappers);
-    arena_free(&sites->arena);
 }

@@ -11,22 +11,25 @@ enum {
 struct allocation_site {
     uint32_t places[SITE_DEPTH]; /* the allocating line, then its callers */
     uint32_t depth;
-    const char *name; /* set by allocation_sites_name */
+    /* Set by allocation_sites_tell_apart: the places in its name, and how many earlier sites read
+     * the same. */
+    uint32_t named_depth, twins;
 };
 
 /* `{profile}` is an empty table. */
 struct allocation_sites {
     const struct profile *profile;
     VEC(struct allocation_site) sites;
-    struct map by_stack, by_places, wrappers;
-    struct arena arena;
+    u32_vec by_stack; /* 1 + its site, or 0 */
+    struct map by_places, wrappers;
 };
 
 /* The site of one of the profile's stacks. */
 uint32_t allocation_site_of(struct allocation_sites *sites, uint32_t stack);
-/* Gives each site a name of its own, such as "make (a.c:9) from main (a.c:20)", with more callers
- * where it takes them. */
-void allocation_sites_name(struct allocation_sites *sites);
+/* Once all sites are known, decides how many callers each needs in its name. */
+void allocation_sites_tell_apart(struct allocation_sites *sites);
+/* After that, a name of its own, such as "make (a.c:9) from main (a.c:20)". The caller frees it. */
+char *allocation_site_name(const struct allocation_sites *sites, uint32_t number);
 void allocation_sites_free(struct allocation_sites *sites);
 
 /* Appends "function (file.c:9)", or the function alone where the line is not known. */

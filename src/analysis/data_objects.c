@@ -165,10 +165,13 @@ void data_objects_make(const struct profile *profile, struct data_objects *data)
     for (uint32_t i = 0; i < profile->inputs.len; i++)
         add_touches(data, i);
     data->heap_not_followed = data->heap_not_followed || has_short_unfollowed_program(data);
-    allocation_sites_name(&data->sites);
-    vec_for_each (object, &data->objects)
-        if (object->kind == HOLDER_HEAP)
-            object->name = data->sites.sites.items[object->site].name;
+    allocation_sites_tell_apart(&data->sites);
+    vec_for_each (object, &data->objects) {
+        AUTO_FREE char *name =
+            object->kind == HOLDER_HEAP ? allocation_site_name(&data->sites, object->site) : NULL;
+        if (name)
+            object->name = arena_string(&data->arena, name);
+    }
 }
 
 void data_objects_free(struct data_objects *data) {

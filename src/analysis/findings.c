@@ -281,16 +281,20 @@ static void find_allocation_site(const struct evidence *evidence, struct finding
     if (profile_event_named(profile, HEAP_BYTES_EVENT) == profile->events.len ||
         evidence->selection->cpu_passes)
         return;
-    AUTO(heap_use_free) struct heap_use heap = heap_use_make(evidence->selection);
+    AUTO(heap_use_free) struct heap_use heap = heap_use_of_sums(evidence->selection);
     const struct heap_row *top = heap.rows.items;
+    vec_for_each (row, &heap.rows)
+        top = row->bytes > top->bytes ? row : top;
     if (!heap.rows.len || top->bytes < LEAST_SITE_BYTES ||
         (double)top->bytes < SITE_SHARE * (double)heap.bytes)
         return;
+    allocation_sites_tell_apart(&heap.sites);
+    AUTO_FREE char *name = allocation_site_name(&heap.sites, top->site);
     const struct allocation_site *site = &heap.sites.sites.items[top->site];
     struct finding finding = {
         .code = "allocation-site",
         .view = "heap",
-        .subject = site->name,
+        .subject = name,
         .figure = caveat_percent((double)top->bytes / (double)heap.bytes),
         .share = NAN,
     };
@@ -298,7 +302,7 @@ static void find_allocation_site(const struct evidence *evidence, struct finding
         set_place(&finding, profile, site->places[0]);
     findings_add(findings, finding, "of the allocated bytes (%s in %s block%s) come from %s",
                  text_byte_size(top->bytes).text, text_count(top->blocks).text,
-                 top->blocks == 1 ? "" : "s", site->name);
+                 top->blocks == 1 ? "" : "s", name);
 }
 
 /* The largest share of the top-down slots, or without slots the first ratio that is known. */

@@ -85,11 +85,18 @@ static int compare_rows(const void *a, const void *b) {
                ?: COMPARE(second->blocks, first->blocks) ?: COMPARE(first->site, second->site);
 }
 
+struct heap_use heap_use_of_sums(const struct selection *selection) {
+    struct heap_use use = {.sites = {selection->profile}};
+    for (enum heap_event event = 0; event < HEAP_EVENT_PEAK; event++)
+        add_event(&(struct gathering){&use}, *selection, event);
+    return use;
+}
+
 struct heap_use heap_use_make(const struct selection *selection) {
-    struct heap_use use = {.sites = {selection->profile}, .has_peaks = peaks_apply(selection)};
+    struct heap_use use = heap_use_of_sums(selection);
     struct gathering gathering = {&use};
-    for (enum heap_event event = 0; event < (use.has_peaks ? HEAP_EVENTS : HEAP_EVENT_PEAK);
-         event++)
+    use.has_peaks = peaks_apply(selection);
+    for (enum heap_event event = HEAP_EVENT_PEAK; use.has_peaks && event < HEAP_EVENTS; event++)
         add_event(&gathering, *selection, event);
     vec_for_each (held, &gathering.held) {
         struct heap_row *row = &use.rows.items[held->site];
@@ -99,7 +106,7 @@ struct heap_use heap_use_make(const struct selection *selection) {
     vec_free(&gathering.held);
     map_free(&gathering.held_numbers);
     map_free(&gathering.process_peaks);
-    allocation_sites_name(&use.sites);
+    allocation_sites_tell_apart(&use.sites);
     vec_sort(&use.rows, compare_rows);
     return use;
 }

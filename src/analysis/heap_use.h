@@ -21,4 +21,6 @@ struct heap_use {
 
 /* `selection` is of the event that has the bytes. */
 struct heap_use heap_use_make(const struct selection *selection);
+/* Only bytes and blocks, in no order, and without telling the sites apart. */
+struct heap_use heap_use_of_sums(const struct selection *selection);
 void heap_use_free(struct heap_use *use);

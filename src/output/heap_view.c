@@ -40,7 +40,8 @@ static void add_row(struct table *table, const struct heap_use *use, const struc
         table_cell(table, STYLE_PLAIN, "%s", least.text);
     else
         table_cell(table, STYLE_PLAIN, "%s to %s", least.text, most.text);
-    table_cell(table, STYLE_PLAIN, "%s", use->sites.sites.items[row->site].name);
+    AUTO_FREE char *name = allocation_site_name(&use->sites, row->site);
+    table_cell(table, STYLE_PLAIN, "%s", name);
 }
 
 struct error *heap_text(const struct report *report, const struct terminal *terminal) {
@@ -105,7 +106,8 @@ struct error *heap_rows(const struct report *report, FILE *stream, struct json *
     struct sheet sheet = sheet_begin(stream, json, columns);
     for (size_t i = 0; i < report_row_limit(report, 0, use.rows.len) && !ferror(stream); i++) {
         const struct heap_row *row = &use.rows.items[i];
-        sheet_text(&sheet, use.sites.sites.items[row->site].name);
+        AUTO_FREE char *name = allocation_site_name(&use.sites, row->site);
+        sheet_text(&sheet, name);
         sheet_uint(&sheet, row->bytes);
         sheet_real(&sheet, share_of(&use, row->bytes));
         sheet_uint(&sheet, row->blocks);

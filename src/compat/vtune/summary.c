@@ -155,7 +155,8 @@ static void print_heap(const struct selection *selection, const struct grid_styl
     grid_column(&grid, FIGURE_BYTES, "Memory Consumption");
     grid_column(&grid, FIGURE_COUNT, "Allocations");
     for (size_t i = 0; i < TOP_ROWS && i < use.rows.len; i++) {
-        grid_text(&grid, use.sites.sites.items[use.rows.items[i].site].name);
+        AUTO_FREE char *name = allocation_site_name(&use.sites, use.rows.items[i].site);
+        grid_text(&grid, name);
         grid_figure(&grid, (double)use.rows.items[i].bytes);
         grid_figure(&grid, (double)use.rows.items[i].blocks);
     }
