@@ -65,7 +65,7 @@ meson.add_install_script(
   family == 'arm' ? 'armv7' : family,
 )
 if not get_option('fuzz')
-  subdir('src/preload')
+  subdir('src/inside')
 endif
 subdir('desktop')
 subdir('packaging')

@@ -7,7 +7,11 @@ layers = [
   'recording',
   'track',
   'link',
+  'machine',
+  'events',
   'collect',
+  'count',
+  'session',
   'doctor',
   'symbols',
   'import',
@@ -15,6 +19,7 @@ layers = [
   'analysis',
   'output',
   'engine',
+  'top',
   'remote',
   'server',
 ]
@@ -31,7 +36,7 @@ layer_check = custom_target(
     layers,
     'cli',
     'compat',
-    'preload',
+    'inside',
   ],
 )
 

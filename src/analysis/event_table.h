@@ -1,7 +1,7 @@
 /* Several events side by side: how much of each fell to each row, and the ratios between them. */
 #pragma once
 
-#include "collect/ratios.h"
+#include "events/ratios.h"
 #include "profile/flat.h"
 
 /* The greatest standard errors of figures that are shown. */

@@ -6,7 +6,6 @@ sources = files(
   'annotate_code.c',
   'annotate_lines.c',
   'annotate_sources.c',
-  'browse.c',
   'bursts.c',
   'caveats.c',
   'cpu_time.c',

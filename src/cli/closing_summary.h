@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/frame/console.h"
-#include "collect/destination.h"
+#include "collect/file/destination.h"
 #include "symbols/resolve.h"
 
 /* Resolves a fresh recording, stores its names and code in `path`, and prints its short summary on

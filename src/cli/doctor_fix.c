@@ -1,6 +1,6 @@
 #include "cli/doctor_fix.h"
 
-#include "collect/system.h"
+#include "machine/system.h"
 
 #include <ctype.h>
 #include <unistd.h>

@@ -1,9 +1,9 @@
-#include "collect/events.h"
+#include "cli/options/events.h"
 #include "base/text.h"
 #include "cli/frame/commands.h"
 #include "cli/frame/formats.h"
-#include "cli/options/events.h"
-#include "collect/refusal.h"
+#include "events/check.h"
+#include "events/refusal.h"
 #include "output/sheet.h"
 
 #include <fnmatch.h>

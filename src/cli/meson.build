@@ -47,7 +47,6 @@ cli_sources = shared + files(
   'ssh_doctor.c',
   'ssh_record.c',
   'top.c',
-  'top_feed.c',
   'vendor_events.c',
   'view.c',
   'view_dialog.c',

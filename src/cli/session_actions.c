@@ -6,7 +6,7 @@
 #include "cli/frame/options.h"
 #include "cli/record_run.h"
 #include "cli/session_status.h"
-#include "collect/launch.h"
+#include "collect/target/launch.h"
 
 #include <errno.h>
 #include <unistd.h>

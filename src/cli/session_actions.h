@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/options/record.h"
-#include "collect/session.h"
 #include "recording/source.h"
+#include "session/session.h"
 
 struct session_settings {
     struct record_settings record; /* its `output` is NULL unless that was given */

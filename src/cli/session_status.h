@@ -1,7 +1,7 @@
 /* What `session status` prints. */
 #pragma once
 
-#include "collect/session_link.h"
+#include "session/link.h"
 
 void print_session_text(const struct session_status *status, const struct session_folder *folder);
 void print_session_json(const struct session_status *status, const struct session_folder *folder);

@@ -1,6 +1,6 @@
 #include "cli/ssh_doctor.h"
 
-#include "collect/launch.h"
+#include "collect/target/launch.h"
 #include "remote/remote.h"
 
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/frame/command.h"
-#include "collect/destination.h"
+#include "collect/file/destination.h"
 #include "remote/ssh.h"
 #include "symbols/resolve.h"
 

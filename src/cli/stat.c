@@ -5,9 +5,9 @@
 #include "cli/options/events.h"
 #include "cli/options/record.h"
 #include "cli/stat_output.h"
-#include "collect/events.h"
-#include "collect/launch.h"
-#include "collect/refusal.h"
+#include "collect/target/launch.h"
+#include "events/check.h"
+#include "events/refusal.h"
 
 #define USUAL_EVENTS                                                                               \
     "task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions,branches,"         \

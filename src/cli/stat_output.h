@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "cli/frame/formats.h"
-#include "collect/tally.h"
+#include "count/tally.h"
 
 typedef VEC(struct error *) warning_vec;
 

@@ -1,10 +1,10 @@
-#include "output/top.h"
+#include "top/top.h"
 
 #include "base/clock.h"
 #include "cli/frame/commands.h"
 #include "cli/options/record.h"
-#include "cli/top_feed.h"
 #include "recording/remembered.h"
+#include "top/feed.h"
 
 #include <errno.h>
 #include <poll.h>

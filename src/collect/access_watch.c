@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "collect/setup_notes.h"
-#include "collect/system.h"
+#include "machine/system.h"
 #include "track/process/processes.h"
 
 #include <errno.h>

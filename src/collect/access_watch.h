@@ -3,7 +3,7 @@
  * the sample rings, in order with all else. */
 #pragma once
 
-#include "collect/sampler.h"
+#include "collect/sampler/sampler.h"
 #include "track/accesses.h"
 
 struct access_watch;

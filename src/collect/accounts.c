@@ -1,8 +1,7 @@
 #include "collect/accounts.h"
 
 #include "base/clock.h"
-#include "collect/counters.h"
-#include "collect/generic_events.h"
+#include "events/generic.h"
 #include "recording/usage.h"
 #include "track/process/proc.h"
 

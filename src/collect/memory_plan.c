@@ -1,10 +1,10 @@
 #include "collect/memory_plan.h"
 
 #include "base/file.h"
-#include "collect/event_terms.h"
-#include "collect/events.h"
-#include "collect/refusal.h"
-#include "collect/system.h"
+#include "events/check.h"
+#include "events/refusal.h"
+#include "events/terms.h"
+#include "machine/system.h"
 
 enum {
     /* A sample costs as much as many faults. Prime, so as not to keep step with the program. */

@@ -1,8 +1,8 @@
 /* The events of the memory analysis. */
 #pragma once
 
-#include "collect/event_names.h"
 #include "collect/plan.h"
+#include "events/names.h"
 
 /* Appends the events by which the processor samples loads and stores, as sysfs describes them:
  * Intel's PEBS on each kind of core, or AMD's IBS. None if it has neither. They are not tried. */

@@ -2,7 +2,7 @@
  * later layer. */
 #pragma once
 
-#include "collect/planned_event.h"
+#include "events/planned_event.h"
 #include "track/access_site.h"
 
 /* The delay of a run that starts paused. */

@@ -3,10 +3,10 @@
 #include "base/clock.h"
 #include "collect/accounts.h"
 #include "collect/heap_preload.h"
-#include "collect/keep_up.h"
+#include "collect/sampler/keep_up.h"
 #include "collect/setup_notes.h"
-#include "collect/system.h"
 #include "collect/waits.h"
+#include "machine/system.h"
 #include "recording/usage.h"
 #include "track/process/pidless.h"
 

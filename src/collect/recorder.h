@@ -2,10 +2,10 @@
 #pragma once
 
 #include "collect/access_watch.h"
-#include "collect/idle.h"
-#include "collect/sampler.h"
-#include "collect/thread_cost.h"
-#include "collect/spool.h"
+#include "collect/file/spool.h"
+#include "collect/sampler/idle.h"
+#include "collect/sampler/sampler.h"
+#include "collect/sampler/thread_cost.h"
 #include "track/tracker.h"
 
 struct recorder {

@@ -2,13 +2,13 @@
  * time is up or a signal says so. */
 #pragma once
 
-#include "collect/attach.h"
-#include "collect/cpu_watch.h"
-#include "collect/destination.h"
+#include "collect/file/destination.h"
 #include "collect/heap_preload.h"
-#include "collect/launch.h"
-#include "collect/signals.h"
 #include "collect/steering.h"
+#include "collect/target/attach.h"
+#include "collect/target/cpu_watch.h"
+#include "collect/target/launch.h"
+#include "collect/target/signals.h"
 
 struct run {
     const struct plan *plan;

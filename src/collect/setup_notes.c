@@ -1,11 +1,11 @@
 #include "collect/setup_notes.h"
 
 #include "base/text.h"
-#include "collect/generic_events.h"
-#include "collect/job.h"
-#include "collect/refusal.h"
-#include "collect/sysctl.h"
-#include "collect/system.h"
+#include "events/generic.h"
+#include "events/refusal.h"
+#include "machine/job.h"
+#include "machine/sysctl.h"
+#include "machine/system.h"
 #include "recording/command_line.h"
 #include "track/process/proc.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "collect/sampler.h"
+#include "collect/sampler/sampler.h"
 #include "recording/writer.h"
 
 /* The machine, the target, the events, and a note for each way in which the plan was not met. */

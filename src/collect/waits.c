@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "collect/setup_notes.h"
-#include "collect/system.h"
+#include "machine/system.h"
 #include "track/process/pidless.h"
 #include "track/wait_causes.h"
 #include "track/wait_ledger.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "collect/sysctl.h"
+#include "machine/sysctl.h"
 
 /* What the self-test says of a method. The numbers go over ssh. */
 enum trust {

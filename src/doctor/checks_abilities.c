@@ -1,12 +1,12 @@
 /* Each ability that is missing is given the least change that brings it. */
-#include "collect/events.h"
 #include "collect/memory_plan.h"
-#include "collect/perf_event.h"
-#include "collect/refusal.h"
-#include "collect/system.h"
 #include "collect/waits.h"
 #include "doctor/checks.h"
 #include "doctor/self_test.h"
+#include "events/check.h"
+#include "events/perf_event.h"
+#include "events/refusal.h"
+#include "machine/system.h"
 #include "track/kernel/kallsyms.h"
 
 #include <errno.h>

@@ -1,11 +1,11 @@
 #include "base/file.h"
 #include "base/text.h"
-#include "collect/events.h"
-#include "collect/perf_event.h"
-#include "collect/refusal.h"
-#include "collect/ring_layout.h"
-#include "collect/system.h"
+#include "collect/sampler/ring_layout.h"
 #include "doctor/checks.h"
+#include "events/check.h"
+#include "events/perf_event.h"
+#include "events/refusal.h"
+#include "machine/system.h"
 
 #include <grp.h>
 #include <linux/capability.h>

@@ -1,7 +1,7 @@
 #include "doctor/known_answers.h"
 
 #include "base/text.h"
-#include "collect/topdown.h"
+#include "events/topdown.h"
 
 #include <math.h>
 

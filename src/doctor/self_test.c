@@ -2,12 +2,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "collect/events.h"
 #include "collect/memory_plan.h"
-#include "collect/refusal.h"
-#include "collect/system.h"
-#include "collect/topdown.h"
 #include "doctor/known_answers.h"
+#include "events/check.h"
+#include "events/refusal.h"
+#include "events/topdown.h"
+#include "machine/system.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -2,8 +2,8 @@
  * of its own, so this one's limits, priority and CPUs stay as they are. */
 #pragma once
 
-#include "collect/event_names.h"
 #include "doctor/checks.h"
+#include "events/names.h"
 #include "track/access_site.h"
 
 struct self_test {

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "collect/attach.h"
-#include "collect/counters.h"
+#include "collect/target/attach.h"
+#include "count/counters.h"
 #include "recording/recording.h"
 
 #include <errno.h>

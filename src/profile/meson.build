@@ -9,6 +9,5 @@ sources = files(
   'profile.c',
   'selection.c',
   'tree.c',
-  'window.c',
 )
 libraries = [cc.find_library('m')]

@@ -1,7 +1,7 @@
 /* A collector at work on another machine, over one ssh connection. */
 #pragma once
 
-#include "collect/signals.h"
+#include "collect/target/signals.h"
 #include "remote/news.h"
 #include "remote/ssh.h"
 

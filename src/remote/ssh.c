@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "collect/launch.h"
+#include "collect/target/launch.h"
 #include "link/stream.h"
 #include "track/process/proc.h"
 

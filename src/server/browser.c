@@ -1,7 +1,7 @@
 #include "server/browser.h"
 
 #include "base/file.h"
-#include "collect/launch.h"
+#include "collect/target/launch.h"
 #include "server/child.h"
 #include "server/words.h"
 

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "collect/launch.h"
 #include "collect/steering.h"
+#include "collect/target/launch.h"
 #include "link/stream.h"
 #include "server/child.h"
 #include "track/process/proc.h"

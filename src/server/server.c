@@ -1,8 +1,8 @@
 #include "server/server.h"
 
 #include "base/clock.h"
-#include "collect/launch.h"
-#include "collect/signals.h"
+#include "collect/target/launch.h"
+#include "collect/target/signals.h"
 #include "server/browser.h"
 #include "server/site.h"
 

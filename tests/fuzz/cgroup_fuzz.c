@@ -1,5 +1,5 @@
 /* A cgroup's path on the first line, and /proc/self/mountinfo on the others. */
-#include "collect/cgroup.h"
+#include "machine/cgroup.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,6 +1,6 @@
 /* The input is a list of events, and also a unit's format. */
 #include "../unit/fake_sysfs.h"
-#include "collect/ratios.h"
+#include "events/ratios.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

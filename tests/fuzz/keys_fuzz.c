@@ -1,4 +1,4 @@
-#include "output/keys.h"
+#include "top/keys.h"
 
 #include <stdlib.h>
 

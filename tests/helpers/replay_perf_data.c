@@ -8,8 +8,8 @@
  * thread ids are raised by FIRST_PID, so that none names a process of this machine. Prints how many
  * samples went into the rings. */
 #include "base/file.h"
-#include "collect/counter_period.h"
 #include "collect/recorder.h"
+#include "events/counter_period.h"
 #include "import/perf/events.h"
 #include "import/perf/order.h"
 #include "import/perf/stream.h"

@@ -7,8 +7,8 @@
  * the readers, the samples taken and lost, and the CPU time of the main thread and of the readers.
  * With 0 milliseconds it plays each sample once, in steps that lose none. */
 #include "base/clock.h"
-#include "collect/launch.h"
 #include "collect/recorder.h"
+#include "collect/target/launch.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -31,7 +31,7 @@ STEPS = {
 def guest(build, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     program = collector("aarch64")
-    sources = [ROOT / "src" / "collect" / name for name in ("task_filter.c", "bpf_code.c")]
+    sources = [ROOT / "src" / "collect" / "bpf" / name for name in ("task_filter.c", "code.c")]
     flags = ("-D_GNU_SOURCE", f"-I{ROOT}/src", *sources, *(ROOT / "src" / "base").glob("*.c"))
     inputs = {
         "scorch-collect": program,

@@ -1,4 +1,4 @@
-#include "collect/cgroup.h"
+#include "machine/cgroup.h"
 #include "unit.h"
 
 #define SECOND_VERSION "30 25 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n"

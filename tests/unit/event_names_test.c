@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "collect/event_names.h"
+#include "events/names.h"
 #include "fake_sysfs.h"
 
 static struct planned_event parse(const struct event_catalog *catalog, const char *name) {

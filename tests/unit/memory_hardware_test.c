@@ -1,10 +1,10 @@
 /* The hardware method, on made-up machines and made-up samples. */
 #include "base/file.h"
 #include "collect/memory_plan.h"
-#include "collect/perf_event.h"
-#include "collect/system.h"
 #include "doctor/self_test.h"
+#include "events/perf_event.h"
 #include "fake_sysfs.h"
+#include "machine/system.h"
 #include "output/memory_view.h"
 #include "recording/writer.h"
 #include "symbols/code/x86_access.h"

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "collect/pace.h"
+#include "collect/sampler/pace.h"
 #include "unit.h"
 
 enum {

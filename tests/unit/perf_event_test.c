@@ -1,5 +1,5 @@
 /* Opens events on a stand-in for the driver of Apple's counters. */
-#include "collect/perf_event.h"
+#include "events/perf_event.h"
 #include "unit.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "base/clock.h"
-#include "collect/counter_period.h"
-#include "collect/dither.h"
+#include "collect/sampler/dither.h"
+#include "events/counter_period.h"
 #include "unit.h"
 
 #include <math.h>

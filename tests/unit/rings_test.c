@@ -1,7 +1,7 @@
 #include "base/file.h"
 #include "collect/accounts.h"
 #include "collect/recorder.h"
-#include "collect/ring_layout.h"
+#include "collect/sampler/ring_layout.h"
 #include "track/stream/order.h"
 #include "unit.h"
 

@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/buffer.h"
-#include "collect/tally.h"
+#include "count/tally.h"
 #include "fake_sysfs.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Looks at what the task filter lets into a ring, before the recorder could drop anything. Two
  * families of short processes and threads take turns, so that each reuses the other's tasks in the
  * kernel. Prints the samples of the member's family, and of anyone else. For the guest only. */
-#include "collect/task_filter.h"
+#include "collect/bpf/task_filter.h"
 #include "spin.h"
 
 #include <linux/perf_event.h>

@@ -5,7 +5,7 @@
 #include "cli/collector/collector.h"
 #include "cli/collector/worker.h"
 #include "collect/steering.h"
-#include "collect/system.h"
+#include "machine/system.h"
 #include "track/process/mounts.h"
 
 #include <errno.h>

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/collector/served.h"
-#include "collect/launch.h"
+#include "collect/target/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "collect/destination.h"
-#include "collect/job.h"
+#include "collect/file/destination.h"
+#include "machine/job.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

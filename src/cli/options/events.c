@@ -1,9 +1,9 @@
 #include "cli/options/events.h"
 
-#include "collect/events.h"
 #include "collect/memory_plan.h"
-#include "collect/topdown.h"
 #include "doctor/self_test.h"
+#include "events/check.h"
+#include "events/topdown.h"
 
 /* Adds an analysis's events to the plan, and changes whatever else it needs to. */
 typedef struct error *analysis_planner(const struct event_settings *settings,

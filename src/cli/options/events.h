@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/frame/command.h"
-#include "collect/event_names.h"
 #include "collect/plan.h"
+#include "events/names.h"
 
 struct event_settings {
     string_vec lists;

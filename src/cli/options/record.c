@@ -1,7 +1,7 @@
 #include "cli/options/record.h"
 
 #include "base/clock.h"
-#include "collect/pace.h"
+#include "collect/sampler/pace.h"
 
 #define AT(field) offsetof(struct record_settings, field)
 

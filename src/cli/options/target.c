@@ -1,7 +1,7 @@
 #include "cli/options/target.h"
 
-#include "collect/cgroup.h"
-#include "collect/system.h"
+#include "machine/cgroup.h"
+#include "machine/system.h"
 
 #define AT(field) offsetof(struct target_settings, field)
 

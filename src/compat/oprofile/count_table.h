@@ -1,8 +1,8 @@
 /* What ocount prints. */
 #pragma once
 
-#include "collect/tally.h"
 #include "compat/oprofile/event_spec.h"
+#include "count/tally.h"
 
 #include <stdio.h>
 

@@ -4,10 +4,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/options/record.h"
-#include "collect/system.h"
 #include "compat/oprofile/event_plan.h"
 #include "compat/oprofile/naming.h"
 #include "compat/oprofile/session_dir.h"
+#include "machine/system.h"
 #include "recording/remembered.h"
 
 #include <errno.h>

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "cli/frame/command.h"
-#include "collect/session.h"
 #include "compat/oprofile/setup.h"
+#include "session/session.h"
 
 /* `{0}` is closed. */
 struct daemon {

@@ -1,10 +1,10 @@
 #include "compat/oprofile/event_list.h"
 
 #include "cli/options/record.h"
-#include "collect/generic_events.h"
-#include "collect/refusal.h"
 #include "compat/oprofile/event_plan.h"
 #include "compat/oprofile/printing.h"
+#include "events/generic.h"
+#include "events/refusal.h"
 
 #include <inttypes.h>
 

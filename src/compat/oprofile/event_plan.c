@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/options/events.h"
-#include "collect/refusal.h"
-#include "collect/system.h"
 #include "compat/oprofile/tool.h"
+#include "events/refusal.h"
+#include "machine/system.h"
 
 #include <inttypes.h>
 

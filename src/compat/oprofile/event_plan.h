@@ -1,10 +1,11 @@
 /* From OProfile's events to Scorch's. */
 #pragma once
 
+#include "collect/plan.h"
 #include "cli/frame/command.h"
-#include "collect/events.h"
 #include "compat/oprofile/event_spec.h"
 #include "compat/oprofile/event_table.h"
+#include "events/check.h"
 
 struct event_spec event_spec_default(const struct cpu_family *family, bool with_callgraph);
 ERROR_RESULT struct error *event_spec_check_count(const struct event_spec *spec,

@@ -2,7 +2,7 @@
 
 #include "arch/arch.h"
 #include "base/text.h"
-#include "collect/generic_events.h"
+#include "events/generic.h"
 
 #include <strings.h>
 

@@ -1,5 +1,5 @@
 #include "base/file.h"
-#include "collect/launch.h"
+#include "collect/target/launch.h"
 #include "compat/oprofile/daemon.h"
 #include "compat/oprofile/event_list.h"
 #include "compat/oprofile/opcontrol_settings.h"

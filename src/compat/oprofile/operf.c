@@ -2,13 +2,13 @@
 #include "cli/frame/load.h"
 #include "cli/options/record.h"
 #include "collect/run.h"
-#include "collect/system.h"
 #include "compat/oprofile/event_plan.h"
 #include "compat/oprofile/naming.h"
 #include "compat/oprofile/session_dir.h"
 #include "compat/oprofile/tool.h"
 #include "compat/oprofile/tools.h"
 #include "compat/oprofile/warnings.h"
+#include "machine/system.h"
 #include "recording/remembered.h"
 
 #include <errno.h>

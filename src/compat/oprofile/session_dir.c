@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/folders.h"
 #include "base/text.h"
-#include "collect/pmu.h"
+#include "events/pmu.h"
 
 #include <errno.h>
 #include <sys/stat.h>

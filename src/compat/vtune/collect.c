@@ -2,10 +2,10 @@
 #include "base/arena.h"
 #include "base/text.h"
 #include "cli/frame/commands.h"
-#include "collect/events.h"
-#include "collect/job.h"
 #include "collect/steering.h"
 #include "compat/vtune/actions.h"
+#include "events/check.h"
+#include "machine/job.h"
 
 #include <errno.h>
 #include <unistd.h>

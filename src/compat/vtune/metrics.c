@@ -2,7 +2,7 @@
 
 #include "analysis/cpu_time.h"
 #include "base/clock.h"
-#include "collect/generic_events.h"
+#include "events/generic.h"
 #include "recording/heap_events.h"
 
 static void add(struct metrics *metrics, const struct selection *like, size_t event,

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/folders.h"
 #include "base/text.h"
-#include "collect/job.h"
+#include "machine/job.h"
 
 #include <ctype.h>
 #include <dirent.h>

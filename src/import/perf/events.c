@@ -1,7 +1,7 @@
 #include "import/perf/events.h"
 
 #include "base/clock.h"
-#include "collect/generic_events.h"
+#include "events/generic.h"
 #include "recording/format.h"
 
 #include <inttypes.h>

@@ -1,0 +1,128 @@
+#include "collect/sampler/keep_up.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "collect/setup_notes.h"
+#include "events/refusal.h"
+
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define CROWD_INTERVAL (20 * MILLISECOND)
+
+enum {
+    MOST_URGENT = -20,
+    LARGEST_REST_OF_SAMPLE = 1536,
+    /* The recorder needs a hundredth of each busy CPU, and gets no more than any other thread. */
+    CROWD_PER_CPU = 100,
+    CROWD_PER_CPU_IF_URGENT = 87 * CROWD_PER_CPU,
+};
+
+/* On Linux 6.12 and later, a short slice lets the recorder cut in on busy threads when a ring
+ * fills. It needs no privilege, and gives no more CPU time in all. */
+static void ask_for_short_slices(void) {
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attr = {0};
+    if (syscall(SYS_sched_getattr, 0, &attr, sizeof attr, 0) != 0 || attr.policy != 0)
+        return;
+    attr.runtime = 500 * MICROSECOND;
+    syscall(SYS_sched_setattr, 0, &attr, 0);
+}
+
+void keep_up_begin(struct recorder *recorder) {
+    ask_for_short_slices();
+    recorder->old_nice = getpriority(PRIO_PROCESS, 0);
+    recorder->is_urgent = recorder->old_nice <= 0 && setpriority(PRIO_PROCESS, 0, MOST_URGENT) == 0;
+}
+
+void keep_up_end(struct recorder *recorder) {
+    if (recorder->is_urgent)
+        setpriority(PRIO_PROCESS, 0, recorder->old_nice);
+    recorder->is_urgent = false;
+}
+
+void keep_up_with_readers(struct recorder *recorder) {
+    struct sampler *sampler = &recorder->sampler;
+    const struct plan *plan = sampler->target.plan;
+    if (!plan_can_have_readers(plan) || events_have_addresses(&sampler->events))
+        return;
+    size_t count = plan->readers ? plan->readers : pace_readers(sampler->cpus.len, sampler->rate);
+    if (count > 1)
+        tracker_share_work(recorder->tracker, &sampler->rings.order,
+                           (struct readers){count, .are_eager = plan->readers > 0});
+}
+
+/* The fourth word is "RUNNABLE/ALL". */
+static uint64_t runnable_threads(void) {
+    AUTO_FREE char *text = file_read_text("/proc/loadavg");
+    char *rest = text;
+    for (int skipped = 0; skipped < 3; skipped++)
+        strsep(&rest, " ");
+    return rest ? strtoull(rest, NULL, 10) : 0;
+}
+
+/* Only a crowd that the profiled threads could have made counts. */
+static bool is_crowded(struct recorder *recorder, uint64_t now) {
+    uint64_t crowd = recorder->sampler.cpus.len *
+                     (recorder->is_urgent ? CROWD_PER_CPU_IF_URGENT : CROWD_PER_CPU);
+    if (now < recorder->next_crowd_check || tracker_threads_seen(recorder->tracker) < crowd)
+        return false;
+    recorder->next_crowd_check = now + CROWD_INTERVAL;
+    return runnable_threads() >= crowd;
+}
+
+static struct backlog measure_backlog(struct recorder *recorder, uint64_t now, uint64_t late_ns) {
+    const struct sampler *sampler = &recorder->sampler;
+    const struct gear *gear = &sampler->pace.gears[sampler->gear];
+    size_t size = sampler->rings.layout.sample_ring, wake = ring_wake_bytes(size);
+    size_t fill = order_most_filled(&sampler->rings.order, sampler->rings.cpus);
+    uint64_t since_wake =
+        fill > wake ? gear->hold_ns / 16 * (16 * (fill - wake) / (size - wake)) : 0;
+    struct backlog backlog = {
+        .time = now,
+        .late_ns = late_ns > since_wake ? late_ns : since_wake,
+        .overflowed = fill + gear->stack_copy + LARGEST_REST_OF_SAMPLE > size,
+        .is_crowded = is_crowded(recorder, now),
+        .samples = recorder->samples,
+        .lost = UINT64_MAX,
+    };
+    if (backlog.overflowed && sampler->features.has[FEATURE_LOST_COUNT])
+        backlog.lost = sampler_count(sampler, 0).lost;
+    return backlog;
+}
+
+static void tell_of_gear(struct recorder *recorder, const struct gear *gear) {
+    const struct sampler *sampler = &recorder->sampler;
+    const char *hint =
+        recorder->is_urgent ? "a lower rate with -F" : "a lower rate with -F, or record with sudo";
+    if (gear->slowdown == 1)
+        write_note(recorder->writer, "stack-copy-adapted", hint,
+                   "to keep up, the recorder at times copied only %u KB of each stack, not %u",
+                   gear->stack_copy / 1024, (sampler->pace.gears[0].stack_copy + 512) / 1024);
+    else
+        write_note(recorder->writer, "rate-adapted", hint,
+                   "to keep up, the recorder at times sampled at 1/%u of the rate, with %u KB of "
+                   "each stack: shares and times allow for that, but counts of samples do not",
+                   gear->slowdown, gear->stack_copy / 1024);
+}
+
+void keep_up(struct recorder *recorder, uint64_t now, uint64_t late_ns) {
+    struct sampler *sampler = &recorder->sampler;
+    if (sampler->pace.count == 1 || !recorder->is_sampling || recorder->paused_since)
+        return;
+    struct backlog backlog = measure_backlog(recorder, now, late_ns);
+    unsigned gear = pace_adjust(&sampler->pace, &backlog);
+    if (gear == sampler->gear)
+        return;
+    sampler_shift(sampler, gear);
+    if (gear && !(recorder->told_gears & 1U << gear))
+        tell_of_gear(recorder, &sampler->pace.gears[gear]);
+    recorder->told_gears |= 1U << gear;
+}

@@ -1,0 +1,458 @@
+#include "collect/sampler/sampler.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "collect/sampler/cpu_sharing.h"
+#include "collect/sampler/fields.h"
+#include "events/counter_period.h"
+#include "events/generic.h"
+#include "events/refusal.h"
+#include "machine/system.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* The kernel's timer does not fire faster. */
+#define SHORTEST_TIMER (10 * MICROSECOND)
+
+enum {
+    LEAVES_PER_STACK_COPY = 32, /* samples without a user stack that take the room of one with */
+    MOST_CPUS_FOR_ALL_GEARS = 16,
+};
+
+static void close_event(struct open_event *open) {
+    file_close(&open->fd);
+    file_close(&open->leader_fd);
+}
+
+static void close_events_from(struct sampler *sampler, size_t first) {
+    for (; sampler->open.len > first; sampler->open.len--)
+        close_event(vec_last(&sampler->open));
+}
+
+void sampler_close(struct sampler *sampler) {
+    close_events_from(sampler, 0);
+    task_filter_close(TAKE(sampler->filter));
+    vec_free(&sampler->filtered_cpus);
+    rings_close(&sampler->rings);
+    cpu_target_close(&sampler->target);
+    vec_free(&sampler->open);
+    vec_free(&sampler->events);
+    vec_free(&sampler->cpus);
+    arena_free(&sampler->arena);
+    map_free(&sampler->by_id);
+    map_free(&sampler->stated_periods);
+}
+
+static struct perf_count count_of(const struct open_event *open) {
+    struct perf_count count = perf_event_read(open->fd);
+    count.value += open->earlier.value;
+    count.enabled_ns += open->earlier.enabled_ns;
+    count.running_ns += open->earlier.running_ns;
+    count.lost += open->earlier.lost;
+    return count;
+}
+
+static void put_in_gear(const struct sampler *sampler, unsigned number,
+                        struct perf_event_attr *attr) {
+    const struct gear *gear = &sampler->pace.gears[number];
+    if (number != sampler->gear) {
+        attr->disabled = 1;
+        attr->enable_on_exec = 0;
+    }
+    if (!number)
+        return;
+    attr->sample_stack_user = gear->stack_copy;
+    if (attr->freq)
+        attr->sample_freq /= gear->slowdown;
+    else
+        attr->sample_period *= gear->slowdown;
+}
+
+/* Returns the new period, or 0 if the event keeps its own. */
+static uint64_t dither_event(struct sampler *sampler, const struct planned_event *event,
+                             struct perf_event_attr *attr) {
+    if (!event->is_dithered)
+        return 0;
+    uint64_t shortest = event_is_timer(attr) ? SECOND / sampler->rate_limit : 0;
+    uint64_t period = dither_period(&sampler->dither, attr->sample_period, shortest);
+    /* A longer period changes the weight, which whoever named a period would not expect. */
+    if (period > attr->sample_period && !event->frequency)
+        return 0;
+    return attr->sample_period = period;
+}
+
+static unsigned gears_of(const struct sampler *sampler, uint8_t event) {
+    return event == 0 ? sampler->pace.count : 1;
+}
+
+static bool is_filtered(const struct sampler *sampler, uint32_t cpu) {
+    vec_for_each (filtered, &sampler->filtered_cpus)
+        if (*filtered == cpu)
+            return true;
+    return false;
+}
+
+/* Opens an event into `place`, sending its records to the CPU's ring. Returns 0 or errno. */
+static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr attr,
+                   size_t cpu_index, struct open_event opened) {
+    opened.cpu = sampler->cpus.items[cpu_index];
+    opened.is_counted = cpu_target_includes(&sampler->target, opened.cpu);
+    if (opened.event < sampler->events.len &&
+        (!opened.is_counted ||
+         !event_on_cpu(&sampler->events.items[opened.event], opened.cpu, &attr)))
+        return 0;
+    if (opened.event < sampler->events.len) {
+        put_in_gear(sampler, opened.gear, &attr);
+        opened.dithered_period = dither_event(sampler, &sampler->events.items[opened.event], &attr);
+    }
+    /* An idle CPU has no tick to end the kernel's count of interrupts, so it would be throttled. */
+    attr.exclude_idle |= sampler->filter && !opened.tid;
+    struct perf_scope scope = opened.tid ? (struct perf_scope){(int)opened.tid, (int)opened.cpu}
+                                         : cpu_target_scope(&sampler->target, opened.cpu);
+    uint64_t leader = opened.event >= sampler->events.len
+                          ? 0
+                          : event_leader_on_cpu(&sampler->events.items[opened.event], opened.cpu);
+    opened.fd = perf_event_open_led(&attr, scope, leader, &opened.leader_fd);
+    int ring = rings_fd(&sampler->rings, cpu_index, opened.event == TASK_EVENT);
+    bool lacks_filter = opened.fd >= 0 && sampler->filter && !opened.tid &&
+                        task_filter_apply(sampler->filter, opened.fd) != 0;
+    if (opened.fd < 0 || lacks_filter || ioctl(opened.fd, PERF_EVENT_IOC_SET_OUTPUT, ring) != 0) {
+        close_event(&opened);
+        return errno;
+    }
+    map_insert(&sampler->by_id, perf_event_read(opened.fd).id, NULL)->value = place;
+    if (place == sampler->open.len) {
+        vec_push(&sampler->open, opened);
+        return 0;
+    }
+    opened.earlier = count_of(&sampler->open.items[place]);
+    close_event(&sampler->open.items[place]);
+    sampler->open.items[place] = opened;
+    return 0;
+}
+
+/* With no `tid`, on those that have the filter. A thread gets no planned event there. */
+static int open_on_all_cpus(struct sampler *sampler, const struct perf_event_attr *planned,
+                            uint32_t tid, uint8_t event) {
+    int cause = 0;
+    for (size_t i = 0; !cause && i < sampler->cpus.len; i++) {
+        if (event != TASK_EVENT && is_filtered(sampler, sampler->cpus.items[i]) != !tid)
+            continue;
+        for (uint8_t gear = 0; !cause && gear < gears_of(sampler, event); gear++)
+            cause = open_at(sampler, sampler->open.len, *planned, i,
+                            (struct open_event){.tid = tid, .event = event, .gear = gear});
+    }
+    return cause;
+}
+
+/* Returns why there is no filter, if one was wanted. */
+static struct error *open_filter(struct sampler *sampler) {
+    const struct plan *plan = sampler->target.plan;
+    if (plan_is_per_cpu(plan) || plan->sampling == SAMPLE_PER_TASK)
+        return NULL;
+    struct error *err = cpu_sharing_check(plan, &sampler->events, sampler->rate);
+    return err ? err : task_filter_open(plan->target == TARGET_COMMAND, &sampler->filter);
+}
+
+static struct error *open_filtered_events(struct sampler *sampler) {
+    struct planned_event *event = &sampler->events.items[0];
+    struct perf_event_attr attr = event->attr;
+    attr.inherit = 0;
+    cpu_sharing_choose(sampler->target.plan, &sampler->cpus, &sampler->filtered_cpus);
+    int cause = open_on_all_cpus(sampler, &attr, 0, 0);
+    if (!cause) {
+        event->flags |= EVENT_PER_CPU | EVENT_FILTERED;
+        return NULL;
+    }
+    close_events_from(sampler, 0);
+    task_filter_close(TAKE(sampler->filter));
+    sampler->filtered_cpus.len = 0;
+    return cause == EACCES || cause == EPERM ? refusal_of_cpus(cause)
+                                             : error_errno(cause, "the kernel refuses");
+}
+
+static unsigned most_gears(const struct sampler *sampler) {
+    const struct plan *plan = sampler->target.plan;
+    if (plan->keeps_pace || plan->leaves_only ||
+        sampler->events.items[0].attr.sample_period > UINT32_MAX || sampler->events.len != 1 ||
+        plan->follows_waits || !(sampler->events.items[0].flags & EVENT_CPU_TIME) ||
+        !sampler->features.has[FEATURE_USER_STACKS] || events_have_addresses(&sampler->events))
+        return 1;
+    /* A new thread inherits each gear's event on each CPU, which makes a fork slower. */
+    bool is_inherited = !plan_is_per_cpu(plan) && !sampler->filter;
+    return is_inherited && sampler->cpus.len > MOST_CPUS_FOR_ALL_GEARS ? 2 : GEAR_LIMIT;
+}
+
+/* Takes the counters out of frequency mode where it can, and marks the events to dither. */
+static void settle_periods(struct sampler *sampler) {
+    uint64_t limit = system_sample_rate_limit(), hertz = 0;
+    sampler->rate_limit = limit < SECOND / SHORTEST_TIMER ? limit ?: 1 : SECOND / SHORTEST_TIMER;
+    dither_init(&sampler->dither, clock_now());
+    struct run_info machine = {0};
+    vec_for_each (event, &sampler->events) {
+        struct perf_event_attr *attr = &event->attr;
+        event->is_dithered = event_is_timer(attr) && attr->sample_period <= UINT32_MAX;
+        if (!attr->freq || !event_is_hardware(attr))
+            continue;
+        if (!hertz) {
+            hertz = events_cycles_per_second();
+            system_describe(&machine, &sampler->arena);
+        }
+        uint64_t period = counter_fixed_period(event, hertz, attr->sample_freq);
+        if (period) {
+            attr->freq = 0;
+            attr->sample_period = period;
+            attr->sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
+            event->frequency = 0;
+            event->is_dithered = true;
+        }
+        event->states_next_period =
+            counter_states_next_period(attr, machine.cpu_model, machine.kernel);
+    }
+}
+
+struct error *sampler_open(struct sampler *sampler, const struct plan *plan) {
+    *sampler = (struct sampler){0};
+    struct error *err = cpu_target_open(&sampler->target, plan);
+    if (err)
+        return err;
+    err = refusal_of_profiling();
+    if (err)
+        return error_wrap(err, "cannot profile");
+    err = events_choose(&plan->events, plan->target, &sampler->arena, &sampler->events);
+    if (err)
+        return err;
+    sampler->features = perf_features_probe();
+    system_online_cpus(&sampler->cpus);
+
+    err = sampler_fields_choose(sampler);
+    if (err)
+        return err;
+    settle_periods(sampler);
+    uint64_t copies = sampler->rate / (plan->leaves_only ? LEAVES_PER_STACK_COPY : 1);
+    err = rings_open(&sampler->rings, &sampler->cpus, copies, plan->follows_waits,
+                     &sampler->features);
+    if (err)
+        return err;
+    struct error *obstacle = open_filter(sampler);
+    sampler->pace = pace_plan(&sampler->rings.layout, sampler->rate, most_gears(sampler));
+    sampler_fields_add_stacks(sampler);
+    sampler->rings.order.samples_have_address = events_have_addresses(&sampler->events);
+    obstacle = sampler->filter ? open_filtered_events(sampler) : obstacle;
+    if (obstacle && plan->sampling == SAMPLE_PER_CPU)
+        return error_wrap(obstacle->hint ? obstacle : error_hint(obstacle, "leave out --per-cpu"),
+                          "cannot sample per CPU");
+    error_free(obstacle);
+    return NULL;
+}
+
+void sampler_close_spare_gears(struct sampler *sampler) {
+    sampler->pace.count = 1;
+    sampler->inherited_spares = 0;
+    vec_for_each (open, &sampler->open) {
+        if (!open->gear)
+            continue;
+        open->earlier = count_of(open);
+        close_event(open);
+    }
+}
+
+/* The spare gears give way to the threads themselves, and to the files that these map. */
+static void make_room_for_thread(struct sampler *sampler) {
+    struct rlimit open_files;
+    if (sampler->pace.count == 1 || sampler->filtered_cpus.len == sampler->cpus.len ||
+        getrlimit(RLIMIT_NOFILE, &open_files) != 0 ||
+        sampler->open.len + (GEAR_LIMIT + 1) * sampler->cpus.len < open_files.rlim_cur / 2)
+        return;
+    sampler_close_spare_gears(sampler);
+}
+
+/* `first` is the first of one thread's events, which are the last that were opened. */
+static void count_inherited(struct sampler *sampler, size_t first) {
+    sampler->inherited = sampler->inherited_spares = 0;
+    for (size_t i = first; i < sampler->open.len; i++) {
+        const struct open_event *open = &sampler->open.items[i];
+        *(open->gear ? &sampler->inherited_spares : &sampler->inherited) +=
+            open->leader_fd >= 0 ? 2 : 1;
+    }
+}
+
+struct error *sampler_watch(struct sampler *sampler, uint32_t tid, enum watch_start start) {
+    make_room_for_thread(sampler);
+    if (sampler->filter)
+        task_filter_add(sampler->filter, tid);
+    size_t first = sampler->open.len;
+    const struct planned_event *event = NULL;
+    int cause = 0;
+    for (size_t i = 0; !cause && i < sampler->events.len; i++) {
+        event = &sampler->events.items[i];
+        struct perf_event_attr attr = event->attr;
+        attr.enable_on_exec = start == WATCH_SAMPLE_AT_EXEC;
+        cause = open_on_all_cpus(sampler, &attr, tid, (uint8_t)i);
+    }
+    struct perf_event_attr at_switches = sampler->switch_attr;
+    at_switches.enable_on_exec = start == WATCH_SAMPLE_AT_EXEC;
+    if (!cause && sampler_has_switch_stacks(sampler))
+        cause = open_on_all_cpus(sampler, &at_switches, tid, SWITCH_EVENT);
+    /* This comes last, so that a thread whose fork is reported has inherited all the others. */
+    struct perf_event_attr attr = sampler->task_attr;
+    attr.enable_on_exec = attr.disabled = start != WATCH_NOW;
+    cause = cause ? cause : open_on_all_cpus(sampler, &attr, tid, TASK_EVENT);
+    for (size_t i = 0; !cause && start == WATCH_SAMPLE_AT_EXEC && i < first; i++)
+        if (!sampler->open.items[i].tid && !sampler->open.items[i].gear)
+            ioctl(sampler->open.items[i].fd, PERF_EVENT_IOC_ENABLE, 0);
+    if (!cause) {
+        count_inherited(sampler, first);
+        return NULL;
+    }
+    if (sampler->filter)
+        task_filter_remove(sampler->filter, tid);
+    close_events_from(sampler, first);
+    struct error *err = refusal_of_event(event, cause);
+    err->errno_value = cause;
+    return err;
+}
+
+static int open_on_cpu(struct sampler *sampler, struct perf_event_attr attr, size_t cpu_index,
+                       uint8_t event, uint8_t gear, bool enable) {
+    size_t place = 0;
+    const struct open_event *open = sampler->open.items;
+    while (place < sampler->open.len && (open[place].cpu != sampler->cpus.items[cpu_index] ||
+                                         open[place].event != event || open[place].gear != gear))
+        place++;
+    attr.disabled = !enable;
+    return open_at(sampler, place, attr, cpu_index,
+                   (struct open_event){.event = event, .gear = gear});
+}
+
+struct error *sampler_watch_cpu(struct sampler *sampler, uint32_t cpu, bool enable) {
+    size_t index = 0;
+    while (index < sampler->cpus.len && sampler->cpus.items[index] != cpu)
+        index++;
+    if (index == sampler->cpus.len) {
+        if (rings_add_cpu(&sampler->rings, cpu, &sampler->features))
+            return refusal_of_rings();
+        vec_push(&sampler->cpus, cpu);
+    }
+    const struct planned_event *event = &sampler->events.items[0];
+    int cause = open_on_cpu(sampler, sampler->task_attr, index, TASK_EVENT, 0, true);
+    for (size_t i = 0; !cause && i < sampler->events.len; i++) {
+        event = &sampler->events.items[i];
+        for (uint8_t gear = 0; !cause && gear < gears_of(sampler, (uint8_t)i); gear++)
+            cause = open_on_cpu(sampler, event->attr, index, (uint8_t)i, gear, enable);
+    }
+    if (!cause)
+        return NULL;
+    struct error *err = refusal_of_event(event, cause);
+    err->errno_value = cause;
+    return err;
+}
+
+void sampler_enable(struct sampler *sampler, bool enable) {
+    vec_for_each (open, &sampler->open)
+        if (open->event != TASK_EVENT && open->gear == sampler->gear)
+            ioctl(open->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+/* A CPU that went offline while its events were opened may lack some. */
+static bool has_all_gears(const struct sampler *sampler, const struct open_event *first) {
+    size_t last = (size_t)(first - sampler->open.items) + sampler->pace.count - 1;
+    return last < sampler->open.len && sampler->open.items[last].cpu == first->cpu &&
+           sampler->open.items[last].gear == sampler->pace.count - 1;
+}
+
+void sampler_shift(struct sampler *sampler, unsigned gear) {
+    /* The gears of one thread or CPU lie side by side, so none is long without an event. */
+    vec_for_each (open, &sampler->open) {
+        if (open->event || open->gear || !has_all_gears(sampler, open))
+            continue;
+        ioctl(open[sampler->gear].fd, PERF_EVENT_IOC_DISABLE, 0);
+        ioctl(open[gear].fd, PERF_EVENT_IOC_ENABLE, 0);
+    }
+    sampler->gear = gear;
+}
+
+void sampler_enable_switch_stacks(struct sampler *sampler, bool enable) {
+    vec_for_each (open, &sampler->open)
+        if (open->event == SWITCH_EVENT)
+            ioctl(open->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+uint64_t sampler_timer_period(const struct sampler *sampler, size_t event) {
+    const struct perf_event_attr *attr = &sampler->events.items[event].attr;
+    return event_is_timer(attr) ? attr->sample_period : 0;
+}
+
+uint64_t sampler_weigh(struct sampler *sampler, const struct open_event *source,
+                       const struct perf_sample *sample) {
+    const struct planned_event *event = &sampler->events.items[source->event];
+    if (event->states_next_period) {
+        uint64_t counter =
+            map_pair(sample->cpu << 8 | source->event, source->tid ? sample->tid : 0);
+        return counter_elapsed_period(&sampler->stated_periods, counter, sample->period ?: 1);
+    }
+    if (event->attr.freq)
+        return sample->period ?: 1;
+    uint64_t nominal = event->attr.sample_period * sampler->pace.gears[source->gear].slowdown;
+    uint64_t period = source->dithered_period ?: nominal;
+    uint64_t key = sample->tid + hash_u64(source->event);
+    if (!dither_keeps(&sampler->dither, key, period, nominal))
+        return 0;
+    return period > nominal ? period : nominal;
+}
+
+const struct open_event *sampler_find(const struct sampler *sampler, uint64_t id) {
+    const struct map_entry *entry = map_find(&sampler->by_id, id);
+    return entry && entry->value < sampler->open.len ? &sampler->open.items[entry->value] : NULL;
+}
+
+struct event_info sampler_event_info(const struct sampler *sampler, size_t index) {
+    const struct planned_event *event = &sampler->events.items[index];
+    return (struct event_info){
+        .name = event->name,
+        .unit = event->unit,
+        .flags = event->flags,
+        .frequency = event->frequency,
+        .period = event->attr.freq ? 0 : event->attr.sample_period,
+        .stack_copy = event->attr.sample_stack_user,
+    };
+}
+
+struct perf_count sampler_count(const struct sampler *sampler, size_t event) {
+    struct perf_count sum = {0};
+    vec_for_each (open, &sampler->open) {
+        if (open->event != event)
+            continue;
+        struct perf_count count = count_of(open);
+        sum.value += open->is_counted ? count.value : 0;
+        sum.enabled_ns += count.enabled_ns;
+        sum.running_ns += count.running_ns;
+        sum.lost += count.lost;
+    }
+    return sum;
+}
+
+uint64_t sampler_lost_periods(const struct sampler *sampler, size_t event) {
+    uint64_t sum = 0;
+    vec_for_each (open, &sampler->open)
+        if (open->event == event)
+            sum += count_of(open).lost * sampler->pace.gears[open->gear].slowdown;
+    return sum;
+}
+
+double sampler_part_with_event(const struct sampler *sampler, size_t index) {
+    const struct planned_event *event = &sampler->events.items[index];
+    if (!(event->flags & EVENT_SOME_CORES))
+        return 1;
+    double all = 0, part = 0;
+    vec_for_each (open, &sampler->open) {
+        double ns =
+            open->event == TASK_EVENT && open->is_counted ? (double)count_of(open).value : 0;
+        all += ns;
+        part += event_on_cpu(event, open->cpu, NULL) ? ns : 0;
+    }
+    return all > 0 ? part / all : 1;
+}

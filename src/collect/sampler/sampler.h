@@ -1,0 +1,100 @@
+/* The open events of a recording. Each watched thread has, on each CPU, one event for each planned
+ * one, and a task event that reports forks, names and mappings and counts the CPU time. New
+ * threads and processes inherit them all. For the whole system or a cgroup, each CPU has one such
+ * set. A CPU that the plan leaves out has only the task event.
+ *
+ * With a filter, the planned event belongs to the CPU and only the task event to the threads. The
+ * timer then runs on from task to task, and is not set anew at each switch. */
+#pragma once
+
+#include "base/map.h"
+#include "collect/bpf/task_filter.h"
+#include "collect/plan.h"
+#include "collect/sampler/dither.h"
+#include "collect/sampler/pace.h"
+#include "collect/sampler/rings.h"
+#include "collect/target/cpu_target.h"
+#include "events/check.h"
+#include "recording/format.h"
+#include "track/stream/perf_record.h"
+
+enum {
+    TASK_EVENT = EVENT_LIMIT,       /* these two stand in place of an index into `events` */
+    SWITCH_EVENT = EVENT_LIMIT - 1, /* gives the stack of a thread that leaves its CPU */
+};
+
+struct open_event {
+    int fd, leader_fd; /* the second is mostly -1 */
+    uint32_t tid, cpu;
+    uint8_t event, gear;
+    uint64_t dithered_period;  /* what the kernel was asked for; 0 unless the event is dithered */
+    bool is_counted;           /* its CPU is among those sampled */
+    struct perf_count earlier; /* of the events that it replaced */
+};
+
+struct sampler {
+    planned_event_vec events; /* with all that they sample filled in */
+    struct perf_event_attr task_attr;
+    struct perf_event_attr switch_attr; /* zeros unless it is used */
+    struct perf_features features;
+    struct arena arena;
+    struct cpu_target target;
+    u32_vec cpus; /* those that have rings */
+    struct rings rings;
+    struct task_filter *filter; /* or NULL */
+    u32_vec filtered_cpus;
+    struct pace pace; /* it has several gears only if there is one event */
+    unsigned gear;
+    VEC(struct open_event) open;
+    struct map by_id;    /* from the id in records to the index in `open` */
+    uint64_t rate;       /* about how many samples a busy CPU gives each second */
+    uint64_t frequency;  /* lower than the plan's if the kernel allows no more */
+    uint64_t rate_limit; /* the kernel's, for one event */
+    struct dither dither;
+    struct map stated_periods; /* for counter_elapsed_period */
+    /* How many events a new thread inherits: of the first gear, and of the others. */
+    size_t inherited, inherited_spares;
+};
+
+/* Chooses the events and sets up the rings. Nothing is watched yet. Close it even if this fails. */
+ERROR_RESULT struct error *sampler_open(struct sampler *sampler, const struct plan *plan);
+void sampler_close(struct sampler *sampler);
+
+enum watch_start {
+    WATCH_NOW,            /* task records flow at once; samples wait for sampler_enable */
+    WATCH_AT_EXEC,        /* likewise, from the thread's next exec */
+    WATCH_SAMPLE_AT_EXEC, /* samples too */
+};
+
+/* The error's errno_value is ESRCH if the thread has gone. */
+ERROR_RESULT struct error *sampler_watch(struct sampler *sampler, uint32_t tid,
+                                         enum watch_start start);
+/* For a plan that is per CPU. Replaces the events that the CPU had, if any. The error's errno_value
+ * is ENODEV if the CPU is offline. */
+ERROR_RESULT struct error *sampler_watch_cpu(struct sampler *sampler, uint32_t cpu, bool enable);
+void sampler_enable(struct sampler *sampler, bool enable);
+/* For a sampler that is enabled. */
+void sampler_shift(struct sampler *sampler, unsigned gear);
+/* For a sampler in its first gear, where it then stays. */
+void sampler_close_spare_gears(struct sampler *sampler);
+void sampler_enable_switch_stacks(struct sampler *sampler, bool enable);
+
+static inline bool sampler_has_switch_stacks(const struct sampler *sampler) {
+    return sampler->switch_attr.sample_period;
+}
+
+/* What each sample of the event stands for if it is the timer, and otherwise 0. */
+uint64_t sampler_timer_period(const struct sampler *sampler, size_t event);
+/* The weight of a sample, or 0 if it is one too many (see dither.h). Call it once for each, in
+ * order. */
+uint64_t sampler_weigh(struct sampler *sampler, const struct open_event *source,
+                       const struct perf_sample *sample);
+/* NULL for an id that is not ours. */
+const struct open_event *sampler_find(const struct sampler *sampler, uint64_t id);
+struct event_info sampler_event_info(const struct sampler *sampler, size_t index);
+/* The sum over all threads and CPUs. */
+struct perf_count sampler_count(const struct sampler *sampler, size_t event);
+/* How many periods the event's lost samples stood for. */
+uint64_t sampler_lost_periods(const struct sampler *sampler, size_t event);
+/* The part of the watched time that was spent on CPUs where the event exists. */
+double sampler_part_with_event(const struct sampler *sampler, size_t index);

@@ -1,0 +1,20 @@
+/* Limits, and states, what the recording adds to the start of each thread.
+ *
+ * A new thread or process gets its own copy of each inherited event, for each CPU, and the kernel
+ * frees them all when it ends. */
+#pragma once
+
+#include "collect/sampler/sampler.h"
+#include "recording/writer.h"
+
+/* Start with zeros. */
+struct thread_cost {
+    uint64_t copies; /* of events, in the threads that have ended */
+    uint64_t spares; /* those among them that were only for adapting */
+};
+
+/* For each thread that ends. Closes the sampler's spare gears once they have cost a hundredth of
+ * the target's CPU time. */
+void thread_cost_add(struct thread_cost *cost, struct sampler *sampler, uint64_t cpu_ns);
+/* Only if the cost is a notable part of `cpu_ns`. */
+void thread_cost_write_note(const struct thread_cost *cost, uint64_t cpu_ns, struct writer *writer);

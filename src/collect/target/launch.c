@@ -1,0 +1,120 @@
+#include "collect/target/launch.h"
+
+#include "base/file.h"
+#include "recording/command_line.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    CANNOT_RUN = 126,
+    NOT_FOUND = 127,
+};
+
+void reserve_standard_descriptors(void) {
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
+            return;
+}
+
+static _Noreturn void run_child(int channel, char *const *command, bool output_to_stderr) {
+    char go;
+    if (read(channel, &go, 1) == 1) {
+        if (output_to_stderr)
+            dup2(STDERR_FILENO, STDOUT_FILENO);
+        execvp(command[0], command);
+        int cause = errno;
+        send(channel, &cause, sizeof cause, MSG_NOSIGNAL);
+    }
+    _exit(NOT_FOUND);
+}
+
+struct error *launch_prepare(struct launch *launch, char *const *command, char *const *settings,
+                             bool output_to_stderr) {
+    *launch = (struct launch){command, .channel = -1};
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_hint(error_errno(errno, "cannot start %s", command[0]), "raise `ulimit -n`");
+    pid_t pid = fork();
+    if (pid == 0) {
+        close(ends[0]);
+        for (; settings && *settings; settings++)
+            putenv(*settings);
+        run_child(ends[1], command, output_to_stderr);
+    }
+    file_close(&ends[1]);
+    if (pid < 0) {
+        file_close(&ends[0]);
+        return error_hint(error_errno(errno, "cannot start %s", command[0]), "raise `ulimit -u`");
+    }
+    signal(SIGCHLD, SIG_DFL); /* if it were ignored, the exit status would be thrown away */
+    launch->pid = pid;
+    launch->channel = ends[0];
+    return NULL;
+}
+
+static struct error *missing_command(const char *name) {
+    bool exists = access(name, F_OK) == 0;
+    if (strchr(name, '/') && exists)
+        return error_hint(
+            error_new("its interpreter (the #! line or the dynamic loader) is missing"), "file %s",
+            name);
+    if (!strchr(name, '/') && exists)
+        return error_hint(error_new("command not found"), "./%s", name);
+    if (strchr(name, ' '))
+        return error_hint(error_new("command not found"),
+                          "give the command and its arguments as separate words, or use sh -c");
+    return error_hint(error_new(strchr(name, '/') ? "no such file" : "command not found"),
+                      "check its spelling, or give its full path");
+}
+
+static struct error *exec_failure(const char *name, int cause) {
+    struct stat status;
+    struct error *err;
+    if (cause == ENOENT)
+        err = missing_command(name);
+    else if (cause == EACCES && stat(name, &status) == 0 && S_ISDIR(status.st_mode))
+        err = error_hint(error_new("it is a folder"), "name the program within it");
+    else if (cause == EACCES)
+        err = error_hint(error_new("permission denied"), "chmod +x %s", name);
+    else
+        err = error_hint(error_new("%s", strerror(cause)), "run it without Scorch first");
+    /* A whole command line or an assignment gets here, if it was taken for a program. */
+    AUTO_FREE char *shown = command_line_mask(name);
+    return error_with_status(error_wrap(err, "cannot run %s", shown),
+                             cause == ENOENT ? NOT_FOUND : CANNOT_RUN);
+}
+
+struct error *launch_release(struct launch *launch) {
+    int cause = 0;
+    if (send(launch->channel, "", 1, MSG_NOSIGNAL) == 1 &&
+        read(launch->channel, &cause, sizeof cause) == sizeof cause)
+        return exec_failure(launch->command[0], cause);
+    file_close(&launch->channel);
+    return NULL;
+}
+
+bool launch_reap(struct launch *launch) {
+    if (launch->pid && wait4(launch->pid, &launch->wait_status, WNOHANG, &launch->usage) != 0)
+        launch->pid = 0;
+    return !launch->pid;
+}
+
+int launch_exit_status(const struct launch *launch) {
+    int status = launch->wait_status;
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+void launch_abandon(struct launch *launch) {
+    if (!launch->pid || launch->channel < 0)
+        return;
+    kill(launch->pid, SIGKILL);
+    waitpid(launch->pid, NULL, 0);
+    launch->pid = 0;
+    file_close(&launch->channel);
+}

@@ -1,0 +1,5 @@
+sources = files(
+  'counters.c',
+  'run.c',
+  'tally.c',
+)

@@ -1,0 +1,6 @@
+sources = files(
+  'cgroup.c',
+  'job.c',
+  'sysctl.c',
+  'system.c',
+)
