@@ -7,6 +7,7 @@ unit_tests = [
   'containers',
   'cursor',
   'demangle',
+  'dict',
   'diff_noise',
   'disassemble',
   'event_names',

@@ -1,4 +1,5 @@
-/* A hash table from 64-bit keys to 64-bit values or pointers. `{0}` is an empty one. */
+/* A hash table from 64-bit keys to 64-bit values or pointers. `{0}` is an empty one. A hash is no
+ * key, since two things may share it: for longer keys there is base/dict.h. */
 #pragma once
 
 #include <stdbool.h>

@@ -3,6 +3,7 @@ sources = files(
   'buffer.c',
   'cache_folder.c',
   'cursor.c',
+  'dict.c',
   'error.c',
   'file.c',
   'file_rights.c',

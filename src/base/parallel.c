@@ -1,47 +1,141 @@
 #include "base/parallel.h"
 
+#include "base/memory.h"
+
 #include <pthread.h>
 #include <sched.h>
-#include <stdatomic.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/prctl.h>
 
 enum {
-    THREAD_LIMIT = 16,
-    STACK_SIZE = 8 << 20,
+    WIDTH_LIMIT = 16,
+    LOOP_STACK_SIZE = 8 << 20,
 };
 
-struct loop {
-    size_t count;
-    void (*work)(void *context, size_t index);
-    void *context;
-    atomic_size_t taken;
+struct thread_pool {
+    struct pool_options options;
+    pthread_t *threads;
+    size_t size;
+
+    pthread_mutex_t lock; /* for all that follows */
+    pthread_cond_t has_work, is_done;
+    size_t next_worker;
+    size_t items, taken, done;
+    bool is_closing;
 };
 
-size_t parallel_width(void) {
-    cpu_set_t cpus;
-    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) > THREAD_LIMIT)
-        return THREAD_LIMIT;
-    return (size_t)CPU_COUNT(&cpus);
-}
-
-static void *take_turns(void *context) {
-    struct loop *loop = context;
-    for (size_t next; (next = loop->taken++) < loop->count;)
-        loop->work(loop->context, next);
+static void *serve(void *argument) {
+    struct thread_pool *pool = argument;
+    prctl(PR_SET_NAME, pool->options.name, 0, 0, 0);
+    pthread_mutex_lock(&pool->lock);
+    for (size_t worker = pool->next_worker++; !pool->is_closing;) {
+        if (pool->taken == pool->items) {
+            pthread_cond_wait(&pool->has_work, &pool->lock);
+            continue;
+        }
+        size_t item = pool->taken++;
+        pthread_mutex_unlock(&pool->lock);
+        pool->options.work(pool->options.context, worker, item);
+        pthread_mutex_lock(&pool->lock);
+        if (++pool->done == pool->items)
+            pthread_cond_signal(&pool->is_done);
+    }
+    pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
 
-void parallel_for(size_t count, void (*work)(void *context, size_t index), void *context) {
-    struct loop loop = {count, work, context};
+static void start_threads(struct thread_pool *pool) {
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGBUS); /* for a mapped file that shrinks */
+    sigdelset(&blocked, SIGSEGV);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    pthread_t helpers[THREAD_LIMIT - 1];
-    size_t started = 0, width = count > 1 ? parallel_width() : 1;
-    while (started + 1 < width && started + 1 < count &&
-           pthread_create(&helpers[started], &attributes, take_turns, &loop) == 0)
-        started++;
+    pthread_attr_setstacksize(&attributes, pool->options.stack_size);
+    while (pool->size < pool->options.size &&
+           pthread_create(&pool->threads[pool->size], &attributes, serve, pool) == 0)
+        pool->size++;
     pthread_attr_destroy(&attributes);
-    take_turns(&loop);
-    while (started)
-        pthread_join(helpers[--started], NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+struct thread_pool *thread_pool_new(struct pool_options options) {
+    struct thread_pool *pool = memory_new(1, sizeof *pool);
+    pool->options = options;
+    pool->threads = memory_new(options.size, sizeof *pool->threads);
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->has_work, NULL);
+    pthread_cond_init(&pool->is_done, NULL);
+    start_threads(pool);
+    if (!pool->size)
+        thread_pool_free(TAKE(pool));
+    return pool;
+}
+
+void thread_pool_free(struct thread_pool *pool) {
+    if (!pool)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    pool->is_closing = true;
+    pthread_cond_broadcast(&pool->has_work);
+    pthread_mutex_unlock(&pool->lock);
+    for (size_t i = 0; i < pool->size; i++)
+        pthread_join(pool->threads[i], NULL);
+    pthread_cond_destroy(&pool->is_done);
+    pthread_cond_destroy(&pool->has_work);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool->threads);
+    free(pool);
+}
+
+void thread_pool_run(struct thread_pool *pool, size_t items, size_t wanted) {
+    pthread_mutex_lock(&pool->lock);
+    pool->items = items;
+    pool->taken = pool->done = 0;
+    pthread_mutex_unlock(&pool->lock);
+    if (wanted >= pool->size)
+        pthread_cond_broadcast(&pool->has_work);
+    else
+        while (wanted--)
+            pthread_cond_signal(&pool->has_work);
+    pthread_mutex_lock(&pool->lock);
+    while (pool->done < pool->items)
+        pthread_cond_wait(&pool->is_done, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+size_t parallel_width(void) {
+    cpu_set_t cpus;
+    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) > WIDTH_LIMIT)
+        return WIDTH_LIMIT;
+    return (size_t)CPU_COUNT(&cpus);
+}
+
+struct loop {
+    void (*work)(void *context, size_t index);
+    void *context;
+};
+
+static void run_iteration(void *context, size_t worker, size_t index) {
+    const struct loop *loop = context;
+    loop->work(loop->context, index);
+}
+
+void parallel_for(size_t count, void (*work)(void *context, size_t index), void *context) {
+    struct loop loop = {.work = work, .context = context};
+    size_t width = parallel_width(), size = count < width ? count : width;
+    struct pool_options options = {.name = "scorch-worker",
+                                   .size = size,
+                                   .stack_size = LOOP_STACK_SIZE,
+                                   .work = run_iteration,
+                                   .context = &loop};
+    struct thread_pool *pool = size > 1 ? thread_pool_new(options) : NULL;
+    if (pool)
+        thread_pool_run(pool, count, size);
+    else
+        for (size_t index = 0; index < count; index++)
+            work(context, index);
+    thread_pool_free(pool);
 }

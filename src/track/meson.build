@@ -1,7 +1,6 @@
 sources = files(
   'accesses.c',
   'blocked_thread.c',
-  'crew.c',
   'data_space.c',
   'heap.c',
   'heap_inbox.c',

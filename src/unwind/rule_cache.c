@@ -22,7 +22,7 @@ void rule_cache_free(struct rule_cache *cache) {
         return;
     free(cache->sets);
     vec_free(&cache->rules);
-    map_free(&cache->rule_numbers);
+    dict_free(&cache->rule_numbers);
     free(cache);
 }
 
@@ -48,18 +48,17 @@ static void grow(struct rule_cache *cache) {
 }
 
 static uint16_t intern_rule(struct rule_cache *cache, const struct rule *rule) {
-    uint64_t hash = hash_bytes(rule, sizeof *rule, 0) >> 1;
-    const struct map_entry *known = map_find(&cache->rule_numbers, hash);
-    if (known && memcmp(&cache->rules.items[known->value], rule, sizeof *rule) == 0)
-        return (uint16_t)known->value;
+    struct span key = key_bytes(rule, sizeof *rule);
+    const uint16_t *known = dict_find(&cache->rule_numbers, key);
+    if (known)
+        return *known;
     if (rule_cache_is_full(cache)) {
         memset(cache->sets, 0, sizeof *cache->sets << cache->set_bits);
-        map_free(&cache->rule_numbers);
+        dict_free(&cache->rule_numbers);
         cache->rules.len = 0;
     }
-    map_insert(&cache->rule_numbers, hash, NULL)->value = cache->rules.len;
     vec_push(&cache->rules, *rule);
-    return (uint16_t)(cache->rules.len - 1);
+    return *dict_insert(&cache->rule_numbers, NULL, key) = (uint16_t)(cache->rules.len - 1);
 }
 
 const struct cached_site *rule_cache_add(struct rule_cache *cache, uint64_t key, uint8_t variant,

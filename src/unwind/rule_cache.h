@@ -1,7 +1,7 @@
 /* The inside of the rule cache. Many sites share one rule, so a site takes 16 bytes. */
 #pragma once
 
-#include "base/map.h"
+#include "base/dict.h"
 #include "unwind/rule.h"
 
 enum {
@@ -26,7 +26,7 @@ struct rule_cache {
     unsigned set_bits;
     size_t added;
     VEC(struct rule) rules;
-    struct map rule_numbers; /* by hash */
+    DICT(uint16_t) rule_numbers;
 };
 
 /* One address has a site for each way of arriving at it, with and without the tables. */

@@ -103,16 +103,17 @@ static void find_without_build_id(struct perf_scene *scene, const struct map_eve
 }
 
 /* perf's own mappings from /proc have no generation. */
-static void note_inode(struct perf_binaries *binaries, uint64_t key,
+static void note_inode(struct perf_binaries *binaries, struct span key,
                        const struct map_event *event) {
-    struct map_entry *entry = map_insert(&binaries->first_inodes, key, NULL);
-    struct inode *first = entry->pointer, now = {event->device, event->inode, event->generation};
-    if (!first)
-        entry->pointer = memory_copy(&now, sizeof now);
+    bool added;
+    struct inode *first = dict_insert(&binaries->first_inodes, &added, key);
+    struct inode now = {event->device, event->inode, event->generation};
+    if (added)
+        *first = now;
     else if (first->device == now.device &&
              (first->number != now.number ||
               (first->generation && now.generation && first->generation != now.generation)))
-        map_insert(&binaries->replaced_paths, key, NULL);
+        dict_insert(&binaries->replaced_paths, NULL, key);
     else if (!first->generation)
         first->generation = now.generation;
 }
@@ -131,14 +132,14 @@ static bool was_replaced_meanwhile(const struct perf_scene *scene, const struct 
 static struct identity build_id_of(struct perf_binaries *binaries, const struct map_event *event,
                                    const char *path) {
     const struct perf_header *header = binaries->scene->header;
-    uint64_t key = perf_path_key(path);
-    const struct identity *listed = map_pointer(&header->build_ids, key);
+    struct span key = perf_path_key(path);
+    const struct identity *listed = dict_find(&header->build_ids, key);
     if (event->build_id.size || !listed)
         return event->build_id;
     if (!event->inode || header->is_pipe)
         return *listed;
     note_inode(binaries, key, event);
-    return map_find(&binaries->replaced_paths, key) ||
+    return dict_find(&binaries->replaced_paths, key) ||
                    was_replaced_meanwhile(binaries->scene, event, path)
                ? (struct identity){0}
                : *listed;
@@ -183,8 +184,6 @@ void perf_binaries_find(struct perf_binaries *binaries, const struct map_event *
 }
 
 void perf_binaries_free(struct perf_binaries *binaries) {
-    for (struct map_entry *entry = NULL; (entry = map_next(&binaries->first_inodes, entry));)
-        free(entry->pointer);
-    map_free(&binaries->first_inodes);
-    map_free(&binaries->replaced_paths);
+    dict_free(&binaries->first_inodes);
+    dict_free(&binaries->replaced_paths);
 }

@@ -4,13 +4,15 @@
 #include "import/perf/scene.h"
 #include "track/process/modules.h"
 
+typedef DICT(bool) perf_path_set; /* by perf_path_key */
+
 /* `{scene}` is ready for use. */
 struct perf_binaries {
     struct perf_scene *scene;
-    struct map first_inodes; /* by perf_path_key */
+    DICT(struct inode) first_inodes; /* by perf_path_key */
     /* Paths that stood for several files in turn. perf looks up build IDs by path as it ends, so
      * its table cannot be believed for these. If one is added, the import must begin again. */
-    struct map replaced_paths;
+    perf_path_set replaced_paths;
     const struct modules *modules;
 };
 

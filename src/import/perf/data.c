@@ -175,7 +175,7 @@ static struct error *finish(struct conversion *conversion) {
 }
 
 /* Swaps `replaced_paths` for the longer list that it finds. */
-static struct error *convert(struct perf_source *source, int fd, struct map *replaced_paths) {
+static struct error *convert(struct perf_source *source, int fd, perf_path_set *replaced_paths) {
     struct conversion conversion = {source, source->scene, .order = {take_in_order, &conversion}};
     conversion.scene.header = &conversion.header;
     struct error *err = perf_header_parse(source->file, &conversion.header);
@@ -193,7 +193,7 @@ static struct error *convert(struct perf_source *source, int fd, struct map *rep
 
     source->size = source->file.size - conversion.header.data.size + conversion.read_bytes;
     *replaced_paths = conversion.replay.binaries.replaced_paths;
-    conversion.replay.binaries.replaced_paths = (struct map){0};
+    conversion.replay.binaries.replaced_paths = (perf_path_set){0};
     perf_order_free(&conversion.order);
     perf_replay_close(&conversion.replay);
     vec_for_each (part, &conversion.parts) {
@@ -207,7 +207,7 @@ static struct error *convert(struct perf_source *source, int fd, struct map *rep
 }
 
 struct error *perf_data_convert(struct perf_source *source, int fd) {
-    AUTO(map_free) struct map replaced_paths = {0};
+    AUTO(dict_free) perf_path_set replaced_paths = {0};
     struct error *err = convert(source, fd, &replaced_paths);
     if (err || !replaced_paths.len)
         return err;

@@ -70,8 +70,8 @@ static struct error *add_event(struct perf_header *header, struct span attr, str
     return NULL;
 }
 
-uint64_t perf_path_key(const char *path) {
-    return hash_bytes(path, mapped_path_length(path), 0) >> 1;
+struct span perf_path_key(const char *path) {
+    return key_bytes(path, mapped_path_length(path));
 }
 
 bool perf_build_id_matches(const struct identity *recorded, const struct identity *found) {
@@ -110,12 +110,10 @@ static void read_build_id(struct perf_header *header, struct span record) {
         return;
     }
     bool added;
-    struct map_entry *entry = map_insert(&header->build_ids, perf_path_key(path), &added);
-    if (added)
-        entry->pointer = arena_new(&header->arena, sizeof id);
+    struct identity *listed = dict_insert(&header->build_ids, &added, perf_path_key(path));
     /* In a pipe, each comes just before the mappings that it is for. */
-    bool holds = added || header->is_pipe || identity_equal(entry->pointer, &id);
-    *(struct identity *)entry->pointer = holds ? id : (struct identity){0};
+    bool holds = added || header->is_pipe || identity_equal(listed, &id);
+    *listed = holds ? id : (struct identity){0};
 }
 
 static void read_build_ids(struct perf_header *header, struct cursor *in) {
@@ -285,7 +283,7 @@ struct error *perf_header_take(struct perf_header *header, struct span record) {
 void perf_header_free(struct perf_header *header) {
     vec_free(&header->events);
     map_free(&header->events_by_id);
-    map_free(&header->build_ids);
+    dict_free(&header->build_ids);
     arena_free(&header->arena);
 }
 

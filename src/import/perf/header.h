@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/map.h"
+#include "base/dict.h"
 #include "recording/facts.h"
 #include "track/stream/perf_record.h"
 
@@ -39,7 +39,7 @@ struct perf_header {
     struct run_info run; /* its strings are "" where the file does not tell */
     VEC(struct stored_event) events;
     struct map events_by_id;
-    struct map build_ids; /* by perf_path_key; IDENTITY_NONE if a path has several */
+    DICT(struct identity) build_ids; /* by perf_path_key; IDENTITY_NONE if a path has several */
     struct identity kernel_id;
     uint64_t wall_clock_offset; /* to add to a sample's time for the time since 1970, or 0 */
     bool is_pipe;
@@ -67,6 +67,6 @@ size_t perf_event_of_record(const struct perf_header *header, struct span record
 /* 0 if the record has none. */
 uint64_t perf_time_of_record(const struct perf_header *header, struct span record);
 
-uint64_t perf_path_key(const char *path);
+struct span perf_path_key(const char *path);
 /* Whether a file's build ID is the recorded one, which perf cuts off or pads to 20 bytes. */
 bool perf_build_id_matches(const struct identity *recorded, const struct identity *found);

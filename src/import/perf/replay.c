@@ -107,17 +107,17 @@ static void write_counters(struct perf_replay *replay, const struct perf_sample 
     struct cursor counters = cursor_of(taken->counters);
     for (uint64_t id, value; perf_next_counter(&counters, attr, &id, &value);) {
         /* An inherited counter counts for each thread apart. */
-        uint64_t key = (id ^ hash_u64(attr->inherit ? taken->tid : 0)) & INT64_MAX;
-        struct map_entry *last = replay->counter_values.len < PERF_ID_LIMIT
-                                     ? map_insert(&replay->counter_values, key, NULL)
-                                     : map_find(&replay->counter_values, key);
+        struct span key = KEY_NUMBERS(id, attr->inherit ? taken->tid : 0);
+        uint64_t *last = replay->counter_values.len < PERF_ID_LIMIT
+                             ? dict_insert(&replay->counter_values, NULL, key)
+                             : dict_find(&replay->counter_values, key);
         size_t event = perf_event_of_id(header, id);
         if (!last || event == NO_EVENT) {
             replay->omitted[OMITTED_BROKEN_RECORDS]++;
             continue;
         }
-        sample.weight = value >= last->value ? value - last->value : value;
-        last->value = value;
+        sample.weight = value >= *last ? value - *last : value;
+        *last = value;
         if (sample.weight)
             write_sample(replay, taken, event, sample);
     }
@@ -238,6 +238,6 @@ void perf_replay_close(struct perf_replay *replay) {
     perf_binaries_free(&replay->binaries);
     perf_kernel_free(&replay->kernel);
     perf_events_free(&replay->events);
-    map_free(&replay->counter_values);
+    dict_free(&replay->counter_values);
     writer_free(replay->writer);
 }

@@ -17,8 +17,8 @@ struct perf_replay {
     struct perf_binaries binaries;
     struct perf_kernel kernel;
     struct perf_events events;
-    const struct arch *arch; /* NULL if it is none of ours */
-    struct map counter_values;
+    const struct arch *arch;       /* NULL if it is none of ours */
+    DICT(uint64_t) counter_values; /* by id and thread */
     uint64_t first_time, last_time;
     uint64_t task_records, next_census;
     uint64_t omitted[OMISSIONS];

@@ -1,5 +1,6 @@
 #include "symbols/data/label_data.h"
 
+#include "base/dict.h"
 #include "recording/data_labels.h"
 #include "symbols/code/x86_step.h"
 #include "symbols/data/data_names.h"
@@ -240,7 +241,7 @@ struct line_use {
 /* Only a line that several threads touched can need its layout. */
 static void lay_out_shared_lines(struct labeller *labeller) {
     const struct recording *recording = labeller->recording;
-    AUTO(map_free) struct map uses = {0};
+    AUTO(dict_free) DICT(struct line_use) uses = {0};
     for (int pass = 0; pass < 2; pass++) {
         vec_for_each (access, &recording->accesses) {
             if (access->sample == NO_SAMPLE || !access_has_address(access))
@@ -249,11 +250,7 @@ static void lay_out_shared_lines(struct labeller *labeller) {
                 &recording->threads.items[recording->samples.thread[access->sample]];
             struct line_part line = {recording->processes.items[thread->process].pid,
                                      access->address / CACHE_LINE * CACHE_LINE};
-            struct map_entry *entry =
-                map_insert(&uses, (hash_u64(line.pid) ^ line.line) >> 1, NULL);
-            if (!entry->pointer)
-                entry->pointer = arena_new(&labeller->arena, sizeof(struct line_use));
-            struct line_use *use = entry->pointer;
+            struct line_use *use = dict_insert(&uses, NULL, KEY_NUMBERS(line.pid, line.line));
             uint64_t bit = access->holder.kind == HOLDER_GLOBAL
                                ? 1
                                : UINT64_C(1) << access->address % CACHE_LINE;

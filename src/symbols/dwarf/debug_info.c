@@ -22,9 +22,9 @@ struct debug_info {
     uint64_t furthest_expected; /* unit */
     const char *missing_split;
 
-    struct function_body body; /* of the last address */
-    struct map functions;      /* struct source_place, by the key of the entry */
-    struct map checksums;      /* by the hash of the path */
+    struct function_body body;           /* of the last address */
+    DICT(struct source_place) functions; /* by entry and address */
+    DICT(const uint8_t *) checksums;     /* by path */
     struct arena arena;
 };
 
@@ -112,8 +112,8 @@ void debug_info_free(struct debug_info *info) {
     vec_free(&info->units);
     map_free(&info->listed);
     function_body_free(&info->body);
-    map_free(&info->functions);
-    map_free(&info->checksums);
+    dict_free(&info->functions);
+    dict_free(&info->checksums);
     arena_free(&info->arena);
     free(info);
 }
@@ -172,19 +172,16 @@ struct dwarf_ref debug_info_function(struct debug_info *info, uint64_t address) 
     return unit ? dwarf_function_at(full_unit(info, unit), address) : (struct dwarf_ref){0};
 }
 
-static uint64_t path_key(const char *path) {
-    return hash_bytes(path, strlen(path), 0) >> 1;
-}
-
 static struct file_line line_in(struct debug_info *info, const struct source_file *file,
                                 uint32_t line) {
     if (file && file->md5)
-        map_insert(&info->checksums, path_key(file->path), NULL)->pointer = (void *)file->md5;
+        *dict_insert(&info->checksums, NULL, key_text(file->path)) = file->md5;
     return (struct file_line){file ? file->path : NULL, line};
 }
 
 const uint8_t *debug_info_md5(const struct debug_info *info, const char *path) {
-    return map_pointer(&info->checksums, path_key(path));
+    const uint8_t **md5 = dict_find(&info->checksums, key_text(path));
+    return md5 ? *md5 : NULL;
 }
 
 /* A function is known by its symbol if no other can have that, and else by where it was declared,
@@ -195,7 +192,8 @@ static void identify(struct debug_info *info, const struct dwarf_function *funct
     if (linked && name_is_unique(linked) && !(is_declared && name_is_rust(linked))) {
         place->tag = name_tag(linked);
     } else if (is_declared) {
-        uint64_t hash = path_key(function->file->path) + hash_u64(function->line);
+        const char *path = function->file->path;
+        uint64_t hash = (hash_bytes(path, strlen(path), 0) >> 1) + hash_u64(function->line);
         const char *whole = linked ? linked : function->name;
         bool is_cut = whole && strlen(place->function) == NAME_LIMIT;
         place->tag = function_tag(is_cut ? hash_bytes(whole, strlen(whole), hash) : hash);
@@ -246,11 +244,11 @@ static struct source_place place_in(struct debug_info *info, struct dwarf_unit *
     uint64_t entry = call               ? dwarf_copy_of(body->function.unit, ref)
                      : body->own_ranges ? body->ranges.items[0].start
                                         : 0;
-    struct map_entry *known =
-        map_insert(&info->functions, (dwarf_ref_key(ref) ^ hash_u64(entry)) & INT64_MAX, NULL);
-    if (known->pointer)
-        return *(struct source_place *)known->pointer;
-    struct source_place *place = known->pointer = arena_new(&info->arena, sizeof *place);
+    bool added;
+    struct source_place *place =
+        dict_insert(&info->functions, &added, KEY_NUMBERS(dwarf_ref_key(ref), entry));
+    if (!added)
+        return *place;
     struct dwarf_function function = dwarf_function_read(ref);
     const struct symbol *symbol = entry ? symbol_table_find(info->symbols, entry) : NULL;
     symbol = symbol && symbol->start == entry ? symbol : NULL;

@@ -243,13 +243,13 @@ void abbrev_table_free(struct abbrev_table *table) {
 
 static struct abbrev_table *abbrev_table_of(const struct dwarf_unit *unit) {
     struct dwarf_file *file = unit->file;
-    uint64_t key = hash_bytes(&unit->format, sizeof unit->format, hash_u64(unit->bases.abbrev));
-    struct map_entry *entry = map_insert(&file->abbrevs, key >> 1, NULL);
-    if (!entry->pointer) {
-        struct abbrev_table *table = entry->pointer = arena_new(&file->arena, sizeof *table);
+    bool added;
+    struct abbrev_table *table =
+        dict_insert(&file->abbrevs, &added, KEY_NUMBERS(unit->bases.abbrev),
+                    key_bytes(&unit->format, sizeof unit->format));
+    if (added)
         table->rest = cursor_at(section_bytes(file->sections[DEBUG_ABBREV]), unit->bases.abbrev);
-    }
-    return entry->pointer;
+    return table;
 }
 
 struct dwarf_walk dwarf_walk_from(struct dwarf_ref start) {

@@ -29,9 +29,9 @@ struct dwarf_file *dwarf_file_new(const struct elf_file *elf, const char *suffix
 }
 
 void dwarf_file_free(struct dwarf_file *file) {
-    for (struct map_entry *entry = NULL; (entry = map_next(&file->abbrevs, entry));)
-        abbrev_table_free(entry->pointer);
-    map_free(&file->abbrevs);
+    for (struct abbrev_table *table = NULL; (table = dict_next(&file->abbrevs, table));)
+        abbrev_table_free(table);
+    dict_free(&file->abbrevs);
     map_free(&file->units);
     vec_free(&file->starts);
     arena_free(&file->arena);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/map.h"
+#include "base/dict.h"
 #include "symbols/dwarf/code_range.h"
 #include "symbols/elf/elf_file.h"
 
@@ -73,8 +73,8 @@ struct dwarf_file {
     uint64_t abbrev_bytes_read, range_bytes_read;
     VEC(struct unit_start) starts; /* of the units up to `scanned` */
     uint64_t scanned;
-    struct map units;   /* by offset */
-    struct map abbrevs; /* tables, by offset and format */
+    struct map units;                  /* by offset */
+    DICT(struct abbrev_table) abbrevs; /* by offset and format */
     struct arena arena;
 };
 

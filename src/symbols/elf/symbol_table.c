@@ -1,5 +1,6 @@
 #include "symbols/elf/symbol_table.h"
 
+#include "base/dict.h"
 #include "base/text.h"
 #include "symbols/names/demangle.h"
 
@@ -256,41 +257,39 @@ const struct symbol *symbol_table_find_name(const struct symbol_table *table, co
     return found;
 }
 
-static uint64_t name_key(const char *name, size_t length, uint32_t source) {
-    return hash_bytes(name, length, source) >> 1;
-}
+#define NAME_KEY(name, length, source) key_bytes(name, length), KEY_NUMBERS(source)
 
 /* A cold part's parent has its name, and is local to the same source file or else global. */
 static void link_cold_parts(struct symbol_table *table) {
     table->cold_parts_linked = true;
-    AUTO(map_free) struct map by_name = {0};
+    AUTO(dict_free) DICT(const struct symbol *) by_name = {0};
     vec_for_each (symbol, &table->symbols) {
         size_t length = name_cold_parent(symbol->name);
         if (!length)
             continue;
         vec_push(&table->cold_parts, (struct cold_part){.part = symbol});
-        map_insert(&by_name, name_key(symbol->name, length, symbol->source), NULL);
-        map_insert(&by_name, name_key(symbol->name, length, 0), NULL);
+        dict_insert(&by_name, NULL, NAME_KEY(symbol->name, length, symbol->source));
+        dict_insert(&by_name, NULL, NAME_KEY(symbol->name, length, 0));
     }
     if (!by_name.len)
         return;
     vec_for_each (symbol, &table->symbols) {
         size_t length = strlen(symbol->name);
-        struct map_entry *entry =
-            map_find(&by_name, name_key(symbol->name, length, symbol->source));
+        const struct symbol **entry =
+            dict_find(&by_name, NAME_KEY(symbol->name, length, symbol->source));
         if (entry)
-            entry->pointer = symbol;
+            *entry = symbol;
         /* Linkers make hidden symbols local, and list them after all the source files. */
-        entry = symbol->source ? map_find(&by_name, name_key(symbol->name, length, 0)) : NULL;
-        if (entry && !entry->pointer && symbol->source == table->sources.len)
-            entry->pointer = symbol;
+        entry = symbol->source ? dict_find(&by_name, NAME_KEY(symbol->name, length, 0)) : NULL;
+        if (entry && !*entry && symbol->source == table->sources.len)
+            *entry = symbol;
     }
     vec_for_each (cold, &table->cold_parts) {
         const char *name = cold->part->name;
         size_t length = name_cold_parent(name);
         const struct symbol *parent =
-            map_pointer(&by_name, name_key(name, length, cold->part->source));
-        parent = parent ? parent : map_pointer(&by_name, name_key(name, length, 0));
+            *dict_find(&by_name, NAME_KEY(name, length, cold->part->source));
+        parent = parent ? parent : *dict_find(&by_name, NAME_KEY(name, length, 0));
         cold->parent = parent ? symbol_table_find(table, parent->start) : NULL;
     }
 }

@@ -1,26 +1,20 @@
 #include "symbols/names/names_builder.h"
 
-static uint64_t function_key(const struct named_function *function) {
-    const uint64_t fields[] = {map_pair(function->name, function->file),
-                               map_pair(function->line, function->owner),
-                               function->flags,
-                               function->start,
-                               function->size,
-                               map_pair(function->tag, function->last_line)};
-    return hash_bytes(fields, sizeof fields, 0) >> 1;
-}
-
-static bool same_function(const struct named_function *a, const struct named_function *b) {
-    return a->name == b->name && a->file == b->file && a->line == b->line && a->owner == b->owner &&
-           a->flags == b->flags && a->start == b->start && a->size == b->size && a->tag == b->tag &&
-           a->last_line == b->last_line && a->unit == b->unit && a->other_names == b->other_names;
+static uint32_t *index_of(struct names_builder *builder, const struct named_function *function,
+                          bool *added) {
+    return dict_insert(&builder->functions, added,
+                       KEY_NUMBERS(map_pair(function->name, function->file),
+                                   map_pair(function->line, function->owner), function->flags,
+                                   function->start, function->size,
+                                   map_pair(function->tag, function->last_line),
+                                   map_pair(function->unit, function->other_names)));
 }
 
 void names_builder_start(struct names_builder *builder, struct names *names) {
     *builder = (struct names_builder){
         .names = names, .first_place = names->places.len, .old_offsets = names->offsets.len};
-    for (size_t i = 0; i < names->functions.len; i++)
-        map_insert(&builder->functions, function_key(&names->functions.items[i]), NULL)->value = i;
+    for (uint32_t i = 0; i < names->functions.len; i++)
+        *index_of(builder, &names->functions.items[i], NULL) = i;
 }
 
 static int compare_offsets(const void *a, const void *b) {
@@ -31,7 +25,7 @@ static int compare_offsets(const void *a, const void *b) {
 void names_builder_finish(struct names_builder *builder) {
     if (builder->old_offsets && builder->names->offsets.len > builder->old_offsets)
         vec_sort(&builder->names->offsets, compare_offsets);
-    map_free(&builder->functions);
+    dict_free(&builder->functions);
 }
 
 bool names_builder_had(const struct names_builder *builder, uint64_t offset) {
@@ -47,12 +41,12 @@ void names_builder_place(struct names_builder *builder, const struct named_funct
                          uint32_t file, uint32_t line) {
     struct names *names = builder->names;
     bool added;
-    struct map_entry *entry = map_insert(&builder->functions, function_key(function), &added);
-    if (added || !same_function(&names->functions.items[entry->value], function)) {
-        entry->value = names->functions.len;
+    uint32_t *index = index_of(builder, function, &added);
+    if (added) {
+        *index = (uint32_t)names->functions.len;
         vec_push(&names->functions, *function);
     }
-    vec_push(&names->places, (struct place){(uint32_t)entry->value, file, line});
+    vec_push(&names->places, (struct place){*index, file, line});
 }
 
 void names_builder_offset(struct names_builder *builder, uint64_t offset) {

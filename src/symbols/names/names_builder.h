@@ -1,12 +1,13 @@
 /* Adds offsets to a module's names, storing each function once. */
 #pragma once
 
+#include "base/dict.h"
 #include "recording/names.h"
 
 struct names_builder {
     struct names *names;
-    struct map functions; /* their indexes, by hash */
-    size_t first_place;   /* of the offset that is being added */
+    DICT(uint32_t) functions; /* their indexes */
+    size_t first_place;       /* of the offset that is being added */
     size_t old_offsets;
 };
 

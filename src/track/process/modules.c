@@ -36,26 +36,30 @@ struct tracked_module *modules_add(struct modules *modules, enum module_kind kin
     struct tracked_module *module = memory_new(1, sizeof *module);
     module->module = (struct module){.id = modules->next_id++, .kind = kind};
     module->recorded_id = NOT_RECORDED;
-    module->key = MAP_NO_KEY;
     module->path = string_copy_n(path, mapped_path_length(path));
     module->file.fd = -1;
     vec_push(&modules->all, module);
     return module;
 }
 
-static struct tracked_module *add_keyed(struct modules *modules, enum module_kind kind,
-                                        const char *path, uint64_t key) {
-    struct tracked_module *module = modules_add(modules, kind, path);
-    module->key = key;
-    map_insert(&modules->by_key, key, NULL)->pointer = module;
-    return module;
+/* Takes the place of the module that was listed there. */
+static struct tracked_module *add_listed(struct modules *modules, enum module_kind kind,
+                                         const char *path, struct tracked_module **listing) {
+    if (*listing)
+        (*listing)->listing = NULL;
+    *listing = modules_add(modules, kind, path);
+    (*listing)->listing = listing;
+    return *listing;
 }
 
-static uint64_t key_of(const struct map_event *event) {
-    uint64_t inode[] = {event->device, event->inode, event->generation};
-    uint64_t key = hash_bytes(event->build_id.bytes, event->build_id.size, 0);
-    key = hash_bytes(inode, sizeof inode, key);
-    return hash_bytes(event->path, mapped_path_length(event->path), key) >> 1;
+/* The kernel has one vDSO for each word size. */
+static struct tracked_module **listing_of(struct modules *modules, enum module_kind kind,
+                                          const struct map_event *event) {
+    bool is_low_vdso = kind == MODULE_VDSO && event->start <= UINT32_MAX;
+    return dict_insert(&modules->by_key, NULL,
+                       KEY_NUMBERS(event->device, event->inode, event->generation, is_low_vdso),
+                       key_bytes(event->build_id.bytes, event->build_id.size),
+                       key_bytes(event->path, mapped_path_length(event->path)));
 }
 
 static bool read_memory(uint32_t tid, uint64_t address, size_t size, struct buffer *bytes) {
@@ -69,10 +73,9 @@ static bool read_memory(uint32_t tid, uint64_t address, size_t size, struct buff
 struct tracked_module *modules_open_vdso(struct modules *modules, const struct map_event *event) {
     uint64_t own = getauxval(AT_SYSINFO_EHDR);
     bool is_low = event->start <= UINT32_MAX;
-    uint64_t key = UINT64_C(1) << 63 | is_low;
-    struct tracked_module *module = map_pointer(&modules->by_key, key);
-    if (!module)
-        module = add_keyed(modules, MODULE_VDSO, event->path, key);
+    struct tracked_module **listing = dict_insert(&modules->by_key, NULL, KEY_NUMBERS(is_low));
+    struct tracked_module *module =
+        *listing ?: add_listed(modules, MODULE_VDSO, event->path, listing);
     if (module->module.image || module->recorded_id != NOT_RECORDED || event->offset ||
         event->size > VDSO_SIZE_LIMIT)
         return module;
@@ -188,9 +191,9 @@ static void spare_mount(struct modules *modules, struct tracked_module *module, 
     modules->may_pin_mounts = true;
 }
 
-static void forget_key(struct modules *modules, const struct tracked_module *module) {
-    if (map_pointer(&modules->by_key, module->key) == module)
-        map_remove(&modules->by_key, module->key);
+static void forget_key(struct modules *modules, struct tracked_module *module) {
+    if (module->listing)
+        dict_remove(&modules->by_key, TAKE(module->listing));
 }
 
 /* The module stays until a sweep, since the mappings of ended processes lead to it. */
@@ -262,8 +265,7 @@ static bool is_unchanged(struct tracked_module *module) {
 
 struct tracked_module *modules_open_file(struct modules *modules, const struct map_event *event,
                                          uint32_t parent_pid) {
-    uint64_t key = key_of(event);
-    struct tracked_module *module = map_pointer(&modules->by_key, key);
+    struct tracked_module **listing = listing_of(modules, MODULE_FILE, event), *module = *listing;
     /* A copy that has let go of its original cannot see that change, so it needs a build ID. */
     bool needs_look =
         module && module->file.is_copy && module->file.original_fd < 0 && !module->build_id.size;
@@ -284,7 +286,7 @@ struct tracked_module *modules_open_file(struct modules *modules, const struct m
     bool reuse =
         module && !module->module.image && (problem || module->recorded_id == NOT_RECORDED);
     if (!reuse)
-        module = add_keyed(modules, MODULE_FILE, event->path, key);
+        module = add_listed(modules, MODULE_FILE, event->path, listing);
     free(module->problem);
     module->problem = problem ? string_copy(problem->message) : NULL;
     module->build_id = event->build_id;
@@ -300,11 +302,9 @@ struct tracked_module *modules_open_file(struct modules *modules, const struct m
 
 struct tracked_module *modules_find_or_add(struct modules *modules, enum module_kind kind,
                                            const struct map_event *event, bool *is_new) {
-    /* The kernel has one vDSO for each word size. */
-    uint64_t key = key_of(event) ^ (kind == MODULE_VDSO && event->start <= UINT32_MAX);
-    struct tracked_module *module = map_pointer(&modules->by_key, key);
-    *is_new = !module;
-    return module ?: add_keyed(modules, kind, event->path, key);
+    struct tracked_module **listing = listing_of(modules, kind, event);
+    *is_new = !*listing;
+    return *listing ?: add_listed(modules, kind, event->path, listing);
 }
 
 struct tracked_module *modules_for_mapping(struct modules *modules, const struct map_event *event,
@@ -371,25 +371,27 @@ bool modules_need_sweep(const struct modules *modules) {
     return modules->all.len > FIRST_SWEEP + modules->sweep_at;
 }
 
+typedef DICT(struct tracked_module *) module_dict;
+
 /* Programs that unpack themselves to a new place for each run would otherwise cost a file each.
  * `firsts` has the first held module of each build. */
-static bool hand_over_to_twin(struct map *firsts, struct tracked_module *module) {
+static bool hand_over_to_twin(module_dict *firsts, struct tracked_module *module) {
     struct identity id = image_build_id(module->file.image);
     if (id.kind == IDENTITY_NONE || mapped_file_has_changed(&module->file))
         return false;
     /* The size tells a stripped copy from a whole one. */
-    uint64_t key = hash_bytes(id.bytes, id.size, module->file.bytes.size) >> 1;
-    struct map_entry *entry = map_insert(firsts, key, NULL);
-    struct tracked_module *first = entry->pointer;
+    struct tracked_module **known = dict_insert(firsts, NULL, key_bytes(id.bytes, id.size),
+                                                KEY_NUMBERS(module->file.bytes.size));
+    struct tracked_module *first = *known;
     if (!first)
-        entry->pointer = module;
+        *known = module;
     else if (first->sampled_in < module->sampled_in)
         first->sampled_in = module->sampled_in;
     return first;
 }
 
 void modules_sweep(struct modules *modules) {
-    AUTO(map_free) struct map firsts = {0};
+    AUTO(dict_free) module_dict firsts = {0};
     struct rlimit open_files = {0};
     getrlimit(RLIMIT_NOFILE, &open_files);
     size_t kept = 0;
@@ -416,6 +418,6 @@ void modules_free(struct modules *modules) {
     vec_for_each (module, &modules->all)
         release(modules, *module);
     vec_free(&modules->all);
-    map_free(&modules->by_key);
+    dict_free(&modules->by_key);
     residency_free(&modules->residency);
 }

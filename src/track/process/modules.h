@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/map.h"
+#include "base/dict.h"
 #include "recording/writer.h"
 #include "track/process/mapped_file.h"
 #include "track/process/residency.h"
@@ -15,7 +15,7 @@ struct tracked_module {
     uint32_t recorded_id;
     uint64_t sampled_in;   /* 1 + the number of the last recording that it entered, or 0 */
     uint64_t last_checked; /* for changes to its file */
-    uint64_t key;
+    struct tracked_module **listing; /* its value in `by_key`, or NULL */
     char *path;
     char *problem; /* why it has no image, or NULL */
     struct identity build_id;
@@ -38,7 +38,7 @@ struct modules {
     struct residency residency;
     const struct span *kernel_table; /* a mapped file that is trimmed with theirs, or NULL */
     VEC(struct tracked_module *) all;
-    struct map by_key;
+    DICT(struct tracked_module *) by_key;
     uint32_t next_id;
     uint64_t recording, oldest_kept; /* recordings are numbered from 0 */
     uint64_t last_opened;

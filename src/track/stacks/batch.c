@@ -1,11 +1,12 @@
 #include "track/stacks/batch.h"
 
 #include "base/arena.h"
-#include "track/crew.h"
+#include "base/parallel.h"
 
 enum {
     FULL_BATCH = 1024,
     LANES = 256,
+    READER_STACK_SIZE = 1 << 20,
     SAMPLES_WORTH_A_WAKING = 16,
 };
 
@@ -22,7 +23,7 @@ struct batch {
     struct processes *processes;
     struct order *order;
     struct readers readers;
-    struct crew *crew; /* or NULL */
+    struct thread_pool *pool; /* or NULL */
 
     VEC(struct job) jobs;
     u32_vec lanes[LANES]; /* the jobs of one CPU, whose stacks tend to be alike */
@@ -54,7 +55,7 @@ static void clear(struct batch *batch) {
 void batch_free(struct batch *batch) {
     if (!batch)
         return;
-    crew_free(batch->crew);
+    thread_pool_free(batch->pool);
     clear(batch);
     for (size_t i = 0; i < LANES; i++)
         vec_free(&batch->lanes[i]);
@@ -113,10 +114,16 @@ static void walk_all(struct batch *batch) {
     size_t lanes = batch->used_lanes.len, worth = batch->jobs.len / SAMPLES_WORTH_A_WAKING;
     size_t wanted = batch->readers.are_eager || lanes < worth ? lanes : worth;
     bool shares = wanted > !batch->readers.are_eager;
-    if (shares && !batch->crew)
-        batch->crew = crew_new(batch->readers.count, walk_lane, batch);
-    if (shares && batch->crew) {
-        crew_run(batch->crew, lanes, wanted);
+    if (shares && !batch->pool)
+        batch->pool = thread_pool_new((struct pool_options){
+            .name = "scorch-reader",
+            .size = batch->readers.count,
+            .stack_size = READER_STACK_SIZE,
+            .work = walk_lane,
+            .context = batch,
+        });
+    if (shares && batch->pool) {
+        thread_pool_run(batch->pool, lanes, wanted);
         return;
     }
     for (size_t i = 0; i < lanes; i++)
