@@ -39,7 +39,7 @@ char *cut_advice(const struct selection *selection) {
     }
     buffer_printf(&hint,
                   " --symbols DIR, where DIR has an unstripped %s; or build that with "
-                  "-fasynchronous-unwind-tables",
+                  "-fasynchronous-unwind-tables (assembly needs .cfi directives)",
                   profile_string(profile, module->name));
     return buffer_take_string(&hint);
 }

@@ -4,8 +4,11 @@
 #include "unwind/unwind.h"
 
 enum rule_kind {
-    RULE_OFFSETS,   /* all is at fixed offsets from the CFA, which is the caller's sp */
-    RULE_INJECTED,  /* likewise, but a runtime made it look as if the caller had called */
+    RULE_OFFSETS,  /* all is at fixed offsets from the CFA, which is the caller's sp */
+    RULE_INJECTED, /* likewise, but a runtime made it look as if the caller had called */
+    /* The word at the register and offset is the size of the frame, whose top is unaligned. The
+     * slots count from the register, but for that of the return address. */
+    RULE_SAVED_SIZE,
     RULE_DWARF,     /* the tables say something else, and are evaluated each time */
     RULE_SIGNAL,    /* a signal trampoline: the registers are at sp + `cfa_offset` */
     RULE_NO_TABLES, /* only a frame pointer can help */
@@ -32,9 +35,9 @@ struct rule {
     uint8_t cfa_register;
     bool inferred; /* from the instructions, not from a table */
     int32_t cfa_offset;
-    /* If not 0, the register and offset give the address of a saved sp, and the CFA is this much
-     * above that sp. */
-    int16_t cfa_above_saved_sp;
+    /* If not 0, the register and offset give the address of a saved sp (or size), and the CFA is
+     * this much above that sp (or the register plus that size). */
+    int16_t cfa_addend;
     uint8_t record;                /* an enum frame_record */
     bool starts_thread;            /* the C library calls main, or a thread's function, from here */
     uint32_t saved, lost;          /* a bit for each register; the others keep their values */

@@ -93,8 +93,8 @@ static bool has_own_record(const struct inquiry *inquiry, const struct fde *fde)
  * after a call that never returns. */
 static bool has_frame(const struct arch *arch, const struct rule *rule) {
     int32_t no_frame = arch_has_link_register(arch) ? 0 : arch->word_size;
-    return rule->saved >> arch->ra & 1 && (rule->cfa_register != arch->sp ||
-                                           rule->cfa_above_saved_sp || rule->cfa_offset > no_frame);
+    return rule->saved >> arch->ra & 1 &&
+           (rule->cfa_register != arch->sp || rule->cfa_addend || rule->cfa_offset > no_frame);
 }
 
 static bool from_way_to_return(const struct inquiry *inquiry) {

@@ -1,7 +1,9 @@
 /* The usual step, by a compact rule. */
 #include "unwind/walker.h"
 
-static bool find_cfa(struct walker *walker, const struct rule *rule, uint64_t *cfa) {
+/* Also gives the `origin` of the rule's slots. */
+static bool find_cfa(struct walker *walker, const struct rule *rule, uint64_t *cfa,
+                     uint64_t *origin) {
     const struct arch *arch = walker->arch;
     uint64_t base = walker->sp;
     int64_t offset = rule->cfa_offset;
@@ -16,9 +18,13 @@ static bool find_cfa(struct walker *walker, const struct rule *rule, uint64_t *c
         offset = -(int64_t)rule->slots[arch->fp] * RULE_SLOT_SIZE;
     }
     *cfa = (base + (uint64_t)offset) & walker->word_mask;
-    if (rule->cfa_above_saved_sp && !walker_read(walker, *cfa, cfa))
+    *origin = *cfa;
+    if (!rule->cfa_addend)
+        return true;
+    if (!walker_read(walker, *cfa, cfa))
         return false;
-    *cfa += (uint64_t)rule->cfa_above_saved_sp;
+    *cfa += (uint64_t)rule->cfa_addend + (rule->kind == RULE_SAVED_SIZE ? base : 0);
+    *origin = rule->kind == RULE_SAVED_SIZE ? base : *cfa;
     return true;
 }
 
@@ -26,8 +32,8 @@ bool step_by_offsets(struct walker *walker, const struct rule *rule, uint16_t ru
     unsigned ra = walker->arch->ra;
     enum stack_end wrong = rule->inferred ? STACK_NO_TABLES : STACK_BAD_TABLES;
     bool interrupted = walker->arrival == ARRIVAL_INTERRUPT;
-    uint64_t cfa, return_address;
-    if (!find_cfa(walker, rule, &cfa))
+    uint64_t cfa, origin, return_address;
+    if (!find_cfa(walker, rule, &cfa, &origin))
         return false;
     if (cfa < walker->sp + !interrupted)
         return walker_stop(walker, wrong);
@@ -41,7 +47,7 @@ bool step_by_offsets(struct walker *walker, const struct rule *rule, uint16_t ru
     }
     if (walker->trail_length == TRAIL_LENGTH)
         walker_settle(walker);
-    walker->trail[walker->trail_length++] = (struct past_step){cfa, rule_number};
+    walker->trail[walker->trail_length++] = (struct past_step){origin, rule_number};
     walker_return(walker, return_address, cfa);
     if (rule->kind == RULE_INJECTED)
         walker->arrival = ARRIVAL_INTERRUPT;

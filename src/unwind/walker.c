@@ -6,7 +6,7 @@ enum {
 
 static uint64_t slot_address(const struct past_step *step, const struct rule *rule,
                              unsigned number) {
-    return step->cfa + (uint64_t)((int64_t)rule->slots[number] * RULE_SLOT_SIZE);
+    return step->origin + (uint64_t)((int64_t)rule->slots[number] * RULE_SLOT_SIZE);
 }
 
 bool walker_register(struct walker *walker, uint64_t number, uint64_t *value) {

@@ -14,7 +14,7 @@ enum {
 
 /* A step that was taken by RULE_OFFSETS, whose saved registers have not been fetched. */
 struct past_step {
-    uint64_t cfa;
+    uint64_t origin; /* of the rule's slots: mostly the CFA */
     uint16_t rule;
 };
 

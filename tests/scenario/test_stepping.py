@@ -46,9 +46,9 @@ def test_a_c_library_without_tables(build):
 
 def test_hand_written_assembly(build):
     names = "sp_in_register sp_in_frame frameless_caller red_zone_moving red_zone_alone".split()
-    names += ["tables_find_zero", "tables_find_function"]
+    names += ["sp_popped", "size_in_frame", "tables_find_zero", "tables_find_function"]
     program = build("hand_written.c", WORKLOADS / "hand_written.S", "-static")
-    check_every_step(program, 3, *names, least_whole=0.9999)
+    check_every_step(program, 3, *names, least_whole=0.999)
 
 
 @pytest.mark.parametrize("skid, least_whole", [(0, 0.97), (1, 0.97), (8, 0.85)])

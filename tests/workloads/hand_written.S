@@ -49,6 +49,38 @@ FUNCTION sp_in_frame
     ret
 END sp_in_frame
 
+/* No tables; it is popped, as in libjpeg-turbo. */
+FUNCTION sp_popped
+    push %rbp
+    mov %rsp, %rax
+    sub $4, %rsp
+    and $-32, %rsp
+    mov %rax, (%rsp)
+    mov %rsp, %rbp
+    lea -0x40(%rbp), %rsp
+    SPIN
+    mov %rbp, %rsp
+    pop %rsp
+    pop %rbp
+    ret
+END sp_popped
+
+/* No tables; the frame holds its own size, as in libsodium. */
+FUNCTION size_in_frame
+    mov %rsp, %r11
+    and $31, %r11
+    add $0x60, %r11
+    sub %r11, %rsp
+    mov %r11, 0x20(%rsp)
+    mov %rbp, 0x28(%rsp)
+    xor %ebp, %ebp
+    SPIN
+    mov 0x20(%rsp), %r11
+    mov 0x28(%rsp), %rbp
+    add %r11, %rsp
+    ret
+END size_in_frame
+
 /* No tables; 80 KB lie between the loop and the return. */
 FUNCTION distant_return
     sub $0x28, %rsp

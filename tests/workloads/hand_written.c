@@ -5,6 +5,8 @@
 #define FUNCTIONS(X)                                                                               \
     X(sp_in_register)                                                                              \
     X(sp_in_frame)                                                                                 \
+    X(sp_popped)                                                                                   \
+    X(size_in_frame)                                                                               \
     X(distant_return)                                                                              \
     X(frameless_caller)                                                                            \
     X(red_zone_moving)                                                                             \

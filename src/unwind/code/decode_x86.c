@@ -159,7 +159,8 @@ static void move_sp(const struct decoded *code, int32_t words) {
 
 static void pop(const struct decoded *code, unsigned number) {
     effect(code, EFFECT_LOAD, number, SP, 0);
-    move_sp(code, 1);
+    if (number != SP)
+        move_sp(code, 1);
 }
 
 static void clobber(const struct decoded *code, unsigned number) {
@@ -181,6 +182,10 @@ static void describe_data(const struct decoded *code) {
     else if ((opcode == 0x81 || opcode == 0x83) && code->direct && operation != 7) /* not CMP */
         effect(code, EFFECT_SET, code->base, operation == 0 || operation == 5 ? base : NO_BASE,
                operation == 5 ? (int32_t)(0U - (uint32_t)code->immediate) : code->immediate);
+    else if (opcode == 0x01 && code->direct && whole)
+        effect(code, EFFECT_ADD, code->base, code->reg, 1);
+    else if (opcode == 0x03 && code->direct && whole)
+        effect(code, EFFECT_ADD, code->reg, code->base, 1);
     else if (opcode < 0x38 && (opcode & 7) == 1 && code->direct)
         clobber(code, code->base);
     else if ((opcode < 0x38 && (opcode & 7) == 3) || opcode == 0x87)

@@ -9,7 +9,7 @@ static struct value relative(unsigned base, int32_t offset) {
 }
 
 static bool has_same_base(struct value a, struct value b) {
-    return a.base == b.base && a.is_indirect == b.is_indirect && a.slot == b.slot;
+    return a.base == b.base && a.indirection == b.indirection && a.slot == b.slot;
 }
 
 static bool is_same(struct value a, struct value b) {
@@ -24,10 +24,12 @@ static bool is_at_or_below(struct value a, struct value b) {
 
 /* A word that was loaded from the frame becomes a base of its own: it may be a saved sp. */
 static struct value as_address(struct value value) {
-    if (value.kind != VALUE_LOADED || value.is_indirect)
+    if (value.kind != VALUE_LOADED || value.indirection)
         return value;
-    return (struct value){
-        .kind = VALUE_RELATIVE, .base = value.base, .is_indirect = true, .slot = value.offset};
+    return (struct value){.kind = VALUE_RELATIVE,
+                          .base = value.base,
+                          .indirection = THROUGH_SLOT,
+                          .slot = value.offset};
 }
 
 static struct value plus(struct value value, int32_t offset) {
@@ -36,6 +38,15 @@ static struct value plus(struct value value, int32_t offset) {
     value = as_address(value);
     if (value.kind != VALUE_RELATIVE || __builtin_add_overflow(value.offset, offset, &value.offset))
         return (struct value){0};
+    return value;
+}
+
+static struct value plus_loaded(struct value value, struct value word) {
+    if (value.kind != VALUE_RELATIVE || word.kind != VALUE_LOADED || value.indirection ||
+        word.indirection || value.base != word.base)
+        return (struct value){0};
+    value.indirection = PLUS_SLOT;
+    value.slot = word.offset;
     return value;
 }
 
@@ -50,7 +61,7 @@ static bool is_frame_register(const struct arch *arch, unsigned number) {
 static bool can_locate_frame(const struct frame_model *model, struct value address) {
     return address.kind == VALUE_RELATIVE && address.base < RULE_REGISTERS &&
            (!arch_has_link_register(model->arch) ||
-            (is_frame_register(model->arch, address.base) && !address.is_indirect));
+            (is_frame_register(model->arch, address.base) && !address.indirection));
 }
 
 void frame_model_start(struct frame_model *model, const struct arch *arch) {
@@ -81,7 +92,7 @@ static struct value load(const struct frame_model *model, struct value address) 
 static void store(struct frame_model *model, struct value address, struct value content) {
     size_t i = find_slot(model, address);
     if (address.kind != VALUE_RELATIVE || i == ARRAY_LEN(model->slots) ||
-        !((is_frame_register(model->arch, address.base) && !address.is_indirect) ||
+        !((is_frame_register(model->arch, address.base) && !address.indirection) ||
           has_same_base(address, model->registers[model->arch->sp])))
         return;
     model->slots[i].address = address;
@@ -101,6 +112,8 @@ static void apply_effect(struct frame_model *model, struct effect effect) {
         *target = (struct value){.kind = VALUE_CONSTANT, .offset = effect.offset};
     else if (effect.kind == EFFECT_ADD && base.kind == VALUE_CONSTANT)
         *target = plus(*target, base.offset * effect.offset);
+    else if (effect.kind == EFFECT_ADD && effect.offset == 1)
+        *target = plus_loaded(*target, base);
     else
         *target = (struct value){0};
 
@@ -134,19 +147,21 @@ static int32_t pushed_by_call(const struct arch *arch) {
     return arch_has_link_register(arch) ? 0 : arch->word_size;
 }
 
-static void describe_register(struct rule *rule, struct value cfa, unsigned number,
+/* `origin` is what the rule's slots count from. */
+static void describe_register(struct rule *rule, struct value origin, unsigned number,
                               struct value value) {
     if (is_same(value, relative(number, 0)))
         return;
-    if (value.kind != VALUE_LOADED || !has_same_base(value, cfa) ||
-        !rule_save(rule, number, (int64_t)value.offset - cfa.offset))
+    if (value.kind != VALUE_LOADED || !has_same_base(value, origin) ||
+        !rule_save(rule, number, (int64_t)value.offset - origin.offset))
         rule->lost |= 1U << number;
 }
 
 static bool describe_cfa(struct rule *rule, struct value cfa) {
-    if (!cfa.is_indirect)
+    if (!cfa.indirection)
         return rule_set_cfa(rule, cfa.base, cfa.offset);
-    rule->cfa_above_saved_sp = (int16_t)cfa.offset;
+    rule->kind = cfa.indirection == PLUS_SLOT ? RULE_SAVED_SIZE : RULE_OFFSETS;
+    rule->cfa_addend = (int16_t)cfa.offset;
     return cfa.offset > 0 && cfa.offset <= INT16_MAX && rule_set_cfa(rule, cfa.base, cfa.slot);
 }
 
@@ -161,20 +176,21 @@ bool frame_model_rule_at_start(const struct frame_model *model, struct rule *rul
         *rule = rule_end(STACK_NO_TABLES); /* the return address is in a register, as in vfork */
         return true;
     }
-    if (sp.base == arch->sp && !sp.is_indirect && sp.offset < 0)
+    if (sp.base == arch->sp && !sp.indirection && sp.offset < 0)
         return false;
     /* An sp that comes from outside the frame is that of another stack, as in longjmp. */
-    if (sp.is_indirect && !is_frame_register(arch, sp.base))
+    if (sp.indirection && !is_frame_register(arch, sp.base))
         return false;
     *rule = (struct rule){.kind = RULE_OFFSETS, .inferred = true};
     if (!describe_cfa(rule, cfa))
         return false;
+    struct value origin = rule->kind == RULE_SAVED_SIZE ? relative(cfa.base, 0) : cfa;
     for (unsigned number = 0; number < arch->pc; number++)
         if (number != arch->sp)
-            describe_register(rule, cfa, number, model->registers[number]);
+            describe_register(rule, origin, number, model->registers[number]);
     if (!arch_has_link_register(arch))
         describe_register(rule, cfa, arch->ra, load(model, sp));
-    if (rule->cfa_register == arch->fp && !cfa.is_indirect && arch->id != ARCH_ARMV7 &&
+    if (rule->cfa_register == arch->fp && !cfa.indirection && arch->id != ARCH_ARMV7 &&
         is_same(model->registers[arch->fp], load(model, relative(arch->fp, 0))) &&
         rule->slots[arch->ra] * RULE_SLOT_SIZE + cfa.offset == arch->word_size)
         rule->record = RECORD_OWN;

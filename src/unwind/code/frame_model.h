@@ -11,11 +11,17 @@ enum value_kind {
     VALUE_LOADED,   /* the word that was at base + offset */
 };
 
+/* What the word that was at the register `base` + `slot` has to do with a value's base. */
+enum indirection {
+    DIRECT,       /* nothing */
+    THROUGH_SLOT, /* it is the base, in place of the register: a saved sp */
+    PLUS_SLOT,    /* it is added to the register: the saved size of a frame */
+};
+
 struct value {
     uint8_t kind;
     uint8_t base; /* a register; or from RULE_REGISTERS on, a value of sp that is not known */
-    /* The base is not the register, but the word that was at the register + `slot`. */
-    bool is_indirect;
+    uint8_t indirection; /* an enum indirection */
     int32_t slot;
     int32_t offset;
 };
