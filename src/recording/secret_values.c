@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 #define SPACES " \t\r\n"
 #define QUOTES "'\""
@@ -54,6 +55,18 @@ static const char *closing_quote(const char *opening) {
     return at;
 }
 
+/* Of a list or an object, as in JSON. */
+static const char *closing_bracket(const char *at) {
+    for (size_t depth = 0; *at; at += *at != '\0') {
+        depth += is_one_of(*at, "[{");
+        if (is_one_of(*at, "]}") && !--depth)
+            break;
+        if (is_one_of(*at, QUOTES))
+            at = closing_quote(at);
+    }
+    return at;
+}
+
 /* In doubt the value is the longer, since a secret may hold any character. */
 static const char *value_end(const struct scan *scan, const char *name, const char *separator,
                              const char *value) {
@@ -101,6 +114,9 @@ static const char *hide_pair(struct scan *scan, const char *separator) {
         return separator + 1;
     bool is_quoted = name > scan->word && is_one_of(*value, QUOTES);
     const char *end = is_quoted ? closing_quote(value++) : value_end(scan, name, separator, value);
+    if (!is_quoted && is_one_of(*value, "[{") &&
+        (is_one_of(*name_end, QUOTES) || closing_bracket(value) > end))
+        end = closing_bracket(value++);
     bool is_masked = text_starts_with(value, SECRET_MASK) &&
                      !value[strlen(SECRET_MASK) + strspn(value + strlen(SECRET_MASK), "}]")];
     if (is_masked || !secrecy_hides(secrecy, value, (size_t)(end - value)))
@@ -151,6 +167,30 @@ static void hide_before_host(struct scan *scan, const char *at_sign) {
         hide(scan, colon + 1, at_sign);
 }
 
+/* Oracle's USER/PASSWORD@HOST, where a JDBC URL shows that it is no path. */
+static void hide_in_oracle_url(struct scan *scan, const char *user) {
+    const char *slash = user + strcspn(user, "/@" SPACES), *end = slash + strcspn(slash, SPACES);
+    while (end > slash && *end != '@')
+        end--;
+    if (*slash == '/' && end > slash)
+        hide(scan, slash + 1, end);
+}
+
+/* <password>VALUE</password> in XML, and PASSWORD 'VALUE' or IDENTIFIED BY 'VALUE' in SQL. `after`
+ * is the character that follows the name. */
+static void hide_after_word(struct scan *scan, const char *after) {
+    const char *name = name_before(scan->word, after), *value = after + 1;
+    size_t length = (size_t)(after - name);
+    bool is_element = *after == '>' && name > scan->word && name[-1] == '<';
+    bool is_identified =
+        after - scan->word >= 13 && strncasecmp(after - 13, "identified by", 13) == 0;
+    bool is_password = length == 8 && strncasecmp(name, "password", length) == 0;
+    if (is_element && secrecy_of_name(name, length, false) == SECRECY_CERTAIN)
+        hide(scan, value, value + strcspn(value, "<"));
+    else if (*after == ' ' && is_one_of(*value, QUOTES) && (is_identified || is_password))
+        hide(scan, value + 1, closing_quote(value));
+}
+
 char *secret_values_mask(const char *word) {
     AUTO_FREE bool *is_hidden = memory_new(strlen(word) + 1, sizeof *is_hidden);
     struct scan scan = {word, word + strcspn(word, SPACES), is_hidden};
@@ -161,6 +201,10 @@ char *secret_values_mask(const char *word) {
             hide_in_url(&scan, at + 3);
         else if (*at == '@')
             hide_before_host(&scan, at);
+        else if (*at == '>' || (*at == ' ' && is_one_of(at[1], QUOTES)))
+            hide_after_word(&scan, at);
+        else if (*at == 'o' && text_starts_with(at, "oracle:thin:"))
+            hide_in_oracle_url(&scan, at + strlen("oracle:thin:"));
     }
     struct buffer masked = {0};
     for (size_t i = 0; word[i]; i++) {

@@ -1,5 +1,5 @@
-/* Finds the secrets within one argument: NAME=VALUE, NAME: VALUE as in a header or in JSON, and
- * the password of a URL. */
+/* Finds the secrets within one argument: NAME=VALUE, NAME: VALUE as in a header or in JSON, an
+ * element of XML, a password in SQL, and that of a URL. */
 #pragma once
 
 #include "recording/secret_names.h"

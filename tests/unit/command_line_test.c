@@ -33,6 +33,8 @@ static const char *const with_secrets[] = {
     "app -dsn 'ann:S3CRET@tcp(db:3306)/shop'",
     "python3 -c 'connect(host, password=\"S3CRET\")'",
     "python3 -c 'env[\"API_KEY\"]=\"S3CRET\"; run([\"--token\", \"S3CRET\"]); {\"pw\":\"S3CRET\"}'",
+    "app jdbc:oracle:thin:scott/S3CRET@db:1521/shop '<a><password>S3CRET</password></a>'",
+    "psql -c \"ALTER USER a PASSWORD 'S3CRET'\" -c \"CREATE USER b IDENTIFIED BY 'S3CRET';\"",
     "app --with-password=S3CRET /password:S3CRET",
     "mysql -uroot -pS3CRET shop",
     "sshpass -p S3CRET ssh -p 22 host",
@@ -68,6 +70,9 @@ static const char *const harmless[] = {
 
 static const char *const awkward[][2] = {
     {"app '--password=a b&c=d;e' x", "app '--password=***' x"},
+    {"app '{\"keys\":1,\"token\":[\"a\",\"]b\"],\"n\":2}'",
+     "app '{\"keys\":1,\"token\":[***],\"n\":2}'"},
+    {"app '{\"credentials\": {\"a\": {\"b\": \"c\"}}}'", "app '{\"credentials\": {***}}'"},
     {"app --password 'it'\\''s \"x\"' y", "app --password *** y"},
     {"app --password -x9z --token --X9z y", "app --password *** --token *** y"},
     {"app --password=1 --pass=1234", "app --password=*** --pass=***"},
