@@ -80,6 +80,7 @@ static struct profile_function *counterpart(const struct profile *profile, uint3
                                             const struct profile_function *function) {
     struct profile_function *only = NULL;
     size_t candidates = 0, tried = 0;
+    bool has_its_path = false; /* those of the same path count before those of the same name */
     for (uint32_t next = 1 + first; next && tried++ < NAMESAKES_TRIED;) {
         struct profile_function *known = function_at(profile, next - 1);
         next = known->next_namesake;
@@ -93,6 +94,12 @@ static struct profile_function *counterpart(const struct profile *profile, uint3
         if (function->tag && known->latest_tag == function->tag &&
             same_build(profile, known->latest_module, function->module))
             return known;
+        if (!has_its_path && known->file == function->file) {
+            has_its_path = true;
+            candidates = 0;
+        }
+        if (has_its_path && known->file != function->file)
+            continue;
         only = known;
         candidates++;
     }

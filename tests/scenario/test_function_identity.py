@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 from harness import WORKLOADS, Recording, scorch
 from naming import Sampled, compile_names, functions_of, run
+from stack_shapes import need
 
 
 def sampled(folder, program, addresses) -> Recording:
@@ -58,6 +59,18 @@ def test_files_of_one_name_are_told_apart(tmp_path):
     names = counts(two_compares(tmp_path, files, ["-g0"]))
     first, second = symbols(tmp_path / "program", "compare")
     assert names == {f"compare [util.c {first:#x}]": 2, f"compare [util.c {second:#x}]": 6}
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_file_that_was_compiled_twice_has_two_functions(tmp_path, compiler):
+    need(compiler)
+    for step in (1, 2):
+        flags = ["-O1", "-g", "-fPIC", f"-DSTEP={step}", f"-DENTRY=run{step}", "-c"]
+        run(compiler, *flags, WORKLOADS / "namesake.c", "-o", f"{step}.o", cwd=tmp_path)
+    run(compiler, "-shared", "1.o", "2.o", "-o", "program", cwd=tmp_path)
+    first, second = symbols(tmp_path / "program", "compare")
+    names = counts(sampled(tmp_path, tmp_path / "program", [first, second, second + 1]))
+    assert names == {f"compare [namesake.c {first:#x}]": 1, f"compare [namesake.c {second:#x}]": 2}
 
 
 @pytest.mark.parametrize("debug", ["-g", "-g0"])

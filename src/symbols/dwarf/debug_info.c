@@ -1,10 +1,13 @@
 #include "symbols/dwarf/debug_info.h"
 
+#include "base/file.h"
+#include "base/text.h"
 #include "symbols/dwarf/function.h"
 #include "symbols/dwarf/range_index.h"
 #include "symbols/elf/symbol_names.h"
 #include "symbols/names/demangle.h"
 
+#include <ctype.h>
 #include <dwarf.h>
 
 enum {
@@ -184,6 +187,17 @@ const uint8_t *debug_info_md5(const struct debug_info *info, const char *path) {
     return md5 ? *md5 : NULL;
 }
 
+/* One source file may be compiled twice with other macros, and two files may be given one path. So
+ * what is private to a file of C or C++ belongs to its unit. A header's functions are meant to be
+ * the same in all. */
+static bool belongs_to_unit(const struct dwarf_function *function) {
+    const char *extension = strrchr(path_base(function->file->path), '.');
+    return !function->is_external && function->language != DW_LANG_Rust &&
+           function->language != DW_LANG_Go && extension && tolower(extension[1]) != 'h' &&
+           !text_ends_with(extension, ".tcc") && !text_ends_with(extension, ".ipp") &&
+           !text_ends_with(extension, ".inl");
+}
+
 /* A function is known by its symbol if no other can have that, and else by where it was declared,
  * which its clones and inlined copies share. So do the instances of a generic function of Rust. */
 static void identify(struct debug_info *info, const struct dwarf_function *function,
@@ -194,6 +208,10 @@ static void identify(struct debug_info *info, const struct dwarf_function *funct
     } else if (is_declared) {
         const char *path = function->file->path;
         uint64_t hash = (hash_bytes(path, strlen(path), 0) >> 1) + hash_u64(function->line);
+        if (belongs_to_unit(function)) {
+            const struct dwarf_unit *unit = function->declaration.unit;
+            hash = hash_u64(hash + (unit->skeleton ?: unit)->offset);
+        }
         const char *whole = linked ? linked : function->name;
         bool is_cut = whole && strlen(place->function) == NAME_LIMIT;
         place->tag = function_tag(is_cut ? hash_bytes(whole, strlen(whole), hash) : hash);

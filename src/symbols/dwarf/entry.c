@@ -55,6 +55,8 @@ static enum dwarf_field field_of(uint64_t attribute) {
         return FIELD_DECL_FILE;
     case DW_AT_decl_line:
         return FIELD_DECL_LINE;
+    case DW_AT_external:
+        return FIELD_EXTERNAL;
     case DW_AT_call_file:
         return FIELD_CALL_FILE;
     case DW_AT_call_line:

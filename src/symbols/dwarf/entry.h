@@ -13,6 +13,7 @@ enum dwarf_field {
     FIELD_ORIGIN, /* an abstract origin or a specification */
     FIELD_DECL_FILE,
     FIELD_DECL_LINE,
+    FIELD_EXTERNAL,
     FIELD_CALL_FILE,
     FIELD_CALL_LINE,
     FIELD_LANGUAGE,

@@ -26,6 +26,7 @@ struct dwarf_function dwarf_function_read(struct dwarf_ref ref) {
             function.file = dwarf_source_file(ref.unit, dwarf_number(&entry, FIELD_DECL_FILE));
         if (!function.line)
             function.line = (uint32_t)dwarf_number(&entry, FIELD_DECL_LINE);
+        function.is_external |= dwarf_has(&entry, FIELD_EXTERNAL);
         if (ref.unit->language)
             function.language = ref.unit->language;
         ref = dwarf_reference(&entry, FIELD_ORIGIN);

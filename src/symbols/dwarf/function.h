@@ -13,6 +13,7 @@ struct dwarf_function {
     const struct source_file *file;
     uint32_t line;
     unsigned language;
+    bool is_external; /* other source files can refer to it */
 };
 
 struct dwarf_function dwarf_function_read(struct dwarf_ref ref);
