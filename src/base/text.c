@@ -178,3 +178,13 @@ struct short_text text_byte_size(uint64_t size) {
         amount /= 1024;
     return three_digits(amount, units[unit]);
 }
+
+struct short_text share_text(double share) {
+    if (share > 0 && share < 0.0005)
+        return (struct short_text){"<0.1%"};
+    if (share < 1 && share >= 0.9995)
+        return (struct short_text){">99.9%"};
+    struct short_text out;
+    snprintf(out.text, sizeof out.text, "%.1f%%", 100 * share);
+    return out;
+}

@@ -37,3 +37,5 @@ struct short_text {
 struct short_text text_count(uint64_t count);    /* 1,234,567 */
 struct short_text text_duration(uint64_t ns);    /* 1.23 s */
 struct short_text text_byte_size(uint64_t size); /* 12.3 KB, in units of 1024 */
+/* "12.3%". What is not zero never reads as 0.0%, nor less than all as 100.0%. */
+struct short_text share_text(double share);

@@ -1,4 +1,4 @@
-#include "output/annotate.h"
+#include "output/annotate/annotate.h"
 #include "analysis/annotate_choice.h"
 #include "base/file.h"
 #include "cli/frame/commands.h"
@@ -8,7 +8,7 @@
 #include "cli/options/filters.h"
 #include "cli/options/search.h"
 #include "import/profile_file.h"
-#include "output/shorten.h"
+#include "output/text/shorten.h"
 #include "symbols/find/debug_server.h"
 
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "cli/frame/command.h"
 #include "cli/record_run.h"
-#include "output/summary_view.h"
+#include "output/views/report.h"
 
 static struct error *print_profile(const struct profile *profile) {
     AUTO(selection_free) struct selection selection = {0};
@@ -17,6 +17,7 @@ static struct error *print_profile(const struct profile *profile) {
         .caveats = &caveats,
         .grouping = &groupings[BY_FUNCTION],
         .top = TOP_DEFAULT,
+        .is_closing = true,
         .default_path = DEFAULT_RECORDING,
     };
     /* Standard error has no buffer, and others may be writing there: the summary goes at once. */
@@ -27,7 +28,8 @@ static struct error *print_profile(const struct profile *profile) {
     if (!terminal.stream)
         return error_new("out of memory");
     terminal_newline(&terminal);
-    err = summary_closing(&report, &terminal);
+    report.out.terminal = &terminal;
+    err = report_show("summary", &report);
     if (fclose(terminal.stream) == 0)
         fwrite(text, 1, size, stderr);
     return err;

@@ -1,4 +1,4 @@
-#include "output/diff.h"
+#include "output/views/diff.h"
 #include "cli/frame/commands.h"
 #include "cli/frame/formats.h"
 #include "cli/frame/load.h"
@@ -71,18 +71,13 @@ static struct error *print(struct invocation *call, const struct diff *diff,
     size_t top = rows_to_show(settings, diff);
     if (settings->format == FORMAT_HTML) {
         err = write_page(call, diff, file.stream);
-    } else if (settings->format == FORMAT_JSON) {
-        struct json json = {file.stream};
-        json_object(&json, NULL);
-        diff_json(&json, diff, gate, top);
-        json_end_object(&json);
-    } else if (settings->format == FORMAT_CSV) {
-        diff_csv(file.stream, diff, top);
-        warn_of_caveats(&call->console, &diff->caveats);
     } else {
-        struct terminal terminal = terminal_of(file.stream);
-        diff_print(&terminal, diff, top);
+        struct output_stream stream;
+        diff_show(output_begin(&stream, file.stream, settings->format), diff, gate, top);
+        output_end(&stream);
     }
+    if (settings->format == FORMAT_CSV)
+        warn_of_caveats(&call->console, &diff->caveats);
     return err ? err : output_file_finish(&file);
 }
 

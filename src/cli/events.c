@@ -4,7 +4,7 @@
 #include "cli/frame/formats.h"
 #include "events/check.h"
 #include "events/refusal.h"
-#include "output/sheet.h"
+#include "output/table.h"
 
 #include <fnmatch.h>
 
@@ -131,23 +131,23 @@ static void print_text(const verdict_vec *shown, bool has_pattern) {
 }
 
 static void print_rows(const verdict_vec *shown, struct json *json) {
-    static const char *const columns[] = {"name",   "alias",   "source",  "description",
-                                          "works",  "tried",   "samples", "user_only",
-                                          "silent", "problem", NULL};
-    struct sheet sheet = sheet_begin(stdout, json, columns);
+    struct table table = {
+        .out = &(struct output){.json = json, .csv = json ? NULL : stdout},
+        .fields = "name,alias,source,description,works,tried,samples,user_only,silent,problem"};
     vec_for_each (verdict, shown) {
-        sheet_text(&sheet, verdict->entry->name);
-        sheet_text(&sheet, verdict->entry->alias);
-        sheet_text(&sheet, verdict->entry->source);
-        sheet_text(&sheet, verdict->entry->description);
-        sheet_bool(&sheet, verdict->works);
-        sheet_bool(&sheet, verdict->was_tried);
-        sheet_bool(&sheet, verdict->samples);
-        sheet_bool(&sheet, verdict->user_only);
-        sheet_bool(&sheet, verdict->is_silent);
-        sheet_text(&sheet, verdict->problem);
+        table_row(&table);
+        table_text(&table, "name", NULL, verdict->entry->name);
+        table_text(&table, "alias", NULL, verdict->entry->alias);
+        table_text(&table, "source", NULL, verdict->entry->source);
+        table_text(&table, "description", NULL, verdict->entry->description);
+        table_bool(&table, "works", verdict->works);
+        table_bool(&table, "tried", verdict->was_tried);
+        table_bool(&table, "samples", verdict->samples);
+        table_bool(&table, "user_only", verdict->user_only);
+        table_bool(&table, "silent", verdict->is_silent);
+        table_text(&table, "problem", NULL, verdict->problem);
     }
-    sheet_end(&sheet);
+    table_end(&table);
 }
 
 static void print_events(const struct settings *settings, const verdict_vec *shown,

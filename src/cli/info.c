@@ -1,4 +1,4 @@
-#include "output/info.h"
+#include "output/views/info.h"
 #include "cli/frame/commands.h"
 #include "cli/frame/formats.h"
 #include "cli/frame/load.h"
@@ -30,11 +30,9 @@ static struct error *run(struct invocation *call) {
         return err;
     AUTO(caveats_free) caveat_vec caveats = {0};
     caveats_find(&selection, &caveats);
-    struct terminal terminal = terminal_of(stdout);
-    if (settings->format == FORMAT_JSON)
-        info_json(&selection, &caveats, stdout);
-    else
-        info_text(&selection, &caveats, &terminal);
+    struct output_stream stream;
+    info_show(output_begin(&stream, stdout, settings->format), &selection, &caveats);
+    output_end(&stream);
     return NULL;
 }
 

@@ -53,7 +53,9 @@ cli_sources = shared + files(
 )
 
 collector_sources = shared + files(
-  '../output/sheet.c',
+  '../output/data/csv.c',
+  '../output/table.c',
+  'collector/aligned.c',
   'collector/doctor.c',
   'collector/main.c',
   'collector/record.c',

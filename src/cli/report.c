@@ -1,4 +1,4 @@
-#include "output/report.h"
+#include "output/views/report.h"
 #include "analysis/missing_names.h"
 #include "cli/frame/commands.h"
 #include "cli/frame/formats.h"
@@ -46,11 +46,11 @@ static const struct command_option options[] = {
 
 static struct error *show(struct invocation *call, const struct selection *selection) {
     const struct settings *settings = call->settings;
-    const struct view *view = &views[settings->view];
     AUTO(caveats_free) caveat_vec caveats = {0};
     caveats_find(selection, &caveats);
     if (settings->by == BY_LINE || settings->by == BY_FILE)
         check_lines(selection, &caveats);
+    struct output_stream stream;
     struct report report = {
         .selection = selection,
         .caveats = &caveats,
@@ -64,21 +64,19 @@ static struct error *show(struct invocation *call, const struct selection *selec
         .default_path = DEFAULT_RECORDING,
         .words = call->words,
         .word_count = call->word_count,
+        .out = *output_begin(&stream, stdout, settings->format),
     };
-    if (settings->format == FORMAT_JSON)
-        return report_json(view, &report, stdout);
-    struct terminal terminal = terminal_of(stdout);
-    bool is_text = settings->format == FORMAT_TEXT;
-    struct error *err =
-        is_text ? view->text(&report, &terminal) : view->rows(&report, stdout, NULL);
-    if (!is_text || !view->text_has_caveats)
+    struct error *err = report_show(view_names[settings->view], &report);
+    if (!err)
+        output_end(&stream);
+    if (report.out.csv || (report.out.terminal && !views[settings->view]->text_has_caveats))
         warn_of_caveats(&call->console, &caveats);
     return err;
 }
 
 static struct error *run(struct invocation *call) {
     const struct settings *settings = call->settings;
-    if (views[settings->view].needs_code && !groupings[settings->by].place_key)
+    if (views[settings->view]->needs_code && !groupings[settings->by].place_key)
         return error_hint(usage_error("--view %s cannot group by %s", view_names[settings->view],
                                       grouping_names[settings->by]),
                           "--view tree --by %s, or a filter such as --tid",
@@ -86,19 +84,19 @@ static struct error *run(struct invocation *call) {
     AUTO_PROFILE struct profile *profile = NULL;
     AUTO(selection_free) struct selection selection = {0};
     struct sample_detail detail = grouping_detail(&groupings[settings->by], &settings->filter);
-    detail.inputs |= views[settings->view].compares_inputs;
+    detail.inputs |= views[settings->view]->compares_inputs;
     struct error *err =
         load_profile_summed(&call->console, call->words, call->word_count, detail, &profile);
     struct filter filter = settings->filter;
-    const char *own_event = views[settings->view].event;
+    const char *own_event = views[settings->view]->event;
     if (!err && own_event && profile_event_named(profile, own_event) < profile->events.len)
         filter.event = own_event;
     if (!err)
         err = load_selection(profile, &filter, false, &selection);
     if (!err && settings->by == BY_CPU)
         err = check_has_cpus(&selection, "--by cpu");
-    if (!err && views[settings->view].check)
-        err = views[settings->view].check(&selection);
+    if (!err && views[settings->view]->check)
+        err = views[settings->view]->check(&selection);
     if (err)
         return err;
     /* For a program, a recording without samples is a table without rows. */

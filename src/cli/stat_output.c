@@ -1,13 +1,9 @@
 #include "cli/stat_output.h"
 
 #include "collect/setup_notes.h"
-#include "output/sheet.h"
+#include "output/table.h"
 
 #include <math.h>
-
-static const char *const columns[] = {
-    "name",  "kind",      "value",           "unit", "deviation", "status", "counted_share",
-    "modes", "raw_count", "interval_end_ns", NULL};
 
 static const char *const status_names[] = {
     [COUNT_EXACT] = "exact",
@@ -27,7 +23,7 @@ struct row {
 };
 
 struct rows {
-    struct sheet sheet;
+    struct table table;
     uint64_t end_ns; /* 0 for the total */
 };
 
@@ -39,27 +35,25 @@ double stat_cpu_ns(const struct plan *plan, const struct tally *tally) {
 }
 
 static void put_row(struct rows *rows, struct row row) {
-    struct sheet *sheet = &rows->sheet;
-    uint64_t flags = row.event ? row.event->event->flags : 0;
-    sheet_text(sheet, row.name);
-    sheet_text(sheet, row.kind);
-    sheet_real(sheet, row.value);
-    sheet_text(sheet, row.unit);
-    sheet_real(sheet, row.deviation);
-    sheet_text(sheet, row.status);
-    sheet_real(sheet, row.event ? tally_counted_share(row.event) : (double)NAN);
-    sheet_text(sheet, !row.event                ? NULL
-                      : flags & EVENT_NO_KERNEL ? "user"
-                      : flags & EVENT_NO_USER   ? "kernel"
-                                                : "all");
-    if (row.event)
-        sheet_uint(sheet, row.event->sum.value);
-    else
-        sheet_null(sheet);
+    struct table *table = &rows->table;
+    table_row(table);
+    table_text(table, "name", NULL, row.name);
+    table_text(table, "kind", NULL, row.kind);
+    table_real(table, "value", NULL, row.value);
+    table_text(table, "unit", NULL, row.unit);
+    table_real(table, "deviation", NULL, row.deviation);
+    table_text(table, "status", NULL, row.status);
+    if (row.event) {
+        uint64_t flags = row.event->event->flags;
+        table_share(table, "counted_share", NULL, tally_counted_share(row.event));
+        table_text(table, "modes", NULL,
+                   flags & EVENT_NO_KERNEL ? "user"
+                   : flags & EVENT_NO_USER ? "kernel"
+                                           : "all");
+        table_count(table, "raw_count", NULL, row.event->sum.value);
+    }
     if (rows->end_ns)
-        sheet_uint(sheet, rows->end_ns);
-    else
-        sheet_null(sheet);
+        table_count(table, "interval_end_ns", NULL, rows->end_ns);
 }
 
 static void put_time(struct rows *rows, const char *name, const struct series *ns) {
@@ -99,9 +93,13 @@ static void put_ratios(struct rows *rows, const struct plan *plan, const struct 
 
 static void put_rows(struct stat_output *output, const struct tally *tally, uint64_t end_ns) {
     struct json *json = output->format == FORMAT_JSON ? &output->json : NULL;
-    struct rows rows = {json || !output->has_begun ? sheet_begin(output->stream, json, columns)
-                                                   : (struct sheet){output->stream, NULL, columns},
-                        end_ns};
+    struct rows rows = {
+        .table = {.out = &(struct output){.json = json, .csv = json ? NULL : output->stream},
+                  .fields = "name,kind,value,unit,deviation,status,counted_share,modes,raw_count,"
+                            "interval_end_ns",
+                  .continues = output->has_begun},
+        .end_ns = end_ns,
+    };
     vec_for_each (each, &tally->events) {
         const struct planned_event *event = each->event;
         put_row(&rows, (struct row){event->name, "event", tally_value(each),
@@ -113,7 +111,7 @@ static void put_rows(struct stat_output *output, const struct tally *tally, uint
     put_time(&rows, "user", &tally->user_ns);
     put_time(&rows, "system", &tally->system_ns);
     put_ratios(&rows, output->plan, tally);
-    sheet_end(&rows.sheet);
+    table_end(&rows.table);
 }
 
 static void begin_json(struct stat_output *output) {

@@ -1,7 +1,7 @@
 /* The questions about functions, their callers and callees, and the summary. */
 #include "analysis/hot_path.h"
 #include "engine/query.h"
-#include "output/run_facts.h"
+#include "output/views/run_facts.h"
 
 enum {
     SUMMARY_FUNCTIONS = 10,

@@ -1,7 +1,7 @@
 /* The questions about two runs. The page's filters do not apply, since the times and threads of one
  * run mean nothing in the other. In the page, a row's number is 1 + that in the diff. */
 #include "engine/query.h"
-#include "output/diff.h"
+#include "output/views/diff.h"
 
 #include <math.h>
 
@@ -83,7 +83,7 @@ static void json_text(struct json *json, const char *key, char *text) {
 struct error *ask_comparison(struct query *query) {
     const struct diff *diff = &query->engine->comparison->diff;
     struct json *json = &query->json;
-    diff_json(json, diff, NULL, PAGE_ROWS);
+    diff_show(&(struct output){.json = json}, diff, NULL, PAGE_ROWS);
     json_text(json, "old_text", diff_run_text(diff, OLD));
     json_text(json, "new_text", diff_run_text(diff, NEW));
     json_text(json, "total_text", diff_total_text(diff));

@@ -1,7 +1,7 @@
 #include "engine/query.h"
 
-#include "output/report.h"
-#include "output/run_facts.h"
+#include "output/views/report.h"
+#include "output/views/run_facts.h"
 
 #include <errno.h>
 
@@ -115,12 +115,13 @@ static struct error *select_samples(struct query *query) {
  * the present filters, on the view's own event or else the page's first. */
 static struct error *ask_report(struct query *query) {
     struct span name = query->question.bytes;
-    const struct view *view = NULL;
-    for (size_t i = 0; view_names[i]; i++)
-        if (strlen(view_names[i]) == name.size && memcmp(view_names[i], name.data, name.size) == 0)
-            view = &views[i];
-    if (!view)
+    size_t number = 0;
+    while (view_names[number] && (strlen(view_names[number]) != name.size ||
+                                  memcmp(view_names[number], name.data, name.size) != 0))
+        number++;
+    if (!view_names[number])
         return error_new("there is no such view");
+    const struct view *view = views[number];
     struct engine *engine = query->engine;
     struct selection selection = selection_of_event(
         &engine->selection, view_event(view, query->profile, engine->excerpt.event));
@@ -129,10 +130,11 @@ static struct error *ask_report(struct query *query) {
     struct report report = {.selection = &selection,
                             .caveats = &caveats,
                             .grouping = &groupings[BY_FUNCTION],
-                            .top = PAGE_ROWS};
+                            .top = PAGE_ROWS,
+                            .out.json = &query->json};
     struct error *err = view->check ? view->check(&selection) : NULL;
     if (!err)
-        err = report_json_members(view, &report, &query->json);
+        err = report_show(view_names[number], &report);
     json_real(&query->json, "margin", few_samples_margin(&selection));
     vec_free(&selection.stacks);
     return err;

@@ -1,7 +1,7 @@
 /* What the page needs to know of its profile, whatever is selected: see web/data/profile.ts. */
 #include "engine/query.h"
-#include "output/report.h"
-#include "output/run_facts.h"
+#include "output/views/report.h"
+#include "output/views/run_facts.h"
 
 static void json_inputs(struct json *json, const struct profile *profile) {
     json_array(json, "inputs");
@@ -112,11 +112,11 @@ static void json_views(struct json *json, const struct excerpt *excerpt) {
         /* A check looks at the event and the filter, and not at the sums. */
         struct selection selection = {
             .profile = excerpt->profile,
-            .event = view_event(&views[i], excerpt->profile, excerpt->event),
+            .event = view_event(views[i], excerpt->profile, excerpt->event),
             .cpu_passes = excerpt->filter.cpus.len ? &(bool){true} : NULL,
         };
         selection.all = profile_event_total(excerpt->profile, selection.event);
-        struct error *unfit = views[i].check ? views[i].check(&selection) : NULL;
+        struct error *unfit = views[i]->check ? views[i]->check(&selection) : NULL;
         if (!unfit)
             json_string(json, view_names[i],
                         excerpt->profile->events.items[selection.event].info.name);

@@ -4,9 +4,9 @@
  * known, and the root of a tree is -1. A list is its length and then its items. */
 #pragma once
 
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
 #include "engine/engine.h"
-#include "output/json.h"
+#include "output/data/json.h"
 #include "output/page/excerpt.h"
 #include "output/page/listings.h"
 #include "profile/lazy_tree.h"

@@ -1,6 +1,6 @@
 /* The questions about source and assembly. */
 #include "engine/query.h"
-#include "output/annotate.h"
+#include "output/annotate/annotate.h"
 
 enum {
     OFFERED_FUNCTIONS = 40

@@ -1,167 +1,285 @@
 #include "output/table.h"
 
-#include "output/shorten.h"
+#include "output/data/csv.h"
+#include "output/text/aligned.h"
+#include "recording/recording.h"
 
-enum {
-    GAP = 2,
-    BAR_WIDTH = 10,
-    WIDE_BAR_WIDTH = 20,
-    NARROW_BAR_WIDTH = 5,
-    LEAST_TEXT_WIDTH = 9,
-    AMPLE_NAME_WIDTH = 40,
-    LEAST_WIDTH_FOR_BARS = 72,
-    /* Off a terminal nothing is cut, but one long name must not push every row apart. */
-    GREATEST_PADDED_WIDTH = 72,
+#include <inttypes.h>
+#include <math.h>
+
+struct value {
+    enum {
+        VALUE_NULL,
+        VALUE_UINT,
+        VALUE_REAL,
+        VALUE_BOOL,
+        VALUE_TEXT
+    } type;
+    uint64_t number;
+    double real;
 };
 
-void table_column(struct table *table, const char *title, enum column_kind kind) {
-    vec_push(&table->columns, (struct table_column){title, kind});
+/* A column of CSV or JSON, with its value in the present row. */
+struct table_field {
+    const char *name;
+    struct value value;
+    struct buffer text;
+};
+
+struct short_text weight_text(uint64_t unit, uint64_t weight) {
+    return unit == UNIT_NANOSECONDS ? text_duration(weight)
+           : unit == UNIT_BYTES     ? text_byte_size(weight)
+                                    : text_count(weight);
 }
 
-void table_cell(struct table *table, enum style style, const char *format, ...) {
+struct short_text ratio_text(bool is_share, double value) {
+    struct short_text out = {"-"};
+    if (!isnan(value) && is_share)
+        out = share_text(value);
+    else if (!isnan(value))
+        snprintf(out.text, sizeof out.text, "%.2f", fmin(value, 1e9));
+    return out;
+}
+
+__attribute__((format(printf, 2, 0))) static const char *
+spell(struct table *table, const char *format, va_list arguments) {
     AUTO(buffer_free) struct buffer text = {0};
+    buffer_vprintf(&text, format, arguments);
+    return arena_string(&table->arena, buffer_string(&text));
+}
+
+static void split_fields(struct table *table) {
+    char *rest =
+        table->fields && !table->values.len ? arena_string(&table->arena, table->fields) : NULL;
+    while (rest)
+        vec_push(&table->values, (struct table_field){.name = strsep(&rest, ",")});
+}
+
+const char *table_field(struct table *table, const char *format, ...) {
+    split_fields(table);
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
+    const char *name = spell(table, format, arguments);
     va_end(arguments);
-    vec_push(&table->cells,
-             (struct table_cell){arena_string(&table->arena, buffer_string(&text)), "", 0, style});
+    vec_push(&table->values, (struct table_field){.name = name});
+    return name;
 }
 
-void table_note(struct table *table, const char *note) {
-    vec_last(&table->cells)->note = note;
+static FILE *csv_of(const struct table *table) {
+    return table->fields ? table->out->csv : NULL;
 }
 
-void table_bar(struct table *table, enum style style, double fraction) {
-    vec_push(&table->cells, (struct table_cell){"", "", fraction, style});
+static void put_csv_text(FILE *stream, const char *text) {
+    csv_put(stream, text, (struct csv_style){.delimiter = ",", .also_quoted = "; "});
+}
+
+static void begin(struct table *table) {
+    if (table->has_begun)
+        return;
+    table->has_begun = true;
+    split_fields(table);
+    if (table->out->json && !table->is_object)
+        json_array(table->out->json, table->member ?: "rows");
+    for (size_t i = 0; csv_of(table) && !table->continues && i < table->values.len; i++) {
+        put_csv_text(csv_of(table), table->values.items[i].name);
+        fputc_unlocked(i + 1 < table->values.len ? ',' : '\n', csv_of(table));
+    }
+}
+
+static void write_json(struct json *json, struct table_field *field) {
+    if (field->value.type == VALUE_UINT)
+        json_uint(json, field->name, field->value.number);
+    else if (field->value.type == VALUE_REAL)
+        json_real(json, field->name, field->value.real);
+    else if (field->value.type == VALUE_BOOL)
+        json_bool(json, field->name, field->value.number);
+    else
+        json_string(json, field->name, field->value.type ? buffer_string(&field->text) : NULL);
+}
+
+static void write_csv(FILE *stream, struct table_field *field, bool is_last) {
+    if (field->value.type == VALUE_UINT)
+        fprintf(stream, "%" PRIu64, field->value.number);
+    else if (field->value.type == VALUE_REAL && isfinite(field->value.real))
+        fprintf(stream, "%.15g", field->value.real);
+    else if (field->value.type == VALUE_BOOL)
+        fputs_unlocked(field->value.number ? "true" : "false", stream);
+    else if (field->value.type == VALUE_TEXT)
+        put_csv_text(stream, buffer_string(&field->text));
+    fputc_unlocked(is_last ? '\n' : ',', stream);
+}
+
+struct json *table_nest(struct table *table) {
+    for (size_t i = 0; !table->is_row_written && i < table->values.len; i++) {
+        struct table_field *field = &table->values.items[i];
+        if (table->out->json)
+            write_json(table->out->json, field);
+        else if (csv_of(table))
+            write_csv(csv_of(table), field, i + 1 == table->values.len);
+        field->value.type = VALUE_NULL;
+    }
+    table->is_row_written = true;
+    return table->out->json;
+}
+
+static void end_row(struct table *table) {
+    begin(table);
+    if (table->rows && table_nest(table))
+        json_end_object(table->out->json);
+}
+
+bool table_row(struct table *table) {
+    const struct output *out = table->out;
+    if (!output_is_text(out) && ferror_unlocked(out->json ? out->json->stream : out->csv))
+        return false;
+    end_row(table);
+    if (out->json)
+        json_object(out->json, table->is_object ? table->member : NULL);
+    table->rows++;
+    table->is_row_written = false;
+    table->style = STYLE_PLAIN;
+    return true;
+}
+
+void table_end(struct table *table) {
+    end_row(table);
+    if (table->out->json && !table->is_object)
+        json_end_array(table->out->json);
+    if (output_is_text(table->out))
+        print_aligned(table);
+    table_free(table);
 }
 
 void table_free(struct table *table) {
+    vec_for_each (field, &table->values)
+        buffer_free(&field->text);
+    vec_free(&table->values);
     vec_free(&table->columns);
     vec_free(&table->cells);
     arena_free(&table->arena);
 }
 
-static size_t note_columns(const struct table_cell *cell) {
-    return *cell->note ? 1 + terminal_columns(cell->note) : 0;
+/* Cells mostly come in the order of the fields, so the search starts after the latest. JSON gains a
+ * field that was not declared, and CSV does not. */
+static struct table_field *find_field(struct table *table, const char *name) {
+    if (!name || output_is_text(table->out))
+        return NULL;
+    for (size_t left = table->values.len; left; left--) {
+        table->next_value = table->next_value < table->values.len ? table->next_value : 0;
+        struct table_field *field = &table->values.items[table->next_value++];
+        if (field->name == name || (*field->name == *name && strcmp(field->name, name) == 0))
+            return field;
+    }
+    if (!table->out->json)
+        return NULL;
+    table_field(table, "%s", name);
+    return vec_last(&table->values);
 }
 
-static void measure(struct table *table) {
-    size_t terminal_width = table->terminal->width;
-    vec_for_each (column, &table->columns)
-        column->width = terminal_columns(column->title);
-    for (size_t i = 0; i < table->cells.len; i++) {
-        struct table_column *column = &table->columns.items[i % table->columns.len];
-        const struct table_cell *cell = &table->cells.items[i];
-        size_t width = terminal_columns(cell->text) + note_columns(cell);
-        if (width > column->width && (terminal_width || width <= GREATEST_PADDED_WIDTH))
-            column->width = width;
-    }
-    vec_for_each (column, &table->columns)
-        if (column->kind == COLUMN_BAR)
-            column->width = terminal_width < LEAST_WIDTH_FOR_BARS       ? 0
-                            : terminal_width < 2 * LEAST_WIDTH_FOR_BARS ? BAR_WIDTH
-                                                                        : WIDE_BAR_WIDTH;
+static void put_value(struct table *table, const char *name, struct value value) {
+    struct table_field *field = find_field(table, name);
+    if (field)
+        field->value = value;
 }
 
-/* A name is what a row is about, so it keeps more room than the text beside it. */
-static size_t excess(const struct table_column *column) {
-    if (column->kind == COLUMN_NUMBER || column->kind == COLUMN_BAR ||
-        column->width <= LEAST_TEXT_WIDTH)
-        return 0;
-    return column->width * (column->kind == COLUMN_NAME ? 2 : column->kind == COLUMN_PATH ? 3 : 5);
+static bool shows(struct table *table, const char *title) {
+    table->latest = &table->unshown;
+    return title && output_is_text(table->out);
 }
 
-/* Bars give way before names are cut to less than is legible. */
-static void fit_bars(struct table *table) {
-    size_t needed = 0;
-    vec_for_each (column, &table->columns) {
-        size_t ample = column->kind == COLUMN_TEXT ? LEAST_TEXT_WIDTH : AMPLE_NAME_WIDTH;
-        if (column->kind != COLUMN_BAR)
-            needed += GAP + (column->width < ample ? column->width : ample);
-    }
-    vec_for_each (column, &table->columns) {
-        if (column->kind != COLUMN_BAR || !column->width)
-            continue;
-        if (needed + GAP + column->width > table->terminal->width)
-            column->width = needed <= table->terminal->width ? NARROW_BAR_WIDTH : 0;
-        needed += GAP + column->width;
-    }
+static struct table_cell *add_cell(struct table *table, const char *title, enum column_kind kind,
+                                   const char *text) {
+    if (table->rows == 1)
+        vec_push(&table->columns, (struct table_column){arena_string(&table->arena, title), kind});
+    vec_push(&table->cells,
+             (struct table_cell){.text = arena_string(&table->arena, text), .style = table->style});
+    return table->latest = vec_last(&table->cells);
 }
 
-static void fit(struct table *table) {
-    fit_bars(table);
-    size_t total = 0;
-    vec_for_each (column, &table->columns) {
-        if (column->width > table->terminal->width)
-            column->width = table->terminal->width;
-        total += column->width ? GAP + column->width : 0;
+/* A macro, so that no time goes into spelling what is not shown. */
+#define SHOW(kind, text) (shows(table, title) ? add_cell(table, title, kind, text) : table->latest)
+
+static struct table_cell *put_text(struct table *table, const char *name, const char *title,
+                                   enum column_kind kind, const char *text) {
+    struct table_field *field = find_field(table, name);
+    if (field && text) {
+        field->value.type = VALUE_TEXT;
+        field->text.len = 0;
+        buffer_add_text(&field->text, text);
     }
-    for (; total > table->terminal->width; total--) {
-        struct table_column *widest = NULL;
-        vec_for_each (column, &table->columns)
-            if (excess(column) > (widest ? excess(widest) : 0))
-                widest = column;
-        if (!widest)
-            return;
-        widest->width--;
-    }
+    return SHOW(kind, text ?: "");
 }
 
-static void add_cell_text(const struct terminal *terminal, const struct table_column *column,
-                          const struct table_cell *cell, struct buffer *out) {
-    size_t note = note_columns(cell), room = column->width > note ? column->width - note : 1;
-    if (column->kind == COLUMN_BAR)
-        terminal_bar(terminal, cell->fraction, column->width, out);
-    else if (!terminal->width || column->kind == COLUMN_NUMBER)
-        buffer_add_text(out, cell->text);
-    else if (column->kind == COLUMN_NAME)
-        shorten_name(terminal, cell->text, room, out);
-    else if (column->kind == COLUMN_PATH)
-        shorten_path(terminal, cell->text, room, out);
-    else
-        terminal_fit(terminal, cell->text, room, out);
+TABLE_CELL(table_text, const char *text) {
+    return put_text(table, field, title, COLUMN_TEXT, text);
 }
 
-static void print_row(const struct table *table, const struct table_cell *cell) {
-    const struct terminal *terminal = table->terminal;
-    AUTO(buffer_free) struct buffer text = {0};
-    size_t owed = 0; /* spaces, which are printed only if something follows them */
-    for (size_t i = 0; i < table->columns.len; i++, cell++) {
-        const struct table_column *column = &table->columns.items[i];
-        if (!column->width && !*cell->text)
-            continue;
-        text.len = 0;
-        add_cell_text(terminal, column, cell, &text);
-        size_t width = terminal_columns(buffer_string(&text)) + note_columns(cell);
-        size_t spare = width < column->width ? column->width - width : 0;
-        bool to_right = column->kind == COLUMN_NUMBER;
-        owed += GAP + (to_right ? spare : 0);
-        if (width) {
-            terminal_pad(terminal, owed);
-            terminal_put(terminal, cell->style, buffer_string(&text));
-            if (*cell->note)
-                terminal_printf(terminal, STYLE_DIM, " %s", cell->note);
-            owed = 0;
-        }
-        owed += to_right ? 0 : spare;
-    }
-    terminal_newline(terminal);
+TABLE_CELL(table_name, const char *name) {
+    return put_text(table, field, title, COLUMN_NAME, name);
 }
 
-void table_print(struct table *table) {
-    measure(table);
-    if (table->terminal->width)
-        fit(table);
-    AUTO_VEC VEC(struct table_cell) titles = {0};
-    bool titled = false;
-    vec_for_each (column, &table->columns) {
-        vec_push(&titles, (struct table_cell){column->title, "", 0, STYLE_BOLD});
-        titled |= *column->title != '\0';
-    }
-    if (titled)
-        print_row(table, titles.items);
-    for (size_t i = 0; i < table->cells.len && !ferror(table->terminal->stream);
-         i += table->columns.len)
-        print_row(table, &table->cells.items[i]);
+TABLE_CELL(table_path, const char *path) {
+    return put_text(table, field, title, COLUMN_PATH, path);
+}
+
+TABLE_CELL(table_weight, uint64_t unit, uint64_t weight) {
+    put_value(table, field, (struct value){VALUE_UINT, .number = weight});
+    return SHOW(COLUMN_NUMBER, weight_text(unit, weight).text);
+}
+
+TABLE_CELL(table_count, uint64_t count) {
+    return table_weight(table, field, title, UNIT_EVENTS, count);
+}
+
+TABLE_CELL(table_id, uint64_t id) {
+    table_count(table, field, title, id);
+    return table_respell(table, "%" PRIu64, id);
+}
+
+static TABLE_CELL(put_real, bool is_share, double number) {
+    put_value(table, field, (struct value){VALUE_REAL, .real = number});
+    struct table_cell *cell = SHOW(COLUMN_NUMBER, ratio_text(is_share, number).text);
+    cell->style = isnan(number) ? STYLE_DIM : cell->style;
+    return cell;
+}
+
+TABLE_CELL(table_real, double number) {
+    return put_real(table, field, title, false, number);
+}
+
+TABLE_CELL(table_share, double share) {
+    return put_real(table, field, title, true, share);
+}
+
+TABLE_CELL(table_heat, double share) {
+    table_share(table, field, title, share)->style = style_of_share(share);
+    return table->latest;
+}
+
+void table_bool(struct table *table, const char *field, bool value) {
+    put_value(table, field, (struct value){VALUE_BOOL, .number = value});
+}
+
+struct table_cell *table_printf(struct table *table, const char *title, enum column_kind kind,
+                                const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    if (shows(table, title))
+        add_cell(table, title, kind, "")->text = spell(table, format, arguments);
+    va_end(arguments);
+    return table->latest;
+}
+
+struct table_cell *table_respell(struct table *table, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    if (table->latest != &table->unshown)
+        table->latest->text = spell(table, format, arguments);
+    va_end(arguments);
+    return table->latest;
+}
+
+void table_bar(struct table *table, enum style style, double fraction) {
+    *put_text(table, NULL, "", COLUMN_BAR, "") =
+        (struct table_cell){.text = "", .fraction = fraction, .style = style};
 }

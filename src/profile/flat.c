@@ -32,7 +32,9 @@ flat_vec flat_of_tree(const struct tree *calls) {
         memory_new(calls->code->key_count(calls->profile) + 1, sizeof *numbers);
     for (size_t i = 1; i < calls->nodes.len; i++) {
         const struct node *node = &calls->nodes.items[i];
-        if (!outermost[i])
+        /* A node that folding has dropped has no samples, but may be a call that was not inlined.
+         */
+        if (node->kind != NODE_CODE)
             continue;
         struct flat_row *row = row_of(&rows, numbers, node->key, node->inlined);
         amount_add(&row->self, node->self);

@@ -1,5 +1,5 @@
-#include "output/run_facts.h"
-#include "output/shorten.h"
+#include "output/text/shorten.h"
+#include "output/views/run_facts.h"
 #include "top/top.h"
 
 enum {
@@ -57,9 +57,8 @@ static void print_title(const struct top *top, const struct terminal *terminal) 
     else
         terminal_printf(terminal, STYLE_PLAIN, "%s %s",
                         run->target_kind == TARGET_CGROUP ? "cgroup" : "process", run->target);
-    terminal_printf(terminal, STYLE_DIM, "   %s, %u CPU%s", run->host, (unsigned)run->cpus,
-                    run->cpus == 1 ? "" : "s");
-    terminal_newline(terminal);
+    terminal_line(terminal, STYLE_DIM, "   %s, %u CPU%s", run->host, (unsigned)run->cpus,
+                  run->cpus == 1 ? "" : "s");
 }
 
 /* Of a long way, the first steps give way. */
@@ -90,8 +89,7 @@ static void print_warnings(const caveat_vec *caveats, const struct terminal *ter
         if (i + 1 == lines && caveats->len > lines)
             buffer_printf(&text, "(and %zu more) ", caveats->len - lines);
         text_add_printable(&text, caveats->items[i].text);
-        terminal_printf(terminal, STYLE_WARM, "! %s", buffer_string(&text));
-        terminal_newline(terminal);
+        terminal_line(terminal, STYLE_WARM, "! %s", buffer_string(&text));
     }
 }
 

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
-#include "output/terminal.h"
+#include "output/text/terminal.h"
 #include "top/keys.h"
 
 #include <signal.h>

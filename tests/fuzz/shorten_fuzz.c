@@ -1,5 +1,5 @@
 /* The first byte is a width, and the rest a name. What comes out must fit and be printable. */
-#include "output/shorten.h"
+#include "output/text/shorten.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,11 +2,12 @@
  * the records of one valid chunk, which gets past the checksums. No file of this machine is looked
  * at. */
 #include "engine/engine.h"
-#include "output/diff.h"
 #include "output/export/export.h"
-#include "output/info.h"
 #include "output/page/excerpt.h"
-#include "output/report.h"
+#include "output/stream.h"
+#include "output/views/diff.h"
+#include "output/views/info.h"
+#include "output/views/report.h"
 #include "recording/chunk.h"
 #include "symbols/resolve.h"
 
@@ -29,26 +30,25 @@ static struct recording *parse_records(struct span records) {
     return recording;
 }
 
-static void show_views(struct report report, const struct terminal *terminal) {
+static void show_views(struct report report, const struct output outputs[3]) {
     for (size_t by = 0; grouping_names[by]; by++) {
         report.grouping = &groupings[by];
         for (size_t i = 0; view_names[i]; i++) {
-            if (views[i].needs_code && !groupings[by].place_key)
+            if (views[i]->needs_code && !groupings[by].place_key)
                 continue;
-            if (report.selection->total.samples)
-                error_free(views[i].text(&report, terminal));
-            error_free(report_json(&views[i], &report, terminal->stream));
+            for (size_t format = !report.selection->total.samples; format < 3; format++) {
+                report.out = outputs[format];
+                error_free(report_show(view_names[i], &report));
+            }
         }
     }
 }
 
-static void show_diff(const struct selection *selection, const struct terminal *terminal) {
+static void show_diff(const struct selection *selection, const struct output outputs[3]) {
     AUTO(diff_free) struct diff diff = {0};
     struct error *err = diff_make(selection, selection, (struct diff_options){0}, &diff);
-    if (!err) {
-        diff_print(terminal, &diff, SIZE_MAX);
-        diff_csv(terminal->stream, &diff, SIZE_MAX);
-    }
+    for (size_t format = 0; !err && format < 3; format++)
+        diff_show(&outputs[format], &diff, NULL, SIZE_MAX);
     error_free(err);
 }
 
@@ -106,8 +106,13 @@ static void show_page(const struct selection *selection, struct span input) {
 static void show(const struct selection *selection, const struct terminal *terminal) {
     AUTO(caveats_free) caveat_vec caveats = {0};
     caveats_find(selection, &caveats);
-    info_text(selection, &caveats, terminal);
-    info_json(selection, &caveats, terminal->stream);
+    const struct output outputs[] = {
+        [FORMAT_TEXT].terminal = terminal,
+        [FORMAT_JSON].json = &(struct json){terminal->stream},
+        [FORMAT_CSV].csv = terminal->stream,
+    };
+    info_show(&outputs[FORMAT_TEXT], selection, &caveats);
+    info_show(&outputs[FORMAT_JSON], selection, &caveats);
     show_views(
         (struct report){
             .selection = selection,
@@ -117,13 +122,13 @@ static void show(const struct selection *selection, const struct terminal *termi
             .depth = TOP_DEFAULT,
             .default_path = "",
         },
-        terminal);
+        outputs);
     if (!selection->total.samples)
         return;
     for (size_t i = 0; export_format_names[i]; i++)
         error_free(export_formats[i].write(&(struct export){
             .selection = selection, .caveats = &caveats, .stream = terminal->stream}));
-    show_diff(selection, terminal);
+    show_diff(selection, outputs);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

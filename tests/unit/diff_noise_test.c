@@ -1,4 +1,4 @@
-#include "analysis/diff_noise.h"
+#include "analysis/diff/noise.h"
 
 #include "unit.h"
 

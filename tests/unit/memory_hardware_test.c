@@ -1,11 +1,13 @@
 /* The hardware method, on made-up machines and made-up samples. */
+#include "analysis/memory.h"
+#include "analysis/sharing.h"
 #include "base/file.h"
 #include "collect/memory_plan.h"
 #include "doctor/self_test.h"
 #include "events/perf_event.h"
 #include "fake_sysfs.h"
 #include "machine/system.h"
-#include "output/memory_view.h"
+#include "output/views/report.h"
 #include "recording/writer.h"
 #include "symbols/code/x86_access.h"
 #include "track/accesses.h"
@@ -229,10 +231,12 @@ static void measured_samples_reach_the_views(void **state) {
     AUTO_FREE char *text = NULL;
     size_t size;
     FILE *stream = open_memstream(&text, &size);
-    struct report report = {&selection, .top = TOP_DEFAULT};
-    assert_ok(memory_text(&report, &(struct terminal){stream}));
-    assert_ok(sharing_text(&report, &(struct terminal){stream}));
-    assert_ok(memory_rows(&report, stream, NULL));
+    struct report report = {&selection, .top = TOP_DEFAULT,
+                            .out.terminal = &(struct terminal){stream}};
+    assert_ok(report_show("memory", &report));
+    assert_ok(report_show("sharing", &report));
+    report.out = (struct output){.csv = stream};
+    assert_ok(report_show("memory", &report));
     fclose(stream);
     static const char *const expected[] = {
         "RAM 100.0%",        "300 cycles",

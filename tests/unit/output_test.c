@@ -1,8 +1,9 @@
 #include "sketch.h"
 
 #include "output/export/export.h"
-#include "output/report.h"
-#include "output/shorten.h"
+#include "output/stream.h"
+#include "output/text/shorten.h"
+#include "output/views/report.h"
 
 #include <math.h>
 
@@ -42,11 +43,43 @@ static void no_csv_cell_is_a_formula(void **state) {
     const char *const cells[] = {"=1+1", "+x",   "-[A b]",      "@f", " =x",
                                  "\t=x", "a;=b", "f(a, \"b\")", "a-b"};
     CAPTURE(out);
-    struct sheet sheet = sheet_begin(out.stream, NULL, (const char *[]){"name", NULL});
-    for (size_t i = 0; i < ARRAY_LEN(cells); i++)
-        sheet_text(&sheet, cells[i]);
+    struct table table = {.out = &(struct output){.csv = out.stream}, .fields = "name"};
+    for (size_t i = 0; i < ARRAY_LEN(cells) && table_row(&table); i++)
+        table_text(&table, "name", NULL, cells[i]);
+    table_end(&table);
     assert_string_equal(captured(&out), "name\n'=1+1\n'+x\n\"'-[A b]\"\n'@f\n\"' =x\"\n\\x09=x\n"
                                         "\"a;'=b\"\n\"f(a, \"\"b\"\")\"\na-b\n");
+}
+
+static void assert_table(enum format format, size_t rows, const char *expected) {
+    CAPTURE(out);
+    struct output_stream stream;
+    struct table table = {.out = output_begin(&stream, out.stream, format),
+                          .fields = "name,bytes,pid"};
+    for (size_t i = 0; i < rows && table_row(&table); i++) {
+        table_weight(&table, "bytes", "Size", UNIT_BYTES, 2048 >> (8 * i));
+        table_share(&table, NULL, "Share", i ? (double)NAN : 0.5);
+        table_name(&table, "name", "Function", i ? "b c" : "a");
+        table_bool(&table, "undeclared", true);
+        if (!i)
+            table_id(&table, "pid", NULL, 1234);
+    }
+    table_end(&table);
+    output_end(&stream);
+    assert_string_equal(captured(&out), expected);
+}
+
+static void one_table_comes_out_in_each_format(void **state) {
+    assert_table(FORMAT_TEXT, 2,
+                 "     Size  Share  Function\n  2.00 KB  50.0%  a\n      8 B      -  b c\n");
+    assert_table(FORMAT_CSV, 2, "name,bytes,pid\na,2048,1234\n\"b c\",8,\n");
+    assert_table(
+        FORMAT_JSON, 2,
+        "{\n  \"rows\": [\n"
+        "    {\"name\": \"a\", \"bytes\": 2048, \"pid\": 1234, \"undeclared\": true},\n"
+        "    {\"name\": \"b c\", \"bytes\": 8, \"pid\": null, \"undeclared\": true}\n  ]\n}\n");
+    assert_table(FORMAT_CSV, 0, "name,bytes,pid\n");
+    assert_table(FORMAT_JSON, 0, "{\n  \"rows\": []\n}\n");
 }
 
 static void wide_and_combining_characters_are_measured(void **state) {
@@ -112,10 +145,8 @@ static void show(const struct profile *profile, const char *name, enum group_by 
     SELECT(selection, profile, 0);
     struct report report = {&selection,  &(caveat_vec){0}, &groupings[by],
                             TOP_DEFAULT, .min_share = -1,  .default_path = "a.scorch"};
-    const struct view *view = views;
-    while (strcmp(view->name, name) != 0)
-        view++;
-    assert_ok(view->text(&report, &(struct terminal){stream, width, .unicode = width}));
+    report.out.terminal = &(struct terminal){stream, width, .unicode = width};
+    assert_ok(report_show(name, &report));
 }
 
 static struct profile *small_profile(void) {
@@ -177,7 +208,7 @@ static void every_view_fits_the_terminal(void **state) {
     for (const char *const *view = view_names; *view; view++) {
         for (size_t width = 60; width <= 160; width += 20) {
             for (enum group_by by = 0;
-                 by <= (views[view - view_names].needs_code ? BY_MODULE : BY_RANK); by++) {
+                 by <= (views[view - view_names]->needs_code ? BY_MODULE : BY_RANK); by++) {
                 CAPTURE(out);
                 show(profile, *view, by, width, out.stream);
                 assert_null(strchr(captured(&out), '\x1b'));
@@ -210,6 +241,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(json_is_valid_whatever_the_bytes),
         cmocka_unit_test(no_csv_cell_is_a_formula),
+        cmocka_unit_test(one_table_comes_out_in_each_format),
         cmocka_unit_test(wide_and_combining_characters_are_measured),
         cmocka_unit_test(shares_never_round_to_none_or_all),
         cmocka_unit_test(names_give_up_what_says_least_first),

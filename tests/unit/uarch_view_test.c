@@ -1,8 +1,7 @@
 #include "sketch.h"
 
-#include "output/flat_view.h"
-#include "output/summary_view.h"
-#include "output/uarch_view.h"
+#include "output/stream.h"
+#include "output/views/sections.h"
 
 #define COUNTER(name, period) ((struct event_info){name, UNIT_EVENTS, 0, 0, period})
 
@@ -38,12 +37,6 @@ static struct profile *profile_of(const struct counted *events, size_t count) {
     const struct counted counted[] = {__VA_ARGS__};                                                \
     AUTO_PROFILE struct profile *profile = profile_of(counted, ARRAY_LEN(counted))
 
-enum format {
-    TEXT,
-    JSON,
-    CSV,
-};
-
 static void assert_shows(const struct profile *profile, const char *view_name, enum format format,
                          const char *const *pieces) {
     SELECT(selection, profile, 0);
@@ -51,15 +44,13 @@ static void assert_shows(const struct profile *profile, const char *view_name, e
     caveats_find(&selection, &caveats);
     struct report report = {&selection, &caveats, &groupings[BY_FUNCTION], TOP_DEFAULT,
                             .default_path = ""};
-    const struct view *view = views;
-    while (strcmp(view->name, view_name) != 0)
-        view++;
     AUTO_FREE char *text = NULL;
     size_t size;
     FILE *stream = open_memstream(&text, &size);
-    assert_ok(format == TEXT   ? view->text(&report, &(struct terminal){stream})
-              : format == JSON ? report_json(view, &report, stream)
-                               : view->rows(&report, stream, NULL));
+    struct output_stream whole;
+    report.out = *output_begin(&whole, stream, format);
+    assert_ok(report_show(view_name, &report));
+    output_end(&whole);
     fclose(stream);
     for (; *pieces; pieces++)
         if (!strstr(text, *pieces))
@@ -72,12 +63,15 @@ static void assert_shows(const struct profile *profile, const char *view_name, e
 static void ratios_are_given_where_the_samples_suffice(void **state) {
     PROFILE({"cycles", 1000, {200, 790, 10}}, {"instructions", 1000, {800, 158, 2}},
             {"branches", 1000, {500, 500, 0}}, {"branch-misses", 10, {0, 5000, 9}});
-    SHOWS("uarch", TEXT, "79.0%  5.00        10.0%  chase", "20.0%  0.25         0.0%  stream",
-          " 1.0%     -            -  rare", "1.04 cycles per instruction; 5.0% of branches missed");
-    SHOWS("flat", TEXT, "instructions  branches  branch-misses   CPI  Branch miss  Function");
-    SHOWS("flat", JSON, "\"instructions.self_samples\": 158", "\"cycles_per_instruction\": 0.25",
-          "\"cycles_per_instruction\": null");
-    SHOWS("flat", CSV, "total_weight,instructions.self_samples,", ",5,0.1,false\n", ",,,false\n");
+    SHOWS("uarch", FORMAT_TEXT, "79.0%  5.00        10.0%  chase",
+          "20.0%  0.25         0.0%  stream", " 1.0%     -            -  rare",
+          "1.04 cycles per instruction; 5.0% of branches missed");
+    SHOWS("flat", FORMAT_TEXT,
+          "instructions  branches  branch-misses   CPI  Branch miss  Function");
+    SHOWS("flat", FORMAT_JSON, "\"instructions.self_samples\": 158",
+          "\"cycles_per_instruction\": 0.25", "\"cycles_per_instruction\": null");
+    SHOWS("flat", FORMAT_CSV, "total_weight,instructions.self_samples,", ",5,0.1,false\n",
+          ",,,false\n");
 }
 
 /* As when a thread starts in frequency mode: the many samples of period 1 tell nothing. */
@@ -93,34 +87,35 @@ static void light_samples_do_not_make_a_ratio_precise(void **state) {
         sketch_samples(&sketch, 200, "main;work");
     }
     AUTO_PROFILE struct profile *profile = sketch_profile(&sketch);
-    SHOWS("uarch", TEXT, "2.00  work", "   -  start");
+    SHOWS("uarch", FORMAT_TEXT, "2.00  work", "   -  start");
 }
 
 static void a_row_that_only_another_event_has_is_kept(void **state) {
     PROFILE({"cycles", 1000, {200, 0, 0}}, {"=faults,x", 1, {0, 0, 7}});
-    SHOWS("flat", CSV, "\nrare,app,,0,false,0,0,0,0,0,0,7,1,7,false\n",
+    SHOWS("flat", FORMAT_CSV, "\nrare,app,,0,false,0,0,0,0,0,0,7,1,7,false\n",
           ",\"'=faults,x.self_samples\",");
 }
 
 static void a_shared_counter_is_scaled_and_labelled(void **state) {
     PROFILE({"cycles", 1000, {400, 0, 0}, 50}, {"instructions", 1000, {400, 0, 0}, 25});
-    SHOWS("flat", TEXT, "(800,000 events), scaled up for a shared counter", "~instructions");
-    SHOWS("summary", TEXT, "0.50 cycles per instruction (from scaled counts)",
+    SHOWS("flat", FORMAT_TEXT, "(800,000 events), scaled up for a shared counter", "~instructions");
+    SHOWS("summary", FORMAT_TEXT, "0.50 cycles per instruction (from scaled counts)",
           "cycles (50%), instructions (25%)");
-    SHOWS("tree", JSON, "\"weights_scaled\": true", "\"total_weight\": 800000", "counter-shared");
-    SHOWS("flat", CSV, ",400,1,1600000,0.5,true\n");
+    SHOWS("tree", FORMAT_JSON, "\"weights_scaled\": true", "\"total_weight\": 800000",
+          "counter-shared");
+    SHOWS("flat", FORMAT_CSV, ",400,1,1600000,0.5,true\n");
 }
 
 static void slots_are_divided_overall_and_by_function(void **state) {
     PROFILE({"cycles", 1000, {1000, 1000, 10}}, {"instructions", 1000, {3000, 300, 10}},
             {"zen4.retired", 1000, {3600, 300, 20}}, {"zen4.dispatched", 1000, {3900, 360, 20}},
             {"zen4.front-end", 1000, {600, 240, 20}}, {"zen4.back-end", 1000, {1500, 5400, 20}});
-    SHOWS("uarch", TEXT, "AMD Zen 4", "57.4%  Back end         the core waited for data",
+    SHOWS("uarch", FORMAT_TEXT, "AMD Zen 4", "57.4%  Back end         the core waited for data",
           "0.33   60.0%      5.0%  10.0%  25.0%  stream",
           "3.33    5.0%      1.0%   4.0%  90.0%  chase", "-       -         -      -      -  rare");
-    SHOWS("uarch", JSON, "\"processor\": \"AMD Zen 4\"",
+    SHOWS("uarch", FORMAT_JSON, "\"processor\": \"AMD Zen 4\"",
           "\"back_end\": 0.9, \"other_thread\": null");
-    SHOWS("summary", TEXT, "Total  instructions   CPI  Function", "57.4%  Back end",
+    SHOWS("summary", FORMAT_TEXT, "Total  instructions   CPI  Function", "57.4%  Back end",
           "--view uarch");
 }
 
@@ -132,7 +127,7 @@ static void events_of_different_runs_give_no_ratio(void **state) {
     AUTO_PROFILE struct profile *profile = sketch_profile(&cycles);
     sketch_add(profile, &instructions, "b.scorch");
     assert_false(uarch_applies(profile));
-    SHOWS("flat", CSV, "total_weight\n");
+    SHOWS("flat", FORMAT_CSV, "total_weight\n");
 }
 
 int main(void) {

@@ -3,7 +3,7 @@
 #include "base/parallel.h"
 #include "cli/frame/input_paths.h"
 #include "import/profile_file.h"
-#include "output/run_facts.h"
+#include "output/views/run_facts.h"
 #include "symbols/names/name_cache.h"
 #include "symbols/resolve.h"
 

@@ -1,8 +1,8 @@
 #include "compat/vtune/grid.h"
 
 #include "base/text.h"
-#include "output/sheet.h"
-#include "output/terminal.h"
+#include "output/data/csv.h"
+#include "output/text/terminal.h"
 
 void grid_key_column(struct grid *grid, const char *title) {
     vec_push(&grid->columns, (struct grid_column){title, .is_key = true});
@@ -71,24 +71,8 @@ const char *grid_choose_columns(struct grid *grid, const string_vec *texts) {
 }
 
 void grid_put_csv(const struct grid_style *style, struct grid_cell cell) {
-    AUTO(buffer_free) struct buffer printable = {0};
-    text_add_printable(&printable, cell.text);
-    const char *text = buffer_string(&printable);
-    bool is_quoted = strstr(text, style->delimiter) || strchr(text, '"');
-    /* VTune's readers expect the indent before the quote, and then a spreadsheet sees no quote. So
-     * a new cell may begin after whatever a spreadsheet could take for a delimiter. */
-    bool is_protected = is_quoted && !cell.indent;
-    fprintf(style->stream, "%*s%s", (int)cell.indent, "", is_quoted ? "\"" : "");
-    for (const char *at = text; *at; at++) {
-        bool may_begin = at == text || at[-1] == ';' ||
-                         (!is_protected && (at[-1] == ',' || strchr(style->delimiter, at[-1])));
-        if (may_begin && sheet_starts_formula(at))
-            fputc_unlocked('\'', style->stream);
-        if (*at == '"')
-            fputc_unlocked('"', style->stream);
-        fputc_unlocked(*at, style->stream);
-    }
-    fputs_unlocked(is_quoted ? "\"" : "", style->stream);
+    csv_put(style->stream, cell.text,
+            (struct csv_style){.delimiter = style->delimiter, .indent = cell.indent});
 }
 
 /* Row 0 is the titles. */

@@ -6,7 +6,7 @@
 #include "output/export/facts.h"
 
 #include "output/export/walk.h"
-#include "output/run_facts.h"
+#include "output/views/run_facts.h"
 
 #include <ctype.h>
 #include <inttypes.h>

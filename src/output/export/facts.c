@@ -1,6 +1,6 @@
 #include "output/export/facts.h"
 
-#include "output/run_facts.h"
+#include "output/views/run_facts.h"
 
 enum {
     TITLE_COLUMNS = 120

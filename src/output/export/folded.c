@@ -2,7 +2,7 @@
 #include "output/export/facts.h"
 
 #include "base/clock.h"
-#include "output/run_facts.h"
+#include "output/views/run_facts.h"
 #include "profile/tree.h"
 
 #include <inttypes.h>

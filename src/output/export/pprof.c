@@ -6,7 +6,7 @@
 #include "import/pprof/fields.h"
 #include "output/export/gzip.h"
 #include "output/export/walk.h"
-#include "output/run_facts.h"
+#include "output/views/run_facts.h"
 
 struct pprof {
     const struct export *export;

@@ -1,9 +1,9 @@
 /* speedscope's own format: one "sampled" profile for each thread. */
 #include "output/export/facts.h"
 
+#include "output/data/json.h"
 #include "output/export/walk.h"
-#include "output/json.h"
-#include "output/run_facts.h"
+#include "output/views/run_facts.h"
 
 #include <inttypes.h>
 

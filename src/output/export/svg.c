@@ -3,9 +3,9 @@
 #include "output/export/facts.h"
 
 #include "output/export/walk.h"
-#include "output/run_facts.h"
-#include "output/shorten.h"
 #include "output/svg_script.h"
+#include "output/text/shorten.h"
+#include "output/views/run_facts.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
  * the profile, and needs nothing else. Writing it runs no analysis. */
 #pragma once
 
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
 
 struct page_options {
     /* The page starts at its event, and holds the samples of every event that pass its filter. */

@@ -1,0 +1,102 @@
+#include "output/annotate/listing.h"
+
+#include "base/file.h"
+
+#include <inttypes.h>
+
+enum {
+    HOT_ONE_IN = 100,
+    LEAST_HOT_ROWS = 8, /* in a function whose samples are spread thinly */
+};
+
+static int descending(const void *a, const void *b) {
+    return COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
+}
+
+uint64_t listing_threshold(const struct listing *listing, u64_vec *weights) {
+    uint64_t whole = listing->annotation->total.weight, threshold = whole / HOT_ONE_IN, shown = 0;
+    vec_sort(weights, descending);
+    for (size_t i = 0; i < weights->len && i < LEAST_HOT_ROWS && shown < whole / 2; i++) {
+        shown += weights->items[i];
+        if (weights->items[i] && weights->items[i] < threshold)
+            threshold = weights->items[i];
+    }
+    return threshold ? threshold : 1;
+}
+
+size_t listing_put_titles(const struct listing *listing) {
+    terminal_put(listing->terminal, STYLE_DIM, listing->has_totals ? "   Self  Total" : "   Self");
+    return listing->has_totals ? 2 * SHARE_COLUMNS : SHARE_COLUMNS;
+}
+
+static void put_share(const struct listing *listing, struct amount amount) {
+    double share = amount_share(amount, listing->annotation->total);
+    if (amount.samples)
+        terminal_printf(listing->terminal, share < 0.01 ? STYLE_DIM : style_of_share(share), "%*s",
+                        SHARE_COLUMNS, share_text(share).text);
+    else
+        terminal_pad(listing->terminal, SHARE_COLUMNS);
+}
+
+size_t listing_put_shares(const struct listing *listing, struct amount self, struct amount total) {
+    put_share(listing, self);
+    if (!listing->has_totals)
+        return SHARE_COLUMNS;
+    put_share(listing, total.samples > self.samples ? total : (struct amount){0});
+    return 2 * SHARE_COLUMNS;
+}
+
+size_t listing_room(const struct listing *listing, size_t used) {
+    size_t width = listing->terminal->width;
+    return !width ? SIZE_MAX : width > used + 12 ? width - used : 12;
+}
+
+void listing_end_row(const struct listing *listing, enum style style, const char *text,
+                     size_t used) {
+    size_t room = listing_room(listing, used);
+    if (room == SIZE_MAX || terminal_columns(text) <= room) {
+        terminal_put(listing->terminal, style, text);
+        terminal_newline(listing->terminal);
+        return;
+    }
+    const char *more = listing_glyph(listing, "…", "..."), *end = text;
+    for (size_t columns = terminal_columns(more); *end;) {
+        const char *next = end;
+        char character[8] = {0};
+        utf8_next(&next);
+        memcpy(character, end, (size_t)(next - end));
+        if ((columns += terminal_columns(character)) > room)
+            break;
+        end = next;
+    }
+    terminal_line(listing->terminal, style, "%.*s%s", (int)(end - text), text, more);
+}
+
+void listing_add_source(const struct listing *listing, const struct annotated_line *line,
+                        size_t dedent, struct buffer *out) {
+    size_t tab = listing->annotation->files.items[line->file].tab_columns;
+    size_t column = 0, spaces = 0;
+    for (const char *at = line->text; *at;) {
+        const char *character = at;
+        utf8_next(&at);
+        if (strchr(" \t\f", *character)) {
+            spaces += *character == '\t' ? tab - (column + spaces) % tab : 1;
+            continue;
+        }
+        size_t left_out = column ? 0 : spaces < dedent ? spaces : dedent;
+        for (size_t i = left_out; i < spaces; i++)
+            buffer_add_byte(out, ' ');
+        buffer_add(out, character, (size_t)(at - character));
+        column += spaces + 1;
+        spaces = 0;
+    }
+}
+
+void listing_add_place(const struct listing *listing, const struct annotated_line *line,
+                       struct buffer *out) {
+    if (line->number)
+        buffer_printf(out, "%s:%" PRIu32,
+                      path_base(listing->annotation->files.items[line->file].path), line->number);
+    else
+        buffer_add_text(out, "(no line)");
+}

@@ -1,0 +1,44 @@
+#include "output/data/json.h"
+
+void json_caveats(struct json *json, const caveat_vec *caveats) {
+    json_array(json, "warnings");
+    vec_for_each (caveat, caveats)
+        json_string(json, NULL, caveat->text);
+    json_end_array(json);
+    json_array(json, "caveats");
+    vec_for_each (caveat, caveats) {
+        json_object(json, NULL);
+        json_string(json, "code", caveat->code);
+        json_string(json, "text", caveat->text);
+        json_string(json, "hint", caveat->hint);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void json_findings(struct json *json, const struct findings *findings) {
+    json_array(json, "findings");
+    vec_for_each (finding, &findings->list) {
+        json_object(json, NULL);
+        json_string(json, "code", finding->code);
+        json_string(json, "text", finding->text);
+        json_string(json, "advice", finding->advice);
+        json_real(json, "share", finding->share);
+        json_bool(json, "estimated", finding->is_estimate);
+        json_string(json, "function", finding->function);
+        json_string(json, "file", finding->file);
+        json_uint(json, "line", finding->line);
+        json_string(json, "view", finding->view);
+        json_string(json, "subject", finding->subject);
+        json_string(json, "figure", finding->figure.text);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void json_known(struct json *json, const char *key, uint64_t number, bool is_known) {
+    if (is_known)
+        json_uint(json, key, number);
+    else
+        json_null(json, key);
+}

@@ -1,0 +1,12 @@
+/* The JSON writer, and the members that every document about a profile has. */
+#pragma once
+
+#include "analysis/findings.h"
+#include "base/json.h"
+
+/* Two members: `warnings`, the sentences, and `caveats`, with the code and hint of each. */
+void json_caveats(struct json *json, const caveat_vec *caveats);
+/* The member `findings`. */
+void json_findings(struct json *json, const struct findings *findings);
+/* null unless it is known. */
+void json_known(struct json *json, const char *key, uint64_t number, bool is_known);
