@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.lab import ROOT, Lab
+from bench.process import Command
 from bench.results import Figure, Row, Target, ratio_row, seconds, size
 
 WEB = ROOT / "web"
@@ -37,7 +38,19 @@ def code_size(page: Path) -> int:
     return sum(len(text) for _, text in code) + len(engine[0])
 
 
+def heap_export(lab: Lab) -> Row:
+    depth = 3 if lab.quick else 4
+    program, recording, page = (lab.folder / f"heap.{end}" for end in ("out", "scorch", "html"))
+    lab.run(["gcc", "-O2", "-g", ROOT / "tests" / "workloads" / "heap_stacks.c", "-o", program])
+    lab.run(lab.scorch_record(recording, "-A", "memory"), [program, str(depth)])
+    export: Command = [lab.scorch, "export", recording, "--format", "html", "-o", page]
+    times = [lab.run(export).seconds for _ in range(lab.repeats)]
+    workload = f"{32**depth:,} allocation stacks"
+    return Row("Viewer: exporting the page", workload, Figure(times, seconds), target=Target(1.5))
+
+
 def measure(lab: Lab) -> Iterator[Row]:
+    yield heap_export(lab)
     samples, stacks = (200_000, 20_000) if lab.quick else (1_000_000, 100_000)
     workload = f"{samples:,} samples, {stacks:,} stacks"
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
