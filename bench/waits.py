@@ -27,7 +27,7 @@ def worst_error(lab: Lab, run: Run, recording: Path) -> float:
     for row in json.loads(lab.run(view).output)["rows"]:
         found[row["name"]] += row["wait_ns"]
     answers = [line.split() for line in run.output.splitlines()]
-    return max(abs(found[name] / int(ns) - 1) for name, ns, _ in answers)
+    return max(abs(found[name] / int(ns) - 1) for name, ns, *_ in answers if name != "whole")
 
 
 def measure_as(lab: Lab, user: str, prefix: Command, folder: Path) -> Iterator[Row]:

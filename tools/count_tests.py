@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
+from fnmatch import fnmatchcase
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -72,10 +73,16 @@ def outcomes(folder: Path) -> Iterator[Outcome]:
             yield Outcome(f"{log} was not written", Verdict.FAILED)
 
 
+def is_allowed(reason: str, listing: Path) -> bool:
+    lines = listing.read_text().splitlines()
+    return any(fnmatchcase(reason, line) for line in lines if line and not line.startswith("#"))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="*", type=Path)
     parser.add_argument("--failed", action="append", default=[], help="a step that failed")
+    parser.add_argument("--allowed-skips", type=Path, help="a skip for another reason fails")
     arguments = parser.parse_args()
 
     tests: dict[str, Outcome] = {}
@@ -88,8 +95,14 @@ def main() -> int:
 
     skips = defaultdict(list)
     for test in tests.values():
-        if test.verdict == Verdict.SKIPPED:
-            skips[test.detail or "no reason given"].append(test.name)
+        if test.verdict != Verdict.SKIPPED:
+            continue
+        reason = test.detail or "no reason given"
+        if arguments.allowed_skips and not is_allowed(reason, arguments.allowed_skips):
+            print(f"failed: {test.name} was skipped for a reason that is not listed: {reason}")
+            tests[test.name] = Outcome(test.name, Verdict.FAILED)
+        else:
+            skips[reason].append(test.name)
     for reason, names in skips.items():
         print(f"skipped: {reason}", *names, sep="\n    ")
     for step in arguments.failed:

@@ -1,12 +1,11 @@
 """Cgroups of the tests' own, the only kind of per-CPU target that they sample outside the guest."""
 
-import os
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import scorch
+from machine import need
 from recorder import wait_until
 
 
@@ -47,9 +46,7 @@ def own_cgroup():
     except OSError:
         pytest.skip("this user may not make a cgroup")
     try:
-        words = ("record", "--cgroup", group.folder, "-o", os.devnull, "true")
-        if scorch(*words, status=None).returncode:
-            pytest.skip("this user may not sample a cgroup")
+        need("sample a CPU")
         yield group
     finally:
         if group.folder.exists():

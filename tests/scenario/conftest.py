@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 
+import machine
 import pytest
 from browser import Page
 from harness import WORKLOADS, Recording, scorch
@@ -12,6 +13,10 @@ from harness import WORKLOADS, Recording, scorch
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".f90": "gfortran"}
+
+
+def pytest_runtest_setup():
+    machine.start_test()
 
 
 @pytest.fixture(scope="session")
@@ -35,10 +40,13 @@ def build(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def may_profile(tmp_path_factory):
-    result = scorch("record", "-o", tmp_path_factory.mktemp("probe") / "p", "true", status=None)
-    if result.returncode == 125 and "scorch doctor" in result.stderr:
-        pytest.skip("the kernel does not let this user profile; see `scorch doctor`")
+def may_profile():
+    machine.need("sample")
+
+
+@pytest.fixture(scope="session")
+def may_filter():
+    machine.need("filter samples with BPF")
 
 
 @pytest.fixture

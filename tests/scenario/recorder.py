@@ -13,6 +13,10 @@ from pathlib import Path
 
 import pytest
 from harness import SCORCH, Recording, scorch
+from tolerance import sampled_seconds
+
+# Enough samples to see an error of 10% in 0.2 s, and few enough to be taken per CPU.
+FAST = ["-F", 4000]
 
 
 def paranoid_level():
@@ -96,7 +100,19 @@ class Worker:
 
 def seconds_in(recording, function):
     rows = [row for row in recording.rows() if row["name"] == function]
-    return sum(row["total_samples"] for row in rows) / 999
+    return sum(row["total_weight"] for row in rows) / 1e9
+
+
+def assert_spun(recording, seconds, *functions):
+    """Each of these functions spun for that long, by its thread's clock."""
+    for function in functions:
+        assert seconds_in(recording, function) == sampled_seconds(seconds, recording), function
+
+
+def assert_sampled_as_measured(recording):
+    """For spinning threads: the samples add up to the CPU time that the kernel counted."""
+    time = recording.info()["cpu_time"]
+    assert time["sampled_ns"] / 1e9 == sampled_seconds(time["total_ns"] / 1e9, recording)
 
 
 class OrdinaryUser:

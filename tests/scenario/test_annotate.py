@@ -8,6 +8,7 @@ import pytest
 from annotating import annotate, hottest, line_marked, made_recording
 from harness import scorch
 from pytest import approx
+from tolerance import share
 
 
 @pytest.fixture(scope="module")
@@ -82,8 +83,8 @@ def test_a_function_that_exists_only_inlined(inlined):
 def test_calls_are_named_and_carry_their_totals_once_under_recursion(recorded):
     result = annotate("caller", recorded("hot_line.c", "calls", "400"))
     totals = {line["line"]: line["total_share"] for line in result["lines"] if line["has_code"]}
-    assert totals[line_marked("three quarters")] == approx(0.75, abs=0.07)
-    assert totals[line_marked("one quarter")] == approx(0.25, abs=0.07)
+    assert totals[line_marked("three quarters")] == share(0.75, 1600)
+    assert totals[line_marked("one quarter")] == share(0.25, 1600)
     assert totals[line_marked("recursing line")] == approx(1, abs=0.02)
     calls = [each for each in result["instructions"] if each["text"].endswith("<grind>")]
     assert sum(call["total_share"] for call in calls) == approx(1, abs=0.02)

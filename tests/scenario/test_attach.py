@@ -7,8 +7,7 @@ from collections import Counter
 
 import pytest
 from harness import SCORCH, Recording, scorch
-from pytest import approx
-from recorder import assert_whole, has_samples, running, wait_until
+from recorder import FAST, assert_spun, assert_whole, has_samples, running, wait_until
 
 pytestmark = pytest.mark.usefixtures("may_profile")
 
@@ -37,13 +36,11 @@ def test_later_threads_and_children_are_followed_until_the_process_ends(tmp_path
     path = tmp_path / "p"
     with running(lives, "family-on-cue", 0.2) as target:
         target.stdout.readline()
-        with running(SCORCH, "record", "-o", path, "-p", target.pid) as recorder:
+        with running(SCORCH, "record", *FAST, "-o", path, "-p", target.pid) as recorder:
             wait_until(path.exists, "sampling to start")
             print(file=target.stdin, flush=True)
             assert recorder.wait(60) == 0
-    shares = Recording(path).self_shares()
-    for function in ("in_main", "in_thread", "in_child"):
-        assert shares[function] == approx(1 / 3, abs=0.1)
+    assert_spun(Recording(path), 0.2, "in_main", "in_thread", "in_child")
 
 
 def test_only_the_named_processes_are_sampled(tmp_path, lives):

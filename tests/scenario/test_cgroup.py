@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 from cgroups import own_cgroup
 from harness import SCORCH, Recording, scorch
-from pytest import approx
-from recorder import assert_whole, has_samples, ordinary_user, running, wait_until
+from recorder import FAST, assert_whole, has_samples, ordinary_user, running, wait_until
+from tolerance import count
 
 
 @pytest.fixture
@@ -26,11 +26,11 @@ def samples_by_process(recording):
 
 def test_processes_that_live_a_millisecond_are_covered_with_whole_stacks(record, build, cgroup):
     command = cgroup.command(build("churn.c"), 1000, 1000)
-    recording = record(*command, options=["--cgroup", cgroup.name, "-e", "cpu-clock"])
+    recording = record(*command, options=["--cgroup", cgroup.name, "-e", "cpu-clock", *FAST])
     info = recording.info()
     assert info["target_kind"] == "cgroup"
     lost = info["lost_samples"]
-    assert (info["samples"] + lost) / 999 == approx(info["cpu_ns"] / 1e9, rel=0.1)
+    assert info["samples"] + lost == count(4000 * info["cpu_ns"] / 1e9)
     assert info["truncated_stacks"] < 0.05 * info["samples"]
     assert_whole(recording, "brief_work", "main")
     assert set(samples_by_process(recording)) <= {"churn", "sh"}

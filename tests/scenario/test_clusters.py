@@ -13,7 +13,9 @@ from collections import Counter
 import pytest
 from harness import BUILD, SCORCH, Recording, scorch
 from pytest import approx
+from recorder import FAST
 from serving import private_env, viewing
+from tolerance import sampled_seconds
 
 MILLISECOND = 1_000_000
 # Shared memory between the ranks, and loopback to the launcher.
@@ -65,7 +67,7 @@ def job(tmp_path_factory):
 
 def test_open_mpi_ranks_get_a_file_each_and_their_imbalance_is_found(tmp_path, build, may_profile):
     program = build("uneven_ranks.c", compiler="mpicc")
-    result = mpirun(tmp_path, 3, "record", program)
+    result = mpirun(tmp_path, 3, "record", *FAST, program)
     assert sorted(os.listdir(tmp_path)) == [f"profile.{n}.scorch" for n in range(3)]
     assert result.stderr.count("scorch report 'profile.*.scorch'") == 1
     assert result.stderr.count("Hottest path") == 1
@@ -74,8 +76,10 @@ def test_open_mpi_ranks_get_a_file_each_and_their_imbalance_is_found(tmp_path, b
     rows = Recording(tmp_path).report("--view", "ranks", "--sort", "total")["rows"]
     extra, even = ({row["name"]: row for row in rows}[name] for name in ("extra", "even"))
     assert (extra["max_rank"], extra["min_weight"], extra["may_be_noise"]) == (2, 0, False)
-    assert extra["excess_weight"] == approx(200 * MILLISECOND, rel=0.3)
-    assert even["mean_weight"] == approx(100 * MILLISECOND, rel=0.3) and even["may_be_noise"]
+    # Each function takes 0.3 s in all. In `extra`, two thirds of that are above the mean.
+    spun = sampled_seconds(0.3, Recording(tmp_path / "profile.2.scorch"))
+    assert extra["excess_weight"] / 1e9 * 3 / 2 == spun
+    assert even["mean_weight"] / 1e9 * 3 == spun and even["may_be_noise"]
 
     for words in ["."], ["profile.*"], ["extra", "."]:
         assert "SPINNER(" in scorch("annotate", *words, cwd=tmp_path).stdout

@@ -8,8 +8,10 @@ import subprocess
 import guest
 import pytest
 from harness import Recording, scorch
-from pytest import approx
+from machine import need
+from recorder import assert_spun
 from stack_shapes import whole_share
+from tolerance import sampled_seconds
 
 # Each feature that a profile misses, and the last version in these tests that lacks it.
 LACKS = {
@@ -62,13 +64,10 @@ def test_a_large_program_without_a_build_id(collector, build, tmp_path, attach):
 
 @pytest.fixture
 def old_kernel(collector, build):
+    need("supervise system calls")
+
     def run(version, *words, **keywords):
-        launcher = build("old_kernel.c")
-        result = scorch(*version, collector, *words, program=launcher, status=None, **keywords)
-        if result.returncode == 77:
-            pytest.skip("seccomp cannot hand system calls to a supervisor here")
-        assert result.returncode == 0, result.stderr
-        return result.stdout
+        return scorch(*version, collector, *words, program=build("old_kernel.c"), **keywords).stdout
 
     return run
 
@@ -78,10 +77,10 @@ def test_an_old_kernel_loses_one_feature_at_a_time(old_kernel, build, tmp_path, 
     recording = Recording(tmp_path / "old.scorch")
     command = f"{build('three_parts.c')} 150 90 60; true"
     old_kernel(version, "record", "-F", 4000, "-o", recording.path, "sh", "-c", command)
-    assert recording.self_shares()["first"] == approx(0.5, abs=0.1)
+    assert_spun(recording, 0.15, "first")
     assert whole_share(recording.stacks()) > 0.9
     info = recording.info()
-    assert info["complete"] and info["samples"] == approx(1200, rel=0.25)
+    assert info["complete"] and info["samples"] / 4000 == sampled_seconds(0.3, recording)
     warnings = str(info["warnings"])
     assert {f for f in LACKS if f in warnings} == {f for f in LACKS if version <= LACKS[f]}
 

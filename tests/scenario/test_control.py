@@ -5,13 +5,14 @@ import signal
 
 import pytest
 from harness import SCORCH, Recording, scorch
-from pytest import approx
-from recorder import Worker, ordinary_user, running, seconds_in
+from recorder import FAST, Worker, assert_spun, ordinary_user, running, seconds_in
+from tolerance import measured_seconds
 
 
 def test_only_the_time_between_resume_and_pause_is_sampled(build, tmp_path, may_profile):
     path = tmp_path / "run.scorch"
-    with running(SCORCH, "record", "--paused", "-o", path, "--", build("on_request.c")) as job:
+    words = ["--paused", *FAST, "-o", path]
+    with running(SCORCH, "record", *words, "--", build("on_request.c")) as job:
         worker = Worker(job)
         assert scorch("control", "status", path).stdout == "paused\n"
         for action, function in ("pause", "first"), ("resume", "second"), ("pause", "first"):
@@ -25,16 +26,16 @@ def test_only_the_time_between_resume_and_pause_is_sampled(build, tmp_path, may_
         assert job.wait() == 0
         job.stdin = None
     assert info["complete"] and info["paused_ns"] >= 0.2e9
-    assert info["cpu_ns"] == approx(0.2e9, rel=0.25)
+    assert info["cpu_ns"] / 1e9 == measured_seconds(0.2)
     assert seconds_in(recording, "first") == 0
-    assert seconds_in(recording, "second") == approx(0.2, rel=0.25)
+    assert_spun(recording, 0.2, "second")
 
 
 def test_the_command_can_steer_its_own_recording(build, tmp_path, may_profile):
     script = '"$0" control resume && echo second 0.1 | "$1" && "$0" control stop && exec sleep 60'
     words = ["--paused", "--terminate", "--", "sh", "-c", script, SCORCH, build("on_request.c")]
-    scorch("record", *words, cwd=tmp_path, status=128 + signal.SIGTERM)
-    assert seconds_in(Recording(tmp_path / "profile.scorch"), "second") == approx(0.1, rel=0.3)
+    scorch("record", *FAST, *words, cwd=tmp_path, status=128 + signal.SIGTERM)
+    assert_spun(Recording(tmp_path / "profile.scorch"), 0.1, "second")
 
 
 def test_a_run_that_is_never_resumed_says_so_and_cannot_be_steered_later(record):

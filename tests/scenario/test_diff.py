@@ -8,8 +8,8 @@ import subprocess
 
 import pytest
 from annotating import made_recording
-from harness import scorch
-from pytest import approx
+from harness import Recording, scorch
+from tolerance import between, seconds_range
 
 USUAL = (200, 120, 80)
 
@@ -38,6 +38,12 @@ def changed(result):
     return {row["name"] for row in rows if row["significant"]}
 
 
+def change(old_seconds, old, new_seconds, new):
+    before = seconds_range(old_seconds, Recording(old))
+    after = seconds_range(new_seconds, Recording(new))
+    return between(after[0] / before[1] - 1, after[1] / before[0] - 1)
+
+
 def row_of(result, name):
     (row,) = [row for row in result["rows"] if row["name"] == name]
     return row
@@ -57,7 +63,7 @@ def test_a_function_a_third_slower_is_found(run):
     result = diff(old, new, "--fail-above", "10%", *OWN_CODE, status=3)
     assert changed(result) == {"first"}
     assert result["gate"]["functions"] == ["first"]
-    assert result["rows"][0]["change"] == approx(1 / 3, abs=0.12)
+    assert result["rows"][0]["change"] == change(0.3, old, 0.4, new)
     assert "first (+" in scorch("diff", old, new, "--fail-above", 10, status=3).stderr
     scorch("diff", old, new, "--fail-above", 60, *OWN_CODE)
     scorch("diff", new, old, "--fail-above", 0, *OWN_CODE)
@@ -76,10 +82,11 @@ def test_a_gate_says_when_only_the_noise_lets_a_rise_pass(run):
 
 
 def test_runs_at_different_rates_compare_by_time(run):
-    result = diff(run(), run(rate=1500), *OWN_CODE)
+    old, new = run(), run(rate=1500)
+    result = diff(old, new, *OWN_CODE)
     row = row_of(result, "first")
     assert row["old_samples"] > 2 * row["new_samples"]
-    assert row["change"] == approx(0, abs=0.15)
+    assert row["change"] == change(0.2, old, 0.2, new)
     assert changed(result) == set()
 
 
@@ -147,8 +154,6 @@ def test_csv_has_the_rows_of_json(run):
 
 
 def test_different_events_do_not_compare(run, record, build):
-    if " -e," not in scorch("record", "--help").stdout:
-        pytest.skip("this build records only the timer")
     faults = record(build("three_parts.c"), 1, 1, 1, options=["-e", "page-faults", "-c", 1]).path
     assert "do not compare" in scorch("diff", run(), faults, status=1).stderr
 

@@ -153,7 +153,7 @@ def test_merged_files_with_unequal_weights_and_warnings(export, generate, format
     reading = check(export, format, *files)
     assert "were lost" in reading.notes and "truncated" in reading.notes
     share = reading.inclusive["[truncated]"] / reading.whole
-    assert share == approx(100 / 1300, rel=0.5)
+    assert share == approx(100 / 1300, rel=1 / 30)  # no weight is further from the mean
     assert "were lost" in scorch("export", *files, "--format", format, "-o", os.devnull).stderr
 
 

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import WORKLOADS
-from pytest import approx
-from recorder import assert_whole
+from recorder import FAST, assert_spun, assert_whole
 
 needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="writes x86-64 code")
 
@@ -37,10 +36,9 @@ def share_of(stacks, *parts):
 @needs_x86
 @pytest.mark.parametrize("kind", ["map", "dump"])
 def test_code_that_reuses_an_address_has_its_own_name(record, build, tmp_path, kind):
-    recording = record(build("tiny_jit.c"), kind, 0.2, cwd=tmp_path)
+    recording = record(build("tiny_jit.c"), kind, 0.2, cwd=tmp_path, options=FAST)
     Path(recording.result.stdout).unlink(missing_ok=True)
-    shares = recording.self_shares()
-    assert (shares["first (jit)"], shares["second (jit)"]) == approx((0.5, 0.5), abs=0.1)
+    assert_spun(recording, 0.2, "first (jit)", "second (jit)")
     assert_whole(recording, "second (jit)", "main")
 
 

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 import pytest
 from harness import SCORCH, Recording, scorch
 from pytest import approx
-from recorder import Worker, running
+from recorder import FAST, Worker, running, seconds_in
+from tolerance import spin_margin
 
 pytestmark = pytest.mark.usefixtures("may_profile")
 
@@ -35,17 +36,19 @@ def codes(recording):
 @pytest.mark.parametrize("way", [[], ["--per-task"]])
 def test_it_copies_less_then_samples_less_and_the_times_stay_true(build, tmp_path, way):
     recording = Recording(tmp_path / "run.scorch")
-    with recorded_worker(build, recording.path, *way) as worker:
+    with recorded_worker(build, recording.path, *FAST, *way) as worker:
         for _ in range(12):
             stall(worker, recording.path, 0.6)
             if "rate-adapted" in codes(recording):
                 break
-        worker.spin("second", 0.5)
+        worker.spin("second", 0.8)
     assert {"stack-copy-adapted", "rate-adapted", "lost-samples"} <= codes(recording)
     time = recording.info()["cpu_time"]
-    seconds = recording.total_shares()["second"] * time["sampled_ns"] / 1e9
-    assert seconds == approx(0.5, rel=0.3)
-    assert time["sampled_ns"] + time["lost_ns"] == approx(time["total_ns"], rel=0.15)
+    # By now it takes a half or a quarter of the samples that were asked for.
+    assert seconds_in(recording, "second") == approx(0.8, abs=spin_margin(0.8, 4 / 4000))
+    total = time["total_ns"] / 1e9
+    accounted = (time["sampled_ns"] + time["lost_ns"]) / 1e9
+    assert accounted == approx(total, abs=spin_margin(total, 4 / 4000))
 
 
 def test_it_can_be_told_to_lose_samples_instead(build, tmp_path):

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import machine
 import pytest
 from harness import BUILD, WORKLOADS, Recording, scorch
 from recorder import ordinary_user, running
@@ -29,8 +30,9 @@ def objects(recording, *arguments):
 
 def estimated(recording):
     report = recording.report("--view", "memory")
-    if report["method"] != "estimated":
+    if report["method"] != "estimated" and machine.samples_memory_accesses():
         pytest.skip("this processor samples memory accesses itself")
+    assert report["method"] == "estimated"
     return report
 
 
@@ -178,12 +180,14 @@ def test_code_without_accesses_has_no_object(walk):
 
 
 def test_faults_have_their_code_and_object(walk):
+    if "[always]" in machine.setting("/sys/kernel/mm/transparent_hugepage/enabled"):
+        pytest.skip("huge pages leave few faults")
     recording = walk("gather", seconds=0.05)
     fault = recording.report("--view", "memory")["page_faults"][0]
-    if fault["samples"] < 100:
-        pytest.skip("huge pages leave few faults")
     assert site("big") in fault["object"] and fault["function"]
-    assert fault["faults"] == pytest.approx((64 << 20) / 4096, rel=0.3)
+    # One fault in 61 is sampled, and each CPU may be left with a part of that period.
+    missed = 61 * (os.cpu_count() + recording.info()["lost_samples"])
+    assert (64 << 20) / 4096 - missed <= fault["faults"] <= (64 << 20) / 4096 + 2 * 61
     assert site("big") in objects(recording, "--event", "page-faults")[0]["object"]
 
 
@@ -257,7 +261,8 @@ def shared_lines(record, build):
         program = build("neighbours.c", compiler=compiler)
         report = record(program, places, work, 0.3, options=MEMORY).report("--view", "sharing")
         if report["parallel_windows"] < 10:
-            pytest.skip("the two threads hardly ran at once")
+            machine.skip_if_busy()
+        assert report["parallel_windows"] >= 10
         assert report["near_misses"] == [] and report["cannot_tell"] is None
         return report["rows"]
 

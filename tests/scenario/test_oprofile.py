@@ -10,9 +10,11 @@ import xml.etree.ElementTree as xml
 import pytest
 from guest import need_programs
 from harness import BUILD, SCORCH, scorch
+from machine import allows
 from oprofile_tools import FAULTS, op, symbols
 from pytest import approx
 from recorder import running
+from tolerance import spin_margin
 
 TOOLS = "operf opcontrol opreport opannotate ocount ophelp oparchive opgprof".split()
 
@@ -50,7 +52,8 @@ def test_the_default_event_splits_time_as_the_program_spends_it(tmp_path, build,
     result = op(tmp_path, "operf", build("three_parts.c"), 150, 90, 60)
     counts = symbols(tmp_path)
     total = counts["first"] + counts["second"] + counts["third"]
-    assert counts["first"] / total == approx(0.5, abs=0.1)
+    period = 0.3 / total
+    assert counts["first"] * period == approx(0.15, abs=spin_margin(0.15, period))
     header = op(tmp_path, "opreport").stdout
     uses_timer = op(tmp_path, "ophelp", "-r").stdout == "CPU with timer interrupt\n"
     assert ("using the timer" in result.stderr) == uses_timer
@@ -207,10 +210,11 @@ def test_operfs_status_tells_which_step_failed(tmp_path, may_profile, harm, stat
 
 
 def test_timers_of_different_periods_are_told_apart(tmp_path, build, may_profile):
+    if allows("sample cycles"):
+        pytest.skip("this machine has a cycle counter")
     for count in 1_000_000, 4_000_000:
         words = ["-a", "-e", f"CPU_CYCLES:{count}", build("three_parts.c"), 30, 0, 0]
-        if "using the timer" not in op(tmp_path, "operf", *words).stderr:
-            pytest.skip("this machine has a cycle counter")
+        assert "using the timer" in op(tmp_path, "operf", *words).stderr
     result = op(tmp_path, "opreport")
     assert "\n          TIMER:0|          TIMER:0|\n" in result.stdout
     assert "the timer ran at different periods" in result.stderr

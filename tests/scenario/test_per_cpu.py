@@ -6,20 +6,11 @@ import shutil
 import subprocess
 
 import pytest
-from harness import scorch
-from pytest import approx
-from recorder import ordinary_user, running, seconds_in, unpacked
+from recorder import FAST, assert_sampled_as_measured, assert_spun, ordinary_user, running, unpacked
+from tolerance import count
 
 TIMER = ["-e", "cpu-clock"]
 PER_CPU = [*TIMER, "--per-cpu"]
-
-
-@pytest.fixture(scope="module")
-def may_filter(tmp_path_factory):
-    path = tmp_path_factory.mktemp("probe") / "p"
-    result = scorch("record", *PER_CPU, "-o", path, "true", status=None)
-    if result.returncode:
-        pytest.skip(result.stderr.splitlines()[0])
 
 
 def is_per_cpu(recording):
@@ -34,17 +25,17 @@ def test_it_is_the_default_for_the_timer_unless_the_rate_is_high(record, may_fil
 
 def test_processes_shorter_than_a_period_get_their_share(record, may_filter):
     loop = ["bash", "-c", "for i in {1..800}; do /bin/true; done"]
-    time = record(*loop, options=PER_CPU).info()["cpu_time"]
-    assert time["sampled_ns"] / time["total_ns"] == approx(1, abs=0.3)
+    info = record(*loop, options=[*PER_CPU, *FAST]).info()
+    assert info["samples"] + info["lost_samples"] == count(4000 * info["cpu_ns"] / 1e9)
 
 
 def test_a_busy_neighbour_leaves_no_trace(record, build, tmp_path, may_filter):
     crowd = build("crowd.c")
     neighbour = shutil.copy(crowd, tmp_path / "stranger")
     with running("sh", "-c", 'while :; do "$0" threads 2 0.002; done', neighbour):
-        recording = record(crowd, "processes", 3, 0.1, options=PER_CPU)
+        recording = record(crowd, "processes", 3, 0.1, options=[*PER_CPU, *FAST])
     assert {stack[0] for stack in recording.stacks()} == {"crowd"}
-    assert seconds_in(recording, "in_crowd") == approx(0.3, rel=0.25)
+    assert_spun(recording, 0.3, "in_crowd")
     assert b"stranger" not in unpacked(recording.path)
 
 
@@ -59,8 +50,9 @@ def test_a_thread_is_followed_to_a_cpu_that_it_could_not_use_at_first(record, bu
     if not others:
         pytest.skip("there is only one CPU")
     moved = ("taskset", "-c", others[0], build("crowd.c"), "threads", 1, 0.2)
-    recording = record(*moved, options=PER_CPU, preexec_fn=lambda: os.sched_setaffinity(0, [first]))
-    assert seconds_in(recording, "in_crowd") == approx(0.2, rel=0.25)
+    options = [*PER_CPU, *FAST]
+    recording = record(*moved, options=options, preexec_fn=lambda: os.sched_setaffinity(0, [first]))
+    assert_spun(recording, 0.2, "in_crowd")
 
 
 def test_no_failed_step_leaves_an_unfiltered_event_or_a_part_of_the_filter(
@@ -107,6 +99,7 @@ def test_what_cannot_be_sampled_per_cpu_is_refused(record, options, cause):
 
 def test_no_time_is_missed_among_dying_strangers_or_on_idle_cpus(record, build, may_filter):
     with running("sh", "-c", "while :; do sleep 0.05; done"):
-        info = record(build("hops.c"), 8, 150, options=["-F", 4000]).info()
+        recording = record(build("hops.c"), 8, 150, options=FAST)
+    info = recording.info()
     assert info["event_details"][0]["per_cpu"] and info["cpu_time"]["throttled_ns"] == 0
-    assert info["cpu_time"]["sampled_ns"] == approx(info["cpu_ns"], rel=0.1)
+    assert_sampled_as_measured(recording)

@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 from harness import SCORCH, scorch
-from pytest import approx
-from recorder import assert_whole, ordinary_user, program_named, running
+from recorder import FAST, assert_whole, ordinary_user, program_named, running
+from tolerance import sampled_seconds
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
@@ -23,19 +23,21 @@ def checks_of(result):
 
 
 def test_time_in_the_kernel_is_measured_though_it_cannot_be_sampled(user, lives):
-    recording = user.record(user.copy(lives), "calls-kernel", 0.6)
+    recording = user.record("bash", "-c", '"$0" calls-kernel 0.6; times', user.copy(lives))
     time = recording.info()["cpu_time"]
-    assert time["kernel_ns"] / time["total_ns"] == approx(0.5, abs=0.15)
+    told_by_shell = float(recording.result.stdout.split("m")[-1].rstrip("s\n"))
+    # It is the time without samples, as far as the kernel's own rough count bears that out.
+    assert time["kernel_ns"] / 1e9 == sampled_seconds(min(told_by_shell, 0.6), recording)
     assert "in the kernel" in recording.result.stderr
     assert recording.self_shares()["in_main"] > 0.9
 
 
 @needs_root
 def test_with_privileges_a_stack_runs_from_main_into_the_kernel(record, lives):
-    recording = record(lives, "calls-kernel", 0.3)
+    recording = record(lives, "calls-kernel", 0.3, options=FAST)
     stacks = recording.stacks()
     in_read = {stack: n for stack, n in stacks.items() if "vfs_read_[k]" in stack}
-    assert sum(in_read.values()) / sum(stacks.values()) == approx(0.5, abs=0.12)
+    assert sum(in_read.values()) / 4000 == sampled_seconds(0.3, recording)
     assert sum(n for stack, n in in_read.items() if "main" in stack) > 0.97 * sum(in_read.values())
 
 

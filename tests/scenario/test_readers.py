@@ -5,10 +5,9 @@ import sys
 
 import pytest
 from harness import BUILD, Recording, scorch
-from pytest import approx
-from recorder import assert_whole, plugin, seconds_in
+from recorder import FAST, assert_spun, assert_whole, plugin
 
-READERS = ["--readers", 3]
+READERS = ["--readers", 3, *FAST]
 
 
 @pytest.mark.parametrize("name", ["python", "static"])
@@ -30,7 +29,7 @@ def test_generated_rings_give_the_same_stacks_with_any_readers(build, tmp_path, 
 def test_threads_and_processes_keep_their_time_and_callers(record, build):
     script = '"$0" threads 3 0.1 & "$0" processes 3 0.1; wait'
     recording = record("sh", "-c", script, build("crowd.c"), options=READERS)
-    assert seconds_in(recording, "in_crowd") == approx(0.6, rel=0.2)
+    assert_spun(recording, 0.6, "in_crowd")
     assert_whole(recording, "in_crowd", "member")
 
 
@@ -46,15 +45,13 @@ def test_samples_from_before_an_exec_keep_the_old_program(record, build):
 def test_libraries_at_one_address_are_told_apart(record, build, lives):
     libraries = plugin(build, "in_a"), plugin(build, "in_b")
     recording = record(lives, "plugins", 0.1, *libraries, options=READERS)
-    shares = recording.total_shares()
-    assert (shares["in_a"], shares["in_b"]) == approx((0.5, 0.5), abs=0.12)
+    assert_spun(recording, 0.1, "in_a", "in_b")
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="writes x86-64 code")
 def test_jit_code_that_reuses_an_address_has_its_own_name(record, build, tmp_path):
     recording = record(build("tiny_jit.c"), "dump", 0.15, cwd=tmp_path, options=READERS)
-    shares = recording.self_shares()
-    assert (shares["first (jit)"], shares["second (jit)"]) == approx((0.5, 0.5), abs=0.12)
+    assert_spun(recording, 0.15, "first (jit)", "second (jit)")
     assert_whole(recording, "second (jit)", "main")
 
 

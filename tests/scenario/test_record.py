@@ -7,19 +7,25 @@ import subprocess
 
 import pytest
 from harness import SCORCH, Recording, scorch
-from pytest import approx
-from recorder import assert_whole, plugin, program_named, running, stacks_ending_in
+from recorder import (
+    FAST,
+    assert_spun,
+    assert_whole,
+    plugin,
+    program_named,
+    running,
+    stacks_ending_in,
+)
+from tolerance import measured_seconds, ticks
 
 
 def test_threads_and_children_each_get_their_time(record, lives):
-    recording = record(lives, "family", 0.3)
-    shares = recording.self_shares()
-    for function in ("in_main", "in_thread", "in_child"):
-        assert shares[function] == approx(1 / 3, abs=0.08)
+    recording = record(lives, "family", 0.3, options=FAST)
+    assert_spun(recording, 0.3, "in_main", "in_thread", "in_child")
     assert {stack[0] for stack in stacks_ending_in(recording, "in_thread")} == {"worker"}
     assert len({row["pid"] for row in recording.processes()}) == 2
     assert_whole(recording, "in_child", "main")
-    assert recording.info()["cpu_ns"] == approx(0.9e9, rel=0.3)
+    assert recording.info()["cpu_ns"] / 1e9 == measured_seconds(0.9)
 
 
 def test_a_sample_has_the_thread_name_of_its_time(record, lives):
@@ -36,10 +42,10 @@ def test_exec_from_a_second_thread_begins_a_new_program(record, build, lives):
 
 
 def test_libraries_at_one_address_are_told_apart(record, build, lives):
-    recording = record(lives, "plugins", 0.2, plugin(build, "in_a"), plugin(build, "in_b"))
+    libraries = plugin(build, "in_a"), plugin(build, "in_b")
+    recording = record(lives, "plugins", 0.2, *libraries, options=FAST)
     assert len(set(recording.result.stdout.split())) == 1
-    shares = recording.self_shares()
-    assert (shares["in_a"], shares["in_b"]) == approx((0.5, 0.5), abs=0.1)
+    assert_spun(recording, 0.2, "in_a", "in_b")
     assert_whole(recording, "in_b", "main")
 
 
@@ -130,9 +136,12 @@ def test_the_delay_is_neither_sampled_nor_counted(record, lives):
     assert recording.info()["cpu_time"]["unexplained_ns"] < 0.04e9 + recording.info()["cpu_ns"] / 3
 
 
-def test_the_frequency_sets_the_number_of_samples(record, lives):
-    info = record(lives, "plain", 0.5, options=["-F", 200]).info()
-    assert info["samples"] == approx(200 * info["cpu_ns"] / 1e9, rel=0.35)
+@pytest.mark.parametrize("rate", [[], ["-F", 200], ["-F", 3000]])
+def test_the_frequency_sets_the_number_of_samples(record, lives, rate):
+    # Per task, a thread's samples do not depend on how it shares its CPU.
+    info = record(lives, "plain", 0.5, options=[*rate, "--per-task"]).info()
+    expected = (rate[1] if rate else 999) * info["cpu_ns"] / 1e9
+    assert info["samples"] + info["lost_samples"] == ticks(expected)
 
 
 def test_processes_that_are_left_running_are_mentioned(record):

@@ -9,8 +9,15 @@ import subprocess
 
 import pytest
 from harness import ROOT, SCORCH, Recording, scorch
-from pytest import approx
-from recorder import assert_whole, has_samples, program_named, running, wait_until
+from recorder import (
+    FAST,
+    assert_spun,
+    assert_whole,
+    has_samples,
+    program_named,
+    running,
+    wait_until,
+)
 
 CHUNK_MAGIC = b"\xf5SCK"
 
@@ -31,8 +38,8 @@ def test_a_binary_that_is_replaced_during_the_run_keeps_its_names(
 ):
     first, second = (program_named(build, name, *flags) for name in ("version_1", "version_2"))
     script = f"cp {first} prog; ./prog 0.3; {replace} {second} prog; ./prog 0.3; rm prog"
-    shares = record("sh", "-c", script, cwd=tmp_path).self_shares()
-    assert (shares["version_1"], shares["version_2"]) == approx((0.5, 0.5), abs=0.1)
+    recording = record("sh", "-c", script, cwd=tmp_path, options=FAST)
+    assert_spun(recording, 0.3, "version_1", "version_2")
 
 
 def test_a_program_may_exist_only_in_memory(record, build, lives):

@@ -18,6 +18,8 @@ from collections import Counter
 import pytest
 from harness import ROOT, SCORCH, Recording, scorch
 from pytest import approx
+from recorder import FAST
+from tolerance import share
 
 VIEWS = ["summary", "flat", "tree", "callers"]
 CODE_KEYS = ["function", "line", "file", "module"]
@@ -26,7 +28,7 @@ OWNER_KEYS = ["thread", "process", "cpu", "rank"]
 
 def record_once(tmp_path_factory, *command):
     path = tmp_path_factory.mktemp("report") / "a run.scorch"
-    return Recording(path, scorch("record", "-o", path, "--", *command))
+    return Recording(path, scorch("record", *FAST, "-o", path, "--", *command))
 
 
 @pytest.fixture(scope="module")
@@ -37,11 +39,6 @@ def split(tmp_path_factory, build, may_profile):
 @pytest.fixture(scope="module")
 def odd(tmp_path_factory, build, may_profile):
     return record_once(tmp_path_factory, build("odd_names.c"))
-
-
-def share(expected, samples):
-    """Within five standard errors, and a little for start-up."""
-    return approx(expected, abs=0.01 + 5 * (expected * (1 - expected) / samples) ** 0.5)
 
 
 def on_terminal(*arguments, columns=80, **environment):
@@ -258,9 +255,7 @@ def test_a_filter_that_only_another_event_passes_leads_there():
 
 
 def test_a_run_without_samples_says_so(record):
-    empty = record("true", options=["-F", 1])
-    if empty.info()["samples"]:
-        pytest.skip("a hardware counter starts with a short period, and took a sample")
+    empty = record("true", options=["-F", 1, "--per-task"])
     assert "no samples were taken" in empty.result.stderr
     assert "no samples were taken" in scorch("report", empty.path, status=1).stderr
     for view in VIEWS:

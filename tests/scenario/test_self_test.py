@@ -66,7 +66,7 @@ def test_a_counter_that_counts_right_and_samples_late_is_found_out(tmp_path: Pat
 
 
 @pytest.mark.guest
-@pytest.mark.skipif(not os.environ.get("SCORCH_SLOW_TESTS"), reason="SCORCH_SLOW_TESTS is not set")
+@pytest.mark.skipif(not os.environ.get("SCORCH_SLOW_TESTS"), reason="set SCORCH_SLOW_TESTS=1")
 def test_counters_that_open_and_never_count_are_wrong(tmp_path: Path) -> None:
     verdicts = in_guest("armv7", tmp_path)
     assert {verdicts[name] for name in OF_COUNTERS[1:]} == {"wrong"}

@@ -13,9 +13,11 @@ from pathlib import Path
 import pytest
 from cgroups import own_cgroup
 from harness import BUILD, SCORCH, Recording, scorch
-from pytest import approx
 from recorder import (
+    FAST,
     Worker,
+    assert_sampled_as_measured,
+    assert_spun,
     assert_whole,
     ordinary_user,
     program_named,
@@ -23,6 +25,7 @@ from recorder import (
     seconds_in,
     wait_until,
 )
+from tolerance import measured_seconds
 
 
 class Session:
@@ -71,22 +74,24 @@ def start(session, worker, *words):
 
 
 def test_dumps_grow_while_sampling_goes_on(session, worker):
-    start(session, worker)
+    start(session, worker, *FAST)
     worker.spin("first", 0.2)
     early = session.write("dump")
     worker.spin("second", 0.3)
     assert session.status()["state"] == "running"
     late = session.write("stop")
     assert early.info()["complete"] and late.info()["complete"]
-    assert seconds_in(early, "first") == seconds_in(late, "first") == approx(0.2, rel=0.25)
-    assert (seconds_in(early, "second"), seconds_in(late, "second")) == (0, approx(0.3, rel=0.25))
+    assert seconds_in(early, "first") == seconds_in(late, "first")
+    assert seconds_in(early, "second") == 0
+    assert_spun(late, 0.2, "first")
+    assert_spun(late, 0.3, "second")
     assert_whole(late, "second", "main")
     assert session.run("status", status=1).stdout.split()[:2] == ["Session", "stopped:"]
     assert session.write("dump").stacks() == late.stacks()
 
 
 def test_paused_time_is_neither_sampled_nor_missed(session, worker):
-    start(session, worker)
+    start(session, worker, *FAST)
     worker.spin("first", 0.15)
     session.run("pause")
     assert session.status()["state"] == "paused"
@@ -97,7 +102,8 @@ def test_paused_time_is_neither_sampled_nor_missed(session, worker):
     info = recording.info()
     assert seconds_in(recording, "second") == 0
     assert info["paused_ns"] >= 0.4e9
-    assert info["cpu_ns"] / 1e9 == approx(info["samples"] / 999, rel=0.25)
+    assert info["cpu_ns"] / 1e9 == measured_seconds(0.3)
+    assert_spun(recording, 0.3, "first")
 
 
 def test_every_hint_is_about_that_very_session(session, worker):
@@ -137,7 +143,7 @@ def test_reset_drops_samples_and_totals(session, worker):
     worker.spin("second", 0.2)
     recording = session.write("stop")
     assert seconds_in(recording, "first") == 0
-    assert recording.info()["cpu_ns"] / 1e9 == approx(0.2, rel=0.4)
+    assert recording.info()["cpu_ns"] / 1e9 == measured_seconds(0.2)
     assert_whole(recording, "second", "main")
 
 
@@ -183,7 +189,7 @@ def test_keep_holds_the_recent_past_as_one_recording(session, worker):
     assert seconds_in(recording, "first") == 0
     assert info["samples"] == status["samples"]
     assert info["duration_ns"] - info["paused_ns"] == status["sampled_ns"] >= 1e9
-    assert info["cpu_ns"] / 1e9 == approx(info["samples"] / 999, rel=0.25)
+    assert_sampled_as_measured(recording)
     assert len(recording.rows("--by", "process")) == len(recording.rows("--by", "thread")) == 1
     half = f"{status['sampled_ns'] / 2e9:.3f}"
     assert 0 < recording.report("--view", "flat", "--time", f"0-{half}")["total_samples"]

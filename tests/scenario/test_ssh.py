@@ -13,10 +13,10 @@ from pathlib import Path
 
 import pytest
 from harness import SCORCH, Recording, scorch
-from pytest import approx
-from recorder import Worker, seconds_in
+from recorder import Worker, assert_spun, seconds_in
 from searching import plain_bytes
 from ssh_targets import LoopbackClient, free_port, loopback_server, make_key, wait_until
+from tolerance import sampled_seconds
 
 SPIN = "echo $$ $PPID; while :; do :; done"
 
@@ -46,9 +46,9 @@ def is_gone(pid):
 
 def test_one_login_gives_a_named_profile(client, build):
     logins = client.logins()
-    recording = client.record("-F", 2000, "--", build("three_parts.c"), 250, 150, 100)
-    assert recording.self_shares()["first"] == approx(0.5, abs=0.08)
-    assert recording.info()["samples"] == approx(1000, rel=0.25)
+    recording = client.record("-F", 4000, "--", build("three_parts.c"), 250, 150, 100)
+    assert_spun(recording, 0.25, "first")
+    assert recording.info()["samples"] / 4000 == sampled_seconds(0.5, recording)
     assert recording.info()["complete"]
     assert "first" in recording.result.stderr
     assert client.logins() == logins + 1

@@ -2,6 +2,7 @@
 
 import platform
 
+import machine
 import pytest
 from harness import BUILD, WORKLOADS, scorch
 from stack_shapes import NO_TABLES, need
@@ -13,10 +14,8 @@ NEAR_A_JUMP = 32
 
 
 def check_every_step(*command, least_whole):
-    result = scorch(*command, program=BUILD / "tests" / "stepper", status=None, env={})
-    if result.returncode == 77:
-        pytest.skip("ptrace is not allowed here")
-    assert result.returncode == 0, result.stderr
+    machine.need("use ptrace")
+    result = scorch(*command, program=BUILD / "tests" / "stepper", env={})
     lines = [line.split() for line in result.stdout.splitlines()]
     jumps = [int(line[1]) for line in lines if line[0] == "jump"]
     wrong = [line for line in lines if line[0] == "wrong"]

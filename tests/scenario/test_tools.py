@@ -137,6 +137,11 @@ def test_a_crash_or_a_failure_in_one_build_counts_as_failed(tmp_path):
     assert (alone.returncode, alone.stdout.splitlines()[-1]) == (0, "3 passed, 0 failed, 1 skipped")
     assert "no PMU" in alone.stdout
     assert (both.returncode, both.stdout.splitlines()[-1]) == (1, "2 passed, 2 failed, 1 skipped")
+    for listing, status, counts in ("no P*", 0, "0 failed, 1"), ("# no PMU\nno", 1, "1 failed, 0"):
+        write(tmp_path / "allowed", listing)
+        strict = run(*count, "--allowed-skips", tmp_path / "allowed")
+        assert strict.returncode == status
+        assert strict.stdout.splitlines()[-1] == f"3 passed, {counts} skipped"
 
 
 def test_no_two_files_define_one_name():

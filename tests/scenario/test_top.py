@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from harness import SCORCH, scorch
-from pytest import approx
+from tolerance import share
 
 
 @pytest.fixture
@@ -94,9 +94,9 @@ def test_snapshots_have_the_true_shares(start):
         text = "".join(iter(top.stdout.readline, "\n"))
         top.stdout.close()
     assert top.returncode == 0
-    assert shares(text, "alone")[:2] == approx([60, 60], abs=7)
-    assert shares(text, "shared")[:2] == approx([40, 40], abs=7)
-    assert shares(text, "left")[:2] == approx([0, 30], abs=7)
+    for name, expected in ("alone", (0.6, 0.6)), ("shared", (0.4, 0.4)), ("left", (0, 0.3)):
+        shown = [percent / 100 for percent in shares(text, name)[:2]]
+        assert shown == [share(part, 1500) for part in expected], name
     assert "\033" not in text and "incomplete" not in text
 
 

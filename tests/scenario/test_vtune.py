@@ -11,7 +11,8 @@ import subprocess
 import pytest
 from harness import BUILD, WORKLOADS, Recording, scorch
 from pytest import approx
-from recorder import Worker, running, seconds_in
+from recorder import Worker, assert_spun, running, seconds_in
+from tolerance import sampled_seconds
 
 VTUNE = BUILD / "compat" / "vtune"
 PERIOD = 1 / 999
@@ -41,7 +42,8 @@ def collected(tmp_path_factory, build, may_profile):
 def test_collect_ends_with_a_summary(collected):
     folder, result = collected
     assert f"Using result path `{folder / 'r000hs'}'" in result.stderr
-    assert float(re.search(r"CPU Time: ([0-9.]+)s", result.stdout)[1]) == approx(0.3, rel=0.25)
+    seconds = float(re.search(r"CPU Time: ([0-9.]+)s", result.stdout)[1])
+    assert seconds == sampled_seconds(0.3, recording_in(folder / "r000hs"))
     assert re.search(r"Top Hotspots\nFunction +Module +CPU Time.*\n[- ]+\nfirst ", result.stdout)
     assert "Collector Type: scorch" in result.stdout
     assert vtune(folder, "-R", "summary").stdout == result.stdout
@@ -139,7 +141,7 @@ def test_the_ranks_of_a_job_share_a_result(tmp_path, build, may_profile):
 
 
 def test_a_paused_collection_is_steered_from_outside(tmp_path, build, may_profile):
-    words = ["-collect", "hotspots", "-start-paused", "-k", "sampling-interval=1.001"]
+    words = ["-collect", "hotspots", "-start-paused", "-k", "sampling-interval=0.25"]
     with running(VTUNE, *words, build("on_request.c"), cwd=tmp_path) as job:
         worker = Worker(job)
         for command, function in ("pause", "first"), ("resume", "second"), ("pause", "first"):
@@ -150,7 +152,7 @@ def test_a_paused_collection_is_steered_from_outside(tmp_path, build, may_profil
         assert job.wait() == 0
     recording = recording_in(tmp_path / "r000hs")
     assert seconds_in(recording, "first") == 0
-    assert seconds_in(recording, "second") == approx(0.15, rel=0.3)
+    assert_spun(recording, 0.15, "second")
     assert "nothing" in vtune(tmp_path, "-command", "stop", status=1).stderr
 
 

@@ -4,14 +4,17 @@ import csv
 import io
 import os
 import platform
-from collections import Counter
+from collections import Counter, namedtuple
 
+import machine
 import pytest
 from harness import SCORCH, Recording, scorch
 from pytest import approx
 from recorder import ordinary_user, running, wait_until
+from tolerance import START_UP_SECONDS, between, clock_error, margin
 
 MS = 1e6
+Answer = namedtuple("Answer", "ns count queued_ns")
 
 
 class Root:
@@ -33,8 +36,7 @@ def user(request, tmp_path, may_profile):
         with ordinary_user() as ordinary:
             yield ordinary
         return
-    if "stack at each switch" not in scorch("doctor", status=None).stdout:
-        pytest.skip("this user gets no stacks at switches")
+    machine.need("sample the kernel")
     yield Root(tmp_path)
 
 
@@ -45,7 +47,7 @@ def record_waits(user, *arguments):
 
 def own_answers(recording):
     lines = map(str.split, recording.result.stdout.splitlines())
-    return {name: (int(ns), int(count)) for name, ns, count in lines}
+    return {name: Answer(*map(int, figures)) for name, *figures in lines}
 
 
 def row_of(report, name, kind):
@@ -59,11 +61,18 @@ def time_by_name(report):
     return times
 
 
-def assert_matches(report, answers, name, kind, relative=0.05):
-    """What a starved recorder did not see may be missing, but only if it says so."""
-    slack = relative * answers[name][0] + time_by_name(report)["[stack not seen]"]
-    slack += report["split"]["preempted_ns"]
-    assert row_of(report, name, kind)["wait_ns"] == approx(answers[name][0], abs=slack)
+def own_error(answer):
+    """A thread's clock runs on for a part of each switch, which the workload takes for work."""
+    return clock_error() * answer.ns + answer.count * 20_000
+
+
+def assert_matches(report, answer, name, kind, error=0):
+    """Time in the queue for a CPU may count as preempted instead. What a starved recorder did not
+    see may be missing too, if it says so, but never more than half."""
+    unseen = min(time_by_name(report)["[stack not seen]"], answer.ns / 2)
+    error += own_error(answer)
+    expected = between(answer.ns - answer.queued_ns - unseen - error, answer.ns + error)
+    assert row_of(report, name, kind)["wait_ns"] == expected
 
 
 @pytest.mark.parametrize("flags", [(), ("-static",)], ids=["dynamic", "static"])
@@ -71,7 +80,7 @@ def test_each_kind_has_its_function_and_its_time(user, build, flags):
     recording = record_waits(user, user.copy(build("waits.c", *flags)), "kinds", 8)
     report, answers = recording.report("--view", "waits"), own_answers(recording)
     for name, kind in ("deposit", "lock"), ("receive", "io"), ("nap", "sleep"), ("doze", "sleep"):
-        assert_matches(report, answers, name, kind)
+        assert_matches(report, answers[name], name, kind)
     assert 4 <= row_of(report, "nap", "sleep")["count"] <= 8
 
     pool, lock = row_of(report, "await_work", "other"), row_of(report, "deposit", "lock")
@@ -88,7 +97,7 @@ def test_pools_that_idle_in_other_calls_do_not_bury_a_lock(user, build):
     pools = ("await_message", "io"), ("await_token", "lock"), ("look_for_work", "sleep")
     report = record_waits(user, program, "pools", 6).report("--view", "waits")
     if time_by_name(report)["[stack not seen]"] + report["split"]["preempted_ns"] > 100 * MS:
-        pytest.skip("the machine is too busy")
+        machine.skip_if_busy()
     assert all(row_of(report, *pool)["idle"] for pool in pools)
     assert report["findings"][0]["text"].startswith("deposit waits for a lock")
     assert report["split"]["idle_ns"] == sum(r["wait_ns"] for r in report["rows"] if r["idle"])
@@ -111,8 +120,12 @@ def test_short_waits_keep_their_total_and_guesses_are_labelled(user, build):
     recording = record_waits(user, user.copy(build("waits.c")), "short", 1500)
     report, answers = recording.report("--view", "waits"), own_answers(recording)
     off_cpu = report["split"]["wall_ns"] - report["split"]["running_ns"]
-    assert off_cpu == approx(answers["nap"][0] + answers["doze"][0], rel=0.15)
-    assert_matches(report, answers, "nap", "sleep", 0.2)
+    naps, dozes, whole = answers["nap"], answers["doze"], answers["whole"]
+    total, error = naps.ns + dozes.ns, own_error(naps) + own_error(dozes)
+    assert off_cpu == approx(whole.ns, abs=error + START_UP_SECONDS * 1e9)
+    # The two get their parts from stacks that are seen at least every 4 ms.
+    seen, part = total / (4 * MS), naps.ns / total
+    assert_matches(report, naps, "nap", "sleep", margin(seen * part * (1 - part)) * 4 * MS)
     if not isinstance(user, Root):
         assert row_of(report, "doze", "sleep")["estimated_ns"] > 0
         assert " ~" in scorch("report", recording.path, "--view", "waits").stdout
@@ -123,7 +136,7 @@ def test_a_storm_of_switches_keeps_its_totals_in_a_small_file(user, build):
     recording = record_waits(user, "--no-sources", user.copy(build("waits.c")), "pingpong", rounds)
     report, info = recording.report("--view", "waits"), recording.info()
     main = next(thread for thread in report["threads"] if thread["tid"] == thread["pid"])
-    assert main["wall_ns"] >= own_answers(recording)["serve"][0]
+    assert main["wall_ns"] >= own_answers(recording)["serve"].ns
     assert main["wall_ns"] <= info["duration_ns"] + 5 * MS
     if not report["split"]["lost_ns"]:
         assert sum(row["count"] for row in report["rows"]) >= rounds
@@ -141,11 +154,11 @@ def test_threads_that_block_throughout_an_attachment_are_seen(user, build):
         wait_until(all_sleep, "both threads to block")
         recording = record_waits(user, "-p", process.pid, "-d", "600ms")
     report, duration = recording.report("--view", "waits"), recording.info()["duration_ns"]
-    assert report["split"]["wall_ns"] == approx(2 * duration, rel=0.1)
-    if "waits-forbidden" in [caveat["code"] for caveat in report["caveats"]]:
+    assert report["split"]["wall_ns"] == approx(2 * duration, rel=0.01)
+    if machine.setting("/proc/sys/kernel/yama/ptrace_scope") > "0" and not isinstance(user, Root):
         pytest.skip("the rules for ptrace hide the stacks")
     for name, kind in ("deposit", "lock"), ("receive", "io"):
-        assert row_of(report, name, kind)["wait_ns"] == approx(duration, rel=0.1)
+        assert row_of(report, name, kind)["wait_ns"] == approx(duration, rel=0.01)
         assert row_of(report, name, kind)["count"] == 1
 
 

@@ -1,14 +1,14 @@
 """What a sample stands for: programs with a rhythm, unequal weights, and the cost of inheriting."""
 
 import json
-import math
 import os
 
 import pytest
 from harness import Recording, scorch
+from machine import need
 from perf_files import comm, mapping, pipe_form, sample
-from pytest import approx
-from recorder import ordinary_user, running
+from recorder import assert_sampled_as_measured, ordinary_user, running
+from tolerance import count, share
 
 
 def codes(recording):
@@ -19,7 +19,7 @@ def assert_a_quarter_is_early(recording):
     rows = {row["name"]: row for row in recording.rows()}
     early, late = (rows.get(name, {}).get("total_samples", 0) for name in ("early", "late"))
     assert early + late >= 50
-    assert early / (early + late) == approx(0.25, abs=5 * math.sqrt(0.25 * 0.75 / (early + late)))
+    assert early / (early + late) == share(0.25, early + late)
 
 
 @pytest.mark.parametrize("way", [[], ["--per-task"]])
@@ -31,18 +31,17 @@ def test_a_loop_in_step_with_the_rate_gets_its_shares(record, build, way, period
     assert_a_quarter_is_early(recording)
     info = recording.info()
     time = info["cpu_time"]
-    assert time["sampled_ns"] + time["lost_ns"] == approx(time["total_ns"], rel=0.2)
+    assert_sampled_as_measured(recording)
     if "rate-adapted" not in codes(recording):
         assert time["sampled_ns"] == info["samples"] * info["event_details"][0]["period"]
 
 
 def test_a_program_that_wakes_at_the_rate_is_neither_missed_nor_overcounted(record, build):
+    need("filter samples with BPF")  # per task, the timer stops while the program sleeps
     recording = record(build("rhythm.c"), 1_001_001, 400_000, 0.4)
     info = recording.info()
-    if not info["event_details"][0]["per_cpu"]:
-        pytest.skip("this user's timers stop while the program sleeps")
     assert_a_quarter_is_early(recording)
-    assert info["cpu_time"]["sampled_ns"] == approx(info["cpu_ns"], rel=0.25)
+    assert info["samples"] + info["lost_samples"] == count(999 * info["cpu_ns"] / 1e9)
 
 
 def test_an_ordinary_user_who_attaches_gets_the_shares_too(build):

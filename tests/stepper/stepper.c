@@ -192,7 +192,7 @@ int main(int count, char **arguments) {
     }
     if (count < 2 || !tracee_start(&check.tracee, arguments + 1)) {
         fputs("stepper: cannot trace the program\n", stderr);
-        return 77;
+        return 2;
     }
     check.cache = rule_cache_new();
     int status = run(&check);

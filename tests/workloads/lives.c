@@ -134,7 +134,7 @@ static void runs_from_memory(void) {
 
 /* As much time in the kernel as in user code. */
 static void calls_kernel(void) {
-    static char bytes[1 << 20];
+    static char bytes[16 << 20]; /* so that reading the clock is a negligible part */
     int zeros = open("/dev/zero", O_RDONLY);
     in_main(seconds);
     for (double end = thread_seconds() + seconds; thread_seconds() < end;)

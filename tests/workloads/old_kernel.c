@@ -1,7 +1,7 @@
 /* Runs a command with perf_event_open refusing what an older kernel did not know, in the way that
  * it did. Works for static programs too. Usage: old_kernel MAJOR MINOR COMMAND...
  * With NO_USER_REGISTERS set, it cannot sample registers either, like an ARM kernel of that age.
- * Exits with 77 if this kernel cannot do that. */
+ * Exits with 2 if this kernel cannot do that. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <linux/filter.h>
@@ -84,7 +84,7 @@ int main(int argc, char **argv) {
     int listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
                            &(struct sock_fprog){ROWS(filter), filter});
     if (listener < 0)
-        return 77;
+        return 2;
     pid_t child = fork();
     if (child == 0) {
         execvp(argv[3], argv + 3);

@@ -1,8 +1,10 @@
-/* Waits in known ways, and prints what it measured itself: FUNCTION NANOSECONDS COUNT.
+/* Waits in known ways, and prints what it measured itself: FUNCTION NANOSECONDS COUNT
+ * QUEUED, where the last is the part of that time in which it could run but had no CPU.
  * Usage: waits kinds|pools|short|pingpong|serial|stuck|hidden|selects [ROUNDS] */
 #define _GNU_SOURCE
 #include "spin.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -30,7 +32,7 @@ static pthread_cond_t work = PTHREAD_COND_INITIALIZER;
 static int is_over, rounds, there[2], back[2];
 
 struct tally {
-    long long ns, count;
+    long long ns, count, queued_ns;
 };
 
 static long long now(clockid_t clock) {
@@ -43,16 +45,27 @@ static long long off_cpu(void) {
     return now(CLOCK_MONOTONIC) - now(CLOCK_THREAD_CPUTIME_ID);
 }
 
+static long long queued(void) {
+    static __thread int fd;
+    char text[80] = "";
+    long long ns = 0;
+    fd = fd ?: open("/proc/thread-self/schedstat", O_RDONLY);
+    if (pread(fd, text, sizeof text - 1, 0) > 0)
+        sscanf(text, "%*s %lld", &ns);
+    return ns;
+}
+
 #define TIMED(tally, statement)                                                                    \
     do {                                                                                           \
-        long long before = off_cpu();                                                              \
+        long long queued_before = queued(), before = off_cpu();                                    \
         statement;                                                                                 \
         (tally)->ns += off_cpu() - before;                                                         \
+        (tally)->queued_ns += queued() - queued_before;                                            \
         (tally)->count++;                                                                          \
     } while (0)
 
 static void report(const char *name, struct tally tally) {
-    printf("%s %lld %lld\n", name, tally.ns, tally.count);
+    printf("%s %lld %lld %lld\n", name, tally.ns, tally.count, tally.queued_ns);
 }
 
 static void pass(int fd) {
@@ -161,11 +174,12 @@ static void pools(void) {
 
 /* Two places whose waits are both shorter than the time between polls. */
 static void short_waits(void) {
-    struct tally naps = {0}, dozes = {0};
-    for (int i = 0; i < rounds; i++) {
+    struct tally naps = {0}, dozes = {0}, whole = {0};
+    TIMED(&whole, for (int i = 0; i < rounds; i++) {
         nap(500, &naps);
         doze(100, &dozes);
-    }
+    });
+    report("whole", whole);
     report("nap", naps);
     report("doze", dozes);
 }

@@ -1,0 +1,77 @@
+"""How far a figure may be from the truth. Each function gives a value to compare with `==`.
+
+By the models below, a correct profiler fails one comparison in a million, so a suite with 1,500 of
+them fails one run in 700. To see a smaller error, take more samples; do not pick a tolerance.
+"""
+
+import math
+from statistics import NormalDist
+
+from harness import Recording
+from machine import stolen_share
+from pytest import approx
+
+FALSE_FAILURE = 1e-6
+DEVIATIONS = NormalDist().inv_cdf(1 - FALSE_FAILURE / 2)  # 4.9
+# What a thread's clock and the timer disagree on: interrupts, switches, a spinner's last round.
+CLOCK_ERROR = 0.02
+# The CPU time in which a workload starts and ends, with a shell before it.
+START_UP_SECONDS = 0.01
+# Stretches in which a spinning thread keeps its CPU are at least this long on average.
+STRETCH_SECONDS = 0.001
+
+
+def between(low: float, high: float):
+    return approx((low + high) / 2, abs=(high - low) / 2)
+
+
+def margin(variance: float) -> float:
+    """For a count of samples. The second term covers the longer tail of a small count."""
+    return DEVIATIONS * math.sqrt(variance) + (DEVIATIONS**2 - 1) / 6
+
+
+def clock_error() -> float:
+    """The timer runs on while the host has the CPU, and a thread's clock does not."""
+    return CLOCK_ERROR + stolen_share()
+
+
+def share(expected: float, samples: float):
+    """Of work that changes faster than the timer ticks, so that each sample is a draw of its own.
+    A hundredth of the samples may have gone to starting up."""
+    return approx(expected, abs=margin(samples * expected * (1 - expected)) / samples + 0.01)
+
+
+def count(expected: float):
+    """Samples of tasks that run for less than a period at a time, each hit or missed by chance."""
+    return approx(expected, abs=margin(expected) + clock_error() * expected)
+
+
+def ticks(expected: float):
+    """Samples of one thread by a timer of its own, which leaves nothing to chance."""
+    return approx(expected, abs=margin(0) + clock_error() * expected)
+
+
+def spin_margin(seconds: float, period: float) -> float:
+    """A stretch of running gets the samples that fit in it, and perhaps one more, so each adds a
+    variance of 1/6 on average. That is far less than for samples drawn at random."""
+    return margin(seconds / STRETCH_SECONDS / 6) * period + clock_error() * seconds
+
+
+def seconds_range(expected: float, recording: Recording) -> tuple[float, float]:
+    """The time that samples give threads that spin for `expected` seconds of their own clocks.
+
+    Samples that the kernel dropped for a starved recorder may be missing, up to half of all."""
+    info = recording.info()
+    period = info["event_details"][0]["period"] / 1e9
+    lost = min(info["lost_samples"] * period, expected / 2)
+    error = spin_margin(expected, period)
+    return expected - lost - error, expected + error
+
+
+def sampled_seconds(expected: float, recording: Recording):
+    return between(*seconds_range(expected, recording))
+
+
+def measured_seconds(spun: float):
+    """The CPU time that the kernel counts for a workload that spins so long. No sample is in it."""
+    return between(spun * (1 - CLOCK_ERROR), spun * (1 + clock_error()) + START_UP_SECONDS)
