@@ -71,14 +71,14 @@ uint32_t allocation_site_of(struct allocation_sites *sites, uint32_t stack) {
     bool is_new;
     struct allocation_site site = site_from(sites, stack, true);
     site = site.depth ? site : site_from(sites, stack, false);
-    uint64_t key = hash_bytes(site.places, site.depth * sizeof *site.places, 0) >> 1;
-    struct map_entry *entry = map_insert(&sites->by_places, key, &is_new);
+    uint32_t *number = dict_insert(&sites->by_places, &is_new,
+                                   key_bytes(site.places, site.depth * sizeof *site.places));
     if (is_new) {
-        entry->value = sites->sites.len;
+        *number = (uint32_t)sites->sites.len;
         vec_push(&sites->sites, site);
     }
-    sites->by_stack.items[stack] = (uint32_t)entry->value + 1;
-    return (uint32_t)entry->value;
+    sites->by_stack.items[stack] = *number + 1;
+    return *number;
 }
 
 void place_add_name(const struct profile *profile, uint32_t place, struct buffer *out) {
@@ -157,6 +157,6 @@ char *allocation_site_name(const struct allocation_sites *sites, uint32_t number
 void allocation_sites_free(struct allocation_sites *sites) {
     vec_free(&sites->sites);
     vec_free(&sites->by_stack);
-    map_free(&sites->by_places);
+    dict_free(&sites->by_places);
     map_free(&sites->wrappers);
 }

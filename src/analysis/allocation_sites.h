@@ -2,6 +2,7 @@
  * Blocks from one helper with different callers belong to different sites. */
 #pragma once
 
+#include "base/dict.h"
 #include "profile/profile.h"
 
 enum {
@@ -21,7 +22,8 @@ struct allocation_sites {
     const struct profile *profile;
     VEC(struct allocation_site) sites;
     u32_vec by_stack; /* 1 + its site, or 0 */
-    struct map by_places, wrappers;
+    DICT(uint32_t) by_places;
+    struct map wrappers;
 };
 
 /* The site of one of the profile's stacks. */
