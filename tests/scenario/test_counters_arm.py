@@ -17,6 +17,9 @@ TRACEFS = "mount -t tracefs nodev /sys/kernel/tracing"
 # A fresh hierarchy gets the perf_event controller only once any other is turned on.
 CGROUPS = "mount -t cgroup2 none /sys/fs/cgroup; echo +pids > /sys/fs/cgroup/cgroup.subtree_control"
 LOOPS = 5_000_000
+# With --icount, time is a count of instructions and nothing is left to chance. What remains is
+# start-up, and a period at each end of a loop or of a counter's turn.
+SAMPLED = 0.04
 # More than the six counters that are not the cycle counter. Code 8 is instructions.
 CROWD = ",".join(f"r8/name=copy{number}/u" for number in range(12))
 CYCLE_CROWD = CROWD.replace("r8", "r11")
@@ -97,24 +100,24 @@ def test_working_counters(build, tmp_path):
 
     default = recording("default")
     assert default.info()["events"] == ["cpu-clock"]
-    assert default.self_shares()["count_down_slowly"] == approx(0.75, abs=0.05)
+    assert default.self_shares()["count_down_slowly"] == approx(0.75, rel=SAMPLED)
     counted = recording("cycles")
-    assert counted.self_shares()["count_down_slowly"] == approx(0.75, abs=0.05)
+    assert counted.self_shares()["count_down_slowly"] == approx(0.75, rel=SAMPLED)
     for event, total in zip(counted.info()["event_details"], [cpi * 64 * LOOPS, 64 * LOOPS]):
         report = counted.report("--view", "flat", "--event", event["name"])
         assert report["total_weight"] == report["total_samples"] * event["period"]
-        assert report["total_weight"] == approx(total, rel=0.1)
+        assert report["total_weight"] == approx(total, rel=SAMPLED)
     uarch = recording("uarch").report("--view", "uarch")
-    assert uarch["overall"]["cycles_per_instruction"] == approx(cpi, rel=0.25)
+    assert uarch["overall"]["cycles_per_instruction"] == approx(cpi, rel=SAMPLED)
     assert not uarch["overall"]["scaled"]
     assert any("did without" in text and "branch-misses" in text for text in uarch["warnings"])
     summary = scorch("vtune", "-R", "summary", "-r", as_result(recording("uarch"))).stdout
-    assert float(re.search(r"CPI Rate: (\S+)", summary)[1]) == approx(cpi, rel=0.25)
+    assert float(re.search(r"CPI Rate: (\S+)", summary)[1]) == approx(cpi, rel=SAMPLED)
     seconds = float(re.search(r"CPU Time: (\S+)s", summary)[1])
-    assert seconds == approx(recording("uarch").info()["cpu_ns"] / 1e9, rel=0.25)
+    assert seconds == approx(recording("uarch").info()["cpu_ns"] / 1e9, rel=SAMPLED)
     shared = recording("shared").report("--view", "flat")
     assert shared["weights_scaled"]
-    assert shared["total_weight"] == approx(cpi * 64 * LOOPS, rel=0.1)
+    assert shared["total_weight"] == approx(cpi * 64 * LOOPS, rel=SAMPLED)
 
     assert "mount -t tracefs" in steps["unmounted"].stderr
     assert rows(steps["traced"])["syscalls:sys_enter_getppid"]["value"] == 1234

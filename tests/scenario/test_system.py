@@ -17,6 +17,9 @@ RECORD = "./scorch-collect record -e cpu-clock -F 250"
 CPU_1 = "/sys/devices/system/cpu/cpu1/online"
 PERIOD_NS = 4e6
 FEW = 3  # on a busy host, the guest's clock runs on while its timer misses most ticks
+# No sample is in a sum of idle and busy time. It is off only by the moments between reading the
+# clock and switching the events on or off, in which a busy host may hold the emulator up.
+SWITCHING_ON = 0.05
 
 
 def beside_a_spinner(text, cpus=2):
@@ -31,7 +34,7 @@ def as_tester(level, words):
 STEPS = {
     "idle": f"{RECORD} -a -d 1s -o /out/idle",
     "busy": beside_a_spinner(
-        f"{RECORD} -a -d 1.5s -o /out/busy; {RECORD} -C 0 -d 0.5s -o /out/other_cpu\n"
+        f"{RECORD} -a -d 1.5s -o /out/busy; {RECORD} -C 0 -d 1s -o /out/other_cpu\n"
         "./scorch-collect record -a -F 250 -d 1s -o /out/cycles"
     ),
     "short": f"{RECORD} -a -o /out/short -- ./churn 60 1000",
@@ -120,7 +123,7 @@ def caveats(recording):
 def test_idle_time_stands_apart(guest):
     recording = guest.recording("idle")
     info = recording.info()
-    assert info["idle_ns"] + info["cpu_ns"] == approx(2 * info["duration_ns"], rel=0.15)
+    assert info["idle_ns"] + info["cpu_ns"] == approx(2 * info["duration_ns"], rel=SWITCHING_ON)
     assert info["idle_ns"] > 0.5 * info["duration_ns"]
     assert info["samples"] * PERIOD_NS <= info["cpu_ns"] + PERIOD_NS
     assert "\nIdle " in scorch("report", recording.path).stdout
@@ -132,7 +135,7 @@ def test_a_process_that_was_there_before_keeps_one_cpu_busy(guest, name):
     info = recording.info()
     sampled_ns = info["duration_ns"] - info["paused_ns"]
     assert info["cpu_ns"] >= 0.8 * sampled_ns
-    assert info["cpu_ns"] + info["idle_ns"] == approx(2 * sampled_ns, rel=0.2)
+    assert info["cpu_ns"] + info["idle_ns"] == approx(2 * sampled_ns, rel=SWITCHING_ON)
     assert min(by(recording, "process")["lives"], by(recording, "module")["lives"]) >= FEW
     assert [row["name"] for row in recording.rows("--by", "cpu", "--comm", "lives")] == ["CPU 1"]
     assert_whole(recording, "in_main", "main")
@@ -141,7 +144,7 @@ def test_a_process_that_was_there_before_keeps_one_cpu_busy(guest, name):
 def test_only_the_chosen_cpu_is_sampled(guest):
     recording = guest.recording("other_cpu")
     info = recording.info()
-    assert info["idle_ns"] + info["cpu_ns"] == approx(info["duration_ns"], rel=0.2)
+    assert info["idle_ns"] + info["cpu_ns"] == approx(info["duration_ns"], rel=SWITCHING_ON)
     assert not info["samples"] or set(by(recording, "cpu")) == {"CPU 0"}
 
 
