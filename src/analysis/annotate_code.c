@@ -29,7 +29,9 @@ static struct error *explain_no_code(const struct module_info *module, uint64_t 
     if ((origin == ORIGIN_PERF_SCRIPT || origin == ORIGIN_PPROF) && module->kind != MODULE_FILE)
         return error_hint(error_new("this profile brings only names and lines, and no code"),
                           by_line);
-    if (module->kind == MODULE_ANONYMOUS || module->kind == MODULE_UNKNOWN)
+    if (module->kind == MODULE_SYNTHETIC || module->kind == MODULE_INTERPRETED)
+        return error_hint(error_new("it has no machine code"), by_line);
+    if (!module_kind_has_file(module->kind))
         return error_hint(error_new("its code was made at run time, and is in no file"), by_line);
     if (module_symbols_binary(symbols).size)
         return error_hint(error_new("%s does not tell where the function begins and ends, or it is "

@@ -7,7 +7,6 @@
 #include "analysis/missing_names.h"
 #include "base/text.h"
 #include "recording/raw_stack.h"
-#include "recording/summed_events.h"
 
 #include <math.h>
 

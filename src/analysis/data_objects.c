@@ -2,7 +2,6 @@
 
 #include "analysis/runtime_code.h"
 #include "base/text.h"
-#include "recording/heap_events.h"
 
 #include <inttypes.h>
 
@@ -45,9 +44,7 @@ uint32_t touch_place(const struct data_objects *data, const struct touch *touch,
 
 static const char *module_name(const struct data_objects *data, const struct touch *touch) {
     const struct profile *profile = data->profile;
-    uint32_t module =
-        touch->access->holder.owner + profile->inputs.items[touch->input].module_shift;
-    return profile_string(profile, profile->modules.items[module].name);
+    return profile_string(profile, profile->modules.items[touch->access->holder.owner].name);
 }
 
 static void add_name(const struct data_objects *data, const struct touch *touch,
@@ -72,8 +69,7 @@ static void add_name(const struct data_objects *data, const struct touch *touch,
 static uint64_t identity_of(struct data_objects *data, const struct touch *touch) {
     const struct holder *holder = &touch->access->holder;
     if (holder->kind == HOLDER_HEAP)
-        return allocation_site_of(
-            &data->sites, holder->owner + data->profile->inputs.items[touch->input].stack_shift);
+        return allocation_site_of(&data->sites, holder->owner);
     if (holder->kind != HOLDER_GLOBAL)
         return 0;
     const char *module = module_name(data, touch);
@@ -125,7 +121,7 @@ static void add_touches(struct data_objects *data, uint32_t number) {
             .sample =
                 access->sample == NO_SAMPLE ? NO_SAMPLE : input->first_sample + access->sample,
             .input = number,
-            .frame = access->code + input->frame_shift,
+            .frame = access->code,
         };
         touch.object = object_of(data, &touch, &name);
         vec_push(&data->touches, touch);
@@ -147,7 +143,7 @@ static uint32_t process_of(const struct profile *profile, size_t sample) {
  * accesses of a short one do not say that it never did. */
 static bool has_short_unfollowed_program(const struct data_objects *data) {
     const struct profile *profile = data->profile;
-    size_t bytes = profile_event_named(profile, HEAP_BYTES_EVENT);
+    size_t bytes = profile_event_with(profile, ROLE_HEAP_BYTES);
     AUTO_FREE bool *reports = memory_new(profile->processes.len + 1, sizeof *reports);
     for (size_t i = 0; i < profile->samples.len; i++)
         reports[process_of(profile, i)] |= profile->samples.event[i] == bytes;

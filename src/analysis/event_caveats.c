@@ -1,7 +1,6 @@
 #include "analysis/event_caveats.h"
 
 #include "base/clock.h"
-#include "recording/summed_events.h"
 
 /* The least that a sample with a stack costs the profiled thread. */
 #define SAMPLE_COST (2 * MICROSECOND)

@@ -1,7 +1,6 @@
 #include "analysis/event_table.h"
 
 #include "analysis/event_caveats.h"
-#include "recording/heap_events.h"
 
 #include <math.h>
 
@@ -20,8 +19,8 @@ static void add_column(struct event_table *table, uint8_t event) {
 /* The heap's four events would crowd the names out of a table of CPU time. */
 static bool stands_beside(const struct profile *profile, uint8_t first, uint8_t other) {
     const struct event_info *info = &profile->events.items[other].info;
-    return !event_is_of_waits(info) && (!is_heap_event_name(info->name) ||
-                                        is_heap_event_name(profile->events.items[first].info.name));
+    return !event_is_of_waits(info) &&
+           (!event_is_of_heap(info) || event_is_of_heap(&profile->events.items[first].info));
 }
 
 static void choose_columns(struct event_table *table, uint8_t first) {

@@ -4,8 +4,6 @@
 #include "analysis/heap_use.h"
 #include "analysis/memory.h"
 #include "analysis/sharing.h"
-#include "recording/heap_events.h"
-#include "recording/summed_events.h"
 #include "symbols/names/bare_name.h"
 
 #include <inttypes.h>
@@ -278,7 +276,7 @@ static void find_shared_lines(const struct evidence *evidence, struct findings *
 
 static void find_allocation_site(const struct evidence *evidence, struct findings *findings) {
     const struct profile *profile = evidence->profile;
-    if (profile_event_named(profile, HEAP_BYTES_EVENT) == profile->events.len ||
+    if (profile_event_with(profile, ROLE_HEAP_BYTES) == profile->events.len ||
         evidence->selection->cpu_passes)
         return;
     AUTO(heap_use_free) struct heap_use heap = heap_use_of_sums(evidence->selection);

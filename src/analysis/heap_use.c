@@ -1,7 +1,5 @@
 #include "analysis/heap_use.h"
 
-#include "recording/heap_events.h"
-
 /* Of one site in one process. */
 struct held {
     uint32_t site;
@@ -30,7 +28,7 @@ static struct held *held_by(struct gathering *gathering, uint32_t site, uint32_t
     return &gathering->held.items[entry->value];
 }
 
-static void add_sample(struct gathering *gathering, enum heap_event event, size_t sample) {
+static void add_sample(struct gathering *gathering, enum event_role role, size_t sample) {
     struct heap_use *use = gathering->use;
     const struct profile *profile = use->sites.profile;
     uint32_t site = allocation_site_of(&use->sites, profile->samples.stack[sample]);
@@ -38,13 +36,13 @@ static void add_sample(struct gathering *gathering, enum heap_event event, size_
     uint64_t weight = profile_sample_weight(profile, sample);
     while (use->rows.len <= site)
         vec_push(&use->rows, (struct heap_row){(uint32_t)use->rows.len});
-    if (event == HEAP_EVENT_BYTES) {
+    if (role == ROLE_HEAP_BYTES) {
         use->rows.items[site].bytes += weight;
         use->bytes += weight;
-    } else if (event == HEAP_EVENT_BLOCKS) {
+    } else if (role == ROLE_HEAP_BLOCKS) {
         use->rows.items[site].blocks += weight;
         use->blocks += weight;
-    } else if (event == HEAP_EVENT_PEAK) {
+    } else if (role == ROLE_HEAP_PEAK) {
         struct held *held = held_by(gathering, site, process);
         held->highest = larger(held->highest, weight);
         held->sum += weight;
@@ -56,13 +54,13 @@ static void add_sample(struct gathering *gathering, enum heap_event event, size_
 }
 
 static void add_event(struct gathering *gathering, struct selection selection,
-                      enum heap_event event) {
+                      enum event_role role) {
     const struct profile *profile = selection.profile;
-    size_t index = profile_event_named(profile, heap_event_name(event));
+    size_t index = profile_event_with(profile, role);
     selection.event = (uint8_t)index;
     for (size_t sample = 0; index < profile->events.len && sample < profile->samples.len; sample++)
         if (selection_has(&selection, sample))
-            add_sample(gathering, event, sample);
+            add_sample(gathering, role, sample);
 }
 
 /* A peak belongs to a whole process and its whole life. */
@@ -87,8 +85,8 @@ static int compare_rows(const void *a, const void *b) {
 
 struct heap_use heap_use_of_sums(const struct selection *selection) {
     struct heap_use use = {.sites = {selection->profile}};
-    for (enum heap_event event = 0; event < HEAP_EVENT_PEAK; event++)
-        add_event(&(struct gathering){&use}, *selection, event);
+    for (enum event_role role = ROLE_HEAP_BYTES; role < ROLE_HEAP_PEAK; role++)
+        add_event(&(struct gathering){&use}, *selection, role);
     return use;
 }
 
@@ -96,8 +94,8 @@ struct heap_use heap_use_make(const struct selection *selection) {
     struct heap_use use = heap_use_of_sums(selection);
     struct gathering gathering = {&use};
     use.has_peaks = peaks_apply(selection);
-    for (enum heap_event event = HEAP_EVENT_PEAK; use.has_peaks && event < HEAP_EVENTS; event++)
-        add_event(&gathering, *selection, event);
+    for (enum event_role role = ROLE_HEAP_PEAK; use.has_peaks && role <= ROLE_HEAP_AT_PEAK; role++)
+        add_event(&gathering, *selection, role);
     vec_for_each (held, &gathering.held) {
         struct heap_row *row = &use.rows.items[held->site];
         row->peak = larger(row->peak, larger(held->highest, held->at_peak));

@@ -1,7 +1,6 @@
 #include "analysis/imbalance.h"
 
 #include "analysis/event_caveats.h"
-#include "recording/heap_events.h"
 
 #include <math.h>
 
@@ -43,7 +42,7 @@ static struct imbalance_row row_of(const struct profile_event *event, uint32_t k
     if (spread.present < ranks)
         spread.least = 0;
     double mean = ranks ? (double)spread.sum.weight / (double)ranks : 0;
-    bool is_counted = event_has_every_occurrence(event) || is_heap_event_name(event->info.name);
+    bool is_counted = event_has_every_occurrence(event) || event_is_of_heap(&event->info);
     return (struct imbalance_row){key, spread, mean, fmax((double)spread.most - mean, 0),
                                   !is_counted && may_be_noise(&spread, ranks, rows)};
 }

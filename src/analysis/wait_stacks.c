@@ -91,9 +91,9 @@ static void classify(struct wait_leaf leaf, struct climb *climb) {
     }
 }
 
-struct wait_row wait_row_of_stack(struct wait_reader *reader, uint32_t stack, struct arena *arena) {
+struct wait_row wait_row_of_stack(struct wait_reader *reader, uint32_t stack,
+                                  const struct lock_info *lock) {
     const struct profile *profile = reader->selection->profile;
-    const struct place *leaf_place = profile_place(profile, profile_leaf(profile, stack), 0);
     struct wait_leaf leaf;
     if (!wait_leaf_of(profile, stack, &leaf))
         leaf = (struct wait_leaf){CAUSE_OTHER};
@@ -114,9 +114,7 @@ struct wait_row wait_row_of_stack(struct wait_reader *reader, uint32_t stack, st
     classify(leaf, &climb);
     if (climb.row.kind == WAIT_PREEMPTED)
         climb.row.call = "";
-    AUTO_FREE char *lock = wait_leaf_lock_name(
-        profile_string(profile, profile->functions.items[leaf_place->function].name));
     if (lock && !*climb.row.lock)
-        climb.row.lock = arena_string(arena, lock);
+        climb.row.lock = lock_name(lock);
     return climb.row;
 }

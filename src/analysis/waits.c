@@ -29,7 +29,7 @@ static void finder_free(struct finder *finder) {
 }
 
 bool profile_has_waits(const struct profile *profile) {
-    return profile_event_named(profile, EVENT_WAIT) < profile->events.len;
+    return profile_event_with(profile, ROLE_WAIT) < profile->events.len;
 }
 
 double profile_unseen_waiting(const struct profile *profile) {
@@ -72,12 +72,15 @@ static uint32_t row_number(struct finder *finder, const struct wait_row *row) {
     return (uint32_t)entry->value;
 }
 
-static struct wait_stack *stack_seen(struct finder *finder, uint32_t stack) {
+static struct wait_stack *stack_seen(struct finder *finder, size_t sample) {
+    const struct profile *profile = finder->reader.selection->profile;
+    uint32_t stack = profile->samples.stack[sample];
     bool added;
     struct map_entry *entry = map_insert(&finder->found->stack_numbers, stack, &added);
     if (added) {
         entry->value = finder->found->stacks.len;
-        struct wait_row row = wait_row_of_stack(&finder->reader, stack, &finder->found->arena);
+        struct wait_row row =
+            wait_row_of_stack(&finder->reader, stack, profile_sample_lock(profile, sample));
         vec_push(&finder->found->stacks, (struct wait_stack){row, row_number(finder, &row)});
     }
     return &finder->found->stacks.items[entry->value];
@@ -93,11 +96,13 @@ static struct wall_split *split_of(struct finder *finder, uint32_t thread) {
     return &finder->found->threads.items[entry->value];
 }
 
-static void add_wall_time(struct finder *finder, uint32_t stack, uint32_t thread, uint64_t ns) {
+static void add_wall_time(struct finder *finder, size_t sample, uint64_t ns) {
+    const struct profile *profile = finder->reader.selection->profile;
+    uint32_t thread = profile->threads.items[profile->samples.thread[sample]].latest;
     struct wall_split *split = split_of(finder, thread);
     split->wall_ns += ns;
     struct wait_leaf leaf;
-    if (!wait_leaf_of(finder->reader.selection->profile, stack, &leaf) ||
+    if (!wait_leaf_of(profile, profile->samples.stack[sample], &leaf) ||
         leaf.cause == CAUSE_UNSAMPLED) {
         split->running_ns += ns;
         return;
@@ -106,7 +111,7 @@ static void add_wall_time(struct finder *finder, uint32_t stack, uint32_t thread
         split->lost_ns += ns;
         return;
     }
-    struct wait_stack *seen = stack_seen(finder, stack);
+    struct wait_stack *seen = stack_seen(finder, sample);
     struct wait_row *row = &finder->found->rows.items[seen->in_row];
     *(row->is_idle ? &split->idle_ns : &split->kind_ns[row->kind]) += ns;
     seen->row.heaviest_ns += ns;
@@ -120,16 +125,14 @@ static void add_wall_time(struct finder *finder, uint32_t stack, uint32_t thread
 static void add_samples(struct finder *finder) {
     struct selection wall = *finder->reader.selection, counts = wall;
     const struct profile *profile = wall.profile;
-    wall.event = (uint8_t)profile_event_named(profile, EVENT_WALL);
-    counts.event = (uint8_t)profile_event_named(profile, EVENT_WAIT_COUNT);
+    wall.event = (uint8_t)profile_event_with(profile, ROLE_WALL);
+    counts.event = (uint8_t)profile_event_with(profile, ROLE_WAIT_COUNT);
     for (size_t i = 0; i < profile->samples.len; i++) {
-        uint32_t stack = profile->samples.stack[i];
         uint64_t weight = profile_sample_weight(profile, i);
         if (selection_has(&wall, i)) {
-            add_wall_time(finder, stack, profile->threads.items[profile->samples.thread[i]].latest,
-                          weight);
+            add_wall_time(finder, i, weight);
         } else if (selection_has(&counts, i)) {
-            uint32_t row = stack_seen(finder, stack)->in_row;
+            uint32_t row = stack_seen(finder, i)->in_row;
             finder->found->rows.items[row].count += weight;
         }
     }
@@ -276,5 +279,4 @@ void waits_found_free(struct waits_found *found) {
     vec_free(&found->threads);
     vec_free(&found->stacks);
     map_free(&found->stack_numbers);
-    arena_free(&found->arena);
 }

@@ -18,7 +18,7 @@ enum {
     WAIT_CALLERS = 5
 };
 
-/* The waits of one kind in one function. Strings last as long as both the profile and the waits. */
+/* The waits of one kind in one function. Strings last as long as the profile. */
 struct wait_row {
     const char *name, *module; /* the innermost function that is the program's own */
     enum wait_kind kind;
@@ -64,7 +64,6 @@ struct waits_found {
     struct concurrency concurrency;
     VEC(struct wait_stack) stacks;
     struct map stack_numbers; /* from the profile's stack to its place in `stacks` */
-    struct arena arena;
 };
 
 bool profile_has_waits(const struct profile *profile);

@@ -8,7 +8,7 @@
 #include "cli/options/ssh.h"
 #include "cli/record_run.h"
 #include "cli/ssh_record.h"
-#include "recording/remembered.h"
+#include "recording/writer.h"
 
 #include <malloc.h>
 

@@ -88,9 +88,9 @@ static struct error *run(struct invocation *call) {
     struct error *err =
         load_profile_summed(&call->console, call->words, call->word_count, detail, &profile);
     struct filter filter = settings->filter;
-    const char *own_event = views[settings->view]->event;
-    if (!err && own_event && profile_event_named(profile, own_event) < profile->events.len)
-        filter.event = own_event;
+    uint8_t own_event = err ? EVENT_LIMIT : view_event(views[settings->view], profile, EVENT_LIMIT);
+    if (own_event != EVENT_LIMIT)
+        filter.event = profile->events.items[own_event].info.name;
     if (!err)
         err = load_selection(profile, &filter, false, &selection);
     if (!err && settings->by == BY_CPU)

@@ -8,7 +8,6 @@
 #include "cli/options/record.h"
 #include "cli/options/search.h"
 #include "import/profile_file.h"
-#include "recording/command_line.h"
 #include "recording/embedded.h"
 #include "symbols/find/advice.h"
 
@@ -159,7 +158,7 @@ static struct error *resolve_file(struct invocation *call, const char *path,
     if (copy)
         recording_set_owner(recording, copy->owner);
     if (settings->no_command_lines)
-        command_line_drop_arguments(&recording->run, &recording->arena);
+        recording_drop_arguments(recording);
     settings->resolve.again = settings->resolve.embed_code = true;
     bool wants_text = settings->resolve.sources == SOURCES_IN_RECORDING;
     /* The original keeps its text, so nothing is lost. */

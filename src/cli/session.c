@@ -2,7 +2,7 @@
 #include "cli/frame/commands.h"
 #include "cli/options/privacy.h"
 #include "cli/session_actions.h"
-#include "recording/remembered.h"
+#include "recording/writer.h"
 
 #define AT(field) offsetof(struct session_settings, field)
 

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "cli/frame/commands.h"
 #include "cli/options/record.h"
-#include "recording/remembered.h"
+#include "recording/writer.h"
 #include "top/feed.h"
 
 #include <errno.h>

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "events/generic.h"
+#include "machine/system.h"
 #include "recording/usage.h"
 #include "track/process/proc.h"
 
@@ -47,6 +48,20 @@ void accounts_read(struct recorder *recorder) {
     }
 }
 
+/* The time of day at `now`. Of a few readings it takes the quickest, which was not interrupted. */
+static uint64_t time_of_day_at(uint64_t now) {
+    uint64_t quickest = UINT64_MAX, result = 0;
+    for (int reading = 0; reading < 3; reading++) {
+        uint64_t before = clock_now(), unix_ns = clock_read(CLOCK_REALTIME),
+                 taken = clock_now() - before;
+        if (taken < quickest) {
+            quickest = taken;
+            result = unix_ns - (before + taken / 2 - now);
+        }
+    }
+    return result;
+}
+
 void accounts_write(struct recorder *recorder, uint64_t now) {
     struct usage *usage = &recorder->usage;
     uint64_t peak_kb = 0;
@@ -63,5 +78,10 @@ void accounts_write(struct recorder *recorder, uint64_t now) {
     usage_add(&own, usage);
     usage_subtract(&own, &recorder->earlier);
     writer_usage(recorder->writer, &own);
+    /* Otherwise the samples' times count from the first of them, whose time of day is not known. */
+    if (recorder->is_sampling && recorder->sample_epoch == recorder->start_time &&
+        !system_time_namespace_offset())
+        writer_clock(recorder->writer, (struct clock_reading){.time = own.duration_ns,
+                                                              .unix_ns = time_of_day_at(now)});
     vec_free(&own.events);
 }

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "collect/recorder.h"
 #include "collect/setup_notes.h"
-#include "recording/heap_events.h"
 
 #include <errno.h>
 #include <fcntl.h>

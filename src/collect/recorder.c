@@ -71,8 +71,9 @@ struct error *recorder_open(struct recorder *recorder, const struct plan *plan, 
     recorder->awaits_exec = sampler->filter && plan->target == TARGET_COMMAND;
     recorder->writer = writer_new(output_fd, plan->remembered);
     recorder->tracker = tracker_new(
-        recorder->writer, &(struct tracker_options){system_kernel_arch(), plan->hold_files,
-                                                    plan->keep_stacks, plan->is_frugal});
+        recorder->writer,
+        &(struct tracker_options){system_kernel_arch(), plan->hold_files, plan->keep_stacks,
+                                  plan->is_frugal, .reads_commands = !plan->hides_arguments});
     tracker_look_ahead(recorder->tracker, &sampler->rings.order);
     keep_up_with_readers(recorder);
     if (sampler->filter)

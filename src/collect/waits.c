@@ -51,33 +51,22 @@ struct error *waits_check(const struct plan *plan, struct perf_event_attr *at_sw
     return NULL;
 }
 
-static uint8_t add_event(struct recorder *recorder, const char *name, uint64_t unit) {
-    uint64_t flags = sampler_has_switch_stacks(&recorder->sampler) ? 0 : EVENT_ESTIMATED;
-    return writer_event(
-        recorder->writer,
-        &(struct event_info){name, unit, flags,
-                             .stack_copy = recorder->sampler.rings.layout.stack_copy});
-}
-
-/* The samples' clock takes no notice of time namespaces. */
-static uint64_t time_namespace_offset(void) {
-    AUTO_FREE char *text = file_read_text("/proc/self/timens_offsets");
-    char *at = text ? strchr(text, ' ') : NULL;
-    if (!at)
-        return 0;
-    uint64_t seconds = (uint64_t)strtoll(at, &at, 10);
-    return seconds * SECOND + strtoull(at, NULL, 10);
+static uint8_t add_event(struct recorder *recorder, enum event_role role) {
+    struct event_info event = event_of_role(role);
+    event.flags = sampler_has_switch_stacks(&recorder->sampler) ? 0 : EVENT_ESTIMATED;
+    event.stack_copy = recorder->sampler.rings.layout.stack_copy;
+    return writer_event(recorder->writer, &event);
 }
 
 struct waits *waits_new(struct recorder *recorder) {
     struct waits *waits = memory_new(1, sizeof *waits);
     struct wait_ledger *ledger = &waits->ledger;
     ledger->output.frames = (struct wait_frames){recorder->writer, recorder->tracker};
-    ledger->output.wait_event = add_event(recorder, EVENT_WAIT, UNIT_NANOSECONDS);
-    ledger->output.wall_event = add_event(recorder, EVENT_WALL, UNIT_NANOSECONDS);
-    ledger->output.count_event = add_event(recorder, EVENT_WAIT_COUNT, UNIT_EVENTS);
+    ledger->output.wait_event = add_event(recorder, ROLE_WAIT);
+    ledger->output.wall_event = add_event(recorder, ROLE_WALL);
+    ledger->output.count_event = add_event(recorder, ROLE_WAIT_COUNT);
     waits->kernel_arch = system_kernel_arch();
-    waits->clock_shift = -time_namespace_offset();
+    waits->clock_shift = -system_time_namespace_offset();
     ledger->polls_only = !sampler_has_switch_stacks(&recorder->sampler);
     ledger->sample_period = sampler_timer_period(&recorder->sampler, 0);
     if (!ledger->polls_only) {

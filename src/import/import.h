@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "base/vec.h"
-#include "recording/remembered.h"
+#include "recording/writer.h"
 
 /* Stands in place of the root of a truncated stack, in the files that Scorch exports. */
 #define TRUNCATION_MARK "[truncated]"

@@ -4,7 +4,7 @@
 #include "import/spans.h"
 #include "import/text/encoding.h"
 #include "recording/format.h"
-#include "recording/remembered.h"
+#include "recording/writer.h"
 #include "symbols/names/demangle.h"
 
 #define UNKNOWN "[unknown]"

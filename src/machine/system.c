@@ -112,6 +112,15 @@ const struct arch *system_kernel_arch(void) {
     return arch && arch->word_size >= arch_native()->word_size ? arch : arch_native();
 }
 
+uint64_t system_time_namespace_offset(void) {
+    AUTO_FREE char *text = file_read_text("/proc/self/timens_offsets");
+    char *at = text ? strchr(text, ' ') : NULL;
+    if (!at)
+        return 0;
+    uint64_t seconds = (uint64_t)strtoll(at, &at, 10);
+    return seconds * SECOND + strtoull(at, NULL, 10);
+}
+
 void system_describe(struct run_info *run, struct arena *arena) {
     struct utsname names = {0};
     uname(&names);

@@ -31,6 +31,8 @@ uint64_t system_ring_allowance(size_t online_cpus);
 void system_raise_limits(void);
 /* The architecture of the kernel, which may be wider than this program's. */
 const struct arch *system_kernel_arch(void);
+/* How far this process's monotonic clock is ahead of the samples', which knows no namespaces. */
+uint64_t system_time_namespace_offset(void);
 
 /* Fills in all but the target. Strings go into `arena`. */
 void system_describe(struct run_info *run, struct arena *arena);

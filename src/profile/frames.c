@@ -82,23 +82,30 @@ static uint32_t intern_place(struct profile *profile, struct place place) {
     }
 }
 
-/* Gives a frame that its module's names do not cover, as only a damaged file has, a stand-in. */
-static void name_by_offset(struct profile *profile, struct profile_frame *frame) {
+/* Gives a frame a function that its module's names do not have. */
+static void name_as(struct profile *profile, struct profile_frame *frame, const char *name,
+                    bool unnamed) {
     const struct profile_module *module = &profile->modules.items[frame->module];
-    AUTO_FREE char *name = string_format("%s+0x%llx", profile_string(profile, module->name),
-                                         (unsigned long long)frame->offset);
     struct profile_function function = {
         .plain_name = intern(&profile->strings, name),
         .module_name = module->name,
         .module = frame->module,
         .kernel = module->recorded->info.kind == MODULE_KERNEL,
-        .unnamed = true,
+        .unnamed = unnamed,
     };
     frame->first_place = (uint32_t)profile->chains.len;
     frame->place_count = 1;
     vec_push(&profile->chains,
              intern_place(profile,
                           (struct place){.function = profile_intern_function(profile, function)}));
+}
+
+/* For a frame that its module's names do not cover, as only a damaged file has. */
+static void name_by_offset(struct profile *profile, struct profile_frame *frame) {
+    const struct profile_module *module = &profile->modules.items[frame->module];
+    AUTO_FREE char *name = string_format("%s+0x%llx", profile_string(profile, module->name),
+                                         (unsigned long long)frame->offset);
+    name_as(profile, frame, name, true);
 }
 
 static uint32_t add_chain(struct profile *profile, struct module_numbers *numbers,
@@ -228,4 +235,47 @@ uint32_t *profile_add_frames(struct profile *profile, const uint32_t *modules, b
     }
     profile_qualify_functions(profile, first_function);
     return frames;
+}
+
+/* The leaf of a wait, with a lock in its name. `made` holds those of this input so far. */
+static uint32_t leaf_with_lock(struct profile *profile, struct map *made, struct profile_frame leaf,
+                               uint32_t number, const struct lock_info *lock) {
+    bool added;
+    struct map_entry *entry = map_insert(made, map_pair(number, (uint32_t)leaf.offset), &added);
+    if (added) {
+        entry->value = profile->frames.len;
+        AUTO_FREE char *name = wait_leaf_name(wait_leaf_at(leaf.offset), lock_name(lock));
+        leaf.offset |= entry->value << WAIT_LEAF_BITS;
+        name_as(profile, &leaf, name, false);
+        vec_push(&profile->frames, leaf);
+    }
+    return (uint32_t)entry->value;
+}
+
+void profile_show_locks(struct profile *profile, const struct input *input) {
+    struct samples *samples = &profile->samples;
+    const struct recording *recording = input->recording;
+    AUTO(map_free) struct map leaves = {0}, stacks = {0};
+    uint32_t first_function = (uint32_t)profile->functions.len;
+    for (size_t i = input->first_sample; recording->locks.len && i < samples->len; i++) {
+        const struct lock_info *lock = recording_lock(recording, samples_labels(samples, i));
+        struct profile_frame leaf = *profile_leaf(profile, samples->stack[i]);
+        /* In a page's excerpt the leaves show their locks already. */
+        if (!lock || leaf.offset >> WAIT_LEAF_BITS ||
+            !module_is_of_waits(&profile->modules.items[leaf.module].recorded->info))
+            continue;
+        struct recorded_stack stack = {
+            .parent = profile->stacks.items[samples->stack[i]].parent,
+            .frame = leaf_with_lock(profile, &leaves, leaf,
+                                    (uint32_t)(lock - recording->locks.items), lock),
+        };
+        bool added;
+        struct map_entry *entry = map_insert(&stacks, map_pair(stack.parent, stack.frame), &added);
+        if (added) {
+            entry->value = profile->stacks.len;
+            vec_push(&profile->stacks, stack);
+        }
+        samples->stack[i] = (uint32_t)entry->value;
+    }
+    profile_qualify_functions(profile, first_function);
 }

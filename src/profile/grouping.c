@@ -114,6 +114,7 @@ static void describe_process(const struct profile *profile, uint32_t key, struct
     describe_input(profile, process->input, label);
     label->name = process->name;
     label->pid = process->pid;
+    label->command = process->recorded->command;
 }
 
 static uint32_t thread_key(const struct profile *profile, size_t sample) {
@@ -163,8 +164,8 @@ const struct grouping groupings[GROUPING_COUNT] = {
     [BY_MODULE] = {"Module", 0, true, module_key, NULL, string_key_count, describe_module},
     [BY_THREAD] = {"Thread", LABEL_PID | LABEL_TID | LABEL_RANK | LABEL_HOST, false, NULL,
                    thread_key, thread_count, describe_thread},
-    [BY_PROCESS] = {"Process", LABEL_PID | LABEL_RANK | LABEL_HOST, false, NULL, process_key,
-                    process_count, describe_process},
+    [BY_PROCESS] = {"Process", LABEL_PID | LABEL_RANK | LABEL_HOST | LABEL_COMMAND, false, NULL,
+                    process_key, process_count, describe_process},
     [BY_CPU] = {"CPU", LABEL_CPU | LABEL_HOST, false, NULL, cpu_key, cpu_count, describe_cpu},
     [BY_RANK] = {"Recording", LABEL_RANK | LABEL_HOST, false, NULL, input_key, input_count,
                  describe_input},
@@ -175,7 +176,7 @@ const struct grouping groupings[GROUPING_COUNT] = {
 
 struct label grouping_label(const struct grouping *grouping, const struct profile *profile,
                             uint32_t key) {
-    struct label label = {.name = "", .module = "", .file = "", .host = ""};
+    struct label label = {.name = "", .module = "", .file = "", .host = "", .command = ""};
     grouping->describe(profile, key, &label);
     return label;
 }

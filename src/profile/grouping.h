@@ -26,11 +26,12 @@ enum label_field {
     LABEL_CPU = 1 << 4,
     LABEL_RANK = 1 << 5,
     LABEL_HOST = 1 << 6,
+    LABEL_COMMAND = 1 << 7,
 };
 
 /* What a key stands for. Strings are "" where they are unknown or do not apply. */
 struct label {
-    const char *name, *module, *file, *host;
+    const char *name, *module, *file, *host, *command;
     uint64_t line, pid, tid, cpu;
     uint64_t rank; /* 1 + the rank, or 0 */
     bool kernel;

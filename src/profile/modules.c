@@ -83,6 +83,7 @@ static struct span copy_span(struct arena *arena, struct span bytes) {
 static struct symbol_info copy_symbol(struct arena *arena, struct symbol_info symbol) {
     symbol.name = arena_string(arena, symbol.name);
     symbol.owner = arena_string(arena, symbol.owner);
+    symbol.file = *symbol.file ? arena_string(arena, symbol.file) : "";
     return symbol;
 }
 

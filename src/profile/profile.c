@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "profile/frames.h"
 #include "profile/modules.h"
-#include "recording/summed_events.h"
+#include "recording/record_type.h"
 
 #include <math.h>
 
@@ -61,7 +61,8 @@ static struct error *add_events(struct profile *profile, struct input *input) {
         size_t number = 0;
         while (number < profile->events.len &&
                (strcmp(profile->events.items[number].info.name, info->name) != 0 ||
-                profile->events.items[number].info.unit != info->unit))
+                profile->events.items[number].info.unit != info->unit ||
+                profile->events.items[number].info.role != info->role))
             number++;
         if (number == EVENT_LIMIT)
             return error_new("the files hold more than %d different events", EVENT_LIMIT);
@@ -81,7 +82,7 @@ static void add_threads(struct profile *profile, const struct recording *recordi
     vec_for_each (process, &recording->processes)
         vec_push(&profile->processes,
                  (struct profile_process){(uint32_t)profile->inputs.len - 1, process->pid,
-                                          process->name, process->program});
+                                          process->name, process->program, process});
     size_t first = profile->threads.len;
     vec_resize(&profile->threads, first + recording->threads.len);
     AUTO(map_free) struct map latest = {0};
@@ -161,7 +162,8 @@ static void append_samples(struct profile *profile, const struct input *input,
     if (needs_weights(profile, input))
         spell_out_weights(profile);
     samples_add_columns(to, (from->time ? SAMPLES_TIME : 0) | (from->cpu ? SAMPLES_CPU : 0) |
-                                (from->count ? SAMPLES_COUNT : 0));
+                                (from->count ? SAMPLES_COUNT : 0) |
+                                (from->labels ? SAMPLES_LABELS : 0));
     samples_reserve(to, from->len);
     for (size_t i = 0; i < from->len; i++, to->len++) {
         to->thread[to->len] = from->thread[i] + input->thread_shift;
@@ -175,6 +177,8 @@ static void append_samples(struct profile *profile, const struct input *input,
             to->weight[to->len] = recording_sample_weight(input->recording, i);
         if (to->count)
             to->count[to->len] = samples_count(from, i);
+        if (to->labels)
+            to->labels[to->len] = samples_labels(from, i);
     }
 }
 
@@ -187,7 +191,7 @@ static void append_samples(struct profile *profile, const struct input *input,
 
 /* The first input's numbers are the profile's, so its stacks and samples are taken as they are. */
 static void add_stacks_and_samples(struct profile *profile, struct input *input,
-                                   const uint32_t *frames, bool share) {
+                                   struct renumbering *numbers, bool share) {
     struct recording *recording = input->recording;
     input->first_sample = profile->samples.len;
     input->sample_count = recording->samples.len;
@@ -196,7 +200,8 @@ static void add_stacks_and_samples(struct profile *profile, struct input *input,
         SWAP(profile->stacks.items, recording->stacks.items);
         profile->stacks.len = profile->stacks.cap = recording->stacks.len;
     } else {
-        AUTO_FREE uint32_t *stacks = add_stacks(profile, recording, frames, share);
+        uint32_t *stacks = add_stacks(profile, recording, numbers->ids[ID_FRAME].items, share);
+        numbers->ids[ID_STACK] = (u32_vec){.items = stacks, .len = recording->stacks.len};
         append_samples(profile, input, stacks);
     }
     vec_free(&recording->stacks);
@@ -311,17 +316,21 @@ struct error *profile_add(struct profile *profile, struct recording *recording, 
         return err;
     profile->file_bytes += recording->file_size;
     input->thread_shift = (uint32_t)profile->threads.len;
-    input->frame_shift = (uint32_t)profile->frames.len;
-    input->stack_shift = (uint32_t)profile->stacks.len - STACK_END_COUNT;
-    input->module_shift = (uint32_t)profile->modules.len;
     bool share = profile->inputs.len > 1 && !recording->accesses.len && !recording->bursts.len;
     add_threads(profile, recording);
-    AUTO_FREE uint32_t *modules = profile_add_modules(profile, share);
-    AUTO_FREE uint32_t *frames = profile_add_frames(profile, modules, share);
+    uint32_t *modules = profile_add_modules(profile, share);
+    AUTO(renumbering_free)
+    struct renumbering numbers = {
+        .ids[ID_MODULE] = {.items = modules, .len = recording->modules.len},
+        .ids[ID_FRAME] = {.items = profile_add_frames(profile, modules, share),
+                          .len = recording->frames.len},
+    };
     vec_free(&recording->frames);
     profile_keep_modules(profile, modules);
-    bool is_summed = recording->samples.count;
-    add_stacks_and_samples(profile, input, frames, share);
+    bool is_summed = recording->samples.count && !recording->samples.labels;
+    add_stacks_and_samples(profile, input, &numbers, share);
+    recording_renumber(recording, &numbers);
+    profile_show_locks(profile, input);
     count_samples(profile, input);
     scale_shared_events(profile, input);
     add_totals(profile, input);

@@ -10,8 +10,8 @@ struct amount {
     uint64_t weight, samples;
 };
 
-/* One recording. Its samples, stacks and frames have moved into the profile; its run, usage and
- * notes remain. So do the modules that no earlier input had, with the code and source that any
+/* One recording. Its samples, stacks and frames have moved into the profile; all its other
+ * records remain. So do the modules that no earlier input had, with the code and source that any
  * input has of them. */
 struct input {
     const char *path;
@@ -19,13 +19,13 @@ struct input {
     uint32_t host;                     /* in `hosts` */
     size_t first_sample, sample_count; /* its rows of `samples`, unless `sums_inputs` */
     struct amount *totals;             /* of its samples, by the recording's event */
-    /* What to add to the numbers in its accesses and bursts to get the profile's. An input
-     * without any shares frames, stacks and modules with others, so only `thread_shift` holds. */
-    uint32_t thread_shift, frame_shift, stack_shift, module_shift;
+    /* The records that stay here, such as accesses and spans, have the profile's numbers for
+     * modules, frames and stacks, and their own for all else. Add this to a thread's. */
+    uint32_t thread_shift;
     uint8_t events[EVENT_LIMIT]; /* the profile's number for each of the recording's events */
 };
 
-/* Events of one name and unit are one event. */
+/* Events of one name, unit and role are one event. */
 struct profile_event {
     struct event_info info; /* as its first input has it, with the flags of them all */
     uint64_t samples;
@@ -39,6 +39,7 @@ struct profile_process {
     uint64_t pid;
     const char *name;
     const char *program; /* the path of its executable, or "" */
+    const struct process_info *recorded;
 };
 
 /* A thread while it had one name. */
@@ -144,6 +145,28 @@ static inline size_t profile_event_named(const struct profile *profile, const ch
     while (event < profile->events.len && strcmp(profile->events.items[event].info.name, name) != 0)
         event++;
     return event;
+}
+
+/* The first event with that role; the count of the events if there is none. */
+static inline size_t profile_event_with(const struct profile *profile, enum event_role role) {
+    size_t event = 0;
+    while (event < profile->events.len && profile->events.items[event].info.role != role)
+        event++;
+    return event;
+}
+
+/* The recording that a sample came from, whose numbers its labels have. */
+static inline const struct recording *profile_sample_recording(const struct profile *profile,
+                                                               size_t sample) {
+    uint32_t process = profile->threads.items[profile->samples.thread[sample]].process;
+    return profile->inputs.items[profile->processes.items[process].input].recording;
+}
+
+/* The lock that a sample waited for, or NULL. */
+static inline const struct lock_info *profile_sample_lock(const struct profile *profile,
+                                                          size_t sample) {
+    return recording_lock(profile_sample_recording(profile, sample),
+                          samples_labels(&profile->samples, sample));
 }
 
 static inline uint64_t profile_sample_weight(const struct profile *profile, size_t sample) {

@@ -68,6 +68,19 @@ enum event_flag {
     EVENT_ONLY_STORES = 1 << 15, /* each of its measured accesses is a store */
 };
 
+/* What the samples of an event mean to the analyses. These numbers are stored in recordings. */
+enum event_role {
+    ROLE_SAMPLED = 0, /* a timer or a counter */
+    ROLE_WAIT = 1,
+    ROLE_WALL = 2,       /* running and waiting */
+    ROLE_WAIT_COUNT = 3, /* its weights are the number of waits that began */
+    ROLE_HEAP_BYTES = 4, /* docs/heap.md says what these four mean */
+    ROLE_HEAP_BLOCKS = 5,
+    ROLE_HEAP_PEAK = 6,
+    ROLE_HEAP_AT_PEAK = 7,
+    ROLE_COUNT, /* a file of a later release may hold higher ones */
+};
+
 struct event_info {
     const char *name;
     uint64_t unit; /* of its samples' weights */
@@ -75,6 +88,29 @@ struct event_info {
     uint64_t frequency;  /* samples a second, or 0 if a period was asked for */
     uint64_t period;     /* the weight of a sample that states none, or 0 */
     uint64_t stack_copy; /* bytes of user stack that the kernel copied at most */
+    uint64_t role;
+};
+
+/* An event with the name and the unit that go with a role other than ROLE_SAMPLED. */
+struct event_info event_of_role(enum event_role role);
+
+static inline bool event_is_of_waits(const struct event_info *event) {
+    return event->role >= ROLE_WAIT && event->role <= ROLE_WAIT_COUNT;
+}
+
+static inline bool event_is_of_heap(const struct event_info *event) {
+    return event->role >= ROLE_HEAP_BYTES && event->role <= ROLE_HEAP_AT_PEAK;
+}
+
+/* Whether its samples are sums of what was measured, so that only their weights mean anything. */
+static inline bool event_is_summed(const struct event_info *event) {
+    return event->flags & EVENT_NO_COUNTS || event->role != ROLE_SAMPLED;
+}
+
+/* From `time` until the next reading, the time of day is `unix_ns` plus the time since. */
+struct clock_reading {
+    uint64_t time;
+    uint64_t unix_ns; /* 0 if it is not known for that stretch */
 };
 
 /* An exec begins a new process, with the same pid. */
@@ -82,6 +118,10 @@ struct process_info {
     uint64_t pid, parent_pid;
     const char *name;
     const char *program; /* the path of its executable, or "" */
+
+    /* Set by the reader; writer_process ignores them. */
+    const char *command; /* as a shell would take it, with its secrets masked; or "" */
+    uint64_t id;         /* its number in the file */
 };
 
 /* A rename begins a new thread, with the same tid, so a sample has the name of its time. */
@@ -100,12 +140,45 @@ struct module_info {
     const char *problem;  /* why it could not be read, or "" */
 };
 
-/* A name that existed only while recording: from the kernel, or from a JIT. */
+/* A name that existed only while recording: from the kernel, a JIT or an interpreter. */
 struct symbol_info {
     uint64_t module;
     uint64_t offset, size;
     const char *name;
     const char *owner; /* the kernel module that holds it, "bpf", or "" */
+    const char *file;  /* of its source, or "" */
+    uint64_t line;     /* that the code at these offsets is on, or 0 */
+    uint64_t declared_line;
+};
+
+/* These numbers are stored in recordings. */
+enum label_key {
+    LABEL_KEY_LOCK = 1,   /* `value` is the lock that was waited for */
+    LABEL_KEY_REGION = 2, /* `text` names a region of the program's own, and `value` its instance */
+};
+
+/* Something that is known of a sample or a span besides its stack. Like a stack, a label stands for
+ * a chain: itself, and the labels from its parent on. Label 0 is the empty chain. */
+struct label_info {
+    uint64_t parent; /* lower than its own number */
+    uint64_t key, value;
+    const char *text;
+};
+
+/* These numbers are stored in recordings. */
+enum span_kind {
+    SPAN_REGION = 1,
+    SPAN_WAIT = 2,
+    SPAN_WAKE_UP = 3, /* `thread` woke `other_thread`, which ran after `duration` */
+};
+
+/* A stretch of one thread's time. Unlike a sample, it is never a sum or an estimate. */
+struct time_span {
+    uint64_t start, duration;
+    uint32_t kind, thread;
+    uint32_t other_thread; /* 1 + its number, or 0 */
+    uint32_t stack;        /* or 0 */
+    uint32_t labels;
 };
 
 struct sample {
@@ -113,6 +186,7 @@ struct sample {
     uint32_t thread, stack;
     uint16_t cpu;
     uint8_t event;
+    uint32_t labels;
 };
 
 struct event_usage {
@@ -142,6 +216,9 @@ struct note {
     const char *text;
     const char *hint; /* what to do about it, or "" */
 };
+
+/* The code of the note which says that some program reported no allocations. */
+#define HEAP_NOT_FOLLOWED_CODE "heap-not-followed"
 
 enum end_cause {
     END_EXITED = 0,   /* `code` is the command's exit status */

@@ -1,6 +1,7 @@
 #include "recording/fields.h"
 
 #include "recording/format.h"
+#include "recording/waits.h"
 
 /* The member's own type picks the encoding, so a table cannot disagree with its structure. */
 #define FIELD(type, member)                                                                             \
@@ -26,13 +27,10 @@ const struct field run_fields[] = {
 };
 
 const struct field event_fields[] = {
-    FIELD(event_info, name),
-    FIELD(event_info, unit),
-    FIELD(event_info, flags),
-    FIELD(event_info, frequency),
-    FIELD(event_info, period),
-    FIELD(event_info, stack_copy),
-    {0},
+    FIELD(event_info, name),   FIELD(event_info, unit),
+    FIELD(event_info, flags),  FIELD(event_info, frequency),
+    FIELD(event_info, period), FIELD(event_info, stack_copy),
+    FIELD(event_info, role),   {0},
 };
 
 const struct field process_fields[] = {
@@ -45,6 +43,8 @@ const struct field process_fields[] = {
 
 const struct field program_fields[] = {FIELD(process_info, program), {0}};
 
+const struct field command_fields[] = {FIELD(process_info, command), {0}};
+
 const struct field thread_fields[] = {
     FIELD(thread_info, process),
     FIELD(thread_info, tid),
@@ -53,9 +53,28 @@ const struct field thread_fields[] = {
 };
 
 const struct field symbol_fields[] = {
-    FIELD(symbol_info, module), FIELD(symbol_info, offset), FIELD(symbol_info, size),
-    FIELD(symbol_info, name),   FIELD(symbol_info, owner),  {0},
+    FIELD(symbol_info, module), FIELD(symbol_info, offset),        FIELD(symbol_info, size),
+    FIELD(symbol_info, name),   FIELD(symbol_info, owner),         FIELD(symbol_info, file),
+    FIELD(symbol_info, line),   FIELD(symbol_info, declared_line), {0},
 };
+
+const struct field label_fields[] = {
+    FIELD(label_info, parent),
+    FIELD(label_info, key),
+    FIELD(label_info, value),
+    FIELD(label_info, text),
+    {0},
+};
+
+const struct field lock_fields[] = {
+    FIELD(lock_info, module),  FIELD(lock_info, module_address), FIELD(lock_info, description),
+    FIELD(lock_info, process), FIELD(lock_info, address),        {0},
+};
+
+const struct field lock_name_fields[] = {FIELD(lock_info, variable), {0}};
+
+const struct field clock_fields[] = {
+    FIELD(clock_reading, time), FIELD(clock_reading, unix_ns), {0}};
 
 const struct field note_fields[] = {FIELD(note, code), FIELD(note, text), FIELD(note, hint), {0}};
 
@@ -133,7 +152,7 @@ void module_info_encode(const struct module_info *module, struct buffer *out) {
 void module_info_decode(struct cursor *in, struct arena *arena, struct module_info *module) {
     uint64_t kind = cursor_uleb(in);
     *module = (struct module_info){
-        .kind = kind < MODULE_UNKNOWN ? (enum module_kind)kind : MODULE_UNKNOWN,
+        .kind = kind <= MODULE_LAST_KIND ? (enum module_kind)kind : MODULE_UNKNOWN,
     };
     uint64_t identity_kind = cursor_uleb(in);
     struct span identity = cursor_blob(in);

@@ -16,7 +16,8 @@ struct field {
 };
 
 extern const struct field run_fields[], event_fields[], process_fields[], program_fields[],
-    thread_fields[], symbol_fields[], note_fields[], end_fields[], usage_fields[],
+    command_fields[], thread_fields[], symbol_fields[], label_fields[], lock_fields[],
+    lock_name_fields[], clock_fields[], note_fields[], end_fields[], usage_fields[],
     event_usage_fields[];
 
 void fields_encode(const struct field *fields, const void *fact, struct buffer *out);
@@ -37,8 +38,8 @@ static inline uint64_t read_below(struct cursor *in, uint64_t bound) {
     return in->failed ? 0 : number;
 }
 
-/* A column of ids, in which one that is higher than all before is stored as the small step up to
- * it. `highest` starts at 0 in each table. */
+/* For a column of ids. Most new ids are just above the highest so far, so those are stored as the
+ * difference, with the low bit set. `highest` starts at 0 in each table. */
 static inline uint64_t id_encode(uint64_t id, uint64_t *highest) {
     if (id <= *highest)
         return id << 1;
@@ -53,7 +54,7 @@ static inline uint64_t id_decode(uint64_t value, uint64_t *highest) {
     return (before & rises) + (value >> 1);
 }
 
-/* A step forwards or backwards from `*last`. */
+/* The difference from `*last`, in zigzag encoding. */
 static inline uint64_t step_encode(uint64_t value, uint64_t *last) {
     uint64_t step = value - *last;
     *last = value;

@@ -1,5 +1,7 @@
 #include "recording/finished_stacks.h"
 
+#include "recording/reader.h"
+
 static uint64_t hash_of(struct sample_key key) {
     return hash_u64(key.time ^ hash_u64(key.cpu << 8 | key.event)) >> 1;
 }
@@ -104,3 +106,19 @@ void finished_stacks_apply(struct recording *recording, size_t first_attachment)
         apply_record(recording, &index, &known, recording->attachments.items[i].bytes);
     }
 }
+
+/* It is applied once all samples are read, and stored again as the attachment that it is. */
+static void read_finished_stacks(struct reader *reader, struct cursor *in) {
+    struct span payload = cursor_take(in, in->left);
+    vec_push(&reader->recording->attachments,
+             (struct attachment){RECORD_FINISHED_STACKS, reader_keep(reader, payload)});
+    /* The few bytes of a frame there become a frame and a stack. */
+    reader->other_memory += payload.size * (uint64_t)STACK_COST;
+    reader->needs_every_sample = true;
+}
+
+/* A part's samples have these stacks by the time that they are joined. */
+const struct record_type finished_stacks_type = {
+    .kind = RECORD_FINISHED_STACKS,
+    .read = read_finished_stacks,
+};

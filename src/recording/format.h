@@ -5,7 +5,8 @@
 #define CHUNK_MAGIC "\xf5SCK"
 
 enum {
-    FORMAT_VERSION = 1,
+    FORMAT_VERSION = 2,
+    FORMAT_1_ROOTS = 16, /* later versions have STACK_END_COUNT */
     FORMAT_HEADER_SIZE = 16,
     CHUNK_HEADER_SIZE = 20,
     CHUNK_SIZE_LIMIT = 256 << 20, /* once decompressed */
@@ -14,12 +15,13 @@ enum {
     MEMORY_RATIO_LIMIT = 512,     /* and so much more for each of its bytes */
     MODULE_LIMIT = 1 << 20,
     STACK_DEPTH_LIMIT = 16384,
+    LABEL_DEPTH_LIMIT = 256,
     EVENT_LIMIT = 255,
 };
 
 enum chunk_kind {
     CHUNK_RECORDED = 0,
-    CHUNK_RESOLVED = 1, /* written by resolving, and replaced by resolving again */
+    CHUNK_RESOLVED = 1, /* what resolving replaces: names, code, source and command lines */
     CHUNK_RAW_STACKS = 2,
 };
 
@@ -40,6 +42,9 @@ enum record_kind {
     RECORD_RAW_STACK = 14,
     RECORD_PROGRAM = 15,
     RECORD_BURSTS = 16,
+    RECORD_CLOCK = 17,
+    RECORD_LABEL = 18,
+    RECORD_SPANS = 19,
     RECORD_LOCK = 20,
     RECORD_WAIT_TOTALS = 21,
 
@@ -49,9 +54,11 @@ enum record_kind {
     RECORD_FINISHED_STACKS = 35,
     /* 36 is taken: release 0.1.0 wrote it, empty, for --no-sources. */
     RECORD_DATA_LABELS = 40,
+    RECORD_LOCK_NAME = 41,
+    RECORD_COMMAND = 42,
 };
 
-/* The columns of the three record kinds that are tables. */
+/* The columns of the kinds of record that are tables. */
 enum frame_column {
     FRAME_MODULE,
     FRAME_OFFSET,
@@ -73,4 +80,16 @@ enum sample_column {
     SAMPLE_STACK,
     SAMPLE_WEIGHT,
     SAMPLE_COLUMNS,
+};
+
+enum span_column {
+    SPAN_START,
+    SPAN_DURATION,
+    SPAN_KIND,
+    SPAN_THREAD,
+    SPAN_OTHER_THREAD,
+    SPAN_STACK,
+    SPAN_LABELS,
+    SPAN_COLUMNS,
+    MOST_COLUMNS = SPAN_COLUMNS, /* of any table */
 };

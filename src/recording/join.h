@@ -1,10 +1,10 @@
 /* Writes recordings that are consecutive parts of one run as a single recording. What the parts
  * share appears once, times run on from part to part, and the totals are their sums. Only one part
- * need be in memory at a time. Names and raw stacks are left out. */
+ * need be in memory at a time. What resolving added is left out, so the result needs resolving. */
 #pragma once
 
 #include "base/map.h"
-#include "recording/recording.h"
+#include "recording/record_type.h"
 #include "recording/writer.h"
 
 /* A function of a kernel module, or a BPF program. */
@@ -15,13 +15,27 @@ struct loaded_range {
 /* Set `writer`, which stays the caller's, and leave the rest zero. */
 struct join {
     struct writer *writer;
+    size_t parts, events;       /* that have been written */
+    struct renumbering numbers; /* of the part that is being written */
+    struct error *error;        /* once it is set, no further kind of record is written */
+    struct map written;         /* see join_remember */
     struct usage usage;
-    uint64_t samples;
-    size_t events;
-    struct map processes, threads, modules, symbols, notes; /* by a hash of what they state */
-    VEC(struct loaded_range) loaded; /* in the present module of the kernel */
+    struct wait_totals wait_totals;
+    VEC(struct loaded_range) loaded; /* in the latest module of the kernel */
 };
 
-/* The writer is flushed along the way; its end is for the caller to write. */
-ERROR_RESULT struct error *join_add(struct join *join, const struct recording *part);
+/* Renumbers `part`, which is then only good for freeing. The writer is flushed along the way; the
+ * end record is for the caller to write. */
+ERROR_RESULT struct error *join_add(struct join *join, struct recording *part);
 void join_free(struct join *join);
+
+/* For the descriptors. */
+
+/* A hash of all that makes a record of this kind the same as one in another part. */
+uint64_t join_key(enum record_kind kind, const char *text, uint64_t first, uint64_t second);
+/* Where the id of the record with that key is kept, until the next call. */
+static inline uint64_t *join_remember(struct join *join, uint64_t key, bool *is_new) {
+    return &map_insert(&join->written, key, is_new)->value;
+}
+/* Keeps the writer's memory bounded. False after an error. */
+bool join_flush_if_full(struct join *join);

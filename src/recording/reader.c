@@ -1,4 +1,4 @@
-/* Opens a file, and goes through its chunks. */
+/* Opens a file, goes through its chunks, and hands each record to the descriptor of its kind. */
 #include "recording/reader.h"
 
 #include "base/file.h"
@@ -16,11 +16,90 @@ enum {
 };
 
 static void reader_free(struct reader *reader) {
-    struct id_map *maps[] = {&reader->events,  &reader->processes, &reader->threads,
-                             &reader->modules, &reader->frames,    &reader->stacks};
-    for (size_t i = 0; i < ARRAY_LEN(maps); i++)
-        vec_free(&maps[i]->runs);
-    vec_free(&reader->depths);
+    for (enum id_kind kind = 0; kind < ID_KINDS; kind++)
+        vec_free(&reader->ids[kind].runs);
+    map_free(&reader->locks);
+    vec_free(&reader->stack_depths);
+    vec_free(&reader->label_depths);
+}
+
+uint64_t reader_memory_claimed(const struct reader *reader) {
+    const struct recording *recording = reader->recording;
+    /* A frame without a name gets its module's. */
+    uint64_t frame_cost = FRAME_COST + 2 * (uint64_t)reader->longest_module_name;
+    return reader->other_memory + recording->modules.len * (uint64_t)MODULE_COST +
+           recording->frames.len * frame_cost + recording->stacks.len * (uint64_t)STACK_COST +
+           recording->samples.len * (uint64_t)ROW_COST +
+           recording->spans.len * (uint64_t)SPAN_COST +
+           recording->accesses.len * (uint64_t)ACCESS_COST;
+}
+
+struct span reader_keep(struct reader *reader, struct span bytes) {
+    char *copy = arena_copy(&reader->recording->module_arena, bytes.data, bytes.size);
+    return (struct span){(const uint8_t *)copy, bytes.size};
+}
+
+bool reader_define(struct reader *reader, struct cursor *in, enum id_kind kind, uint64_t first_id,
+                   size_t first_index, uint64_t count) {
+    struct id_map *map = &reader->ids[kind];
+    struct id_run *last = map->runs.len ? vec_last(&map->runs) : NULL;
+    uint64_t next_id = last ? last->first_id + last->count : 0;
+    if (in->failed || first_id < next_id || first_id > UINT32_MAX ||
+        count >= INT32_MAX - first_index)
+        cursor_fail(in);
+    else if (last && first_id == next_id && first_index == last->first_index + last->count)
+        last->count += (uint32_t)count;
+    else
+        vec_push(&map->runs, (struct id_run){first_id, (uint32_t)first_index, (uint32_t)count});
+    return !in->failed;
+}
+
+bool table_open(struct cursor *in, size_t columns, struct table_reader *table) {
+    *table = (struct table_reader){.first_id = cursor_uleb(in)};
+    uint64_t rows = cursor_uleb(in);
+    for (size_t i = 0; i < columns; i++) {
+        table->columns[i] = cursor_of(cursor_blob(in));
+        if (table->columns[i].left < rows)
+            cursor_fail(in);
+    }
+    table->rows = (size_t)rows;
+    return !in->failed;
+}
+
+void table_close(const struct table_reader *table, struct cursor *in) {
+    for (size_t i = 0; i < ARRAY_LEN(table->columns); i++)
+        if (table->columns[i].failed)
+            cursor_fail(in);
+}
+
+/* The file claims too much memory, or its samples turn out not to allow summing. */
+static bool reader_must_stop(const struct reader *reader) {
+    return reader_memory_claimed(reader) > reader->memory_limit ||
+           (reader->needs_every_sample && reader->sums.rows);
+}
+
+/* The content of one chunk. False if one of its records is not valid. */
+static bool read_records(struct reader *reader, struct span records, uint32_t chunk_kind) {
+    struct cursor chunk = cursor_of(records);
+    while (chunk.left && !reader_must_stop(reader)) {
+        uint64_t kind = cursor_uleb(&chunk);
+        struct span payload = cursor_blob(&chunk);
+        struct cursor in = cursor_of(payload);
+        if (chunk.failed)
+            return false;
+        const struct record_type *const *type = record_types;
+        while (*type && (*type)->kind != kind)
+            type++;
+        if (*type && (*type)->read)
+            (*type)->read(reader, &in);
+        else if (chunk_kind == CHUNK_RESOLVED)
+            vec_push(&reader->recording->attachments,
+                     (struct attachment){kind, reader_keep(reader, payload)});
+        reader->other_memory += RECORD_COST;
+        if (in.failed)
+            return false;
+    }
+    return true;
 }
 
 static void read_chunks(struct reader *reader, struct span file, bool is_mapped,
@@ -69,10 +148,12 @@ static void reader_start(struct reader *reader, uint32_t version, size_t size) {
         .recording = recording,
         .memory_limit = MEMORY_ALLOWANCE + (uint64_t)size * MEMORY_RATIO_LIMIT,
     };
-    read_run(reader, &(struct cursor){0});
+    run_type.read(reader, &(struct cursor){0}); /* empty strings, in case its chunk is lost */
     vec_resize(&recording->stacks, STACK_END_COUNT);
-    vec_resize(&reader->depths, STACK_END_COUNT);
-    id_map_add(&reader->stacks, 0, 0, STACK_END_COUNT);
+    vec_resize(&reader->stack_depths, STACK_END_COUNT);
+    vec_push(&recording->labels, (struct label_info){.text = ""});
+    vec_push(&reader->label_depths, 0);
+    reader_define(reader, &(struct cursor){0}, ID_LABEL, 0, 0, 1);
 }
 
 static struct error *reader_finish(struct reader *reader, struct recording **result) {
@@ -83,7 +164,10 @@ static struct error *reader_finish(struct reader *reader, struct recording **res
         return err;
     }
     vec_resize(&recording->usage.events, recording->events.len);
+    if (recording_time_of_day(recording, 0))
+        recording->run.started_unix_ns = recording_time_of_day(recording, 0);
     finished_stacks_apply(recording, 0);
+    upgrade_waits(reader);
     *result = recording;
     return NULL;
 }

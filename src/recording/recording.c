@@ -1,6 +1,22 @@
 #include "recording/recording.h"
 
 #include "base/file_rights.h"
+#include "recording/command_line.h"
+#include "recording/record_type.h"
+
+#define AS_ADDRESS(name) &name##_type,
+const struct record_type *const record_types[] = {RECORD_TYPES(AS_ADDRESS) NULL};
+
+void renumbering_free(struct renumbering *numbers) {
+    for (enum id_kind kind = 0; kind < ID_KINDS; kind++)
+        vec_free(&numbers->ids[kind]);
+}
+
+void recording_renumber(struct recording *recording, const struct renumbering *numbers) {
+    for (const struct record_type *const *type = record_types; *type; type++)
+        if ((*type)->renumber)
+            (*type)->renumber(recording, numbers);
+}
 
 void recording_set_owner(struct recording *recording, uint32_t owner) {
     uint32_t namer = file_namer(owner);
@@ -8,31 +24,19 @@ void recording_set_owner(struct recording *recording, uint32_t owner) {
         module->namer = namer;
 }
 
-void recorded_module_free(struct recorded_module *module) {
-    vec_free(&module->info.segments);
-    vec_free(&module->symbols);
-    names_free(TAKE(module->names));
+void recording_drop_arguments(struct recording *recording) {
+    command_line_drop_arguments(&recording->run, &recording->arena);
+    vec_for_each (process, &recording->processes)
+        process->command = "";
 }
 
 void recording_free(struct recording *recording) {
     if (!recording)
         return;
-    vec_for_each (module, &recording->modules)
-        recorded_module_free(module);
-    samples_free(&recording->samples);
-    void *blocks[] = {
-        recording->usage.events.items,  recording->events.items,
-        recording->weight_excess.items, recording->notes.items,
-        recording->locks.items,         recording->processes.items,
-        recording->threads.items,       recording->modules.items,
-        recording->frames.items,        recording->stacks.items,
-        recording->attachments.items,   recording->accesses.items,
-        recording->bursts.items,        recording->raw_stack_chunks.items,
-    };
-    for (size_t i = 0; i < ARRAY_LEN(blocks); i++)
-        free(blocks[i]);
-    wait_totals_free(&recording->wait_totals);
-    interner_free(&recording->mapped_paths);
+    for (const struct record_type *const *type = record_types; *type; type++)
+        if ((*type)->free)
+            (*type)->free(recording);
+    vec_free(&recording->attachments);
     arena_free(&recording->arena);
     arena_free(&recording->module_arena);
     free(recording);

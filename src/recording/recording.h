@@ -37,7 +37,7 @@ struct recorded_stack {
     uint32_t parent, frame;
 };
 
-/* A record of a resolved chunk other than names, kept undecoded for whoever asks: code, source. */
+/* A record of a resolved chunk that is decoded only when it is needed, such as code or source. */
 struct attachment {
     uint64_t kind;
     struct span bytes;
@@ -55,6 +55,7 @@ struct recording {
     struct usage usage;   /* has an entry for each event */
     VEC(struct event_info) events;
     VEC(struct note) notes;
+    VEC(struct clock_reading) clock; /* the first is at time 0 */
     VEC(struct process_info) processes;
     VEC(struct thread_info) threads;
     VEC(struct recorded_module) modules;
@@ -64,6 +65,8 @@ struct recording {
     /* By event, as far as any has samples that state a weight w: the sum of w * (w - period). Rows
      * that are summed no longer show how unequal their samples were. */
     VEC(double) weight_excess;
+    VEC(struct label_info) labels; /* 0 is the empty chain; none is longer than LABEL_DEPTH_LIMIT */
+    VEC(struct time_span) spans;
     VEC(struct lock_info) locks;
     struct wait_totals wait_totals;
     access_vec accesses; /* those of samples are in the order of the samples */
@@ -78,7 +81,7 @@ struct recording {
 
 struct read_options {
     /* NULL keeps every sample apart. So does a recording of waits, the heap or addresses, or one
-     * with raw stacks. */
+     * with labels or raw stacks. */
     const struct sample_detail *detail;
     struct progress progress;
 };
@@ -97,8 +100,8 @@ ERROR_RESULT struct error *recording_parse_records(struct span records,
 ERROR_RESULT struct error *recording_open(const char *path, struct recording **recording);
 ERROR_RESULT struct error *recording_open_with(const char *path, const struct read_options *options,
                                                struct recording **recording);
-/* Replaces the names and attachments in the file that `recording` came from with those that it
- * has now. Atomic: on failure the file is as it was. */
+/* Replaces the names, command lines and attachments in the file that `recording` came from with
+ * those that it has now. Atomic: on failure the file is as it was. */
 ERROR_RESULT struct error *recording_store_resolved(const struct recording *recording,
                                                     const char *path);
 /* Likewise, but writes the result to `to`, and leaves `from` as it is. */
@@ -109,6 +112,21 @@ void recording_set_owner(struct recording *recording, uint32_t owner);
 void recording_free(struct recording *recording);
 /* Frees what a module owns outside the arenas. */
 void recorded_module_free(struct recorded_module *module);
+
+/* Leaves only the program's name of the run's command, and forgets those of the processes. */
+void recording_drop_arguments(struct recording *recording);
+/* In nanoseconds since 1970, or 0 if the recording cannot tell, as none of format 1 can. */
+uint64_t recording_time_of_day(const struct recording *recording, uint64_t time);
+/* The first label with that key in a chain, or NULL. */
+const struct label_info *recording_label(const struct recording *recording, uint32_t labels,
+                                         enum label_key key);
+
+/* The lock that a chain of labels names, or NULL. */
+static inline const struct lock_info *recording_lock(const struct recording *recording,
+                                                     uint32_t labels) {
+    const struct label_info *label = recording_label(recording, labels, LABEL_KEY_LOCK);
+    return label ? &recording->locks.items[label->value] : NULL;
+}
 
 /* Whether the target waited for all the time that is not in its CPU time. */
 static inline bool recording_shows_waiting(const struct recording *recording) {

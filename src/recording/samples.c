@@ -12,6 +12,7 @@ void samples_add_columns(struct samples *samples, unsigned columns) {
     ADD_COLUMN(samples->cpu, columns & SAMPLES_CPU);
     ADD_COLUMN(samples->weight, columns & SAMPLES_WEIGHT);
     ADD_COLUMN(samples->count, columns & SAMPLES_COUNT);
+    ADD_COLUMN(samples->labels, columns & SAMPLES_LABELS);
     for (size_t i = 0; !had_counts && samples->count && i < samples->len; i++)
         samples->count[i] = 1;
 }
@@ -31,6 +32,8 @@ void samples_reserve(struct samples *samples, size_t extra) {
         RESIZE_COLUMN(samples->weight);
     if (samples->count)
         RESIZE_COLUMN(samples->count);
+    if (samples->labels)
+        RESIZE_COLUMN(samples->labels);
 }
 
 void samples_move_row(struct samples *samples, size_t from, size_t to) {
@@ -45,6 +48,8 @@ void samples_move_row(struct samples *samples, size_t from, size_t to) {
         samples->weight[to] = samples->weight[from];
     if (samples->count)
         samples->count[to] = samples->count[from];
+    if (samples->labels)
+        samples->labels[to] = samples->labels[from];
 }
 
 void samples_free(struct samples *samples) {
@@ -55,5 +60,6 @@ void samples_free(struct samples *samples) {
     free(samples->event);
     free(samples->weight);
     free(samples->count);
+    free(samples->labels);
     *samples = (struct samples){0};
 }

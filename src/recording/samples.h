@@ -18,6 +18,7 @@ struct samples {
     uint8_t *event;
     uint64_t *weight; /* NULL while every row weighs its event's period */
     uint32_t *count;  /* NULL while every row is one sample */
+    uint32_t *labels; /* among those of the row's own recording; NULL while no row has any */
 };
 
 /* All that a question needs to know of a sample besides its stack and event. Samples that it cannot
@@ -35,6 +36,7 @@ enum optional_column {
     SAMPLES_CPU = 1 << 1,
     SAMPLES_WEIGHT = 1 << 2,
     SAMPLES_COUNT = 1 << 3,
+    SAMPLES_LABELS = 1 << 4,
 };
 
 /* Adds those that are missing. The rows so far count 1, and have 0 in any other new column. */
@@ -43,6 +45,10 @@ void samples_add_columns(struct samples *samples, unsigned columns);
 void samples_reserve(struct samples *samples, size_t extra);
 void samples_move_row(struct samples *samples, size_t from, size_t to);
 void samples_free(struct samples *samples);
+
+static inline uint32_t samples_labels(const struct samples *samples, size_t row) {
+    return samples->labels ? samples->labels[row] : 0;
+}
 
 static inline uint32_t samples_count(const struct samples *samples, size_t row) {
     return samples->count ? samples->count[row] : 1;

@@ -2,8 +2,7 @@
 #include "base/file.h"
 #include "base/staged_file.h"
 #include "recording/chunk.h"
-#include "recording/recording.h"
-#include "recording/retarget.h"
+#include "recording/record_type.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,29 +13,48 @@ enum {
     USUAL_CHUNK_SIZE = 1 << 20
 };
 
-static struct error *add_resolved_record(struct chunk_builder *chunk, uint64_t kind,
-                                         struct span payload, struct buffer *out) {
-    chunk_add_record(chunk, kind, payload);
-    return chunk->records.len > USUAL_CHUNK_SIZE ? chunk_pack(chunk, CHUNK_RESOLVED, out) : NULL;
+struct store {
+    struct chunk_builder chunk;
+    struct buffer *out;
+    struct error *error;
+};
+
+static void end_chunk(struct store *store) {
+    store->error = store->error ?: chunk_pack(&store->chunk, CHUNK_RESOLVED, store->out);
+}
+
+static void add_record(struct store *store, uint64_t kind, struct span payload) {
+    chunk_add_record(&store->chunk, kind, payload);
+    if (store->chunk.records.len > USUAL_CHUNK_SIZE)
+        end_chunk(store);
+}
+
+void store_record(struct store *store, enum record_kind kind, uint64_t id, struct span rest) {
+    AUTO(buffer_free) struct buffer payload = {0};
+    buffer_add_uleb(&payload, id);
+    buffer_add(&payload, rest.data, rest.size);
+    add_record(store, kind, buffer_span(&payload));
+}
+
+void store_fact(struct store *store, enum record_kind kind, uint64_t id, const struct field *fields,
+                const void *fact) {
+    AUTO(buffer_free) struct buffer encoded = {0};
+    fields_encode(fields, fact, &encoded);
+    store_record(store, kind, id, buffer_span(&encoded));
 }
 
 static struct error *pack_resolved(const struct recording *recording, struct buffer *out) {
-    AUTO(chunk_builder_free) struct chunk_builder chunk = {0};
-    AUTO(buffer_free) struct buffer payload = {0};
-    struct error *err = NULL;
-    vec_for_each (module, &recording->modules) {
-        if (err || !module->names)
-            continue;
-        payload.len = 0;
-        buffer_add_uleb(&payload, module->id);
-        names_encode(module->names, &payload);
-        err = add_resolved_record(&chunk, RECORD_NAMES, buffer_span(&payload), out);
-    }
+    struct store store = {.out = out};
+    for (const struct record_type *const *type = record_types; *type; type++)
+        if ((*type)->store)
+            (*type)->store(&store, recording);
     /* Code and source go apart, so that damage to them costs no names. */
-    err = err ? err : chunk_pack(&chunk, CHUNK_RESOLVED, out);
+    end_chunk(&store);
     vec_for_each (attachment, &recording->attachments)
-        err = err ? err : add_resolved_record(&chunk, attachment->kind, attachment->bytes, out);
-    return err ? err : chunk_pack(&chunk, CHUNK_RESOLVED, out);
+        add_record(&store, attachment->kind, attachment->bytes);
+    end_chunk(&store);
+    chunk_builder_free(&store.chunk);
+    return store.error;
 }
 
 /* Copies all but the resolved chunks and an unfinished one. Damage is copied too, so that it is
@@ -54,6 +72,43 @@ static bool copy_recorded(struct cursor rest, int fd) {
         pending = (struct span){rest.at, 0};
     }
     return file_write_all(fd, pending);
+}
+
+/* Returns whether the target was another. */
+static bool retarget_run(struct span payload, const char *target, struct buffer *out) {
+    AUTO(arena_free) struct arena arena = {0};
+    struct cursor in = cursor_of(payload);
+    struct run_info run;
+    fields_decode(run_fields, &in, &arena, &run);
+    bool differs = strcmp(run.target, target) != 0;
+    run.target = target;
+    fields_encode(run_fields, &run, out);
+    buffer_add(out, in.at, in.left); /* fields of a later version */
+    return differs;
+}
+
+/* If `chunk` holds the run, and its command line is not `target`, appends a chunk to replace it. */
+static struct error *chunk_retarget(const struct chunk *chunk, const char *target,
+                                    struct buffer *out) {
+    AUTO(chunk_unpacker_free) struct chunk_unpacker unpacker = {0};
+    if (chunk->state != CHUNK_FRAMED || chunk->kind != CHUNK_RECORDED ||
+        !chunk_unpack(&unpacker, chunk))
+        return NULL;
+    AUTO(chunk_builder_free) struct chunk_builder builder = {0};
+    bool has_changed = false;
+    for (struct cursor in = cursor_of(buffer_span(&unpacker.records)); in.left;) {
+        uint64_t kind = cursor_uleb(&in);
+        struct span payload = cursor_blob(&in);
+        if (in.failed)
+            break;
+        AUTO(buffer_free) struct buffer run = {0};
+        if (kind == RECORD_RUN) {
+            has_changed |= retarget_run(payload, target, &run);
+            payload = buffer_span(&run);
+        }
+        chunk_add_record(&builder, kind, payload);
+    }
+    return has_changed ? chunk_pack(&builder, CHUNK_RECORDED, out) : NULL;
 }
 
 /* Gives the file's header, and its first chunk too if that has another command line than the

@@ -2,16 +2,14 @@
  *
  * A wait is a sample whose time is its start and whose weight is its length. Short waits of one
  * thread and stack are summed into one sample, and long ones come in pieces. Its leaf is a frame of
- * the module WAITS_MODULE, whose offset tells the cause. */
+ * the synthetic module WAITS_MODULE, whose offset tells the cause. A wait for a futex has that lock
+ * as a label. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/vec.h"
 #include "recording/fields.h"
 
-#define EVENT_WAIT "wait"
-#define EVENT_WALL "wall"             /* running and waiting */
-#define EVENT_WAIT_COUNT "wait-count" /* weighs the number of waits that began */
 #define WAITS_MODULE "[waits]"
 
 /* These numbers are stored in recordings. */
@@ -26,7 +24,7 @@ enum wait_cause {
     CAUSE_POLL = 7, /* also accept */
     CAUSE_CHILD = 8,
     CAUSE_SIGNAL = 9,
-    CAUSE_UNSAMPLED = 10, /* these two are no waits, and occur only in EVENT_WALL */
+    CAUSE_UNSAMPLED = 10, /* these two are no waits, and occur only with ROLE_WALL */
     CAUSE_LOST = 11,
     CAUSE_COUNT,
 };
@@ -34,32 +32,42 @@ enum wait_cause {
 struct wait_leaf {
     enum wait_cause cause;
     bool is_estimated; /* the time is measured, but the stack is that of waits like it */
-    uint32_t lock;     /* 1 + the number of the futex, or 0 */
+};
+
+enum {
+    WAIT_LEAF_BITS = 8 /* of an offset; any higher ones only keep frames apart */
 };
 
 static inline uint64_t wait_leaf_offset(struct wait_leaf leaf) {
-    return (uint64_t)leaf.lock << 8 | (uint64_t)leaf.is_estimated << 7 | leaf.cause;
+    return (uint64_t)leaf.is_estimated << 7 | leaf.cause;
 }
 
 static inline struct wait_leaf wait_leaf_at(uint64_t offset) {
     unsigned cause = offset & 0x7f;
-    return (struct wait_leaf){cause < CAUSE_COUNT ? cause : CAUSE_OTHER, offset >> 7 & 1,
-                              (uint32_t)(offset >> 8)};
+    return (struct wait_leaf){.cause = cause < CAUSE_COUNT ? cause : CAUSE_OTHER,
+                              .is_estimated = offset >> 7 & 1};
 }
 
 /* The frame's name, such as "[futex queue.mutex]". `lock` may be NULL. The caller frees it. */
 char *wait_leaf_name(struct wait_leaf leaf, const char *lock);
-/* The reverse: the lock in such a name, or NULL. The caller frees it. */
-char *wait_leaf_lock_name(const char *name);
 
-/* A futex that may lie in a global variable of a module. */
+/* A futex that was waited for. */
 struct lock_info {
-    uint64_t lock;
-    uint64_t module;
-    uint64_t address; /* as the module's symbols have it */
+    /* The module in whose global variables it may lie, and its address as that module's symbols
+     * count. There is none if `module_address` is 0. */
+    uint64_t module, module_address;
+    const char *description; /* such as "heap 0x5612a0" */
+    uint64_t process;        /* 1 + its number, or 0 */
+    uint64_t address;        /* in that process, or 0 */
+
+    /* Set by the reader and by resolving; writer_lock ignores them. */
+    const char *variable; /* such as "queue.mutex", or "" */
+    uint64_t id;          /* its number in the file */
 };
 
-extern const struct field lock_fields[];
+static inline const char *lock_name(const struct lock_info *lock) {
+    return *lock->variable ? lock->variable : lock->description;
+}
 
 enum {
     CONCURRENCY_LIMIT = 4096
@@ -73,10 +81,6 @@ struct wait_totals {
 };
 
 void wait_totals_encode(const struct wait_totals *totals, struct buffer *out);
-void wait_totals_decode(struct cursor *in, struct wait_totals *totals);
 void wait_totals_free(struct wait_totals *totals);
 
-/* Whether it is one of the three events above. They are measured, so how many samples they have
- * means nothing. */
-bool event_is_of_waits(const struct event_info *event);
 bool module_is_of_waits(const struct module_info *module);

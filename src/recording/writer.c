@@ -15,33 +15,40 @@
 enum {
     FULL_ROWS = 1 << 16,
     FULL_BYTES = 1 << 19,
+    CLOCK_TOLERANCE_NS = 50 * 1000,
+};
+
+/* A column that is left out of the file while every row has its default. */
+struct sparse_column {
+    struct buffer numbers;
+    uint32_t rows; /* that `numbers` covers */
 };
 
 struct table {
     uint32_t first_id, rows;
-    struct buffer columns[SAMPLE_COLUMNS];
-    uint64_t state[SAMPLE_COLUMNS]; /* of each column's encoding */
+    struct buffer columns[MOST_COLUMNS];
+    uint64_t state[MOST_COLUMNS]; /* of each column's encoding */
 
-    /* Of samples: a trailing column that has only the rows with an access. */
+    /* Only samples have these. `accesses` holds just the rows with an access. */
     struct buffer accesses;
     uint32_t row_after_access;
     uint64_t last_address;
-    /* And one after that, which is absent while every row is one sample. */
-    struct buffer counts;
-    uint32_t counted_rows;
+    struct sparse_column counts, labels;
 };
 
 struct writer {
     int fd;
     uint64_t file_size;
-    struct chunk_builder chunk, raw_stacks, names;
+    struct chunk_builder chunk, raw_stacks, resolved;
     struct buffer payload;
-    struct buffer run;            /* its payload, for a restart */
-    struct chunk_builder lasting; /* likewise the records of events and notes */
+    struct buffer run;            /* the payload of that record, which a restart writes again */
+    struct chunk_builder lasting; /* the records of events and notes, for the same */
+    bool has_clock;
+    uint64_t clock_offset; /* of the last reading: the time of day at time 0, or 0 */
 
     u64_vec periods; /* by event */
-    uint32_t processes, threads, modules;
-    struct table frames, stacks, samples;
+    uint32_t processes, threads, modules, locks, labels;
+    struct table frames, stacks, samples, spans;
     struct buffer bursts; /* they wait for the tables that they refer to */
     size_t remembered;
     struct map frame_ids;
@@ -59,16 +66,17 @@ struct writer *writer_new(int fd, size_t remembered) {
 static void free_tables(struct writer *writer) {
     map_free(&writer->frame_ids);
     stack_ids_free(&writer->stack_ids);
-    for (size_t i = 0; i < SAMPLE_COLUMNS; i++) {
-        buffer_free(&writer->frames.columns[i]);
-        buffer_free(&writer->stacks.columns[i]);
-        buffer_free(&writer->samples.columns[i]);
+    struct table *tables[] = {&writer->frames, &writer->stacks, &writer->samples, &writer->spans};
+    for (size_t i = 0; i < ARRAY_LEN(tables); i++) {
+        for (size_t column = 0; column < MOST_COLUMNS; column++)
+            buffer_free(&tables[i]->columns[column]);
+        buffer_free(&tables[i]->accesses);
+        buffer_free(&tables[i]->counts.numbers);
+        buffer_free(&tables[i]->labels.numbers);
+        *tables[i] = (struct table){0};
     }
-    buffer_free(&writer->samples.accesses);
-    buffer_free(&writer->samples.counts);
     buffer_free(&writer->bursts);
-    writer->frames = writer->samples = (struct table){0};
-    writer->stacks = (struct table){.first_id = STACK_END_COUNT};
+    writer->stacks.first_id = STACK_END_COUNT;
 }
 
 void writer_free(struct writer *writer) {
@@ -79,7 +87,7 @@ void writer_free(struct writer *writer) {
     chunk_builder_free(&writer->lasting);
     chunk_builder_free(&writer->chunk);
     chunk_builder_free(&writer->raw_stacks);
-    chunk_builder_free(&writer->names);
+    chunk_builder_free(&writer->resolved);
     buffer_free(&writer->payload);
     vec_free(&writer->periods);
     free(writer);
@@ -90,6 +98,11 @@ static void end_record(struct writer *writer, enum record_kind kind) {
     chunk_add_record(&writer->chunk, kind, buffer_span(&writer->payload));
     if (kind == RECORD_EVENT || kind == RECORD_NOTE)
         chunk_add_record(&writer->lasting, kind, buffer_span(&writer->payload));
+    writer->payload.len = 0;
+}
+
+static void end_resolved_record(struct writer *writer, enum record_kind kind) {
+    writer_attachment(writer, kind, buffer_span(&writer->payload));
     writer->payload.len = 0;
 }
 
@@ -111,6 +124,8 @@ void writer_run(struct writer *writer, const struct run_info *run) {
 void writer_restart(struct writer *writer, int fd, uint64_t started_unix_ns) {
     writer->fd = fd;
     writer->file_size = writer->processes = writer->threads = writer->modules = 0;
+    writer->locks = writer->labels = 0;
+    writer->has_clock = false;
     free_tables(writer);
     AUTO(arena_free) struct arena arena = {0};
     struct cursor in = cursor_of(buffer_span(&writer->run));
@@ -139,6 +154,13 @@ void writer_program(struct writer *writer, uint32_t process, const char *path) {
     add_fact(writer, RECORD_PROGRAM, program_fields, &(struct process_info){.program = path});
 }
 
+void writer_command(struct writer *writer, uint32_t process, const char *command) {
+    AUTO_FREE char *masked = command_line_mask(command);
+    buffer_add_uleb(&writer->payload, process);
+    fields_encode(command_fields, &(struct process_info){.command = masked}, &writer->payload);
+    end_resolved_record(writer, RECORD_COMMAND);
+}
+
 uint32_t writer_thread(struct writer *writer, const struct thread_info *thread) {
     buffer_add_uleb(&writer->payload, writer->threads);
     add_fact(writer, RECORD_THREAD, thread_fields, thread);
@@ -165,16 +187,34 @@ void writer_symbol(struct writer *writer, const struct symbol_info *symbol) {
 void writer_names(struct writer *writer, uint32_t module, const struct names *names) {
     buffer_add_uleb(&writer->payload, module);
     names_encode(names, &writer->payload);
-    chunk_add_record(&writer->names, RECORD_NAMES, buffer_span(&writer->payload));
-    writer->payload.len = 0;
+    end_resolved_record(writer, RECORD_NAMES);
 }
 
 void writer_attachment(struct writer *writer, uint64_t kind, struct span bytes) {
-    chunk_add_record(&writer->names, kind, bytes);
+    chunk_add_record(&writer->resolved, kind, bytes);
 }
 
-void writer_lock(struct writer *writer, const struct lock_info *lock) {
+uint32_t writer_lock(struct writer *writer, const struct lock_info *lock) {
+    buffer_add_uleb(&writer->payload, ++writer->locks);
     add_fact(writer, RECORD_LOCK, lock_fields, lock);
+    return writer->locks;
+}
+
+uint32_t writer_label(struct writer *writer, const struct label_info *label) {
+    buffer_add_uleb(&writer->payload, ++writer->labels);
+    add_fact(writer, RECORD_LABEL, label_fields, label);
+    return writer->labels;
+}
+
+void writer_clock(struct writer *writer, struct clock_reading reading) {
+    uint64_t offset = reading.unix_ns ? reading.unix_ns - reading.time : 0;
+    uint64_t change = offset > writer->clock_offset ? offset - writer->clock_offset
+                                                    : writer->clock_offset - offset;
+    if (writer->has_clock && change <= CLOCK_TOLERANCE_NS)
+        return;
+    writer->has_clock = true;
+    writer->clock_offset = offset;
+    add_fact(writer, RECORD_CLOCK, clock_fields, &reading);
 }
 
 void writer_wait_totals(struct writer *writer, const struct wait_totals *totals) {
@@ -203,7 +243,8 @@ static void add_id(struct table *table, size_t column, uint64_t id) {
     add_number(table, column, id_encode(id, &table->state[column]));
 }
 
-/* For one module the key is unique to the offset; the value tells modules apart. */
+/* Two offsets of one module never share a key. Those of two modules may, so the entry's value
+ * holds the module beside the frame's id. */
 static uint64_t frame_key(uint32_t module, uint64_t offset) {
     return offset ^ hash_u64(module);
 }
@@ -262,8 +303,23 @@ uint32_t writer_find_stack(const struct writer *writer, uint32_t parent, uint32_
     return stack_ids_find(&writer->stack_ids, parent, frame, &id) ? id : WRITER_NO_ID;
 }
 
+static void fill_column(struct sparse_column *column, uint32_t rows, uint8_t by_default) {
+    for (; column->rows < rows; column->rows++)
+        buffer_add_byte(&column->numbers, by_default);
+}
+
+static void set_optional(struct sparse_column *column, uint32_t row, uint32_t number,
+                         uint8_t by_default) {
+    if (number == by_default)
+        return;
+    fill_column(column, row, by_default);
+    buffer_add_uleb(&column->numbers, number);
+    column->rows++;
+}
+
 void writer_sample(struct writer *writer, const struct sample *sample) {
     struct table *table = &writer->samples;
+    set_optional(&table->labels, table->rows, sample->labels, 0);
     table->rows++;
     add_number(table, SAMPLE_TIME, step_encode(sample->time, &table->state[SAMPLE_TIME]));
     add_number(table, SAMPLE_THREAD, sample->thread);
@@ -274,19 +330,21 @@ void writer_sample(struct writer *writer, const struct sample *sample) {
     add_number(table, SAMPLE_WEIGHT, is_usual ? 0 : sample->weight);
 }
 
-static void count_single_samples(struct table *table) {
-    for (; table->counted_rows < table->rows; table->counted_rows++)
-        buffer_add_uleb(&table->counts, 1);
+void writer_sample_sum(struct writer *writer, const struct sample *sample, uint32_t count) {
+    set_optional(&writer->samples.counts, writer->samples.rows, count, 1);
+    writer_sample(writer, sample);
 }
 
-void writer_sample_sum(struct writer *writer, const struct sample *sample, uint32_t count) {
-    struct table *table = &writer->samples;
-    if (count != 1) {
-        count_single_samples(table);
-        buffer_add_uleb(&table->counts, count);
-        table->counted_rows++;
-    }
-    writer_sample(writer, sample);
+void writer_span(struct writer *writer, const struct time_span *span) {
+    struct table *table = &writer->spans;
+    table->rows++;
+    add_number(table, SPAN_START, step_encode(span->start, &table->state[SPAN_START]));
+    add_number(table, SPAN_DURATION, span->duration);
+    add_number(table, SPAN_KIND, span->kind);
+    add_number(table, SPAN_THREAD, span->thread);
+    add_number(table, SPAN_OTHER_THREAD, span->other_thread);
+    add_number(table, SPAN_STACK, span->stack);
+    add_number(table, SPAN_LABELS, span->labels);
 }
 
 void writer_access(struct writer *writer, const struct access *access) {
@@ -306,6 +364,13 @@ void writer_raw_stack(struct writer *writer, const struct raw_stack *raw) {
     writer->payload.len = 0;
 }
 
+static void end_optional(struct writer *writer, struct sparse_column *column, uint32_t rows,
+                         uint8_t by_default) {
+    fill_column(column, column->rows ? rows : 0, by_default);
+    buffer_add_blob(&writer->payload, buffer_span(&column->numbers));
+    column->numbers.len = column->rows = 0;
+}
+
 static void end_table(struct writer *writer, enum record_kind kind, struct table *table,
                       size_t columns) {
     if (!table->rows)
@@ -317,13 +382,11 @@ static void end_table(struct writer *writer, enum record_kind kind, struct table
         table->columns[i].len = 0;
         table->state[i] = 0;
     }
-    if (table->accesses.len || table->counts.len)
+    if (table->accesses.len || table->counts.rows || table->labels.rows) {
         buffer_add_blob(&writer->payload, buffer_span(&table->accesses));
-    if (table->counts.len) {
-        count_single_samples(table);
-        buffer_add_blob(&writer->payload, buffer_span(&table->counts));
+        end_optional(writer, &table->counts, table->rows, 1);
+        end_optional(writer, &table->labels, table->rows, 0);
     }
-    table->counts.len = table->counted_rows = 0;
     table->last_address = table->accesses.len = table->row_after_access = 0;
     end_record(writer, kind);
     table->first_id += table->rows;
@@ -331,8 +394,10 @@ static void end_table(struct writer *writer, enum record_kind kind, struct table
 }
 
 bool writer_is_full(const struct writer *writer) {
-    return writer->frames.rows + writer->stacks.rows + writer->samples.rows > FULL_ROWS ||
-           writer->chunk.records.len + writer->raw_stacks.records.len + writer->names.records.len >
+    return writer->frames.rows + writer->stacks.rows + writer->samples.rows + writer->spans.rows >
+               FULL_ROWS ||
+           writer->chunk.records.len + writer->bursts.len + writer->raw_stacks.records.len +
+                   writer->resolved.records.len >
                FULL_BYTES;
 }
 
@@ -340,6 +405,7 @@ static void end_tables(struct writer *writer) {
     end_table(writer, RECORD_FRAMES, &writer->frames, FRAME_COLUMNS);
     end_table(writer, RECORD_STACKS, &writer->stacks, STACK_COLUMNS);
     end_table(writer, RECORD_SAMPLES, &writer->samples, SAMPLE_COLUMNS);
+    end_table(writer, RECORD_SPANS, &writer->spans, SPAN_COLUMNS);
     if (writer->bursts.len)
         chunk_add_record(&writer->chunk, RECORD_BURSTS, buffer_span(&writer->bursts));
     writer->bursts.len = 0;
@@ -347,8 +413,9 @@ static void end_tables(struct writer *writer) {
 
 struct span writer_records(struct writer *writer) {
     end_tables(writer);
-    buffer_add(&writer->chunk.records, writer->names.records.items, writer->names.records.len);
-    writer->names.records.len = 0;
+    buffer_add(&writer->chunk.records, writer->resolved.records.items,
+               writer->resolved.records.len);
+    writer->resolved.records.len = 0;
     return buffer_span(&writer->chunk.records);
 }
 
@@ -359,7 +426,7 @@ struct error *writer_flush(struct writer *writer) {
         chunk_add_file_header(&out);
     struct error *err = chunk_pack(&writer->chunk, CHUNK_RECORDED, &out);
     err = err ? err : chunk_pack(&writer->raw_stacks, CHUNK_RAW_STACKS, &out);
-    err = err ? err : chunk_pack(&writer->names, CHUNK_RESOLVED, &out);
+    err = err ? err : chunk_pack(&writer->resolved, CHUNK_RESOLVED, &out);
     if (err)
         return err;
     if (!file_write_all(writer->fd, buffer_span(&out)))

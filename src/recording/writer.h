@@ -8,6 +8,14 @@
 
 #define WRITER_NO_ID UINT32_MAX
 
+/* How many frames, and how many stacks, a writer remembers; see writer_new. */
+enum {
+    REMEMBERED_BY_COLLECTOR = 3 << 14,  /* 1 MB for each kind */
+    REMEMBERED_IN_BACKGROUND = 3 << 17, /* 8 MB for each kind */
+    REMEMBERED_USUALLY = 3 << 19,       /* some 100 MB at the very most */
+    REMEMBERED_BY_IMPORT = 1 << 24,     /* the whole is about to be in memory anyway */
+};
+
 struct access;
 struct burst;
 struct names;
@@ -29,6 +37,8 @@ uint8_t writer_event(struct writer *writer, const struct event_info *event);
 uint32_t writer_process(struct writer *writer, const struct process_info *process);
 /* For a process that was sampled during its exec, before its program was known. */
 void writer_program(struct writer *writer, uint32_t process, const char *path);
+/* Masks its secrets. */
+void writer_command(struct writer *writer, uint32_t process, const char *command);
 uint32_t writer_thread(struct writer *writer, const struct thread_info *thread);
 uint32_t writer_module(struct writer *writer, const struct module_info *module);
 void writer_module_image(struct writer *writer, uint32_t module, struct span image);
@@ -58,7 +68,12 @@ void writer_raw_stack(struct writer *writer, const struct raw_stack *raw);
 void writer_names(struct writer *writer, uint32_t module, const struct names *names);
 void writer_attachment(struct writer *writer, uint64_t kind, struct span bytes);
 
-void writer_lock(struct writer *writer, const struct lock_info *lock);
+uint32_t writer_lock(struct writer *writer, const struct lock_info *lock);
+/* Each call adds one. Its chain must be no longer than LABEL_DEPTH_LIMIT. */
+uint32_t writer_label(struct writer *writer, const struct label_info *label);
+void writer_span(struct writer *writer, const struct time_span *span);
+/* Writes nothing if the last reading predicts this one. */
+void writer_clock(struct writer *writer, struct clock_reading reading);
 void writer_wait_totals(struct writer *writer, const struct wait_totals *totals);
 void writer_usage(struct writer *writer, const struct usage *usage);
 void writer_note(struct writer *writer, const struct note *note);

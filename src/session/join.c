@@ -2,8 +2,6 @@
 #include "recording/join.h"
 #include "base/file.h"
 #include "collect/setup_notes.h"
-#include "recording/command_line.h"
-#include "recording/remembered.h"
 #include "session/session.h"
 
 typedef VEC(struct span) span_vec;
@@ -42,7 +40,7 @@ static struct error *take_part(struct joining *joining, struct span bytes, bool 
         usage->duration_ns > usage->paused_ns ? usage->duration_ns - usage->paused_ns : 0;
     status->disk_bytes += bytes.size;
     if (joining->hides_arguments)
-        command_line_drop_arguments(&part->run, &part->arena);
+        recording_drop_arguments(part);
     snprintf(status->target, sizeof status->target, "%s", part->run.target);
     err = joining->join.writer ? join_add(&joining->join, part) : NULL;
     recording_free(part);
@@ -52,7 +50,7 @@ static struct error *take_part(struct joining *joining, struct span bytes, bool 
 static struct error *write_end(struct joining *joining, const struct session_folder *folder) {
     struct writer *writer = joining->join.writer;
     const struct session_status *status = joining->status;
-    if (!joining->join.events)
+    if (!joining->join.parts)
         return error_hint(error_new("the session holds no samples"), "start one: session start%s",
                           folder->option);
     if (joining->damaged_parts)

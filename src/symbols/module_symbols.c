@@ -312,10 +312,10 @@ enum code_kind module_symbols_code_kind(struct module_symbols *symbols, uint64_t
 }
 
 static const char *collective_name(enum module_kind kind) {
-    return kind == MODULE_KERNEL      ? "[kernel]"
-           : kind == MODULE_ANONYMOUS ? "[jit]"
-           : kind == MODULE_UNKNOWN   ? "[unknown]"
-                                      : NULL;
+    return kind == MODULE_KERNEL        ? "[kernel]"
+           : kind == MODULE_ANONYMOUS   ? "[jit]"
+           : module_kind_has_file(kind) ? NULL
+                                        : "[unknown]";
 }
 
 static void name_unnamed(struct module_symbols *symbols, struct wanted_offset wanted,
@@ -347,6 +347,10 @@ static void name_recorded(struct module_symbols *symbols, const struct symbol_in
                                                        ? demangled(symbols, recorded->name, false)
                                                        : recorded->name);
     function->owner = names_builder_string(builder, recorded->owner);
+    if (*recorded->file) {
+        function->file = names_builder_string(builder, recorded->file);
+        function->line = (uint32_t)recorded->declared_line;
+    }
     function->start = is_kernel ? recorded->offset : 0;
     function->size = is_kernel ? recorded->size : 0;
     function->tag = recorded_symbol_tag(symbols->module, recorded);
@@ -387,6 +391,8 @@ static void add_offset(struct module_symbols *symbols, struct wanted_offset want
         struct named_function function = function_of(builder, place);
         if (!place->function && recorded) {
             name_recorded(symbols, recorded, builder, &function);
+            if (*recorded->file)
+                place->at = (struct file_line){recorded->file, (uint32_t)recorded->line};
         } else if (!place->function) {
             name_unnamed(symbols, wanted, builder, &function);
         } else if (place == vec_last(&location->places) && location->ranges.len &&

@@ -56,6 +56,9 @@ static const struct symbol_info *original_of(const struct recorded_module *modul
 
 uint32_t recorded_symbol_tag(const struct recorded_module *module,
                              const struct symbol_info *symbol) {
+    /* Two source files, or two classes of one, may each have a function of this name. */
+    if (*symbol->file)
+        return function_tag(hash_bytes(symbol->file, strlen(symbol->file), symbol->declared_line));
     /* A JIT compiles a function again and again, so only a name that was cut needs more. */
     if (module->info.kind != MODULE_KERNEL)
         return strlen(symbol->name) == JIT_NAME_LIMIT ? function_tag(hash_u64(symbol->offset)) : 0;

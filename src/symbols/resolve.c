@@ -143,7 +143,8 @@ void resolve(struct recording *recording, const struct resolve_options *options)
     resolver.server = debug_server_new(&resolver.progress);
     if (options->again || options->embed_code || !recording_has_names(recording))
         finish_stacks(recording, options, resolver.server);
-    name_locks(recording, options, resolver.server);
+    if (options->again || !recording_has_names(recording))
+        name_locks(recording, options, resolver.server);
     plan_jobs(&resolver);
     parallel_for(resolver.jobs.len, work, &resolver);
     embed_hot_code(recording, opened, options);

@@ -2,11 +2,10 @@
 
 struct heap_output heap_output_begin(struct writer *writer) {
     struct heap_output output = {writer};
-    for (enum heap_event event = 0; event < HEAP_EVENTS; event++)
-        output.events[event] = writer_event(
-            writer,
-            &(struct event_info){.name = heap_event_name(event),
-                                 .unit = event == HEAP_EVENT_BLOCKS ? UNIT_EVENTS : UNIT_BYTES});
+    for (enum event_role role = ROLE_HEAP_BYTES; role <= ROLE_HEAP_AT_PEAK; role++) {
+        struct event_info event = event_of_role(role);
+        output.events[role] = writer_event(writer, &event);
+    }
     return output;
 }
 
@@ -62,10 +61,10 @@ void heap_totals_release(struct heap_totals *totals, uint32_t index, uint64_t si
     totals->live -= size;
 }
 
-static void write_sample(const struct heap_output *output, enum heap_event event,
+static void write_sample(const struct heap_output *output, enum event_role role,
                          struct sample sample, uint64_t weight) {
     sample.time = sample.time > output->epoch ? sample.time - output->epoch : 0;
-    sample.event = output->events[event];
+    sample.event = output->events[role];
     sample.weight = weight;
     if (weight)
         writer_sample(output->writer, &sample);
@@ -76,8 +75,8 @@ void heap_totals_write(struct heap_totals *totals, const struct heap_output *out
         struct sample sample = {.time = tally->time,
                                 .thread = tally->thread,
                                 .stack = totals->sites.items[tally->site].stack};
-        write_sample(output, HEAP_EVENT_BYTES, sample, tally->bytes);
-        write_sample(output, HEAP_EVENT_BLOCKS, sample, tally->blocks);
+        write_sample(output, ROLE_HEAP_BYTES, sample, tally->bytes);
+        write_sample(output, ROLE_HEAP_BLOCKS, sample, tally->blocks);
     }
     totals->tallies.len = 0;
     map_free(&totals->tally_numbers);
@@ -88,8 +87,8 @@ void heap_totals_write_peaks(struct heap_totals *totals, const struct heap_outpu
         const struct heap_site *site = settled_site(totals, index);
         struct sample sample = {
             .time = totals->peak_time, .thread = totals->peak_thread, .stack = site->stack};
-        write_sample(output, HEAP_EVENT_PEAK, sample, site->peak);
-        write_sample(output, HEAP_EVENT_AT_PEAK, sample, site->at_peak);
+        write_sample(output, ROLE_HEAP_PEAK, sample, site->peak);
+        write_sample(output, ROLE_HEAP_AT_PEAK, sample, site->at_peak);
     }
 }
 

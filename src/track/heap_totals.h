@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/map.h"
-#include "recording/heap_events.h"
 #include "recording/writer.h"
 
 struct heap_site {
@@ -29,7 +28,7 @@ struct heap_totals {
 
 struct heap_output {
     struct writer *writer;
-    uint8_t events[HEAP_EVENTS];
+    uint8_t events[ROLE_COUNT]; /* by role */
     uint64_t epoch;
 };
 

@@ -13,6 +13,7 @@ struct tracker *tracker_new(struct writer *writer, const struct tracker_options 
     struct tracker *tracker = memory_new(1, sizeof *tracker);
     tracker->writer = writer;
     tracker->kernel_arch = options->kernel_arch;
+    tracker->reads_commands = options->reads_commands;
     if (!options->origin)
         tracker->live = origin_live();
     struct origin *origin = options->origin ?: &tracker->live;
@@ -189,6 +190,8 @@ void tracker_follow(struct tracker *tracker, struct span record) {
         if (modules_need_sweep(&tracker->modules))
             sweep_modules(tracker);
         tracker_follow_mapping(tracker, &mapping, NULL);
+        /* A short program may be gone by the time that its first sample is read. */
+        tracker_learn_command(tracker, processes_get(&tracker->processes, mapping.pid));
     } else if (type == PERF_RECORD_COMM && perf_parse_name(record, &name)) {
         processes_name(&tracker->processes, &name);
         if (name.is_exec)
@@ -230,6 +233,7 @@ struct thread *tracker_thread(struct tracker *tracker, const struct perf_sample 
     struct thread *thread = processes_thread(&tracker->processes, taken->pid, taken->tid);
     if (tracker->modules.origin->operations->refresh_thread)
         tracker->modules.origin->operations->refresh_thread(tracker, thread, taken->tid);
+    tracker_learn_command(tracker, thread->process);
     return thread;
 }
 

@@ -11,6 +11,7 @@ struct tracker_options {
     bool keep_stacks;      /* write the raw stacks of samples that lacked unwind tables */
     bool is_frugal;        /* spend a little time to stay small */
     struct origin *origin; /* NULL for the running system */
+    bool reads_commands;   /* of the processes, from /proc */
 };
 
 /* Threads that walk stacks for the tracker; see batch.h. */

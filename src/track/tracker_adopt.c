@@ -10,6 +10,10 @@
 
 #define OWN_NAME "scorch (the recorder)"
 
+enum {
+    COMMAND_ATTEMPTS = 32
+};
+
 void tracker_adopt_thread(struct tracker *tracker, uint32_t pid, uint32_t tid) {
     char name[THREAD_NAME_SIZE];
     if (proc_thread_name(pid, tid, name))
@@ -36,6 +40,22 @@ static void forget_if_ahead(struct tracker *tracker, struct process *process) {
     free(TAKE(process->program));
     for (struct map_entry *entry = NULL; (entry = map_next(&process->threads, entry));)
         ((struct thread *)entry->pointer)->name[0] = '\0';
+}
+
+void tracker_learn_command(struct tracker *tracker, struct process *process) {
+    if (!tracker->reads_commands || process->command_attempts >= COMMAND_ATTEMPTS)
+        return;
+    AUTO_FREE char *command = proc_command_line(process->pid);
+    /* An exec maps its program, and can be sampled, before it has set up the arguments. */
+    process->command_attempts =
+        command && !*command ? process->command_attempts + 1 : COMMAND_ATTEMPTS;
+    /* The kernel reports an exec before that, so a later program's line never gets past this. */
+    if (!command || !*command ||
+        (tracker->ahead && order_any_pending(tracker->ahead, begins_a_program, &process->pid)))
+        return;
+    process->command = TAKE(command);
+    if (process->recorded_id != NOT_RECORDED)
+        writer_command(tracker->writer, process->recorded_id, process->command);
 }
 
 static void keep_mapping(void *all, const struct map_event *event) {
@@ -81,6 +101,10 @@ void tracker_adopt(struct tracker *tracker, uint32_t pid) {
     if (!proc_read_status(pid, &status))
         return;
     free(TAKE(process->program));
+    if (process->recorded_id == NOT_RECORDED) {
+        free(TAKE(process->command));
+        process->command_attempts = 0;
+    }
     process->parent_pid = status.parent_pid;
     AUTO_VEC u32_vec tids = {0};
     proc_list_threads(pid, &tids);

@@ -36,7 +36,7 @@ struct tracker {
     struct pidless pidless;
     struct processes stand_ins; /* by enum pidless_kind */
     const struct arch *kernel_arch;
-    bool follows_data;
+    bool follows_data, reads_commands;
     struct mapping_names mapping_names;
     bool is_review_due; /* of the mounts that are pinned: a process has ended or left its program */
     uint64_t next_review;
@@ -60,6 +60,8 @@ void tracker_map_code(struct tracker *tracker, struct process *process,
 /* Looks again at those that are due, and at any of `pid` that holds `address`. */
 void tracker_check_suspects(struct tracker *tracker, uint32_t pid, uint64_t address);
 void tracker_drop_suspects(struct tracker *tracker, uint32_t pid);
+/* Reads the process's command line, unless that is done or has failed too often. */
+void tracker_learn_command(struct tracker *tracker, struct process *process);
 void tracker_adopt_thread(struct tracker *tracker, uint32_t pid, uint32_t tid);
 /* Sets `is_mapped` on the modules that processes use, or only those that have not ended. */
 void tracker_mark_modules(struct tracker *tracker, bool only_running);

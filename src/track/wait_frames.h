@@ -8,15 +8,15 @@
 struct wait_frames {
     struct writer *writer;
     struct tracker *tracker;
-    uint32_t module;        /* 1 + its id, once it is written */
-    struct map locks;       /* from a process and an address to a wait_leaf's `lock` */
-    VEC(char *) lock_names; /* by `lock` - 1 */
+    uint32_t module;  /* 1 + its id, once it is written */
+    struct map locks; /* from a process and an address to the lock's label */
 };
 
 /* A stack, with the leaf that is still to go on top. */
 struct wait_site {
     uint32_t stack;
     struct wait_leaf leaf;
+    uint32_t labels;
 };
 
 static inline struct wait_site wait_site_unseen(enum wait_cause cause) {
@@ -24,7 +24,8 @@ static inline struct wait_site wait_site_unseen(enum wait_cause cause) {
 }
 
 static inline bool wait_sites_equal(struct wait_site a, struct wait_site b) {
-    return a.stack == b.stack && wait_leaf_offset(a.leaf) == wait_leaf_offset(b.leaf);
+    return a.stack == b.stack && a.labels == b.labels &&
+           wait_leaf_offset(a.leaf) == wait_leaf_offset(b.leaf);
 }
 
 /* Unwinds the sighting. */

@@ -21,6 +21,7 @@ static void write_sum(const struct wait_sums *sums, struct wait_output *output,
         .stack = wait_frames_stack(&output->frames, sum->site),
         .cpu = sum->cpu,
         .event = output->wall_event,
+        .labels = sum->site.labels,
     };
     writer_sample(writer, &sample);
     if (sum->site.leaf.cause == CAUSE_UNSAMPLED || sum->site.leaf.cause == CAUSE_LOST)

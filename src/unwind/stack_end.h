@@ -17,7 +17,7 @@ enum stack_end {
     STACK_FRAME_POINTERS = 13, /* the kernel followed frame pointers, and not to a root */
     STACK_NOT_ASKED = 14,      /* perf recorded without call stacks, or without their user side */
     STACK_MARKED = 15,         /* folded text says so, and not why */
-    STACK_END_COUNT = 16,      /* those not named are kept for later versions */
+    STACK_END_COUNT = 64,      /* those not named are kept for later versions */
 };
 
 /* A word for JSON, such as "too-deep", and a phrase for people. Defined for every number below

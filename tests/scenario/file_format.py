@@ -61,28 +61,32 @@ ACCESS = "n" * 12 + "z"
 NAMES = (["z"], "nnn", ["nnnnnnn"], ["nn", ["nnn"]], ["nnnn"])
 LAYOUTS = {
     1: "bbbbbnnnbnnn",
-    2: "nbnnnnn",
+    2: "nbnnnnnn",
     3: "nnnbb",
     4: "nnnb",
     5: ("nnnb", ["nnnn"], "bbb"),
     6: "nb",
-    7: "nnnbb",
+    7: "nnnbbbnn",
     8: "nnbbb",
     9: "nnbb",
-    10: ("nnbbbbbb", lambda fields: Fields(fields.blob() if fields.left() else b"")),
+    10: ("nnbbbbbb", lambda fields: fields.read("bbb") if fields.left() else [b""] * 3),
     11: (["b"], "n" * 10),
     12: "bbb",
     13: "nn",
     14: ("nnnnnnn", registers, ["nnnn"], "b"),
     15: "nb",
     16: lambda fields: fields.read_all(("nnnnn", [ACCESS])),
-    20: "nnn",
+    17: "nn",
+    18: "nnnnb",
+    19: "nnbbbbbbb",
+    20: "nnnbnn",
     21: ("n", ["n"], ["n"]),
     32: ("n", NAMES),
     33: ("nnbnnnbnn", ["nn"], ["nn"], ["n", 16]),
     34: ("nzn", 8, ["nz"], lambda fields: fields.blob() if fields.left() else b""),
     35: lambda fields: fields.read_all(("nnnn", ["nnn"])),
-    36: "",
+    41: "nb",
+    42: "nb",
 }
 
 
@@ -132,7 +136,7 @@ def zstd(name, room, data, *more):
 def read_chunks(content):
     """Each as its kind, and its records as pairs of a kind and a payload."""
     file, chunks = Fields(content), []
-    assert file.take(16) == checked(FILE_MAGIC + struct.pack("<I", 1))
+    assert file.take(16) in [checked(FILE_MAGIC + struct.pack("<I", version)) for version in (1, 2)]
     while file.left():
         header = file.take(20)
         assert header == checked(CHUNK_MAGIC + header[4:16])
@@ -147,7 +151,7 @@ def leb128(number):
     return bytes([number & 127 | 128]) + leb128(number >> 7) if number > 127 else bytes([number])
 
 
-def write_chunks(chunks, version=1):
+def write_chunks(chunks, version=2):
     content = checked(FILE_MAGIC + struct.pack("<I", version))
     for kind, records in chunks:
         plain = b"".join(leb128(number) + leb128(len(data)) + data for number, data in records)

@@ -55,11 +55,13 @@ static void samples_beyond_the_cpu_time_are_told_unless_chance_explains_them(voi
 
 static void summed_events_are_not_blamed_for_cpu_time(void **state) {
     static const struct {
-        const char *event, *codes;
-    } cases[] = {{"faults", "costly-event"}, {"wait", ""}, {"heap-blocks", ""}};
+        enum event_role role;
+        const char *codes;
+    } cases[] = {{ROLE_SAMPLED, "costly-event"}, {ROLE_WAIT, ""}, {ROLE_HEAP_BLOCKS, ""}};
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct sketch sketch = run_of(0, 200, 200);
-        sketch.next.event = writer_event(sketch.writer, &(struct event_info){cases[i].event});
+        sketch.next.event = writer_event(
+            sketch.writer, &(struct event_info){.name = "faults", .role = cases[i].role});
         sketch_samples(&sketch, 10000, "main;f");
         assert_sketch(&sketch, cases[i].codes, "");
     }

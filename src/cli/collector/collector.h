@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/record_run.h"
-#include "recording/remembered.h"
+#include "recording/writer.h"
 
 /* The work of `record`, given an invocation with that command's settings. */
 ERROR_RESULT struct error *collector_record(struct invocation *call, bool hold_files,

@@ -1,7 +1,6 @@
 #include "cli/options/privacy.h"
 
 #include "cli/options/record.h"
-#include "recording/command_line.h"
 #include "recording/source.h"
 
 static struct error *option_clear(const struct command_option *option, const char *value,
@@ -22,7 +21,7 @@ const struct command_option export_privacy_options[] = {
 void export_privacy_apply(const struct export_privacy *privacy, struct profile *profile) {
     vec_for_each (input, &profile->inputs)
         if (privacy->no_command_lines)
-            command_line_drop_arguments(&input->recording->run, &input->recording->arena);
+            recording_drop_arguments(input->recording);
 }
 
 static struct error *option_keeping(const struct command_option *option, const char *value,

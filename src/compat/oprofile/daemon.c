@@ -8,7 +8,7 @@
 #include "compat/oprofile/naming.h"
 #include "compat/oprofile/session_dir.h"
 #include "machine/system.h"
-#include "recording/remembered.h"
+#include "recording/writer.h"
 
 #include <errno.h>
 #include <inttypes.h>

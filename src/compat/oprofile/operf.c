@@ -9,7 +9,7 @@
 #include "compat/oprofile/tools.h"
 #include "compat/oprofile/warnings.h"
 #include "machine/system.h"
-#include "recording/remembered.h"
+#include "recording/writer.h"
 
 #include <errno.h>
 #include <fcntl.h>

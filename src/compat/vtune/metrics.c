@@ -3,7 +3,6 @@
 #include "analysis/cpu_time.h"
 #include "base/clock.h"
 #include "events/generic.h"
-#include "recording/heap_events.h"
 
 static void add(struct metrics *metrics, const struct selection *like, size_t event,
                 struct metric metric) {
@@ -32,27 +31,22 @@ static void add_cpu_time(struct metrics *metrics, const struct selection *like) 
 
 struct metrics metrics_usual(const struct selection *like) {
     const struct {
-        const char *event;
+        enum event_role role;
         struct metric metric;
     } others[] = {
-        {EVENT_WAIT, {"Wait Time", FIGURE_SECONDS, .scale = 1.0 / SECOND}},
-        {EVENT_WAIT_COUNT, {"Wait Count", FIGURE_COUNT, .scale = 1}},
-        {heap_event_name(HEAP_EVENT_BYTES), {"Allocation Size", FIGURE_BYTES, .scale = 1}},
-        {heap_event_name(HEAP_EVENT_BLOCKS), {"Allocations", FIGURE_COUNT, .scale = 1}},
+        {ROLE_WAIT, {"Wait Time", FIGURE_SECONDS, .scale = 1.0 / SECOND}},
+        {ROLE_WAIT_COUNT, {"Wait Count", FIGURE_COUNT, .scale = 1}},
+        {ROLE_HEAP_BYTES, {"Allocation Size", FIGURE_BYTES, .scale = 1}},
+        {ROLE_HEAP_BLOCKS, {"Allocations", FIGURE_COUNT, .scale = 1}},
     };
     const struct profile *profile = like->profile;
     struct metrics metrics = {0};
     add_cpu_time(&metrics, like);
     for (size_t other = 0; other < ARRAY_LEN(others); other++)
         for (size_t i = 0; i < profile->events.len; i++)
-            if (strcmp(profile->events.items[i].info.name, others[other].event) == 0)
+            if (profile->events.items[i].info.role == others[other].role)
                 add(&metrics, like, i, others[other].metric);
     return metrics.list.len ? metrics : metrics_of_events(like);
-}
-
-static bool is_derived(const char *name) {
-    return is_heap_event_name(name) || strcmp(name, EVENT_WAIT) == 0 ||
-           strcmp(name, EVENT_WALL) == 0 || strcmp(name, EVENT_WAIT_COUNT) == 0;
 }
 
 static bool is_software(const char *name) {
@@ -65,7 +59,7 @@ struct metrics metrics_of_events(const struct selection *like) {
     struct metrics metrics = {0};
     for (size_t i = 0; i < like->profile->events.len; i++) {
         const char *name = like->profile->events.items[i].info.name;
-        if (is_derived(name))
+        if (like->profile->events.items[i].info.role != ROLE_SAMPLED)
             continue;
         AUTO_FREE char *title =
             string_format("%s Event Count:%s", is_software(name) ? "Software" : "Hardware", name);
@@ -75,10 +69,10 @@ struct metrics metrics_of_events(const struct selection *like) {
     return metrics;
 }
 
-const struct metric *metrics_find(const struct metrics *metrics, const char *event) {
+const struct metric *metrics_find(const struct metrics *metrics, enum event_role role) {
     vec_for_each (metric, &metrics->list) {
         const struct selection *selection = &metric->selection;
-        if (strcmp(selection->profile->events.items[selection->event].info.name, event) == 0)
+        if (selection->profile->events.items[selection->event].info.role == role)
             return metric;
     }
     return NULL;

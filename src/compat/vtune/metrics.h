@@ -23,7 +23,7 @@ struct metrics metrics_usual(const struct selection *like);
 struct metrics metrics_of_events(const struct selection *like);
 void metrics_free(struct metrics *metrics);
 /* NULL if there is none. */
-const struct metric *metrics_find(const struct metrics *metrics, const char *event);
+const struct metric *metrics_find(const struct metrics *metrics, enum event_role role);
 
 static inline double metric_total(const struct metric *metric) {
     return (double)metric->selection.total.weight * metric->scale;

@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "compat/vtune/reports.h"
-#include "recording/heap_events.h"
 
 #include <math.h>
 
@@ -197,7 +196,7 @@ struct error *report_summary(const struct metrics *metrics, const struct grid_st
         print_waits(selection, style);
     if (profile_address_flags(selection->profile))
         print_objects(selection, style);
-    const struct metric *heap = metrics_find(metrics, HEAP_BYTES_EVENT);
+    const struct metric *heap = metrics_find(metrics, ROLE_HEAP_BYTES);
     if (heap)
         print_heap(&heap->selection, style);
     print_platform(selection, style);

@@ -199,8 +199,10 @@ static void write_run(const struct perf_replay *replay) {
     const struct perf_scene *scene = replay->scene;
     struct run_info run = scene->header->run;
     run.arch = replay->arch ? replay->arch->name : run.arch;
-    if (scene->header->wall_clock_offset)
+    if (scene->header->wall_clock_offset) {
         run.started_unix_ns = scene->header->wall_clock_offset + replay->first_time;
+        writer_clock(replay->writer, (struct clock_reading){.unix_ns = run.started_unix_ns});
+    }
     writer_run(replay->writer, &run);
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "output/export/export.h"
-#include "recording/summed_events.h"
 
 /* Replaces the content of `scratch` with `text` as one line of valid UTF-8, and returns it. */
 const char *export_text(struct buffer *scratch, const char *text);

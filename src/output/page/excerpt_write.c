@@ -1,7 +1,6 @@
 #include "base/file.h"
 #include "output/page/excerpt.h"
 #include "recording/data_labels.h"
-#include "recording/heap_events.h"
 #include "recording/writer.h"
 #include "symbols/find/advice.h"
 
@@ -48,13 +47,14 @@ struct excerpt_writer {
     uint32_t *stack_ids, *frame_ids, *module_ids; /* by the profile's number: 1 + its id, or 0 */
     access_vec accesses;                          /* `sample` is the index of the original */
     VEC(const struct burst *) bursts;
+    u32_vec label_ids; /* by the input's number; 0 until it is written */
 };
 
 static void excerpt_writer_free(struct excerpt_writer *out) {
     void *blocks[] = {out->merged.items, out->thread_is_kept, out->process_is_kept,
                       out->stacks.items, out->frames.items,   out->modules.items,
                       out->stack_ids,    out->frame_ids,      out->module_ids,
-                      out->bursts.items, out->accesses.items};
+                      out->bursts.items, out->accesses.items, out->label_ids.items};
     for (size_t i = 0; i < ARRAY_LEN(blocks); i++)
         free(blocks[i]);
 }
@@ -64,6 +64,7 @@ static bool have_one_row(const struct excerpt_writer *out, size_t one, size_t ot
     return samples->stack[one] == samples->stack[other] &&
            samples->thread[one] == samples->thread[other] &&
            samples->event[one] == samples->event[other] &&
+           samples_labels(samples, one) == samples_labels(samples, other) &&
            samples->time[one] / out->step_ns == samples->time[other] / out->step_ns;
 }
 
@@ -93,7 +94,7 @@ static bool merge_within_steps(struct excerpt_writer *out, size_t limit) {
 
 /* An access belongs to one sample, and a peak of the heap is no sum. */
 static bool may_merge(const struct event_info *event) {
-    return !(event->flags & EVENT_ANY_ADDRESSES) && !is_heap_event_name(event->name);
+    return !(event->flags & EVENT_ANY_ADDRESSES) && !event_is_of_heap(event);
 }
 
 static void merge_samples(struct excerpt_writer *out, size_t limit) {
@@ -143,6 +144,8 @@ static void write_facts(const struct excerpt_writer *out, size_t first_process) 
     writer_run(out->writer, &recording->run);
     vec_for_each (event, &recording->events)
         writer_event(out->writer, event);
+    vec_for_each (reading, &recording->clock)
+        writer_clock(out->writer, *reading);
     vec_for_each (note, &recording->notes)
         writer_note(out->writer, note);
     for (size_t i = 0; i < recording->processes.len; i++) {
@@ -187,12 +190,10 @@ static void use_access(struct excerpt_writer *out, const struct access *original
     const struct input *input = out->input;
     struct access access = *original;
     access.sample = (size_t)(original - input->recording->accesses.items);
-    access.code += input->frame_shift;
     use_frame(out, access.code);
     if (access.holder.kind == HOLDER_HEAP)
-        use_stack(out, access.holder.owner += input->stack_shift);
+        use_stack(out, access.holder.owner);
     if (access.holder.kind == HOLDER_GLOBAL) {
-        access.holder.owner += input->module_shift;
         if (!out->module_ids[access.holder.owner])
             vec_push(&out->frames, (struct used_frame){{.module = access.holder.owner}, NO_FRAME});
         out->module_ids[access.holder.owner] = 1;
@@ -201,8 +202,7 @@ static void use_access(struct excerpt_writer *out, const struct access *original
 }
 
 static uint64_t instruction_key(const struct excerpt_writer *out, const struct access *access) {
-    const struct profile_frame *frame =
-        &out->profile->frames.items[access->code + out->input->frame_shift];
+    const struct profile_frame *frame = &out->profile->frames.items[access->code];
     return (hash_u64(frame->module) ^ frame->offset) >> 1;
 }
 
@@ -343,6 +343,20 @@ static void write_stacks(struct excerpt_writer *out) {
     }
 }
 
+/* Writes a chain of labels when it is first needed. Of a lock, only the name is kept. */
+static uint32_t label_id(struct excerpt_writer *out, uint32_t labels) {
+    if (!labels || out->label_ids.items[labels])
+        return out->label_ids.items[labels];
+    const struct recording *recording = out->input->recording;
+    struct label_info label = recording->labels.items[labels];
+    label.parent = label_id(out, (uint32_t)label.parent);
+    if (label.key == LABEL_KEY_LOCK)
+        label.value = writer_lock(
+            out->writer,
+            &(struct lock_info){.description = lock_name(&recording->locks.items[label.value])});
+    return out->label_ids.items[labels] = writer_label(out->writer, &label);
+}
+
 /* Gives the number of the accesses that belong to samples. */
 static size_t write_samples(struct excerpt_writer *out) {
     const struct input *input = out->input;
@@ -374,7 +388,8 @@ static size_t write_samples(struct excerpt_writer *out) {
                                 .thread = samples->thread[i] - input->thread_shift,
                                 .stack = stack_id(out, samples->stack[i]),
                                 .cpu = samples->cpu[i],
-                                .event = events[event]};
+                                .event = events[event],
+                                .labels = label_id(out, samples_labels(samples, i))};
         writer_sample_sum(out->writer, &sample, row.count);
     }
     return access;
@@ -429,6 +444,8 @@ static void add_advice(const struct recorded_module *module, struct map *known, 
 static void write_records(struct excerpt_writer *out, size_t first_process, struct buffer *bytes) {
     out->writer = writer_new(-1, SIZE_MAX);
     out->stacks.len = out->frames.len = out->modules.len = out->accesses.len = out->bursts.len = 0;
+    out->label_ids.len = 0;
+    vec_resize(&out->label_ids, out->input->recording->labels.len);
     write_facts(out, first_process);
     find_used_parts(out);
     write_modules(out);

@@ -194,7 +194,7 @@ static struct candidate *rank_functions(const struct selection *every,
 static bool may_have_code(const struct profile *profile) {
     vec_for_each (module, &profile->modules) {
         enum module_kind kind = module->recorded->info.kind;
-        if (kind != MODULE_ANONYMOUS && kind != MODULE_UNKNOWN)
+        if (module_kind_has_file(kind))
             return true;
     }
     return false;

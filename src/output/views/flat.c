@@ -1,7 +1,6 @@
 /* The flat view: a row for each function, line, module, thread and so on. */
 #include "base/file.h"
 #include "output/views/sections.h"
-#include "recording/summed_events.h"
 
 #include <inttypes.h>
 
@@ -207,6 +206,9 @@ void flat_show(const struct report *report, const struct flat_profile *flat, siz
         titles = choose_titles(report, &flat->rows, count, detailed);
         choose_other_titles(&table, &flat->events, &others);
     }
+    bool has_commands = report->grouping->fields & LABEL_COMMAND;
+    if (has_commands)
+        table_field(&table, "command");
     for (size_t i = 0; i < count && table_row(&table); i++) {
         const struct flat_row *row = &flat->rows.items[i];
         struct label label = label_of(report, row);
@@ -214,6 +216,7 @@ void flat_show(const struct report *report, const struct flat_profile *flat, siz
         if (has_others)
             put_other_events(&table, &flat->events, &others, row->key);
         flat_put_label(&table, &titles, report->grouping->fields, &label, row->inlined);
+        table_text(&table, has_commands ? "command" : NULL, NULL, label.command);
     }
     struct amount rest = {0};
     for (size_t i = count; i < flat->rows.len; i++) {

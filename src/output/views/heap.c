@@ -1,7 +1,6 @@
 /* The heap view: bytes, blocks and the peak of each allocation site. */
 #include "analysis/heap_use.h"
 #include "output/views/sections.h"
-#include "recording/heap_events.h"
 
 enum {
     USUAL_ROWS = 20
@@ -12,7 +11,7 @@ static struct error *check(const struct selection *selection) {
     if (selection->cpu_passes)
         return error_hint(error_new("allocations are not recorded by CPU"), "--pid or --tid");
     if (profile->events.len && selection->all.samples &&
-        strcmp(profile->events.items[selection->event].info.name, HEAP_BYTES_EVENT) == 0)
+        profile->events.items[selection->event].info.role == ROLE_HEAP_BYTES)
         return NULL;
     const char *hint = "scorch record -A memory -- COMMAND";
     vec_for_each (input, &profile->inputs)
@@ -77,4 +76,4 @@ static struct error *show(const struct report *report) {
     return NULL;
 }
 
-const struct view heap_view = {.show = show, .check = check, .event = HEAP_BYTES_EVENT};
+const struct view heap_view = {.show = show, .check = check, .role = ROLE_HEAP_BYTES};

@@ -23,7 +23,7 @@ const struct view *const views[] = {VIEWS(ADDRESS)};
 const char *const view_names[] = {VIEWS(NAME) NULL};
 
 uint8_t view_event(const struct view *view, const struct profile *profile, uint8_t otherwise) {
-    size_t own = view->event ? profile_event_named(profile, view->event) : SIZE_MAX;
+    size_t own = view->role ? profile_event_with(profile, view->role) : SIZE_MAX;
     return own < profile->events.len ? (uint8_t)own : otherwise;
 }
 

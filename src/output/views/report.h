@@ -31,7 +31,7 @@ struct view {
     ERROR_RESULT struct error *(*show)(const struct report *report);
     /* Says why a selection cannot be shown this way; NULL if all can. */
     ERROR_RESULT struct error *(*check)(const struct selection *selection);
-    const char *event; /* that it shows, where that was recorded; or NULL */
+    enum event_role role; /* of the event that it shows, if it has one of its own */
     bool text_has_caveats;
     bool compares_inputs;
     bool needs_code; /* it cannot group by the owners of samples */

@@ -2,7 +2,6 @@
 
 #include "analysis/cpu_time.h"
 #include "base/clock.h"
-#include "recording/summed_events.h"
 
 #include <inttypes.h>
 

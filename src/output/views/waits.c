@@ -239,4 +239,4 @@ static struct error *check(const struct selection *selection) {
     return error_hint(error_new("waits were not recorded"), "scorch record -A waits -- COMMAND");
 }
 
-const struct view waits_view = {.show = show, .check = check, .event = EVENT_WALL};
+const struct view waits_view = {.show = show, .check = check, .role = ROLE_WALL};

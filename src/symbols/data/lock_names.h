@@ -4,6 +4,6 @@
 #include "symbols/find/debug_server.h"
 #include "symbols/resolve.h"
 
-/* Adds symbols to the module of waits, so it comes before that module is given its names. */
+/* Sets each lock's `variable`. Without the module's file, a name that was found before stays. */
 void name_locks(struct recording *recording, const struct resolve_options *options,
                 struct debug_server *server);

@@ -78,6 +78,10 @@ char *advice_for_missing_names(const struct module_info *module, enum names_leve
     case MODULE_ANONYMOUS:
         return string_copy("have the JIT write a perf map: node --perf-basic-prof, "
                            "java -XX:+DumpPerfMapAtExit, python -X perf");
+    case MODULE_SYNTHETIC:
+    case MODULE_INTERPRETED:
+        return string_copy(
+            "its names were in a part of the recording that is missing; record again");
     case MODULE_UNKNOWN:
         return string_copy("no mapping was seen there; `scorch info` tells if records were lost");
     case MODULE_VDSO:

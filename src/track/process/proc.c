@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -97,6 +98,34 @@ bool proc_thread_name(uint32_t pid, uint32_t tid, char name[THREAD_NAME_SIZE]) {
     if (text)
         snprintf(name, THREAD_NAME_SIZE, "%s", text);
     return text;
+}
+
+char *proc_command_line(uint32_t pid) {
+    AUTO_FREE char *path = string_format("/proc/%u/cmdline", pid);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char words[16 << 10];
+    ssize_t size = fd < 0 ? -1 : read(fd, words, sizeof words - 1);
+    if (size < 0)
+        return NULL;
+    /* Half a word could be half a secret, which masking would not recognise. */
+    bool is_cut = size == sizeof words - 1;
+    while (is_cut && size && words[size - 1])
+        size--;
+    /* A program that sets its own title pads it. */
+    while (size && !words[size - 1])
+        size--;
+    words[size] = '\0';
+    struct buffer line = {0};
+    /* Such a title is a line already, and must not become one word if it is to be masked. */
+    if (size && strlen(words) == (size_t)size && strchr(words, ' '))
+        buffer_add_text(&line, words);
+    else
+        for (const char *word = words; size && word <= words + size; word += strlen(word) + 1) {
+            buffer_add_text(&line, word == words ? "" : " ");
+            text_add_shell_word(&line, word);
+        }
+    buffer_add_text(&line, is_cut ? " ..." : "");
+    return buffer_take_string(&line);
 }
 
 /* A line is "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH". */

@@ -9,6 +9,7 @@ static void process_free(struct process *process) {
     address_space_free(&process->space);
     address_space_free(&process->data);
     free(process->program);
+    free(process->command);
     free(process);
 }
 
@@ -169,10 +170,13 @@ uint32_t thread_record(struct thread *thread, struct writer *writer) {
         return thread->recorded_id;
     struct process *process = thread->process;
     const char *process_name = process->name[0] ? process->name : "[unknown]";
-    if (process->recorded_id == NOT_RECORDED)
+    if (process->recorded_id == NOT_RECORDED) {
         process->recorded_id =
             writer_process(writer, &(struct process_info){process->pid, process->parent_pid,
                                                           process_name, process->program});
+        if (process->command)
+            writer_command(writer, process->recorded_id, process->command);
+    }
     thread->recorded_id =
         writer_thread(writer, &(struct thread_info){process->recorded_id, thread->tid,
                                                     thread->name[0] ? thread->name : process_name});

@@ -16,8 +16,10 @@ struct thread {
 struct process {
     uint32_t pid, parent_pid, recorded_id;
     char name[THREAD_NAME_SIZE];
-    char *program;      /* the first file whose code it mapped, or NULL */
-    struct map threads; /* by tid */
+    char *program;             /* the first file whose code it mapped, or NULL */
+    char *command;             /* its command line, not masked; or NULL */
+    unsigned command_attempts; /* to read it */
+    struct map threads;        /* by tid */
     size_t running_threads;
     struct address_space space;
     struct address_space data; /* empty unless data is followed; see data_space.h */

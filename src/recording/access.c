@@ -1,5 +1,39 @@
-#include "recording/fields.h"
+#include "recording/access.h"
+
+#include "recording/join.h"
 #include "recording/reader.h"
+
+void access_encode(const struct access *access, uint64_t *last_address, struct buffer *out) {
+    const struct holder *holder = &access->holder;
+    const uint64_t numbers[] = {
+        access->basis,
+        access->flags,
+        access->size,
+        access->code,
+        step_encode(access->address, last_address),
+        access->source,
+        access->latency,
+        holder->kind,
+        holder->owner,
+        access->address - holder->offset, /* the same for a whole object, so it compresses */
+        holder->size,
+        holder->born,
+    };
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
+        buffer_add_uleb(out, numbers[i]);
+    buffer_add_text(out, holder->path ? holder->path : "");
+    buffer_add_byte(out, 0);
+}
+
+void burst_encode(const struct burst *burst, const struct access *hits, struct buffer *out) {
+    const uint64_t numbers[] = {burst->time,        burst->thread,      burst->loop.chases,
+                                burst->loop.copies, burst->loop.spread, burst->hit_count};
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
+        buffer_add_uleb(out, numbers[i]);
+    uint64_t last_address = 0;
+    for (size_t i = 0; i < burst->hit_count; i++)
+        access_encode(&hits[i], &last_address, out);
+}
 
 static void read_holder(struct reader *reader, struct cursor *in, struct access *access) {
     struct holder *holder = &access->holder;
@@ -45,8 +79,9 @@ void read_accesses(struct reader *reader, struct cursor *in, size_t first_sample
     }
 }
 
-void read_bursts(struct reader *reader, struct cursor *in) {
+static void read_bursts(struct reader *reader, struct cursor *in) {
     struct recording *recording = reader->recording;
+    reader->needs_every_sample = true;
     while (in->left) {
         struct burst burst = {.time = cursor_uleb(in), .first_hit = recording->accesses.len};
         burst.thread = reader_thread(reader, cursor_uleb(in));
@@ -62,3 +97,28 @@ void read_bursts(struct reader *reader, struct cursor *in) {
             vec_push(&recording->bursts, burst);
     }
 }
+
+static void renumber_bursts(struct recording *recording, const struct renumbering *numbers) {
+    vec_for_each (burst, &recording->bursts) {
+        burst->time += numbers->time_shift;
+        burst->thread = renumbered(numbers, ID_THREAD, burst->thread);
+    }
+}
+
+static void join_bursts(struct join *join, const struct recording *part) {
+    vec_for_each (burst, &part->bursts)
+        if (join_flush_if_full(join))
+            writer_burst(join->writer, burst, &part->accesses.items[burst->first_hit]);
+}
+
+static void free_bursts(struct recording *recording) {
+    vec_free(&recording->bursts);
+}
+
+const struct record_type bursts_type = {
+    .kind = RECORD_BURSTS,
+    .read = read_bursts,
+    .renumber = renumber_bursts,
+    .join = WRITES(join_bursts),
+    .free = free_bursts,
+};

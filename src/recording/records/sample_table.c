@@ -1,5 +1,5 @@
 /* The table of samples, which is most of a file. It is decoded a batch and a column at a time. */
-#include "recording/fields.h"
+#include "recording/join.h"
 #include "recording/reader.h"
 
 enum {
@@ -11,8 +11,8 @@ enum {
 struct batch {
     size_t rows;
     uint64_t columns[SAMPLE_COLUMNS][BATCH];
-    bool has_counts; /* whether the table has that column */
-    uint64_t counts[BATCH];
+    bool has_counts, has_labels; /* whether the table has those columns */
+    uint64_t counts[BATCH], labels[BATCH];
 };
 
 /* The lengths of these numbers vary at random, so a branch for each byte would mostly be
@@ -52,15 +52,17 @@ static void decode_numbers(struct cursor *column, size_t count, bool are_bytes, 
 }
 
 /* Replaces ids by indexes. */
-static inline void find_all(struct reader *reader, const struct id_map *map,
-                            uint32_t (*find)(struct reader *, uint64_t), uint64_t lowest,
-                            uint64_t *ids, size_t count) {
-    /* Up to the first damage, an id is its own index. */
-    const struct id_run *run = map->runs.len ? map->runs.items : &(struct id_run){0};
-    uint64_t same = !run->first_id && !run->first_index ? run->count : 0;
-    for (size_t i = 0; i < count; i++)
-        if (ids[i] >= same || ids[i] < lowest)
-            ids[i] = find(reader, ids[i]);
+static inline void find_all(struct reader *reader, enum id_kind kind,
+                            uint32_t (*find)(struct reader *, uint64_t), uint64_t *ids,
+                            size_t count) {
+    /* Unless the file is damaged, the first run has them all. */
+    const struct id_map *map = &reader->ids[kind];
+    const struct id_run run = map->runs.len ? map->runs.items[0] : (struct id_run){0};
+    for (size_t i = 0; i < count; i++) {
+        uint64_t distance = ids[i] - run.first_id;
+        ids[i] = __builtin_expect(distance < run.count, 1) ? run.first_index + distance
+                                                           : find(reader, ids[i]);
+    }
 }
 
 static bool is_wanted(const struct reader *reader, enum sample_column column) {
@@ -88,10 +90,10 @@ static void decode_batch(struct reader *reader, struct table_reader *table, size
         stacks[i] = id_decode(stacks[i], &highest);
     table->state[SAMPLE_TIME] = time;
     table->state[SAMPLE_STACK] = highest;
-    find_all(reader, &reader->stacks, reader_stack, STACK_END_COUNT, stacks, rows);
-    find_all(reader, &reader->events, reader_event, 0, batch->columns[SAMPLE_EVENT], rows);
+    find_all(reader, ID_STACK, reader_stack, stacks, rows);
+    find_all(reader, ID_EVENT, reader_event, batch->columns[SAMPLE_EVENT], rows);
     if (is_wanted(reader, SAMPLE_THREAD))
-        find_all(reader, &reader->threads, reader_thread, 0, batch->columns[SAMPLE_THREAD], rows);
+        find_all(reader, ID_THREAD, reader_thread, batch->columns[SAMPLE_THREAD], rows);
     else if (!reader->recording->threads.len)
         reader_thread(reader, UINT64_MAX);
 }
@@ -143,6 +145,8 @@ static void keep_batch(struct recording *recording, const struct batch *batch) {
             samples->weight[at] = weight_of(recording, batch, i);
         if (samples->count)
             samples->count[at] = count_of(recording, batch, i);
+        if (samples->labels)
+            samples->labels[at] = batch->has_labels ? (uint32_t)batch->labels[i] : 0;
     }
 }
 
@@ -165,24 +169,36 @@ static void sum_batch(struct reader *reader, const struct batch *batch) {
     sample_sums_add(&reader->sums, sums, batch->rows, reader->recording->stacks.len);
 }
 
-void read_samples(struct reader *reader, struct cursor *in) {
+static struct cursor optional_column(struct cursor *in) {
+    return cursor_of(in->left ? cursor_blob(in) : (struct span){0});
+}
+
+static void read_samples(struct reader *reader, struct cursor *in) {
     struct samples *samples = &reader->recording->samples;
     struct table_reader table;
     if (!table_open(in, SAMPLE_COLUMNS, &table))
         return;
-    struct cursor accesses = cursor_of(in->left ? cursor_blob(in) : (struct span){0});
-    struct cursor counts = cursor_of(in->left ? cursor_blob(in) : (struct span){0});
+    struct cursor accesses = optional_column(in);
+    struct cursor counts = optional_column(in);
+    struct cursor labels = optional_column(in);
+    reader->needs_every_sample |= accesses.left || labels.left;
     if (!reader->sums.rows) {
         bool has_counts = counts.left || reader->recording->run.origin == ORIGIN_FOLDED;
-        samples_add_columns(samples, SAMPLES_TIME | SAMPLES_CPU | (has_counts ? SAMPLES_COUNT : 0));
+        samples_add_columns(samples, SAMPLES_TIME | SAMPLES_CPU | (has_counts ? SAMPLES_COUNT : 0) |
+                                         (labels.left ? SAMPLES_LABELS : 0));
         samples_reserve(samples, table.rows);
     }
     struct batch batch;
     batch.has_counts = counts.left;
+    batch.has_labels = labels.left;
     for (size_t left = table.rows; left; left -= batch.rows) {
         decode_batch(reader, &table, left, &batch);
         if (batch.has_counts)
             decode_numbers(&counts, batch.rows, false, batch.counts);
+        if (batch.has_labels) {
+            decode_numbers(&labels, batch.rows, false, batch.labels);
+            find_all(reader, ID_LABEL, reader_labels, batch.labels, batch.rows);
+        }
         add_weight_excess(reader->recording, &batch);
         if (reader->sums.rows)
             sum_batch(reader, &batch);
@@ -190,10 +206,57 @@ void read_samples(struct reader *reader, struct cursor *in) {
             keep_batch(reader->recording, &batch);
     }
     table_close(&table, in);
-    if (reader->sums.rows)
-        reader->needs_every_sample |= accesses.left > 0;
-    else
+    if (!reader->sums.rows)
         read_accesses(reader, &accesses, samples->len - table.rows);
-    if (accesses.failed || counts.failed)
+    if (accesses.failed || counts.failed || labels.failed)
         cursor_fail(in);
 }
+
+/* Merging moves the columns into the profile, so those are renumbered only as they are joined. The
+ * hits of bursts are among the accesses too. */
+static void renumber_accesses(struct recording *recording, const struct renumbering *numbers) {
+    vec_for_each (access, &recording->accesses) {
+        struct holder *holder = &access->holder;
+        access->code = renumbered(numbers, ID_FRAME, access->code);
+        if (holder->kind == HOLDER_GLOBAL || holder->kind == HOLDER_HEAP)
+            holder->owner = renumbered(
+                numbers, holder->kind == HOLDER_GLOBAL ? ID_MODULE : ID_STACK, holder->owner);
+    }
+}
+
+static void join_samples(struct join *join, const struct recording *part) {
+    const struct renumbering *numbers = &join->numbers;
+    const struct samples *samples = &part->samples;
+    const struct access *accesses = part->accesses.items;
+    for (size_t i = 0, next = 0; i < samples->len && join_flush_if_full(join); i++) {
+        while (next < part->accesses.len && accesses[next].sample == NO_SAMPLE)
+            next++;
+        if (next < part->accesses.len && accesses[next].sample == i)
+            writer_access(join->writer, &accesses[next++]);
+        struct sample sample = {
+            .time = samples->time[i] + numbers->time_shift,
+            .weight = recording_sample_weight(part, i),
+            .thread = renumbered(numbers, ID_THREAD, samples->thread[i]),
+            .stack = renumbered(numbers, ID_STACK, samples->stack[i]),
+            .cpu = samples->cpu[i],
+            .event = (uint8_t)renumbered(numbers, ID_EVENT, samples->event[i]),
+            .labels = renumbered(numbers, ID_LABEL, samples_labels(samples, i)),
+        };
+        writer_sample_sum(join->writer, &sample, samples_count(samples, i));
+    }
+}
+
+static void free_samples(struct recording *recording) {
+    samples_free(&recording->samples);
+    vec_free(&recording->weight_excess);
+    vec_free(&recording->accesses);
+    interner_free(&recording->mapped_paths);
+}
+
+const struct record_type samples_type = {
+    .kind = RECORD_SAMPLES,
+    .read = read_samples,
+    .renumber = renumber_accesses,
+    .join = WRITES(join_samples),
+    .free = free_samples,
+};
