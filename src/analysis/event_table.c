@@ -39,14 +39,9 @@ static void fill_column(struct event_table *table, size_t column, const flat_vec
                         bool by_total, flat_vec *rows) {
     for (size_t i = 0; i < own->len; i++) {
         const struct flat_row *row = &own->items[i];
-        bool is_new;
-        struct map_entry *entry = map_insert(&table->row_of_key, row->key, &is_new);
-        if (is_new) {
-            entry->value = table->row_of_key.len - 1;
-            vec_resize(&table->cells, table->row_of_key.len * table->columns.len);
-        }
-        table->cells.items[entry->value * table->columns.len + column] =
-            by_total ? row->total : row->self;
+        bool is_new = !sums_find(&table->cells, table->cells.root, row->key);
+        sum_add(sums_child(&table->cells, table->cells.root, row->key), column,
+                by_total ? row->total : row->self);
         if (is_new && column)
             vec_push(rows, (struct flat_row){row->key, row->inlined});
     }
@@ -86,6 +81,7 @@ void event_table_of_totals(const struct selection *selection, struct event_table
 struct error *event_table_make(const struct selection *selection, const struct grouping *grouping,
                                bool by_total, flat_vec *rows, struct event_table *table) {
     event_table_of_totals(selection, table);
+    table->cells = sums_new(table->columns.len);
     fill_column(table, 0, rows, by_total, rows);
     for (size_t column = 1; column < table->columns.len; column++) {
         struct selection part = selection_of_event(selection, table->columns.items[column].event);
@@ -103,8 +99,7 @@ void event_table_free(struct event_table *table) {
     vec_free(&table->columns);
     vec_free(&table->whole);
     vec_free(&table->ratios);
-    vec_free(&table->cells);
-    map_free(&table->row_of_key);
+    sums_free(&table->cells);
 }
 
 bool event_table_is_scaled(const struct event_table *table) {
@@ -115,7 +110,7 @@ bool event_table_is_scaled(const struct event_table *table) {
 }
 
 const struct amount *event_table_cells(const struct event_table *table, uint32_t key) {
-    return &table->cells.items[map_find(&table->row_of_key, key)->value * table->columns.len];
+    return sums_find(&table->cells, table->cells.root, key)->amounts;
 }
 
 measure_vec event_table_measures(const struct event_table *table, uint32_t key) {

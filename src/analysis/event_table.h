@@ -3,6 +3,7 @@
 
 #include "events/ratios.h"
 #include "profile/flat.h"
+#include "profile/sums.h"
 
 /* The greatest standard errors of figures that are shown. */
 #define RELATIVE_ERROR 0.2    /* of a ratio: 50 samples of each event */
@@ -24,8 +25,7 @@ struct event_table {
     ratio_vec ratios;
     const struct topdown_model *model; /* or NULL */
 
-    struct map row_of_key;
-    VEC(struct amount) cells; /* row by row */
+    struct sums cells; /* by key */
 };
 
 bool event_is_in_every_input(const struct profile *profile, uint8_t event);

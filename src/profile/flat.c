@@ -28,8 +28,7 @@ static struct flat_row *row_of(flat_vec *rows, uint32_t *numbers, uint32_t key, 
 flat_vec flat_of_tree(const struct tree *calls) {
     flat_vec rows = {0};
     AUTO_FREE uint32_t *outermost = tree_outermost(calls);
-    AUTO_FREE uint32_t *numbers =
-        memory_new(calls->code->key_count(calls->profile) + 1, sizeof *numbers);
+    AUTO_FREE uint32_t *numbers = memory_new(calls->key_count + 1, sizeof *numbers);
     for (size_t i = 1; i < calls->nodes.len; i++) {
         const struct node *node = &calls->nodes.items[i];
         /* A node that folding has dropped has no samples, but may be a call that was not inlined.
@@ -51,9 +50,9 @@ flat_vec flat_of_leaves(const struct selection *selection, const struct grouping
     AUTO_FREE uint32_t *numbers = memory_new(code->key_count(profile) + 1, sizeof *numbers);
     vec_for_each (selected, &selection->stacks) {
         const struct profile_frame *leaf = profile_leaf(profile, selected->stack);
-        uint32_t level = selection_first_level(selection, leaf);
-        uint32_t key = code->place_key(profile, profile->chains.items[leaf->first_place + level]);
-        bool inlined = !code->coarse && level + 1 < leaf->place_count;
+        uint32_t key = grouping_leaf_key(code, selection, selected->stack);
+        bool inlined =
+            !code->coarse && selection_first_level(selection, leaf) + 1 < leaf->place_count;
         amount_add(&row_of(&rows, numbers, key, inlined)->self, selected->amount);
     }
     vec_sort(&rows, by_self);

@@ -54,6 +54,16 @@ extern const char *const grouping_names[];
 
 struct label grouping_label(const struct grouping *grouping, const struct profile *profile,
                             uint32_t key);
+
+/* The key of the code that was running in a stack. */
+static inline uint32_t grouping_leaf_key(const struct grouping *code,
+                                         const struct selection *selection, uint32_t stack) {
+    const struct profile *profile = selection->profile;
+    const struct profile_frame *leaf = profile_leaf(profile, stack);
+    return code->place_key(
+        profile, profile->chains.items[leaf->first_place + selection_first_level(selection, leaf)]);
+}
+
 /* What the filter and the grouping need to know of each sample. */
 struct sample_detail grouping_detail(const struct grouping *grouping, const struct filter *filter);
 /* The selected samples, summed by owner and stack, in order of owner. The caller frees them. */

@@ -8,6 +8,7 @@ sources = files(
   'modules.c',
   'profile.c',
   'selection.c',
+  'sums.c',
   'tree.c',
 )
 libraries = [cc.find_library('m')]

@@ -32,6 +32,7 @@ static void builder_free(struct builder *builder) {
 /* Inlined calls and owners multiply the stacks, so a small file could ask for a huge tree. */
 static struct builder builder_start(struct tree *tree) {
     vec_push(&tree->nodes, (struct node){.kind = NODE_ROOT});
+    tree->key_count = tree->code->key_count(tree->profile);
     uint64_t limit = NODE_ALLOWANCE + NODES_PER_BYTE * tree->profile->file_bytes;
     return (struct builder){.tree = tree,
                             .node_limit = limit < TREE_NODE_LIMIT ? limit : TREE_NODE_LIMIT};
@@ -289,7 +290,7 @@ static void add_callers(struct builder *builder, const struct tree *calls, const
 struct error *tree_invert(const struct tree *calls, const u32_vec *keys, struct tree *callers) {
     *callers = (struct tree){calls->profile, calls->code};
     AUTO(builder_free) struct builder builder = builder_start(callers);
-    AUTO_FREE bool *wanted = memory_new(calls->code->key_count(calls->profile) + 1, sizeof *wanted);
+    AUTO_FREE bool *wanted = memory_new(calls->key_count + 1, sizeof *wanted);
     vec_for_each (key, keys)
         wanted[*key] = true;
     AUTO_FREE uint32_t *outermost = tree_outermost(calls);
@@ -310,6 +311,13 @@ struct error *tree_invert(const struct tree *calls, const u32_vec *keys, struct 
     return NULL;
 }
 
+void tree_map_keys(struct tree *tree, const uint32_t *keys, size_t count) {
+    tree->key_count = count;
+    vec_for_each (node, &tree->nodes)
+        if (node->kind == NODE_CODE && (node->key = keys[node->key]) == TRUNCATED_KEY)
+            node->kind = NODE_TRUNCATED;
+}
+
 void tree_free(struct tree *tree) {
     vec_free(&tree->nodes);
 }
@@ -317,8 +325,7 @@ void tree_free(struct tree *tree) {
 uint32_t *tree_outermost(const struct tree *tree) {
     const struct node *nodes = tree->nodes.items;
     uint32_t *outermost = memory_new(tree->nodes.len, sizeof *outermost);
-    AUTO_FREE uint32_t *latest =
-        memory_new(tree->code->key_count(tree->profile) + 1, sizeof *latest);
+    AUTO_FREE uint32_t *latest = memory_new(tree->key_count + 1, sizeof *latest);
     AUTO_VEC u32_vec path = {0};
     for (uint32_t node = 0; (node = tree_next(tree, node));) {
         vec_resize(&path, nodes[node].depth);

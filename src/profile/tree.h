@@ -30,6 +30,7 @@ struct tree {
     const struct profile *profile;
     const struct grouping *code, *owners;
     VEC(struct node) nodes;
+    size_t key_count; /* of its code */
 };
 
 /* From the roots of the stacks down, under a node for each owner unless `owners` is NULL. By file
@@ -52,6 +53,9 @@ ERROR_RESULT struct error *tree_make_of_hot_owners(const struct selection *selec
  * the key itself. */
 ERROR_RESULT struct error *tree_invert(const struct tree *calls, const u32_vec *keys,
                                        struct tree *callers);
+/* Replaces each key of code by `keys[key]`, which is below `count`, or UINT32_MAX for code that is
+ * to count as unknown. Nodes are not merged, and have no labels afterwards. */
+void tree_map_keys(struct tree *tree, const uint32_t *keys, size_t count);
 void tree_free(struct tree *tree);
 
 /* For each node of code, the outermost node on its path that has the same key: itself, unless it

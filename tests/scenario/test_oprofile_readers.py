@@ -45,6 +45,12 @@ def home(tmp_path_factory, build, may_profile):
     return folder
 
 
+def test_samples_of_one_period_all_count_in_the_warning_of_too_few(home):
+    result = op(home, "opreport", "--session-dir=both", "--merge=all", "event:minor-faults")
+    samples = re.search(r"^ +(\d+) 100.000 app$", result.stdout, re.M)[1]
+    assert f"only {samples} samples: too few to trust" in result.stderr
+
+
 def test_symbols_have_the_layout_and_the_true_counts(home):
     result = op(home, "opreport", "-l", *ONLY)
     assert result.stderr.startswith(f"Using {home}/oprofile_data/samples/ for samples directory.\n")

@@ -37,22 +37,13 @@ static flat_vec functions_of(const struct diff *diff, const struct tree *tree) {
 }
 
 /* Several functions may have one row, so a total counts only the outermost of them in a stack. */
-static void add_amounts(struct diff *diff, enum diff_side side, const struct tree *tree) {
-    AUTO_FREE uint32_t *open = memory_new(diff->rows.len, sizeof *open);
-    AUTO_VEC u32_vec path = {0};
-    for (uint32_t at = 0; (at = tree_next(tree, at));) {
-        const struct node *node = &tree->nodes.items[at];
-        for (; path.len >= node->depth; path.len--)
-            if (*vec_last(&path) != NO_ROW)
-                open[*vec_last(&path)]--;
-        uint32_t row = node->kind == NODE_CODE ? diff->row_of[side][node->key] : NO_ROW;
-        vec_push(&path, row);
-        if (row == NO_ROW)
-            continue;
-        amount_add(&diff->rows.items[row].self[side], node->self);
-        amount_add(&diff->all[side], node->self);
-        if (!open[row]++)
-            amount_add(&diff->rows.items[row].total[side], node->total);
+static void add_amounts(struct diff *diff, enum diff_side side, struct tree *tree) {
+    tree_map_keys(tree, diff->row_of[side], diff->rows.len);
+    AUTO_VEC flat_vec rows = flat_of_tree(tree);
+    vec_for_each (row, &rows) {
+        diff->rows.items[row->key].self[side] = row->self;
+        diff->rows.items[row->key].total[side] = row->total;
+        amount_add(&diff->all[side], row->self);
     }
 }
 

@@ -3,8 +3,6 @@
 #include "profile/functions.h"
 #include "symbols/names/bare_name.h"
 
-#define NO_ROW UINT32_MAX
-
 enum {
     ALIKE_ONE_IN = 3 /* of the names in the smaller of two modules */
 };

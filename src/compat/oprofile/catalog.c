@@ -191,11 +191,11 @@ static bool is_listed(const string_vec *names, const char *full, const char *sho
 }
 
 static void spell_and_choose(struct invocation *call, const struct sessions *sessions,
-                             const struct query *query, struct catalog *catalog) {
+                             const struct reader_options *reader, struct catalog *catalog) {
     AUTO_VEC string_vec included = {0}, excluded = {0};
-    lists_split(&query->included, &catalog->arena, &included);
-    lists_split(&query->excluded, &catalog->arena, &excluded);
-    AUTO(speller_free) struct speller speller = {sessions, query->demangling, &catalog->arena};
+    lists_split(&reader->included, &catalog->arena, &included);
+    lists_split(&reader->excluded, &catalog->arena, &excluded);
+    AUTO(speller_free) struct speller speller = {sessions, reader->demangling, &catalog->arena};
     vec_for_each (symbol, &catalog->symbols) {
         const char *full = symbol->name;
         symbol->name = speller_spell(&speller, symbol->module, symbol->address, full);
@@ -210,7 +210,7 @@ static void spell_and_choose(struct invocation *call, const struct sessions *ses
 }
 
 void catalog_make(struct invocation *call, const struct sessions *sessions,
-                  const struct query *query, struct catalog *catalog) {
+                  const struct reader_options *reader, struct catalog *catalog) {
     const struct profile *profile = sessions->profile;
     AUTO_FREE struct module_facts *modules = memory_new(profile->modules.len, sizeof *modules);
     struct maker maker = {sessions, profile, catalog, modules};
@@ -221,7 +221,7 @@ void catalog_make(struct invocation *call, const struct sessions *sessions,
         vec_push(&catalog->site_of_frame, site_of(&maker, frame));
     map_free(&maker.symbols);
     map_free(&maker.sites);
-    spell_and_choose(call, sessions, query, catalog);
+    spell_and_choose(call, sessions, reader, catalog);
 }
 
 void catalog_free(struct catalog *catalog) {
@@ -231,9 +231,4 @@ void catalog_free(struct catalog *catalog) {
     vec_free(&catalog->site_of_frame);
     vec_free(&catalog->program_of_process);
     arena_free(&catalog->arena);
-}
-
-const char *catalog_image_name(const struct catalog *catalog, uint32_t image, bool in_full) {
-    const char *path = interned(&catalog->images, image);
-    return in_full ? path : path_base(path);
 }

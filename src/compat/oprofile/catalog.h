@@ -9,7 +9,7 @@
 struct op_symbol {
     uint32_t image;
     uint32_t module;  /* the first of the profile's modules that is its build */
-    const char *name; /* spelled as the query asks */
+    const char *name; /* spelled as --demangle asks */
     const char *file; /* of its declaration, or "" */
     uint32_t line;
     uint64_t address, size; /* of its lowest part; the size is 0 if it is not known */
@@ -35,8 +35,5 @@ struct catalog {
 };
 
 void catalog_make(struct invocation *call, const struct sessions *sessions,
-                  const struct query *query, struct catalog *catalog);
+                  const struct reader_options *reader, struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
-
-/* Its path, or only the last part of that. */
-const char *catalog_image_name(const struct catalog *catalog, uint32_t image, bool in_full);

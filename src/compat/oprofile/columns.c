@@ -38,21 +38,21 @@ static struct error *refuse_axes(unsigned axes) {
                       axis_name(axes));
 }
 
-static struct column column_of(const struct origin *origin, unsigned axes) {
-    return (struct column){origin->event, axes & AXIS_CPU ? origin->cpu : 0,
-                           axes & AXIS_TGID  ? origin->tgid
-                           : axes & AXIS_TID ? origin->tid
-                                             : 0};
+static struct op_column column_of(const struct origin *origin, unsigned axes) {
+    return (struct op_column){origin->event, axes & AXIS_CPU ? origin->cpu : 0,
+                              axes & AXIS_TGID  ? origin->tgid
+                              : axes & AXIS_TID ? origin->tid
+                                                : 0};
 }
 
 static int column_order(const void *left, const void *right) {
-    const struct column *a = left, *b = right;
+    const struct op_column *a = left, *b = right;
     return a->event != b->event ? COMPARE(a->event, b->event)
            : a->cpu != b->cpu   ? COMPARE(a->cpu, b->cpu)
                                 : COMPARE(a->task, b->task);
 }
 
-struct error *columns_make(const struct sample_set *set, bool for_xml, struct columns *columns) {
+struct error *columns_make(const struct sample_set *set, bool for_xml, struct op_columns *columns) {
     unsigned axes = columns->axes = varying_axes(set) & (for_xml ? AXIS_EVENT | AXIS_CPU : ~0U);
     if (!for_xml && axes & (axes - 1))
         return refuse_axes(axes);
@@ -73,15 +73,15 @@ struct error *columns_make(const struct sample_set *set, bool for_xml, struct co
             error_new("the report would have %zu columns; the limit is %d", kept, COLUMN_LIMIT),
             "--merge=cpu,tgid, or choose some with %s:LIST", axis_name(axes));
     vec_for_each (origin, &set->origins) {
-        struct column wanted = column_of(origin, axes);
-        const struct column *found =
+        struct op_column wanted = column_of(origin, axes);
+        const struct op_column *found =
             kept ? bsearch(&wanted, columns->list.items, kept, sizeof wanted, column_order) : NULL;
         vec_push(&columns->of_origin, found ? (uint32_t)(found - columns->list.items) : 0);
     }
     return NULL;
 }
 
-void columns_free(struct columns *columns) {
+void columns_free(struct op_columns *columns) {
     vec_free(&columns->list);
     vec_free(&columns->of_origin);
 }
@@ -91,8 +91,8 @@ static char *number_or_all(uint32_t number) {
     return number == NOT_SEPARATED ? string_copy("all") : string_format("%u", number);
 }
 
-char *column_label(const struct sample_set *set, const struct columns *columns, size_t index) {
-    const struct column *column = &columns->list.items[index];
+char *column_label(const struct sample_set *set, const struct op_columns *columns, size_t index) {
+    const struct op_column *column = &columns->list.items[index];
     const struct op_event *event = &set->events.items[column->event];
     if (!columns->axes || columns->axes & AXIS_EVENT)
         return string_format("%s:%" PRIu64, event->name, event->count);
@@ -124,16 +124,15 @@ static void print_event(const struct op_event *event, const char *prefix, FILE *
     fputc('\n', out);
 }
 
-void columns_print_header(const struct sample_set *set, const struct columns *columns,
+void columns_print_header(const struct sample_set *set, const struct op_columns *columns,
                           const char *prefix, FILE *out) {
-    print_safely(out, "%sCPU: %s, speed %" PRIu64 " MHz (estimated)", prefix,
-                 sample_set_cpu_name(set), set->sessions.setups.items[0].mhz);
-    fputc('\n', out);
+    print_line_safely(out, "%sCPU: %s, speed %" PRIu64 " MHz (estimated)", prefix,
+                      sample_set_cpu_name(set), set->sessions.setups.items[0].mhz);
     vec_for_each (column, &columns->list)
         if (column == columns->list.items || columns->axes & AXIS_EVENT)
             print_event(&set->events.items[column->event], prefix, out);
     for (size_t i = 0; columns->axes & ~(unsigned)AXIS_EVENT && i < columns->list.len; i++) {
-        const struct column *column = &columns->list.items[i];
+        const struct op_column *column = &columns->list.items[i];
         AUTO_FREE char *number =
             number_or_all(columns->axes & AXIS_CPU ? column->cpu : column->task);
         fprintf(out, "%s%s %s\n", prefix,

@@ -1,12 +1,19 @@
+#include "compat/oprofile/opannotate.h"
 #include "base/text.h"
 #include "cli/frame/load.h"
-#include "compat/oprofile/listing.h"
 #include "compat/oprofile/lists.h"
+#include "compat/oprofile/printing.h"
 #include "compat/oprofile/tools.h"
+
+#include <inttypes.h>
+
+enum {
+    MARGIN_WIDTH = 15
+};
 
 struct settings {
     struct tool_settings tool;
-    struct query query;
+    struct reader_options reader;
     bool source, assembly;
     const char *output_dir;
     string_vec search_dirs, base_dirs, included_files, excluded_files, objdump_params;
@@ -64,7 +71,45 @@ static struct error *choose_syntax(const string_vec *params, enum syntax *syntax
     return NULL;
 }
 
-static struct error *annotate(struct invocation *call, struct listing *listing) {
+void listing_print_counts(const struct op_listing *listing, const struct amount *counts,
+                          FILE *out) {
+    const struct sum *wanted = listing->sums.wanted;
+    for (size_t i = 0; i < wanted->width; i++)
+        fprintf(out, "%6" PRIu64 " %s ", counts[i].samples,
+                percent_text(percent_of(counts[i], wanted->amounts[i]), false).text);
+}
+
+void listing_print_margin(const struct op_listing *listing, const struct amount *counts,
+                          FILE *out) {
+    if (counts)
+        listing_print_counts(listing, counts, out);
+    fprintf(out, "%*s:", counts ? 0 : MARGIN_WIDTH * (int)listing->sums.wanted->width, "");
+}
+
+void listing_print_total(const struct op_listing *listing, const struct sum *symbol, FILE *out) {
+    print_safely(out, " /* %s total: ", op_symbol_of(&listing->sums, symbol)->name);
+    listing_print_counts(listing, symbol->amounts, out);
+    fputs("*/", out);
+}
+
+void listing_print_preamble(const struct op_listing *listing, const char *description, FILE *out) {
+    fputs("/* \n", out);
+    print_safely(out, " * Command line: %s", listing->command_line);
+    fprintf(out, "\n * \n * Interpretation of command line:\n * %s\n * \n", description);
+    columns_print_header(&listing->sums.set, &listing->sums.columns, " * ", out);
+    fputs(" */\n", out);
+}
+
+struct short_text listing_share(const struct op_listing *listing, const struct amount *counts) {
+    struct amount part = {0}, whole = {0};
+    for (size_t i = 0; i < listing->sums.wanted->width; i++) {
+        amount_add(&part, counts[i]);
+        amount_add(&whole, listing->sums.wanted->amounts[i]);
+    }
+    return caveat_percent(percent_of(part, whole) / 100);
+}
+
+static struct error *annotate(struct invocation *call, struct op_listing *listing) {
     const struct settings *settings = call->settings;
     AUTO(arena_free) struct arena arena = {0};
     AUTO_VEC string_vec search_dirs = {0}, base_dirs = {0};
@@ -72,20 +117,18 @@ static struct error *annotate(struct invocation *call, struct listing *listing) 
     lists_split(&settings->base_dirs, &arena, &base_dirs);
     lists_split(&settings->included_files, &arena, &listing->included_files);
     lists_split(&settings->excluded_files, &arena, &listing->excluded_files);
-    listing->sources = (struct sources){listing->set, &search_dirs, &base_dirs};
-    AUTO_VEC u32_vec one_owner = {0};
-    vec_resize(&one_owner, listing->set->origins.len);
-    symbol_rows_make(listing->set, listing->columns, &one_owner, false, &listing->rows);
-
-    struct error *err = symbol_rows_check(listing->set, &listing->rows);
+    listing->sources = (struct sources){&listing->sums.set, &search_dirs, &base_dirs};
+    listing->store.set = &listing->sums.set;
+    struct error *err = op_sums_make(
+        &listing->sums, (struct op_sums_options){.merges_apps = true, .with_symbols = true});
     err = err                  ? err
           : settings->assembly ? opannotate_print_assembly(listing)
                                : opannotate_print_source(listing);
-    sample_set_warn(call, listing->set, false);
+    if (listing->sums.wanted)
+        sample_set_warn(call, &listing->sums.set, false);
     warn_of_caveats(&call->console, &listing->sources.warnings);
     sources_free(&listing->sources);
     code_store_free(&listing->store);
-    symbol_rows_free(&listing->rows);
     vec_free(&listing->included_files);
     vec_free(&listing->excluded_files);
     return err;
@@ -93,20 +136,17 @@ static struct error *annotate(struct invocation *call, struct listing *listing) 
 
 static struct error *run_opannotate(struct invocation *call) {
     const struct settings *settings = call->settings;
-    AUTO(sample_set_free) struct sample_set set = {0};
-    AUTO(columns_free) struct columns columns = {0};
     AUTO_FREE char *command_line = tool_command_line(call);
-    struct listing listing = {&set,
-                              &columns,
-                              .store = {&set},
-                              .command_line = command_line,
-                              .with_source = settings->source,
-                              .output_dir = settings->output_dir};
+    struct op_listing listing = {.command_line = command_line,
+                                 .with_source = settings->source,
+                                 .output_dir = settings->output_dir};
     struct error *err = check_options(settings);
     err = err ? err : choose_syntax(&settings->objdump_params, &listing.syntax);
-    err = err ? err : sample_set_of_words(call, &settings->query, "session-dir", &set);
-    err = err ? err : columns_make(&set, false, &columns);
-    return err ? err : annotate(call, &listing);
+    err =
+        err ? err : sample_set_of_words(call, &settings->reader, "session-dir", &listing.sums.set);
+    err = err ? err : annotate(call, &listing);
+    op_sums_free(&listing.sums);
+    return err;
 }
 
 const struct tool opannotate_tool = {{
@@ -116,8 +156,8 @@ const struct tool opannotate_tool = {{
     .description = "Lists code with its samples in the margin. " SPECIFICATION_HELP,
     .examples = "opannotate --source --output-dir=annotated ./my-program",
     .groups = (const struct option_group[]){{"Listing", options},
-                                            {"Selection", selection_options, AT(query)},
-                                            {"Session", session_dir_options, AT(query)},
+                                            {"Selection", selection_options, AT(reader)},
+                                            {"Session", session_dir_options, AT(reader)},
                                             {"General", tool_options},
                                             {0}},
     .settings_size = sizeof(struct settings),

@@ -14,7 +14,7 @@
 
 struct settings {
     struct tool_settings tool;
-    struct query query;
+    struct reader_options reader;
     const char *output;
     bool lists;
 };
@@ -25,7 +25,7 @@ static const struct command_option options[] = {
     {'o', "output-directory", "DIR", "where to put the archive", option_text, AT(output)},
     {'l', "list-files", NULL, "only list the files that it would hold", option_flag, AT(lists)},
     {'x', "exclude-dependent", NULL, "leave out an application's libraries", option_flag,
-     AT(query.exclude_dependent)},
+     AT(reader.exclude_dependent)},
     {0},
 };
 
@@ -81,8 +81,7 @@ static struct error *add_file(struct archiver *archiver, const struct original *
     if (intern(&archiver->done, place) < before)
         return NULL;
     if (archiver->settings->lists) {
-        print_safely(stdout, "%s", from->path);
-        putchar('\n');
+        print_line_safely(stdout, "%s", from->path);
         return NULL;
     }
     AUTO_FREE char *to = path_beneath(archiver->settings->output, place);
@@ -156,7 +155,7 @@ static struct error *run_oparchive(struct invocation *call) {
     if (!settings->output && !settings->lists)
         return usage_error("give --output-directory, or --list-files");
     AUTO(sample_set_free) struct sample_set set = {0};
-    struct error *err = sample_set_of_words(call, &settings->query, "session-dir", &set);
+    struct error *err = sample_set_of_words(call, &settings->reader, "session-dir", &set);
     if (err)
         return err;
     struct archiver archiver = {call, settings, &set};
@@ -181,7 +180,7 @@ const struct tool oparchive_tool = {{
     .description = "Copies samples, binaries and debug files. " SPECIFICATION_HELP,
     .examples = "oparchive -o /tmp/before && opreport archive:/tmp/before",
     .groups = (const struct option_group[]){{"Options", options},
-                                            {"Session", session_dir_options, AT(query)},
+                                            {"Session", session_dir_options, AT(reader)},
                                             {"General", tool_options},
                                             {0}},
     .settings_size = sizeof(struct settings),

@@ -19,25 +19,25 @@ struct settings {
     const char *saved_name;
 };
 
-struct request {
+struct control_actions {
     struct invocation *call;
     struct setup *setup;
     struct daemon daemon;
     const char *value; /* of the action's option */
 };
 
-static bool is_sampling(const struct request *request) {
+static bool is_sampling(const struct control_actions *request) {
     uint64_t state = request->daemon.status.state;
     return state == SESSION_RUNNING || state == SESSION_PAUSED;
 }
 
 /* The daemon keeps to the session that it was started for. The caller frees the path. */
-static char *current_session(const struct request *request) {
+static char *current_session(const struct control_actions *request) {
     char *session = daemon_has_samples(&request->daemon) ? daemon_session(&request->daemon) : NULL;
     return session ? session : lasting_setup_session(request->setup, "current");
 }
 
-static struct error *end_daemon(struct request *request) {
+static struct error *end_daemon(struct control_actions *request) {
     const struct session_status *status = &request->daemon.status;
     if (!is_sampling(request))
         console_warn(&request->call->console, NULL,
@@ -46,7 +46,7 @@ static struct error *end_daemon(struct request *request) {
     return daemon_dump(&request->daemon, END);
 }
 
-static struct error *launch(struct request *request, bool paused) {
+static struct error *launch(struct control_actions *request, bool paused) {
     if (!request->setup->kernel)
         return error_hint(error_new("no vmlinux file specified"),
                           "opcontrol --no-vmlinux, or opcontrol --vmlinux=/path/to/vmlinux");
@@ -60,11 +60,11 @@ static struct error *launch(struct request *request, bool paused) {
     return err;
 }
 
-static struct error *start_daemon(struct request *request) {
+static struct error *start_daemon(struct control_actions *request) {
     return is_sampling(request) ? NULL : launch(request, true);
 }
 
-static struct error *start(struct request *request) {
+static struct error *start(struct control_actions *request) {
     struct error *err = is_sampling(request) ? session_pause(&request->daemon.folder, false)
                                              : launch(request, false);
     if (!err)
@@ -72,13 +72,13 @@ static struct error *start(struct request *request) {
     return err;
 }
 
-static struct error *dump(struct request *request) {
+static struct error *dump(struct control_actions *request) {
     if (!daemon_has_samples(&request->daemon))
         return error_hint(error_new("no daemon running"), "opcontrol --start");
     return is_sampling(request) ? daemon_dump(&request->daemon, GO_ON) : end_daemon(request);
 }
 
-static struct error *stop(struct request *request) {
+static struct error *stop(struct control_actions *request) {
     if (!daemon_has_samples(&request->daemon)) {
         fputs("Daemon not running\n", stderr);
         return NULL;
@@ -88,24 +88,24 @@ static struct error *stop(struct request *request) {
     return err ? err : dump(request);
 }
 
-static struct error *shut_down(struct request *request) {
+static struct error *shut_down(struct control_actions *request) {
     if (!daemon_has_samples(&request->daemon))
         return stop(request);
     puts("Stopping profiling.\nKilling daemon.");
     return end_daemon(request);
 }
 
-static struct error *init(struct request *request) {
+static struct error *init(struct control_actions *request) {
     tool_note(request->call, "--init has no effect: this is Scorch, which needs no driver");
     return NULL;
 }
 
-static struct error *deinit(struct request *request) {
+static struct error *deinit(struct control_actions *request) {
     tool_note(request->call, "--deinit has no driver to unload: this is Scorch");
     return daemon_has_samples(&request->daemon) ? shut_down(request) : NULL;
 }
 
-static struct error *forget_samples(struct request *request) {
+static struct error *forget_samples(struct control_actions *request) {
     if (!is_sampling(request))
         return NULL;
     struct error *err = session_reset(&request->daemon.folder);
@@ -114,7 +114,7 @@ static struct error *forget_samples(struct request *request) {
     return err;
 }
 
-static struct error *reset(struct request *request) {
+static struct error *reset(struct control_actions *request) {
     AUTO_FREE char *session = current_session(request);
     bool has_ended = daemon_has_samples(&request->daemon) && !is_sampling(request);
     struct error *err = has_ended ? daemon_dump(&request->daemon, END) : forget_samples(request);
@@ -122,7 +122,7 @@ static struct error *reset(struct request *request) {
     return err ? err : session_empty(session);
 }
 
-static struct error *save(struct request *request) {
+static struct error *save(struct control_actions *request) {
     const char *name = request->value;
     if (strchr(name, '/') || *name == '.')
         return usage_error("--save: a session's name has no slash, and does not begin with a dot");
@@ -141,7 +141,7 @@ static struct error *save(struct request *request) {
     return err;
 }
 
-static struct error *status(struct request *request) {
+static struct error *status(struct control_actions *request) {
     const struct session_status *status = &request->daemon.status;
     if (status->pid)
         printf("Daemon %s: pid %" PRIu64 "\n",
@@ -156,11 +156,11 @@ static struct error *status(struct request *request) {
     return NULL;
 }
 
-static struct error *list_events(struct request *request) {
+static struct error *list_events(struct control_actions *request) {
     return event_list_print(NULL, false);
 }
 
-static struct error *do_nothing(struct request *request) {
+static struct error *do_nothing(struct control_actions *request) {
     return NULL;
 }
 
@@ -185,7 +185,7 @@ static const struct command_option action_options[] = {
 };
 
 /* In the order of their options. */
-static struct error *(*const actions[])(struct request *) = {
+static struct error *(*const actions[])(struct control_actions *) = {
     init,      do_nothing, start_daemon, start, dump,   stop,
     shut_down, deinit,     reset,        save,  status, list_events,
 };
@@ -194,7 +194,7 @@ _Static_assert(ARRAY_LEN(actions) + 1 == ARRAY_LEN(action_options), "each option
 
 static struct error *act(struct invocation *call, struct setup *setup,
                          const struct given_option *given) {
-    struct request request = {call, setup, .value = given->value};
+    struct control_actions request = {call, setup, .value = given->value};
     struct error *err = daemon_open(&request.daemon);
     err = err ? err : actions[given->option - action_options](&request);
     daemon_close(&request.daemon);

@@ -132,8 +132,7 @@ struct error *lasting_setup_update(struct invocation *call, const struct changes
 }
 
 static void print_setting(const char *title, const char *value) {
-    print_safely(stdout, "%s: %s", title, value);
-    putchar('\n');
+    print_line_safely(stdout, "%s: %s", title, value);
 }
 
 void lasting_setup_print(const struct setup *setup) {

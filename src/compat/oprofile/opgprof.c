@@ -2,12 +2,12 @@
 #include "base/text.h"
 #include "cli/frame/output_file.h"
 #include "compat/oprofile/gmon.h"
-#include "compat/oprofile/symbol_rows.h"
+#include "compat/oprofile/op_sums.h"
 #include "compat/oprofile/tools.h"
 
 struct settings {
     struct tool_settings tool;
-    struct query query;
+    struct reader_options reader;
     const char *output;
 };
 
@@ -16,7 +16,7 @@ struct settings {
 static const struct command_option options[] = {
     {'o', "output-filename", "FILE", "where to write (default gmon.out)", option_text, AT(output)},
     {'t', "threshold", "PERCENT", "leave out symbols with a smaller share", option_percent,
-     AT(query.threshold)},
+     AT(reader.threshold)},
     {0},
 };
 
@@ -58,41 +58,40 @@ static uint64_t binned_address(const struct op_symbol *symbol, uint64_t address)
     return address - (is_last_byte && address % 2 == 0);
 }
 
-/* Returns the samples in the binary. */
-static uint64_t fill(const struct sample_set *set, const struct symbol_rows *rows, uint32_t module,
-                     struct gmon *gmon) {
-    const struct op_symbol *symbols = set->catalog.symbols.items;
-    uint64_t total = 0;
-    vec_for_each (row, &rows->symbols.list)
-        total += symbols[row->item].module == module ? row->counts[0] : 0;
-    vec_for_each (detail, &rows->details.list) {
-        const struct row *row = &rows->symbols.list.items[detail->group];
-        uint64_t address = set->catalog.sites.items[detail->item].address;
-        if (symbols[row->item].module == module &&
-            counts_reach(row->counts, &total, 1, set->query->threshold))
-            vec_push(&gmon->bins, (struct gmon_bin){binned_address(&symbols[row->item], address),
-                                                    detail->counts[0]});
+/* Gives the samples in the binary. */
+static uint64_t fill(const struct op_sums *sums, uint32_t module, struct gmon *gmon) {
+    struct amount total = {0};
+    vec_for_each (row, &sums->symbols)
+        if (op_symbol_of(sums, *row)->module == module)
+            amount_add(&total, (*row)->amounts[0]);
+    vec_for_each (row, &sums->symbols) {
+        const struct op_symbol *symbol = op_symbol_of(sums, *row);
+        if (symbol->module != module)
+            continue;
+        for (const struct sum *site = (*row)->first_child;
+             site && op_reaches(sums, (*row)->amounts, &total); site = site->next_sibling)
+            vec_push(&gmon->bins,
+                     (struct gmon_bin){binned_address(symbol, op_site_of(sums, site)->address),
+                                       site->amounts[0].samples});
+        AUTO_VEC sum_vec calls =
+            sums_below(op_calls(&sums->calls.callees, *row), 1, SUMS_HEAVIEST_THEN_KEY);
+        vec_for_each (call, &calls) {
+            const struct op_symbol *callee =
+                op_symbol_of(sums, sums->code.rows.items[(*call)->key]);
+            if (callee->module == module && symbol->address && callee->address)
+                vec_push(&gmon->arcs, (struct gmon_arc){symbol->address, callee->address,
+                                                        (*call)->amounts[0].samples});
+        }
     }
-    vec_for_each (arc, &rows->callees.list) {
-        const struct op_symbol *caller = &symbols[rows->symbols.list.items[arc->group].item];
-        const struct op_symbol *callee = &symbols[rows->symbols.list.items[arc->item].item];
-        if (caller->module == module && callee->module == module && caller->address &&
-            callee->address)
-            vec_push(&gmon->arcs,
-                     (struct gmon_arc){caller->address, callee->address, arc->counts[0]});
-    }
-    return total;
+    return total.samples;
 }
 
-static struct error *write_gmon(struct invocation *call, const struct sample_set *set,
-                                const struct columns *columns, const struct op_symbol *binary) {
+static struct error *write_gmon(struct invocation *call, const struct op_sums *sums,
+                                const struct op_symbol *binary) {
     const char *path = ((const struct settings *)call->settings)->output;
-    AUTO_VEC u32_vec one_owner = {0};
-    vec_resize(&one_owner, set->origins.len);
-    AUTO(symbol_rows_free) struct symbol_rows rows;
-    symbol_rows_make(set, columns, &one_owner, true, &rows);
+    const struct sample_set *set = &sums->set;
     AUTO(gmon_free) struct gmon gmon = {0};
-    uint64_t total = fill(set, &rows, binary->module, &gmon);
+    uint64_t total = fill(sums, binary->module, &gmon);
     if (!gmon.bins.len)
         return error_hint(error_new("no symbol reaches --threshold"), "a lower one");
     AUTO(buffer_free) struct buffer bytes = {0};
@@ -114,17 +113,19 @@ static struct error *write_gmon(struct invocation *call, const struct sample_set
 
 static struct error *run_opgprof(struct invocation *call) {
     struct settings *settings = call->settings;
-    settings->query.merges = 1U << MERGE_CPU | 1U << MERGE_TGID;
-    AUTO(sample_set_free) struct sample_set set = {0};
-    AUTO(columns_free) struct columns columns = {0};
+    settings->reader.merges = 1U << MERGE_CPU | 1U << MERGE_TGID;
+    AUTO(op_sums_free) struct op_sums sums = {0};
     const struct op_symbol *binary = NULL;
-    struct error *err = sample_set_of_words(call, &settings->query, NULL, &set);
-    err = err ? err : columns_make(&set, false, &columns);
-    if (!err && columns.list.len > 1)
+    struct error *err = sample_set_of_words(call, &settings->reader, NULL, &sums.set);
+    err = err ? err
+              : op_sums_make(&sums, (struct op_sums_options){.merges_apps = true,
+                                                             .with_symbols = true,
+                                                             .with_calls = true});
+    if (!err && sums.columns.list.len > 1)
         return error_hint(error_new("the specification must choose exactly one event"), "event:%s",
-                          set.events.items[0].name);
-    err = err ? err : choose_binary(&set, &binary);
-    return err ? err : write_gmon(call, &set, &columns, binary);
+                          sums.set.events.items[0].name);
+    err = err ? err : choose_binary(&sums.set, &binary);
+    return err ? err : write_gmon(call, &sums, binary);
 }
 
 const struct tool opgprof_tool = {{
@@ -134,7 +135,7 @@ const struct tool opgprof_tool = {{
     .description = "Writes one binary's samples for gprof. " SPECIFICATION_HELP,
     .examples = "opgprof ./my-program && gprof -p ./my-program",
     .groups = (const struct option_group[]){{"Options", options},
-                                            {"Session", session_dir_options, AT(query)},
+                                            {"Session", session_dir_options, AT(reader)},
                                             {"General", tool_options},
                                             {0}},
     .settings_size = sizeof(struct settings),

@@ -1,13 +1,13 @@
+#include "compat/oprofile/opreport.h"
 #include "cli/frame/output_file.h"
 #include "compat/oprofile/lists.h"
-#include "compat/oprofile/report.h"
 #include "compat/oprofile/tools.h"
 
 #define ROLE "samples directory."
 
 struct settings {
     struct tool_settings tool;
-    struct query query;
+    struct reader_options reader;
     struct report_options report;
     string_vec sort;
     const char *output;
@@ -40,7 +40,7 @@ static const struct command_option options[] = {
 
 static struct error *check_options(const struct settings *settings, bool compares) {
     const struct report_options *asked = &settings->report;
-    const struct query *query = &settings->query;
+    const struct reader_options *reader = &settings->reader;
     bool is_plain = !asked->symbols;
     const struct {
         bool is_wrong;
@@ -52,8 +52,8 @@ static struct error *check_options(const struct settings *settings, bool compare
         {is_plain && asked->debug_info, "--debug-info needs --symbols"},
         {is_plain && asked->show_address, "--show-address needs --symbols"},
         {is_plain && asked->accumulated, "--accumulated needs --symbols"},
-        {is_plain && query->included.len, "--include-symbols needs --symbols"},
-        {is_plain && query->excluded.len, "--exclude-symbols needs --symbols"},
+        {is_plain && reader->included.len, "--include-symbols needs --symbols"},
+        {is_plain && reader->excluded.len, "--exclude-symbols needs --symbols"},
         {asked->global_percent && asked->symbols && !asked->details && !asked->callgraph,
          "with --symbols, --global-percent needs --details or --callgraph"},
         {compares && is_plain, "a comparison needs --symbols"},
@@ -67,31 +67,18 @@ static struct error *check_options(const struct settings *settings, bool compare
     return NULL;
 }
 
-struct side {
-    struct sample_set set;
-    struct columns columns;
-    struct symbol_rows rows;
-};
-
-static void side_free(struct side *side) {
-    symbol_rows_free(&side->rows);
-    columns_free(&side->columns);
-    sample_set_free(&side->set);
-}
-
 static struct error *side_make(struct invocation *call, const struct profile_spec *spec,
-                               const char *role, struct side *side) {
+                               const char *role, struct op_sums *side) {
     const struct settings *settings = call->settings;
     const struct report_options *asked = &settings->report;
-    struct error *err = sample_set_make(call, &settings->query, spec, role, &side->set);
-    err = err ? err : columns_make(&side->set, asked->xml, &side->columns);
-    if (err || !asked->symbols)
-        return err;
-    symbol_rows_make(&side->set, &side->columns, NULL, asked->callgraph, &side->rows);
-    return symbol_rows_check(&side->set, &side->rows);
+    struct error *err = sample_set_make(call, &settings->reader, spec, role, &side->set);
+    return err ? err
+               : op_sums_make(side, (struct op_sums_options){.for_xml = asked->xml,
+                                                             .with_symbols = asked->symbols,
+                                                             .with_calls = asked->callgraph});
 }
 
-static struct error *check_sides(const struct side *old, const struct side *new) {
+static struct error *check_sides(const struct op_sums *old, const struct op_sums *new) {
     size_t width = new->columns.list.len;
     if (old->columns.list.len != width)
         return error_hint(
@@ -111,25 +98,7 @@ static struct error *check_sides(const struct side *old, const struct side *new)
     return NULL;
 }
 
-/* `old` is NULL unless there is a comparison. */
-static void print(struct invocation *call, const struct report *report, const struct side *side,
-                  const struct side *old) {
-    if (report->options->xml) {
-        AUTO_FREE char *command_line = tool_command_line(call);
-        report_xml(report, command_line);
-        return;
-    }
-    if (!report->options->no_header)
-        columns_print_header(&side->set, &side->columns, "", report->out);
-    if (old)
-        report_comparison(report, &side->rows, &old->set, &old->rows);
-    else if (report->options->symbols)
-        report_symbols(report, &side->rows);
-    else
-        report_images(report);
-}
-
-static void warn(struct invocation *call, const struct side *side, const struct side *old) {
+static void warn(struct invocation *call, const struct op_sums *side, const struct op_sums *old) {
     bool with_calls = ((const struct settings *)call->settings)->report.callgraph;
     bool has_stacks = true;
     vec_for_each (setup, &side->set.sessions.setups)
@@ -163,7 +132,7 @@ static struct error *run_opreport(struct invocation *call) {
     err = err ? err : check_options(settings, specs.compares);
     if (!err && sort_keys.len && (!asked->symbols || asked->xml))
         tool_note(call, "--sort has no effect here: it orders only a table of symbols");
-    AUTO(side_free) struct side side = {0}, old = {0};
+    AUTO(op_sums_free) struct op_sums side = {0}, old = {0};
     err = err ? err : side_make(call, &specs.sides[specs.compares], ROLE, &side);
     if (!err && specs.compares)
         err = side_make(call, &specs.sides[0], NULL, &old);
@@ -173,9 +142,13 @@ static struct error *run_opreport(struct invocation *call) {
     err = err ? err : output_file_open(&file, settings->output);
     if (err)
         return err;
-    print(call, &(struct report){asked, sort_keys, &side.set, &side.columns, file.stream}, &side,
-          specs.compares ? &old : NULL);
-    warn(call, &side, specs.compares ? &old : NULL);
+    struct op_report report = {asked, sort_keys, &side, specs.compares ? &old : NULL, file.stream};
+    AUTO_FREE char *command_line = tool_command_line(call);
+    if (asked->xml)
+        opreport_print_xml(&report, command_line);
+    else
+        opreport_print_text(&report);
+    warn(call, &side, report.old);
     return output_file_finish(&file);
 }
 
@@ -186,8 +159,8 @@ const struct tool opreport_tool = {{
     .description = "Lists where the samples of a session fell. " SPECIFICATION_HELP,
     .examples = "opreport --symbols --threshold 1 image:./my-program",
     .groups = (const struct option_group[]){{"Layout", options},
-                                            {"Selection", selection_options, AT(query)},
-                                            {"Session", session_dir_options, AT(query)},
+                                            {"Selection", selection_options, AT(reader)},
+                                            {"Session", session_dir_options, AT(reader)},
                                             {"General", tool_options},
                                             {0}},
     .settings_size = sizeof(struct settings),

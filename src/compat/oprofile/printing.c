@@ -19,22 +19,6 @@ struct short_text percent_text(double percent, bool with_sign) {
     return result;
 }
 
-__attribute__((format(printf, 2, 0))) static void
-add_printable(struct buffer *out, const char *format, va_list arguments) {
-    AUTO(buffer_free) struct buffer raw = {0};
-    buffer_vprintf(&raw, format, arguments);
-    text_add_printable(out, buffer_string(&raw));
-}
-
-void print_safely(FILE *out, const char *format, ...) {
-    AUTO(buffer_free) struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    add_printable(&text, format, arguments);
-    va_end(arguments);
-    fputs(buffer_string(&text), out);
-}
-
 void print_source_text(FILE *out, const char *text) {
     AUTO_FREE char *copy = string_copy(text);
     for (char *rest = copy; rest;) {
@@ -45,11 +29,12 @@ void print_source_text(FILE *out, const char *text) {
 }
 
 void xml_attribute(FILE *out, const char *name, const char *format, ...) {
-    AUTO(buffer_free) struct buffer text = {0};
+    AUTO(buffer_free) struct buffer raw = {0}, text = {0};
     va_list arguments;
     va_start(arguments, format);
-    add_printable(&text, format, arguments);
+    buffer_vprintf(&raw, format, arguments);
     va_end(arguments);
+    text_add_printable(&text, buffer_string(&raw));
     fprintf(out, " %s=\"", name);
     for (const char *at = buffer_string(&text); *at;) {
         const char *start = at;

@@ -45,7 +45,7 @@ static bool admits_images(const struct chooser *chooser, uint32_t app, uint32_t 
     return (!values[TAG_IMAGE].len || of_app.app) &&
            (!values[TAG_LIB_IMAGE].len || of_image.library) &&
            (!values[TAG_NONE].len || of_app.bare || of_image.bare) && !of_app.excluded &&
-           !of_image.excluded && (app == image || !chooser->set->query->exclude_dependent);
+           !of_image.excluded && (app == image || !chooser->set->reader->exclude_dependent);
 }
 
 static bool admits_event(const struct profile_spec *spec, const struct op_event *event,
@@ -78,7 +78,7 @@ static uint32_t add_event(struct chooser *chooser, size_t input_number, size_t i
     };
     if (!admits_event(chooser->spec, &event, asked))
         return LEFT_OUT;
-    bool merges_masks = query_merges(set->query, MERGE_UNIT_MASK);
+    bool merges_masks = reader_merges(set->reader, MERGE_UNIT_MASK);
     vec_for_each (known, &set->events) {
         if (strcasecmp(known->name, event.name) == 0 && known->period == event.period &&
             (merges_masks || known->mask == event.mask)) {
@@ -108,9 +108,9 @@ static uint32_t add_origin(struct chooser *chooser, uint32_t input, uint32_t eve
         !admits_task(chooser->spec, TAG_TGID, by_thread, pid) ||
         !admits_task(chooser->spec, TAG_TID, by_thread, thread->tid))
         return LEFT_OUT;
-    by_cpu &= !query_merges(set->query, MERGE_CPU);
-    by_thread &= !query_merges(set->query, MERGE_TGID);
-    bool by_tid = by_thread && !query_merges(set->query, MERGE_TID);
+    by_cpu &= !reader_merges(set->reader, MERGE_CPU);
+    by_thread &= !reader_merges(set->reader, MERGE_TGID);
+    bool by_tid = by_thread && !reader_merges(set->reader, MERGE_TID);
     vec_push(&set->origins, (struct origin){
                                 .event = event,
                                 .cpu = by_cpu ? cpu : NOT_SEPARATED,
@@ -133,7 +133,8 @@ static uint32_t recorded_app(const struct sample_set *set, const struct origin *
 uint32_t sample_set_app(const struct sample_set *set, const struct origin *origin,
                         uint32_t number) {
     const struct op_symbol *symbol = &set->catalog.symbols.items[number];
-    return query_merges(set->query, MERGE_LIB) ? symbol->image : recorded_app(set, origin, symbol);
+    return reader_merges(set->reader, MERGE_LIB) ? symbol->image
+                                                 : recorded_app(set, origin, symbol);
 }
 
 static uint32_t add_hit(struct chooser *chooser, uint32_t origin_number, uint32_t stack) {
@@ -182,7 +183,8 @@ static void choose_from_input(struct chooser *chooser, uint32_t number) {
         if (added)
             hit->value = add_hit(chooser, (uint32_t)origin->value, samples->stack[i]);
         if (hit->value != LEFT_OUT) {
-            set->hits.items[hit->value].samples++;
+            amount_add(&set->hits.items[hit->value].amount,
+                       (struct amount){profile_sample_weight(set->sessions.profile, i), 1});
             set->samples++;
         }
     }
@@ -203,14 +205,14 @@ static struct error *explain_emptiness(struct invocation *call, const struct sam
     return error_hint(err, "`opreport --long-filenames` alone shows what the session has");
 }
 
-struct error *sample_set_make(struct invocation *call, const struct query *query,
+struct error *sample_set_make(struct invocation *call, const struct reader_options *reader,
                               const struct profile_spec *spec, const char *role,
                               struct sample_set *set) {
-    set->query = query;
-    struct error *err = sessions_read(call, query, spec, role, &set->sessions);
+    set->reader = reader;
+    struct error *err = sessions_read(call, reader, spec, role, &set->sessions);
     if (err)
         return err;
-    catalog_make(call, &set->sessions, query, &set->catalog);
+    catalog_make(call, &set->sessions, reader, &set->catalog);
     AUTO_FREE struct image_match *matches =
         memory_new(set->catalog.images.strings.len, sizeof *matches);
     struct chooser chooser = {spec, set, matches};
@@ -225,13 +227,13 @@ struct error *sample_set_make(struct invocation *call, const struct query *query
     return set->hits.len ? NULL : explain_emptiness(call, set, spec);
 }
 
-struct error *sample_set_of_words(struct invocation *call, const struct query *query,
+struct error *sample_set_of_words(struct invocation *call, const struct reader_options *reader,
                                   const char *role, struct sample_set *set) {
     struct error *err = profile_specs_parse(call->words, call->word_count, &set->own_specs);
     if (!err && set->own_specs.compares)
         return error_hint(error_new("%s cannot compare profiles", call->program),
                           "opreport -l { OLD } { NEW }");
-    return err ? err : sample_set_make(call, query, &set->own_specs.sides[0], role, set);
+    return err ? err : sample_set_make(call, reader, &set->own_specs.sides[0], role, set);
 }
 
 static void warn_of_rebuilds(const struct sample_set *set, caveat_vec *warnings) {
@@ -265,17 +267,16 @@ static void warn_of_timers(const struct sample_set *set, caveat_vec *warnings) {
                     buffer_string(&periods));
 }
 
-/* Each sample weighs one, as in OProfile's layouts. */
 static stack_amount_vec stacks_of_event(const struct sample_set *set, uint32_t event) {
     stack_amount_vec stacks = {0};
     size_t count = set->sessions.profile->stacks.len;
-    AUTO_FREE uint64_t *samples = memory_new(count, sizeof *samples);
+    AUTO_FREE struct amount *sums = memory_new(count, sizeof *sums);
     vec_for_each (hit, &set->hits)
         if (set->origins.items[hit->origin].event == event)
-            samples[hit->stack] += hit->samples;
+            amount_add(&sums[hit->stack], hit->amount);
     for (uint32_t stack = 0; stack < count; stack++)
-        if (samples[stack])
-            vec_push(&stacks, (struct stack_amount){stack, 0, {samples[stack], samples[stack]}});
+        if (sums[stack].samples)
+            vec_push(&stacks, (struct stack_amount){stack, 0, sums[stack]});
     return stacks;
 }
 

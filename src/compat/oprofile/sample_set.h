@@ -25,12 +25,12 @@ struct hit {
     uint32_t origin, stack;
     uint32_t app; /* the image that its leaf is reported under */
     uint32_t site;
-    uint64_t samples;
+    struct amount amount; /* the layouts count the samples; the caveats need their weights */
 };
 
 /* `{0}` is empty. */
 struct sample_set {
-    const struct query *query;
+    const struct reader_options *reader;
     struct profile_specs own_specs; /* see sample_set_of_words */
     struct sessions sessions;
     struct catalog catalog;
@@ -41,11 +41,13 @@ struct sample_set {
 };
 
 /* `role` is as for sessions_read. Fails if nothing is chosen. Free the set in either case. */
-ERROR_RESULT struct error *sample_set_make(struct invocation *call, const struct query *query,
+ERROR_RESULT struct error *sample_set_make(struct invocation *call,
+                                           const struct reader_options *reader,
                                            const struct profile_spec *spec, const char *role,
                                            struct sample_set *set);
 /* The same for a command whose words are one specification. */
-ERROR_RESULT struct error *sample_set_of_words(struct invocation *call, const struct query *query,
+ERROR_RESULT struct error *sample_set_of_words(struct invocation *call,
+                                               const struct reader_options *reader,
                                                const char *role, struct sample_set *set);
 void sample_set_free(struct sample_set *set);
 

@@ -15,11 +15,12 @@ struct error *no_sample_files(void) {
     return error_new("no sample files found: profile specification too strict ?");
 }
 
-static char *choose_dir(const struct query *query, const char *archive, const char *role) {
+static char *choose_dir(const struct reader_options *reader, const char *archive,
+                        const char *role) {
     if (archive)
         return string_format("%s" SYSTEM_SESSION_DIR, archive);
-    if (query->session_dir)
-        return path_absolute(query->session_dir);
+    if (reader->session_dir)
+        return path_absolute(reader->session_dir);
     char *dir =
         path_absolute(is_folder(LOCAL_SESSION_DIR) ? LOCAL_SESSION_DIR : SYSTEM_SESSION_DIR);
     AUTO_FREE char *line = role ? string_format("%s/samples/ for %s", dir, role) : NULL;
@@ -117,28 +118,28 @@ static struct error *read_recording(struct sessions *sessions, const char *path)
     return err ? error_wrap(err, "cannot add %s", path) : NULL;
 }
 
-static struct error *plan_search(const struct query *query, const char *archive,
+static struct error *plan_search(const struct reader_options *reader, const char *archive,
                                  struct sessions *sessions) {
     struct resolve_options *search = &sessions->search;
-    lists_split(&query->image_paths, &sessions->arena, &search->symbol_folders);
-    search->sysroot = query->root ? query->root : archive;
-    search->again = query->root || query->image_paths.len;
-    if (query->root && !is_folder(query->root))
-        return usage_error("--root: %s is not a folder", query->root);
+    lists_split(&reader->image_paths, &sessions->arena, &search->symbol_folders);
+    search->sysroot = reader->root ? reader->root : archive;
+    search->again = reader->root || reader->image_paths.len;
+    if (reader->root && !is_folder(reader->root))
+        return usage_error("--root: %s is not a folder", reader->root);
     vec_for_each (folder, &search->symbol_folders)
         if (!is_folder(*folder))
             return usage_error("--image-path: %s is not a folder", *folder);
     return NULL;
 }
 
-struct error *sessions_read(struct invocation *call, const struct query *query,
+struct error *sessions_read(struct invocation *call, const struct reader_options *reader,
                             const struct profile_spec *spec, const char *role,
                             struct sessions *sessions) {
     const char *archive = spec->values[TAG_ARCHIVE].len ? spec->values[TAG_ARCHIVE].items[0] : NULL;
-    AUTO_FREE char *dir = choose_dir(query, archive, role);
+    AUTO_FREE char *dir = choose_dir(reader, archive, role);
     const string_vec current = {(const char *[]){"current"}, 1};
     AUTO_VEC string_vec recordings = {0};
-    struct error *err = plan_search(query, archive, sessions);
+    struct error *err = plan_search(reader, archive, sessions);
     vec_for_each (name, spec->values[TAG_SESSION].len ? &spec->values[TAG_SESSION] : &current)
         if (!err && !list_has(&spec->values[TAG_SESSION_EXCLUDE], *name))
             err = list_session(call, dir, *name, &sessions->arena, &recordings);

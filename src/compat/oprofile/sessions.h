@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compat/oprofile/profile_spec.h"
-#include "compat/oprofile/query.h"
+#include "compat/oprofile/reader_options.h"
 #include "compat/oprofile/setup.h"
 #include "profile/profile.h"
 #include "symbols/dwarf/code_range.h"
@@ -19,7 +19,8 @@ struct sessions {
 
 /* `role` ends the line that names a folder which the user did not; NULL says nothing. Free the
  * result even if this fails. */
-ERROR_RESULT struct error *sessions_read(struct invocation *call, const struct query *query,
+ERROR_RESULT struct error *sessions_read(struct invocation *call,
+                                         const struct reader_options *reader,
                                          const struct profile_spec *spec, const char *role,
                                          struct sessions *sessions);
 /* The offsets of the function around a frame; empty if they are not known. */

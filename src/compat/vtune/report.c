@@ -11,7 +11,7 @@
 static const struct report_type {
     const char *name;
     struct metrics (*metrics)(const struct selection *like);
-    struct error *(*fill)(const struct report_request *request, struct grid *grid); /* or NULL */
+    struct error *(*fill)(const struct table_options *options, struct grid *grid); /* or NULL */
 } report_types[] = {
     {"summary", metrics_usual, NULL},
     {"hotspots", metrics_usual, report_grouped},
@@ -21,7 +21,7 @@ static const struct report_type {
 };
 
 /* The options of -report, read. */
-struct wishes {
+struct vtune_report_options {
     const struct report_type *type;
     struct filter filter;
     const char *delimiter;
@@ -30,20 +30,20 @@ struct wishes {
     struct arena arena;
 };
 
-static void wishes_free(struct wishes *wishes) {
-    vec_free(&wishes->filter.pids);
-    vec_free(&wishes->filter.times);
-    vec_free(&wishes->filter.tids);
-    vec_free(&wishes->filter.comms);
-    vec_free(&wishes->filter.modules);
-    vec_free(&wishes->columns);
-    arena_free(&wishes->arena);
+static void report_options_free(struct vtune_report_options *asked) {
+    vec_free(&asked->filter.pids);
+    vec_free(&asked->filter.times);
+    vec_free(&asked->filter.tids);
+    vec_free(&asked->filter.comms);
+    vec_free(&asked->filter.modules);
+    vec_free(&asked->columns);
+    arena_free(&asked->arena);
 }
 
-static struct error *read_type(const char *name, struct wishes *wishes) {
+static struct error *read_type(const char *name, struct vtune_report_options *asked) {
     for (size_t i = 0; i < ARRAY_LEN(report_types); i++) {
-        wishes->type = &report_types[i];
-        if (strcmp(name, wishes->type->name) == 0)
+        asked->type = &report_types[i];
+        if (strcmp(name, asked->type->name) == 0)
             return NULL;
     }
     return vtune_refusal("report", name,
@@ -52,7 +52,8 @@ static struct error *read_type(const char *name, struct wishes *wishes) {
                          "for a timeline: scorch view RESULT");
 }
 
-static struct error *read_format(const struct vtune_settings *settings, struct wishes *wishes) {
+static struct error *read_format(const struct vtune_settings *settings,
+                                 struct vtune_report_options *asked) {
     static const char *const keywords[][2] = {
         {"comma", ","}, {"tab", "\t"}, {"semicolon", ";"}, {"colon", ":"}};
     const char *format = settings->format ?: settings->csv_delimiter ? "csv" : "text";
@@ -60,11 +61,11 @@ static struct error *read_format(const struct vtune_settings *settings, struct w
         return NULL;
     if (strcmp(format, "csv") != 0)
         return vtune_refusal("format", format, "scorch export RESULT --format html");
-    wishes->delimiter = settings->csv_delimiter ?: ",";
+    asked->delimiter = settings->csv_delimiter ?: ",";
     for (size_t i = 0; i < ARRAY_LEN(keywords); i++)
-        if (strcmp(wishes->delimiter, keywords[i][0]) == 0)
-            wishes->delimiter = keywords[i][1];
-    if (!*wishes->delimiter || strpbrk(wishes->delimiter, "\"\r\n"))
+        if (strcmp(asked->delimiter, keywords[i][0]) == 0)
+            asked->delimiter = keywords[i][1];
+    if (!*asked->delimiter || strpbrk(asked->delimiter, "\"\r\n"))
         return error_new("-csv-delimiter cannot be empty, or hold a quote or a line break");
     return NULL;
 }
@@ -101,69 +102,86 @@ static struct error *read_time(const char *text, time_range_vec *ranges) {
     return NULL;
 }
 
-static struct error *read_wishes(const struct vtune_settings *settings, const char *report,
-                                 struct wishes *wishes) {
-    wishes->limit = UINT64_MAX;
-    if (settings->limit && !text_parse_number(settings->limit, 1, UINT64_MAX, &wishes->limit))
+static struct error *read_options(const struct vtune_settings *settings, const char *report,
+                                  struct vtune_report_options *asked) {
+    asked->limit = UINT64_MAX;
+    if (settings->limit && !text_parse_number(settings->limit, 1, UINT64_MAX, &asked->limit))
         return error_new("-limit takes a number of rows, not '%s'", settings->limit);
     const char *inlines = settings->inline_mode ?: "on";
-    wishes->filter.no_inline = strcmp(inlines, "off") == 0;
-    if (!wishes->filter.no_inline && strcmp(inlines, "on") != 0)
+    asked->filter.no_inline = strcmp(inlines, "off") == 0;
+    if (!asked->filter.no_inline && strcmp(inlines, "on") != 0)
         return error_new("-inline-mode takes on or off, not '%s'", inlines);
     vec_for_each (list, &settings->columns)
-        for (char *rest = arena_string(&wishes->arena, *list), *text; (text = strsep(&rest, ","));)
-            vec_push(&wishes->columns, text);
-    struct error *err = read_type(report, wishes);
-    if (!err && !wishes->type->fill &&
-        (settings->group_by || settings->limit || wishes->columns.len))
+        for (char *rest = arena_string(&asked->arena, *list), *text; (text = strsep(&rest, ","));)
+            vec_push(&asked->columns, text);
+    struct error *err = read_type(report, asked);
+    if (!err && !asked->type->fill && (settings->group_by || settings->limit || asked->columns.len))
         return error_hint(error_new("the summary takes no -group-by, -limit or -column"),
                           "-report hotspots");
-    err = err ? err : read_format(settings, wishes);
+    err = err ? err : read_format(settings, asked);
     vec_for_each (text, &settings->filters)
-        err = err ? err : read_filter(*text, &wishes->filter);
+        err = err ? err : read_filter(*text, &asked->filter);
     return err || !settings->time_filter ? err
-                                         : read_time(settings->time_filter, &wishes->filter.times);
+                                         : read_time(settings->time_filter, &asked->filter.times);
 }
 
-static struct error *print_table(const struct vtune_call *call, const struct wishes *wishes,
-                                 const struct metrics *metrics, struct grid_style style) {
-    if (!wishes->type->fill)
-        return report_summary(metrics, &style);
-    AUTO(grid_free) struct grid grid = {style};
-    struct error *err = wishes->type->fill(
-        &(struct report_request){metrics, call->settings.group_by, wishes->limit}, &grid);
-    const char *unknown = err ? NULL : grid_choose_columns(&grid, &wishes->columns);
-    if (unknown) {
-        AUTO(buffer_free) struct buffer titles = {0};
-        vec_for_each (column, &grid.columns)
-            buffer_printf(&titles, "%s%s", titles.len ? ", " : "", column->title);
-        return vtune_refusal("column", unknown, buffer_string(&titles));
+/* Hides the columns of figures whose titles hold none of the texts, in any case. */
+static struct error *choose_columns(struct table *table, const string_vec *texts) {
+    AUTO(buffer_free) struct buffer titles = {0};
+    vec_for_each (column, &table->columns) {
+        column->is_hidden = texts->len && column->kind != COLUMN_NAME;
+        buffer_printf(&titles, "%s%s", titles.len ? ", " : "", column->title);
     }
-    if (!err)
+    vec_for_each (text, texts) {
+        bool is_found = false;
+        vec_for_each (column, &table->columns) {
+            if (strcasestr(column->title, *text)) {
+                column->is_hidden = false;
+                is_found = true;
+            }
+        }
+        if (!is_found)
+            return vtune_refusal("column", *text, buffer_string(&titles));
+    }
+    return NULL;
+}
+
+static struct error *print_table(const struct vtune_call *call,
+                                 const struct vtune_report_options *asked,
+                                 const struct metrics *metrics, FILE *stream) {
+    struct grid_style style = {.out.terminal = &(struct terminal){stream},
+                               .delimiter = asked->delimiter};
+    if (!asked->type->fill)
+        return report_summary(metrics, &style);
+    struct grid grid = grid_new(&style);
+    struct error *err = asked->type->fill(
+        &(struct table_options){metrics, call->settings.group_by, asked->limit}, &grid);
+    err = err ? err : choose_columns(&grid.table, &asked->columns);
+    if (err)
+        table_free(&grid.table);
+    else
         grid_print(&grid, NULL);
     return err;
 }
 
-static struct error *write_report(struct vtune_call *call, const struct wishes *wishes,
+static struct error *write_report(struct vtune_call *call, const struct vtune_report_options *asked,
                                   const struct selection *selection) {
-    AUTO(metrics_free) struct metrics metrics = wishes->type->metrics(selection);
+    AUTO(metrics_free) struct metrics metrics = asked->type->metrics(selection);
     if (!metrics.list.len)
         return error_hint(error_new("the result has no events"), "collect again");
     const char *given = call->settings.report_output;
     bool lacks_extension = given && !strchr(path_base(given), '.') && access(given, F_OK) != 0;
     AUTO_FREE char *path =
-        lacks_extension ? string_format("%s.%s", given, wishes->delimiter ? "csv" : "txt") : NULL;
+        lacks_extension ? string_format("%s.%s", given, asked->delimiter ? "csv" : "txt") : NULL;
     AUTO(output_file_discard) struct output_file file = {0};
     struct error *err = output_file_open(&file, path ?: given);
-    err = err ? err
-              : print_table(call, wishes, &metrics,
-                            (struct grid_style){file.stream, wishes->delimiter});
+    err = err ? err : print_table(call, asked, &metrics, file.stream);
     err = err ? err : output_file_finish(&file);
     if (err)
         return err;
     AUTO(caveats_free) caveat_vec caveats = {0};
     caveats_find(&metrics.list.items[0].selection, &caveats);
-    if (wishes->type->metrics == metrics_of_events &&
+    if (asked->type->metrics == metrics_of_events &&
         !text_starts_with(metrics.list.items[0].title, "Hardware"))
         console_warn(&call->console, "scorch doctor",
                      "the result has no hardware events, so these are the kernel's own");
@@ -174,18 +192,18 @@ static struct error *write_report(struct vtune_call *call, const struct wishes *
 struct error *result_report(struct vtune_call *call, const struct result *result,
                             const char *report) {
     const struct vtune_settings *settings = &call->settings;
-    AUTO(wishes_free) struct wishes wishes = {0};
+    AUTO(report_options_free) struct vtune_report_options asked = {0};
     AUTO_PROFILE struct profile *profile = NULL;
     AUTO(selection_free) struct selection selection = {0};
-    struct error *err = read_wishes(settings, report, &wishes);
+    struct error *err = read_options(settings, report, &asked);
     if (!err && settings->report && (settings->search_dirs.len || settings->source_search_dirs.len))
         err = result_finalize(call, result);
-    AUTO_VEC string_vec paths = result_recordings(result, &wishes.arena);
+    AUTO_VEC string_vec paths = result_recordings(result, &asked.arena);
     err = err ? err : load_profile(&call->console, (char **)paths.items, paths.len, &profile);
-    err = err ? err : load_selection(profile, &wishes.filter, false, &selection);
+    err = err ? err : load_selection(profile, &asked.filter, false, &selection);
     if (!err && !selection.total.samples && selection.all.samples)
-        return refuse_empty(&call->console, &selection, &wishes.filter);
-    return err ? err : write_report(call, &wishes, &selection);
+        return refuse_empty(&call->console, &selection, &asked.filter);
+    return err ? err : write_report(call, &asked, &selection);
 }
 
 struct error *vtune_report(struct vtune_call *call) {

@@ -6,23 +6,21 @@
 
 #define UNKNOWN "[Unknown]"
 
-struct report_request {
+struct table_options {
     const struct metrics *metrics; /* at least one */
     const char *group_by;          /* or NULL */
     uint64_t limit;                /* of rows */
 };
 
-ERROR_RESULT struct error *report_grouped(const struct report_request *request, struct grid *grid);
-ERROR_RESULT struct error *report_top_down(const struct report_request *request, struct grid *grid);
-ERROR_RESULT struct error *report_callstacks(const struct report_request *request,
+ERROR_RESULT struct error *report_grouped(const struct table_options *options, struct grid *grid);
+ERROR_RESULT struct error *report_top_down(const struct table_options *options, struct grid *grid);
+ERROR_RESULT struct error *report_callstacks(const struct table_options *options,
                                              struct grid *grid);
 /* Prints several tables, with figures between them. */
 ERROR_RESULT struct error *report_summary(const struct metrics *metrics,
                                           const struct grid_style *style);
 
-/* The columns that end a row about a function, and their cells. */
-void add_function_columns(struct grid *grid);
-void add_function_cells(struct grid *grid, const struct label *function);
-void add_function_name(struct grid *grid, uint32_t indent, const struct label *function);
+/* A cell with the name of a function, without its parameters. */
+struct table_cell *put_function_name(struct grid *grid, const char *title, const char *name);
 /* What -group-by takes, with the title of each key's column. */
 void print_group_keys(FILE *stream);

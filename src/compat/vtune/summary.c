@@ -15,38 +15,36 @@ enum {
 
 static void print_text(const struct grid_style *style, int level, const char *name,
                        const char *value) {
-    if (style->delimiter) {
-        fprintf(style->stream, "%d%s", level, style->delimiter);
-        grid_put_csv(style, (struct grid_cell){name});
-        fputs(style->delimiter, style->stream);
-        grid_put_csv(style, (struct grid_cell){value});
-    } else {
-        AUTO(buffer_free) struct buffer printable = {0};
-        text_add_printable(&printable, value);
-        fprintf(style->stream, "%*s%s%s%s", 4 * level, "", name, *value ? ": " : "",
-                buffer_string(&printable));
+    const struct terminal *terminal = style->out.terminal;
+    if (!style->delimiter) {
+        terminal_line(terminal, STYLE_PLAIN, "%*s%s%s%s", 4 * level, "", name, *value ? ": " : "",
+                      value);
+        return;
     }
-    fputc('\n', style->stream);
+    fprintf(terminal->stream, "%d%s", level, style->delimiter);
+    grid_put_csv(style, name, 0);
+    fputs(style->delimiter, terminal->stream);
+    grid_put_csv(style, value, 0);
+    terminal_newline(terminal);
 }
 
 /* Leaves out a figure that is not known. */
 static void print_figure(const struct grid_style *style, int level, const char *name,
                          enum figure_kind kind, double value) {
-    AUTO_FREE char *text = isnan(value) ? NULL : figure_text(style, kind, value);
-    if (text)
-        print_text(style, level, name, text);
+    if (!isnan(value))
+        print_text(style, level, name, figure_text(style, kind, value).text);
 }
 
 static void print_heading(const struct grid_style *style, const char *title) {
     if (!style->delimiter)
-        fputc('\n', style->stream);
+        terminal_newline(style->out.terminal);
     print_text(style, 0, title, "");
 }
 
-static void print_table(const char *title, const struct grid *grid) {
-    if (!grid_rows(grid))
+static void print_table(const char *title, struct grid *grid) {
+    if (!grid->table.rows)
         return;
-    print_heading(&grid->style, title);
+    print_heading(grid->style, title);
     grid_print(grid, "0");
 }
 
@@ -85,22 +83,20 @@ static void print_counters(const struct event_table *events, const struct grid_s
 
 static void print_hotspots(const struct metric *metric, const flat_vec *rows,
                            const struct grid_style *style) {
-    AUTO(grid_free) struct grid grid = {*style};
-    grid_key_column(&grid, "Function");
-    grid_key_column(&grid, "Module");
-    grid_column(&grid, metric->kind, "%s", metric->title);
-    grid_column(&grid, FIGURE_PERCENT, "%% of %s(%%)", metric->title);
+    struct grid grid = grid_new(style);
+    AUTO_FREE char *share = string_format("%% of %s(%%)", metric->title);
     struct amount all = metric->selection.total, rest = all;
-    for (size_t i = 0; i <= TOP_ROWS && i < rows->len && rest.weight; i++) {
+    for (size_t i = 0; i <= TOP_ROWS && i < rows->len && rest.weight && table_row(&grid.table);
+         i++) {
         struct amount amount = i < TOP_ROWS ? rows->items[i].self : rest;
         struct label label = i < TOP_ROWS
                                  ? grouping_label(&groupings[BY_FUNCTION],
                                                   metric->selection.profile, rows->items[i].key)
                                  : (struct label){"[Others]", "N/A"};
-        add_function_name(&grid, 0, &label);
-        grid_text(&grid, label.module);
-        grid_figure(&grid, (double)amount.weight * metric->scale);
-        grid_figure(&grid, 100 * amount_share(amount, all));
+        put_function_name(&grid, "Function", label.name);
+        table_text(&grid.table, NULL, "Module", label.module);
+        grid_figure(&grid, metric->title, metric->kind, (double)amount.weight * metric->scale);
+        grid_figure(&grid, share, FIGURE_PERCENT, 100 * amount_share(amount, all));
         rest.weight -= amount.weight;
     }
     print_table("Top Hotspots", &grid);
@@ -109,20 +105,16 @@ static void print_hotspots(const struct metric *metric, const flat_vec *rows,
 static void print_waits(const struct selection *selection, const struct grid_style *style) {
     AUTO(waits_found_free) struct waits_found found = {0};
     waits_find(selection, &found);
-    AUTO(grid_free) struct grid grid = {*style};
-    grid_key_column(&grid, "Function");
-    grid_key_column(&grid, "Sync Object");
-    grid_column(&grid, FIGURE_SECONDS, "Wait Time");
-    grid_column(&grid, FIGURE_COUNT, "Wait Count");
-    for (size_t i = 0; i < TOP_ROWS && i < found.rows.len; i++) {
+    struct grid grid = grid_new(style);
+    for (size_t i = 0; i < TOP_ROWS && i < found.rows.len && table_row(&grid.table); i++) {
         const struct wait_row *row = &found.rows.items[i];
         AUTO_FREE char *object =
             string_format("%s%s%s%s", wait_kind_names[row->kind], *row->lock ? " " : "", row->lock,
                           row->is_idle ? " (idle)" : "");
-        add_function_name(&grid, 0, &(struct label){row->name});
-        grid_text(&grid, object);
-        grid_figure(&grid, (double)row->wait_ns / SECOND);
-        grid_figure(&grid, (double)row->count);
+        put_function_name(&grid, "Function", row->name);
+        table_text(&grid.table, NULL, "Sync Object", object);
+        grid_figure(&grid, "Wait Time", FIGURE_SECONDS, (double)row->wait_ns / SECOND);
+        grid_figure(&grid, "Wait Count", FIGURE_COUNT, (double)row->count);
     }
     print_table("Top Waiting Objects", &grid);
 }
@@ -130,18 +122,16 @@ static void print_waits(const struct selection *selection, const struct grid_sty
 static void print_objects(const struct selection *selection, const struct grid_style *style) {
     AUTO(memory_profile_free) struct memory_profile memory = {0};
     memory_profile_make(selection, &memory);
-    AUTO(grid_free) struct grid grid = {*style};
-    grid_key_column(&grid, "Memory Object");
-    grid_column(&grid, FIGURE_COUNT, "Samples");
-    grid_column(&grid, FIGURE_PERCENT, "%% of %s(%%)",
-                memory.ranks_stores  ? "Stores"
-                : memory.is_measured ? "Latency"
-                                     : "CPU Time");
-    for (size_t i = 0; i < TOP_ROWS && i < memory.rows.len; i++) {
+    struct grid grid = grid_new(style);
+    for (size_t i = 0; i < TOP_ROWS && i < memory.rows.len && table_row(&grid.table); i++) {
         const struct object_use *use = &memory.rows.items[i];
-        grid_text(&grid, use->object->name);
-        grid_figure(&grid, (double)use->amount.samples);
-        grid_figure(&grid, 100 * amount_share(use->amount, memory.total));
+        table_text(&grid.table, NULL, "Memory Object", use->object->name);
+        grid_figure(&grid, "Samples", FIGURE_COUNT, (double)use->amount.samples);
+        grid_figure(&grid,
+                    memory.ranks_stores  ? "% of Stores(%)"
+                    : memory.is_measured ? "% of Latency(%)"
+                                         : "% of CPU Time(%)",
+                    FIGURE_PERCENT, 100 * amount_share(use->amount, memory.total));
     }
     print_table(memory.is_measured ? "Top Memory Objects" : "Top Memory Objects (estimated)",
                 &grid);
@@ -149,15 +139,12 @@ static void print_objects(const struct selection *selection, const struct grid_s
 
 static void print_heap(const struct selection *selection, const struct grid_style *style) {
     AUTO(heap_use_free) struct heap_use use = heap_use_make(selection);
-    AUTO(grid_free) struct grid grid = {*style};
-    grid_key_column(&grid, "Function");
-    grid_column(&grid, FIGURE_BYTES, "Memory Consumption");
-    grid_column(&grid, FIGURE_COUNT, "Allocations");
-    for (size_t i = 0; i < TOP_ROWS && i < use.rows.len; i++) {
+    struct grid grid = grid_new(style);
+    for (size_t i = 0; i < TOP_ROWS && i < use.rows.len && table_row(&grid.table); i++) {
         AUTO_FREE char *name = allocation_site_name(&use.sites, use.rows.items[i].site);
-        grid_text(&grid, name);
-        grid_figure(&grid, (double)use.rows.items[i].bytes);
-        grid_figure(&grid, (double)use.rows.items[i].blocks);
+        table_text(&grid.table, NULL, "Function", name);
+        grid_figure(&grid, "Memory Consumption", FIGURE_BYTES, (double)use.rows.items[i].bytes);
+        grid_figure(&grid, "Allocations", FIGURE_COUNT, (double)use.rows.items[i].blocks);
     }
     print_table("Top Memory-Consuming Functions", &grid);
 }
@@ -181,14 +168,14 @@ static void print_platform(const struct selection *selection, const struct grid_
 struct error *report_summary(const struct metrics *metrics, const struct grid_style *style) {
     const struct selection *selection = &metrics->list.items[0].selection;
     AUTO_VEC flat_vec rows = {0};
-    AUTO(event_table_free) struct event_table events = {0};
     struct error *err = flat_make(selection, &groupings[BY_FUNCTION], &rows);
-    err = err ? err : event_table_make(selection, &groupings[BY_FUNCTION], false, &rows, &events);
     if (err)
         return err;
+    AUTO(event_table_free) struct event_table events;
+    event_table_of_totals(selection, &events);
     if (style->delimiter)
-        fprintf(style->stream, "Hierarchy Level%sMetric Name%sMetric Value\n", style->delimiter,
-                style->delimiter);
+        fprintf(style->out.terminal->stream, "Hierarchy Level%sMetric Name%sMetric Value\n",
+                style->delimiter, style->delimiter);
     print_totals(metrics, style);
     print_counters(&events, style);
     print_hotspots(&metrics->list.items[0], &rows, style);

@@ -1,15 +1,15 @@
 /* opannotate --assembly, in objdump's layout. */
 #include "base/file.h"
-#include "compat/oprofile/listing.h"
+#include "compat/oprofile/opannotate.h"
 #include "compat/oprofile/printing.h"
 
 #include <inttypes.h>
 
 /* A stretch of a symbol's code, and the samples in it. */
 struct part {
-    const struct row *symbol;
+    const struct sum *symbol;
     const struct function_code *code;
-    row_vec details; /* borrowed */
+    const struct sum *first_site, *end_site;
 };
 
 typedef VEC(struct part) part_vec;
@@ -28,31 +28,30 @@ static const struct arch *arch_of(const struct function_code *code) {
     return arch_by_name(interned(&code->names->strings, code->arch));
 }
 
-static const struct op_symbol *symbol_of(const struct listing *listing, const struct part *part) {
-    return &listing->set->catalog.symbols.items[part->symbol->item];
+static const struct op_symbol *symbol_of(const struct op_listing *listing,
+                                         const struct part *part) {
+    return op_symbol_of(&listing->sums, part->symbol);
 }
 
-static void add_parts(struct listing *listing, uint32_t number, part_vec *parts,
-                      struct rows *codeless) {
-    const struct row *symbol = &listing->rows.symbols.list.items[number];
-    row_vec details = rows_of_group(&listing->rows.details, number);
+static void add_parts(struct op_listing *listing, const struct sum *symbol, part_vec *parts,
+                      struct sums *codeless) {
     const struct function_code *last = NULL;
-    vec_for_each (detail, &details) {
-        const struct function_code *code = code_store_find(&listing->store, detail->item);
+    for (const struct sum *site = symbol->first_child; site; site = site->next_sibling) {
+        const struct function_code *code = code_store_find(&listing->store, site->key);
         if (code && code != last) {
-            vec_push(parts, (struct part){symbol, code, {detail}});
-            sources_expect(&listing->sources, symbol_of(listing, vec_last(parts))->module, code);
+            vec_push(parts, (struct part){symbol, code, site});
+            sources_expect(&listing->sources, op_symbol_of(&listing->sums, symbol)->module, code);
         }
         if (code)
-            vec_last(parts)->details.len++;
+            vec_last(parts)->end_site = site->next_sibling;
         else
-            rows_add_counts(codeless, 0, 0, detail->counts);
+            sum_add_columns(sums_child(codeless, codeless->root, 0), site->amounts);
         last = code;
     }
 }
 
 /* Prints the line of the code at `offset` unless it is `*shown`. */
-static void print_source_line(struct listing *listing, const struct part *part, uint64_t offset,
+static void print_source_line(struct op_listing *listing, const struct part *part, uint64_t offset,
                               struct place *shown) {
     const struct names *names = part->code->names;
     const struct named_offset *chain = function_code_chain(part->code, offset);
@@ -96,7 +95,7 @@ static void print_instruction(const struct part *part, const char *name,
     putchar('\n');
 }
 
-static void print_part(struct listing *listing, const struct part *part, bool is_first) {
+static void print_part(struct op_listing *listing, const struct part *part, bool is_first) {
     const struct function_code *code = part->code;
     const struct op_symbol *symbol = symbol_of(listing, part);
     const char *name = symbol->size ? symbol->name : interned(&code->names->strings, code->name);
@@ -109,27 +108,27 @@ static void print_part(struct listing *listing, const struct part *part, bool is
 
     AUTO(disassembly_free) struct disassembly disassembly = {0};
     disassemble(arch_of(code), &code->machine, listing->syntax, &disassembly);
-    size_t width = listing->columns->list.len, next = 0;
-    AUTO_FREE uint64_t *counts = memory_new(width, sizeof *counts);
+    size_t width = part->symbol->width;
+    const struct sum *next = part->first_site;
+    AUTO_FREE struct amount *counts = memory_new(width, sizeof *counts);
     struct place shown = {0};
     vec_for_each (instruction, &disassembly.instructions) {
         uint64_t offset = code->offset + (instruction->address - code->machine.address);
-        size_t first = next;
+        const struct sum *first = next;
         memset(counts, 0, width * sizeof *counts);
-        for (; next < part->details.len &&
-               listing->set->catalog.sites.items[part->details.items[next].item].offset <
-                   offset + instruction->size;
-             next++)
+        for (; next && next != part->end_site &&
+               op_site_of(&listing->sums, next)->offset < offset + instruction->size;
+             next = next->next_sibling)
             for (size_t i = 0; i < width; i++)
-                counts[i] += part->details.items[next].counts[i];
+                amount_add(&counts[i], next->amounts[i]);
         if (listing->with_source)
             print_source_line(listing, part, offset, &shown);
-        listing_print_margin(listing, next > first ? counts : NULL, stdout);
+        listing_print_margin(listing, next != first ? counts : NULL, stdout);
         print_instruction(part, name, instruction);
     }
 }
 
-static void print_parts(struct listing *listing, const part_vec *parts) {
+static void print_parts(struct op_listing *listing, const part_vec *parts) {
     listing_print_preamble(listing, "Output annotated assembly listing with samples", stdout);
     vec_for_each (part, parts) {
         uint32_t image = symbol_of(listing, part)->image;
@@ -137,39 +136,36 @@ static void print_parts(struct listing *listing, const part_vec *parts) {
             listing_print_margin(listing, NULL, stdout);
             putchar('\n');
             listing_print_margin(listing, NULL, stdout);
-            print_safely(stdout, "%s:     file format %s",
-                         interned(&listing->set->catalog.images, image),
-                         format_name(arch_of(part->code)));
-            putchar('\n');
+            print_line_safely(stdout, "%s:     file format %s",
+                              interned(&listing->sums.set.catalog.images, image),
+                              format_name(arch_of(part->code)));
         }
         print_part(listing, part, part == parts->items || part->symbol != part[-1].symbol);
     }
 }
 
-struct error *opannotate_print_assembly(struct listing *listing) {
-    AUTO(rows_free) struct rows chosen = rows_new(listing->columns);
-    AUTO(rows_free) struct rows codeless = rows_new(listing->columns);
-    for (uint32_t i = 0; i < listing->rows.symbols.list.len; i++) {
-        const struct row *row = &listing->rows.symbols.list.items[i];
-        if (listing->set->catalog.symbols.items[row->item].is_wanted &&
-            counts_reach(row->counts, listing->rows.totals, chosen.width,
-                         listing->set->query->threshold))
-            rows_add_counts(&chosen, 0, i, row->counts);
-    }
-    if (!chosen.list.len)
-        return error_hint(error_new("no symbol reaches --threshold"), "a lower one");
-    rows_sort_in_groups(&chosen, true);
+struct error *opannotate_print_assembly(struct op_listing *listing) {
+    const struct sum *wanted = listing->sums.wanted;
+    AUTO(sums_free) struct sums codeless = sums_new(wanted->width);
+    AUTO_VEC sum_vec symbols = sums_below(wanted, 3, SUMS_HEAVIEST);
     AUTO_VEC part_vec parts = {0};
-    vec_for_each (row, &chosen.list)
-        add_parts(listing, row->item, &parts, &codeless);
+    bool is_any_chosen = false;
+    vec_for_each (symbol, &symbols) {
+        if (!op_reaches(&listing->sums, (*symbol)->amounts, wanted->amounts))
+            continue;
+        is_any_chosen = true;
+        add_parts(listing, *symbol, &parts, &codeless);
+    }
+    if (!is_any_chosen)
+        return error_hint(error_new("no symbol reaches --threshold"), "a lower one");
     static const char hint[] =
         "--image-path with the builds that ran; for the kernel, record with --vmlinux";
     if (!parts.len)
         return error_hint(error_new("the code of the chosen samples is not to be had"), hint);
     print_parts(listing, &parts);
-    if (codeless.list.len)
+    if (codeless.root->first_child)
         caveats_add(&listing->sources.warnings, "no-code", hint,
                     "%s of the samples are in code that is not to be had, and are not listed",
-                    listing_share(listing, codeless.list.items[0].counts).text);
+                    listing_share(listing, codeless.root->amounts).text);
     return NULL;
 }

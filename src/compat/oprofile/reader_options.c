@@ -1,6 +1,6 @@
-#include "compat/oprofile/query.h"
+#include "compat/oprofile/reader_options.h"
 
-#define AT(field) offsetof(struct query, field)
+#define AT(field) offsetof(struct reader_options, field)
 
 static const char *const merge_names[] = {"cpu", "lib", "tid", "tgid", "unitmask", "all", NULL};
 

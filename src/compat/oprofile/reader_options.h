@@ -18,7 +18,7 @@ enum demangling {
     DEMANGLE_SMART,
 };
 
-struct query {
+struct reader_options {
     const char *session_dir, *root;
     string_vec image_paths;
     string_vec included, excluded; /* lists of symbols */
@@ -28,13 +28,13 @@ struct query {
     bool exclude_dependent;
 };
 
-/* Each fills a struct query. The first is for all four readers. */
+/* Each fills a struct reader_options. The first is for all four readers. */
 extern const struct command_option session_dir_options[], selection_options[];
 
 option_setter option_percent; /* double */
 
-static inline bool query_merges(const struct query *query, enum merge merge) {
-    return query->merges & (1U << merge | 1U << MERGE_ALL);
+static inline bool reader_merges(const struct reader_options *reader, enum merge merge) {
+    return reader->merges & (1U << merge | 1U << MERGE_ALL);
 }
 
 #define SPECIFICATION_HELP                                                                         \
