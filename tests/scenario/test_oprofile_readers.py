@@ -45,10 +45,9 @@ def home(tmp_path_factory, build, may_profile):
     return folder
 
 
-def test_samples_of_one_period_all_count_in_the_warning_of_too_few(home):
+def test_samples_of_one_period_are_not_called_unequal(home):
     result = op(home, "opreport", "--session-dir=both", "--merge=all", "event:minor-faults")
-    samples = re.search(r"^ +(\d+) 100.000 app$", result.stdout, re.M)[1]
-    assert f"only {samples} samples: too few to trust" in result.stderr
+    assert "libpack.so" in result.stdout and "unequal in weight" not in result.stderr
 
 
 def test_symbols_have_the_layout_and_the_true_counts(home):
