@@ -23,6 +23,7 @@ unit_tests = [
   'periods',
   'perf_event',
   'profile',
+  'record_types',
   'recording',
   'resolve',
   'rings',
@@ -66,13 +67,14 @@ fuzz_targets = [
   'views',
 ]
 
+recordings = meson.current_source_dir() / 'recordings'
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
   foreach name : unit_tests
     program = executable(
       name + '_test',
       'unit' / name + '_test.c',
-      c_args: ['-Wno-conversion', '-Wno-sign-conversion'],
+      c_args: ['-Wno-conversion', '-Wno-sign-conversion', '-DRECORDINGS="@0@"'.format(recordings)],
       dependencies: [scorch_layers, cmocka, dependency('libdw')],
     )
     test(name + '_test', program, timeout: 120)

@@ -57,6 +57,10 @@ def registers(fields):
     return fields.read("n" * bin(fields.number()).count("1"))
 
 
+def optional_blob(fields):
+    return fields.blob() if fields.left() else b""
+
+
 ACCESS = "n" * 12 + "z"
 NAMES = (["z"], "nnn", ["nnnnnnn"], ["nn", ["nnn"]], ["nnnn"])
 LAYOUTS = {
@@ -69,7 +73,7 @@ LAYOUTS = {
     7: "nnnbbbnn",
     8: "nnbbb",
     9: "nnbb",
-    10: ("nnbbbbbb", lambda fields: fields.read("bbb") if fields.left() else [b""] * 3),
+    10: ("nnbbbbbb", optional_blob, optional_blob, optional_blob),
     11: (["b"], "n" * 10),
     12: "bbb",
     13: "nn",
@@ -83,7 +87,7 @@ LAYOUTS = {
     21: ("n", ["n"], ["n"]),
     32: ("n", NAMES),
     33: ("nnbnnnbnn", ["nn"], ["nn"], ["n", 16]),
-    34: ("nzn", 8, ["nz"], lambda fields: fields.blob() if fields.left() else b""),
+    34: ("nzn", 8, ["nz"], optional_blob),
     35: lambda fields: fields.read_all(("nnnn", ["nnn"])),
     41: "nb",
     42: "nb",
@@ -151,7 +155,7 @@ def leb128(number):
     return bytes([number & 127 | 128]) + leb128(number >> 7) if number > 127 else bytes([number])
 
 
-def write_chunks(chunks, version=2):
+def write_chunks(chunks, version=1):
     content = checked(FILE_MAGIC + struct.pack("<I", version))
     for kind, records in chunks:
         plain = b"".join(leb128(number) + leb128(len(data)) + data for number, data in records)

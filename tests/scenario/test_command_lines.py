@@ -1,5 +1,6 @@
 """No secret of a command line reaches a file or the terminal. The rules have a unit test."""
 
+import shlex
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,8 @@ from searching import plain_bytes
 SECRET = "swordfish"
 FORMATS = ["html", "svg", "pprof", "callgrind", "firefox", "speedscope", "folded"]
 RUN = 1
+SPIN = "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done"
+SPIN_AND_STAY = f"{SPIN}; sleep 0.3; true"
 
 
 @pytest.fixture
@@ -47,6 +50,7 @@ def test_record_and_all_that_is_made_of_it(record, command):
 def test_no_command_lines_keeps_only_the_name(record, command):
     recording = record(*command, options=["--no-command-lines"])
     assert recording.info()["target"] == "env"
+    assert set(commands(recording).values()) == {""}
     assert b"API_KEY" not in plain_bytes(recording.path) + recording.result.stderr.encode()
 
 
@@ -63,8 +67,42 @@ def test_a_session(command, may_profile, tmp_path, bare_at):
     session("stop", "-o", path)
     assert SECRET not in status and ("API_KEY=***" in status) == (bare_at != "start")
     assert (Recording(path).info()["target"] == "env") == bool(bare_at)
+    assert not bare_at or b"--password" not in plain_bytes(path)
     for each in [path, *folder.glob("samples-*")]:
         assert SECRET.encode() not in plain_bytes(each)
+
+
+def commands(recording: Recording) -> dict[str, str]:
+    """By name. Rows come busiest first, and a shell's fork has its name."""
+    return {row["name"]: row["command"] for row in reversed(recording.processes())}
+
+
+def test_each_process_has_its_own_until_resolving_drops_them(record, tmp_path):
+    script, child = tmp_path / "job.sh", shlex.join(["bash", "-c", SPIN_AND_STAY, "two words"])
+    script.write_text(f'export API_TOKEN=x{SECRET}; {child} --password={SECRET} "at:$API_TOKEN" x')
+    recording = record("sh", script)
+    expected = [*shlex.split(child), "--password=***", "at:***", "x"]
+    assert shlex.split(commands(recording)["bash"]) == expected
+    assert SECRET.encode() not in plain_bytes(recording.path)
+    assert b"two words" not in exports(recording.path)
+    known = commands(recording)
+    scorch("resolve", recording.path)
+    assert commands(recording) == known
+    scorch("resolve", recording.path, "--no-command-lines")
+    assert set(commands(recording).values()) == {""}
+    assert b"two words" not in plain_bytes(recording.path)
+
+
+def test_a_process_never_gets_the_line_of_the_program_that_it_becomes(record):
+    script = f"{SPIN}; exec bash -c '{SPIN_AND_STAY}'"
+    found = commands(record("sh", "-c", script))
+    assert shlex.split(found["sh"]) in (["sh", "-c", script], [])
+    assert shlex.split(found["bash"]) == ["bash", "-c", SPIN_AND_STAY]
+
+
+def test_a_long_line_is_cut_between_words(record):
+    words = ["bash", "-c", SPIN_AND_STAY, "a" * 10000, "b" * 10000]
+    assert shlex.split(commands(record(*words))["bash"]) == [*words[:-1], "..."]
 
 
 def test_the_program_gets_its_arguments_as_they_were(record):

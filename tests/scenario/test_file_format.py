@@ -1,5 +1,7 @@
 """docs/file-format.md is true: of what is written today, and of what a later version may add."""
 
+import json
+import runpy
 import shutil
 from collections import Counter, defaultdict
 
@@ -8,6 +10,7 @@ from file_format import (
     ACCESS,
     LAYOUTS,
     NAMES,
+    Fields,
     column,
     data_labels,
     decode,
@@ -16,9 +19,15 @@ from file_format import (
     steps,
     write_chunks,
 )
-from harness import ROOT, Recording, scorch
+from harness import ROOT, SCORCH, scorch
 
-FORMAT_1 = ROOT / "tests" / "recordings" / "format-1.scorch"
+RECORDINGS = ROOT / "tests" / "recordings"
+RELEASED = [
+    f"format-{version}/{name}.scorch"
+    for version in (1, 2)
+    for name in ("stacks", "locks", "accesses", "import")
+]
+reported = runpy.run_path(str(RECORDINGS / "reported.py"))["reported"]
 
 
 def decode_records(path):
@@ -29,7 +38,7 @@ def decode_records(path):
             values = decode(data_labels(accesses) if kind == 40 else LAYOUTS[kind], payload)
             records[kind].append(values)
             if kind == 10:
-                accesses += len(values[-1].read_all("n" + ACCESS))
+                accesses += len(Fields(values[8]).read_all("n" + ACCESS))
             elif kind == 11:
                 values[0] = [decode("nnnnnn", blob) for blob, in values[0]]
             elif kind == 16:
@@ -73,44 +82,94 @@ def test_the_documented_format_gives_the_same_profile(record, build):
 
 @pytest.mark.parametrize(
     "options, kinds",
-    [(["-A", "waits"], {21}), (["-A", "memory"], {40}), (["--sources"], {33, 34})],
+    [(["-A", "waits"], {21}), (["-A", "memory"], {40}), (["--sources"], {17, 33, 34, 42})],
 )
 def test_every_record_has_its_documented_fields(record, build, options, kinds):
     recording = record(build("split.c"), options=options)
     assert set(decode_records(recording.path)) >= kinds
 
 
+def test_a_wait_has_its_lock_as_a_label():
+    records = decode_records(RECORDINGS / "format-2" / "locks.scorch")
+    (wait,) = [event[0] for event in records[2] if event[-1] == 1]
+    ((lock, _),) = [row for row in records[41] if row[1] == b"queue.mutex"]
+    (label,) = [row[0] for row in records[18] if row[2:4] == [1, lock]]
+    waited_ns = sum(
+        weight
+        for table in records[10]
+        for event, weight, labels in zip(column(table[5]), column(table[7]), column(table[10]))
+        if (event, labels) == (wait, label)
+    )
+    assert 200e6 <= waited_ns < 300e6  # the program's time-out; its other wait takes 100 ms
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_every_version_reports_what_its_own_release_did(name, tmp_path):
+    expected = json.loads((RECORDINGS / name).with_suffix(".json").read_text())
+    path = shutil.copy(RECORDINGS / name, tmp_path)
+    assert reported(SCORCH, path) == expected
+    scorch("resolve", path)
+    assert reported(SCORCH, path) == expected
+
+
+def test_source_text_of_every_version_is_shown():
+    for version in (1, 2):
+        path = RECORDINGS / f"format-{version}" / "stacks.scorch"
+        assert "].value += i;" in scorch("annotate", "add_up", path, "--source").stdout
+
+
+def test_versions_merge():
+    def waits(*paths):
+        report = scorch("report", *paths, "--view=waits", "--format=json").stdout
+        return {row["lock"]: row["wait_ns"] for row in json.loads(report)["rows"]}["queue.mutex"]
+
+    old, new = (RECORDINGS / f"format-{version}" / "locks.scorch" for version in (1, 2))
+    assert waits(old, new) == waits(new, old) == waits(old) + waits(new)
+
+
 def as_a_later_version_might_write(chunks):
-    more = b"\x01\x07"  # numbers, a string or a column
+    def grown(kind, data):
+        # A table of samples has its three optional columns, empty, before any new one.
+        lacks_columns = kind == 10 and not any(decode(LAYOUTS[10], data)[8:])
+        return data + b"\0\0\0" * lacks_columns + b"\x01\x07"  # numbers, a string or a column
+
     for chunk_kind, records in chunks:
-        # A table of samples has empty columns of accesses and counts before any new one.
-        longer = [(kind, data + b"\0\0" * (kind == 10) + more) for kind, data in records]
+        longer = [(kind, data if kind in (16, 35) else grown(kind, data)) for kind, data in records]
         yield chunk_kind, [(1000, b"new"), *longer]
     yield 99, [(1001, b"newer")]
 
 
-def test_additions_of_a_later_version_are_passed_over_and_kept(tmp_path):
-    # Records of an earlier release may lack fields, so today's are filled in first.
-    chunks = read_chunks(FORMAT_1.read_bytes())
-    grown = {*range(8), 11, 12, 13, 32}
-    chunks = [(kind, [(k, data + bytes(16) * (k in grown)) for k, data in records])
-              for kind, records in chunks]
-    later = Recording(tmp_path / "later.scorch")
-    later.path.write_bytes(write_chunks(as_a_later_version_might_write(chunks)))
-    earlier = Recording(shutil.copy(FORMAT_1, tmp_path))
-    assert later.stacks() == earlier.stacks()
-    assert later.info()["warnings"] == earlier.info()["warnings"]
-    assert "sink = sink *" in scorch("annotate", "one_quarter", later.path, "--source").stdout
-    scorch("resolve", later.path)
+@pytest.mark.parametrize("name", ["stacks", "locks", "accesses"])
+def test_additions_of_a_later_release_are_passed_over_and_kept(tmp_path, name):
+    earlier, later = RECORDINGS / "format-2" / f"{name}.scorch", tmp_path / "later.scorch"
+    chunks = as_a_later_version_might_write(read_chunks(earlier.read_bytes()))
+    later.write_bytes(write_chunks(chunks, version=2))
+    assert reported(SCORCH, later) == json.loads(earlier.with_suffix(".json").read_text())
+    scorch("resolve", later)
     kept = {
         (chunk_kind, kind)
-        for chunk_kind, records in read_chunks(later.path.read_bytes())
+        for chunk_kind, records in read_chunks(later.read_bytes())
         for kind, _ in records
     }
     assert kept >= {(0, 1000), (1, 1000), (99, 1001)}
 
 
 def test_a_higher_version_is_refused(tmp_path):
-    (tmp_path / "p").write_bytes(write_chunks(read_chunks(FORMAT_1.read_bytes()), version=2))
+    chunks = read_chunks((RECORDINGS / "format-2" / "import.scorch").read_bytes())
+    (tmp_path / "p").write_bytes(write_chunks(chunks, version=3))
     said = scorch("report", tmp_path / "p", status=1).stderr
-    assert "format version 2, and this Scorch reads up to 1\n" in said
+    assert "format version 3, and this Scorch reads up to 2\n" in said
+
+
+def test_a_samples_time_gives_its_time_of_day(record, build):
+    recording = record(build("tells_time.c"), options=["-F", "5000"])
+    started = recording.info()["started_unix_ns"]
+    before, after = (int(word) - started for word in recording.result.stdout.split())
+
+    def samples(*filters):
+        return {row["name"]: row["self_samples"] for row in recording.rows("--top=0", *filters)}
+
+    margin = 100_000  # for reading two clocks
+    within = samples(f"--time={(before - margin) / 1e9:.9f}-{(after + margin) / 1e9:.9f}")
+    assert within["between"] == samples()["between"]
+    assert within.get("earlier", 0) <= 1 and within.get("later", 0) <= 1

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "recording/secret_values.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -100,6 +101,30 @@ bool proc_thread_name(uint32_t pid, uint32_t tid, char name[THREAD_NAME_SIZE]) {
     return text;
 }
 
+/* A script that runs `tool "$API_TOKEN"` leaves no name beside the secret, but the tool's
+ * environment still has it. Masks such values within `words`, and returns their new size. */
+static size_t mask_inherited_secrets(uint32_t pid, char *words, size_t size) {
+    const size_t shortest_secret = 8, mask_size = strlen(SECRET_MASK);
+    AUTO_FREE char *path = string_format("/proc/%u/environ", pid);
+    AUTO(buffer_free) struct buffer environment = {0};
+    file_read(path, 1 << 20, &environment);
+    const char *variable = buffer_string(&environment), *end = variable + environment.len;
+    for (; variable < end; variable += strlen(variable) + 1) {
+        size_t name_size = strcspn(variable, "=");
+        const char *value = variable + name_size + (variable[name_size] == '=');
+        size_t value_size = strlen(value);
+        if (value_size < shortest_secret ||
+            !secrecy_hides(secrecy_of_name(variable, name_size, false), value, value_size))
+            continue;
+        for (char *at = words; (at = memmem(at, size - (size_t)(at - words), value, value_size));) {
+            size -= value_size - mask_size;
+            at = mempcpy(at, SECRET_MASK, mask_size);
+            memmove(at, at + value_size - mask_size, size - (size_t)(at - words));
+        }
+    }
+    return size;
+}
+
 char *proc_command_line(uint32_t pid) {
     AUTO_FREE char *path = string_format("/proc/%u/cmdline", pid);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -114,6 +139,8 @@ char *proc_command_line(uint32_t pid) {
     /* A program that sets its own title pads it. */
     while (size && !words[size - 1])
         size--;
+    if (size)
+        size = (ssize_t)mask_inherited_secrets(pid, words, (size_t)size);
     words[size] = '\0';
     struct buffer line = {0};
     /* Such a title is a line already, and must not become one word if it is to be masked. */

@@ -29,7 +29,8 @@ void proc_list_threads(uint32_t pid, u32_vec *tids);
 bool proc_thread_name(uint32_t pid, uint32_t tid, char name[THREAD_NAME_SIZE]);
 
 /* The arguments as a shell would take them, for the caller to free. Those past 16 KB become "...".
- * It is "" for a kernel thread, and early in an exec; NULL if the process is gone. */
+ * The values of secrets in its environment are masked. It is "" for a kernel thread, and early in
+ * an exec; NULL if the process is gone. */
 char *proc_command_line(uint32_t pid);
 
 /* Calls `take` for each mapping. Works after the main thread has exited. */

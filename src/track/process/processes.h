@@ -17,7 +17,7 @@ struct process {
     uint32_t pid, parent_pid, recorded_id;
     char name[THREAD_NAME_SIZE];
     char *program;             /* the first file whose code it mapped, or NULL */
-    char *command;             /* its command line, not masked; or NULL */
+    char *command;             /* from proc_command_line, or NULL */
     unsigned command_attempts; /* to read it */
     struct map threads;        /* by tid */
     size_t running_threads;
