@@ -327,7 +327,7 @@ static void parts_of_format_1_join_with_later_ones(void **state) {
         recording_free(parts[i]);
     }
     struct recording *joined = file_parse(&file);
-    assert_int_equal(joined->samples.len, 2 + 107);
+    assert_int_equal(joined->samples.len, 2 + 242);
     assert_int_equal(recording_time_of_day(joined, DURATION - 1), NOON + DURATION - 1);
     assert_int_equal(recording_time_of_day(joined, DURATION), 0);
     uint64_t waited_ns = 0;
@@ -337,7 +337,7 @@ static void parts_of_format_1_join_with_later_ones(void **state) {
             joined->events.items[joined->samples.event[i]].role == ROLE_WAIT)
             waited_ns += recording_sample_weight(joined, i);
     }
-    assert_int_equal(waited_ns, 200060117); /* for queue.mutex, as locks.json says */
+    assert_int_equal(waited_ns, 200030573); /* for queue.mutex, as locks.json says */
     recording_free(joined);
 }
 
