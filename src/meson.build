@@ -10,6 +10,7 @@ layers = [
   'machine',
   'events',
   'collect',
+  'probes',
   'count',
   'session',
   'doctor',

@@ -28,8 +28,8 @@ static const struct command_option naming_options[] = {
 /* Keeps only the files, so that resolving does not add its memory to the recorder's. */
 static struct map close_recorder(struct recorder *recorder) {
     struct map fds = {0};
-    tracker_take_held_files(recorder->tracker, &fds);
-    recorder_close(recorder);
+    tracker_take_held_files(recorder_tracker(recorder), &fds);
+    recorder_free(recorder);
 #ifdef __GLIBC__
     malloc_trim(0);
 #endif
@@ -60,7 +60,7 @@ static struct error *resolve_and_summarise(struct invocation *call, struct run *
         record_say_unresolved(call, run);
         return NULL;
     }
-    AUTO(close_held_files) struct map fds = close_recorder(&run->recorder);
+    AUTO(close_held_files) struct map fds = close_recorder(TAKE(run->recorder));
     struct recording *recording;
     struct error *err = read_output_back(&run->output, &recording);
     if (err)

@@ -23,8 +23,8 @@ static void on_out_of_memory(int number, siginfo_t *info, void *context) {
     if (!run->output.is_stream)
         fprintf(stderr, "       " STILL_READABLE "\n", run->output.path);
     if (syscall(SYS_gettid) == getpid()) {
-        if (run->recorder.tracker)
-            sampler_enable(&run->recorder.sampler, false);
+        if (run->recorder)
+            sampler_enable(recorder_sampler(run->recorder), false);
         run_wait(run);
     }
     _exit(EXIT_SCORCH_FAILED);
@@ -99,7 +99,7 @@ struct error *record_run(struct invocation *call, const struct plan *plan, const
     watch_memory(NULL);
     if (run_command_is_running(&run)) {
         /* The command may yet want to unmount what these pin. */
-        recorder_close(&run.recorder);
+        recorder_free(TAKE(run.recorder));
         destination_close(&run.output);
         mounts_leave_working_folder();
         if (err)
@@ -113,8 +113,8 @@ struct error *record_run(struct invocation *call, const struct plan *plan, const
 }
 
 void record_say_unresolved(struct invocation *call, const struct run *run) {
-    const struct recorder *recorder = &run->recorder;
+    struct recorder_progress progress = recorder_progress(run->recorder);
     console_say(&call->console, "%s samples in %s, %s, without names: `scorch resolve` adds them",
-                text_count(recorder->samples).text, text_duration(recorder->usage.duration_ns).text,
-                text_byte_size(writer_file_size(recorder->writer)).text);
+                text_count(progress.samples).text, text_duration(progress.duration_ns).text,
+                text_byte_size(progress.file_size).text);
 }

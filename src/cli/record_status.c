@@ -40,19 +40,16 @@ static bool terminal_is_ours(struct record_status *status) {
 }
 
 static void describe(const struct recorder *recorder, struct buffer *text) {
-    if (!recorder->is_sampling || recorder->paused_since) {
+    struct recorder_progress progress = recorder_progress(recorder);
+    if (!progress.has_started || progress.is_paused) {
         buffer_add_text(text, "scorch: not sampling; `scorch control resume` starts at once");
         return;
     }
-    uint64_t lost = 0;
-    vec_for_each (event, &recorder->usage.events)
-        lost += event->lost_samples;
     buffer_printf(text, "scorch: recording, %.1f s, %s samples, %s",
-                  (double)(clock_now() - recorder->start_time) / (double)SECOND,
-                  text_count(recorder->samples).text,
-                  text_byte_size(writer_file_size(recorder->writer)).text);
-    if (lost)
-        buffer_printf(text, ", %s lost", text_count(lost).text);
+                  (double)(clock_now() - progress.start_time) / (double)SECOND,
+                  text_count(progress.samples).text, text_byte_size(progress.file_size).text);
+    if (progress.lost_samples)
+        buffer_printf(text, ", %s lost", text_count(progress.lost_samples).text);
 }
 
 void record_status_update(void *context, const struct recorder *recorder) {

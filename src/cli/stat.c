@@ -55,15 +55,13 @@ static struct error *make_plan(const struct invocation *call, struct plan *plan)
                           "%s stat -- ./my-program ARGUMENTS", call->program);
     if (settings->runs > 1 && (!call->word_count || settings->interval_ns))
         return usage_error("--repeat needs a command, and does not go with --interval");
-    struct error *err = target_choose(&settings->target, call->words, plan);
-    err = err ? err : events_plan(&settings->events, plan);
-    const char *sampled = plan->follows_waits                    ? "waits"
-                          : events_have_addresses(&plan->events) ? "memory"
-                                                                 : NULL;
-    if (!err && sampled)
+    const char *sampled = events_sampling_analysis(&settings->events);
+    if (sampled)
         return error_hint(
             usage_error("the %s analysis takes samples, and stat only counts", sampled),
             "%s record -A %s", call->program, sampled);
+    struct error *err = target_choose(&settings->target, call->words, plan);
+    err = err ? err : events_plan(&settings->events, plan);
     if (err || plan->events.len)
         return err;
     struct event_catalog catalog = event_catalog_of(SYSFS, NULL, &plan->arena);

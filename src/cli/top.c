@@ -152,7 +152,7 @@ static struct error *run_top(struct invocation *call) {
     err = record_plan_make(&record, call, &plan);
     if (err)
         return err;
-    plan.hold_files = true;
+    plan.hold_files = plan.is_in_parts = true;
     plan.remembered = REMEMBERED_IN_BACKGROUND;
 
     bool is_live = !settings->batch && !settings->count && screen_is_available();

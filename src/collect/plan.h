@@ -3,7 +3,6 @@
 #pragma once
 
 #include "events/planned_event.h"
-#include "track/access_site.h"
 
 /* The delay of a run that starts paused. */
 #define DELAY_UNTIL_RESUMED (UINT64_MAX / 2)
@@ -13,6 +12,20 @@ enum sampling {
     SAMPLE_AS_BEST,
     SAMPLE_PER_TASK,
     SAMPLE_PER_CPU, /* or fail */
+};
+
+/* What a probe asks of the sampler and the tracker. */
+enum need {
+    NEED_SWITCHES = 1 << 0,  /* a record of each context switch, and its stack where permitted */
+    NEED_ADDRESSES = 1 << 1, /* the data address in each sample, and the mappings of data */
+    NEED_STACK_AT_ONCE = 1 << 2, /* each sample is unwound and written before the next record */
+    NEED_STEADY_RATE = 1 << 3,   /* the rate and the stack copy are never lowered to keep up */
+    NEED_THREAD_EVENTS = 1 << 4, /* a command or process is never sampled per CPU */
+};
+
+struct planned_probe {
+    const struct probe_type *type;
+    const void *settings;
 };
 
 struct plan {
@@ -28,17 +41,17 @@ struct plan {
     uint64_t frequency;
     uint64_t period; /* if not 0, it takes the place of the frequency */
     enum sampling sampling;
-    bool keeps_pace;           /* the rate and the stack copy stay, even if samples are lost */
-    size_t readers;            /* threads that walk stacks; 0 for as many as the machine needs */
-    const char *why_estimated; /* the processor samples addresses, but wrongly; or NULL */
-    site_decoder *decode_site; /* for events with addresses; or NULL */
+    bool keeps_pace; /* the rate and the stack copy stay, even if samples are lost */
+    size_t readers;  /* threads that walk stacks; 0 for as many as the machine needs */
+
+    VEC(struct planned_probe) probes; /* see plan_add_probe */
+    unsigned needs;                   /* of all probes together */
 
     uint64_t delay_ns;
     uint64_t duration_ns;   /* 0 for no limit */
     bool terminate_command; /* when sampling stops */
     bool hold_files;        /* for resolving straight afterwards */
-    bool follows_waits;     /* the first event must be the timer */
-    bool follows_heap;
+    bool is_in_parts;       /* recorder_restart will be called */
     bool keep_stacks;
     bool hides_arguments; /* of the command, wherever the target is described */
     bool leaves_only;     /* copy no user stacks, which keeps a high rate affordable */
@@ -50,7 +63,7 @@ static inline bool plan_is_per_cpu(const struct plan *plan) {
     return plan->target == TARGET_SYSTEM || plan->target == TARGET_CGROUP;
 }
 
-/* The others need each sample's stack at once, or have none to walk. */
+/* Whether other threads may unwind the samples. */
 static inline bool plan_can_have_readers(const struct plan *plan) {
-    return !plan->follows_waits && !plan->follows_heap && !plan->keep_stacks && !plan->leaves_only;
+    return !(plan->needs & NEED_STACK_AT_ONCE) && !plan->keep_stacks && !plan->leaves_only;
 }

@@ -1,20 +1,21 @@
 #include "collect/recorder.h"
 
 #include "base/clock.h"
-#include "collect/accounts.h"
-#include "collect/heap_preload.h"
+#include "collect/probe.h"
+#include "collect/sampler/idle.h"
 #include "collect/sampler/keep_up.h"
+#include "collect/sampler/thread_cost.h"
 #include "collect/setup_notes.h"
-#include "collect/waits.h"
+#include "events/generic.h"
 #include "machine/system.h"
 #include "recording/usage.h"
 #include "track/process/pidless.h"
+#include "track/process/proc.h"
 
 #include <poll.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
-/* The heap library has no way to wake the recorder. */
-#define HEAP_INTERVAL (10 * MILLISECOND)
 #define FLUSH_INTERVAL (500 * MILLISECOND)
 /* While processes come thick and fast, their records are taken in batches. */
 #define LEAST_TASK_BACKOFF (125 * MICROSECOND)
@@ -30,7 +31,141 @@ enum {
     COUNTING_COST_RATIO = 1000 /* reading many counters takes no more than this part of the time */
 };
 
-/* Otherwise a sample there would cost a reading of all the kernel's symbols. */
+struct probe {
+    const struct probe_type *type;
+    void *state;
+};
+
+struct recorder {
+    const struct plan *plan;
+    struct sampler sampler;
+    struct writer *writer;
+    struct spool *spool; /* or NULL; borrowed */
+    struct tracker *tracker;
+    struct probe_context context;
+    VEC(struct probe) probes;
+    string_vec environment;
+
+    bool has_started;
+    uint64_t paused_since; /* or 0 */
+    uint64_t start_time;
+    uint64_t sample_epoch; /* the start, on the samples' clock; 0 until that is known */
+    uint64_t samples;
+    struct usage usage;
+    struct usage earlier;  /* the part of that which belongs to recordings before this one */
+    uint64_t uncounted_ns; /* CPU time before the start, and in pauses */
+    struct idle_meter idle;
+    u64_vec idle_counts;     /* by event: what the idle task's samples stood for */
+    u64_vec throttled_since; /* by ring and event */
+
+    bool awaits_exec; /* of the command, whose samples until then are of Scorch's own code */
+    struct keep_up keep_up;
+    struct thread_cost thread_cost;
+
+    uint64_t next_flush, next_count;
+    uint64_t flushed_peak; /* of the recorder's memory, in bytes, when that last caused a flush */
+    struct error *write_error; /* of a flush within a drain; the next flush returns it */
+    uint64_t task_quiet_until, task_backoff;
+};
+
+/* Calls an operation of each probe that has it. */
+#define CALL_PROBES(recorder, operation, ...)                                                      \
+    do {                                                                                           \
+        vec_for_each (probe, &(recorder)->probes)                                                  \
+            if (probe->type->operation)                                                            \
+                probe->type->operation(probe->state, ##__VA_ARGS__);                               \
+    } while (0)
+
+static bool is_on(const struct recorder *recorder) {
+    return recorder->has_started && !recorder->paused_since;
+}
+
+static bool meters_idle_time(const struct recorder *recorder) {
+    return recorder->plan->target == TARGET_SYSTEM;
+}
+
+/* Passes over the CPU time since the last read_totals, or since the events were opened. */
+static void skip_totals(struct recorder *recorder) {
+    if (meters_idle_time(recorder))
+        idle_meter_read(&recorder->idle, &recorder->sampler.target, false);
+    recorder->uncounted_ns = sampler_count(&recorder->sampler, TASK_EVENT).value -
+                             recorder->usage.cpu_ns - recorder->usage.idle_ns;
+}
+
+static void read_totals(struct recorder *recorder) {
+    if (!is_on(recorder))
+        return;
+    const struct sampler *sampler = &recorder->sampler;
+    struct usage *usage = &recorder->usage;
+    uint64_t elapsed = sampler_count(sampler, TASK_EVENT).value - recorder->uncounted_ns;
+    if (meters_idle_time(recorder)) {
+        idle_meter_read(&recorder->idle, &sampler->target, true);
+        recorder_drain(recorder);
+        usage->idle_ns = idle_meter_estimate(&recorder->idle, elapsed);
+    }
+    usage->cpu_ns = elapsed - usage->idle_ns;
+    for (size_t i = 0; i < usage->events.len; i++) {
+        struct perf_count count = sampler_count(sampler, i);
+        struct event_usage *event = &usage->events.items[i];
+        uint64_t idle = recorder->idle_counts.items[i];
+        event->count = count.value > idle ? count.value - idle : 0;
+        uint64_t on_its_cpus = (uint64_t)((double)elapsed * sampler_part_with_event(sampler, i));
+        event->enabled_ns = event_is_hardware(&sampler->events.items[i].attr)
+                                ? counter_time_wanted(on_its_cpus, count.running_ns)
+                                : count.running_ns;
+        if (plan_is_per_cpu(sampler->target.plan))
+            event->enabled_ns = count.enabled_ns;
+        event->running_ns = count.running_ns;
+        if (sampler->filter) /* the CPUs' timers count the time of all programs */
+            event->count = event->enabled_ns = event->running_ns = usage->cpu_ns;
+        if (sampler->features.has[FEATURE_LOST_COUNT] && count.lost != event->lost_samples) {
+            event->lost_samples = count.lost;
+            event->lost_periods = sampler_lost_periods(sampler, i);
+        }
+    }
+}
+
+/* The time of day at `now`. Of a few readings it takes the quickest, which was not interrupted. */
+static uint64_t time_of_day_at(uint64_t now) {
+    uint64_t quickest = UINT64_MAX, result = 0;
+    for (int reading = 0; reading < 3; reading++) {
+        uint64_t before = clock_now(), unix_ns = clock_read(CLOCK_REALTIME),
+                 taken = clock_now() - before;
+        if (taken < quickest) {
+            quickest = taken;
+            result = unix_ns - (before + taken / 2 - now);
+        }
+    }
+    return result;
+}
+
+/* Writes the part of the totals that belongs to the present recording. */
+static void write_totals(struct recorder *recorder, uint64_t now) {
+    struct usage *usage = &recorder->usage;
+    uint64_t peak_kb = 0;
+    proc_status_number((uint32_t)getpid(), "VmHWM", &peak_kb);
+    usage->duration_ns = recorder->has_started ? now - recorder->start_time : 0;
+    usage->tasks = tracker_threads_seen(recorder->tracker);
+    usage->recorder_cpu_ns = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    usage->recorder_peak_bytes = peak_kb * 1024;
+    if (recorder->paused_since) {
+        usage->paused_ns += now - recorder->paused_since;
+        recorder->paused_since = now;
+    }
+    struct usage own = {0};
+    usage_add(&own, usage);
+    usage_subtract(&own, &recorder->earlier);
+    writer_usage(recorder->writer, &own);
+    /* Otherwise the samples' times count from the first of them, whose time of day is not known. */
+    if (recorder->has_started && recorder->sample_epoch == recorder->start_time &&
+        !system_time_namespace_offset())
+        writer_clock(recorder->writer, (struct clock_reading){.time = own.duration_ns,
+                                                              .unix_ns = time_of_day_at(now)});
+    vec_free(&own.events);
+}
+
+/* Tells the tracker of the BPF filter's code. Otherwise a sample there would cost a reading of all
+ * the kernel's symbols. */
 static void name_filter_code(struct recorder *recorder) {
     const struct kernel_code_event *pieces;
     for (size_t left = task_filter_code(recorder->sampler.filter, &pieces); left--;)
@@ -54,90 +189,188 @@ static void flush_if_grown(struct recorder *recorder) {
         (uint64_t)own.ru_maxrss * 1024 < recorder->flushed_peak + FLUSHED_GROWTH)
         return;
     recorder->flushed_peak = (uint64_t)own.ru_maxrss * 1024;
-    if (!accounts_have_idle(recorder))
-        accounts_read(recorder); /* which would otherwise drain the rings within a drain */
-    accounts_write(recorder, clock_now());
+    if (!meters_idle_time(recorder))
+        read_totals(recorder); /* which would otherwise drain the rings within a drain */
+    write_totals(recorder, clock_now());
     recorder->write_error = write_out(recorder);
 }
 
-struct error *recorder_open(struct recorder *recorder, const struct plan *plan, int output_fd) {
-    *recorder = (struct recorder){0};
-    system_raise_limits();
+struct recorder *recorder_new(const struct plan *plan) {
+    struct recorder *recorder = memory_new(1, sizeof *recorder);
+    recorder->plan = plan;
+    recorder->context = (struct probe_context){.plan = plan, .recorder = recorder};
+    vec_for_each (planned, &plan->probes) {
+        void *state =
+            planned->type->create(&recorder->context, planned->settings, &recorder->environment);
+        vec_push(&recorder->probes, (struct probe){.type = planned->type, .state = state});
+    }
+    vec_push(&recorder->environment, NULL);
+    return recorder;
+}
+
+char *const *recorder_environment(const struct recorder *recorder) {
+    return (char *const *)recorder->environment.items;
+}
+
+static struct error *check_event_count(const struct plan *plan) {
+    size_t room = EVENT_LIMIT;
+    vec_for_each (planned, &plan->probes)
+        room -= planned->type->event_count;
+    if (plan->events.len <= room)
+        return NULL;
+    return error_hint(error_new("the analyses leave room for only %zu events", room),
+                      "name fewer with -e");
+}
+
+struct error *recorder_open(struct recorder *recorder, int output_fd, struct spool *spool) {
+    const struct plan *plan = recorder->plan;
     struct sampler *sampler = &recorder->sampler;
-    struct error *err = sampler_open(sampler, plan);
+    system_raise_limits();
+    struct error *err = check_event_count(plan);
+    err = err ? err : sampler_open(sampler, plan);
     if (err)
         return err;
-    keep_up_begin(recorder);
     recorder->awaits_exec = sampler->filter && plan->target == TARGET_COMMAND;
-    recorder->writer = writer_new(output_fd, plan->remembered);
-    recorder->tracker = tracker_new(
-        recorder->writer,
-        &(struct tracker_options){system_kernel_arch(), plan->hold_files, plan->keep_stacks,
-                                  plan->is_frugal, .reads_commands = !plan->hides_arguments});
-    tracker_look_ahead(recorder->tracker, &sampler->rings.order);
-    keep_up_with_readers(recorder);
+    recorder->spool = spool;
+    struct writer *writer = recorder->writer = writer_new(output_fd, plan->remembered);
+    struct tracker *tracker = recorder->tracker =
+        tracker_new(writer, &(struct tracker_options){.kernel_arch = system_kernel_arch(),
+                                                      .hold_files = plan->hold_files,
+                                                      .keep_stacks = plan->keep_stacks,
+                                                      .is_frugal = plan->is_frugal, .reads_commands = !plan->hides_arguments});
+    tracker_look_ahead(tracker, &sampler->rings.order);
+    if (plan->needs & NEED_ADDRESSES)
+        tracker_follow_data(tracker);
+    recorder->keep_up = (struct keep_up){.sampler = sampler, .tracker = tracker, .writer = writer};
+    keep_up_begin(&recorder->keep_up);
     if (sampler->filter)
         name_filter_code(recorder);
-    recorder->accesses =
-        access_watch_new(sampler, recorder->tracker, recorder->writer, plan->decode_site);
     vec_resize(&recorder->usage.events, sampler->events.len);
     vec_resize(&recorder->idle_counts, sampler->events.len);
     vec_resize(&recorder->throttled_since, sampler->events.len * sampler->rings.fds.len);
-    write_setup(recorder->writer, plan, sampler);
-    recorder->waits = plan->follows_waits ? waits_new(recorder) : NULL;
+    write_setup(writer, plan, sampler);
+    recorder->context.sampler = sampler;
+    recorder->context.tracker = tracker;
+    recorder->context.writer = writer;
+    CALL_PROBES(recorder, open);
     return write_out(recorder);
 }
 
-void recorder_close(struct recorder *recorder) {
-    keep_up_end(recorder);
-    access_watch_free(recorder->accesses);
+void recorder_free(struct recorder *recorder) {
+    if (!recorder)
+        return;
+    keep_up_end(&recorder->keep_up);
     sampler_close(&recorder->sampler);
-    waits_free(recorder);
+    CALL_PROBES(recorder, destroy);
     tracker_free(recorder->tracker);
     writer_free(recorder->writer);
     error_free(recorder->write_error);
-    map_free(&recorder->late_threads);
+    vec_free(&recorder->probes);
+    vec_free(&recorder->environment);
     vec_free(&recorder->usage.events);
     vec_free(&recorder->earlier.events);
     vec_free(&recorder->throttled_since);
     vec_free(&recorder->idle_counts);
     idle_meter_free(&recorder->idle);
-    *recorder = (struct recorder){0};
+    free(recorder);
+}
+
+struct sampler *recorder_sampler(struct recorder *recorder) {
+    return &recorder->sampler;
+}
+
+struct tracker *recorder_tracker(const struct recorder *recorder) {
+    return recorder->tracker;
+}
+
+struct writer *recorder_writer(const struct recorder *recorder) {
+    return recorder->writer;
+}
+
+struct usage *recorder_usage(struct recorder *recorder) {
+    return &recorder->usage;
+}
+
+struct recorder_progress recorder_progress(const struct recorder *recorder) {
+    uint64_t total = usage_sampled_ns(&recorder->usage);
+    uint64_t earlier = usage_sampled_ns(&recorder->earlier);
+    struct recorder_progress progress = {
+        .has_started = recorder->has_started,
+        .is_paused = recorder->paused_since,
+        .start_time = recorder->start_time,
+        .samples = recorder->samples,
+        .duration_ns = recorder->usage.duration_ns,
+        .sampled_ns = total > earlier ? total - earlier : 0,
+        .file_size = writer_file_size(recorder->writer),
+    };
+    vec_for_each (event, &recorder->usage.events)
+        progress.lost_samples += event->lost_samples;
+    return progress;
+}
+
+void probe_drain(const struct probe_context *context) {
+    recorder_drain(context->recorder);
+}
+
+uint64_t probe_start_time(const struct probe_context *context) {
+    const struct recorder *recorder = context->recorder;
+    return recorder->has_started ? recorder->start_time + recorder->earlier.duration_ns
+                                 : UINT64_MAX;
+}
+
+uint64_t probe_sample_epoch(const struct probe_context *context) {
+    const struct recorder *recorder = context->recorder;
+    return recorder->sample_epoch ? recorder->sample_epoch + recorder->earlier.duration_ns
+                                  : UINT64_MAX;
+}
+
+void *probe_find(const struct probe_context *context, const struct probe_type *type) {
+    vec_for_each (probe, &context->recorder->probes)
+        if (probe->type == type)
+            return probe->state;
+    return NULL;
+}
+
+struct error *recorder_watch_thread(struct recorder *recorder, uint32_t pid, uint32_t tid,
+                                    enum watch_start start) {
+    struct error *err = sampler_watch(&recorder->sampler, tid, start);
+    if (!err)
+        CALL_PROBES(recorder, adopt_thread, pid, tid);
+    return err;
 }
 
 struct error *recorder_watch_cpu(struct recorder *recorder, uint32_t cpu) {
     struct sampler *sampler = &recorder->sampler;
-    struct error *err =
-        sampler_watch_cpu(sampler, cpu, recorder->is_sampling && !recorder->paused_since);
+    struct error *err = sampler_watch_cpu(sampler, cpu, is_on(recorder));
     vec_resize(&recorder->throttled_since, sampler->events.len * sampler->rings.fds.len);
     return err;
 }
 
 void recorder_start(struct recorder *recorder, bool enable_events) {
-    recorder->is_sampling = true;
+    recorder->has_started = true;
     recorder->start_time = clock_now();
     if (recorder->sampler.features.has[FEATURE_CLOCK])
         recorder->sample_epoch = recorder->start_time;
-    waits_mark(recorder, true);
+    CALL_PROBES(recorder, set_sampling, true);
     if (!enable_events)
         return;
-    accounts_skip(recorder);
+    skip_totals(recorder);
     sampler_enable(&recorder->sampler, true);
 }
 
 void recorder_pause(struct recorder *recorder, bool pause) {
     if (pause == (recorder->paused_since != 0))
         return;
-    waits_mark(recorder, !pause);
+    CALL_PROBES(recorder, set_sampling, !pause);
     if (pause) {
         sampler_enable(&recorder->sampler, false);
-        accounts_read(recorder);
+        read_totals(recorder);
         recorder->paused_since = clock_now();
         return;
     }
     recorder->usage.paused_ns += clock_now() - recorder->paused_since;
     recorder->paused_since = 0;
-    accounts_skip(recorder);
+    skip_totals(recorder);
     sampler_enable(&recorder->sampler, true);
 }
 
@@ -168,7 +401,7 @@ static bool is_unwanted(const struct recorder *recorder, const struct perf_sampl
                         const struct open_event *source) {
     if (!source->tid)
         return recorder->sampler.filter && is_unreported(recorder, sample);
-    return source->tid != sample->tid && map_find(&recorder->late_threads, sample->tid);
+    return sampler_is_duplicate(&recorder->sampler, source, sample->tid);
 }
 
 static void take_sample(struct recorder *recorder, struct span record,
@@ -180,15 +413,15 @@ static void take_sample(struct recorder *recorder, struct span record,
     uint64_t weight = sampler_weigh(&recorder->sampler, source, &sample);
     if (!weight)
         return;
-    if (accounts_have_idle(recorder) && set_idle_apart(recorder, &sample, source->event, weight))
+    if (meters_idle_time(recorder) && set_idle_apart(recorder, &sample, source->event, weight))
         return;
     /* In a time namespace, or on an old kernel, the samples' clock is not ours. */
     if (!recorder->samples++ && (!recorder->sample_epoch || sample.time < recorder->sample_epoch ||
                                  sample.time > clock_now()))
         recorder->sample_epoch = sample.time;
-    uint64_t epoch = recorder->sample_epoch + recorder->earlier.duration_ns;
+    uint64_t epoch = probe_sample_epoch(&recorder->context);
     uint64_t time = sample.time > epoch ? sample.time - epoch : 0;
-    access_watch_sample(recorder->accesses, &sample, source->event, time);
+    CALL_PROBES(recorder, before_sample, &sample, source->event);
     struct sample written = tracker_sample(recorder->tracker, &sample,
                                            (struct sample){
                                                .time = time,
@@ -196,15 +429,16 @@ static void take_sample(struct recorder *recorder, struct span record,
                                                .cpu = (uint16_t)sample.cpu,
                                                .event = source->event,
                                            });
-    waits_sample(recorder, &sample, &written);
+    CALL_PROBES(recorder, after_sample, &sample, &written);
 }
 
-static void distrust(struct recorder *recorder) {
-    tracker_distrust(recorder->tracker);
-    waits_distrust(recorder);
+static void lose_task_records(struct recorder *recorder) {
+    tracker_mark_stale(recorder->tracker);
+    CALL_PROBES(recorder, lose_records);
 }
 
-/* The record tells only which ring overflowed. Exact counts replace these where there are any. */
+/* A PERF_RECORD_LOST tells which ring overflowed, but not whose records were lost. Where the kernel
+ * counts losses for each event, those counts are used instead. */
 static void take_loss(struct recorder *recorder, const struct ordered_record *record,
                       const struct open_event *source) {
     struct cursor body = perf_record_body(record->bytes);
@@ -218,7 +452,7 @@ static void take_loss(struct recorder *recorder, const struct ordered_record *re
         uint64_t known = recorder->usage.lost_records;
         recorder->usage.lost_records = sampler_count(sampler, TASK_EVENT).lost;
         if (recorder->usage.lost_records != known)
-            distrust(recorder);
+            lose_task_records(recorder);
         return;
     }
     if (is_task_ring)
@@ -227,7 +461,7 @@ static void take_loss(struct recorder *recorder, const struct ordered_record *re
         recorder->usage.events.items[source->event < sampler->events.len ? source->event : 0]
             .lost_samples += lost;
     if (is_task_ring || !sampler->rings.layout.task_ring)
-        distrust(recorder);
+        lose_task_records(recorder);
 }
 
 /* The hardware took these samples, but could not say of which event. The kernel's own count of
@@ -256,28 +490,19 @@ static void take_throttle(struct recorder *recorder, const struct ordered_record
     *since = begins ? record->time : 0;
 }
 
-static void advance_heap(struct recorder *recorder, uint64_t time) {
-    struct heap *heap = tracker_heap(recorder->tracker);
-    if (!heap)
-        return;
-    heap_set_epoch(heap, recorder->sample_epoch);
-    heap_advance(heap, time, recorder->is_sampling && !recorder->paused_since);
-}
-
 static void take_record(void *context, const struct ordered_record *record) {
     struct recorder *recorder = context;
     const struct open_event *source = sampler_find(&recorder->sampler, record->event_id);
     uint32_t type = perf_record_header(record->bytes).type;
-    if (!source)
-        access_watch_record(recorder->accesses, record);
+    CALL_PROBES(recorder, take_record, record, source);
     if (type == PERF_RECORD_EXIT)
         thread_cost_add(&recorder->thread_cost, &recorder->sampler, recorder->usage.cpu_ns);
-    if (!source || waits_take(recorder, record, source))
-        return;
-    advance_heap(recorder, record->time);
+    if (!source || type == PERF_RECORD_SWITCH ||
+        (source->event == SWITCH_EVENT && type != PERF_RECORD_LOST))
+        return; /* these are only for probes */
     recorder->awaits_exec &= source->event != TASK_EVENT;
-    if (type == PERF_RECORD_FORK && tracker_heap(recorder->tracker))
-        flush_if_grown(recorder); /* the child gets a copy of its parent's table of blocks */
+    if (type == PERF_RECORD_FORK && recorder->probes.len)
+        flush_if_grown(recorder); /* a probe may copy large tables for each child */
     if (type == PERF_RECORD_LOST)
         take_loss(recorder, record, source);
     else if (source->event == TASK_EVENT)
@@ -294,21 +519,21 @@ void recorder_drain(struct recorder *recorder) {
     uint64_t now = clock_now();
     order_drain(&recorder->sampler.rings.order, take_record, recorder);
     tracker_catch_up(recorder->tracker);
-    advance_heap(recorder, now);
+    CALL_PROBES(recorder, drained, now);
 }
 
 static struct error *flush(struct recorder *recorder, uint64_t now) {
-    if (recorder->is_sampling && now >= recorder->next_count) {
+    if (recorder->has_started && now >= recorder->next_count) {
         uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-        accounts_read(recorder);
+        read_totals(recorder);
         recorder->next_count =
             now + (clock_read(CLOCK_THREAD_CPUTIME_ID) - before) * COUNTING_COST_RATIO;
     }
     recorder_drain(recorder);
+    CALL_PROBES(recorder, flush, FLUSH_ROUTINE);
     tracker_settle(recorder->tracker);
-    if (recorder->is_sampling)
-        accounts_write(recorder, now);
-    waits_write_totals(recorder);
+    if (recorder->has_started)
+        write_totals(recorder, now);
     recorder->next_flush = now + FLUSH_INTERVAL;
     return write_out(recorder);
 }
@@ -354,17 +579,17 @@ struct error *recorder_run_until(struct recorder *recorder, uint64_t deadline, i
     for (uint64_t now = clock_now(); now < deadline && !polled.items[0].revents;
          now = clock_now()) {
         uint64_t until = deadline < recorder->next_flush ? deadline : recorder->next_flush;
-        uint64_t next_poll = waits_work(recorder);
-        until = next_poll < until ? next_poll : until;
-        until = access_watch_deadline(recorder->accesses, now, until);
-        if (tracker_heap(recorder->tracker) && now + HEAP_INTERVAL < until)
-            until = now + HEAP_INTERVAL;
+        vec_for_each (probe, &recorder->probes) {
+            uint64_t due = probe->type->work ? probe->type->work(probe->state, now) : until;
+            until = due < until ? due : until;
+        }
         wait_for_records(recorder, polled.items, now, tracker_work(recorder->tracker) ? 0 : until);
         now = clock_now();
-        keep_up(recorder, now, now > until ? now - until : 0);
+        if (is_on(recorder))
+            keep_up_adjust(&recorder->keep_up, now, now > until ? now - until : 0,
+                           recorder->samples);
         recorder_drain(recorder);
         now = clock_now();
-        access_watch_work(recorder->accesses, now);
         flush_if_grown(recorder);
         bool is_due = now >= recorder->next_flush || writer_is_full(recorder->writer);
         struct error *err = is_due ? flush(recorder, now) : TAKE(recorder->write_error);
@@ -375,14 +600,13 @@ struct error *recorder_run_until(struct recorder *recorder, uint64_t deadline, i
 }
 
 struct error *recorder_checkpoint(struct recorder *recorder) {
-    accounts_read(recorder);
+    read_totals(recorder);
     recorder_drain(recorder);
     uint64_t now = clock_now();
-    waits_mark(recorder, recorder->is_sampling && !recorder->paused_since);
-    waits_write_totals(recorder);
-    access_watch_settle(recorder->accesses);
+    CALL_PROBES(recorder, set_sampling, is_on(recorder));
+    CALL_PROBES(recorder, flush, FLUSH_CHECKPOINT);
     tracker_finish(recorder->tracker);
-    accounts_write(recorder, now);
+    write_totals(recorder, now);
     return write_out(recorder);
 }
 
@@ -390,29 +614,26 @@ struct error *recorder_restart(struct recorder *recorder, int fd, uint64_t kept)
     usage_catch_up(&recorder->earlier, &recorder->usage);
     writer_restart(recorder->writer, fd, clock_read(CLOCK_REALTIME));
     tracker_restart(recorder->tracker, kept);
-    waits_restart(recorder);
+    CALL_PROBES(recorder, restart);
     return write_out(recorder);
 }
 
 struct error *recorder_finish(struct recorder *recorder, const struct run_end *end,
                               uint64_t least_cpu_ns) {
-    waits_mark(recorder, false);
-    waits_write_totals(recorder);
+    CALL_PROBES(recorder, set_sampling, false);
     uint64_t now = clock_now();
     sampler_enable(&recorder->sampler, false);
-    accounts_read(recorder);
+    read_totals(recorder);
     if (recorder->usage.cpu_ns < least_cpu_ns && !recorder->usage.paused_ns &&
         !recorder->paused_since)
         recorder->usage.cpu_ns = least_cpu_ns;
     recorder_drain(recorder);
-    access_watch_settle(recorder->accesses);
+    CALL_PROBES(recorder, flush, FLUSH_LAST);
     tracker_finish(recorder->tracker);
-    if (tracker_heap(recorder->tracker))
-        heap_write_rest(tracker_heap(recorder->tracker), recorder->writer);
-    keep_up_end(recorder);
+    keep_up_end(&recorder->keep_up);
     write_loss_notes(recorder->writer, &recorder->sampler, &recorder->usage);
     thread_cost_write_note(&recorder->thread_cost, recorder->usage.cpu_ns, recorder->writer);
-    accounts_write(recorder, now);
+    write_totals(recorder, now);
     writer_end(recorder->writer, end);
     return write_out(recorder);
 }

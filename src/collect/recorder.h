@@ -1,52 +1,44 @@
-/* Carries records from the rings through the tracker into the file, and keeps the accounts. */
+/* Carries records from the rings through the probes and the tracker into the file, and keeps the
+ * totals that are measured apart from the samples. */
 #pragma once
 
-#include "collect/access_watch.h"
 #include "collect/file/spool.h"
-#include "collect/sampler/idle.h"
 #include "collect/sampler/sampler.h"
-#include "collect/sampler/thread_cost.h"
 #include "track/tracker.h"
 
-struct recorder {
-    struct sampler sampler;
-    struct writer *writer;
-    struct spool *spool; /* that the writer writes to, or NULL; borrowed */
-    struct tracker *tracker;
-    struct waits *waits;           /* or NULL */
-    struct access_watch *accesses; /* or NULL */
-    struct map late_threads;       /* watched, though they may have inherited some events already */
+struct recorder;
 
-    bool is_sampling;      /* from the start on, even while paused */
-    uint64_t paused_since; /* or 0 */
+/* Creates the plan's probes, and changes nothing about this process, so a command can be forked
+ * afterwards. The plan must outlive the recorder. */
+struct recorder *recorder_new(const struct plan *plan);
+/* NAME=VALUE strings that the probes want in the command's environment. It ends with NULL. */
+char *const *recorder_environment(const struct recorder *recorder);
+/* Opens the rings and writes the start of the file. `spool` is what `output_fd` leads to, or NULL.
+ */
+ERROR_RESULT struct error *recorder_open(struct recorder *recorder, int output_fd,
+                                         struct spool *spool);
+void recorder_free(struct recorder *recorder);
+
+/* Its parts, once it is open. */
+struct sampler *recorder_sampler(struct recorder *recorder);
+struct tracker *recorder_tracker(const struct recorder *recorder);
+struct writer *recorder_writer(const struct recorder *recorder);
+/* The totals since the start. The caller keeps `user_ns` and `system_ns` up to date. */
+struct usage *recorder_usage(struct recorder *recorder);
+
+struct recorder_progress {
+    bool has_started, is_paused;
     uint64_t start_time;
-    uint64_t sample_epoch; /* the start, on the samples' clock */
     uint64_t samples;
-    struct usage usage;    /* the caller keeps `user_ns` and `system_ns` up to date */
-    struct usage earlier;  /* the part of that which belongs to recordings before this one */
-    uint64_t uncounted_ns; /* CPU time before the start, and in pauses */
-    struct idle_meter idle;
-    u64_vec idle_counts;     /* by event: what the idle task's samples stood for */
-    u64_vec throttled_since; /* by ring and event */
-
-    bool awaits_exec; /* of the command, whose samples until then are of Scorch's own code */
-    bool is_urgent;   /* it has raised its priority */
-    int old_nice;
-    unsigned told_gears; /* a bit for each */
-    uint64_t next_crowd_check;
-    struct thread_cost thread_cost;
-
-    uint64_t next_flush, next_count;
-    uint64_t flushed_peak; /* of the recorder's memory, in bytes, when that last caused a flush */
-    struct error *write_error; /* of a flush within a drain; the next flush returns it */
-    uint64_t task_quiet_until, task_backoff;
+    /* These are as of the last flush. The last two are of the recording that is being written. */
+    uint64_t lost_samples, duration_ns, sampled_ns, file_size;
 };
 
-/* Opens the rings and writes the start of the file. Close it even if this fails. */
-ERROR_RESULT struct error *recorder_open(struct recorder *recorder, const struct plan *plan,
-                                         int output_fd);
-void recorder_close(struct recorder *recorder);
+struct recorder_progress recorder_progress(const struct recorder *recorder);
 
+/* For a thread that is already running; see sampler_watch. */
+ERROR_RESULT struct error *recorder_watch_thread(struct recorder *recorder, uint32_t pid,
+                                                 uint32_t tid, enum watch_start start);
 /* For a plan that is per CPU; see sampler_watch_cpu. */
 ERROR_RESULT struct error *recorder_watch_cpu(struct recorder *recorder, uint32_t cpu);
 /* Time in the recording counts from here. */

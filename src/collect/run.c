@@ -15,26 +15,26 @@
 
 static struct error *start_command(struct run *run) {
     bool at_once = !run->plan->delay_ns;
-    struct error *err = sampler_watch(&run->recorder.sampler, (uint32_t)run->launch.pid,
+    struct error *err = sampler_watch(recorder_sampler(run->recorder), (uint32_t)run->launch.pid,
                                       at_once ? WATCH_SAMPLE_AT_EXEC : WATCH_AT_EXEC);
     if (err)
         return err;
-    tracker_expect(run->recorder.tracker, (uint32_t)run->launch.pid);
+    tracker_expect(recorder_tracker(run->recorder), (uint32_t)run->launch.pid);
     if (at_once)
-        recorder_start(&run->recorder, false);
+        recorder_start(run->recorder, false);
     return launch_release(&run->launch);
 }
 
 static struct error *start_cpus(struct run *run) {
-    struct error *err = cpu_watch_start(&run->cpus, &run->recorder);
+    struct error *err = cpu_watch_start(&run->cpus, run->recorder);
     if (err)
         return err;
     /* The recorder starts out ahead of the samples, unless there are very many processes. */
     for (uint64_t end = clock_now() + HEAD_START;
-         clock_now() < end && tracker_work(run->recorder.tracker);)
-        recorder_drain(&run->recorder);
+         clock_now() < end && tracker_work(recorder_tracker(run->recorder));)
+        recorder_drain(run->recorder);
     if (!run->plan->delay_ns)
-        recorder_start(&run->recorder, true);
+        recorder_start(run->recorder, true);
     return run->plan->command ? launch_release(&run->launch) : NULL;
 }
 
@@ -43,31 +43,32 @@ struct error *run_prepare(struct run *run, const struct plan *plan, const char *
         (struct run){plan, .signals = {-1, .witness_channel = -1}, .output.fd = -1, .steering = -1};
     sigprocmask(SIG_SETMASK, NULL, &run->signals.old_mask);
     reserve_standard_descriptors();
-    heap_preload_open(&run->heap, plan);
+    run->recorder = recorder_new(plan);
     bool launches = plan->command;
-    struct error *err = launches ? launch_prepare(&run->launch, plan->command, run->heap.settings,
-                                                  destination_is_stdout(path))
-                                 : NULL;
+    struct error *err =
+        launches ? launch_prepare(&run->launch, plan->command, recorder_environment(run->recorder),
+                                  destination_is_stdout(path))
+                 : NULL;
     err = err ? err : signals_open(&run->signals, launches);
     err = err ? err : destination_open(&run->output, path);
-    err = err ? err : recorder_open(&run->recorder, plan, destination_spool(&run->output));
-    run->recorder.spool = run->output.spool;
-    err = err ? err : spool_forward(run->output.spool);
+    if (err)
+        return err;
+    int fd = destination_spool(&run->output);
+    err = recorder_open(run->recorder, fd, run->output.spool);
     if (!err)
-        tracker_excuse_mount(run->recorder.tracker, run->output.fd);
+        tracker_excuse_mount(recorder_tracker(run->recorder), run->output.fd);
     return err;
 }
 
 struct error *run_begin(struct run *run) {
     const struct plan *plan = run->plan;
-    heap_preload_start(&run->heap, &run->recorder);
     struct error *err = plan_is_per_cpu(plan) ? start_cpus(run)
                         : plan->command       ? start_command(run)
-                                              : attach(&run->recorder, &plan->pids, &run->attached);
+                                              : attach(run->recorder, &plan->pids, &run->attached);
     run->sample_from = clock_now() + plan->delay_ns;
     run->next_check = clock_now() + CHECK_INTERVAL;
-    if (!err && !plan->delay_ns && !run->recorder.is_sampling)
-        recorder_start(&run->recorder, true);
+    if (!err && !plan->delay_ns && !recorder_progress(run->recorder).has_started)
+        recorder_start(run->recorder, true);
     return err ? err : destination_publish(&run->output);
 }
 
@@ -97,8 +98,8 @@ static bool command_has_ended(struct run *run) {
                                    : (struct run_end){END_EXITED, (uint64_t)WEXITSTATUS(status)};
     if (run->plan->target != TARGET_COMMAND)
         return true;
-    run->recorder.usage.user_ns = timeval_ns(run->launch.usage.ru_utime);
-    run->recorder.usage.system_ns = timeval_ns(run->launch.usage.ru_stime);
+    recorder_usage(run->recorder)->user_ns = timeval_ns(run->launch.usage.ru_utime);
+    recorder_usage(run->recorder)->system_ns = timeval_ns(run->launch.usage.ru_stime);
     return true;
 }
 
@@ -108,12 +109,13 @@ static void check_command(struct run *run) {
     struct proc_status status;
     if (!proc_read_status(pid, &status))
         return;
-    run->recorder.usage.user_ns = status.user_ns;
-    run->recorder.usage.system_ns = status.system_ns;
-    if (status.is_exiting || run->command_escaped || !tracker_saw_exit(run->recorder.tracker, pid))
+    recorder_usage(run->recorder)->user_ns = status.user_ns;
+    recorder_usage(run->recorder)->system_ns = status.system_ns;
+    if (status.is_exiting || run->command_escaped ||
+        !tracker_saw_exit(recorder_tracker(run->recorder), pid))
         return;
     run->command_escaped = true;
-    write_note(run->recorder.writer, "setuid", "sudo scorch record -- COMMAND",
+    write_note(recorder_writer(run->recorder), "setuid", "sudo scorch record -- COMMAND",
                "%s is setuid or has capabilities, so the kernel stopped sampling it", status.name);
 }
 
@@ -124,8 +126,8 @@ static bool targets_remain(struct run *run) {
     }
     run->end = (struct run_end){END_TARGETS_GONE};
     if (plan_is_per_cpu(run->plan))
-        return cpu_watch_check(&run->cpus, &run->recorder);
-    return attach_check(&run->attached, &run->recorder.usage);
+        return cpu_watch_check(&run->cpus, run->recorder);
+    return attach_check(&run->attached, recorder_usage(run->recorder));
 }
 
 static uint64_t earlier(uint64_t a, uint64_t b) {
@@ -133,8 +135,9 @@ static uint64_t earlier(uint64_t a, uint64_t b) {
 }
 
 static uint64_t stop_time(const struct run *run) {
-    bool is_limited = run->plan->duration_ns && run->recorder.is_sampling;
-    return is_limited ? run->recorder.start_time + run->plan->duration_ns : UINT64_MAX;
+    bool is_limited = run->plan->duration_ns && recorder_progress(run->recorder).has_started;
+    return is_limited ? recorder_progress(run->recorder).start_time + run->plan->duration_ns
+                      : UINT64_MAX;
 }
 
 static bool has_ended(struct run *run, uint64_t now) {
@@ -150,42 +153,44 @@ static bool has_ended(struct run *run, uint64_t now) {
 }
 
 struct error *run_step(struct run *run, int wake_fd) {
-    struct recorder *recorder = &run->recorder;
+    struct recorder *recorder = run->recorder;
     uint64_t now = clock_now();
-    if (!recorder->is_sampling && now >= run->sample_from)
+    if (run_state(run) == SAMPLING_DELAYED && now >= run->sample_from)
         recorder_start(recorder, true);
     run->is_over = has_ended(run, now);
-    uint64_t change = recorder->is_sampling ? stop_time(run) : run->sample_from;
+    uint64_t change = recorder_progress(recorder).has_started ? stop_time(run) : run->sample_from;
     return run->is_over ? NULL
                         : recorder_run_until(recorder, earlier(run->next_check, change), wake_fd);
 }
 
 static struct error *finish(struct run *run) {
-    struct recorder *recorder = &run->recorder;
+    struct recorder *recorder = run->recorder;
     bool command_ended = run->plan->target == TARGET_COMMAND && !run->launch.pid;
     recorder_drain(recorder);
-    size_t left_running = command_ended ? tracker_running_processes(recorder->tracker) : 0;
-    if (left_running && !recorder->usage.lost_records)
-        write_note(recorder->writer, "left-running",
+    size_t left_running = command_ended ? tracker_running_processes(recorder_tracker(recorder)) : 0;
+    if (left_running && !recorder_usage(recorder)->lost_records)
+        write_note(recorder_writer(recorder), "left-running",
                    "attach to a daemon with `scorch record -p PID`",
                    "the recording ended with the command, which left %zu %s running", left_running,
                    left_running == 1 ? "process" : "processes");
-    if (!recorder->is_sampling && run_state(run) == SAMPLING_PAUSED)
-        write_note(recorder->writer, "never-resumed", "scorch control resume, while it runs",
+    if (!recorder_progress(recorder).has_started && run_state(run) == SAMPLING_PAUSED)
+        write_note(recorder_writer(recorder), "never-resumed",
+                   "scorch control resume, while it runs",
                    "the run was paused from start to end, so nothing was sampled");
-    else if (!recorder->is_sampling)
-        write_note(recorder->writer, "ended-in-delay", "a shorter --delay",
+    else if (!recorder_progress(recorder).has_started)
+        write_note(recorder_writer(recorder), "ended-in-delay", "a shorter --delay",
                    "the run ended before the delay did, so nothing was sampled");
     /* Events end before the kernel has taken a process apart; its own accounts include that. */
-    uint64_t accounted = command_ended && !run->plan->delay_ns && !run->plan->cpus.len
-                             ? recorder->usage.user_ns + recorder->usage.system_ns
-                             : 0;
+    uint64_t accounted =
+        command_ended && !run->plan->delay_ns && !run->plan->cpus.len
+            ? recorder_usage(recorder)->user_ns + recorder_usage(recorder)->system_ns
+            : 0;
     return recorder_finish(recorder, &run->end, accounted);
 }
 
 struct error *run_finish(struct run *run, struct error *err) {
     err = err ? err : finish(run);
-    sampler_close(&run->recorder.sampler);
+    sampler_close(recorder_sampler(run->recorder));
     destination_finish(&run->output);
     if (!err && run->launch.pid && run->plan->terminate_command)
         kill(run->launch.pid, SIGTERM);
@@ -195,18 +200,18 @@ struct error *run_finish(struct run *run, struct error *err) {
 }
 
 void run_pause(struct run *run, bool pause) {
-    if (run->recorder.is_sampling)
-        recorder_pause(&run->recorder, pause);
+    if (recorder_progress(run->recorder).has_started)
+        recorder_pause(run->recorder, pause);
     else if (pause)
         run->sample_from = DELAY_UNTIL_RESUMED;
     else
-        recorder_start(&run->recorder, true);
+        recorder_start(run->recorder, true);
 }
 
 enum sampling_state run_state(const struct run *run) {
-    if (!run->recorder.is_sampling)
+    if (!recorder_progress(run->recorder).has_started)
         return run->sample_from >= DELAY_UNTIL_RESUMED ? SAMPLING_PAUSED : SAMPLING_DELAYED;
-    return run->recorder.paused_since ? SAMPLING_PAUSED : SAMPLING_ON;
+    return recorder_progress(run->recorder).is_paused ? SAMPLING_PAUSED : SAMPLING_ON;
 }
 
 /* A request to stop is answered only once the file is complete, so it goes into `stop`. */
@@ -222,7 +227,8 @@ static void obey(struct run *run, int listener, struct steering_request *stop) {
     }
     if (request.steer != STEER_STATUS)
         run_pause(run, request.steer == STEER_PAUSE);
-    steering_answer_with_samples(listener, &request, run_state(run), run->recorder.samples);
+    steering_answer_with_samples(listener, &request, run_state(run),
+                                 recorder_progress(run->recorder).samples);
 }
 
 /* A descriptor that is readable when either is, or -1. */
@@ -246,7 +252,7 @@ struct error *run_record(struct run *run, const struct run_observer *observer) {
     struct error *err = NULL;
     while (!err && !run->is_over) {
         if (clock_now() >= run->next_check)
-            observer->tick(observer->context, &run->recorder);
+            observer->tick(observer->context, run->recorder);
         err = run_step(run, wake_fd >= 0 ? wake_fd : run->signals.fd);
         if (!err && !run->is_over)
             obey(run, listener, &stop);
@@ -271,8 +277,7 @@ int run_wait(struct run *run) {
 
 void run_close(struct run *run) {
     launch_abandon(&run->launch);
-    recorder_close(&run->recorder);
-    heap_preload_close(&run->heap);
+    recorder_free(TAKE(run->recorder));
     destination_close(&run->output);
     signals_close(&run->signals);
     vec_free(&run->attached.processes);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "collect/file/destination.h"
-#include "collect/heap_preload.h"
 #include "collect/steering.h"
 #include "collect/target/attach.h"
 #include "collect/target/cpu_watch.h"
@@ -13,11 +12,10 @@
 struct run {
     const struct plan *plan;
     struct launch launch;
-    struct heap_preload heap;
     struct signals signals;
     struct destination output;
-    int steering; /* see run_listen */
-    struct recorder recorder;
+    int steering;              /* see run_listen */
+    struct recorder *recorder; /* its user may free it after run_finish, and leave NULL */
     struct attachment_list attached;
     struct cpu_watch cpus;
     struct run_end end;

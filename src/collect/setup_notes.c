@@ -81,10 +81,7 @@ static void write_shortfalls(struct writer *writer, const struct plan *plan,
                    "sampled at %" PRIu64 " Hz, the kernel's limit, and not at %" PRIu64,
                    sampler->frequency, plan->frequency);
     }
-    if (plan->why_estimated)
-        write_note(writer, "memory-hardware-untrusted", "scorch doctor --self-test",
-                   "addresses are estimated, since %s", plan->why_estimated);
-    uint32_t stack_copy = sampler->pace.gears[0].stack_copy;
+    uint32_t stack_copy = sampler->pace.levels[0].stack_copy;
     if (stack_copy < FULL_STACK_COPY && !plan->leaves_only)
         write_note(writer, "stack-copy-reduced", ADVICE_FOR_LOCKED_MEMORY,
                    "for want of locked memory, only %u KB of each stack were copied, not 64",

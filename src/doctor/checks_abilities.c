@@ -1,12 +1,12 @@
 /* Each ability that is missing is given the least change that brings it. */
-#include "collect/memory_plan.h"
-#include "collect/waits.h"
 #include "doctor/checks.h"
 #include "doctor/self_test.h"
 #include "events/check.h"
 #include "events/perf_event.h"
 #include "events/refusal.h"
 #include "machine/system.h"
+#include "probes/accesses/plan.h"
+#include "probes/waits/probe.h"
 #include "track/kernel/kallsyms.h"
 
 #include <errno.h>
@@ -150,14 +150,13 @@ static void check_tracepoints(check_vec *checks) {
 static void check_waits(check_vec *checks) {
     if (add_if_blocked(checks, "waits", "-A waits", LEVEL_FOR_OWN_CODE))
         return;
-    struct perf_event_attr at_switches = {0};
-    struct error *refusal = waits_check(&(struct plan){0}, &at_switches);
+    struct error *refusal = waits_check_kernel();
     long long scope = sysctl_read("yama/ptrace_scope", 0);
     if (system_has_capability(CAP_SYS_PTRACE) && scope <= 2)
         scope = 0;
     if (refusal)
         add_refusal(checks, "waits", refusal);
-    else if (at_switches.sample_period)
+    else if (sampler_can_have_switch_stacks())
         check_add(checks, "waits", NULL, "-A waits gets the stack at each switch");
     else
         check_add(checks, "waits", NULL, "-A waits measures all waits, and %s",

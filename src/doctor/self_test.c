@@ -2,12 +2,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "collect/memory_plan.h"
 #include "doctor/known_answers.h"
 #include "events/check.h"
 #include "events/refusal.h"
 #include "events/topdown.h"
 #include "machine/system.h"
+#include "probes/accesses/plan.h"
 
 #include <errno.h>
 #include <poll.h>

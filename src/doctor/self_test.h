@@ -4,7 +4,7 @@
 
 #include "doctor/checks.h"
 #include "events/names.h"
-#include "track/access_site.h"
+#include "probes/accesses/site.h"
 
 struct self_test {
     site_decoder *decode_site; /* NULL in a program that cannot estimate addresses */

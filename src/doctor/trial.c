@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "collect/target/attach.h"
 #include "count/counters.h"
+#include "probes/accesses/probe.h"
 #include "recording/recording.h"
 
 #include <errno.h>
@@ -146,28 +147,28 @@ static void add_samples(const struct recording *recording, struct own_code own,
                        recording->events.items[samples->event[access->sample]].flags, ground);
 }
 
-static struct error *record_into(int fd, const struct plan *plan, const struct subject *subject,
-                                 struct own_code *own, struct evidence *evidence) {
-    AUTO(recorder_close) struct recorder recorder;
+static struct error *record_into(int fd, struct recorder *recorder, const struct plan *plan,
+                                 const struct subject *subject, struct own_code *own,
+                                 struct evidence *evidence) {
     struct attachment_list attached = {0};
-    struct error *err = recorder_open(&recorder, plan, fd);
-    err = err ? err : attach(&recorder, &plan->pids, &attached);
+    struct error *err = recorder_open(recorder, fd, NULL);
+    err = err ? err : attach(recorder, &plan->pids, &attached);
     vec_free(&attached.processes);
     if (err)
         return err;
     uint64_t in_memory = (uintptr_t)workload_run, in_file;
-    if (!tracker_module_below(recorder.tracker, (uint32_t)subject->pid, in_memory, &own->module,
-                              &in_file))
+    if (!tracker_module_below(recorder_tracker(recorder), (uint32_t)subject->pid, in_memory,
+                              &own->module, &in_file))
         return error_new("cannot read this program's own file");
     own->bias = in_memory - in_file;
-    recorder_start(&recorder, true);
+    recorder_start(recorder, true);
     subject_release(subject);
-    err = recorder_run_until(&recorder, UINT64_MAX, subject->channel);
+    err = recorder_run_until(recorder, UINT64_MAX, subject->channel);
     err = err ? err : subject_hear(subject, &evidence->done, sizeof evidence->done);
-    err = err ? err : recorder_finish(&recorder, &(struct run_end){0}, 0);
-    for (size_t i = 0; i < recorder.sampler.events.len; i++) {
-        const struct event_usage *usage = &recorder.usage.events.items[i];
-        add_event(evidence, &recorder.sampler.events.items[i],
+    err = err ? err : recorder_finish(recorder, &(struct run_end){0}, 0);
+    for (size_t i = 0; i < recorder_sampler(recorder)->events.len; i++) {
+        const struct event_usage *usage = &recorder_usage(recorder)->events.items[i];
+        add_event(evidence, &recorder_sampler(recorder)->events.items[i],
                   (double)usage->count * sharing_scale(usage->enabled_ns, usage->running_ns));
     }
     return err;
@@ -181,7 +182,9 @@ static struct error *sample(const struct plan *plan, const struct subject *subje
     struct own_code own = {0};
     AUTO(file_unmap) struct span file = {0};
     struct recording *recording = NULL;
-    struct error *err = record_into(fd, plan, subject, &own, evidence);
+    struct recorder *recorder = recorder_new(plan);
+    struct error *err = record_into(fd, recorder, plan, subject, &own, evidence);
+    recorder_free(recorder);
     err = err ? err : file_map(fd, &file);
     err = err ? err : recording_parse(file, &recording);
     if (err)
@@ -205,10 +208,15 @@ struct error *trial_run(const struct trial *trial, struct evidence *evidence) {
         .pids = {.items = &pid, .len = 1},
         .events = *trial->events,
         .frequency = trial->frequency,
-        .decode_site = trial->decode_site,
     };
-    return trial->frequency ? sample(&plan, &subject, &ground, evidence)
-                            : count(&plan, &subject, evidence);
+    if (!trial->frequency)
+        return count(&plan, &subject, evidence);
+    struct access_settings settings = {.decode_site = trial->decode_site};
+    if (trial->events->items[0].flags & EVENT_ANY_ADDRESSES)
+        plan_add_probe(&plan, &access_probe, &settings);
+    err = sample(&plan, &subject, &ground, evidence);
+    vec_free(&plan.probes);
+    return err;
 }
 
 void evidence_free(struct evidence *evidence) {

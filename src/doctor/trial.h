@@ -3,6 +3,7 @@
 
 #include "collect/plan.h"
 #include "doctor/workloads.h"
+#include "probes/accesses/site.h"
 #include "recording/data_source.h"
 
 /* A sample, in the workload's terms. */

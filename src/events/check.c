@@ -26,6 +26,12 @@ struct planned_event event_timer(void) {
     };
 }
 
+struct planned_event *events_shared_timer(planned_event_vec *events) {
+    if (!events->len)
+        vec_push(events, event_timer());
+    return events->items;
+}
+
 static struct planned_event event_cycles(void) {
     return (struct planned_event){
         .name = "cycles",
@@ -266,11 +272,10 @@ static struct planned_event default_event(enum target_kind target, struct arena 
     return event;
 }
 
-struct error *events_choose(const planned_event_vec *wanted, enum target_kind target, struct arena *arena,
-                            planned_event_vec *events) {
+struct error *events_choose(const planned_event_vec *wanted, enum target_kind target,
+                            struct arena *arena, planned_event_vec *events) {
     for (size_t i = 0; i < wanted->len || i == 0; i++) {
-        struct planned_event event =
-            wanted->len ? wanted->items[i] : default_event(target, arena);
+        struct planned_event event = wanted->len ? wanted->items[i] : default_event(target, arena);
         struct error *err = event_check(&event, TO_SAMPLE, arena);
         if (err && !event.is_optional)
             return error_wrap(err, "cannot sample %s", event.name);

@@ -9,6 +9,8 @@ enum event_use {
 };
 
 struct planned_event event_timer(void);
+/* For analyses, which are planned before named events and share one timer as the first event. */
+struct planned_event *events_shared_timer(planned_event_vec *events);
 
 /* NULL if cycles can be sampled here and do count; otherwise why not. */
 ERROR_RESULT struct error *events_probe_cycles(void);
@@ -33,5 +35,5 @@ struct error *event_gap(const struct planned_event *event);
 /* The events to sample, checked. If none is wanted, that is the timer; but for the whole system
  * it is cycles where they count, since these leave idle CPUs asleep. The events live as long as
  * both `wanted` and the arena. */
-ERROR_RESULT struct error *events_choose(const planned_event_vec *wanted, enum target_kind target, struct arena *arena,
-                                         planned_event_vec *events);
+ERROR_RESULT struct error *events_choose(const planned_event_vec *wanted, enum target_kind target,
+                                         struct arena *arena, planned_event_vec *events);

@@ -39,13 +39,6 @@ struct planned_event {
 
 typedef VEC(struct planned_event) planned_event_vec;
 
-static inline bool events_have_addresses(const planned_event_vec *events) {
-    vec_for_each (event, events)
-        if (event->flags & EVENT_ANY_ADDRESSES)
-            return true;
-    return false;
-}
-
 static inline uint64_t event_leader_on_cpu(const struct planned_event *event, uint32_t cpu) {
     for (size_t i = 0; i < event->home_count; i++)
         if (pmu_has_cpu(event->homes[i].pmu, cpu))

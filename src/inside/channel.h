@@ -1,7 +1,7 @@
 /* The library's end of the channel to the recorder. It holds no descriptor, and never waits. */
 #pragma once
 
-#include "track/heap_channel.h"
+#include "probes/heap/channel.h"
 
 /* NULL if there is no recorder that this process can tell. */
 struct heap_channel *channel_connect(void);

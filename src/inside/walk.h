@@ -1,7 +1,7 @@
 /* Walks the calling thread's own stack. Only x86-64 gets more than the first frame. */
 #pragma once
 
-#include "track/heap_channel.h"
+#include "probes/heap/channel.h"
 #include "unwind/stack_end.h"
 
 /* The registers as they will be when the current function has returned. */

@@ -24,7 +24,12 @@ struct error *join_add(struct join *join, struct recording *part) {
     return TAKE(join->error);
 }
 
+void join_finish(struct join *join) {
+    heap_peaks_write(&join->heap_peaks, join->writer);
+}
+
 void join_free(struct join *join) {
+    heap_peaks_free(&join->heap_peaks);
     map_free(&join->written);
     vec_free(&join->usage.events);
     wait_totals_free(&join->wait_totals);

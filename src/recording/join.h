@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "recording/heap_peaks.h"
 #include "recording/record_type.h"
 #include "recording/writer.h"
 
@@ -21,12 +22,15 @@ struct join {
     struct map written;         /* see join_remember */
     struct usage usage;
     struct wait_totals wait_totals;
+    struct heap_peaks heap_peaks;
     VEC(struct loaded_range) loaded; /* in the latest module of the kernel */
 };
 
 /* Renumbers `part`, which is then only good for freeing. The writer is flushed along the way; the
  * end record is for the caller to write. */
 ERROR_RESULT struct error *join_add(struct join *join, struct recording *part);
+/* After the last part: writes what could not be known before. */
+void join_finish(struct join *join);
 void join_free(struct join *join);
 
 /* For the descriptors. */

@@ -8,6 +8,7 @@ sources = files(
   'embedded.c',
   'fields.c',
   'finished_stacks.c',
+  'heap_peaks.c',
   'join.c',
   'names.c',
   'raw_stack.c',

@@ -30,14 +30,15 @@ static struct error *start_run(struct session_daemon *daemon) {
         run_close(&daemon->run);
         return err;
     }
-    tracker_hold_one_file_per_build(daemon->run.recorder.tracker);
+    tracker_hold_one_file_per_build(recorder_tracker(daemon->run.recorder));
     watch(daemon, daemon->run.signals.fd);
     return NULL;
 }
 
 struct error *session_daemon_start(struct session_daemon *daemon, struct session_folder *folder,
                                    const struct plan *plan, const struct session_options *options) {
-    *daemon = (struct session_daemon){folder, *plan};
+    *daemon = (struct session_daemon){.folder = folder, .plan = *plan};
+    daemon->plan.is_in_parts = true;
     struct error *err = session_parts_open(&daemon->parts, folder, options->keep_ns);
     if (err)
         return err;
@@ -76,7 +77,7 @@ static void end_sampling(struct session_daemon *daemon, struct error *err) {
     snprintf(daemon->facts.reason, sizeof daemon->facts.reason, "%s",
              err ? err->message : reason_for(daemon->run.end));
     error_free(err);
-    tracker_leave_mounts(daemon->run.recorder.tracker);
+    tracker_leave_mounts(recorder_tracker(daemon->run.recorder));
     daemon->has_ended = true;
 }
 
@@ -90,7 +91,7 @@ static enum session_state state_of(const struct session_daemon *daemon) {
 }
 
 static void act_while_sampling(struct session_daemon *daemon, enum session_request request) {
-    struct recorder *recorder = &daemon->run.recorder;
+    struct recorder *recorder = daemon->run.recorder;
     if (request == REQUEST_END || request == REQUEST_QUIT) {
         daemon->run.end = (struct run_end){END_REQUESTED};
         end_sampling(daemon, NULL);
@@ -109,7 +110,7 @@ static void answer(struct session_daemon *daemon, int connection) {
     enum session_request request;
     if (!session_receive(connection, &request))
         return;
-    struct recorder *recorder = &daemon->run.recorder;
+    struct recorder *recorder = daemon->run.recorder;
     if (!daemon->has_ended)
         act_while_sampling(daemon, request);
     else if (request == REQUEST_RESET)
@@ -122,7 +123,7 @@ static void answer(struct session_daemon *daemon, int connection) {
     session_parts_describe(&daemon->parts, recorder, &status);
     AUTO_VEC held_file_vec files = {0};
     if (request == REQUEST_DUMP || request == REQUEST_END)
-        tracker_all_held_files(recorder->tracker, &files);
+        tracker_all_held_files(recorder_tracker(recorder), &files);
     session_reply(connection, &status, &files);
 }
 
@@ -149,7 +150,7 @@ static void sample_a_while(struct session_daemon *daemon) {
     uint64_t part = daemon->parts.number;
     struct error *err = run_step(run, daemon->poller);
     if (!err && !run->is_over)
-        err = session_parts_advance(&daemon->parts, &run->recorder);
+        err = session_parts_advance(&daemon->parts, run->recorder);
     if (err || run->is_over)
         end_sampling(daemon, err);
     take_requests(daemon, 0);

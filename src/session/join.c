@@ -2,6 +2,7 @@
 #include "recording/join.h"
 #include "base/file.h"
 #include "collect/setup_notes.h"
+#include "recording/usage.h"
 #include "session/session.h"
 
 typedef VEC(struct span) span_vec;
@@ -31,13 +32,11 @@ static struct error *take_part(struct joining *joining, struct span bytes, bool 
         error_free(err);
         return NULL;
     }
-    const struct usage *usage = &part->usage;
     joining->damaged_parts += part->damaged_chunks > 0;
     joining->has_end = part->complete;
     joining->end = part->end;
     status->samples += part->samples.len;
-    status->sampled_ns +=
-        usage->duration_ns > usage->paused_ns ? usage->duration_ns - usage->paused_ns : 0;
+    status->sampled_ns += usage_sampled_ns(&part->usage);
     status->disk_bytes += bytes.size;
     if (joining->hides_arguments)
         recording_drop_arguments(part);
@@ -53,6 +52,7 @@ static struct error *write_end(struct joining *joining, const struct session_fol
     if (!joining->join.parts)
         return error_hint(error_new("the session holds no samples"), "start one: session start%s",
                           folder->option);
+    join_finish(&joining->join);
     if (joining->damaged_parts)
         write_note(writer, "damaged", "",
                    "%zu of the session's files were damaged, and some of their samples are missing",

@@ -36,17 +36,13 @@ static void session_parts_close(struct session_parts *parts) {
     vec_free(&parts->closed);
 }
 
-static uint64_t sampled_ns(const struct usage *usage) {
-    return usage->duration_ns > usage->paused_ns ? usage->duration_ns - usage->paused_ns : 0;
-}
-
 /* Its time is as of the recorder's last flush. */
 static struct closed_part open_part(const struct session_parts *parts,
                                     const struct recorder *recorder) {
-    uint64_t total = sampled_ns(&recorder->usage), earlier = sampled_ns(&recorder->earlier);
-    return (struct closed_part){recorder->samples - parts->earlier_samples,
-                                total > earlier ? total - earlier : 0,
-                                writer_file_size(recorder->writer)};
+    struct recorder_progress progress = recorder_progress(recorder);
+    return (struct closed_part){.samples = progress.samples - parts->earlier_samples,
+                                .sampled_ns = progress.sampled_ns,
+                                .bytes = progress.file_size};
 }
 
 /* Keeps the fewest parts that cover `keep_ns`, or all if they do not. */
@@ -56,7 +52,7 @@ static struct error *cut(struct session_parts *parts, struct recorder *recorder,
     if (err)
         return err;
     vec_push(&parts->closed, open_part(parts, recorder));
-    parts->earlier_samples = recorder->samples;
+    parts->earlier_samples = recorder_progress(recorder).samples;
     size_t kept = 0;
     for (uint64_t covered = 0; kept < parts->closed.len && covered < keep_ns; kept++)
         covered += parts->closed.items[parts->closed.len - 1 - kept].sampled_ns;

@@ -27,15 +27,15 @@ struct error *slice_cut(struct run *run, struct slice *slice) {
     *slice = (struct slice){0};
     int fd = run->output.fd;
     AUTO_FREE char *path = string_format("/proc/self/fd/%d", fd);
-    struct error *err = recorder_checkpoint(&run->recorder);
+    struct error *err = recorder_checkpoint(run->recorder);
     if (err)
         return err;
-    copy_held_files(run->recorder.tracker, &slice->files);
+    copy_held_files(recorder_tracker(run->recorder), &slice->files);
     if (!file_read(path, SIZE_MAX / 2, &slice->bytes))
         return error_errno(errno, "cannot read the samples back");
     if (ftruncate(fd, 0) != 0 || lseek(fd, 0, SEEK_SET) != 0)
         return error_errno(errno, "cannot make room for more samples");
-    return recorder_restart(&run->recorder, fd, 0);
+    return recorder_restart(run->recorder, fd, 0);
 }
 
 void slice_free(struct slice *slice) {

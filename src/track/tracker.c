@@ -1,7 +1,6 @@
 #include "track/tracker.h"
 
 #include "base/clock.h"
-#include "track/heap.h"
 #include "track/jit/jit_symbols.h"
 #include "track/process/mounts.h"
 #include "track/stacks/batch.h"
@@ -40,7 +39,6 @@ void tracker_free(struct tracker *tracker) {
     batch_free(tracker->batch);
     stack_pipeline_close(&tracker->stacks);
     kernel_symbols_free(tracker->kernel.symbols);
-    heap_free(tracker->heap);
     processes_free(&tracker->processes);
     processes_free(&tracker->stand_ins);
     vec_free(&tracker->unadopted);
@@ -49,19 +47,6 @@ void tracker_free(struct tracker *tracker) {
     mapping_names_free(&tracker->mapping_names);
     modules_free(&tracker->modules);
     free(tracker);
-}
-
-void tracker_start_heap(struct tracker *tracker, struct heap_channel *channel) {
-    tracker->heap = heap_new(channel, &tracker->processes, &tracker->modules);
-}
-
-struct heap *tracker_heap(const struct tracker *tracker) {
-    return tracker->heap;
-}
-
-enum heap_answer tracker_heap_block(struct tracker *tracker, uint32_t pid, uint64_t address,
-                                    uint64_t time, struct heap_block *block) {
-    return tracker->heap ? heap_find(tracker->heap, pid, address, block) : HEAP_NOT_FOLLOWED;
 }
 
 static void check_jit_files(struct modules *modules, struct tracked_module *module) {
@@ -149,8 +134,6 @@ static void sweep_modules(struct tracker *tracker) {
     tracker_mark_modules(tracker, false);
     tracker->kernel.module->is_mapped = tracker->stacks.unknown->is_mapped = true;
     stack_pipeline_forget(&tracker->stacks);
-    if (tracker->heap)
-        heap_before_sweep(tracker->heap);
     modules_sweep(&tracker->modules);
 }
 
@@ -164,8 +147,6 @@ static void follow_fork(struct tracker *tracker, const struct task_event *event)
         tracker_drop_suspects(tracker, event->pid);
     }
     processes_fork(&tracker->processes, event);
-    if (tracker->heap)
-        heap_fork(tracker->heap, event);
 }
 
 void tracker_follow_kernel(struct tracker *tracker, const struct kernel_code_event *code) {
@@ -197,16 +178,12 @@ void tracker_follow(struct tracker *tracker, struct span record) {
         if (name.is_exec)
             tracker_drop_suspects(tracker, name.pid);
         tracker->is_review_due |= name.is_exec;
-        if (tracker->heap && name.is_exec)
-            heap_exec(tracker->heap, &name);
     } else if (type == PERF_RECORD_FORK && perf_parse_task(record, &task)) {
         follow_fork(tracker, &task);
     } else if (type == PERF_RECORD_EXIT && perf_parse_task(record, &task)) {
         tracker->latest_time = task.time;
         tracker->is_review_due = true;
         processes_exit(&tracker->processes, &task);
-        if (tracker->heap)
-            heap_exit(tracker->heap, &task);
     }
 }
 
@@ -293,6 +270,14 @@ void tracker_follow_data(struct tracker *tracker) {
     tracker->follows_data = true;
 }
 
+struct processes *tracker_processes(struct tracker *tracker) {
+    return &tracker->processes;
+}
+
+struct tracked_module *tracker_unknown_module(const struct tracker *tracker) {
+    return tracker->stacks.unknown;
+}
+
 struct modules *tracker_modules(struct tracker *tracker) {
     return &tracker->modules;
 }
@@ -322,8 +307,6 @@ static void write_jit_names(struct tracker *tracker, bool is_last) {
 }
 
 void tracker_settle(struct tracker *tracker) {
-    if (tracker->heap)
-        heap_settle(tracker->heap);
     write_jit_names(tracker, false);
     tracker->is_review_due = true; /* for those that were still on their way out */
     if (kernel_symbols_check_modules(tracker->kernel.symbols))
@@ -339,7 +322,6 @@ void tracker_finish(struct tracker *tracker) {
 }
 
 void tracker_restart(struct tracker *tracker, uint64_t kept) {
-    heap_free(TAKE(tracker->heap)); /* its stacks are those of the last recording */
     processes_unrecord(&tracker->processes);
     processes_unrecord(&tracker->stand_ins);
     kernel_symbols_restart(tracker->kernel.symbols);

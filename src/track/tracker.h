@@ -25,11 +25,6 @@ struct tracker;
 struct tracker *tracker_new(struct writer *writer, const struct tracker_options *options);
 void tracker_free(struct tracker *tracker);
 
-struct heap_channel;
-void tracker_start_heap(struct tracker *tracker, struct heap_channel *channel);
-/* NULL unless it was started. */
-struct heap *tracker_heap(const struct tracker *tracker);
-
 /* Takes a record about a fork, exit, name, mapping or kernel code, and ignores any other. */
 void tracker_follow(struct tracker *tracker, struct span record);
 /* For code that no record tells of. */
@@ -55,7 +50,10 @@ bool tracker_module_below(struct tracker *tracker, uint32_t pid, uint64_t addres
 void tracker_follow_data(struct tracker *tracker);
 /* The thread that was sampled, with its process read from /proc if that is needed. */
 struct thread *tracker_thread(struct tracker *tracker, const struct perf_sample *taken);
+struct processes *tracker_processes(struct tracker *tracker);
 struct modules *tracker_modules(struct tracker *tracker);
+/* For addresses in no mapping. It lasts as long as the tracker. */
+struct tracked_module *tracker_unknown_module(const struct tracker *tracker);
 const struct arch *tracker_kernel_arch(const struct tracker *tracker);
 
 /* Learns of a process that is already running from /proc. */
@@ -73,7 +71,7 @@ bool tracker_is_idle(const struct tracker *tracker, const struct perf_sample *ta
 /* Learns of a process that is about to exec, and whose records will tell the rest. */
 void tracker_expect(struct tracker *tracker, uint32_t pid);
 /* Records were lost, so each process is read from /proc again when it is next sampled. */
-void tracker_distrust(struct tracker *tracker);
+void tracker_mark_stale(struct tracker *tracker);
 
 /* Does a millisecond or so of what can wait, such as reading the kernel's symbols. True while
  * there is more. */

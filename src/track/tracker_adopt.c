@@ -1,6 +1,5 @@
 /* Processes that began before the records did, or whose records were lost, are read from /proc. */
 #include "base/text.h"
-#include "track/heap.h"
 #include "track/jit/jit_files.h"
 #include "track/stacks/batch.h"
 #include "track/tracker_parts.h"
@@ -150,9 +149,7 @@ void tracker_expect(struct tracker *tracker, uint32_t pid) {
     process->is_execing = true;
 }
 
-void tracker_distrust(struct tracker *tracker) {
-    if (tracker->heap)
-        heap_distrust(tracker->heap);
+void tracker_mark_stale(struct tracker *tracker) {
     const struct map *all = &tracker->processes.by_pid;
     for (struct map_entry *entry = NULL; (entry = map_next(all, entry));)
         ((struct process *)entry->pointer)->is_stale = true;

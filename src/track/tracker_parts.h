@@ -3,7 +3,7 @@
  * pages, tracker_mounts.c lets go of mounts, and tracker_queries.c changes nothing. */
 #pragma once
 
-#include "track/data_space.h"
+#include "track/process/data_space.h"
 #include "track/process/moved_code.h"
 #include "track/process/pidless.h"
 #include "track/process/processes.h"
@@ -28,7 +28,6 @@ struct tracker {
     struct origin live; /* unless the options gave another */
     struct kernel_code kernel;
     struct stack_pipeline stacks;
-    struct heap *heap;   /* or NULL */
     struct batch *batch; /* or NULL */
     uint64_t latest_time;
     const struct order *ahead; /* or NULL */

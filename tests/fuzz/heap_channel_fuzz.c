@@ -1,6 +1,6 @@
 /* Records as a hostile program would write them into the heap channel. */
 #include "base/clock.h"
-#include "track/heap.h"
+#include "probes/heap/heap.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -32,7 +32,7 @@ static void act(struct heap *heap, struct heap_channel *channel, struct cursor *
     uint32_t pid = cursor_u8(in) % PROCESSES + 1;
     uint8_t action = cursor_u8(in);
     uint64_t number = read_number(in);
-    struct heap_block block;
+    struct live_block block;
     heap_advance(heap, clock_now(), true);
     if (action == 0)
         heap_fork(heap, &(struct task_event){pid, 1, pid, 1});
@@ -42,6 +42,8 @@ static void act(struct heap *heap, struct heap_channel *channel, struct cursor *
         channel->rings[pid % RINGS].head += (uint32_t)number;
     else if (action == 3)
         channel->lost += channel->lost_since[pid] = number;
+    else if (action == 4)
+        heap_restart(heap);
     else if (heap_find(heap, pid, number, &block) == HEAP_IN_BLOCK &&
              number - block.start >= block.size)
         abort();
@@ -53,7 +55,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     channel.rings_used = RINGS;
     struct processes processes = {0};
     struct modules modules = {.writer = writer_new(-1, 1024)};
-    struct heap *heap = heap_new(&channel, &processes, &modules);
+    struct heap *heap =
+        heap_new(&channel, &processes,
+                 (struct heap_stacks){.modules = &modules,
+                                      .unknown = modules_add(&modules, MODULE_UNKNOWN, "[unknown]"),
+                                      .is_in_parts = true});
     for (uint32_t pid = 1; pid <= PROCESSES; pid++)
         processes_thread(&processes, pid, pid);
     heap_exec(heap, &(struct name_event){1, 1, "program", true});
@@ -67,7 +73,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             act(heap, &channel, &in);
     }
     heap_advance(heap, clock_now(), true);
-    heap_finish(heap);
+    heap_write_all(heap);
     heap_free(heap);
     processes_free(&processes);
     modules_free(&modules);

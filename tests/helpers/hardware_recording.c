@@ -1,8 +1,8 @@
 /* hardware_recording slots|siblings|accesses FILE: writes made-up samples of the kinds that only a
  * real processor's counters give, for the tests of what shows them. */
 #include "base/file.h"
+#include "probes/accesses/finder.h"
 #include "recording/writer.h"
-#include "track/accesses.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -13,6 +13,7 @@
 #include "import/perf/events.h"
 #include "import/perf/order.h"
 #include "import/perf/stream.h"
+#include "probes/accesses/probe.h"
 #include "track/process/pidless.h"
 
 #include <fcntl.h>
@@ -33,7 +34,7 @@ struct player {
     struct perf_header header;
     struct perf_order sorted;
     struct plan plan;
-    struct recorder recorder;
+    struct recorder *recorder;
     struct order real_rings;
     struct perf_event_mmap_page controls[RING_COUNT];
     uint8_t data[RING_COUNT][RING_SIZE];
@@ -79,16 +80,21 @@ static void start(struct player *player) {
                                  .keeps_pace = true,
                                  .readers = 1};
     AUTO_VEC planned_event_vec wanted = {0};
+    bool has_address = false;
     vec_for_each (stored, &player->header.events) {
         struct planned_event event = planned_like(stored, &player->header.run);
         vec_push(&wanted, event);
+        has_address |= event.flags & EVENT_ANY_ADDRESSES;
         event.period = event.attr.freq ? 0 : event.attr.sample_period;
         event.attr = event_timer().attr;
         vec_push(&player->plan.events, event);
     }
-    check(recorder_open(&player->recorder, &player->plan, player->output));
-    struct sampler *sampler = &player->recorder.sampler;
-    bool has_address = events_have_addresses(&wanted);
+    static const struct access_settings measured_only = {0};
+    if (has_address)
+        plan_add_probe(&player->plan, &access_probe, &measured_only);
+    player->recorder = recorder_new(&player->plan);
+    check(recorder_open(player->recorder, player->output, NULL));
+    struct sampler *sampler = recorder_sampler(player->recorder);
     for (size_t i = 0; i < wanted.len; i++) {
         sampler->events.items[i] = wanted.items[i];
         sampler->events.items[i].attr.sample_type |= has_address ? PERF_SAMPLE_ADDR : 0;
@@ -103,7 +109,7 @@ static void start(struct player *player) {
         vec_push(&order->rings, (struct ring){.control = &player->controls[i],
                                               .data = player->data[i],
                                               .size = RING_SIZE});
-    recorder_start(&player->recorder, false);
+    recorder_start(player->recorder, false);
 }
 
 static void put(struct player *player, uint32_t cpu, struct buffer *record) {
@@ -113,7 +119,7 @@ static void put(struct player *player, uint32_t cpu, struct buffer *record) {
     uint16_t size = (uint16_t)record->len;
     memcpy(record->items + offsetof(struct perf_event_header, size), &size, sizeof size);
     if (control->data_head + size - control->data_tail > RING_SIZE)
-        recorder_drain(&player->recorder);
+        recorder_drain(player->recorder);
     for (size_t i = 0; i < size; i++)
         player->data[cpu % RING_COUNT][control->data_head++ % RING_SIZE] =
             (uint8_t)record->items[i];
@@ -128,7 +134,7 @@ static void expect(struct player *player, uint32_t pid) {
     if (!is_pid(pid) || map_find(&player->seen_pids, pid))
         return;
     map_insert(&player->seen_pids, pid, NULL);
-    tracker_expect(player->recorder.tracker, pid);
+    tracker_expect(recorder_tracker(player->recorder), pid);
 }
 
 static void add_word(struct buffer *record, uint64_t word) {
@@ -150,7 +156,7 @@ static void play_sample(struct player *player, struct span record, size_t event,
     add_word(&live, sample.ip);
     add_word(&live, (uint64_t)raised(sample.tid) << 32 | raised(sample.pid));
     add_word(&live, time);
-    if (player->recorder.sampler.rings.order.samples_have_address)
+    if (recorder_sampler(player->recorder)->rings.order.samples_have_address)
         add_word(&live, sample.address);
     add_word(&live, event + 1);
     add_word(&live, sample.cpu);
@@ -189,7 +195,7 @@ static void play_other(struct player *player, struct span record, size_t event, 
 
 static struct error *play(void *context, struct span record, uint64_t time) {
     struct player *player = context;
-    if (!player->recorder.writer)
+    if (!player->recorder)
         start(player);
     struct perf_event_header header = perf_record_header(record);
     size_t event = perf_event_of_record(&player->header, record);
@@ -247,15 +253,16 @@ int main(int argc, char **argv) {
     struct perf_stream stream = {.take = take, .context = player};
     check(perf_stream_feed(&stream, player->header.data, true));
     check(perf_order_finish(&player->sorted));
-    if (!player->recorder.writer)
+    if (!player->recorder)
         check(error_new("%s has no records", argv[1]));
-    check(recorder_finish(&player->recorder, &(struct run_end){END_EXITED}, 0));
+    check(recorder_finish(player->recorder, &(struct run_end){END_EXITED}, 0));
     printf("%" PRIu64 "\n", player->samples);
 
-    order_free(&player->recorder.sampler.rings.order);
-    player->recorder.sampler.rings.order = player->real_rings;
-    recorder_close(&player->recorder);
+    order_free(&recorder_sampler(player->recorder)->rings.order);
+    recorder_sampler(player->recorder)->rings.order = player->real_rings;
+    recorder_free(player->recorder);
     vec_free(&player->plan.events);
+    vec_free(&player->plan.probes);
     map_free(&player->seen_pids);
     perf_stream_free(&stream);
     perf_order_free(&player->sorted);

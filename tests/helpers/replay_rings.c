@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "collect/recorder.h"
 #include "collect/target/launch.h"
+#include "recording/access.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -49,7 +50,7 @@ struct cpu {
 
 struct machine {
     const struct capture_log *log;
-    struct recorder recorder;
+    struct recorder *recorder;
     struct cpu *cpus;
     size_t count, ring_size, readers;
     uint64_t event_id, now, taken, lost, main_ns, readers_ns;
@@ -156,56 +157,60 @@ static void pass_time(struct machine *machine, uint64_t ns) {
 
 /* Returns how long that would take if each reader had a CPU. */
 static uint64_t drain(struct machine *machine) {
-    struct recorder *recorder = &machine->recorder;
-    uint64_t samples = recorder->samples, all_ns = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    struct recorder *recorder = machine->recorder;
+    uint64_t samples = recorder_progress(recorder).samples,
+             all_ns = clock_read(CLOCK_PROCESS_CPUTIME_ID);
     uint64_t main_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
     recorder_drain(recorder);
-    if (writer_is_full(recorder->writer))
-        check(writer_flush(recorder->writer));
+    if (writer_is_full(recorder_writer(recorder)))
+        check(writer_flush(recorder_writer(recorder)));
     main_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - main_ns;
     uint64_t readers_ns = clock_read(CLOCK_PROCESS_CPUTIME_ID) - all_ns - main_ns;
     machine->main_ns += main_ns;
     machine->readers_ns += readers_ns;
-    uint64_t batches = machine->readers > 1 ? (recorder->samples - samples) / BATCH + 1 : 0;
+    uint64_t batches =
+        machine->readers > 1 ? (recorder_progress(recorder).samples - samples) / BATCH + 1 : 0;
     return main_ns + readers_ns / machine->readers + batches * 2 * WAKING;
 }
 
 /* Once all samples have been seen, a new recording makes their stacks new again. */
 static void run(struct machine *machine, uint64_t length, int fd) {
-    const struct order *order = &machine->recorder.sampler.rings.order;
+    const struct order *order = &recorder_sampler(machine->recorder)->rings.order;
     for (uint64_t restart = machine->log->samples.len; machine->now < length;) {
         while (order_most_filled(order, machine->count) < ring_wake_bytes(machine->ring_size))
             pass_time(machine, WAKING);
         pass_time(machine, WAKING);
         pass_time(machine, drain(machine));
-        if (machine->recorder.samples < restart)
+        if (recorder_progress(machine->recorder).samples < restart)
             continue;
         restart += machine->log->samples.len;
-        check(writer_flush(machine->recorder.writer));
+        check(writer_flush(recorder_writer(machine->recorder)));
         if (ftruncate(fd, 0) == 0)
-            check(recorder_restart(&machine->recorder, fd, 0));
+            check(recorder_restart(machine->recorder, fd, 0));
     }
 }
 
 static void start_processes(struct machine *machine) {
     for (uint32_t pid = FIRST_PID; pid < FIRST_PID + machine->count; pid++) {
-        tracker_expect(machine->recorder.tracker, pid);
+        tracker_expect(recorder_tracker(machine->recorder), pid);
         vec_for_each (task, &machine->log->tasks) {
             memcpy(task->start + PID_AT, (uint32_t[]){pid, pid}, 8);
             if (task->pid == machine->log->samples.items[0].pid)
-                tracker_follow(machine->recorder.tracker, (struct span){task->start, task->size});
+                tracker_follow(recorder_tracker(machine->recorder),
+                               (struct span){task->start, task->size});
         }
     }
 }
 
 static void replay(struct machine *machine, const struct plan *plan, uint64_t length, int fd) {
-    struct recorder *recorder = &machine->recorder;
-    check(recorder_open(recorder, plan, fd));
+    struct recorder *recorder = machine->recorder = recorder_new(plan);
+    check(recorder_open(recorder, fd, NULL));
     /* These events are never enabled, but the recorder takes only samples with their ids. */
-    check(sampler_watch(&recorder->sampler, (uint32_t)getpid(), WATCH_AT_EXEC));
-    machine->event_id = perf_event_read(recorder->sampler.open.items[0].fd).id;
-    recorder->sampler.open.items[0].dithered_period = 0; /* the simulated CPUs tick at RATE */
-    struct order *order = &recorder->sampler.rings.order, real = *order;
+    check(sampler_watch(recorder_sampler(recorder), (uint32_t)getpid(), WATCH_AT_EXEC));
+    machine->event_id = perf_event_read(recorder_sampler(recorder)->open.items[0].fd).id;
+    recorder_sampler(recorder)->open.items[0].dithered_period =
+        0; /* the simulated CPUs tick at RATE */
+    struct order *order = &recorder_sampler(recorder)->rings.order, real = *order;
     *order = (struct order){0};
     struct ring_needs needs = {machine->count, 4096, RATE, UINT64_MAX};
     machine->ring_size = ring_layout_choose(&needs).sample_ring;
@@ -216,7 +221,7 @@ static void replay(struct machine *machine, const struct plan *plan, uint64_t le
     }
     machine->readers = machine->readers ? machine->readers : pace_readers(machine->count, RATE);
     if (machine->readers > 1)
-        tracker_share_work(recorder->tracker, order, (struct readers){machine->readers});
+        tracker_share_work(recorder_tracker(recorder), order, (struct readers){machine->readers});
     start_processes(machine);
 
     run(machine, length, fd);
@@ -231,7 +236,7 @@ static void replay(struct machine *machine, const struct plan *plan, uint64_t le
 
     order_free(order);
     *order = real;
-    recorder_close(recorder);
+    recorder_free(recorder);
     for (size_t i = 0; i < machine->count; i++)
         free(machine->cpus[i].data);
     free(machine->cpus);

@@ -2,15 +2,15 @@
 #include "analysis/memory.h"
 #include "analysis/sharing.h"
 #include "base/file.h"
-#include "collect/memory_plan.h"
 #include "doctor/self_test.h"
 #include "events/perf_event.h"
 #include "fake_sysfs.h"
 #include "machine/system.h"
 #include "output/views/report.h"
+#include "probes/accesses/finder.h"
+#include "probes/accesses/plan.h"
 #include "recording/writer.h"
 #include "symbols/code/x86_access.h"
-#include "track/accesses.h"
 #include "unit.h"
 
 #include <fcntl.h>
@@ -104,16 +104,20 @@ static void hardware_is_the_default_only_if_it_passes_the_check(void **state) {
         {MEMORY_METHOD_ESTIMATED, pass, false},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        struct plan plan = {.decode_site = x86_access_site};
-        assert_ok(memory_plan(&catalog, cases[i].method, cases[i].check, &plan));
+        struct plan plan = {0};
+        struct memory_options options = {cases[i].method, cases[i].check, x86_access_site};
+        assert_ok(memory_plan(&catalog, &options, &plan));
+        const struct access_settings *settings = vec_last(&plan.probes)->settings;
+        vec_free(&plan.probes);
         uint64_t flags = 0;
         vec_for_each (event, &plan.events)
             flags |= event->flags & (EVENT_MEASURED_ADDRESSES | EVENT_ESTIMATED_ADDRESSES);
         vec_free(&plan.events);
         assert_int_equal(flags, cases[i].is_measured ? EVENT_MEASURED_ADDRESSES
                                                      : EVENT_ESTIMATED_ADDRESSES);
-        if (cases[i].why ? !strstr(plan.why_estimated ?: "", cases[i].why) : !!plan.why_estimated)
-            fail_msg("case %zu: %s", i, plan.why_estimated);
+        if (cases[i].why ? !strstr(settings->why_estimated ?: "", cases[i].why)
+                         : !!settings->why_estimated)
+            fail_msg("case %zu: %s", i, settings->why_estimated);
     }
 }
 

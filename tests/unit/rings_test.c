@@ -1,5 +1,4 @@
 #include "base/file.h"
-#include "collect/accounts.h"
 #include "collect/recorder.h"
 #include "collect/sampler/ring_layout.h"
 #include "track/stream/order.h"
@@ -125,24 +124,24 @@ static void samples_that_the_hardware_dropped_count_as_lost(void **state) {
                         .readers = 1,
                         .remembered = 1024};
     AUTO_CLOSE int output = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    struct recorder recorder;
-    assert_ok(recorder_open(&recorder, &plan, output));
-    assert_ok(sampler_watch(&recorder.sampler, getpid(), WATCH_NOW));
-    recorder_start(&recorder, false);
+    struct recorder *recorder = recorder_new(&plan);
+    assert_ok(recorder_open(recorder, output, NULL));
+    assert_ok(sampler_watch(recorder_sampler(recorder), getpid(), WATCH_NOW));
+    recorder_start(recorder, false);
     struct {
         struct perf_event_header header;
         uint64_t lost, thread, time, id, cpu, spare[2];
     } record = {{PERF_RECORD_LOST_SAMPLES, 0, 48},
                 .lost = 5,
-                .id = perf_event_read(recorder.sampler.open.items[0].fd).id};
+                .id = perf_event_read(recorder_sampler(recorder)->open.items[0].fd).id};
     struct perf_event_mmap_page control = {.data_head = record.header.size};
-    struct ring *ring = recorder.sampler.rings.order.rings.items, real = *ring;
+    struct ring *ring = recorder_sampler(recorder)->rings.order.rings.items, real = *ring;
     *ring = (struct ring){&control, (const uint8_t *)&record, sizeof record};
-    recorder_drain(&recorder);
+    recorder_drain(recorder);
     *ring = real;
-    accounts_read(&recorder);
-    assert_int_equal(recorder.usage.events.items[0].lost_samples, 5);
-    recorder_close(&recorder);
+    assert_ok(recorder_checkpoint(recorder));
+    assert_int_equal(recorder_usage(recorder)->events.items[0].lost_samples, 5);
+    recorder_free(recorder);
 }
 
 int main(void) {

@@ -38,7 +38,7 @@ static void tell_started(void) {
 
 static struct error *tell_recorded(struct invocation *call, struct run *run) {
     AUTO(map_free) struct map fds = {0};
-    tracker_held_files(run->recorder.tracker, &fds);
+    tracker_held_files(recorder_tracker(run->recorder), &fds);
     for (const struct map_entry *held = NULL; (held = map_next(&fds, held));)
         tell_number(MESSAGE_FILE, held->key, (int)held->value);
     tell_number(MESSAGE_RECORDED, run->launch.pid && !run->plan->terminate_command, -1);

@@ -1,9 +1,11 @@
 #include "cli/options/events.h"
 
-#include "collect/memory_plan.h"
 #include "doctor/self_test.h"
 #include "events/check.h"
+#include "events/refusal.h"
 #include "events/topdown.h"
+#include "probes/accesses/plan.h"
+#include "probes/waits/probe.h"
 
 /* Adds an analysis's events to the plan, and changes whatever else it needs to. */
 typedef struct error *analysis_planner(const struct event_settings *settings,
@@ -21,28 +23,49 @@ static struct error *plan_uarch(const struct event_settings *settings,
 
 static struct error *plan_waits(const struct event_settings *settings,
                                 const struct event_catalog *catalog, struct plan *plan) {
-    plan->follows_waits = true;
-    vec_push(&plan->events, event_timer());
-    return NULL;
+    return waits_plan(plan);
 }
 
 static struct error *plan_memory(const struct event_settings *settings,
                                  const struct event_catalog *catalog, struct plan *plan) {
-    plan->decode_site = access_site_decoder();
-    return memory_plan(catalog, settings->memory_method, self_test_memory, plan);
+    struct memory_options options = {.method = settings->memory_method,
+                                     .check = self_test_memory,
+                                     .decode_site = access_site_decoder()};
+    return memory_plan(catalog, &options, plan);
 }
 
-#define ANALYSES(ANALYSIS)                                                                         \
-    ANALYSIS("hotspots", NULL)                                                                     \
-    ANALYSIS("waits", plan_waits)                                                                  \
-    ANALYSIS("memory", plan_memory)                                                                \
-    ANALYSIS("uarch", plan_uarch)
+struct analysis {
+    analysis_planner *plan; /* NULL if any recording serves */
+    bool has_probe;         /* so it needs samples, and not only counts */
+    const char *why_alone;  /* why no other analysis can run beside it, or NULL */
+};
 
-#define AS_NAME(name, planner) name,
-#define AS_PLANNER(name, planner) planner,
+/* They are planned in this order, whatever the order on the command line. */
+#define ANALYSES(ANALYSIS)                                                                         \
+    ANALYSIS("hotspots", .plan = NULL)                                                             \
+    ANALYSIS("waits", .plan = plan_waits, .has_probe = true)                                       \
+    ANALYSIS("memory", .plan = plan_memory, .has_probe = true)                                     \
+    ANALYSIS("uarch", .plan = plan_uarch,                                                          \
+             .why_alone = "its counters would count the work that the other adds to the program")
+
+#define AS_NAME(name, ...) name,
+#define AS_ROW(name, ...) {__VA_ARGS__},
 
 static const char *const analysis_names[] = {ANALYSES(AS_NAME) NULL};
-static analysis_planner *const planners[] = {ANALYSES(AS_PLANNER)};
+static const struct analysis analyses[] = {ANALYSES(AS_ROW)};
+
+static struct error *option_analyses(const struct command_option *option, const char *value,
+                                     void *field) {
+    AUTO_FREE char *list = string_copy(value);
+    for (char *rest = list, *name; (name = strsep(&rest, ","));) {
+        unsigned row;
+        struct error *err = option_choice(option, name, &row);
+        if (err)
+            return err;
+        *(unsigned *)field |= 1U << row;
+    }
+    return NULL;
+}
 
 static const char *const memory_methods[] = {[MEMORY_METHOD_AUTO] = "auto",
                                              [MEMORY_METHOD_HARDWARE] = "hardware",
@@ -53,21 +76,54 @@ const struct command_option event_options[] = {
     {'e', "event", "EVENT[,EVENT...]",
      "events by name, such as cycles:u,page-faults; `scorch events` lists them", option_texts,
      offsetof(struct event_settings, lists)},
-    {'A', "analysis", "ANALYSIS", "what to find out", option_choice,
-     offsetof(struct event_settings, analysis), .choices = analysis_names},
+    {'A', "analysis", "ANALYSIS[,ANALYSIS...]", "what to find out", option_analyses,
+     offsetof(struct event_settings, analyses), .choices = analysis_names},
     {0, "memory-method", "METHOD", "how -A memory gets addresses; auto tests the hardware first",
      option_choice, offsetof(struct event_settings, memory_method), .choices = memory_methods},
     {0},
 };
 
+/* Whether that row was asked for, and has something to plan. */
+static bool is_chosen(const struct event_settings *settings, size_t row) {
+    return settings->analyses >> row & 1 && analyses[row].plan;
+}
+
+const char *events_sampling_analysis(const struct event_settings *settings) {
+    for (size_t row = 0; row < ARRAY_LEN(analyses); row++)
+        if (is_chosen(settings, row) && analyses[row].has_probe)
+            return analysis_names[row];
+    return NULL;
+}
+
+struct error *event_settings_check(const struct event_settings *settings) {
+    bool has_memory = false;
+    for (size_t row = 0; row < ARRAY_LEN(analyses); row++) {
+        if (!is_chosen(settings, row))
+            continue;
+        has_memory |= analyses[row].plan == plan_memory;
+        for (size_t other = 0; analyses[row].why_alone && other < ARRAY_LEN(analyses); other++)
+            if (other != row && is_chosen(settings, other))
+                return error_hint(usage_error("-A %s does not go with -A %s: %s",
+                                              analysis_names[row], analysis_names[other],
+                                              analyses[row].why_alone),
+                                  "one run for each");
+    }
+    return settings->memory_method && !has_memory
+               ? usage_error("--memory-method goes with -A memory")
+               : NULL;
+}
+
 struct error *events_plan(const struct event_settings *settings, struct plan *plan) {
-    analysis_planner *planner = planners[settings->analysis];
-    if (settings->memory_method && planner != plan_memory)
-        return usage_error("--memory-method goes with -A memory");
-    if (!planner && !settings->lists.len)
-        return NULL;
+    struct error *err = event_settings_check(settings);
+    if (err || (!settings->analyses && !settings->lists.len))
+        return err;
+    /* Otherwise an analysis would take the refusal of its events for a lack in the kernel. */
+    if (events_sampling_analysis(settings) && (err = refusal_of_profiling()))
+        return error_wrap(err, "cannot profile");
     struct event_catalog catalog = event_catalog_of(SYSFS, vendor_events(), &plan->arena);
-    struct error *err = planner ? planner(settings, &catalog, plan) : NULL;
+    for (size_t row = 0; !err && row < ARRAY_LEN(analyses); row++)
+        if (is_chosen(settings, row))
+            err = analyses[row].plan(settings, &catalog, plan);
     if (err)
         return err;
     vec_for_each (list, &settings->lists)

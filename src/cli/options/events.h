@@ -4,17 +4,22 @@
 #include "cli/frame/command.h"
 #include "collect/plan.h"
 #include "events/names.h"
+#include "probes/accesses/site.h"
 
 struct event_settings {
     string_vec lists;
-    unsigned analysis; /* in the table of analyses; 0 is hotspots */
+    unsigned analyses; /* a bit for each row of the table of analyses */
     unsigned memory_method;
 };
 
 extern const struct command_option event_options[];
 
-/* Appends the analysis's events and then the named ones, in the plan's arena. For hotspots with no
- * named event that is none, and it costs nothing. */
+/* Checks that the analyses go together, without a look at this machine. */
+ERROR_RESULT struct error *event_settings_check(const struct event_settings *settings);
+/* The name of a chosen analysis that needs samples, and not only counts; or NULL. */
+const char *events_sampling_analysis(const struct event_settings *settings);
+/* Makes that check too. Adds the analyses' probes and events, and then the named events, in the
+ * plan's arena. With neither option that is none, and it costs nothing. */
 ERROR_RESULT struct error *events_plan(const struct event_settings *settings, struct plan *plan);
 /* For when no rate was asked for: what the kernel counts one by one is sampled every time. */
 void events_set_usual_rates(struct plan *plan);

@@ -59,7 +59,7 @@ struct error *record_settings_check(const struct record_settings *settings,
         return usage_error("--terminate needs a command");
     if (settings->paused && settings->delay_ns)
         return usage_error("give either --delay or --paused, not both");
-    return NULL;
+    return event_settings_check(&settings->events);
 }
 
 struct error *record_plan_make(const struct record_settings *settings,
@@ -95,5 +95,6 @@ void record_plan_free(struct plan *plan) {
     vec_free(&plan->tids);
     vec_free(&plan->cpus);
     vec_free(&plan->events);
+    vec_free(&plan->probes);
     arena_free(&plan->arena);
 }

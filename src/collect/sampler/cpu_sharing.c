@@ -17,7 +17,7 @@ struct error *cpu_sharing_check(const struct plan *plan, const planned_event_vec
     /* A CPU's counter would count other programs too, and its period would follow their pace. */
     if (events->len != 1 || !event_is_timer(&events->items[0].attr))
         return error_hint(error_new("only the timer can be, as the only event"), "-e cpu-clock");
-    if (plan->follows_waits || events_have_addresses(events))
+    if (plan->needs & NEED_THREAD_EVENTS)
         return error_new("this analysis needs events that belong to each thread");
     /* Each rank's recorder would have a timer on each CPU. */
     bool is_costly = rate > HIGHEST_UNASKED_RATE || job_has_other_ranks(job_of_this_process());

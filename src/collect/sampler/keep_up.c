@@ -36,27 +36,28 @@ static void ask_for_short_slices(void) {
     syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
-void keep_up_begin(struct recorder *recorder) {
-    ask_for_short_slices();
-    recorder->old_nice = getpriority(PRIO_PROCESS, 0);
-    recorder->is_urgent = recorder->old_nice <= 0 && setpriority(PRIO_PROCESS, 0, MOST_URGENT) == 0;
-}
-
-void keep_up_end(struct recorder *recorder) {
-    if (recorder->is_urgent)
-        setpriority(PRIO_PROCESS, 0, recorder->old_nice);
-    recorder->is_urgent = false;
-}
-
-void keep_up_with_readers(struct recorder *recorder) {
-    struct sampler *sampler = &recorder->sampler;
+static void start_readers(struct keep_up *keep_up) {
+    struct sampler *sampler = keep_up->sampler;
     const struct plan *plan = sampler->target.plan;
-    if (!plan_can_have_readers(plan) || events_have_addresses(&sampler->events))
+    if (!plan_can_have_readers(plan))
         return;
     size_t count = plan->readers ? plan->readers : pace_readers(sampler->cpus.len, sampler->rate);
     if (count > 1)
-        tracker_share_work(recorder->tracker, &sampler->rings.order,
+        tracker_share_work(keep_up->tracker, &sampler->rings.order,
                            (struct readers){count, .are_eager = plan->readers > 0});
+}
+
+void keep_up_begin(struct keep_up *keep_up) {
+    ask_for_short_slices();
+    keep_up->old_nice = getpriority(PRIO_PROCESS, 0);
+    keep_up->is_urgent = keep_up->old_nice <= 0 && setpriority(PRIO_PROCESS, 0, MOST_URGENT) == 0;
+    start_readers(keep_up); /* which inherit the priority */
+}
+
+void keep_up_end(struct keep_up *keep_up) {
+    if (keep_up->is_urgent)
+        setpriority(PRIO_PROCESS, 0, keep_up->old_nice);
+    keep_up->is_urgent = false;
 }
 
 /* The fourth word is "RUNNABLE/ALL". */
@@ -69,28 +70,27 @@ static uint64_t runnable_threads(void) {
 }
 
 /* Only a crowd that the profiled threads could have made counts. */
-static bool is_crowded(struct recorder *recorder, uint64_t now) {
-    uint64_t crowd = recorder->sampler.cpus.len *
-                     (recorder->is_urgent ? CROWD_PER_CPU_IF_URGENT : CROWD_PER_CPU);
-    if (now < recorder->next_crowd_check || tracker_threads_seen(recorder->tracker) < crowd)
+static bool is_crowded(struct keep_up *keep_up, uint64_t now) {
+    uint64_t crowd =
+        keep_up->sampler->cpus.len * (keep_up->is_urgent ? CROWD_PER_CPU_IF_URGENT : CROWD_PER_CPU);
+    if (now < keep_up->next_crowd_check || tracker_threads_seen(keep_up->tracker) < crowd)
         return false;
-    recorder->next_crowd_check = now + CROWD_INTERVAL;
+    keep_up->next_crowd_check = now + CROWD_INTERVAL;
     return runnable_threads() >= crowd;
 }
 
-static struct backlog measure_backlog(struct recorder *recorder, uint64_t now, uint64_t late_ns) {
-    const struct sampler *sampler = &recorder->sampler;
-    const struct gear *gear = &sampler->pace.gears[sampler->gear];
+static struct backlog measure_backlog(struct keep_up *keep_up, uint64_t now, uint64_t late_ns) {
+    const struct sampler *sampler = keep_up->sampler;
+    const struct pace_level *level = &sampler->pace.levels[sampler->level];
     size_t size = sampler->rings.layout.sample_ring, wake = ring_wake_bytes(size);
     size_t fill = order_most_filled(&sampler->rings.order, sampler->rings.cpus);
     uint64_t since_wake =
-        fill > wake ? gear->hold_ns / 16 * (16 * (fill - wake) / (size - wake)) : 0;
+        fill > wake ? level->hold_ns / 16 * (16 * (fill - wake) / (size - wake)) : 0;
     struct backlog backlog = {
         .time = now,
         .late_ns = late_ns > since_wake ? late_ns : since_wake,
-        .overflowed = fill + gear->stack_copy + LARGEST_REST_OF_SAMPLE > size,
-        .is_crowded = is_crowded(recorder, now),
-        .samples = recorder->samples,
+        .overflowed = fill + level->stack_copy + LARGEST_REST_OF_SAMPLE > size,
+        .is_crowded = is_crowded(keep_up, now),
         .lost = UINT64_MAX,
     };
     if (backlog.overflowed && sampler->features.has[FEATURE_LOST_COUNT])
@@ -98,31 +98,32 @@ static struct backlog measure_backlog(struct recorder *recorder, uint64_t now, u
     return backlog;
 }
 
-static void tell_of_gear(struct recorder *recorder, const struct gear *gear) {
-    const struct sampler *sampler = &recorder->sampler;
+static void write_level_note(struct keep_up *keep_up, const struct pace_level *level) {
+    const struct sampler *sampler = keep_up->sampler;
     const char *hint =
-        recorder->is_urgent ? "a lower rate with -F" : "a lower rate with -F, or record with sudo";
-    if (gear->slowdown == 1)
-        write_note(recorder->writer, "stack-copy-adapted", hint,
+        keep_up->is_urgent ? "a lower rate with -F" : "a lower rate with -F, or record with sudo";
+    if (level->slowdown == 1)
+        write_note(keep_up->writer, "stack-copy-adapted", hint,
                    "to keep up, the recorder at times copied only %u KB of each stack, not %u",
-                   gear->stack_copy / 1024, (sampler->pace.gears[0].stack_copy + 512) / 1024);
+                   level->stack_copy / 1024, (sampler->pace.levels[0].stack_copy + 512) / 1024);
     else
-        write_note(recorder->writer, "rate-adapted", hint,
+        write_note(keep_up->writer, "rate-adapted", hint,
                    "to keep up, the recorder at times sampled at 1/%u of the rate, with %u KB of "
                    "each stack: shares and times allow for that, but counts of samples do not",
-                   gear->slowdown, gear->stack_copy / 1024);
+                   level->slowdown, level->stack_copy / 1024);
 }
 
-void keep_up(struct recorder *recorder, uint64_t now, uint64_t late_ns) {
-    struct sampler *sampler = &recorder->sampler;
-    if (sampler->pace.count == 1 || !recorder->is_sampling || recorder->paused_since)
+void keep_up_adjust(struct keep_up *keep_up, uint64_t now, uint64_t late_ns, uint64_t samples) {
+    struct sampler *sampler = keep_up->sampler;
+    if (sampler->pace.count == 1)
         return;
-    struct backlog backlog = measure_backlog(recorder, now, late_ns);
-    unsigned gear = pace_adjust(&sampler->pace, &backlog);
-    if (gear == sampler->gear)
+    struct backlog backlog = measure_backlog(keep_up, now, late_ns);
+    backlog.samples = samples;
+    unsigned level = pace_adjust(&sampler->pace, &backlog);
+    if (level == sampler->level)
         return;
-    sampler_shift(sampler, gear);
-    if (gear && !(recorder->told_gears & 1U << gear))
-        tell_of_gear(recorder, &sampler->pace.gears[gear]);
-    recorder->told_gears |= 1U << gear;
+    sampler_set_level(sampler, level);
+    if (level && !(keep_up->noted_levels & 1U << level))
+        write_level_note(keep_up, &sampler->pace.levels[level]);
+    keep_up->noted_levels |= 1U << level;
 }

@@ -19,20 +19,20 @@ enum {
     TOLERATED_LOSS = 400, /* one sample in so many */
 };
 
-static struct gear gear_of(const struct ring_layout *layout, uint64_t rate, uint32_t stack_copy,
-                           uint32_t slowdown) {
+static struct pace_level level_of(const struct ring_layout *layout, uint64_t rate,
+                                  uint32_t stack_copy, uint32_t slowdown) {
     uint64_t room = layout->sample_ring - ring_wake_bytes(layout->sample_ring);
-    return (struct gear){stack_copy, slowdown,
-                         room / (stack_copy + REST_OF_SAMPLE) * slowdown * SECOND / rate};
+    return (struct pace_level){stack_copy, slowdown,
+                               room / (stack_copy + REST_OF_SAMPLE) * slowdown * SECOND / rate};
 }
 
-static struct gear gear_holding(const struct ring_layout *layout, uint64_t rate, uint32_t most_copy,
-                                uint64_t hold_ns) {
-    struct gear gear = gear_of(layout, rate, most_copy, 1);
-    for (uint32_t copy = 32 * KB; gear.hold_ns < hold_ns && copy >= SMALLEST_COPY; copy /= 2)
+static struct pace_level level_holding(const struct ring_layout *layout, uint64_t rate,
+                                       uint32_t most_copy, uint64_t hold_ns) {
+    struct pace_level level = level_of(layout, rate, most_copy, 1);
+    for (uint32_t copy = 32 * KB; level.hold_ns < hold_ns && copy >= SMALLEST_COPY; copy /= 2)
         if (copy < most_copy)
-            gear = gear_of(layout, rate, copy, 1);
-    return gear;
+            level = level_of(layout, rate, copy, 1);
+    return level;
 }
 
 static uint32_t smaller(uint32_t a, uint32_t b) {
@@ -43,14 +43,15 @@ struct pace pace_plan(const struct ring_layout *layout, uint64_t rate, unsigned 
     static const uint32_t slowdowns[] = {4, 32};
     rate = rate ? rate : 1;
     struct pace pace = {.patience_ns = FIRST_PATIENCE};
-    struct gear gear = gear_holding(layout, rate, layout->stack_copy, most > 1 ? LEAST_HOLD : 0);
-    pace.gears[pace.count++] = gear;
-    gear = gear_holding(layout, rate, smaller(gear.stack_copy, SECOND_COPY), COMFORTABLE_HOLD);
-    if (pace.count < most && gear.stack_copy < pace.gears[0].stack_copy)
-        pace.gears[pace.count++] = gear;
+    struct pace_level level =
+        level_holding(layout, rate, layout->stack_copy, most > 1 ? LEAST_HOLD : 0);
+    pace.levels[pace.count++] = level;
+    level = level_holding(layout, rate, smaller(level.stack_copy, SECOND_COPY), COMFORTABLE_HOLD);
+    if (pace.count < most && level.stack_copy < pace.levels[0].stack_copy)
+        pace.levels[pace.count++] = level;
     for (size_t i = 0; i < 2 && pace.count < most && slowdowns[i] <= rate; i++)
-        pace.gears[pace.count++] =
-            gear_of(layout, rate, smaller(gear.stack_copy, SLOW_COPY), slowdowns[i]);
+        pace.levels[pace.count++] =
+            level_of(layout, rate, smaller(level.stack_copy, SLOW_COPY), slowdowns[i]);
     return pace;
 }
 
@@ -58,14 +59,14 @@ static bool loses_too_much(const struct backlog *backlog) {
     return backlog->overflowed && backlog->lost > backlog->samples / TOLERATED_LOSS;
 }
 
-/* One long stall may be an accident, such as a slow disk, so it costs only one gear. */
+/* One long stall may be an accident, such as a slow disk, so it costs only one level. */
 unsigned pace_adjust(struct pace *pace, const struct backlog *backlog) {
     unsigned last = pace->count - 1;
     if (backlog->is_crowded) {
         pace->current = last;
     } else if (loses_too_much(backlog)) {
         pace->current += pace->current < last;
-    } else if (pace->current && backlog->late_ns < pace->gears[pace->current - 1].hold_ns &&
+    } else if (pace->current && backlog->late_ns < pace->levels[pace->current - 1].hold_ns &&
                !backlog->overflowed) {
         if (backlog->time < pace->calm_since + pace->patience_ns)
             return pace->current;

@@ -3,11 +3,11 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "collect/sampler/cpu_sharing.h"
-#include "collect/sampler/fields.h"
 #include "events/counter_period.h"
 #include "events/generic.h"
 #include "events/refusal.h"
 #include "machine/system.h"
+#include "track/kernel/kallsyms.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -19,8 +19,125 @@
 
 enum {
     LEAVES_PER_STACK_COPY = 32, /* samples without a user stack that take the room of one with */
-    MOST_CPUS_FOR_ALL_GEARS = 16,
+    MOST_CPUS_FOR_ALL_LEVELS = 16,
+    RATE_OF_UNKNOWN_EVENT = 4000,
+    RATE_OF_EVERY_OCCURRENCE = 40000,
 };
+
+static const struct perf_event_attr switch_event = {
+    .type = PERF_TYPE_SOFTWARE,
+    .size = sizeof switch_event,
+    .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+    .sample_period = 1,
+    .disabled = 1,
+};
+
+static bool needs(const struct sampler *sampler, enum need need) {
+    return sampler->target.plan->needs & need;
+}
+
+static void set_common_fields(const struct sampler *sampler, struct perf_event_attr *attr) {
+    attr->disabled = 1;
+    attr->inherit = !plan_is_per_cpu(sampler->target.plan);
+    attr->sample_id_all = 1;
+    attr->sample_type |= ORDER_SAMPLE_FIELDS;
+    attr->sample_type |= needs(sampler, NEED_ADDRESSES) ? PERF_SAMPLE_ADDR : 0;
+    attr->read_format = PERF_COUNT_FORMAT;
+    perf_feature_use(&sampler->features, FEATURE_CLOCK, attr);
+    perf_feature_use(&sampler->features, FEATURE_LOST_COUNT, attr);
+}
+
+/* Returns about how many samples a second that gives on a busy CPU. */
+static uint64_t set_period(struct perf_event_attr *attr, uint64_t frequency, uint64_t period) {
+    if (event_is_timer(attr)) {
+        period = period ? period : SECOND / frequency;
+        attr->sample_period = period > SHORTEST_TIMER ? period : SHORTEST_TIMER;
+        return SECOND / attr->sample_period;
+    }
+    if (period) {
+        /* Asking for the period makes a software event sample each occurrence, and only once even
+         * if it counts for many, as some tracepoints do. */
+        attr->sample_type |= period == 1 ? PERF_SAMPLE_PERIOD : 0;
+        attr->sample_period = period;
+        return period == 1 ? RATE_OF_EVERY_OCCURRENCE : RATE_OF_UNKNOWN_EVENT;
+    }
+    attr->freq = 1;
+    attr->sample_freq = frequency;
+    attr->sample_type |= PERF_SAMPLE_PERIOD;
+    return frequency;
+}
+
+/* The user side of the kernel's chain carries a stack beyond its copy, and tells where the
+ * interrupt of a precise event came. */
+static void set_stack_fields(const struct sampler *sampler, struct perf_event_attr *attr) {
+    bool leaves_only = sampler->target.plan->leaves_only;
+    if (!attr->exclude_kernel || !leaves_only)
+        attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    attr->exclude_callchain_kernel = attr->exclude_kernel;
+    attr->exclude_callchain_user = leaves_only;
+    if (leaves_only)
+        return;
+    perf_feature_use(&sampler->features, FEATURE_USER_STACKS, attr);
+    if (sampler->features.has[FEATURE_USER_STACKS])
+        attr->sample_stack_user = sampler->pace.levels[0].stack_copy;
+}
+
+static struct perf_event_attr task_attr(const struct sampler *sampler) {
+    /* The count of this timer includes time in the kernel, even though that is excluded. */
+    struct perf_event_attr attr = perf_event_timer();
+    set_common_fields(sampler, &attr);
+    attr.mmap = attr.comm = attr.task = 1;
+    attr.context_switch = needs(sampler, NEED_SWITCHES);
+    attr.mmap_data = needs(sampler, NEED_ADDRESSES);
+    perf_feature_use(&sampler->features, FEATURE_INODES, &attr);
+    perf_feature_use(&sampler->features, FEATURE_EXEC_FLAG, &attr);
+    perf_feature_use(&sampler->features, FEATURE_BUILD_ID, &attr);
+    vec_for_each (event, &sampler->events)
+        if (!event->attr.exclude_kernel)
+            perf_feature_use(&sampler->features, FEATURE_KERNEL_CODE, &attr);
+    return attr;
+}
+
+bool sampler_can_have_switch_stacks(void) {
+    struct perf_event_attr attr = switch_event;
+    return !perf_event_try(&attr) && kallsyms_are_visible();
+}
+
+/* Fills in what the events ask of the kernel, except for stacks. Sets `frequency` and `rate`. */
+static void choose_fields(struct sampler *sampler) {
+    const struct plan *plan = sampler->target.plan;
+    sampler->task_attr = task_attr(sampler);
+    uint64_t limit = system_sample_rate_limit();
+    sampler->frequency = plan->period ? 0 : plan->frequency < limit ? plan->frequency : limit;
+    uint64_t rate = 0;
+    vec_for_each (event, &sampler->events) {
+        event->flags |= plan_is_per_cpu(plan) ? EVENT_PER_CPU : 0;
+        event->flags |= plan->cpus.len ? EVENT_CHOSEN_CPUS : 0;
+        set_common_fields(sampler, &event->attr);
+        if (event->flags & EVENT_MEASURED_ADDRESSES)
+            event->attr.sample_type |= PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC;
+        if (!event->frequency && !event->period) {
+            event->frequency = sampler->frequency;
+            event->period = plan->period;
+        }
+        event->frequency = event->frequency < limit ? event->frequency : limit;
+        rate += set_period(&event->attr, event->frequency, event->period);
+    }
+    if (needs(sampler, NEED_SWITCHES) && sampler_can_have_switch_stacks())
+        sampler->switch_attr = switch_event;
+    rate += sampler_has_switch_stacks(sampler) ? RATE_OF_EVERY_OCCURRENCE : 0;
+    sampler->rate = rate;
+}
+
+/* Once the rings and the pace have decided how much of a stack is copied. */
+static void add_stack_fields(struct sampler *sampler) {
+    if (sampler_has_switch_stacks(sampler)) {
+        set_common_fields(sampler, &sampler->switch_attr);
+        set_stack_fields(sampler, &sampler->switch_attr);
+    }
+    vec_for_each (event, &sampler->events)
+        set_stack_fields(sampler, &event->attr);
+}
 
 static void close_event(struct open_event *open) {
     file_close(&open->fd);
@@ -43,6 +160,7 @@ void sampler_close(struct sampler *sampler) {
     vec_free(&sampler->cpus);
     arena_free(&sampler->arena);
     map_free(&sampler->by_id);
+    map_free(&sampler->late_threads);
     map_free(&sampler->stated_periods);
 }
 
@@ -55,20 +173,20 @@ static struct perf_count count_of(const struct open_event *open) {
     return count;
 }
 
-static void put_in_gear(const struct sampler *sampler, unsigned number,
+static void apply_level(const struct sampler *sampler, unsigned number,
                         struct perf_event_attr *attr) {
-    const struct gear *gear = &sampler->pace.gears[number];
-    if (number != sampler->gear) {
+    const struct pace_level *level = &sampler->pace.levels[number];
+    if (number != sampler->level) {
         attr->disabled = 1;
         attr->enable_on_exec = 0;
     }
     if (!number)
         return;
-    attr->sample_stack_user = gear->stack_copy;
+    attr->sample_stack_user = level->stack_copy;
     if (attr->freq)
-        attr->sample_freq /= gear->slowdown;
+        attr->sample_freq /= level->slowdown;
     else
-        attr->sample_period *= gear->slowdown;
+        attr->sample_period *= level->slowdown;
 }
 
 /* Returns the new period, or 0 if the event keeps its own. */
@@ -84,7 +202,7 @@ static uint64_t dither_event(struct sampler *sampler, const struct planned_event
     return attr->sample_period = period;
 }
 
-static unsigned gears_of(const struct sampler *sampler, uint8_t event) {
+static unsigned levels_of(const struct sampler *sampler, uint8_t event) {
     return event == 0 ? sampler->pace.count : 1;
 }
 
@@ -105,7 +223,7 @@ static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr
          !event_on_cpu(&sampler->events.items[opened.event], opened.cpu, &attr)))
         return 0;
     if (opened.event < sampler->events.len) {
-        put_in_gear(sampler, opened.gear, &attr);
+        apply_level(sampler, opened.level, &attr);
         opened.dithered_period = dither_event(sampler, &sampler->events.items[opened.event], &attr);
     }
     /* An idle CPU has no tick to end the kernel's count of interrupts, so it would be throttled. */
@@ -141,9 +259,9 @@ static int open_on_all_cpus(struct sampler *sampler, const struct perf_event_att
     for (size_t i = 0; !cause && i < sampler->cpus.len; i++) {
         if (event != TASK_EVENT && is_filtered(sampler, sampler->cpus.items[i]) != !tid)
             continue;
-        for (uint8_t gear = 0; !cause && gear < gears_of(sampler, event); gear++)
+        for (uint8_t level = 0; !cause && level < levels_of(sampler, event); level++)
             cause = open_at(sampler, sampler->open.len, *planned, i,
-                            (struct open_event){.tid = tid, .event = event, .gear = gear});
+                            (struct open_event){.tid = tid, .event = event, .level = level});
     }
     return cause;
 }
@@ -174,16 +292,16 @@ static struct error *open_filtered_events(struct sampler *sampler) {
                                              : error_errno(cause, "the kernel refuses");
 }
 
-static unsigned most_gears(const struct sampler *sampler) {
+static unsigned most_levels(const struct sampler *sampler) {
     const struct plan *plan = sampler->target.plan;
     if (plan->keeps_pace || plan->leaves_only ||
         sampler->events.items[0].attr.sample_period > UINT32_MAX || sampler->events.len != 1 ||
-        plan->follows_waits || !(sampler->events.items[0].flags & EVENT_CPU_TIME) ||
-        !sampler->features.has[FEATURE_USER_STACKS] || events_have_addresses(&sampler->events))
+        needs(sampler, NEED_STEADY_RATE) || !(sampler->events.items[0].flags & EVENT_CPU_TIME) ||
+        !sampler->features.has[FEATURE_USER_STACKS])
         return 1;
-    /* A new thread inherits each gear's event on each CPU, which makes a fork slower. */
+    /* A new thread inherits each level's event on each CPU, which makes a fork slower. */
     bool is_inherited = !plan_is_per_cpu(plan) && !sampler->filter;
-    return is_inherited && sampler->cpus.len > MOST_CPUS_FOR_ALL_GEARS ? 2 : GEAR_LIMIT;
+    return is_inherited && sampler->cpus.len > MOST_CPUS_FOR_ALL_LEVELS ? 2 : PACE_LEVEL_LIMIT;
 }
 
 /* Takes the counters out of frequency mode where it can, and marks the events to dither. */
@@ -228,19 +346,17 @@ struct error *sampler_open(struct sampler *sampler, const struct plan *plan) {
     sampler->features = perf_features_probe();
     system_online_cpus(&sampler->cpus);
 
-    err = sampler_fields_choose(sampler);
-    if (err)
-        return err;
+    choose_fields(sampler);
     settle_periods(sampler);
     uint64_t copies = sampler->rate / (plan->leaves_only ? LEAVES_PER_STACK_COPY : 1);
-    err = rings_open(&sampler->rings, &sampler->cpus, copies, plan->follows_waits,
+    err = rings_open(&sampler->rings, &sampler->cpus, copies, needs(sampler, NEED_SWITCHES),
                      &sampler->features);
     if (err)
         return err;
     struct error *obstacle = open_filter(sampler);
-    sampler->pace = pace_plan(&sampler->rings.layout, sampler->rate, most_gears(sampler));
-    sampler_fields_add_stacks(sampler);
-    sampler->rings.order.samples_have_address = events_have_addresses(&sampler->events);
+    sampler->pace = pace_plan(&sampler->rings.layout, sampler->rate, most_levels(sampler));
+    add_stack_fields(sampler);
+    sampler->rings.order.samples_have_address = needs(sampler, NEED_ADDRESSES);
     obstacle = sampler->filter ? open_filtered_events(sampler) : obstacle;
     if (obstacle && plan->sampling == SAMPLE_PER_CPU)
         return error_wrap(obstacle->hint ? obstacle : error_hint(obstacle, "leave out --per-cpu"),
@@ -249,25 +365,25 @@ struct error *sampler_open(struct sampler *sampler, const struct plan *plan) {
     return NULL;
 }
 
-void sampler_close_spare_gears(struct sampler *sampler) {
+void sampler_close_spare_levels(struct sampler *sampler) {
     sampler->pace.count = 1;
     sampler->inherited_spares = 0;
     vec_for_each (open, &sampler->open) {
-        if (!open->gear)
+        if (!open->level)
             continue;
         open->earlier = count_of(open);
         close_event(open);
     }
 }
 
-/* The spare gears give way to the threads themselves, and to the files that these map. */
+/* The spare levels give way to the threads themselves, and to the files that these map. */
 static void make_room_for_thread(struct sampler *sampler) {
     struct rlimit open_files;
     if (sampler->pace.count == 1 || sampler->filtered_cpus.len == sampler->cpus.len ||
         getrlimit(RLIMIT_NOFILE, &open_files) != 0 ||
-        sampler->open.len + (GEAR_LIMIT + 1) * sampler->cpus.len < open_files.rlim_cur / 2)
+        sampler->open.len + (PACE_LEVEL_LIMIT + 1) * sampler->cpus.len < open_files.rlim_cur / 2)
         return;
-    sampler_close_spare_gears(sampler);
+    sampler_close_spare_levels(sampler);
 }
 
 /* `first` is the first of one thread's events, which are the last that were opened. */
@@ -275,7 +391,7 @@ static void count_inherited(struct sampler *sampler, size_t first) {
     sampler->inherited = sampler->inherited_spares = 0;
     for (size_t i = first; i < sampler->open.len; i++) {
         const struct open_event *open = &sampler->open.items[i];
-        *(open->gear ? &sampler->inherited_spares : &sampler->inherited) +=
+        *(open->level ? &sampler->inherited_spares : &sampler->inherited) +=
             open->leader_fd >= 0 ? 2 : 1;
     }
 }
@@ -299,13 +415,15 @@ struct error *sampler_watch(struct sampler *sampler, uint32_t tid, enum watch_st
         cause = open_on_all_cpus(sampler, &at_switches, tid, SWITCH_EVENT);
     /* This comes last, so that a thread whose fork is reported has inherited all the others. */
     struct perf_event_attr attr = sampler->task_attr;
-    attr.enable_on_exec = attr.disabled = start != WATCH_NOW;
+    attr.enable_on_exec = attr.disabled = start >= WATCH_AT_EXEC;
     cause = cause ? cause : open_on_all_cpus(sampler, &attr, tid, TASK_EVENT);
     for (size_t i = 0; !cause && start == WATCH_SAMPLE_AT_EXEC && i < first; i++)
-        if (!sampler->open.items[i].tid && !sampler->open.items[i].gear)
+        if (!sampler->open.items[i].tid && !sampler->open.items[i].level)
             ioctl(sampler->open.items[i].fd, PERF_EVENT_IOC_ENABLE, 0);
     if (!cause) {
         count_inherited(sampler, first);
+        if (start == WATCH_LATE)
+            map_insert(&sampler->late_threads, tid, NULL);
         return NULL;
     }
     if (sampler->filter)
@@ -317,15 +435,15 @@ struct error *sampler_watch(struct sampler *sampler, uint32_t tid, enum watch_st
 }
 
 static int open_on_cpu(struct sampler *sampler, struct perf_event_attr attr, size_t cpu_index,
-                       uint8_t event, uint8_t gear, bool enable) {
+                       uint8_t event, uint8_t level, bool enable) {
     size_t place = 0;
     const struct open_event *open = sampler->open.items;
     while (place < sampler->open.len && (open[place].cpu != sampler->cpus.items[cpu_index] ||
-                                         open[place].event != event || open[place].gear != gear))
+                                         open[place].event != event || open[place].level != level))
         place++;
     attr.disabled = !enable;
     return open_at(sampler, place, attr, cpu_index,
-                   (struct open_event){.event = event, .gear = gear});
+                   (struct open_event){.event = event, .level = level});
 }
 
 struct error *sampler_watch_cpu(struct sampler *sampler, uint32_t cpu, bool enable) {
@@ -341,8 +459,8 @@ struct error *sampler_watch_cpu(struct sampler *sampler, uint32_t cpu, bool enab
     int cause = open_on_cpu(sampler, sampler->task_attr, index, TASK_EVENT, 0, true);
     for (size_t i = 0; !cause && i < sampler->events.len; i++) {
         event = &sampler->events.items[i];
-        for (uint8_t gear = 0; !cause && gear < gears_of(sampler, (uint8_t)i); gear++)
-            cause = open_on_cpu(sampler, event->attr, index, (uint8_t)i, gear, enable);
+        for (uint8_t level = 0; !cause && level < levels_of(sampler, (uint8_t)i); level++)
+            cause = open_on_cpu(sampler, event->attr, index, (uint8_t)i, level, enable);
     }
     if (!cause)
         return NULL;
@@ -353,26 +471,26 @@ struct error *sampler_watch_cpu(struct sampler *sampler, uint32_t cpu, bool enab
 
 void sampler_enable(struct sampler *sampler, bool enable) {
     vec_for_each (open, &sampler->open)
-        if (open->event != TASK_EVENT && open->gear == sampler->gear)
+        if (open->event != TASK_EVENT && open->level == sampler->level)
             ioctl(open->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 /* A CPU that went offline while its events were opened may lack some. */
-static bool has_all_gears(const struct sampler *sampler, const struct open_event *first) {
+static bool has_all_levels(const struct sampler *sampler, const struct open_event *first) {
     size_t last = (size_t)(first - sampler->open.items) + sampler->pace.count - 1;
     return last < sampler->open.len && sampler->open.items[last].cpu == first->cpu &&
-           sampler->open.items[last].gear == sampler->pace.count - 1;
+           sampler->open.items[last].level == sampler->pace.count - 1;
 }
 
-void sampler_shift(struct sampler *sampler, unsigned gear) {
-    /* The gears of one thread or CPU lie side by side, so none is long without an event. */
+void sampler_set_level(struct sampler *sampler, unsigned level) {
+    /* The levels of one thread or CPU lie side by side, so none is long without an event. */
     vec_for_each (open, &sampler->open) {
-        if (open->event || open->gear || !has_all_gears(sampler, open))
+        if (open->event || open->level || !has_all_levels(sampler, open))
             continue;
-        ioctl(open[sampler->gear].fd, PERF_EVENT_IOC_DISABLE, 0);
-        ioctl(open[gear].fd, PERF_EVENT_IOC_ENABLE, 0);
+        ioctl(open[sampler->level].fd, PERF_EVENT_IOC_DISABLE, 0);
+        ioctl(open[level].fd, PERF_EVENT_IOC_ENABLE, 0);
     }
-    sampler->gear = gear;
+    sampler->level = level;
 }
 
 void sampler_enable_switch_stacks(struct sampler *sampler, bool enable) {
@@ -396,7 +514,7 @@ uint64_t sampler_weigh(struct sampler *sampler, const struct open_event *source,
     }
     if (event->attr.freq)
         return sample->period ?: 1;
-    uint64_t nominal = event->attr.sample_period * sampler->pace.gears[source->gear].slowdown;
+    uint64_t nominal = event->attr.sample_period * sampler->pace.levels[source->level].slowdown;
     uint64_t period = source->dithered_period ?: nominal;
     uint64_t key = sample->tid + hash_u64(source->event);
     if (!dither_keeps(&sampler->dither, key, period, nominal))
@@ -439,7 +557,7 @@ uint64_t sampler_lost_periods(const struct sampler *sampler, size_t event) {
     uint64_t sum = 0;
     vec_for_each (open, &sampler->open)
         if (open->event == event)
-            sum += count_of(open).lost * sampler->pace.gears[open->gear].slowdown;
+            sum += count_of(open).lost * sampler->pace.levels[open->level].slowdown;
     return sum;
 }
 

@@ -26,7 +26,7 @@ enum {
 struct open_event {
     int fd, leader_fd; /* the second is mostly -1 */
     uint32_t tid, cpu;
-    uint8_t event, gear;
+    uint8_t event, level;
     uint64_t dithered_period;  /* what the kernel was asked for; 0 unless the event is dithered */
     bool is_counted;           /* its CPU is among those sampled */
     struct perf_count earlier; /* of the events that it replaced */
@@ -43,16 +43,17 @@ struct sampler {
     struct rings rings;
     struct task_filter *filter; /* or NULL */
     u32_vec filtered_cpus;
-    struct pace pace; /* it has several gears only if there is one event */
-    unsigned gear;
+    struct pace pace; /* it has several levels only if there is one event */
+    unsigned level;
     VEC(struct open_event) open;
-    struct map by_id;    /* from the id in records to the index in `open` */
-    uint64_t rate;       /* about how many samples a busy CPU gives each second */
-    uint64_t frequency;  /* lower than the plan's if the kernel allows no more */
-    uint64_t rate_limit; /* the kernel's, for one event */
+    struct map by_id;        /* from the id in records to the index in `open` */
+    struct map late_threads; /* by tid: those watched with WATCH_LATE */
+    uint64_t rate;           /* about how many samples a busy CPU gives each second */
+    uint64_t frequency;      /* lower than the plan's if the kernel allows no more */
+    uint64_t rate_limit;     /* the kernel's, for one event */
     struct dither dither;
     struct map stated_periods; /* for counter_elapsed_period */
-    /* How many events a new thread inherits: of the first gear, and of the others. */
+    /* How many events a new thread inherits: of the first level, and of the others. */
     size_t inherited, inherited_spares;
 };
 
@@ -62,6 +63,7 @@ void sampler_close(struct sampler *sampler);
 
 enum watch_start {
     WATCH_NOW,            /* task records flow at once; samples wait for sampler_enable */
+    WATCH_LATE,           /* likewise, for a thread that may have inherited some events already */
     WATCH_AT_EXEC,        /* likewise, from the thread's next exec */
     WATCH_SAMPLE_AT_EXEC, /* samples too */
 };
@@ -74,10 +76,19 @@ ERROR_RESULT struct error *sampler_watch(struct sampler *sampler, uint32_t tid,
 ERROR_RESULT struct error *sampler_watch_cpu(struct sampler *sampler, uint32_t cpu, bool enable);
 void sampler_enable(struct sampler *sampler, bool enable);
 /* For a sampler that is enabled. */
-void sampler_shift(struct sampler *sampler, unsigned gear);
-/* For a sampler in its first gear, where it then stays. */
-void sampler_close_spare_gears(struct sampler *sampler);
+void sampler_set_level(struct sampler *sampler, unsigned level);
+/* For a sampler in its first level, where it then stays. */
+void sampler_close_spare_levels(struct sampler *sampler);
 void sampler_enable_switch_stacks(struct sampler *sampler, bool enable);
+
+/* Whether this user may sample context switches, and see the kernel's names in their stacks. */
+bool sampler_can_have_switch_stacks(void);
+
+/* A late thread may report twice: through its own events, and through those that it inherited. */
+static inline bool sampler_is_duplicate(const struct sampler *sampler,
+                                        const struct open_event *source, uint32_t tid) {
+    return source->tid != tid && map_find(&sampler->late_threads, tid);
+}
 
 static inline bool sampler_has_switch_stacks(const struct sampler *sampler) {
     return sampler->switch_attr.sample_period;

@@ -15,8 +15,8 @@ void thread_cost_add(struct thread_cost *cost, struct sampler *sampler, uint64_t
     cost->copies += sampler->inherited + sampler->inherited_spares;
     cost->spares += sampler->inherited_spares;
     uint64_t allowed = ALLOWANCE_FOR_SPARES + (uint64_t)(SHARE_FOR_SPARES * (double)cpu_ns);
-    if (sampler->inherited_spares && !sampler->gear && cost->spares * COPY_COST_NS > allowed)
-        sampler_close_spare_gears(sampler);
+    if (sampler->inherited_spares && !sampler->level && cost->spares * COPY_COST_NS > allowed)
+        sampler_close_spare_levels(sampler);
 }
 
 void thread_cost_write_note(const struct thread_cost *cost, uint64_t cpu_ns,

@@ -13,7 +13,7 @@ struct thread_cost {
     uint64_t spares; /* those among them that were only for adapting */
 };
 
-/* For each thread that ends. Closes the sampler's spare gears once they have cost a hundredth of
+/* For each thread that ends. Closes the sampler's spare levels once they have cost a hundredth of
  * the target's CPU time. */
 void thread_cost_add(struct thread_cost *cost, struct sampler *sampler, uint64_t cpu_ns);
 /* Only if the cost is a notable part of `cpu_ns`. */

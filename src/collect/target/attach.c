@@ -1,7 +1,6 @@
 #include "collect/target/attach.h"
 
 #include "collect/setup_notes.h"
-#include "collect/waits.h"
 #include "events/refusal.h"
 #include "track/process/proc.h"
 
@@ -66,9 +65,10 @@ static struct error *watch_process(struct attaching *state, const struct attache
         if (!is_new(&state->known_tids, *tid))
             continue;
         recorder_drain(recorder);
-        if (tracker_knows_thread(recorder->tracker, process->pid, *tid))
+        if (tracker_knows_thread(recorder_tracker(recorder), process->pid, *tid))
             continue; /* its fork was reported, so it has inherited the events */
-        struct error *err = sampler_watch(&recorder->sampler, *tid, WATCH_NOW);
+        struct error *err = recorder_watch_thread(recorder, process->pid, *tid,
+                                                  is_first_pass ? WATCH_NOW : WATCH_LATE);
         int cause = err ? err->errno_value : 0;
         bool is_forbidden = !process->was_named && (cause == EACCES || cause == EPERM);
         if (err && cause != ESRCH && !is_forbidden)
@@ -76,10 +76,6 @@ static struct error *watch_process(struct attaching *state, const struct attache
         error_free(err);
         state->forbidden += is_forbidden && *tid == process->pid;
         *watched += !cause;
-        if (!cause)
-            waits_adopt(recorder, process->pid, *tid);
-        if (!cause && !is_first_pass)
-            map_insert(&recorder->late_threads, *tid, NULL);
     }
     return NULL;
 }
@@ -127,10 +123,10 @@ struct error *attach(struct recorder *recorder, const u32_vec *pids,
     /* Only now that all changes are reported is it safe to read the state that they change. */
     vec_for_each (process, &attached->processes) {
         recorder_drain(recorder);
-        tracker_adopt(recorder->tracker, process->pid);
+        tracker_adopt(recorder_tracker(recorder), process->pid);
     }
     if (state.forbidden)
-        write_note(recorder->writer, "children-forbidden", "record with sudo",
+        write_note(recorder_writer(recorder), "children-forbidden", "record with sudo",
                    "%zu child processes were left out: they belong to another user",
                    state.forbidden);
     return NULL;

@@ -51,18 +51,18 @@ static struct error *watch_online_cpus(struct cpu_watch *watch, struct recorder 
 static void take_census(struct cpu_watch *watch, struct recorder *recorder) {
     uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     AUTO_VEC u32_vec pids = {0};
-    cpu_target_list_processes(&recorder->sampler.target, &pids);
-    tracker_census(recorder->tracker, &pids);
+    cpu_target_list_processes(&recorder_sampler(recorder)->target, &pids);
+    tracker_census(recorder_tracker(recorder), &pids);
     uint64_t pause = (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before) * CENSUS_COST_RATIO;
     watch->next_census = clock_now() + (pause > CENSUS_INTERVAL ? pause : CENSUS_INTERVAL);
 }
 
 struct error *cpu_watch_start(struct cpu_watch *watch, struct recorder *recorder) {
     bool samples_kernel = false;
-    vec_for_each (event, &recorder->sampler.events)
+    vec_for_each (event, &recorder_sampler(recorder)->events)
         samples_kernel |= !event->attr.exclude_kernel;
     if (samples_kernel)
-        tracker_load_kernel_names(recorder->tracker);
+        tracker_load_kernel_names(recorder_tracker(recorder));
     bool changed = false;
     struct error *err = watch_online_cpus(watch, recorder, &changed);
     /* Only now that all changes are reported is it safe to read the state that they change. */
@@ -75,12 +75,12 @@ static void follow_cpus(struct cpu_watch *watch, struct recorder *recorder) {
     bool changed = false;
     struct error *err = watch_online_cpus(watch, recorder, &changed);
     if (changed && !err)
-        tracker_distrust(recorder->tracker);
+        tracker_mark_stale(recorder_tracker(recorder));
     if (changed && !watch->told_of_change && err)
-        write_note(recorder->writer, "cpu-not-sampled", err->hint ? err->hint : "",
+        write_note(recorder_writer(recorder), "cpu-not-sampled", err->hint ? err->hint : "",
                    "a CPU that came online during the run is not sampled: %s", err->message);
     else if (changed && !watch->told_of_change)
-        write_note(recorder->writer, "cpus-changed", "",
+        write_note(recorder_writer(recorder), "cpus-changed", "",
                    "CPUs went offline or came online during the run; the first quarter of a "
                    "second of each that came is missing");
     watch->told_of_change |= changed;
@@ -88,7 +88,7 @@ static void follow_cpus(struct cpu_watch *watch, struct recorder *recorder) {
 }
 
 bool cpu_watch_check(struct cpu_watch *watch, struct recorder *recorder) {
-    if (!cpu_target_exists(&recorder->sampler.target))
+    if (!cpu_target_exists(&recorder_sampler(recorder)->target))
         return false;
     follow_cpus(watch, recorder);
     if (clock_now() >= watch->next_census)

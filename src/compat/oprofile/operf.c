@@ -182,7 +182,7 @@ static void write_log(const struct job *job, const struct profile *profile,
 
 static struct error *convert(struct job *job, const struct run *run) {
     AUTO_VEC held_file_vec files = {0};
-    tracker_all_held_files(run->recorder.tracker, &files);
+    tracker_all_held_files(recorder_tracker(run->recorder), &files);
     AUTO_PROFILE struct profile *profile = NULL;
     struct error *err = recording_add_names(job->path, &job->setup, &files);
     err = err ? err : load_profile(&job->call->console, &job->path, 1, &profile);

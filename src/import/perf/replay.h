@@ -5,7 +5,7 @@
 #include "import/perf/events.h"
 #include "import/perf/kernel.h"
 #include "import/perf/notes.h"
-#include "track/accesses.h"
+#include "probes/accesses/finder.h"
 
 /* Must not move once it is opened. */
 struct perf_replay {

@@ -1,7 +1,7 @@
 /* Which memory an x86-64 instruction touches. The bytes are untrusted. */
 #pragma once
 
-#include "track/access_site.h"
+#include "probes/accesses/site.h"
 
 enum {
     ACCESS_FUNCTION_LIMIT = 256 << 10 /* in a larger function every access is unclear */

@@ -1,7 +1,7 @@
 /* One x86-64 instruction, reduced to the registers and the memory that it uses. */
 #pragma once
 
-#include "track/access_site.h"
+#include "probes/accesses/site.h"
 
 /* Sets of general registers have a bit for each DWARF number. */
 struct x86_step {

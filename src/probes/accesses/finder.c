@@ -1,0 +1,211 @@
+#include "probes/accesses/finder.h"
+
+#include "base/clock.h"
+#include "probes/heap/heap.h"
+#include "recording/data_source.h"
+#include "track/process/data_space.h"
+#include "track/process/pidless.h"
+#include "unwind/unwind.h"
+
+#define CONFIRMATION_LIFE SECOND
+
+enum {
+    SITE_LIMIT = 1 << 20, /* past it, new instructions count as unclear */
+    CONFIRMATION_LIMIT = 1 << 14,
+};
+
+/* A sampled thread. */
+struct moment {
+    struct data_view view;
+    struct capture capture; /* knows no register if the sample had none */
+};
+
+static struct moment moment_of(struct access_finder *finder, const struct perf_sample *sample) {
+    struct tracker *tracker = finder->tracker;
+    struct moment moment = {.view = {.modules = tracker_modules(tracker),
+                                     .process = tracker_thread(tracker, sample)->process}};
+    if (sample->register_abi != PERF_SAMPLE_REGS_ABI_NONE &&
+        capture_set_registers(&moment.capture, tracker_kernel_arch(tracker),
+                              sample->register_abi == PERF_SAMPLE_REGS_ABI_32,
+                              sample->register_mask, sample->registers))
+        moment.view.stack_pointer = moment.capture.registers[moment.capture.arch->sp];
+    return moment;
+}
+
+/* Sets the holder of the access's address, and the flag that tells whether the heap is followed. */
+static void locate(const struct access_finder *finder, const struct moment *moment,
+                   struct access *access) {
+    struct live_block block;
+    enum heap_answer answer =
+        finder->heap ? heap_find(finder->heap, moment->view.process->pid, access->address, &block)
+                     : HEAP_NOT_FOLLOWED;
+    access->flags |= answer == HEAP_NOT_FOLLOWED ? ACCESS_HEAP_NOT_FOLLOWED : 0;
+    if (answer == HEAP_IN_BLOCK)
+        access->holder = (struct holder){.kind = HOLDER_HEAP,
+                                         .owner = block.stack,
+                                         .offset = access->address - block.start,
+                                         .size = block.size,
+                                         .born = block.born};
+    else
+        data_space_locate(&moment->view, access->address, &access->holder);
+}
+
+static struct known_site *site_at(struct access_finder *finder, const struct moment *moment,
+                                  uint64_t pc, bool is_precise) {
+    const struct mapping *code = address_space_find(&moment->view.process->space, pc);
+    struct image *image = code ? code->module->image : NULL;
+    uint64_t address;
+    if (!finder->decode || !image ||
+        !segments_address(image_segments(image), pc - code->start + code->offset, &address))
+        return NULL;
+    uint64_t key = (hash_u64(map_pair(code->module->id, is_precise)) ^ address) & INT64_MAX;
+    struct known_site *known = map_pointer(&finder->sites, key);
+    if (known || finder->sites.len >= SITE_LIMIT)
+        return known;
+    known = map_insert(&finder->sites, key, NULL)->pointer =
+        arena_new(&finder->arena, sizeof *known);
+    known->site =
+        finder->decode(&finder->decoder_memory, image, code->module->id, address, is_precise);
+    return known;
+}
+
+/* False outside all code. A JIT's frames are not addresses, so its code counts as one place. */
+static bool set_code(const struct moment *moment, uint64_t pc, struct access *access) {
+    const struct mapping *code = address_space_find(&moment->view.process->space, pc);
+    if (!code)
+        return false;
+    struct modules *modules = moment->view.modules;
+    bool is_jit = code->module->kind == MODULE_ANONYMOUS;
+    access->code = writer_frame(modules->writer, modules_record(modules, tracked(code->module)),
+                                is_jit ? UINT32_MAX : pc - code->start + code->offset, 0, NULL);
+    return true;
+}
+
+static uint64_t operand_address(const struct access_site *site, const struct capture *capture,
+                                uint64_t instruction) {
+    uint64_t address = (uint64_t)site->displacement + (site->is_relative ? instruction : 0);
+    if (site->base != NO_REGISTER)
+        address += capture->registers[site->base];
+    if (site->index != NO_REGISTER)
+        address += capture->registers[site->index] * site->scale;
+    return address;
+}
+
+static uint64_t confirmation_key(uint32_t tid, uint64_t instruction, uint64_t address) {
+    return (hash_u64(hash_u64(tid) ^ instruction) ^ address) & INT64_MAX;
+}
+
+void access_confirm(struct access_finder *finder, const struct perf_sample *hit, uint64_t address) {
+    if (finder->confirmed.len >= CONFIRMATION_LIMIT)
+        map_free(&finder->confirmed);
+    map_insert(&finder->confirmed, confirmation_key(hit->tid, hit->ip, address), NULL)->value =
+        hit->time;
+}
+
+static bool is_confirmed(const struct access_finder *finder, const struct perf_sample *sample,
+                         uint64_t instruction, uint64_t address) {
+    const struct map_entry *entry =
+        map_find(&finder->confirmed, confirmation_key(sample->tid, instruction, address));
+    return entry && sample->time < entry->value + CONFIRMATION_LIFE;
+}
+
+static bool estimate(struct access_finder *finder, const struct moment *moment,
+                     const struct perf_sample *sample, struct found_access *found) {
+    uint64_t pc = sample->ip;
+    struct known_site *known = moment->capture.known ? site_at(finder, moment, pc, false) : NULL;
+    const struct access_site *site = known ? &known->site : &(struct access_site){SITE_UNCLEAR};
+    struct access *access = &found->access;
+    found->instruction = pc - site->back;
+    if (site->kind == SITE_NONE || !set_code(moment, found->instruction, access))
+        return false;
+    access->size = site->size;
+    access->flags = site->flags;
+    access->basis = site->kind == SITE_UNCLEAR ? ACCESS_UNCLEAR
+                    : site->overwrites         ? ACCESS_OVERWRITTEN
+                                               : ACCESS_FROM_REGISTERS;
+    if (site->kind == SITE_THREAD_LOCAL)
+        access->holder.kind = HOLDER_THREAD_LOCAL;
+    if (site->kind != SITE_OPERAND)
+        return true;
+    found->known = known;
+    if (site->overwrites)
+        return true;
+    uint64_t address =
+        operand_address(site, &moment->capture, found->instruction) - (uint64_t)site->moves_base;
+    if (site->is_bypassed && !is_confirmed(finder, sample, found->instruction, address)) {
+        *access = (struct access){.code = access->code, .basis = ACCESS_UNCLEAR};
+        return true;
+    }
+    access->address = address;
+    locate(finder, moment, access);
+    return true;
+}
+
+static bool measure(struct access_finder *finder, const struct moment *moment,
+                    const struct perf_sample *sample, uint64_t event_flags,
+                    struct found_access *found) {
+    static const uint8_t flags_of[] = {
+        [OPERATION_LOAD] = ACCESS_READS, [OPERATION_STORE] = ACCESS_WRITES};
+    struct access *access = &found->access;
+    *access = (struct access){
+        .address = sample->address,
+        .source = sample->data_source,
+        .latency = sample->latency,
+        .basis = sample->address ? ACCESS_EXACT : ACCESS_UNCLEAR,
+        .flags = flags_of[data_source_operation(sample->data_source, event_flags)],
+    };
+    if (!access->flags || !set_code(moment, sample->ip, access))
+        return false;
+    struct known_site *known = site_at(finder, moment, sample->ip, true);
+    if (known && known->site.kind == SITE_OPERAND) {
+        *found = (struct found_access){*access, known, sample->ip};
+        access->size = known->site.size;
+        access->flags |= known->site.flags;
+    }
+    if (sample->address)
+        locate(finder, moment, access);
+    return true;
+}
+
+bool access_of_sample(struct access_finder *finder, const struct perf_sample *sample,
+                      uint64_t event_flags, struct found_access *found) {
+    bool is_fault = event_flags & EVENT_FAULT_ADDRESSES;
+    if (!(event_flags & EVENT_ANY_ADDRESSES) || !is_pid(sample->pid) ||
+        (sample->in_kernel && !is_fault))
+        return false;
+    struct moment moment = moment_of(finder, sample);
+    *found = (struct found_access){0};
+    if (event_flags & EVENT_MEASURED_ADDRESSES)
+        return measure(finder, &moment, sample, event_flags, found);
+    if (!is_fault)
+        return estimate(finder, &moment, sample, found);
+    /* A fault within a system call belongs to the code that made the call. */
+    if (!set_code(&moment, sample->in_kernel ? moment.capture.pc : sample->ip, &found->access))
+        return false;
+    found->access.address = sample->address;
+    locate(finder, &moment, &found->access);
+    return true;
+}
+
+bool access_of_hit(struct access_finder *finder, const struct perf_sample *hit,
+                   const struct access_site *site, struct access *access) {
+    struct moment moment = moment_of(finder, hit);
+    /* After an exec, other code may stand at the watched address. */
+    const struct known_site *known = site_at(finder, &moment, hit->ip, true);
+    *access = (struct access){.size = site->size, .flags = site->flags};
+    if (!moment.capture.known || !known || known->site.kind != SITE_OPERAND ||
+        known->site.base != site->base || known->site.displacement != site->displacement ||
+        !set_code(&moment, hit->ip, access))
+        return false;
+    access->address = operand_address(site, &moment.capture, hit->ip);
+    locate(finder, &moment, access);
+    return true;
+}
+
+void access_finder_free(struct access_finder *finder) {
+    map_free(&finder->decoder_memory.by_function);
+    arena_free(&finder->decoder_memory.arena);
+    map_free(&finder->sites);
+    map_free(&finder->confirmed);
+    arena_free(&finder->arena);
+}

@@ -1,0 +1,69 @@
+#include "probes/waits/frames.h"
+
+#include "recording/format.h"
+
+#include <inttypes.h>
+
+/* Futexes past the first limit get no label, and those past the second no region's name. */
+enum {
+    LOCK_LIMIT = 16384,
+    REGION_LIMIT = 512,
+};
+
+/* The label of the futex that was waited for, or 0. */
+static uint32_t lock_label(struct wait_frames *frames, const struct sighting *sighting) {
+    uint32_t pid = sighting->sample.pid;
+    uint64_t address = sighting->first_argument;
+    uint32_t process = tracker_process_id(frames->tracker, pid);
+    uint64_t key = (address ^ hash_u64(process)) >> 1;
+    const struct map_entry *known = map_find(&frames->locks, key);
+    if (known || frames->locks.len >= LOCK_LIMIT)
+        return known ? (uint32_t)known->value : 0;
+    const char *region =
+        frames->locks.len < REGION_LIMIT
+            ? memory_region_name(sighting->sample.tid, address, sighting->stack_pointer)
+            : NULL;
+    AUTO_FREE char *description =
+        string_format("%s%s0x%" PRIx64, region ? region : "", region ? " " : "", address);
+    struct lock_info lock = {
+        .description = description, .process = process + 1, .address = address};
+    if (region ||
+        !tracker_module_below(frames->tracker, pid, address, &lock.module, &lock.module_address))
+        lock.module_address = 0;
+    uint32_t label = writer_label(
+        frames->writer,
+        &(struct label_info){.key = LABEL_KEY_LOCK, .value = writer_lock(frames->writer, &lock)});
+    map_insert(&frames->locks, key, NULL)->value = label;
+    return label;
+}
+
+struct wait_site wait_frames_site(struct wait_frames *frames, const struct sighting *sighting) {
+    struct sample sample = {.event = EVENT_LIMIT};
+    tracker_place(frames->tracker, &sighting->sample, &sample);
+    bool has_lock = sighting->cause == CAUSE_FUTEX && sighting->first_argument;
+    return (struct wait_site){.stack = sample.stack,
+                              .leaf.cause = sighting->cause,
+                              .labels = has_lock ? lock_label(frames, sighting) : 0};
+}
+
+uint32_t wait_frames_stack(struct wait_frames *frames, struct wait_site site) {
+    if (!frames->module)
+        frames->module =
+            1 + writer_module(frames->writer, &(struct module_info){.kind = MODULE_SYNTHETIC,
+                                                                    .path = WAITS_MODULE});
+    uint64_t offset = wait_leaf_offset(site.leaf);
+    bool is_new;
+    uint32_t frame = writer_frame(frames->writer, frames->module - 1, offset, 0, &is_new);
+    if (is_new) {
+        AUTO_FREE char *name = wait_leaf_name(site.leaf, NULL);
+        writer_symbol(frames->writer,
+                      &(struct symbol_info){
+                          .module = frames->module - 1, .offset = offset, .size = 1, .name = name});
+    }
+    return writer_stack(frames->writer, site.stack, frame);
+}
+
+void wait_frames_clear(struct wait_frames *frames) {
+    map_free(&frames->locks);
+    frames->module = 0;
+}

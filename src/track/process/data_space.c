@@ -1,0 +1,132 @@
+#include "track/process/data_space.h"
+
+#include "base/text.h"
+
+enum {
+    NAME_COUNT_LIMIT = 1 << 16,
+    RED_ZONE = 128, /* below the stack pointer, and in use all the same */
+    /* The kernel may merge a thread's stack with the mapping above it. */
+    USUAL_STACK_SIZE = 8 << 20,
+};
+
+/* Stands in a mapping's module, so that an address space can hold data too. */
+struct mapping_name {
+    struct module module;
+    const char *path;
+};
+
+void mapping_names_free(struct mapping_names *names) {
+    map_free(&names->by_hash);
+    arena_free(&names->arena);
+}
+
+static struct mapping_name *name_for(struct mapping_names *names, const char *path) {
+    if (text_starts_with(path, "//") || text_starts_with(path, "/anon_hugepage"))
+        path = "";
+    uint64_t key = hash_bytes(path, mapped_path_length(path), 0) >> 1;
+    if (names->by_hash.len >= NAME_COUNT_LIMIT && !map_find(&names->by_hash, key)) {
+        path = "[one of very many files]";
+        key = 0;
+    }
+    struct map_entry *entry = map_insert(&names->by_hash, key, NULL);
+    if (!entry->pointer) {
+        struct mapping_name *name = entry->pointer = arena_new(&names->arena, sizeof *name);
+        name->path = arena_copy(&names->arena, path, mapped_path_length(path));
+    }
+    return entry->pointer;
+}
+
+void data_space_map(struct process *process, struct mapping_names *names,
+                    const struct map_event *event) {
+    struct mapping_name *name = name_for(names, event->path);
+    address_space_map(&process->data, (struct mapping){event->start, event->start + event->size,
+                                                       event->offset, &name->module});
+}
+
+static const char *path_of(const struct mapping *mapping) {
+    return ((const struct mapping_name *)mapping->module)->path;
+}
+
+static bool is_mapped_from(const struct process *process, uint64_t address, const char *path) {
+    const struct mapping *mapping = address_space_find(&process->data, address);
+    return mapping && strcmp(path_of(mapping), path) == 0;
+}
+
+/* How far above the addresses of its symbols the module that `code` maps was loaded. */
+static bool find_bias(const struct mapping *code, uint64_t *bias) {
+    if (!code->module->image)
+        return false;
+    vec_for_each (segment, image_segments(code->module->image)) {
+        if (!segment->executable || segment->offset + segment->size <= code->offset)
+            continue;
+        *bias = code->start - code->offset + segment->offset - segment->address;
+        return true;
+    }
+    return false;
+}
+
+struct tracked_module *data_space_file_below(const struct process *process, uint64_t address,
+                                             uint64_t *own_address) {
+    size_t after = vec_upper_bound(&process->space.mappings, start, address);
+    const struct mapping *code = after ? &process->space.mappings.items[after - 1] : NULL;
+    uint64_t bias;
+    if (!code || code->module->kind != MODULE_FILE || !find_bias(code, &bias))
+        return NULL;
+    *own_address = address - bias;
+    return tracked(code->module);
+}
+
+/* The kernel reports no unmapping, so the module's code may be gone. Its data counts only while
+ * nothing else was mapped there. */
+static bool locate_in_module(const struct data_view *view, const struct mapping *code,
+                             uint64_t address, struct holder *holder) {
+    struct tracked_module *module = tracked(code->module);
+    const struct image *image = module->module.image;
+    uint64_t bias;
+    if (!find_bias(code, &bias))
+        return false;
+    const segment_vec *segments = image_segments(image);
+    uint64_t own = address - bias,
+             file_end = vec_last(segments)->address + vec_last(segments)->size;
+    if (own < segments->items[0].address || own >= image_memory_end(image) ||
+        !is_mapped_from(view->process, own < file_end ? address : bias + file_end - 1,
+                        module->path))
+        return false;
+    *holder = (struct holder){HOLDER_GLOBAL, modules_record(view->modules, module), .offset = own};
+    return true;
+}
+
+/* A module's data lies on both sides of its code. */
+static bool locate_global(const struct data_view *view, uint64_t address, struct holder *holder) {
+    const struct address_space *space = &view->process->space;
+    size_t after = vec_upper_bound(&space->mappings, start, address);
+    for (size_t i = after ? after - 1 : 0; i <= after && i < space->mappings.len; i++)
+        if (locate_in_module(view, &space->mappings.items[i], address, holder))
+            return true;
+    return false;
+}
+
+static bool is_on_stack(const struct data_view *view, const struct mapping *mapping,
+                        uint64_t address) {
+    uint64_t top = view->stack_pointer;
+    return strcmp(path_of(mapping), "[stack]") == 0 ||
+           (!*path_of(mapping) && mapping->start <= top && top < mapping->end &&
+            address + RED_ZONE - top < USUAL_STACK_SIZE);
+}
+
+void data_space_locate(const struct data_view *view, uint64_t address, struct holder *holder) {
+    const struct mapping *mapping = address_space_find(&view->process->data, address);
+    if (locate_global(view, address, holder) || !mapping)
+        return;
+    if (is_on_stack(view, mapping, address)) {
+        *holder = (struct holder){HOLDER_STACK, .offset = address};
+        return;
+    }
+    bool is_file = *path_of(mapping) == '/';
+    *holder = (struct holder){
+        .kind = is_file ? HOLDER_FILE : HOLDER_MAPPING,
+        .path = path_of(mapping),
+        .offset = address - mapping->start + (is_file ? mapping->offset : 0),
+        .size = mapping->end - mapping->start,
+    };
+}
