@@ -87,7 +87,6 @@ static struct error *record_over_ssh(struct invocation *call) {
                                     .target = &settings->ssh,
                                     .words = &command.words,
                                     .path = path,
-                                    .starts_paused = settings->record.paused,
                                     .search = &settings->search,
                                     .finish = settings->no_resolve ? NULL : name_and_summarise,
                                 });

@@ -10,17 +10,17 @@ static const struct {
     const char *remark;
     const char *action, *effect; /* the next step, and what it does */
 } states[] = {
-    [SESSION_NONE] = {"none", "", "start", "begins one"},
-    [SESSION_WAITING] = {"waiting", "sampling begins when the delay is over"},
-    [SESSION_RUNNING] = {"running"},
-    [SESSION_PAUSED] = {"paused", "", "resume", "goes on"},
-    [SESSION_ENDED] = {"ended", "", "stop", "gives its samples"},
-    [SESSION_DIED] = {"died", "its daemon has gone; ", "stop", "gives its samples"},
-    [SESSION_STOPPED] = {"stopped", "", "dump", "gives its samples again"},
+    [SAMPLING_NONE] = {"none", "", "start", "begins one"},
+    [SAMPLING_DELAYED] = {"waiting", "sampling begins when the delay is over"},
+    [SAMPLING_ON] = {"running"},
+    [SAMPLING_PAUSED] = {"paused", "", "resume", "goes on"},
+    [SAMPLING_OVER] = {"ended", "", "stop", "gives its samples"},
+    [SAMPLING_DIED] = {"died", "its daemon has gone; ", "stop", "gives its samples"},
+    [SAMPLING_SAVED] = {"stopped", "", "dump", "gives its samples again"},
 };
 
 static size_t state_index(const struct session_status *status) {
-    return status->state < ARRAY_LEN(states) ? (size_t)status->state : SESSION_NONE;
+    return status->state < ARRAY_LEN(states) ? (size_t)status->state : SAMPLING_NONE;
 }
 
 static void print_line(const char *title, const char *text) {
@@ -42,7 +42,7 @@ void print_session_text(const struct session_status *status, const struct sessio
                       states[index].effect);
     print_line("Session", buffer_string(&state));
     print_line("Folder", folder->path);
-    if (status->state == SESSION_NONE)
+    if (status->state == SAMPLING_NONE)
         return;
     if (status->pid)
         printf("%-10spid %" PRIu64 "\n", "Daemon", status->pid);

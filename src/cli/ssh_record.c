@@ -19,8 +19,7 @@ struct course {
     struct remote remote;
     struct destination output;
     bool is_published;
-    enum sampling_state state; /* as last asked for: the target does not confirm it */
-    struct error *loss;        /* of the connection */
+    struct error *loss; /* of the connection */
 };
 
 static bool step(struct course *course) {
@@ -47,22 +46,22 @@ static void show_status(struct course *course, uint64_t start_time) {
                        text_byte_size(course->remote.link.streams[STREAM_RECORDING].carried).text);
 }
 
-/* A request to stop is answered only once the file is complete, so it goes into `stop`. */
-static void pass_on_steering(struct course *course, int listener, struct steering_request *stop) {
-    struct steering_request request;
-    if (!steering_receive(listener, course->output.fd, &request))
-        return;
-    link_send_number(&course->remote.link, MESSAGE_STEER, request.steer);
-    if (request.steer == STEER_PAUSE || request.steer == STEER_RESUME)
-        course->state = request.steer == STEER_PAUSE ? SAMPLING_PAUSED : SAMPLING_ON;
-    if (request.steer == STEER_STOP)
-        *stop = request;
-    else
-        steering_answer(listener, &request, course->state);
+/* One request at a time is `pending` on the target. Once sampling is over there, it stays so until
+ * the file is complete here. */
+static void relay_steering(struct course *course, int listener, struct steering_request *pending) {
+    struct steering_reply *reply = &course->remote.news.reply;
+    if (reply->state && reply->state != SAMPLING_OVER) {
+        steering_answer(listener, pending, *reply);
+        *pending = (struct steering_request){0};
+    }
+    *reply = (struct steering_reply){0};
+    if (!pending->sender_size && steering_receive(listener, course->output.fd, pending))
+        link_send_number(&course->remote.link, MESSAGE_STEER, pending->steer);
+    course->remote.wake_fd = pending->sender_size ? -1 : listener;
 }
 
 static struct error *receive_recording(struct course *course, int listener) {
-    struct steering_request stop = {0};
+    struct steering_request pending = {0};
     const struct news *news = &course->remote.news;
     const struct stream *stream = &course->remote.link.streams[STREAM_RECORDING];
     uint64_t start_time = clock_now();
@@ -76,13 +75,12 @@ static struct error *receive_recording(struct course *course, int listener) {
             if (err)
                 return err;
             course->is_published = true;
-            course->remote.wake_fd = listener;
         }
         if (course->is_published)
-            pass_on_steering(course, listener, &stop);
+            relay_steering(course, listener, &pending);
         show_status(course, start_time);
     }
-    steering_answer(listener, &stop, SAMPLING_OVER);
+    steering_answer(listener, &pending, (struct steering_reply){.state = SAMPLING_OVER});
     console_clear_status(&course->call->console);
     if (!err && stream->write_error)
         return error_hint(error_errno(stream->write_error, "cannot write %s", course->job->path),
@@ -201,8 +199,7 @@ static struct error *record(struct course *course) {
 }
 
 struct error *ssh_record_run(struct invocation *call, const struct ssh_record *job) {
-    struct course course = {call, job, .output.fd = -1,
-                            .state = job->starts_paused ? SAMPLING_PAUSED : SAMPLING_ON};
+    struct course course = {.call = call, .job = job, .output.fd = -1};
     reserve_standard_descriptors();
     struct error *err = record_check_path(job->path);
     err = err ? err : destination_open(&course.output, job->path);

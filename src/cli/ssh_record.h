@@ -10,7 +10,6 @@ struct ssh_record {
     const struct ssh_target *target;
     const string_vec *words; /* for the collector */
     const char *path;
-    bool starts_paused;
     const struct resolve_options *search; /* for the files that need not be fetched */
     /* Names and summarises the recording, and frees it. NULL leaves it without names. */
     struct error *(*finish)(struct invocation *call, struct recording *recording,

@@ -2,7 +2,6 @@ sources = files(
   'bpf/code.c',
   'bpf/task_filter.c',
   'file/destination.c',
-  'file/destination_rescue.c',
   'file/name_claim.c',
   'file/spool.c',
   'recorder.c',

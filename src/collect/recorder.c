@@ -237,7 +237,8 @@ struct error *recorder_open(struct recorder *recorder, int output_fd, struct spo
         tracker_new(writer, &(struct tracker_options){.kernel_arch = system_kernel_arch(),
                                                       .hold_files = plan->hold_files,
                                                       .keep_stacks = plan->keep_stacks,
-                                                      .is_frugal = plan->is_frugal, .reads_commands = !plan->hides_arguments});
+                                                      .is_frugal = plan->is_frugal,
+                                                      .reads_commands = !plan->hides_arguments});
     tracker_look_ahead(tracker, &sampler->rings.order);
     if (plan->needs & NEED_ADDRESSES)
         tracker_follow_data(tracker);

@@ -152,10 +152,17 @@ static bool has_ended(struct run *run, uint64_t now) {
     return now >= stop_time(run);
 }
 
+static enum sampling_state sampling_state(const struct run *run) {
+    struct recorder_progress progress = recorder_progress(run->recorder);
+    if (!progress.has_started)
+        return run->sample_from >= DELAY_UNTIL_RESUMED ? SAMPLING_PAUSED : SAMPLING_DELAYED;
+    return progress.is_paused ? SAMPLING_PAUSED : SAMPLING_ON;
+}
+
 struct error *run_step(struct run *run, int wake_fd) {
     struct recorder *recorder = run->recorder;
     uint64_t now = clock_now();
-    if (run_state(run) == SAMPLING_DELAYED && now >= run->sample_from)
+    if (sampling_state(run) == SAMPLING_DELAYED && now >= run->sample_from)
         recorder_start(recorder, true);
     run->is_over = has_ended(run, now);
     uint64_t change = recorder_progress(recorder).has_started ? stop_time(run) : run->sample_from;
@@ -173,7 +180,7 @@ static struct error *finish(struct run *run) {
                    "attach to a daemon with `scorch record -p PID`",
                    "the recording ended with the command, which left %zu %s running", left_running,
                    left_running == 1 ? "process" : "processes");
-    if (!recorder_progress(recorder).has_started && run_state(run) == SAMPLING_PAUSED)
+    if (!recorder_progress(recorder).has_started && sampling_state(run) == SAMPLING_PAUSED)
         write_note(recorder_writer(recorder), "never-resumed",
                    "scorch control resume, while it runs",
                    "the run was paused from start to end, so nothing was sampled");
@@ -199,36 +206,22 @@ struct error *run_finish(struct run *run, struct error *err) {
     return err;
 }
 
-void run_pause(struct run *run, bool pause) {
-    if (recorder_progress(run->recorder).has_started)
-        recorder_pause(run->recorder, pause);
-    else if (pause)
-        run->sample_from = DELAY_UNTIL_RESUMED;
-    else
-        recorder_start(run->recorder, true);
-}
-
-enum sampling_state run_state(const struct run *run) {
-    if (!recorder_progress(run->recorder).has_started)
-        return run->sample_from >= DELAY_UNTIL_RESUMED ? SAMPLING_PAUSED : SAMPLING_DELAYED;
-    return recorder_progress(run->recorder).is_paused ? SAMPLING_PAUSED : SAMPLING_ON;
-}
-
-/* A request to stop is answered only once the file is complete, so it goes into `stop`. */
-static void obey(struct run *run, int listener, struct steering_request *stop) {
-    struct steering_request request;
-    if (!steering_receive(listener, run->output.fd, &request))
-        return;
-    if (request.steer == STEER_STOP) {
-        *stop = request;
+struct steering_reply run_steer(struct run *run, enum steer steer) {
+    struct recorder *recorder = run->recorder;
+    bool is_pause = steer == STEER_PAUSE;
+    if (steer == STEER_STOP || steer == STEER_QUIT) {
         run->end = (struct run_end){END_REQUESTED};
         run->is_over = true;
-        return;
+    } else if (is_pause || steer == STEER_RESUME) {
+        if (recorder_progress(recorder).has_started)
+            recorder_pause(recorder, is_pause);
+        else if (is_pause)
+            run->sample_from = DELAY_UNTIL_RESUMED;
+        else
+            recorder_start(recorder, true);
     }
-    if (request.steer != STEER_STATUS)
-        run_pause(run, request.steer == STEER_PAUSE);
-    steering_answer_with_samples(listener, &request, run_state(run),
-                                 recorder_progress(run->recorder).samples);
+    return (struct steering_reply){.state = run->is_over ? SAMPLING_OVER : sampling_state(run),
+                                   .samples = recorder_progress(recorder).samples};
 }
 
 /* A descriptor that is readable when either is, or -1. */
@@ -248,17 +241,22 @@ void run_listen(struct run *run) {
 struct error *run_record(struct run *run, const struct run_observer *observer) {
     AUTO_CLOSE int listener = file_take(&run->steering);
     AUTO_CLOSE int wake_fd = either(run->signals.fd, listener);
-    struct steering_request stop = {0};
+    struct steering_request request = {0};
     struct error *err = NULL;
     while (!err && !run->is_over) {
         if (clock_now() >= run->next_check)
             observer->tick(observer->context, run->recorder);
         err = run_step(run, wake_fd >= 0 ? wake_fd : run->signals.fd);
-        if (!err && !run->is_over)
-            obey(run, listener, &stop);
+        if (err || run->is_over || !steering_receive(listener, run->output.fd, &request))
+            continue;
+        struct steering_reply reply = run_steer(run, request.steer);
+        if (run->is_over)
+            break; /* a request to stop is answered only once the file is complete */
+        steering_answer(listener, &request, reply);
+        request = (struct steering_request){0};
     }
     err = run_finish(run, err);
-    steering_answer(listener, &stop, SAMPLING_OVER);
+    steering_answer(listener, &request, (struct steering_reply){.state = SAMPLING_OVER});
     return err;
 }
 

@@ -49,8 +49,8 @@ ERROR_RESULT struct error *run_record(struct run *run, const struct run_observer
 ERROR_RESULT struct error *run_step(struct run *run, int wake_fd);
 ERROR_RESULT struct error *run_finish(struct run *run, struct error *err);
 
-void run_pause(struct run *run, bool pause);
-enum sampling_state run_state(const struct run *run);
+/* Between steps. After a request to stop, the run is over and wants run_finish. */
+struct steering_reply run_steer(struct run *run, enum steer steer);
 
 bool run_command_is_running(struct run *run);
 /* Passes signals on until the command has ended, and returns its exit status; 0 without one. */

@@ -19,19 +19,14 @@ enum {
     ANSWER_PATIENCE_MS = 30 * 1000,
 };
 
-const char *const steer_names[] = {
-    [STEER_STATUS] = "status",
-    [STEER_PAUSE] = "pause",
-    [STEER_RESUME] = "resume",
-    [STEER_STOP] = "stop",
-    NULL,
-};
+const char *const steer_names[] = {"status", "pause", "resume", "stop", NULL};
 
 enum steer steer_named(const char *name) {
-    enum steer steer = 0;
-    while (steer < STEER_COUNT && strcmp(name, steer_names[steer]) != 0)
-        steer++;
-    return steer;
+    static const enum steer named[] = {STEER_STATUS, STEER_PAUSE, STEER_RESUME, STEER_STOP};
+    for (size_t i = 0; steer_names[i]; i++)
+        if (strcmp(name, steer_names[i]) == 0)
+            return named[i];
+    return STEER_COUNT;
 }
 
 struct address {
@@ -56,9 +51,8 @@ static int open_socket(void) {
     return fd;
 }
 
-static bool send_byte(int fd, const struct sockaddr_un *to, socklen_t size, unsigned value) {
-    return sendto(fd, &(uint8_t){(uint8_t)value}, 1, MSG_NOSIGNAL, (const struct sockaddr *)to,
-                  size) == 1;
+static bool send_request(int connection, enum steer steer) {
+    return send(connection, &(uint8_t){(uint8_t)steer}, 1, MSG_NOSIGNAL) == 1;
 }
 
 /* Reads one datagram, or the start of it. False unless that fills `data`, and is from a user who
@@ -106,18 +100,18 @@ bool steering_receive(int listener, int recording_fd, struct steering_request *r
 }
 
 void steering_answer(int listener, const struct steering_request *request,
-                     enum sampling_state state) {
+                     struct steering_reply reply) {
     if (request->sender_size)
-        send_byte(listener, &request->sender, request->sender_size, state);
+        sendto(listener, &reply, sizeof reply, MSG_NOSIGNAL,
+               (const struct sockaddr *)&request->sender, request->sender_size);
 }
 
-void steering_answer_with_samples(int listener, const struct steering_request *request,
-                                  enum sampling_state state, uint64_t samples) {
-    uint8_t answer[1 + sizeof samples] = {(uint8_t)state};
-    memcpy(answer + 1, &samples, sizeof samples);
-    if (request->sender_size)
-        sendto(listener, answer, sizeof answer, MSG_NOSIGNAL,
-               (const struct sockaddr *)&request->sender, request->sender_size);
+static bool hear_reply(int connection, const struct stat *file, int patience_ms,
+                       struct steering_reply *reply) {
+    struct address sender;
+    return poll(&(struct pollfd){connection, POLLIN}, 1, patience_ms) == 1 &&
+           receive(connection, file, (struct iovec){reply, sizeof *reply}, &sender) &&
+           reply->state >= SAMPLING_DELAYED && reply->state <= SAMPLING_OVER;
 }
 
 /* From then on, no third process can answer. */
@@ -152,16 +146,14 @@ struct error *steering_ask(const char *path, enum steer steer, enum sampling_sta
     if (geteuid() != 0 && geteuid() != file.st_uid)
         return error_hint(error_new("cannot steer %s: it belongs to another user", path),
                           "the same with sudo");
-    if (!send_byte(fd, NULL, 0, steer))
+    if (!send_request(fd, steer))
         return nothing_records(path);
     struct address recorder = address_of(&file);
     for (int waited = 0; waited < ANSWER_PATIENCE_MS; waited += RETRY_MS) {
-        struct address sender;
-        uint8_t byte;
+        struct steering_reply reply;
         bool has_gone = !connect_to(fd, &recorder); /* any answer came before that */
-        if (poll(&(struct pollfd){fd, POLLIN}, 1, RETRY_MS) == 1 &&
-            receive(fd, &file, (struct iovec){&byte, 1}, &sender) && byte < SAMPLING_STATE_COUNT) {
-            *state = byte;
+        if (hear_reply(fd, &file, RETRY_MS, &reply)) {
+            *state = (enum sampling_state)reply.state;
             return NULL;
         }
         if (has_gone)
@@ -171,26 +163,18 @@ struct error *steering_ask(const char *path, enum steer steer, enum sampling_sta
                       "see whether it is stopped, as by Ctrl-Z");
 }
 
-bool steering_count_samples(int recording_fd, int patience_ms, uint64_t *samples) {
+int steering_send(int recording_fd, enum steer steer) {
     struct stat file;
     AUTO_CLOSE int fd = open_socket();
     if (fd < 0 || fstat(recording_fd, &file) != 0)
-        return false;
+        return -1;
     struct address address = address_of(&file);
-    uint8_t answer[1 + sizeof *samples];
-    if (!connect_to(fd, &address) || !send_byte(fd, NULL, 0, STEER_STATUS) ||
-        poll(&(struct pollfd){fd, POLLIN}, 1, patience_ms) != 1 ||
-        !receive(fd, &file, (struct iovec){answer, sizeof answer}, &address))
-        return false;
-    memcpy(samples, answer + 1, sizeof *samples);
-    return true;
+    return connect_to(fd, &address) && send_request(fd, steer) ? file_take(&fd) : -1;
 }
 
-void steering_tell(int recording_fd, enum steer steer) {
+bool steering_hear(int connection, int recording_fd, int patience_ms,
+                   struct steering_reply *reply) {
     struct stat file;
-    AUTO_CLOSE int fd = open_socket();
-    if (fd < 0 || fstat(recording_fd, &file) != 0)
-        return;
-    struct address address = address_of(&file);
-    send_byte(fd, &address.name, address.size, steer);
+    return connection >= 0 && fstat(recording_fd, &file) == 0 &&
+           hear_reply(connection, &file, patience_ms, reply);
 }

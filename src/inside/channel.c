@@ -56,17 +56,17 @@ static bool has_room(const struct heap_ring *ring) {
            HEAP_RING_RECORDS - HEAP_DEPTH_LIMIT;
 }
 
-static bool try_ring(struct pen *pen, uint32_t index, uint32_t serial) {
-    struct heap_ring *ring = &pen->channel->rings[index];
+static bool try_ring(struct ring_writer *writer, uint32_t index, uint32_t serial) {
+    struct heap_ring *ring = &writer->channel->rings[index];
     uint32_t nobody = 0;
     if (!has_room(ring) || !__atomic_compare_exchange_n(&ring->holder, &nobody, serial, false,
                                                         __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
         return false;
-    pen->ring = index;
-    pen->head = ring->head;
+    writer->ring = index;
+    writer->head = ring->head;
     if (has_room(ring))
         return true;
-    pen_return(pen);
+    ring_writer_release(writer);
     return false;
 }
 
@@ -79,21 +79,21 @@ static void count_loss(struct heap_channel *channel, uint32_t serial) {
 }
 
 /* A ring costs memory once it is used, so another is added only when all in use are taken. */
-static __attribute__((noinline)) bool take_another(struct pen *pen, uint32_t serial) {
-    uint32_t *rings_used = &pen->channel->rings_used;
-    uint32_t used = __atomic_load_n(rings_used, __ATOMIC_RELAXED), first = pen->ring;
+static __attribute__((noinline)) bool take_another(struct ring_writer *writer, uint32_t serial) {
+    uint32_t *rings_used = &writer->channel->rings_used;
+    uint32_t used = __atomic_load_n(rings_used, __ATOMIC_RELAXED), first = writer->ring;
     for (uint32_t i = 1; i <= used && i <= HEAP_RINGS; i++)
-        if (try_ring(pen, (first + i) % used % HEAP_RINGS, serial))
+        if (try_ring(writer, (first + i) % used % HEAP_RINGS, serial))
             return true;
     while (__atomic_load_n(rings_used, __ATOMIC_RELAXED) < HEAP_RINGS) {
         uint32_t added = __atomic_fetch_add(rings_used, 1, __ATOMIC_SEQ_CST);
-        if (added < HEAP_RINGS && try_ring(pen, added, serial))
+        if (added < HEAP_RINGS && try_ring(writer, added, serial))
             return true;
     }
-    count_loss(pen->channel, serial);
+    count_loss(writer->channel, serial);
     return false;
 }
 
-bool pen_take(struct pen *pen, uint32_t serial) {
-    return try_ring(pen, pen->ring, serial) || take_another(pen, serial);
+bool ring_writer_acquire(struct ring_writer *writer, uint32_t serial) {
+    return try_ring(writer, writer->ring, serial) || take_another(writer, serial);
 }

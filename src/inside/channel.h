@@ -7,29 +7,29 @@
 struct heap_channel *channel_connect(void);
 
 enum {
-    PEN_LOOK_AHEAD = 4 /* records; the recorder's CPU had them last */
+    PREFETCH_DISTANCE = 4 /* records; their cache lines were last in the recorder's CPU */
 };
 
 /* A ring that a thread has to itself. */
-struct pen {
+struct ring_writer {
     struct heap_channel *channel;
     uint32_t ring, head;
 };
 
-/* Takes a ring with room for a whole stack and a record, trying `pen->ring` first. If there is
+/* Takes a ring with room for a whole stack and a record, trying `writer->ring` first. If there is
  * none, it tells the recorder of the loss. */
-bool pen_take(struct pen *pen, uint32_t serial);
+bool ring_writer_acquire(struct ring_writer *writer, uint32_t serial);
 
-static inline void pen_write(struct pen *pen, const struct heap_record *record) {
-    struct heap_record *records = pen->channel->records[pen->ring];
-    records[pen->head++ % HEAP_RING_RECORDS] = *record;
-    __builtin_prefetch(&records[(pen->head + PEN_LOOK_AHEAD) % HEAP_RING_RECORDS], 1);
+static inline void ring_writer_add(struct ring_writer *writer, const struct heap_record *record) {
+    struct heap_record *records = writer->channel->records[writer->ring];
+    records[writer->head++ % HEAP_RING_RECORDS] = *record;
+    __builtin_prefetch(&records[(writer->head + PREFETCH_DISTANCE) % HEAP_RING_RECORDS], 1);
 }
 
-static inline void pen_publish(const struct pen *pen) {
-    __atomic_store_n(&pen->channel->rings[pen->ring].head, pen->head, __ATOMIC_RELEASE);
+static inline void ring_writer_publish(const struct ring_writer *writer) {
+    __atomic_store_n(&writer->channel->rings[writer->ring].head, writer->head, __ATOMIC_RELEASE);
 }
 
-static inline void pen_return(const struct pen *pen) {
-    __atomic_store_n(&pen->channel->rings[pen->ring].holder, 0, __ATOMIC_RELEASE);
+static inline void ring_writer_release(const struct ring_writer *writer) {
+    __atomic_store_n(&writer->channel->rings[writer->ring].holder, 0, __ATOMIC_RELEASE);
 }

@@ -30,7 +30,7 @@ struct process {
     uint64_t frames_sent;
     struct lane {
         uint32_t unloads;
-        struct trail trail;
+        struct walked_stack stack;
         _Alignas(32) struct shortcut shortcuts[1 << SHORTCUT_BITS]; /* to known stacks */
     } lanes[HEAP_RINGS]; /* each belongs to whoever holds that ring */
 };
@@ -63,21 +63,21 @@ static struct heap_record record_now(enum heap_record_kind kind, uint64_t addres
                                 this_thread.tid & 0xffffff, kind & 0xff};
 }
 
-static bool take_pen(struct pen *pen) {
-    *pen = (struct pen){channel, this_thread.ring};
-    bool is_taken = pen_take(pen, serial);
-    this_thread.ring = pen->ring;
+static bool take_pen(struct ring_writer *writer) {
+    *writer = (struct ring_writer){channel, this_thread.ring};
+    bool is_taken = ring_writer_acquire(writer, serial);
+    this_thread.ring = writer->ring;
     return is_taken;
 }
 
 static bool send(enum heap_record_kind kind, uint64_t address, uint64_t size) {
-    struct pen pen;
-    if (!take_pen(&pen))
+    struct ring_writer writer;
+    if (!take_pen(&writer))
         return false;
     struct heap_record record = record_now(kind, address, size);
-    pen_write(&pen, &record);
-    pen_publish(&pen);
-    pen_return(&pen);
+    ring_writer_add(&writer, &record);
+    ring_writer_publish(&writer);
+    ring_writer_release(&writer);
     return true;
 }
 
@@ -156,12 +156,12 @@ static uint64_t frames_sent(void) {
     return __atomic_load_n(&process->frames_sent, __ATOMIC_ACQUIRE);
 }
 
-static struct lane *lane_of(const struct pen *pen) {
-    struct lane *lane = &process->lanes[pen->ring];
+static struct lane *lane_of(const struct ring_writer *writer) {
+    struct lane *lane = &process->lanes[writer->ring];
     uint32_t now = __atomic_load_n(&unloads, __ATOMIC_RELAXED);
     if (lane->unloads == now)
         return lane;
-    lane->trail.depth = 0;
+    lane->stack.depth = 0;
     if (frames_sent() >= HEAP_FRAME_BUDGET)
         memset(lane->shortcuts, 0, sizeof lane->shortcuts);
     lane->unloads = now;
@@ -169,64 +169,65 @@ static struct lane *lane_of(const struct pen *pen) {
 }
 
 /* Frames count as known only once they are published. */
-static void write_block(struct pen *pen, const struct trail *stack, size_t known,
+static void write_block(struct ring_writer *writer, const struct walked_stack *stack, size_t known,
                         struct heap_record block) {
     struct heap_record frame = block;
     frame.kind = HEAP_FRAME;
     for (size_t i = known; i < stack->depth; i++) {
         frame.address = stack->frames[i].at.pc;
         frame.stack = i ? stack->frames[i - 1].key : stack->end;
-        pen_write(pen, &frame);
+        ring_writer_add(writer, &frame);
     }
     block.stack = stack->frames[stack->depth - 1].key;
-    pen_write(pen, &block);
-    pen_publish(pen);
+    ring_writer_add(writer, &block);
+    ring_writer_publish(writer);
     if (known < stack->depth)
         __atomic_fetch_add(&process->frames_sent, stack->depth - known, __ATOMIC_SEQ_CST);
     for (size_t i = known; i < stack->depth; i++)
         __atomic_store_n(known_way(stack->frames[i].key), stack->frames[i].key, __ATOMIC_RELEASE);
 }
 
-static void write_by_shortcut(struct pen *pen, const struct shortcut *shortcut,
+static void write_by_shortcut(struct ring_writer *writer, const struct shortcut *shortcut,
                               struct heap_record block) {
     block.stack = shortcut->key;
-    pen_write(pen, &block);
-    pen_publish(pen);
+    ring_writer_add(writer, &block);
+    ring_writer_publish(writer);
 }
 
 /* `sent` is what frames_sent() was before the walk. */
-static void write_by_trail(struct pen *pen, const struct trail *trail, uint64_t sent,
-                           enum heap_record_kind kind, const void *start, size_t size) {
+static void write_walked(struct ring_writer *writer, const struct walked_stack *stack,
+                         uint64_t sent, enum heap_record_kind kind, const void *start,
+                         size_t size) {
     /* The stack's entry is seldom in a cache, so the clock is read while it comes. */
-    __builtin_prefetch(process->known[trail->frames[trail->depth - 1].key % KNOWN_SETS]);
+    __builtin_prefetch(process->known[stack->frames[stack->depth - 1].key % KNOWN_SETS]);
     struct heap_record record = record_now(kind, (uintptr_t)start, size);
-    size_t known = count_known(trail->frames, trail->depth);
+    size_t known = count_known(stack->frames, stack->depth);
     /* A block must not seem older than frames of its stack that another thread has just sent. */
     if (frames_sent() != sent)
         record = record_now(kind, (uintptr_t)start, size);
-    write_block(pen, trail, known, record);
+    write_block(writer, stack, known, record);
 }
 
 void report_block(enum heap_record_kind kind, const void *start, size_t size,
                   struct caller caller) {
-    struct pen pen;
+    struct ring_writer writer;
     this_thread.last_block = start;
-    if (!is_reporting() || !take_pen(&pen))
+    if (!is_reporting() || !take_pen(&writer))
         return;
-    struct lane *lane = lane_of(&pen);
+    struct lane *lane = lane_of(&writer);
     uint64_t sent = frames_sent();
     struct shortcut *shortcut =
         sent < HEAP_FRAME_BUDGET ? NULL : &lane->shortcuts[shortcut_index(&caller)];
     if (shortcut && shortcut_fits(shortcut, &caller)) {
-        write_by_shortcut(&pen, shortcut, record_now(kind, (uintptr_t)start, size));
+        write_by_shortcut(&writer, shortcut, record_now(kind, (uintptr_t)start, size));
     } else {
         if (shortcut)
-            walk_briefly(&lane->trail, caller, shortcut);
+            walk_innermost(&lane->stack, caller, shortcut);
         else
-            walk(&lane->trail, caller);
-        write_by_trail(&pen, &lane->trail, sent, kind, start, size);
+            walk(&lane->stack, caller);
+        write_walked(&writer, &lane->stack, sent, kind, start, size);
     }
-    pen_return(&pen);
+    ring_writer_release(&writer);
 }
 
 void report_end(enum heap_record_kind kind, const void *start, size_t size) {

@@ -62,10 +62,10 @@ static inline bool step(const struct caller *at, struct step_rule rule,
     return true;
 }
 
-/* Whether the first `*count` frames of the trail are the stack from `at`. If not, lowers `*count`
+/* Whether the first `*count` frames of the stack are the stack from `at`. If not, lowers `*count`
  * to those that may still be of use. */
-static bool joins(const struct trail *trail, size_t *count, const struct caller *at) {
-    const struct walked_frame *frames = trail->frames;
+static bool joins(const struct walked_stack *stack, size_t *count, const struct caller *at) {
+    const struct walked_frame *frames = stack->frames;
     while (*count && frames[*count - 1].at.sp < at->sp)
         --*count;
     if (!*count)
@@ -85,12 +85,12 @@ static bool joins(const struct trail *trail, size_t *count, const struct caller 
 }
 
 /* Puts the fresh frames, which are leaf first, on top of those that are kept. */
-static void extend(struct trail *trail, size_t kept, size_t fresh) {
-    for (trail->depth = kept; fresh--; trail->depth++) {
-        struct walked_frame *frame = &trail->frames[trail->depth];
-        const struct walked_frame *outer = trail->depth ? frame - 1 : NULL;
-        *frame = trail->fresh[fresh];
-        frame->key = heap_stack_key(outer ? outer->key : trail->end, frame->at.pc);
+static void extend(struct walked_stack *stack, size_t kept, size_t fresh) {
+    for (stack->depth = kept; fresh--; stack->depth++) {
+        struct walked_frame *frame = &stack->frames[stack->depth];
+        const struct walked_frame *outer = stack->depth ? frame - 1 : NULL;
+        *frame = stack->fresh[fresh];
+        frame->key = heap_stack_key(outer ? outer->key : stack->end, frame->at.pc);
         frame->needs_fp |= outer && outer->needs_fp && !outer->fp_address;
     }
 }
@@ -111,22 +111,22 @@ static inline bool walk_on(const struct caller *at, struct step_rule rule, bool 
     return false;
 }
 
-void walk(struct trail *trail, struct caller caller) {
+void walk(struct walked_stack *stack, struct caller caller) {
     if (caller.sp)
         enter_stack(caller.sp);
-    size_t kept = trail->end == STACK_SHORTENED ? 0 : trail->depth, fresh = 0;
-    trail->fresh[0].at = caller;
-    trail->fresh[0].fp_address = 0;
-    for (struct walked_frame *frame = trail->fresh;; frame++) {
-        if (joins(trail, &kept, &frame->at) && kept + fresh <= HEAP_DEPTH_LIMIT) {
-            trail->frames[kept - 1].fp_address = frame->fp_address;
-            extend(trail, kept, fresh);
+    size_t kept = stack->end == STACK_SHORTENED ? 0 : stack->depth, fresh = 0;
+    stack->fresh[0].at = caller;
+    stack->fresh[0].fp_address = 0;
+    for (struct walked_frame *frame = stack->fresh;; frame++) {
+        if (joins(stack, &kept, &frame->at) && kept + fresh <= HEAP_DEPTH_LIMIT) {
+            stack->frames[kept - 1].fp_address = frame->fp_address;
+            extend(stack, kept, fresh);
             return;
         }
         struct step_rule rule = rule_for(frame->at.pc);
         frame->needs_fp = rule.kind == STEP_FROM_FP;
-        if (!walk_on(&frame->at, rule, ++fresh < HEAP_DEPTH_LIMIT, frame + 1, &trail->end)) {
-            extend(trail, 0, fresh);
+        if (!walk_on(&frame->at, rule, ++fresh < HEAP_DEPTH_LIMIT, frame + 1, &stack->end)) {
+            extend(stack, 0, fresh);
             return;
         }
     }
@@ -162,7 +162,7 @@ bool shortcut_fits(const struct shortcut *shortcut, const struct caller *caller)
 }
 
 /* The rule of the last frame would only tell whether the stack happens to end there. */
-void walk_briefly(struct trail *trail, struct caller caller, struct shortcut *shortcut) {
+void walk_innermost(struct walked_stack *stack, struct caller caller, struct shortcut *shortcut) {
     uintptr_t pcs[HEAP_SHORT_DEPTH] = {caller.pc};
     struct walked_frame frame = {caller};
     struct shortcut fresh = {.place = place_of(&caller)};
@@ -179,14 +179,14 @@ void walk_briefly(struct trail *trail, struct caller caller, struct shortcut *sh
         fresh.slots[depth - 1] = (uint16_t)slot;
         pcs[depth] = frame.at.pc;
     }
-    trail->depth = depth;
-    trail->end = end;
+    stack->depth = depth;
+    stack->end = end;
     fresh.key = end;
-    for (struct walked_frame *inner = trail->frames; depth--; inner++) {
+    for (struct walked_frame *inner = stack->frames; depth--; inner++) {
         inner->at.pc = pcs[depth];
         inner->key = fresh.key = heap_stack_key(fresh.key, pcs[depth]);
     }
-    if (is_fixed && trail->depth == HEAP_SHORT_DEPTH) {
+    if (is_fixed && stack->depth == HEAP_SHORT_DEPTH) {
         fresh.fingerprint = fingerprint_of(&fresh, &caller);
         *shortcut = fresh;
     }

@@ -26,8 +26,8 @@ struct walked_frame {
 };
 
 /* The next stack mostly has the outer frames of the last, and checking those is much faster than
- * unwinding them. `{0}` is an empty trail. */
-struct trail {
+ * unwinding them. `{0}` is an empty stack. */
+struct walked_stack {
     size_t depth;
     enum stack_end end;
     struct walked_frame frames[HEAP_DEPTH_LIMIT]; /* from the root */
@@ -46,12 +46,12 @@ enum {
     SHORTCUT_BITS = 11
 };
 
-/* Makes `trail` the stack of `caller`, with at least one frame. */
-void walk(struct trail *trail, struct caller caller);
-/* Likewise, with at most HEAP_SHORT_DEPTH frames, which have only `at.pc` and `key`. So the trail
+/* Makes `stack` the stack of `caller`, with at least one frame. */
+void walk(struct walked_stack *stack, struct caller caller);
+/* Likewise, with at most HEAP_SHORT_DEPTH frames, which have only `at.pc` and `key`. So the stack
  * is of no more use to `walk`. Replaces `shortcut` if this stack can have one. */
-void walk_briefly(struct trail *trail, struct caller caller, struct shortcut *shortcut);
+void walk_innermost(struct walked_stack *stack, struct caller caller, struct shortcut *shortcut);
 /* Which of the 1 << SHORTCUT_BITS shortcuts the stack of `caller` would have. Call it before
- * walk_briefly or shortcut_fits. */
+ * walk_innermost or shortcut_fits. */
 size_t shortcut_index(const struct caller *caller);
 bool shortcut_fits(const struct shortcut *shortcut, const struct caller *caller);

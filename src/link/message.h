@@ -7,7 +7,7 @@
 /* Until messages begin, the target speaks in lines that start with this. */
 #define GREETING_MARK "@scorch "
 /* The last of those lines is "ready" and this. Raise it when a message changes. */
-#define LINK_VERSION "1"
+#define LINK_VERSION "2"
 
 enum {
     MESSAGE_SIZE_LIMIT = 4 << 20, /* above what the kernel allows a command line */
@@ -25,7 +25,7 @@ enum message_kind {
     /* To the target. */
     MESSAGE_RUN,    /* its patience in nanoseconds, then the collector's arguments */
     MESSAGE_SIGNAL, /* the signal's number */
-    MESSAGE_STEER,  /* an enum steer */
+    MESSAGE_STEER,  /* an enum steer; no other follows until MESSAGE_STEERED */
     MESSAGE_FETCH,  /* a size limit, a module's id or NO_MODULE, then paths to fall back on */
 
     /* To the host. */
@@ -35,6 +35,7 @@ enum message_kind {
     MESSAGE_EXITED,   /* the exit status */
     MESSAGE_FILE,     /* its size, or 0 if there is none; STREAM_FILE follows if that is in limit */
     MESSAGE_CHECK,    /* of the doctor: 1 if it is an ability, 1 if it passed, name, detail, fix */
+    MESSAGE_STEERED,  /* the enum sampling_state after a MESSAGE_STEER, and the samples so far */
     MESSAGE_KIND_COUNT,
 };
 

@@ -19,7 +19,7 @@ struct process_peaks {
 /* `{0}` is empty. */
 struct heap_peaks {
     VEC(struct sample) of_stacks;
-    struct map stack_numbers;             /* by process and stack: an index in `of_stacks` */
+    struct map stack_numbers;               /* by process and stack: an index in `of_stacks` */
     VEC(struct process_peaks) of_processes; /* by the id of the process */
 };
 

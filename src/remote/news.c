@@ -66,6 +66,10 @@ bool news_take(void *context, const struct message *message) {
         news->has_exited = true;
         news->exit_status = (uint8_t)cursor_uleb(&in);
         break;
+    case MESSAGE_STEERED:
+        news->reply.state = cursor_uleb(&in);
+        news->reply.samples = cursor_uleb(&in);
+        break;
     case MESSAGE_FILE:
         return take_file(news, &in);
     case MESSAGE_CHECK:

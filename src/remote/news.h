@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "collect/steering.h"
 #include "doctor/checks.h"
 #include "link/link.h"
 
@@ -9,7 +10,8 @@ struct news {
     bool has_started, has_recorded, has_exited;
     bool command_runs_on; /* when the recording ended */
     int exit_status;
-    struct error *failure; /* owned */
+    struct error *failure;       /* owned */
+    struct steering_reply reply; /* to the last MESSAGE_STEER; whoever passes it on clears it */
 
     check_vec checks;
     size_t abilities; /* the first so many checks */

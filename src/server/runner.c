@@ -101,13 +101,17 @@ static enum phase phase_of(const struct runner *runner) {
 static void ask_to_stop(const struct runner *runner) {
     AUTO_CLOSE int fd = file_open_regular(runner->path);
     if (fd >= 0 && file_is_being_written(fd))
-        steering_tell(fd, STEER_STOP);
+        file_close(&(int){steering_send(fd, STEER_STOP)});
 }
 
 void runner_count_samples(struct runner *runner) {
     AUTO_CLOSE int fd = runner->pid && !runner->is_remote ? file_open_regular(runner->path) : -1;
-    if (fd >= 0 && steering_count_samples(fd, COUNT_PATIENCE_MS, &runner->samples))
-        runner->has_samples = true;
+    AUTO_CLOSE int connection = fd >= 0 ? steering_send(fd, STEER_STATUS) : -1;
+    struct steering_reply reply;
+    if (!steering_hear(connection, fd, COUNT_PATIENCE_MS, &reply) || reply.state == SAMPLING_OVER)
+        return;
+    runner->samples = reply.samples;
+    runner->has_samples = true;
 }
 
 void runner_stop(struct runner *runner) {

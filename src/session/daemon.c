@@ -81,48 +81,39 @@ static void end_sampling(struct session_daemon *daemon, struct error *err) {
     daemon->has_ended = true;
 }
 
-static enum session_state state_of(const struct session_daemon *daemon) {
-    static const enum session_state states[] = {
-        [SAMPLING_DELAYED] = SESSION_WAITING,
-        [SAMPLING_ON] = SESSION_RUNNING,
-        [SAMPLING_PAUSED] = SESSION_PAUSED,
-    };
-    return daemon->has_ended ? SESSION_ENDED : states[run_state(&daemon->run)];
-}
-
-static void act_while_sampling(struct session_daemon *daemon, enum session_request request) {
-    struct recorder *recorder = daemon->run.recorder;
-    if (request == REQUEST_END || request == REQUEST_QUIT) {
-        daemon->run.end = (struct run_end){END_REQUESTED};
-        end_sampling(daemon, NULL);
-        return;
-    }
-    if (request == REQUEST_PAUSE || request == REQUEST_RESUME)
-        run_pause(&daemon->run, request == REQUEST_PAUSE);
-    struct error *err = request == REQUEST_RESET
-                            ? session_parts_reset(&daemon->parts, recorder, true)
-                            : recorder_checkpoint(recorder);
-    if (err)
-        end_sampling(daemon, err);
+/* Returns the state afterwards. */
+static uint64_t steer_sampling(struct session_daemon *daemon, enum steer request) {
+    struct run *run = &daemon->run;
+    uint64_t state = run_steer(run, request).state;
+    struct error *err = NULL;
+    if (request == STEER_RESET)
+        err = session_parts_reset(&daemon->parts, run->recorder, true);
+    else if (!run->is_over)
+        err = recorder_checkpoint(run->recorder);
+    if (!err && !run->is_over)
+        return state;
+    end_sampling(daemon, err);
+    return SAMPLING_OVER;
 }
 
 static void answer(struct session_daemon *daemon, int connection) {
-    enum session_request request;
+    enum steer request;
     if (!session_receive(connection, &request))
         return;
     struct recorder *recorder = daemon->run.recorder;
+    uint64_t state = SAMPLING_OVER;
     if (!daemon->has_ended)
-        act_while_sampling(daemon, request);
-    else if (request == REQUEST_RESET)
+        state = steer_sampling(daemon, request);
+    else if (request == STEER_RESET)
         error_free(session_parts_reset(&daemon->parts, recorder, false));
-    daemon->must_quit |= request == REQUEST_QUIT;
+    daemon->must_quit |= request == STEER_QUIT;
 
     struct session_status status = daemon->facts;
-    status.state = state_of(daemon);
+    status.state = state;
     status.pid = (uint64_t)getpid();
     session_parts_describe(&daemon->parts, recorder, &status);
     AUTO_VEC held_file_vec files = {0};
-    if (request == REQUEST_DUMP || request == REQUEST_END)
+    if (request == STEER_DUMP || request == STEER_STOP)
         tracker_all_held_files(recorder_tracker(recorder), &files);
     session_reply(connection, &status, &files);
 }

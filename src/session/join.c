@@ -59,9 +59,9 @@ static struct error *write_end(struct joining *joining, const struct session_fol
                    joining->damaged_parts);
     if (joining->has_end)
         writer_end(writer, &joining->end);
-    else if (status->state == SESSION_ENDED)
+    else if (status->state == SAMPLING_OVER)
         write_note(writer, "session-failed", "", "sampling stopped early: %s", status->reason);
-    else if (status->state != SESSION_NONE)
+    else if (status->state != SAMPLING_NONE)
         writer_end(writer, &(struct run_end){END_REQUESTED});
     struct error *err = writer_flush(writer);
     joining->status->disk_bytes = writer_file_size(writer);

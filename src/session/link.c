@@ -69,11 +69,11 @@ int session_accept(int listener) {
     return fd;
 }
 
-bool session_receive(int connection, enum session_request *request) {
+bool session_receive(int connection, enum steer *request) {
     struct request_message message = {0};
     bool is_valid = recv(connection, &message, sizeof message, MSG_DONTWAIT) == sizeof message &&
-                    message.version == LINK_VERSION && message.request <= REQUEST_QUIT;
-    *request = is_valid ? message.request : REQUEST_STATUS;
+                    message.version == LINK_VERSION && message.request < STEER_COUNT;
+    *request = is_valid ? message.request : STEER_STATUS;
     return is_valid;
 }
 
@@ -112,7 +112,7 @@ void session_reply(int connection, const struct session_status *status,
 }
 
 /* Returns 0 or errno. */
-static int exchange(const struct session_folder *folder, enum session_request request,
+static int exchange(const struct session_folder *folder, enum steer request,
                     struct session_status *status, held_file_vec *files) {
     struct sockaddr_un address = address_in(folder);
     struct request_message message = {LINK_VERSION, request};
@@ -133,7 +133,7 @@ static int exchange(const struct session_folder *folder, enum session_request re
     return 0;
 }
 
-struct error *session_ask(struct session_folder *folder, enum session_request request,
+struct error *session_ask(struct session_folder *folder, enum steer request,
                           struct session_status *status, held_file_vec *files) {
     /* Whoever holds the lock and does not answer is probably just starting or ending. */
     uint64_t deadline = clock_now() + CLIENT_PATIENCE_SECONDS * SECOND;
@@ -148,6 +148,6 @@ struct error *session_ask(struct session_folder *folder, enum session_request re
                 "`session stop%s` gives its samples",
                 folder->option);
     }
-    *status = (struct session_status){SESSION_NONE};
+    *status = (struct session_status){SAMPLING_NONE};
     return NULL;
 }

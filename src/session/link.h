@@ -1,33 +1,14 @@
 /* How a command talks to a session's daemon: one request and one reply on a socket in the folder,
- * and after some replies one message for each file that the daemon holds. */
+ * and after STEER_DUMP and STEER_STOP one message for each file that the daemon holds. */
 #pragma once
 
+#include "collect/steering.h"
 #include "session/folder.h"
 #include "track/tracker.h"
 
-enum session_request {
-    REQUEST_STATUS,
-    REQUEST_PAUSE,
-    REQUEST_RESUME,
-    REQUEST_RESET,
-    REQUEST_DUMP, /* brings the parts up to date, and sends the held files */
-    REQUEST_END,  /* likewise, after ending the sampling */
-    REQUEST_QUIT,
-};
-
-enum session_state {
-    SESSION_NONE,
-    SESSION_WAITING, /* for --delay to pass */
-    SESSION_RUNNING,
-    SESSION_PAUSED,
-    SESSION_ENDED,   /* sampling is over, and the daemon waits for `stop` */
-    SESSION_DIED,    /* the daemon has gone, and left its samples */
-    SESSION_STOPPED, /* likewise, and they were written out */
-};
-
 /* Also the reply. Its layout is the same for 32-bit and 64-bit programs. */
 struct session_status {
-    uint64_t state;
+    uint64_t state;                           /* an enum sampling_state */
     uint64_t pid;                             /* of the daemon, or 0 */
     uint64_t samples, sampled_ns, disk_bytes; /* of what is kept */
     uint64_t keep_ns;
@@ -41,11 +22,11 @@ int session_listen(const struct session_folder *folder);
 void session_unlisten(const struct session_folder *folder);
 /* Turns away other users. */
 int session_accept(int listener);
-bool session_receive(int connection, enum session_request *request);
+bool session_receive(int connection, enum steer *request);
 /* Gives up on a client that does not read. */
 void session_reply(int connection, const struct session_status *status, const held_file_vec *files);
 
-/* The state is SESSION_NONE if no daemon runs. `files` may be NULL; their descriptors are the
+/* The state is SAMPLING_NONE if no daemon runs. `files` may be NULL; their descriptors are the
  * caller's. */
-ERROR_RESULT struct error *session_ask(struct session_folder *folder, enum session_request request,
+ERROR_RESULT struct error *session_ask(struct session_folder *folder, enum steer request,
                                        struct session_status *status, held_file_vec *files);

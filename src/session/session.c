@@ -8,20 +8,20 @@
 #include <poll.h>
 #include <unistd.h>
 
-static enum session_state state_without_daemon(const struct session_folder *folder) {
+static enum sampling_state state_without_daemon(const struct session_folder *folder) {
     AUTO_VEC u64_vec parts = {0};
     session_parts_list(folder, &parts);
     AUTO_FREE char *saved = session_file_get(folder, SESSION_SAVED);
-    return !parts.len ? SESSION_NONE : saved ? SESSION_STOPPED : SESSION_DIED;
+    return !parts.len ? SAMPLING_NONE : saved ? SAMPLING_SAVED : SAMPLING_DIED;
 }
 
 static struct error *no_session(const struct session_folder *folder) {
-    enum session_state state = state_without_daemon(folder);
-    if (state == SESSION_DIED)
+    enum sampling_state state = state_without_daemon(folder);
+    if (state == SAMPLING_DIED)
         return error_hint(error_new("the daemon of the session in %s has gone", folder->path),
                           "`session stop%s` gives its samples", folder->option);
     struct error *err = error_new("no session is running in %s", folder->path);
-    if (state == SESSION_STOPPED)
+    if (state == SAMPLING_SAVED)
         return error_hint(err, "`session dump%s` gives the samples of the last one again",
                           folder->option);
     return error_hint(err, "`session start%s`, or the same user and --dir as it was started with",
@@ -29,8 +29,8 @@ static struct error *no_session(const struct session_folder *folder) {
 }
 
 struct error *session_status(struct session_folder *folder, struct session_status *status) {
-    struct error *err = session_ask(folder, REQUEST_STATUS, status, NULL);
-    if (err || status->state != SESSION_NONE)
+    struct error *err = session_ask(folder, STEER_STATUS, status, NULL);
+    if (err || status->state != SAMPLING_NONE)
         return err;
     err = session_join(folder, -1, false, status);
     status->state = state_without_daemon(folder);
@@ -45,22 +45,22 @@ static struct error *sampling_is_over(const struct session_folder *folder,
 
 struct error *session_pause(struct session_folder *folder, bool pause) {
     struct session_status status;
-    struct error *err = session_ask(folder, pause ? REQUEST_PAUSE : REQUEST_RESUME, &status, NULL);
+    struct error *err = session_ask(folder, pause ? STEER_PAUSE : STEER_RESUME, &status, NULL);
     if (err)
         return err;
-    return status.state == SESSION_NONE    ? no_session(folder)
-           : status.state == SESSION_ENDED ? sampling_is_over(folder, &status)
+    return status.state == SAMPLING_NONE   ? no_session(folder)
+           : status.state == SAMPLING_OVER ? sampling_is_over(folder, &status)
                                            : NULL;
 }
 
 struct error *session_reset(struct session_folder *folder) {
     struct session_status status;
-    struct error *err = session_ask(folder, REQUEST_RESET, &status, NULL);
-    if (err || status.state != SESSION_NONE)
-        return !err && status.state == SESSION_ENDED && status.samples
+    struct error *err = session_ask(folder, STEER_RESET, &status, NULL);
+    if (err || status.state != SAMPLING_NONE)
+        return !err && status.state == SAMPLING_OVER && status.samples
                    ? sampling_is_over(folder, &status)
                    : err;
-    if (state_without_daemon(folder) == SESSION_NONE)
+    if (state_without_daemon(folder) == SAMPLING_NONE)
         return no_session(folder);
     err = session_folder_lock(folder);
     if (!err)
@@ -74,12 +74,12 @@ static struct error *write_dump(struct session_folder *folder, struct destinatio
     bool stops = options.stops;
     system_raise_limits();
     struct error *err =
-        session_ask(folder, stops ? REQUEST_END : REQUEST_DUMP, &dump->status, &dump->files);
+        session_ask(folder, stops ? STEER_STOP : STEER_DUMP, &dump->status, &dump->files);
     if (err)
         return err;
-    if (dump->status.state == SESSION_NONE) {
-        enum session_state state = state_without_daemon(folder);
-        if (state == SESSION_NONE || (stops && state == SESSION_STOPPED))
+    if (dump->status.state == SAMPLING_NONE) {
+        enum sampling_state state = state_without_daemon(folder);
+        if (state == SAMPLING_NONE || (stops && state == SAMPLING_SAVED))
             return no_session(folder);
         /* So that no new session mixes its parts in. */
         err = session_folder_lock(folder);
@@ -96,7 +96,7 @@ static struct error *write_dump(struct session_folder *folder, struct destinatio
 static void dismiss_daemon(struct session_folder *folder, uint64_t pid) {
     struct session_status status = {0};
     if (pid)
-        error_free(session_ask(folder, REQUEST_QUIT, &status, NULL));
+        error_free(session_ask(folder, STEER_QUIT, &status, NULL));
     uint64_t deadline = clock_now() + 5 * SECOND;
     while (status.pid && session_folder_is_locked(folder) && clock_now() < deadline)
         poll(NULL, 0, 1);
@@ -105,7 +105,7 @@ static void dismiss_daemon(struct session_folder *folder, uint64_t pid) {
 struct error *session_dump(struct session_folder *folder, const char *path,
                            struct dump_options options, struct session_dump *dump) {
     *dump = (struct session_dump){0};
-    if (!session_folder_is_locked(folder) && state_without_daemon(folder) == SESSION_NONE)
+    if (!session_folder_is_locked(folder) && state_without_daemon(folder) == SAMPLING_NONE)
         return no_session(folder);
     AUTO(destination_close) struct destination output;
     struct error *err = destination_open(&output, path);
@@ -113,7 +113,7 @@ struct error *session_dump(struct session_folder *folder, const char *path,
     dump->is_stream = output.is_stream;
     if (options.stops && !err)
         session_file_put(folder, SESSION_SAVED, "");
-    if (options.stops && (!err || state_without_daemon(folder) == SESSION_NONE))
+    if (options.stops && (!err || state_without_daemon(folder) == SAMPLING_NONE))
         dismiss_daemon(folder, dump->status.pid);
     file_close(&folder->lock);
     return err;

@@ -39,6 +39,6 @@ ERROR_RESULT struct error *session_dump(struct session_folder *folder, const cha
 void session_dump_free(struct session_dump *dump);
 
 /* Joins the parts into `fd`, or only counts them if that is negative. `status` is the daemon's last
- * word, or has the state SESSION_NONE, and gets the figures. */
+ * word, or has the state SAMPLING_NONE, and gets the figures. */
 ERROR_RESULT struct error *session_join(const struct session_folder *folder, int fd,
                                         bool hides_arguments, struct session_status *status);

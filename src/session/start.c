@@ -46,7 +46,7 @@ static struct error *redirect_standard_files(const struct session_folder *folder
 
 static struct error *rescue(const struct session_folder *folder, struct start_report *report) {
     AUTO_FREE char *saved = session_file_get(folder, SESSION_SAVED);
-    struct session_status status = {SESSION_NONE};
+    struct session_status status = {SAMPLING_NONE};
     struct error *err = saved ? NULL : session_join(folder, -1, false, &status);
     if (err || !status.samples)
         return err;

@@ -146,7 +146,7 @@ def session(rounds, folder, *words):
 
 
 def parts_in(folder):
-    return {path.name for path in (folder / "session").glob("*part*")}
+    return {path.name for path in (folder / "session").glob("samples-*")}
 
 
 def wait_for_a_new_part(folder):
@@ -155,9 +155,9 @@ def wait_for_a_new_part(folder):
 
 
 @ANALYSES
-def test_a_session_across_its_parts_pauses_and_a_reset(rounds, tmp_path, analyses):
+def test_a_session_with_a_pause_a_dump_and_a_reset(rounds, tmp_path, analyses):
     dump = tmp_path / "dump.scorch"
-    with session(rounds, tmp_path, *options(analyses), "--keep", "10m") as steer:
+    with session(rounds, tmp_path, *options(analyses)) as steer:
         run_with_a_pause(rounds, steer)
         steer("dump", "-o", dump)
         assert_answers(analyses, rounds, dump)
@@ -165,6 +165,12 @@ def test_a_session_across_its_parts_pauses_and_a_reset(rounds, tmp_path, analyse
         rounds.forget()
         rounds.run("second")
     assert_answers(analyses, rounds, tmp_path / "last.scorch")
+
+
+def assert_one_wait_for_each_line(path, lines):
+    """The wait for the first line began in a dropped part, and the last is for the end of input."""
+    reads = [row for row in view([path], "waits")["rows"] if row["kind"] == "io"]
+    assert 0 < sum(row["count"] for row in reads) <= lines
 
 
 @ON_X86
@@ -180,10 +186,11 @@ def test_parts_are_joined_and_old_ones_dropped(rounds, tmp_path):
             wait_for_a_new_part(tmp_path)
             rounds.run("second")
             steer("status")
+    assert_one_wait_for_each_line(tmp_path / "last.scorch", lines=2)
     last = Recording(tmp_path / "last.scorch")
     assert_answers(analyses, rounds, last.path)
     for event in ("heap-peak", "heap-at-peak"):
-        held = {row["name"]: row["total"] for row in last.rows("--event", event)}
+        held = {row["name"]: row["total_weight"] for row in last.rows("--event", event)}
         assert (held["make_words"], held["hold_second"]) == (WORDS_BYTES, 500 * 1000)
         assert "hold_first" not in held
 
@@ -213,20 +220,20 @@ def test_over_ssh_waits_work_and_estimated_addresses_are_refused(rounds, client)
 
 
 @pytest.mark.parametrize(
-    "words, status, reason",
+    "words, reason",
     [
-        ("record -A waits,uarch true", 125, "-A uarch does not go with -A waits: its counters"),
-        ("record -A uarch -A memory true", 125, "-A uarch does not go with -A memory"),
-        ("record -A uarch,waits --ssh nowhere.invalid true", 125, "-A uarch does not go with"),
-        ("record -A waits,heap true", 125, "'heap' is not one of hotspots, waits, memory, uarch"),
-        ("record -A waits, true", 125, "'' is not one of"),
-        ("record -A waits --memory-method estimated true", 125, "goes with -A memory"),
-        ("stat -A hotspots,memory true", 125, "the memory analysis takes samples"),
-        ("session start --dir s -A waits,uarch true", 2, "-A uarch does not go with -A waits"),
+        ("record -A waits,uarch true", "-A uarch does not go with -A waits: its counters"),
+        ("record -A uarch -A memory true", "-A uarch does not go with -A memory"),
+        ("record -A uarch,waits --ssh nowhere.invalid true", "-A uarch does not go with"),
+        ("record -A waits,heap true", "'heap' is not one of hotspots, waits, memory, uarch"),
+        ("record -A waits, true", "'' is not one of"),
+        ("record -A waits --memory-method estimated true", "goes with -A memory"),
+        ("stat -A hotspots,memory true", "the memory analysis takes samples"),
+        ("session start --dir s -A waits,uarch true", "-A uarch does not go with -A waits"),
     ],
 )
-def test_what_cannot_run_is_refused_by_name(tmp_path, words, status, reason):
-    assert reason in scorch(*words.split(), status=status, cwd=tmp_path).stderr
+def test_what_cannot_run_is_refused_by_name(tmp_path, words, reason):
+    assert reason in scorch(*words.split(), status=2, cwd=tmp_path).stderr
     assert not list(tmp_path.iterdir())
 
 

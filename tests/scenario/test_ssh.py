@@ -78,6 +78,14 @@ def test_control_reaches_the_target(client, build):
     assert seconds_in(recording, "first") == 0 < seconds_in(recording, "second")
 
 
+def test_control_tells_the_state_on_the_target(client, build):
+    with client.started("--delay", "10m", "--terminate", "--", build("on_request.c")) as job:
+        wait_until(client.path.exists)
+        assert scorch("control", "status", client.path).stdout == "waiting\n"
+        scorch("control", "stop", client.path)
+        job.wait()
+
+
 def test_vtunes_target_system_is_ssh(client, build):
     words = ["vtune", "-collect", "hotspots", "-target-system=ssh:loopback", "--"]
     program = [build("three_parts.c"), 100, 0, 0]

@@ -16,6 +16,7 @@ struct server {
     struct link link;
     struct worker worker;
     bool was_asked_to_run;
+    int steering; /* on which the recorder will reply, or -1 */
     struct error *failure;
 };
 
@@ -70,11 +71,24 @@ static bool take_message(void *context, const struct message *message) {
         worker_signal(&server->worker, (int)cursor_uleb(&in));
         return !in.failed;
     case MESSAGE_STEER:
-        steering_tell(server->link.streams[STREAM_RECORDING].fd, (enum steer)cursor_uleb(&in));
+        file_close(&server->steering);
+        server->steering =
+            steering_send(server->link.streams[STREAM_RECORDING].fd, (enum steer)cursor_uleb(&in));
         return !in.failed;
     default:
         return false;
     }
+}
+
+static void relay_steering_reply(struct server *server) {
+    AUTO_CLOSE int connection = file_take(&server->steering);
+    struct steering_reply reply;
+    if (!steering_hear(connection, server->link.streams[STREAM_RECORDING].fd, 0, &reply))
+        return;
+    AUTO(buffer_free) struct buffer body = {0};
+    buffer_add_uleb(&body, reply.state);
+    buffer_add_uleb(&body, reply.samples);
+    link_send(&server->link, MESSAGE_STEERED, buffer_span(&body));
 }
 
 static void serve_until_hang_up(struct server *server) {
@@ -83,9 +97,13 @@ static void serve_until_hang_up(struct server *server) {
     while (!err) {
         /* The channel closes a moment before its process can be waited for. */
         bool is_ending = worker->pid && worker->channel < 0;
-        struct pollfd news = {is_ending ? server->link.out : worker->channel,
-                              is_ending ? POLLOUT : POLLIN};
-        err = link_step(&server->link, &news, 1);
+        struct pollfd news[] = {
+            {is_ending ? server->link.out : worker->channel, is_ending ? POLLOUT : POLLIN},
+            {server->steering, POLLIN},
+        };
+        err = link_step(&server->link, news, ARRAY_LEN(news));
+        if (news[1].revents)
+            relay_steering_reply(server);
         worker_hear(worker, &server->link);
         /* The host says nothing while it finds names, which can take minutes. */
         if (worker->has_recorded)
@@ -106,12 +124,13 @@ static struct error *run(struct invocation *call) {
     fputs("\n" GREETING_MARK "ready " LINK_VERSION "\n", stdout);
     fflush(stdout);
 
-    struct server server = {.worker.channel = -1};
+    struct server server = {.worker.channel = -1, .steering = -1};
     link_open(&server.link, STDIN_FILENO, STDOUT_FILENO, take_message, &server);
     serve_until_hang_up(&server);
     /* The signal comes first, or the command would die of a broken pipe instead. */
     worker_signal(&server.worker, SIGHUP);
     link_close(&server.link);
+    file_close(&server.steering);
     worker_close(&server.worker);
     return server.failure;
 }

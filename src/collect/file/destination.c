@@ -13,6 +13,10 @@
 #define OLD_SUFFIX ".old"
 #define ELSEWHERE "choose another place with -o FILE"
 
+enum {
+    NAME_TRIES = 100
+};
+
 bool destination_is_stdout(const char *path) {
     return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
 }
@@ -113,7 +117,8 @@ static void close_handle(struct destination *output) {
     output->has_handle = false;
 }
 
-void destination_watch_name(struct destination *output) {
+/* For when `fd` has become the file at `full_path`. */
+static void watch_name(struct destination *output) {
     close_handle(output);
     output->handle = open(output->full_path, O_PATH | O_CLOEXEC);
     output->has_handle = output->handle >= 0;
@@ -133,7 +138,7 @@ struct error *destination_publish(struct destination *output) {
     if (!staged_file_publish(&output->staged, path) && !(output->spool && errno == ENOENT))
         return cannot_write(output->path, errno);
     end_claim(output);
-    destination_watch_name(output);
+    watch_name(output);
     return NULL;
 }
 
@@ -153,4 +158,106 @@ void destination_close(struct destination *output) {
     close_handle(output);
     spool_free(TAKE(output->spool));
     free(TAKE(output->full_path));
+}
+
+/* Like the recording, new folders belong to whoever ran sudo. */
+static void make_folders_above(const char *path) {
+    AUTO_FREE char *part = string_copy(path);
+    for (char *slash = part; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        if (mkdir(part, 0777) != 0)
+            continue;
+        AUTO_CLOSE int fd = open(part, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        file_give_to_sudo_user(fd);
+    }
+}
+
+/* run.scorch, then run.saved-1.scorch, and so on. */
+static char *numbered_name(const char *path, int number) {
+    const char *base = path_base(path), *dot = strrchr(base, '.');
+    if (!dot || dot == base)
+        dot = base + strlen(base);
+    return number ? string_format("%.*s.saved-%d%s", (int)(dot - path), path, number, dot)
+                  : string_copy(path);
+}
+
+static void set_path(struct destination *output, char *path) {
+    if (output->path == output->full_path || !file_is_at(output->fd, output->path))
+        output->path = path;
+    free(output->full_path);
+    output->full_path = path;
+}
+
+/* Copies `from` to the first free name, which becomes the destination. False and errno if not. */
+static bool save_near(struct destination *output, int from, const char *path) {
+    for (int number = 0; number < NAME_TRIES; number++) {
+        AUTO_FREE char *name = numbered_name(path, number);
+        AUTO_CLOSE int fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (fd < 0 && errno == EEXIST)
+            continue;
+        if (fd < 0)
+            return false;
+        if (!file_give_to_sudo_user(fd) || !file_copy(from, &(uint64_t){0}, UINT64_MAX, fd) ||
+            dup3(fd, output->fd, O_CLOEXEC) < 0) {
+            int cause = errno;
+            unlink(name);
+            errno = cause;
+            return false;
+        }
+        set_path(output, TAKE(name));
+        watch_name(output);
+        return true;
+    }
+    return false;
+}
+
+static struct error *save_again(struct destination *output, int from) {
+    make_folders_above(output->full_path);
+    if (save_near(output, from, output->full_path))
+        return NULL;
+    int cause = errno;
+    const char *folders[] = {".", getenv("TMPDIR"), "/var/tmp", "/tmp"};
+    for (size_t i = 0; i < ARRAY_LEN(folders); i++) {
+        if (!folders[i])
+            continue;
+        AUTO_FREE char *path = string_format("%s/%s", folders[i], path_base(output->full_path));
+        if (save_near(output, from, path))
+            return NULL;
+    }
+    return error_hint(
+        error_errno(cause, "%s was deleted or replaced, and cannot be saved again", output->path),
+        "record where the command does not reach, with -o FILE");
+}
+
+static bool follow_move(struct destination *output) {
+    AUTO_FREE char *link =
+        string_format("/proc/self/fd/%d", output->has_handle ? output->handle : output->fd);
+    AUTO_FREE char *path = realpath(link, NULL);
+    /* NFS keeps a deleted file that is open under such a name. */
+    if (!path || !file_is_at(output->fd, path) || strncmp(path_base(path), ".nfs", 4) == 0)
+        return false;
+    set_path(output, TAKE(path));
+    return true;
+}
+
+struct error *destination_rescue(struct destination *output, enum destination_fate *fate) {
+    *fate = DESTINATION_IN_PLACE;
+    if (!output->full_path)
+        return NULL;
+    const struct spool *spool = output->spool;
+    error_free(spool_forward(output->spool)); /* the writer has heard of any failure already */
+    bool was_overwritten = spool && spool->was_overwritten;
+    if (was_overwritten && spool->is_partial)
+        return spool_forward(output->spool);
+    if (!was_overwritten && file_is_at(output->fd, output->path))
+        return NULL;
+    if (!was_overwritten && follow_move(output)) {
+        *fate = DESTINATION_MOVED;
+        return NULL;
+    }
+    struct stat status;
+    *fate = lstat(output->full_path, &status) == 0 ? DESTINATION_REPLACED : DESTINATION_DELETED;
+    struct error *err = save_again(output, was_overwritten ? spool->fd : output->fd);
+    spool_free(TAKE(output->spool));
+    return err;
 }

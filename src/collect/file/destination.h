@@ -40,10 +40,9 @@ int destination_spool(struct destination *output);
 ERROR_RESULT struct error *destination_publish(struct destination *output);
 /* All is written. A stream ends, and a file is free for `resolve` or the next recorder. */
 void destination_finish(struct destination *output);
-/* For when `fd` has become the file at `full_path`. */
-void destination_watch_name(struct destination *output);
 /* Makes sure that `path` and `fd` are the recording. It follows a file that was moved, and saves
- * one that has lost its name again, without replacing any other. */
+ * one that has lost its name again, without replacing any other. It is for when the run is over,
+ * since the command may count on the name being free. */
 ERROR_RESULT struct error *destination_rescue(struct destination *output,
                                               enum destination_fate *fate);
 /* Removes a file that was never published. */

@@ -69,7 +69,8 @@ static uint64_t runnable_threads(void) {
     return rest ? strtoull(rest, NULL, 10) : 0;
 }
 
-/* Only a crowd that the profiled threads could have made counts. */
+/* Whether so many threads are runnable that the recorder will hardly get a CPU. That counts only if
+ * the target itself has had so many threads. */
 static bool is_crowded(struct keep_up *keep_up, uint64_t now) {
     uint64_t crowd =
         keep_up->sampler->cpus.len * (keep_up->is_urgent ? CROWD_PER_CPU_IF_URGENT : CROWD_PER_CPU);

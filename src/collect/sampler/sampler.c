@@ -252,7 +252,8 @@ static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr
     return 0;
 }
 
-/* With no `tid`, on those that have the filter. A thread gets no planned event there. */
+/* With a `tid` of 0, opens the CPU's own event on each CPU that has the filter. A thread gets a
+ * planned event on all other CPUs, and the task event everywhere. */
 static int open_on_all_cpus(struct sampler *sampler, const struct perf_event_attr *planned,
                             uint32_t tid, uint8_t event) {
     int cause = 0;
@@ -376,7 +377,8 @@ void sampler_close_spare_levels(struct sampler *sampler) {
     }
 }
 
-/* The spare levels give way to the threads themselves, and to the files that these map. */
+/* Each level of pace takes a descriptor for each thread and CPU. When descriptors run short, the
+ * slower levels are closed, so that more threads and their files can be opened. */
 static void make_room_for_thread(struct sampler *sampler) {
     struct rlimit open_files;
     if (sampler->pace.count == 1 || sampler->filtered_cpus.len == sampler->cpus.len ||
@@ -483,7 +485,8 @@ static bool has_all_levels(const struct sampler *sampler, const struct open_even
 }
 
 void sampler_set_level(struct sampler *sampler, unsigned level) {
-    /* The levels of one thread or CPU lie side by side, so none is long without an event. */
+    /* The levels of one thread or CPU lie side by side in `open`. Switching them pair by pair keeps
+     * the gap without an enabled event short. */
     vec_for_each (open, &sampler->open) {
         if (open->event || open->level || !has_all_levels(sampler, open))
             continue;

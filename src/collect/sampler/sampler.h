@@ -26,7 +26,8 @@ enum {
 struct open_event {
     int fd, leader_fd; /* the second is mostly -1 */
     uint32_t tid, cpu;
-    uint8_t event, level;
+    uint8_t event;             /* an index into `events`, TASK_EVENT or SWITCH_EVENT */
+    uint8_t level;             /* of pace */
     uint64_t dithered_period;  /* what the kernel was asked for; 0 unless the event is dithered */
     bool is_counted;           /* its CPU is among those sampled */
     struct perf_count earlier; /* of the events that it replaced */
@@ -44,7 +45,7 @@ struct sampler {
     struct task_filter *filter; /* or NULL */
     u32_vec filtered_cpus;
     struct pace pace; /* it has several levels only if there is one event */
-    unsigned level;
+    unsigned level;   /* the one whose events are enabled */
     VEC(struct open_event) open;
     struct map by_id;        /* from the id in records to the index in `open` */
     struct map late_threads; /* by tid: those watched with WATCH_LATE */
@@ -77,7 +78,7 @@ ERROR_RESULT struct error *sampler_watch_cpu(struct sampler *sampler, uint32_t c
 void sampler_enable(struct sampler *sampler, bool enable);
 /* For a sampler that is enabled. */
 void sampler_set_level(struct sampler *sampler, unsigned level);
-/* For a sampler in its first level, where it then stays. */
+/* Closes the events of all levels of pace but the first, which must be the enabled one. */
 void sampler_close_spare_levels(struct sampler *sampler);
 void sampler_enable_switch_stacks(struct sampler *sampler, bool enable);
 

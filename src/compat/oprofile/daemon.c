@@ -29,7 +29,7 @@ void daemon_close(struct daemon *daemon) {
 }
 
 bool daemon_has_samples(const struct daemon *daemon) {
-    return daemon->status.state != SESSION_NONE && daemon->status.state != SESSION_STOPPED;
+    return daemon->status.state != SAMPLING_NONE && daemon->status.state != SAMPLING_SAVED;
 }
 
 char *daemon_session(const struct daemon *daemon) {
@@ -123,5 +123,5 @@ bool daemon_samples_into(const char *session) {
     if (!own || strcmp(own, session) != 0 || !session_folder_is_locked(&daemon.folder))
         return false;
     error_free(session_status(&daemon.folder, &daemon.status));
-    return daemon.status.state == SESSION_RUNNING;
+    return daemon.status.state == SAMPLING_ON;
 }

@@ -28,7 +28,7 @@ struct control_actions {
 
 static bool is_sampling(const struct control_actions *request) {
     uint64_t state = request->daemon.status.state;
-    return state == SESSION_RUNNING || state == SESSION_PAUSED;
+    return state == SAMPLING_ON || state == SAMPLING_PAUSED;
 }
 
 /* The daemon keeps to the session that it was started for. The caller frees the path. */
@@ -42,7 +42,7 @@ static struct error *end_daemon(struct control_actions *request) {
     if (!is_sampling(request))
         console_warn(&request->call->console, NULL,
                      "the daemon had stopped sampling (%s); its samples are kept",
-                     status->state == SESSION_DIED ? "it died" : status->reason);
+                     status->state == SAMPLING_DIED ? "it died" : status->reason);
     return daemon_dump(&request->daemon, END);
 }
 
@@ -144,15 +144,15 @@ static struct error *save(struct control_actions *request) {
 static struct error *status(struct control_actions *request) {
     const struct session_status *status = &request->daemon.status;
     if (status->pid)
-        printf("Daemon %s: pid %" PRIu64 "\n",
-               status->state == SESSION_RUNNING ? "running" : "paused", status->pid);
+        printf("Daemon %s: pid %" PRIu64 "\n", status->state == SAMPLING_ON ? "running" : "paused",
+               status->pid);
     else
         puts("Daemon not running");
     lasting_setup_print(request->setup);
     if (daemon_has_samples(&request->daemon) && !is_sampling(request))
         console_warn(&request->call->console, "opcontrol --dump keeps its samples",
                      "the daemon has stopped sampling (%s)",
-                     status->state == SESSION_DIED ? "it died" : status->reason);
+                     status->state == SAMPLING_DIED ? "it died" : status->reason);
     return NULL;
 }
 

@@ -58,12 +58,11 @@ static struct known_site *site_at(struct access_finder *finder, const struct mom
     if (!finder->decode || !image ||
         !segments_address(image_segments(image), pc - code->start + code->offset, &address))
         return NULL;
-    uint64_t key = (hash_u64(map_pair(code->module->id, is_precise)) ^ address) & INT64_MAX;
-    struct known_site *known = map_pointer(&finder->sites, key);
+    struct span key = KEY_NUMBERS(code->module->id, is_precise, address);
+    struct known_site *known = dict_find(&finder->sites, key);
     if (known || finder->sites.len >= SITE_LIMIT)
         return known;
-    known = map_insert(&finder->sites, key, NULL)->pointer =
-        arena_new(&finder->arena, sizeof *known);
+    known = dict_insert(&finder->sites, NULL, key);
     known->site =
         finder->decode(&finder->decoder_memory, image, code->module->id, address, is_precise);
     return known;
@@ -91,22 +90,17 @@ static uint64_t operand_address(const struct access_site *site, const struct cap
     return address;
 }
 
-static uint64_t confirmation_key(uint32_t tid, uint64_t instruction, uint64_t address) {
-    return (hash_u64(hash_u64(tid) ^ instruction) ^ address) & INT64_MAX;
-}
-
 void access_confirm(struct access_finder *finder, const struct perf_sample *hit, uint64_t address) {
     if (finder->confirmed.len >= CONFIRMATION_LIMIT)
-        map_free(&finder->confirmed);
-    map_insert(&finder->confirmed, confirmation_key(hit->tid, hit->ip, address), NULL)->value =
-        hit->time;
+        dict_free(&finder->confirmed);
+    *dict_insert(&finder->confirmed, NULL, KEY_NUMBERS(hit->tid, hit->ip, address)) = hit->time;
 }
 
 static bool is_confirmed(const struct access_finder *finder, const struct perf_sample *sample,
                          uint64_t instruction, uint64_t address) {
-    const struct map_entry *entry =
-        map_find(&finder->confirmed, confirmation_key(sample->tid, instruction, address));
-    return entry && sample->time < entry->value + CONFIRMATION_LIFE;
+    const uint64_t *time =
+        dict_find(&finder->confirmed, KEY_NUMBERS(sample->tid, instruction, address));
+    return time && sample->time < *time + CONFIRMATION_LIFE;
 }
 
 static bool estimate(struct access_finder *finder, const struct moment *moment,
@@ -205,7 +199,6 @@ bool access_of_hit(struct access_finder *finder, const struct perf_sample *hit,
 void access_finder_free(struct access_finder *finder) {
     map_free(&finder->decoder_memory.by_function);
     arena_free(&finder->decoder_memory.arena);
-    map_free(&finder->sites);
-    map_free(&finder->confirmed);
-    arena_free(&finder->arena);
+    dict_free(&finder->sites);
+    dict_free(&finder->confirmed);
 }

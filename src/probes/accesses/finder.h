@@ -1,6 +1,7 @@
 /* Turns samples and breakpoint hits into memory accesses. */
 #pragma once
 
+#include "base/dict.h"
 #include "probes/accesses/site.h"
 #include "track/tracker.h"
 
@@ -13,12 +14,11 @@ struct known_site {
 /* Start with the first three. */
 struct access_finder {
     struct tracker *tracker;
-    site_decoder *decode;    /* without it, only measured addresses are taken */
-    const struct heap *heap; /* or NULL */
-    struct map sites;
-    struct arena arena;
+    site_decoder *decode;          /* without it, only measured addresses are taken */
+    const struct heap *heap;       /* or NULL */
+    DICT(struct known_site) sites; /* by module, precision and address */
     struct decoder_memory decoder_memory;
-    struct map confirmed; /* when a burst last saw a thread's instruction use an address */
+    DICT(uint64_t) confirmed; /* when a burst last saw a thread's instruction use an address */
 };
 
 struct found_access {

@@ -103,7 +103,8 @@ static void *create(const struct probe_context *context, const void *settings,
         preload->problem = string_copy(LIBRARY " is not installed beside this program");
     else if (strpbrk(folder, " :$"))
         preload->problem = string_format("LD_PRELOAD cannot name a library in %s", folder);
-    else if (system_time_namespace_offset()) /* which the library's clock heeds, but not the samples */
+    else if (system_time_namespace_offset()) /* which the library's clock heeds, but not the samples
+                                              */
         preload->problem = string_copy("the clock is shifted by a time namespace");
     else if (file_size_is_limited())
         preload->problem = string_copy("`ulimit -f` leaves no room for shared memory");

@@ -23,18 +23,18 @@ static unsigned perf_number(const struct arch *arch, uint8_t dwarf_number) {
 }
 
 /* Page by page, so that the copy ends with the stack's mapping and does not fail. */
-static ssize_t copy_stack(uint32_t tid, uint64_t sp, struct sighting_room *room) {
-    struct iovec pages[sizeof room->stack / PAGE + 2];
+static ssize_t copy_stack(uint32_t tid, uint64_t sp, struct sighting_buffer *buffer) {
+    struct iovec pages[sizeof buffer->stack / PAGE + 2];
     size_t count = 0;
-    for (size_t done = 0; done < sizeof room->stack; done += pages[count++].iov_len) {
-        size_t size = PAGE - (sp + done) % PAGE, left = sizeof room->stack - done;
+    for (size_t done = 0; done < sizeof buffer->stack; done += pages[count++].iov_len) {
+        size_t size = PAGE - (sp + done) % PAGE, left = sizeof buffer->stack - done;
         pages[count] = (struct iovec){(void *)(uintptr_t)(sp + done), size < left ? size : left};
     }
-    return process_vm_readv((pid_t)tid, &(struct iovec){room->stack, sizeof room->stack}, 1, pages,
-                            count, 0);
+    return process_vm_readv((pid_t)tid, &(struct iovec){buffer->stack, sizeof buffer->stack}, 1,
+                            pages, count, 0);
 }
 
-int blocked_thread_look(uint32_t pid, uint32_t tid, struct sighting_room *room,
+int blocked_thread_look(uint32_t pid, uint32_t tid, struct sighting_buffer *buffer,
                         struct sighting *sighting) {
     AUTO_FREE char *text = file_read_text("/proc/%u/task/%u/syscall", pid, tid);
     if (!text)
@@ -44,15 +44,15 @@ int blocked_thread_look(uint32_t pid, uint32_t tid, struct sighting_room *room,
     if (count < 3 || !words[count - 2])
         return EAGAIN;
     uint64_t sp = words[count - 2], pc = words[count - 1];
-    ssize_t copied = copy_stack(tid, sp, room);
+    ssize_t copied = copy_stack(tid, sp, buffer);
     if (copied < 0)
         return errno;
 
     const struct arch *arch = arch_native();
     bool is_narrow = (sp | pc) <= UINT32_MAX, is_native = is_narrow == (arch->word_size == 4);
     arch = is_native || !arch->compat ? arch : arch->compat;
-    room->registers[0] = sp; /* perf numbers it before the program counter everywhere */
-    room->registers[1] = pc;
+    buffer->registers[0] = sp; /* perf numbers it before the program counter everywhere */
+    buffer->registers[1] = pc;
     *sighting = (struct sighting){
         .sample =
             {
@@ -63,9 +63,9 @@ int blocked_thread_look(uint32_t pid, uint32_t tid, struct sighting_room *room,
                 .register_abi = is_narrow ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64,
                 .register_mask = UINT64_C(1) << perf_number(arch, arch->sp) |
                                  UINT64_C(1) << perf_number(arch, arch->pc),
-                .registers = {(const uint8_t *)room->registers, sizeof room->registers},
-                .stack = {room->stack, (size_t)copied},
-                .stack_filled = (size_t)copied == sizeof room->stack,
+                .registers = {(const uint8_t *)buffer->registers, sizeof buffer->registers},
+                .stack = {buffer->stack, (size_t)copied},
+                .stack_filled = (size_t)copied == sizeof buffer->stack,
             },
         .cause = is_native ? wait_cause_of_call((long)words[0], count == CALL_WORDS && !words[1])
                            : CAUSE_OTHER,

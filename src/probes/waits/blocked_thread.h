@@ -12,7 +12,7 @@ struct sighting {
 };
 
 /* The memory that a sighting from /proc points into. */
-struct sighting_room {
+struct sighting_buffer {
     uint64_t registers[2];
     uint8_t stack[PERF_RECORD_SIZE_LIMIT];
 };
@@ -20,7 +20,7 @@ struct sighting_room {
 /* Gives only the stack pointer, the program counter and the stack. Returns 0, EAGAIN if the thread
  * can run, EPERM if the rules for ptrace forbid the look, or another errno. The thread may have
  * moved on meanwhile: the caller must check that it did not. */
-int blocked_thread_look(uint32_t pid, uint32_t tid, struct sighting_room *room,
+int blocked_thread_look(uint32_t pid, uint32_t tid, struct sighting_buffer *buffer,
                         struct sighting *sighting);
 /* Fills in the rest from `sighting->sample`, taken as the thread left its CPU. */
 void sighting_read_registers(struct sighting *sighting, const struct arch *kernel);

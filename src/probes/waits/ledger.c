@@ -39,7 +39,7 @@ static void set_state(struct wait_ledger *ledger, struct ledger_thread *thread,
 
 /* A preemption strikes wherever the thread runs, so its last sample is a fair guess. */
 static struct wait_site site_of(const struct ledger_thread *thread) {
-    if (thread->is_doubtful)
+    if (thread->has_lost_records)
         return wait_site_unseen(CAUSE_LOST);
     if (thread->state == THREAD_BLOCKED)
         return thread->has_site ? thread->site : wait_site_unseen(CAUSE_UNKNOWN);
@@ -48,10 +48,11 @@ static struct wait_site site_of(const struct ledger_thread *thread) {
     return (struct wait_site){thread->last_sampled, {CAUSE_PREEMPTED, thread->last_sampled != 0}};
 }
 
-/* Beside stacks from the kernel, which has no liking for long waits, polls are not needed. */
+/* Whether this wait serves to estimate the stacks of unseen ones. Polls favour long waits and the
+ * kernel's stacks do not, so where there are both, only the kernel's serve. */
 static bool is_witness(const struct wait_ledger *ledger, const struct ledger_thread *thread,
                        uint64_t length) {
-    return thread->state == THREAD_BLOCKED && thread->has_site && !thread->is_doubtful &&
+    return thread->state == THREAD_BLOCKED && thread->has_site && !thread->has_lost_records &&
            length < LONGEST_ESTIMATED_WAIT && (ledger->polls_only || !thread->poll.gap);
 }
 
@@ -63,7 +64,7 @@ static void book(struct wait_ledger *ledger, struct ledger_thread *thread, uint6
     thread->preempted_ns += thread->state == THREAD_PREEMPTED ? time - from : 0;
     if (!ledger->is_booking)
         return;
-    if (thread->state == THREAD_RUNNING && !thread->is_doubtful) {
+    if (thread->state == THREAD_RUNNING && !thread->has_lost_records) {
         thread->unsampled_ns += (int64_t)(time - from);
         return;
     }
@@ -103,11 +104,11 @@ void ledger_change(struct wait_ledger *ledger, struct ledger_thread *thread,
     if (thread->state == THREAD_BLOCKED)
         thread->last_blocked_ns = thread->booked_until - thread->began;
     /* The kernel's stack comes just before the switch that it belongs to. */
-    thread->has_site &= thread->state == THREAD_RUNNING && !thread->is_doubtful;
+    thread->has_site &= thread->state == THREAD_RUNNING && !thread->has_lost_records;
     set_state(ledger, thread, state);
     thread->began = thread->booked_until;
     thread->switches++;
-    thread->is_assumed = thread->is_doubtful = thread->is_counted = false;
+    thread->is_assumed = thread->has_lost_records = thread->is_counted = false;
     if (state != THREAD_GONE)
         return;
     write_thread(ledger, thread, time, true);
@@ -122,7 +123,7 @@ void ledger_switch(struct wait_ledger *ledger, struct ledger_thread *thread,
         if (thread->is_assumed)
             set_state(ledger, thread, comes_in ? THREAD_PREEMPTED : THREAD_RUNNING);
         else
-            thread->is_doubtful = true;
+            thread->has_lost_records = true;
     }
     ledger_change(ledger, thread, state, time);
 }
@@ -154,7 +155,7 @@ static uint64_t weigh_sample(struct wait_ledger *ledger, struct ledger_thread *t
 
 void ledger_sample(struct wait_ledger *ledger, uint32_t tid, uint64_t time, struct sample sample) {
     struct ledger_thread *thread = ledger_find(ledger, tid);
-    if (!thread || thread->is_doubtful)
+    if (!thread || thread->has_lost_records)
         return;
     thread->last_sampled = sample.stack;
     sample.event = ledger->output.wall_event;
@@ -178,7 +179,7 @@ void ledger_settle(struct wait_ledger *ledger, uint64_t now, bool is_last) {
 void ledger_restart(struct wait_ledger *ledger) {
     for (struct map_entry *entry = NULL; (entry = map_next(&ledger->threads, entry));) {
         struct ledger_thread *thread = entry->pointer;
-        thread->has_site = thread->is_counted = false;
+        thread->has_site = false; /* it is polled again; the wait counts only where it began */
         thread->last_sampled = 0;
         thread->sums.witnesses.len = 0;
     }

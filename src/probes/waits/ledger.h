@@ -14,13 +14,15 @@ enum thread_state {
 struct ledger_thread {
     struct wait_sums sums;
     enum thread_state state;
-    bool is_assumed;  /* the state is from /proc, and the next record may correct it */
-    bool is_doubtful; /* records may have been lost since the state began */
-    uint64_t began, booked_until;
-    uint64_t switches;
+    bool is_assumed;       /* the state is from /proc, and the next record may correct it */
+    bool has_lost_records; /* records may have been lost since the state began */
+    uint64_t began;        /* its present state */
+    uint64_t booked_until; /* its time up to here is accounted for */
+    uint64_t switches;     /* changes of state so far */
     uint16_t cpu;
 
-    bool has_site, is_counted;
+    bool is_counted; /* this wait is in `wait-count` already */
+    bool has_site;
     struct wait_site site; /* of this wait, or of the one that is about to begin */
     struct wait_poll poll; /* that found the site */
     uint64_t last_blocked_ns;
@@ -28,9 +30,10 @@ struct ledger_thread {
     int64_t unsampled_ns;  /* running time less that of its samples */
 
     /* For the poller. */
-    uint64_t preempted_ns, delay_read_at_switch;
-    int64_t delay_explained_ns;
-    bool is_forbidden;
+    uint64_t preempted_ns;         /* in all */
+    uint64_t delay_read_at_switch; /* `switches` when its run delay was last read from schedstat */
+    int64_t delay_explained_ns;    /* that delay less `preempted_ns`, as far as it is booked */
+    bool is_forbidden;             /* the rules for ptrace hide its stack */
 };
 
 /* Start with `output`, `polls_only` and `sample_period`. */

@@ -27,8 +27,8 @@ struct waits {
     uint64_t clock_shift; /* from our clock to the samples' */
     uint64_t last_poll, next_poll, next_window;
     size_t stacks_in_window;
-    bool told_forbidden;
-    struct sighting_room room;
+    bool has_noted_forbidden;
+    struct sighting_buffer buffer;
 };
 
 static uint8_t add_event(const struct waits *waits, enum event_role role) {
@@ -80,7 +80,7 @@ static enum thread_state state_in_proc(uint32_t pid, uint32_t tid) {
     return !letter ? THREAD_GONE : letter == 'R' ? THREAD_RUNNING : THREAD_BLOCKED;
 }
 
-static void forget_run_delay(struct ledger_thread *thread) {
+static void reset_run_delay(struct ledger_thread *thread) {
     uint64_t delay = 0;
     thread_run_delay(thread->sums.pid, thread->sums.tid, &delay);
     thread->delay_explained_ns = (int64_t)(delay - thread->preempted_ns);
@@ -145,7 +145,7 @@ static void take_task_record(struct wait_ledger *ledger, const struct ordered_re
         if (thread)
             ledger_switch(ledger, thread, THREAD_GONE, record->time);
     } else if (type == PERF_RECORD_COMM && perf_parse_name(record->bytes, &name) && name.is_exec) {
-        forget_run_delay(ledger_add(ledger, name.pid, name.tid, THREAD_RUNNING, record->time));
+        reset_run_delay(ledger_add(ledger, name.pid, name.tid, THREAD_RUNNING, record->time));
     }
 }
 
@@ -173,7 +173,7 @@ static void after_sample(void *state, const struct perf_sample *sample,
 static void lose_records(void *state) {
     const struct map *threads = &((struct waits *)state)->ledger.threads;
     for (struct map_entry *entry = NULL; (entry = map_next(threads, entry));)
-        ((struct ledger_thread *)entry->pointer)->is_doubtful = true;
+        ((struct ledger_thread *)entry->pointer)->has_lost_records = true;
 }
 
 /* Draining may add and free threads, so those to visit are listed first. */
@@ -186,7 +186,8 @@ static u32_vec list_threads(const struct waits *waits, bool (*test)(const struct
 }
 
 /* NULL if the records that have come meanwhile show that the thread has moved on. */
-static struct ledger_thread *if_unmoved(struct waits *waits, const struct ledger_thread *before) {
+static struct ledger_thread *thread_if_unchanged(struct waits *waits,
+                                                 const struct ledger_thread *before) {
     uint32_t tid = before->sums.tid;
     uint64_t switches = before->switches, began = before->began;
     probe_drain(waits->context);
@@ -196,25 +197,25 @@ static struct ledger_thread *if_unmoved(struct waits *waits, const struct ledger
 
 static bool lacks_site(const struct ledger_thread *thread) {
     return thread->state == THREAD_BLOCKED && !thread->has_site && !thread->is_forbidden &&
-           !thread->is_doubtful;
+           !thread->has_lost_records;
 }
 
 static void poll_thread(struct waits *waits, struct ledger_thread *thread, uint64_t gap) {
     struct sighting sighting;
     uint64_t now = samples_now(waits), age = now > thread->began ? now - thread->began : 0;
-    int cause = blocked_thread_look(thread->sums.pid, thread->sums.tid, &waits->room, &sighting);
+    int cause = blocked_thread_look(thread->sums.pid, thread->sums.tid, &waits->buffer, &sighting);
     /* The files of a process that is ending belong to root. */
     thread->is_forbidden =
         cause == EPERM && thread_state_letter(thread->sums.pid, thread->sums.tid);
-    if ((cause && !thread->is_forbidden) || !(thread = if_unmoved(waits, thread)))
+    if ((cause && !thread->is_forbidden) || !(thread = thread_if_unchanged(waits, thread)))
         return;
     if (!cause) {
         sighting.sample.time = samples_now(waits);
         thread->site = wait_frames_site(&waits->ledger.output.frames, &sighting);
         thread->has_site = true;
         thread->poll = (struct wait_poll){age, gap};
-    } else if (!waits->told_forbidden) {
-        waits->told_forbidden = true;
+    } else if (!waits->has_noted_forbidden) {
+        waits->has_noted_forbidden = true;
         write_note(waits->context->writer, "waits-forbidden",
                    "record with sudo, or let scorch launch the program; see `scorch doctor`",
                    "the rules for ptrace hide where thread %u blocks, so some waits have their "
@@ -240,7 +241,7 @@ static void poll_threads(struct waits *waits, uint64_t now) {
 }
 
 static bool needs_checking(const struct ledger_thread *thread) {
-    return thread->is_doubtful || thread->state == THREAD_RUNNING ||
+    return thread->has_lost_records || thread->state == THREAD_RUNNING ||
            thread->switches != thread->delay_read_at_switch;
 }
 
@@ -263,17 +264,18 @@ static void add_wake_delay(struct waits *waits, uint32_t tid, uint64_t delay) {
 /* Asks /proc about a thread whose records may be missing. */
 static void check_thread(struct waits *waits, struct ledger_thread *thread) {
     uint64_t delay;
-    if (!thread->is_doubtful && thread_run_delay(thread->sums.pid, thread->sums.tid, &delay)) {
+    if (!thread->has_lost_records && thread_run_delay(thread->sums.pid, thread->sums.tid, &delay)) {
         add_wake_delay(waits, thread->sums.tid, delay);
         return;
     }
     enum thread_state state = state_in_proc(thread->sums.pid, thread->sums.tid);
-    if ((state != THREAD_GONE && !thread->is_doubtful) || !(thread = if_unmoved(waits, thread)))
+    if ((state != THREAD_GONE && !thread->has_lost_records) ||
+        !(thread = thread_if_unchanged(waits, thread)))
         return;
     ledger_change(&waits->ledger, thread, state, samples_now(waits));
     if (state != THREAD_GONE) {
         thread->is_assumed = true;
-        forget_run_delay(thread);
+        reset_run_delay(thread);
     }
 }
 
@@ -316,7 +318,7 @@ static void set_sampling(void *state, bool is_booking) {
     if (is_booking && !ledger->is_booking) {
         waits->last_poll = clock_now();
         for (struct map_entry *entry = NULL; (entry = map_next(&ledger->threads, entry));)
-            forget_run_delay(entry->pointer);
+            reset_run_delay(entry->pointer);
     }
     ledger->is_booking = is_booking;
 }

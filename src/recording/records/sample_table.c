@@ -243,7 +243,8 @@ static void join_samples(struct join *join, const struct recording *part) {
             .labels = renumbered(numbers, ID_LABEL, samples_labels(samples, i)),
         };
         uint64_t role = part->events.items[samples->event[i]].role;
-        uint32_t process = renumbered(numbers, ID_PROCESS, (uint32_t)part->threads.items[samples->thread[i]].process);
+        uint32_t process =
+            (uint32_t)part->threads.items[samples->thread[i]].process; /* renumbered */
         if (!heap_peaks_take(&join->heap_peaks, role, process, &sample))
             writer_sample_sum(join->writer, &sample, samples_count(samples, i));
     }

@@ -16,24 +16,22 @@ struct mapping_name {
 };
 
 void mapping_names_free(struct mapping_names *names) {
-    map_free(&names->by_hash);
+    dict_free(&names->by_path);
     arena_free(&names->arena);
 }
 
 static struct mapping_name *name_for(struct mapping_names *names, const char *path) {
     if (text_starts_with(path, "//") || text_starts_with(path, "/anon_hugepage"))
         path = "";
-    uint64_t key = hash_bytes(path, mapped_path_length(path), 0) >> 1;
-    if (names->by_hash.len >= NAME_COUNT_LIMIT && !map_find(&names->by_hash, key)) {
+    size_t length = mapped_path_length(path);
+    if (names->by_path.len >= NAME_COUNT_LIMIT &&
+        !dict_find(&names->by_path, key_bytes(path, length))) {
         path = "[one of very many files]";
-        key = 0;
+        length = strlen(path);
     }
-    struct map_entry *entry = map_insert(&names->by_hash, key, NULL);
-    if (!entry->pointer) {
-        struct mapping_name *name = entry->pointer = arena_new(&names->arena, sizeof *name);
-        name->path = arena_copy(&names->arena, path, mapped_path_length(path));
-    }
-    return entry->pointer;
+    struct mapping_name *name = dict_insert(&names->by_path, NULL, key_bytes(path, length));
+    name->path = name->path ?: arena_copy(&names->arena, path, length);
+    return name;
 }
 
 void data_space_map(struct process *process, struct mapping_names *names,

@@ -1,12 +1,13 @@
 /* What holds an address of a process: a module's data, a stack or just a mapping. */
 #pragma once
 
+#include "base/dict.h"
 #include "recording/access.h"
 #include "track/process/processes.h"
 
 /* The names of the data mappings of all processes. `{0}` is an empty table. */
 struct mapping_names {
-    struct map by_hash;
+    DICT(struct mapping_name) by_path;
     struct arena arena;
 };
 
