@@ -167,6 +167,12 @@ static void clobber(const struct decoded *code, unsigned number) {
     effect(code, EFFECT_CLOBBER, number, 0, 0);
 }
 
+/* XCHG, MOV of a constant, shifts and rotations, NOT and NEG. */
+static bool scrambles_operand(uint8_t opcode, uint8_t operation) {
+    return opcode == 0x87 || opcode == 0xc7 || opcode == 0xc1 || opcode == 0xd1 || opcode == 0xd3 ||
+           (opcode == 0xf7 && (operation == 2 || operation == 3));
+}
+
 static void describe_data(const struct decoded *code) {
     bool whole = code->is_64_bit ? (code->rex & REX_W) != 0 : !code->short_operand;
     uint8_t opcode = code->opcode, operation = code->reg & 7, base = whole ? code->base : NO_BASE;
@@ -190,13 +196,15 @@ static void describe_data(const struct decoded *code) {
         clobber(code, code->base);
     else if ((opcode < 0x38 && (opcode & 7) == 3) || opcode == 0x87)
         clobber(code, code->reg);
-    if ((opcode == 0x87 || opcode == 0xc7) && code->direct) /* XCHG, and MOV of a constant */
+    if (code->direct && scrambles_operand(opcode, operation))
         clobber(code, code->base);
 }
 
 static void describe_indirect(const struct decoded *code, struct cursor next) {
     uint8_t operation = code->reg & 7;
-    if (operation == 2) {
+    if (operation <= 1 && code->direct) { /* INC and DEC */
+        clobber(code, code->base);
+    } else if (operation == 2) {
         code->out->flow = FLOW_INDIRECT_CALL;
     } else if (operation == 4) {
         code->out->flow = code->absolute ? FLOW_LEAVE : FLOW_INDIRECT_JUMP;
@@ -277,4 +285,6 @@ void decode_x86(struct cursor *in, bool is_64_bit, struct instruction *instructi
         describe(&code, *in, distance);
     else if (form == 'z')
         instruction_branch(instruction, FLOW_JUMP, true, distance);
+    else if (code.map == 1 && code.opcode >> 3 == 0xc8 >> 3) /* BSWAP */
+        clobber(&code, (code.opcode & 7U) | (code.rex & REX_B ? 8 : 0));
 }
