@@ -15,7 +15,8 @@ enum target_kind {
 enum run_origin {
     ORIGIN_SCORCH = 0,
     ORIGIN_PERF = 1,
-    /* It has no times, threads, CPUs or lines, and a sample's weight is how many it stands for. */
+    /* Folded text has no times, threads, CPUs or lines, and a sample's weight is how many it stands
+     * for. */
     ORIGIN_FOLDED = 2,
     ORIGIN_PERF_SCRIPT = 3,
     ORIGIN_PPROF = 4,

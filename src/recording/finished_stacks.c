@@ -107,7 +107,7 @@ void finished_stacks_apply(struct recording *recording, size_t first_attachment)
     }
 }
 
-/* It is applied once all samples are read, and stored again as the attachment that it is. */
+/* The record stays an attachment, which finished_stacks_apply uses once all samples are read. */
 static void read_finished_stacks(struct reader *reader, struct cursor *in) {
     struct span payload = cursor_take(in, in->left);
     vec_push(&reader->recording->attachments,

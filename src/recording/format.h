@@ -11,8 +11,8 @@ enum {
     CHUNK_HEADER_SIZE = 20,
     CHUNK_SIZE_LIMIT = 256 << 20, /* once decompressed */
     CHUNK_RATIO_LIMIT = 32,       /* so that a small file cannot claim much memory */
-    MEMORY_ALLOWANCE = 256 << 20, /* that any file may claim once it is read and named, */
-    MEMORY_RATIO_LIMIT = 512,     /* and so much more for each of its bytes */
+    MEMORY_ALLOWANCE = 256 << 20, /* bytes that a file of any size may take in memory */
+    MEMORY_RATIO_LIMIT = 512,     /* further bytes for each byte of the file */
     MODULE_LIMIT = 1 << 20,
     STACK_DEPTH_LIMIT = 16384,
     LABEL_DEPTH_LIMIT = 256,

@@ -67,6 +67,7 @@ const struct named_offset *names_find(const struct names *names, uint64_t offset
 void names_encode(const struct names *names, struct buffer *out);
 /* NULL if the bytes are not valid. */
 struct names *names_decode(struct cursor *in);
-/* Likewise. A few bytes can stand for very many places, so past `place_limit` it gives up and sets
+/* Like names_decode. A few bytes can stand for very many places, so past `place_limit` it gives up
+ * and sets
  * `*too_many`. */
 struct names *names_decode_within(struct cursor *in, uint64_t place_limit, bool *too_many);

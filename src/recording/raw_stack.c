@@ -101,7 +101,7 @@ static void join_raw_stack(void *context, const struct raw_stack *old) {
     vec_free(&raw.mappings);
 }
 
-/* They stay compressed in memory, so each is renumbered on its way out. */
+/* Raw stacks stay compressed in memory, so each is renumbered on its way out. */
 static void join_raw_stacks(struct join *join, const struct recording *part) {
     if (!part->raw_stack_chunks.len)
         return;

@@ -54,9 +54,10 @@ struct record_type {
 #define RECORD_TYPES(X)                                                                            \
     X(run)                                                                                         \
     X(event)                                                                                       \
-    X(note) X(clock) X(process) X(program) X(command) X(thread) X(module) X(module_image)          \
-        X(symbol) X(names) X(frames) X(stacks) X(lock) X(lock_name) X(label) X(samples) X(bursts)  \
-            X(spans) X(raw_stack) X(finished_stacks) X(wait_totals) X(usage) X(end)
+    X(note)                                                                                        \
+    X(clock) X(process) X(program) X(command) X(thread) X(module) X(module_image) X(symbol)        \
+        X(names) X(frames) X(stacks) X(lock) X(lock_name) X(label) X(samples) X(bursts) X(spans)   \
+            X(raw_stack) X(finished_stacks) X(wait_totals) X(usage) X(end)
 
 #define DECLARE_RECORD_TYPE(name) extern const struct record_type name##_type;
 RECORD_TYPES(DECLARE_RECORD_TYPE)
@@ -74,6 +75,6 @@ extern const struct record_type *const record_types[];
 void recording_renumber(struct recording *recording, const struct renumbering *numbers);
 /* Adds a record to the resolved chunks. Its payload is `id`, and then `rest`. */
 void store_record(struct store *store, enum record_kind kind, uint64_t id, struct span rest);
-/* The same, where the rest is the fields of a fact. */
+/* Adds a record whose payload is `id`, and then the fields of `fact`. */
 void store_fact(struct store *store, enum record_kind kind, uint64_t id, const struct field *fields,
                 const void *fact);

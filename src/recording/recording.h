@@ -94,7 +94,8 @@ ERROR_RESULT struct error *recording_parse(struct span file, struct recording **
 ERROR_RESULT struct error *recording_parse_with(struct span file,
                                                 const struct read_options *options,
                                                 struct recording **recording);
-/* The same from the records alone, without a file's header and chunks: see writer_records. */
+/* Reads a recording from its records alone, without a file's header and chunks: see writer_records.
+ */
 ERROR_RESULT struct error *recording_parse_records(struct span records,
                                                    struct recording **recording);
 ERROR_RESULT struct error *recording_open(const char *path, struct recording **recording);
@@ -104,7 +105,8 @@ ERROR_RESULT struct error *recording_open_with(const char *path, const struct re
  * those that it has now. Atomic: on failure the file is as it was. */
 ERROR_RESULT struct error *recording_store_resolved(const struct recording *recording,
                                                     const char *path);
-/* Likewise, but writes the result to `to`, and leaves `from` as it is. */
+/* Does what recording_store_resolved does, but writes the result to `to`, and leaves `from` as it
+ * is. */
 ERROR_RESULT struct error *recording_copy_resolved(const struct recording *recording, int from,
                                                    int to);
 /* Notes that the paths in it are the choice of whoever owns the file that it came from. */

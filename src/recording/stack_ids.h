@@ -21,6 +21,6 @@ uint32_t stack_ids_find_or_add(struct stack_ids *ids, uint32_t parent, uint32_t 
 bool stack_ids_find(const struct stack_ids *ids, uint32_t parent, uint32_t frame, uint32_t *id);
 /* Uses up the next id, for a stack that repeats a known one. */
 void stack_ids_pass_over(struct stack_ids *ids);
-/* In entries of a hash table. */
+/* The memory that it takes, counted in entries of a hash table. */
 size_t stack_ids_size(const struct stack_ids *ids);
 void stack_ids_free(struct stack_ids *ids);

@@ -49,7 +49,7 @@ struct writer {
     u64_vec periods; /* by event */
     uint32_t processes, threads, modules, locks, labels;
     struct table frames, stacks, samples, spans;
-    struct buffer bursts; /* they wait for the tables that they refer to */
+    struct buffer bursts; /* written after the tables, whose ids they use */
     size_t remembered;
     struct map frame_ids;
     struct stack_ids stack_ids;

@@ -51,7 +51,7 @@ uint32_t writer_frame(struct writer *writer, uint32_t module, uint64_t offset,
 void writer_prefetch_frame(const struct writer *writer, uint32_t module, uint64_t offset);
 /* The stack that has `frame` on top of `parent`, which is a stack or an enum stack_end. */
 uint32_t writer_stack(struct writer *writer, uint32_t parent, uint32_t frame);
-/* Likewise for a stack that is known to be new. A writer takes only one of the two. */
+/* Adds a stack without looking for an equal one. Never mix it with writer_stack on one writer. */
 uint32_t writer_new_stack(struct writer *writer, uint32_t parent, uint32_t frame);
 /* These add nothing, and give WRITER_NO_ID for what the writer does not remember. */
 uint32_t writer_find_frame(const struct writer *writer, uint32_t module, uint64_t offset);

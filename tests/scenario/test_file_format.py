@@ -85,7 +85,7 @@ def test_the_documented_format_gives_the_same_profile(record, build):
     [(["-A", "waits"], {21}), (["-A", "memory"], {40}), (["--sources"], {17, 33, 34, 42})],
 )
 def test_every_record_has_its_documented_fields(record, build, options, kinds):
-    recording = record(build("split.c"), options=options)
+    recording = record(build("rounds.c"), options=options, input="first 0.2\n")
     assert set(decode_records(recording.path)) >= kinds
 
 
