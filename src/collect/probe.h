@@ -22,7 +22,7 @@ enum flush_kind {
     FLUSH_LAST,
 };
 
-/* Each operation gets the state that `create` returned. All but `create` and `destroy` may be NULL.
+/* Each operation gets the state that `create` returned. All but the first three may be NULL.
  * Only `work` and `set_sampling` may call probe_drain. */
 struct probe_type {
     unsigned needs;     /* of enum need */
@@ -32,8 +32,9 @@ struct probe_type {
      * `environment`; they stay the probe's. */
     void *(*create)(const struct probe_context *context, const void *settings,
                     string_vec *environment);
-    /* The sampler's events are written, and nothing is watched yet. */
-    void (*open)(void *state);
+    /* The sampler's events are written, and nothing is watched yet. False if the probe cannot work,
+     * which it says in a note; it is then destroyed, and the recording goes on without it. */
+    bool (*open)(void *state);
     void (*destroy)(void *state);
 
     /* A thread that was running before it was watched. */
@@ -76,5 +77,5 @@ void probe_drain(const struct probe_context *context);
  * differs from that in a time namespace and on old kernels. UINT64_MAX before the start. */
 uint64_t probe_start_time(const struct probe_context *context);
 uint64_t probe_sample_epoch(const struct probe_context *context);
-/* The state of another probe, or NULL if the plan lacks it. */
+/* The state of another probe, or NULL if there is none. */
 void *probe_find(const struct probe_context *context, const struct probe_type *type);

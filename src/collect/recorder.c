@@ -222,6 +222,18 @@ static struct error *check_event_count(const struct plan *plan) {
                       "name fewer with -e");
 }
 
+static void open_probes(struct recorder *recorder) {
+    size_t count = recorder->probes.len;
+    recorder->probes.len = 0; /* so that probe_find gives only those that are open */
+    for (size_t i = 0; i < count; i++) {
+        struct probe probe = recorder->probes.items[i];
+        if (probe.type->open(probe.state))
+            vec_push(&recorder->probes, probe);
+        else
+            probe.type->destroy(probe.state);
+    }
+}
+
 struct error *recorder_open(struct recorder *recorder, int output_fd, struct spool *spool) {
     const struct plan *plan = recorder->plan;
     struct sampler *sampler = &recorder->sampler;
@@ -253,7 +265,7 @@ struct error *recorder_open(struct recorder *recorder, int output_fd, struct spo
     recorder->context.sampler = sampler;
     recorder->context.tracker = tracker;
     recorder->context.writer = writer;
-    CALL_PROBES(recorder, open);
+    open_probes(recorder);
     return write_out(recorder);
 }
 

@@ -11,7 +11,8 @@ struct recorder;
 /* Creates the plan's probes, and changes nothing about this process, so a command can be forked
  * afterwards. The plan must outlive the recorder. */
 struct recorder *recorder_new(const struct plan *plan);
-/* NAME=VALUE strings that the probes want in the command's environment. It ends with NULL. */
+/* NAME=VALUE strings that the probes want in the command's environment. It ends with NULL, and
+ * lasts until recorder_open. */
 char *const *recorder_environment(const struct recorder *recorder);
 /* Opens the rings and writes the start of the file. `spool` is what `output_fd` leads to, or NULL.
  */

@@ -1,5 +1,6 @@
 sources = files(
   'link.c',
   'message.c',
+  'packet.c',
   'stream.c',
 )

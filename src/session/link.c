@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "link/packet.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,11 +23,6 @@ enum {
 
 struct request_message {
     uint32_t version, request;
-};
-
-union descriptor_room {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof(int))];
 };
 
 /* Through the descriptor, since the folder's own path may be too long for an address. */
@@ -77,38 +73,13 @@ bool session_receive(int connection, enum steer *request) {
     return is_valid;
 }
 
-static bool send_file(int connection, struct held_file file) {
-    union descriptor_room room = {.header = {.cmsg_len = CMSG_LEN(sizeof file.fd),
-                                             .cmsg_level = SOL_SOCKET,
-                                             .cmsg_type = SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&room.header), &file.fd, sizeof file.fd);
-    struct msghdr message = {.msg_iov = &(struct iovec){&file.identity, sizeof file.identity},
-                             .msg_iovlen = 1,
-                             .msg_control = &room,
-                             .msg_controllen = sizeof room};
-    return sendmsg(connection, &message, MSG_NOSIGNAL) > 0;
-}
-
-/* A file that would not fit under the limit on open files has no descriptor. */
-static bool receive_file(int connection, struct held_file *file) {
-    union descriptor_room room = {0};
-    *file = (struct held_file){.fd = -1};
-    struct msghdr message = {.msg_iov = &(struct iovec){&file->identity, sizeof file->identity},
-                             .msg_iovlen = 1,
-                             .msg_control = &room,
-                             .msg_controllen = sizeof room};
-    if (recvmsg(connection, &message, MSG_CMSG_CLOEXEC) <= 0)
-        return false;
-    if (message.msg_controllen >= CMSG_LEN(sizeof file->fd))
-        memcpy(&file->fd, CMSG_DATA(&room.header), sizeof file->fd);
-    return true;
-}
-
 void session_reply(int connection, const struct session_status *status,
                    const held_file_vec *files) {
     bool is_heard = send(connection, status, sizeof *status, MSG_NOSIGNAL) > 0;
-    for (size_t i = 0; is_heard && i < files->len; i++)
-        is_heard = send_file(connection, files->items[i]);
+    vec_for_each (file, files) {
+        struct span identity = {(const uint8_t *)&file->identity, sizeof file->identity};
+        is_heard = is_heard && packet_send(connection, identity, file->fd);
+    }
 }
 
 /* Returns 0 or errno. */
@@ -127,7 +98,8 @@ static int exchange(const struct session_folder *folder, enum steer request,
     if (size != sizeof *status)
         return size < 0 ? errno : EPROTO;
     status->target[sizeof status->target - 1] = status->reason[sizeof status->reason - 1] = '\0';
-    for (struct held_file file; files && receive_file(fd, &file);)
+    struct held_file file = {0};
+    while (files && packet_receive(fd, &file.identity, sizeof file.identity, &file.fd) > 0)
         if (file.fd >= 0)
             vec_push(files, file);
     return 0;

@@ -13,17 +13,7 @@
 static void tell(enum message_kind kind, const struct buffer *body, int fd) {
     AUTO(buffer_free) struct buffer packet = {0};
     message_add(&packet, (struct message){kind, .body = buffer_span(body)});
-    union descriptor_room room = {0};
-    struct msghdr header = {.msg_iov = &(struct iovec){packet.items, packet.len}, .msg_iovlen = 1};
-    if (fd >= 0) {
-        header.msg_control = &room;
-        header.msg_controllen = sizeof room;
-        room.header.cmsg_len = CMSG_LEN(sizeof fd);
-        room.header.cmsg_level = SOL_SOCKET;
-        room.header.cmsg_type = SCM_RIGHTS;
-        memcpy(CMSG_DATA(&room.header), &fd, sizeof fd);
-    }
-    sendmsg(SERVED_CHANNEL, &header, MSG_NOSIGNAL);
+    packet_send(SERVED_CHANNEL, buffer_span(&packet), fd);
 }
 
 static void tell_number(enum message_kind kind, uint64_t number, int fd) {

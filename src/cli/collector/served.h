@@ -2,19 +2,13 @@
 #pragma once
 
 #include "link/message.h"
-
-#include <sys/socket.h>
+#include "link/packet.h"
 
 /* Each stream before this has the descriptor of its number. On this one, a packet is a message. A
  * MESSAGE_FILE holds a module's id, and comes with the descriptor of its file. */
 enum {
     SERVED_CHANNEL = STREAM_RECORDING + 1,
     SERVED_PACKET_LIMIT = 8192,
-};
-
-union descriptor_room {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof(int))];
 };
 
 /* Like `main`. */

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -72,12 +73,9 @@ struct error *worker_start(struct worker *worker, char **words, size_t count, st
     return NULL;
 }
 
-static void hold(struct worker *worker, struct span body, const struct msghdr *header) {
-    const struct cmsghdr *attached = CMSG_FIRSTHDR(header);
-    if (!attached)
+static void hold(struct worker *worker, struct span body, int fd) {
+    if (fd < 0)
         return; /* out of descriptors: the file is then looked for by its path */
-    int fd;
-    memcpy(&fd, CMSG_DATA(attached), sizeof fd);
     struct cursor in = cursor_of(body);
     map_insert(&worker->held, cursor_uleb(&in), NULL)->value = (uint64_t)fd;
 }
@@ -85,12 +83,8 @@ static void hold(struct worker *worker, struct span body, const struct msghdr *h
 /* False if there was no packet. */
 static bool hear_packet(struct worker *worker, struct link *link) {
     uint8_t packet[SERVED_PACKET_LIMIT];
-    union descriptor_room room;
-    struct msghdr header = {.msg_iov = &(struct iovec){packet, sizeof packet},
-                            .msg_iovlen = 1,
-                            .msg_control = &room,
-                            .msg_controllen = sizeof room};
-    ssize_t size = recvmsg(worker->channel, &header, MSG_CMSG_CLOEXEC);
+    int fd;
+    ssize_t size = packet_receive(worker->channel, packet, sizeof packet, &fd);
     if (size == 0)
         file_close(&worker->channel);
     struct cursor in = cursor_of((struct span){packet, size > 0 ? (size_t)size : 0});
@@ -98,7 +92,7 @@ static bool hear_packet(struct worker *worker, struct link *link) {
     if (message_take(&in, &message) != MESSAGE_WHOLE)
         return false;
     if (message.kind == MESSAGE_FILE)
-        hold(worker, message.body, &header);
+        hold(worker, message.body, fd);
     else
         link_send(link, message.kind, message.body);
     if (message.kind == MESSAGE_RECORDED) {

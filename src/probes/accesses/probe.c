@@ -62,7 +62,7 @@ static void *create(const struct probe_context *context, const void *settings,
     return watch;
 }
 
-static void open_probe(void *state) {
+static bool open_probe(void *state) {
     struct access_watch *watch = state;
     watch->finder = (struct access_finder){.tracker = watch->context->tracker,
                                            .decode = watch->settings->decode_site,
@@ -70,6 +70,7 @@ static void open_probe(void *state) {
     if (watch->settings->why_estimated)
         write_note(watch->context->writer, "memory-hardware-untrusted", "scorch doctor --self-test",
                    "addresses are estimated, since %s", watch->settings->why_estimated);
+    return true;
 }
 
 static void destroy(void *state) {

@@ -28,7 +28,7 @@ struct heap_preload {
     int fd;
     char *problem;     /* why there is no channel */
     char *settings[3]; /* NAME=VALUE, for the command's environment */
-    struct heap *heap; /* NULL if the heap is not followed */
+    struct heap *heap;
     bool is_counting;
     bool has_noted_unfollowed, has_noted_loss;
 };
@@ -130,13 +130,13 @@ static void destroy(void *state) {
     free(preload);
 }
 
-static void open_probe(void *state) {
+static bool open_probe(void *state) {
     struct heap_preload *preload = state;
     const struct probe_context *context = preload->context;
     if (!preload->channel || !context->sampler->features.has[FEATURE_CLOCK]) {
         write_note(context->writer, HEAP_NOT_FOLLOWED_CODE, "", "%s, so " CONSEQUENCE,
                    preload->problem ?: "this kernel's samples lack our clock");
-        return;
+        return false;
     }
     preload->heap = heap_new(preload->channel, tracker_processes(context->tracker),
                              (struct heap_stacks){
@@ -144,12 +144,11 @@ static void open_probe(void *state) {
                                  .unknown = tracker_unknown_module(context->tracker),
                                  .is_in_parts = context->plan->is_in_parts,
                              });
+    return true;
 }
 
 static void advance(void *state, uint64_t time) {
     struct heap_preload *preload = state;
-    if (!preload->heap)
-        return;
     heap_set_epoch(preload->heap, probe_sample_epoch(preload->context));
     heap_advance(preload->heap, time, preload->is_counting);
 }
@@ -158,7 +157,7 @@ static void take_record(void *state, const struct ordered_record *record,
                         const struct open_event *source) {
     struct heap *heap = ((struct heap_preload *)state)->heap;
     uint32_t type = perf_record_header(record->bytes).type;
-    if (!heap || type == PERF_RECORD_SWITCH)
+    if (type == PERF_RECORD_SWITCH)
         return;
     advance(state, record->time);
     struct task_event task;
@@ -173,18 +172,16 @@ static void take_record(void *state, const struct ordered_record *record,
 }
 
 static void lose_records(void *state) {
-    struct heap_preload *preload = state;
-    if (preload->heap)
-        heap_forget_blocks(preload->heap);
+    heap_forget_blocks(((struct heap_preload *)state)->heap);
 }
 
 static uint64_t work(void *state, uint64_t now) {
-    return ((struct heap_preload *)state)->heap ? now + READ_INTERVAL : UINT64_MAX;
+    return now + READ_INTERVAL;
 }
 
 static void set_sampling(void *state, bool is_on) {
     struct heap_preload *preload = state;
-    if (preload->heap && is_on != preload->is_counting)
+    if (is_on != preload->is_counting)
         probe_drain(preload->context);
     preload->is_counting = is_on;
 }
@@ -214,8 +211,6 @@ static void note_gaps(struct heap_preload *preload, bool is_last) {
 
 static void flush(void *state, enum flush_kind kind) {
     struct heap_preload *preload = state;
-    if (!preload->heap)
-        return;
     if (kind == FLUSH_ROUTINE) {
         heap_write_due(preload->heap);
         return;
@@ -225,9 +220,7 @@ static void flush(void *state, enum flush_kind kind) {
 }
 
 static void restart(void *state) {
-    struct heap_preload *preload = state;
-    if (preload->heap)
-        heap_restart(preload->heap);
+    heap_restart(((struct heap_preload *)state)->heap);
 }
 
 const struct probe_type heap_probe = {

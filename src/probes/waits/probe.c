@@ -46,7 +46,7 @@ static void *create(const struct probe_context *context, const void *settings,
     return waits;
 }
 
-static void open_probe(void *state) {
+static bool open_probe(void *state) {
     struct waits *waits = state;
     struct wait_ledger *ledger = &waits->ledger;
     ledger->output.frames = (struct wait_frames){waits->context->writer, waits->context->tracker};
@@ -62,6 +62,7 @@ static void open_probe(void *state) {
         kallsyms_load(&table);
         wait_causes_learn(&waits->causes, &table);
     }
+    return true;
 }
 
 static void destroy(void *state) {
