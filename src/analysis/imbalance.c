@@ -7,7 +7,7 @@
 /* The chance that equal ranks get any row at all that is called more than noise. */
 #define FALSE_ALARMS 0.01
 
-struct tally {
+struct key_spread {
     struct spread spread;
     struct amount own;  /* of the rank at hand */
     size_t last_sample; /* 1 + the row that counted last, so that recursion counts once */
@@ -55,8 +55,8 @@ struct counter {
     const struct selection *selection;
     const struct grouping *code;
     bool by_total;
-    struct tally *tallies; /* by key */
-    u32_vec touched;       /* the keys of the rank at hand */
+    struct key_spread *spreads; /* by key */
+    u32_vec touched;            /* the keys of the rank at hand */
 };
 
 static void count_sample(struct counter *counter, size_t sample) {
@@ -68,13 +68,13 @@ static void count_sample(struct counter *counter, size_t sample) {
              level < frame->place_count; level++) {
             uint32_t key = counter->code->place_key(
                 profile, profile->chains.items[frame->first_place + level]);
-            struct tally *tally = &counter->tallies[key];
-            if (tally->last_sample == sample + 1)
+            struct key_spread *of_key = &counter->spreads[key];
+            if (of_key->last_sample == sample + 1)
                 continue;
-            tally->last_sample = sample + 1;
-            if (!tally->own.samples)
+            of_key->last_sample = sample + 1;
+            if (!of_key->own.samples)
                 vec_push(&counter->touched, key);
-            amount_add(&tally->own, profile_sample_amount(profile, sample));
+            amount_add(&of_key->own, profile_sample_amount(profile, sample));
             if (!counter->by_total)
                 return;
         }
@@ -93,9 +93,9 @@ static struct amount count_rank(struct counter *counter, size_t number) {
         }
     }
     vec_for_each (key, &counter->touched) {
-        struct tally *tally = &counter->tallies[*key];
-        spread_add(&tally->spread, tally->own, number);
-        tally->own = (struct amount){0};
+        struct key_spread *of_key = &counter->spreads[*key];
+        spread_add(&of_key->spread, of_key->own, number);
+        of_key->own = (struct amount){0};
     }
     counter->touched.len = 0;
     return all;
@@ -114,8 +114,8 @@ struct imbalance imbalance_make(const struct selection *selection, const struct 
                                 bool by_total) {
     const struct profile *profile = selection->profile;
     size_t keys = code->key_count(profile), used = 0;
-    AUTO_FREE struct tally *tallies = memory_new(keys, sizeof *tallies);
-    struct counter counter = {selection, code, by_total, tallies};
+    AUTO_FREE struct key_spread *spreads = memory_new(keys, sizeof *spreads);
+    struct counter counter = {selection, code, by_total, spreads};
     struct spread all = {0};
     for (size_t i = 0; i < profile->inputs.len; i++)
         if (has_event(&profile->inputs.items[i], selection->event))
@@ -124,11 +124,11 @@ struct imbalance imbalance_make(const struct selection *selection, const struct 
     const struct profile_event *event = &profile->events.items[selection->event];
     struct imbalance imbalance = {all.present, row_of(event, 0, all, all.present, 1)};
     for (size_t key = 0; key < keys; key++)
-        used += tallies[key].spread.present > 0;
+        used += spreads[key].spread.present > 0;
     for (uint32_t key = 0; key < keys; key++)
-        if (tallies[key].spread.present)
+        if (spreads[key].spread.present)
             vec_push(&imbalance.rows,
-                     row_of(event, key, tallies[key].spread, imbalance.ranks, used));
+                     row_of(event, key, spreads[key].spread, imbalance.ranks, used));
     vec_sort(&imbalance.rows, most_uneven_first);
     return imbalance;
 }

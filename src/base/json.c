@@ -103,8 +103,12 @@ void json_string(struct json *json, const char *key, const char *text) {
 }
 
 void json_uint(struct json *json, const char *key, uint64_t number) {
-    begin_value(json, key);
-    fprintf(json->stream, "%" PRIu64, number);
+    /* fprintf would take a quarter of the time of a large table. */
+    char digits[sizeof "18446744073709551615"] = {0}, *first = &digits[sizeof digits - 1];
+    do
+        *--first = (char)('0' + number % 10);
+    while (number /= 10);
+    put_word(json, key, first);
 }
 
 void json_int(struct json *json, const char *key, int64_t number) {

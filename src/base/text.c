@@ -35,7 +35,9 @@ bool text_is_control(int32_t character) {
 void text_add_printable(struct buffer *out, const char *text) {
     while (*text) {
         const char *start = text;
-        if (!text_is_control(utf8_next(&text)))
+        while (*text >= ' ' && *text <= '~')
+            text++;
+        if (text > start || !text_is_control(utf8_next(&text)))
             buffer_add(out, start, (size_t)(text - start));
         else
             for (; start < text; start++)

@@ -1,5 +1,5 @@
 #include "output/annotate/annotate.h"
-#include "analysis/annotate_choice.h"
+#include "analysis/annotate/choice.h"
 #include "base/file.h"
 #include "cli/frame/commands.h"
 #include "cli/frame/formats.h"

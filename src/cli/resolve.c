@@ -33,16 +33,16 @@ static const struct command_option options[] = {
 };
 
 /* Counts of the samples that were taken in one module. */
-struct tally {
+struct module_counts {
     const struct recorded_module *module;
     uint64_t samples, named, with_lines;
     size_t frames, unnamed_frames;
 };
 
-typedef VEC(struct tally) tally_vec;
+typedef VEC(struct module_counts) tally_vec;
 
 static int busier_first(const void *a, const void *b) {
-    const struct tally *first = a, *second = b;
+    const struct module_counts *first = a, *second = b;
     int order = COMPARE(second->samples, first->samples);
     return order ? order : COMPARE(second->frames, first->frames);
 }
@@ -54,10 +54,10 @@ static tally_vec count_modules(const struct recording *recording) {
             samples_count(&recording->samples, i);
     tally_vec tallies = {0};
     vec_for_each (module, &recording->modules)
-        vec_push(&tallies, (struct tally){.module = module});
+        vec_push(&tallies, (struct module_counts){.module = module});
     for (size_t i = 0; i < recording->frames.len; i++) {
         const struct recorded_frame *frame = &recording->frames.items[i];
-        struct tally *tally = &tallies.items[frame->module];
+        struct module_counts *tally = &tallies.items[frame->module];
         const struct names *names = tally->module->names;
         const struct named_offset *at = names_find(names, frame->offset);
         const struct place *inner = &names->places.items[at->first_place];
@@ -73,7 +73,7 @@ static tally_vec count_modules(const struct recording *recording) {
     return tallies;
 }
 
-static const char *what_was_found(const struct tally *tally) {
+static const char *what_was_found(const struct module_counts *tally) {
     if (tally->unnamed_frames == tally->frames)
         return "no names";
     if (tally->module->names->level == NAMES_LINES)
@@ -81,7 +81,8 @@ static const char *what_was_found(const struct tally *tally) {
     return tally->unnamed_frames ? "some names" : "names, no lines";
 }
 
-static void list_module(struct console *console, const struct tally *tally, uint64_t all_samples) {
+static void list_module(struct console *console, const struct module_counts *tally,
+                        uint64_t all_samples) {
     const struct names *names = tally->module->names;
     const char *origin = interned(&names->strings, names->origin);
     bool separate = *origin && strcmp(origin, tally->module->info.path) != 0;
@@ -91,7 +92,7 @@ static void list_module(struct console *console, const struct tally *tally, uint
                 separate ? ", from " : "", separate ? origin : "");
 }
 
-static void warn_about(struct console *console, const struct tally *tally) {
+static void warn_about(struct console *console, const struct module_counts *tally) {
     const struct recorded_module *module = tally->module;
     const struct names *names = module->names;
     AUTO_FREE char *advice = tally->unnamed_frames && names->level < NAMES_SYMBOLS

@@ -30,14 +30,14 @@ const struct command_option session_options[] = {
     {0},
 };
 
-struct request {
+struct session_action {
     struct invocation *call;
     const struct session_settings *settings;
     const struct session_program *program;
     struct session_folder folder;
 };
 
-static struct error *make_plan(const struct request *request, struct plan *plan) {
+static struct error *make_plan(const struct session_action *request, struct plan *plan) {
     struct record_settings settings = request->settings->record;
     struct invocation call = *request->call;
     call.words++;
@@ -55,7 +55,7 @@ static struct error *make_plan(const struct request *request, struct plan *plan)
     return err;
 }
 
-static void remember_choices(struct request *request) {
+static void remember_choices(struct session_action *request) {
     const struct session_settings *settings = request->settings;
     const char *output = settings->record.output;
     AUTO_FREE char *here = output && *output != '/' ? getcwd(NULL, 0) : NULL;
@@ -71,7 +71,7 @@ static void remember_choices(struct request *request) {
                      "cannot write in %s: %s", folder->path, strerror(errno));
 }
 
-static struct error *start(struct request *request) {
+static struct error *start(struct session_action *request) {
     struct console *console = &request->call->console;
     AUTO(record_plan_free) struct plan plan;
     AUTO_FREE char *rescued = NULL;
@@ -92,7 +92,7 @@ static struct error *start(struct request *request) {
     return NULL;
 }
 
-static struct error *status(struct request *request) {
+static struct error *status(struct session_action *request) {
     struct session_status status;
     struct error *err = session_status(&request->folder, &status);
     if (err)
@@ -103,25 +103,25 @@ static struct error *status(struct request *request) {
     return NULL;
 }
 
-static struct error *pause_sampling(struct request *request) {
+static struct error *pause_sampling(struct session_action *request) {
     return session_pause(&request->folder, true);
 }
 
-static struct error *resume_sampling(struct request *request) {
+static struct error *resume_sampling(struct session_action *request) {
     return session_pause(&request->folder, false);
 }
 
-static struct error *reset(struct request *request) {
+static struct error *reset(struct session_action *request) {
     return session_reset(&request->folder);
 }
 
-static bool was_chosen(const struct request *request, bool now, const char *name) {
+static bool was_chosen(const struct session_action *request, bool now, const char *name) {
     AUTO_FREE char *at_start = session_file_get(&request->folder, name);
     return now || at_start;
 }
 
 /* What `dump` or `stop` is told holds over what `start` was. */
-static enum source_keeping chosen_sources(const struct request *request) {
+static enum source_keeping chosen_sources(const struct session_action *request) {
     if (request->settings->sources != SOURCES_IN_CACHE)
         return request->settings->sources;
     if (was_chosen(request, false, SOURCES_CHOICE))
@@ -129,7 +129,7 @@ static enum source_keeping chosen_sources(const struct request *request) {
     return was_chosen(request, false, NO_SOURCES_CHOICE) ? SOURCES_NOWHERE : SOURCES_IN_CACHE;
 }
 
-static struct error *write_out(struct request *request, bool stops) {
+static struct error *write_out(struct session_action *request, bool stops) {
     const struct session_settings *settings = request->settings;
     AUTO_FREE char *at_start = session_file_get(&request->folder, OUTPUT_CHOICE);
     const char *path = settings->record.output ? settings->record.output
@@ -154,17 +154,17 @@ static struct error *write_out(struct request *request, bool stops) {
     return NULL;
 }
 
-static struct error *dump(struct request *request) {
+static struct error *dump(struct session_action *request) {
     return write_out(request, false);
 }
 
-static struct error *stop(struct request *request) {
+static struct error *stop(struct session_action *request) {
     return write_out(request, true);
 }
 
 static const struct action {
     const char *name;
-    struct error *(*run)(struct request *request);
+    struct error *(*run)(struct session_action *request);
     bool takes_output;
 } actions[] = {
     {"start", start, true},      {"status", status}, {"pause", pause_sampling},
@@ -211,7 +211,7 @@ static struct error *check_options(const struct invocation *call, const struct a
 }
 
 struct error *session_run(struct invocation *call, const struct session_program *program) {
-    struct request request = {call, call->settings, program};
+    struct session_action request = {call, call->settings, program};
     const struct action *action = NULL;
     reserve_standard_descriptors();
     struct error *err = find_action(call, &action);

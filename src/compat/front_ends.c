@@ -1,23 +1,27 @@
 #include "compat/front_ends.h"
 
 #include "base/file.h"
-#include "compat/oprofile/tools.h"
+#include "compat/oprofile/tool.h"
 #include "compat/vtune/actions.h"
 
 #include <string.h>
 
 /* tools/link-front-ends reads the names from these lines. Keep a profiler's commands together. */
-static const struct front_end front_ends[] = {
-    {"operf", "OProfile", operf_main},
-    {"opcontrol", "OProfile", opcontrol_main},
-    {"opreport", "OProfile", opreport_main},
-    {"opannotate", "OProfile", opannotate_main},
-    {"ocount", "OProfile", ocount_main},
-    {"ophelp", "OProfile", ophelp_main},
-    {"oparchive", "OProfile", oparchive_main},
-    {"opgprof", "OProfile", opgprof_main},
-    {"vtune", "VTune", vtune_main},
-    {"amplxe-cl", "VTune", vtune_main},
+static const struct front_end {
+    const char *name;
+    const char *profiler;    /* whose command it is */
+    const struct tool *tool; /* NULL for VTune's, which has a syntax of its own */
+} front_ends[] = {
+    {"operf", "OProfile", &operf_tool},
+    {"opcontrol", "OProfile", &opcontrol_tool},
+    {"opreport", "OProfile", &opreport_tool},
+    {"opannotate", "OProfile", &opannotate_tool},
+    {"ocount", "OProfile", &ocount_tool},
+    {"ophelp", "OProfile", &ophelp_tool},
+    {"oparchive", "OProfile", &oparchive_tool},
+    {"opgprof", "OProfile", &opgprof_tool},
+    {"vtune", "VTune"},
+    {"amplxe-cl", "VTune"},
     {0},
 };
 
@@ -34,7 +38,7 @@ static bool run(const char *name, int argc, char **argv, int *exit_status) {
         return false;
     file_survive_truncation();
     file_survive_size_limit();
-    *exit_status = front_end->run(argc, argv);
+    *exit_status = front_end->tool ? tool_run(front_end->tool, argc, argv) : vtune_main(argc, argv);
     return true;
 }
 

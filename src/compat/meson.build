@@ -5,7 +5,6 @@ compat_sources = files(
   'oprofile/catalog.c',
   'oprofile/code_store.c',
   'oprofile/columns.c',
-  'oprofile/count_table.c',
   'oprofile/daemon.c',
   'oprofile/event_list.c',
   'oprofile/event_plan.c',

@@ -1,11 +1,9 @@
 sources = files(
   'annotate/arrows.c',
   'annotate/assembly.c',
-  'annotate/folding.c',
   'annotate/json.c',
   'annotate/listing.c',
   'annotate/source.c',
-  'annotate/text.c',
   'data/csv.c',
   'data/json.c',
   'export/callgrind.c',

@@ -232,8 +232,8 @@ TABLE_CELL(table_count, uint64_t count) {
 }
 
 TABLE_CELL(table_id, uint64_t id) {
-    table_count(table, field, title, id);
-    return table_respell(table, "%" PRIu64, id);
+    struct table_cell *cell = table_count(table, field, title, id);
+    return title ? table_respell(table, "%" PRIu64, id) : cell;
 }
 
 static TABLE_CELL(put_real, bool is_share, double number) {

@@ -22,16 +22,17 @@ void sums_free(struct sums *sums) {
     arena_free(&sums->arena);
 }
 
+static struct sum *add_child(struct sums *sums, struct sum *parent, uint32_t key) {
+    return parent->first_child = add_row(sums, (struct sum){.parent = parent,
+                                                            .next_sibling = parent->first_child,
+                                                            .key = key,
+                                                            .depth = parent->depth + 1,
+                                                            .width = parent->width});
+}
+
 struct sum *sums_child(struct sums *sums, struct sum *parent, uint32_t key) {
     struct map_entry *entry = map_insert(&sums->children, map_pair(parent->id, key), NULL);
-    if (!entry->pointer)
-        entry->pointer = parent->first_child =
-            add_row(sums, (struct sum){.parent = parent,
-                                       .next_sibling = parent->first_child,
-                                       .key = key,
-                                       .depth = parent->depth + 1,
-                                       .width = parent->width});
-    return entry->pointer;
+    return entry->pointer = entry->pointer ?: add_child(sums, parent, key);
 }
 
 struct sum *sums_find(const struct sums *sums, const struct sum *parent, uint32_t key) {
@@ -122,36 +123,42 @@ struct error *sums_add_calls(struct sums *sums, size_t column, const struct sele
 }
 
 struct edge {
-    struct sum *in_callers, *in_callees;
-    uint64_t latest_stack;
+    uint64_t latest_stack; /* that it was counted for */
+    struct amount amounts[];
 };
 
 struct call_graph call_graph_new(size_t width) {
     return (struct call_graph){.callers = sums_new(width), .callees = sums_new(width)};
 }
 
-static struct sum *pair_row(struct sums *sums, uint32_t first, uint32_t second) {
-    return sums_child(sums, sums_child(sums, sums->root, first), second);
-}
-
 void call_graph_add(struct call_graph *graph, const u32_vec *keys, size_t column,
                     struct amount amount) {
+    size_t size = sizeof(struct edge) + graph->callers.root->width * sizeof amount;
     graph->stacks++;
     for (size_t i = 1; i < keys->len; i++) {
-        uint32_t callee = keys->items[i - 1], caller = keys->items[i];
-        struct map_entry *entry = map_insert(&graph->edges, map_pair(callee, caller), NULL);
-        struct edge *edge = entry->pointer;
-        if (!edge) {
-            edge = entry->pointer = arena_new(&graph->callers.arena, sizeof *edge);
-            edge->in_callers = pair_row(&graph->callers, callee, caller);
-            edge->in_callees = pair_row(&graph->callees, caller, callee);
-        }
-        if (edge->latest_stack == graph->stacks)
-            continue;
+        struct map_entry *entry =
+            map_insert(&graph->edges, map_pair(keys->items[i - 1], keys->items[i]), NULL);
+        struct edge *edge = entry->pointer =
+            entry->pointer ?: arena_new(&graph->callers.arena, size);
+        if (edge->latest_stack != graph->stacks)
+            amount_add(&edge->amounts[column], amount);
         edge->latest_stack = graph->stacks;
-        sum_add(edge->in_callers, column, amount);
-        sum_add(edge->in_callees, column, amount);
     }
+}
+
+/* Each edge comes once, so its row needs no place among the `children`. */
+static void add_edge(struct sums *sums, uint32_t from, uint32_t to, const struct edge *edge) {
+    sum_add_columns(add_child(sums, sums_child(sums, sums->root, from), to), edge->amounts);
+}
+
+void call_graph_finish(struct call_graph *graph) {
+    for (const struct map_entry *entry = NULL; (entry = map_next(&graph->edges, entry));) {
+        uint32_t callee = (uint32_t)(entry->key >> 32), caller = (uint32_t)entry->key;
+        add_edge(&graph->callers, callee, caller, entry->pointer);
+        add_edge(&graph->callees, caller, callee, entry->pointer);
+    }
+    map_free(&graph->edges);
+    graph->edges = (struct map){0};
 }
 
 void call_graph_free(struct call_graph *graph) {

@@ -61,8 +61,8 @@ ERROR_RESULT struct error *sums_add_calls(struct sums *sums, size_t column,
 
 /* Who calls whom directly. Each has a row for a key, and below that its callers or callees. */
 struct call_graph {
-    struct sums callers, callees;
-    struct map edges; /* by callee and caller */
+    struct sums callers, callees; /* empty until call_graph_finish */
+    struct map edges;             /* by callee and caller */
     uint64_t stacks;
 };
 
@@ -71,4 +71,6 @@ struct call_graph call_graph_new(size_t width);
  * repeats it. */
 void call_graph_add(struct call_graph *graph, const u32_vec *keys, size_t column,
                     struct amount amount);
+/* No stack may be added afterwards. */
+void call_graph_finish(struct call_graph *graph);
 void call_graph_free(struct call_graph *graph);

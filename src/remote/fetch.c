@@ -28,13 +28,13 @@ struct fetcher {
     struct error *loss;
 };
 
-struct request {
+struct wanted_file {
     const struct recorded_module *module;
     bool is_debug_file;
     const struct interner *paths; /* on the target */
 };
 
-static void ask(struct remote *remote, const struct request *request, uint64_t limit, int fd) {
+static void ask(struct remote *remote, const struct wanted_file *request, uint64_t limit, int fd) {
     AUTO(buffer_free) struct buffer body = {0};
     buffer_add_uleb(&body, limit);
     buffer_add_uleb(&body, request->is_debug_file ? NO_MODULE : request->module->id);
@@ -88,7 +88,7 @@ static struct error *cannot_keep(struct fetcher *fetcher, const char *path, int 
 }
 
 /* NULL also where there is nothing to tell: most binaries have no debug file. */
-static struct error *receive(struct fetcher *fetcher, const struct request *request,
+static struct error *receive(struct fetcher *fetcher, const struct wanted_file *request,
                              struct staged_file *file, const char *path) {
     struct remote *remote = fetcher->remote;
     const struct module_info *module = &request->module->info;
@@ -123,7 +123,7 @@ static struct error *receive(struct fetcher *fetcher, const struct request *requ
     return NULL;
 }
 
-static struct error *fetch_into_cache(struct fetcher *fetcher, const struct request *request) {
+static struct error *fetch_into_cache(struct fetcher *fetcher, const struct wanted_file *request) {
     AUTO_FREE char *path =
         fetched_file_path(&request->module->info.identity, request->is_debug_file);
     if (!path)
@@ -135,7 +135,7 @@ static struct error *fetch_into_cache(struct fetcher *fetcher, const struct requ
                                          : cannot_keep(fetcher, path, errno);
 }
 
-static void fetch(struct fetcher *fetcher, const struct request *request) {
+static void fetch(struct fetcher *fetcher, const struct wanted_file *request) {
     struct error *err = fetcher->has_given_up ? NULL : fetch_into_cache(fetcher, request);
     if (err)
         vec_push(&fetcher->result->problems,
@@ -150,7 +150,7 @@ static void fetch_for_module(struct fetcher *fetcher, const struct recorded_modu
     if (!here.binary) {
         AUTO(interner_free) struct interner paths = {0};
         intern(&paths, module->info.path);
-        fetch(fetcher, &(struct request){module, false, &paths});
+        fetch(fetcher, &(struct wanted_file){module, false, &paths});
         module_files_close(&here);
         module_files_find(&here, module, fetcher->options, NULL);
     }
@@ -162,7 +162,7 @@ static void fetch_for_module(struct fetcher *fetcher, const struct recorded_modu
     AUTO(interner_free) struct interner paths = {0};
     search_paths_of_debug_file(&module->info, &(struct resolve_options){0}, *name ? name : NULL,
                                &paths);
-    fetch(fetcher, &(struct request){module, true, &paths});
+    fetch(fetcher, &(struct wanted_file){module, true, &paths});
 }
 
 struct error *fetch_missing_files(struct remote *remote, const struct recording *recording,

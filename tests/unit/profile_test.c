@@ -1,5 +1,7 @@
 #include "sketch.h"
 
+#include "profile/sums.h"
+
 /* The rows as "name self/total", in samples. */
 static void assert_flat(const struct profile *profile, struct filter filter, enum group_by by,
                         const char *expected) {
@@ -263,8 +265,50 @@ static void every_query_agrees_with_a_plain_count(void **state) {
     }
 }
 
+static void sums_keep_levels_and_columns_apart(void **state) {
+    struct sketch sketch = sketch_new(TIMER);
+    sketch_samples(&sketch, 3, "main;a");
+    sketch_samples(&sketch, 5, "main;b;libc.so!free");
+    sketch_samples(&sketch, 4, "main;b");
+    AUTO_PROFILE struct profile *profile = sketch_profile(&sketch);
+    SELECT(selection, profile, 0);
+    AUTO(sums_free) struct sums groups = sums_new(2), calls = sums_new(1);
+    sums_add_groups(&groups, 1, &selection, (enum group_by[]){BY_MODULE, BY_FUNCTION}, 2);
+    AUTO_VEC sum_vec functions = sums_below(groups.root, 2, SUMS_HEAVIEST);
+    assert_int_equal(functions.len, 3);
+    for (size_t i = 0; i < functions.len; i++) {
+        assert_int_equal(functions.items[i]->amounts[0].samples, 0);
+        assert_int_equal(functions.items[i]->amounts[1].samples, 5 - i);
+        assert_int_equal(functions.items[i]->parent->amounts[1].samples, i ? 7 : 5);
+    }
+    assert_ok(sums_add_calls(&calls, 0, &selection));
+    AUTO_VEC sum_vec callees = sums_below(calls.root, 2, SUMS_HEAVIEST);
+    assert_int_equal(callees.len, 2);
+    assert_int_equal(callees.items[0]->amounts[0].samples, 9);
+    assert_int_equal(sum_self(callees.items[0], 0).samples, 4);
+}
+
+static void a_call_counts_once_however_often_recursion_repeats_it(void **state) {
+    AUTO(call_graph_free) struct call_graph graph = call_graph_new(1);
+    call_graph_add(&graph, &(u32_vec){(uint32_t[]){1, 2, 1, 2, 0}, 5}, 0, (struct amount){7, 7});
+    call_graph_add(&graph, &(u32_vec){(uint32_t[]){1, 2}, 2}, 0, (struct amount){3, 3});
+    call_graph_finish(&graph);
+    const struct sum *callees = sums_find(&graph.callees, graph.callees.root, 2);
+    assert_int_equal(callees->first_child->key, 1);
+    assert_int_equal(callees->amounts[0].samples, 10);
+    AUTO_VEC sum_vec callers =
+        sums_below(sums_find(&graph.callers, graph.callers.root, 2), 1, SUMS_BY_KEY);
+    assert_int_equal(callers.len, 2);
+    for (uint32_t key = 0; key < callers.len; key++) {
+        assert_int_equal(callers.items[key]->key, key);
+        assert_int_equal(callers.items[key]->amounts[0].samples, 7);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(sums_keep_levels_and_columns_apart),
+        cmocka_unit_test(a_call_counts_once_however_often_recursion_repeats_it),
         cmocka_unit_test(recursion_counts_once_in_a_total),
         cmocka_unit_test(inlined_functions_are_frames_unless_turned_off),
         cmocka_unit_test(namesakes_in_other_files_or_modules_stay_apart),

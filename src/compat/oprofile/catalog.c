@@ -24,7 +24,8 @@ struct maker {
     struct catalog *catalog;
     struct module_facts *modules;
     struct map symbols; /* by build and function, or by build and image for the unnamed */
-    struct map sites;   /* by a hash of symbol and offset */
+    struct map offsets; /* gives each a number of 32 bits */
+    struct map sites;   /* by symbol and that number */
 };
 
 static const char *kernel_image(const struct maker *maker, uint32_t input) {
@@ -67,16 +68,15 @@ static char *image_of_module(const struct maker *maker, uint32_t number) {
 
 static void add_images(struct maker *maker) {
     const struct profile *profile = maker->profile;
-    AUTO(map_free) struct map builds = {0};
+    AUTO(dict_free) DICT(uint32_t) builds = {0};
     for (uint32_t i = 0; i < profile->modules.len; i++) {
         AUTO_FREE char *name = image_of_module(maker, i);
         uint32_t image = maker->modules[i].image = intern(&maker->catalog->images, name);
         const struct identity *identity = &profile->modules.items[i].recorded->info.identity;
         bool added;
-        struct map_entry *entry =
-            map_insert(&builds, hash_bytes(identity->bytes, identity->size, image) >> 1, &added);
-        entry->value = added ? i : entry->value;
-        maker->modules[i].build = (uint32_t)entry->value;
+        uint32_t *build = dict_insert(&builds, &added, KEY_NUMBERS(image),
+                                      key_bytes(identity->bytes, identity->size));
+        maker->modules[i].build = *build = added ? i : *build;
     }
 }
 
@@ -159,9 +159,11 @@ static uint32_t site_of(struct maker *maker, const struct profile_frame *frame) 
     const struct profile *profile = maker->profile;
     struct catalog *catalog = maker->catalog;
     uint32_t symbol = symbol_of(maker, frame);
+    struct map_entry *offset = map_insert(&maker->offsets, offset_key(frame->offset), NULL);
+    offset->value = offset->value ?: maker->offsets.len;
     bool added;
-    uint64_t key = hash_u64(hash_u64(frame->offset) + symbol) >> 1;
-    struct map_entry *entry = map_insert(&maker->sites, key, &added);
+    struct map_entry *entry =
+        map_insert(&maker->sites, map_pair(symbol, (uint32_t)offset->value), &added);
     if (!added)
         return (uint32_t)entry->value;
     entry->value = catalog->sites.len;
@@ -220,6 +222,7 @@ void catalog_make(struct invocation *call, const struct sessions *sessions,
     vec_for_each (frame, &profile->frames)
         vec_push(&catalog->site_of_frame, site_of(&maker, frame));
     map_free(&maker.symbols);
+    map_free(&maker.offsets);
     map_free(&maker.sites);
     spell_and_choose(call, sessions, reader, catalog);
 }

@@ -81,6 +81,7 @@ struct error *op_sums_make(struct op_sums *sums, struct op_sums_options options)
     struct summer summer = {sums, options};
     vec_for_each (hit, &sums->set.hits)
         add_hit(&summer, hit);
+    call_graph_finish(&sums->calls);
     map_free(&summer.rows);
     vec_free(&summer.stack);
     sums->symbols = sums_below(sums->wanted, sums->by_task ? 5 : 3, SUMS_AS_ADDED);

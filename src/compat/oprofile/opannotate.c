@@ -3,7 +3,7 @@
 #include "cli/frame/load.h"
 #include "compat/oprofile/lists.h"
 #include "compat/oprofile/printing.h"
-#include "compat/oprofile/tools.h"
+#include "compat/oprofile/tool.h"
 
 #include <inttypes.h>
 
@@ -163,7 +163,3 @@ const struct tool opannotate_tool = {{
     .settings_size = sizeof(struct settings),
     .run = run_opannotate,
 }};
-
-int opannotate_main(int argc, char **argv) {
-    return tool_run(&opannotate_tool, argc, argv);
-}

@@ -5,7 +5,7 @@
 #include "compat/oprofile/code_store.h"
 #include "compat/oprofile/printing.h"
 #include "compat/oprofile/session_dir.h"
-#include "compat/oprofile/tools.h"
+#include "compat/oprofile/tool.h"
 #include "symbols/find/module_files.h"
 
 #include <errno.h>
@@ -186,7 +186,3 @@ const struct tool oparchive_tool = {{
     .settings_size = sizeof(struct settings),
     .run = run_oparchive,
 }};
-
-int oparchive_main(int argc, char **argv) {
-    return tool_run(&oparchive_tool, argc, argv);
-}

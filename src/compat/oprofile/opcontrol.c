@@ -4,7 +4,7 @@
 #include "compat/oprofile/event_list.h"
 #include "compat/oprofile/opcontrol_settings.h"
 #include "compat/oprofile/session_dir.h"
-#include "compat/oprofile/tools.h"
+#include "compat/oprofile/tool.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -260,7 +260,3 @@ const struct tool opcontrol_tool = {
     },
     .verbose_is_optional = true,
 };
-
-int opcontrol_main(int argc, char **argv) {
-    return tool_run(&opcontrol_tool, argc, argv);
-}

@@ -6,7 +6,6 @@
 #include "compat/oprofile/naming.h"
 #include "compat/oprofile/session_dir.h"
 #include "compat/oprofile/tool.h"
-#include "compat/oprofile/tools.h"
 #include "compat/oprofile/warnings.h"
 #include "machine/system.h"
 #include "recording/writer.h"
@@ -256,7 +255,3 @@ const struct tool operf_tool = {
         },
     .help_fails = true,
 };
-
-int operf_main(int argc, char **argv) {
-    return tool_run(&operf_tool, argc, argv);
-}

@@ -3,7 +3,7 @@
 #include "cli/frame/output_file.h"
 #include "compat/oprofile/gmon.h"
 #include "compat/oprofile/op_sums.h"
-#include "compat/oprofile/tools.h"
+#include "compat/oprofile/tool.h"
 
 struct settings {
     struct tool_settings tool;
@@ -141,7 +141,3 @@ const struct tool opgprof_tool = {{
     .settings_size = sizeof(struct settings),
     .run = run_opgprof,
 }};
-
-int opgprof_main(int argc, char **argv) {
-    return tool_run(&opgprof_tool, argc, argv);
-}

@@ -1,7 +1,7 @@
 #include "cli/options/record.h"
 #include "compat/oprofile/event_list.h"
 #include "compat/oprofile/event_plan.h"
-#include "compat/oprofile/tools.h"
+#include "compat/oprofile/tool.h"
 
 #include <inttypes.h>
 
@@ -119,7 +119,3 @@ const struct tool ophelp_tool = {{
     .settings_size = sizeof(struct settings),
     .run = run_ophelp,
 }};
-
-int ophelp_main(int argc, char **argv) {
-    return tool_run(&ophelp_tool, argc, argv);
-}

@@ -1,7 +1,7 @@
 #include "compat/oprofile/opreport.h"
 #include "cli/frame/output_file.h"
 #include "compat/oprofile/lists.h"
-#include "compat/oprofile/tools.h"
+#include "compat/oprofile/tool.h"
 
 #define ROLE "samples directory."
 
@@ -166,7 +166,3 @@ const struct tool opreport_tool = {{
     .settings_size = sizeof(struct settings),
     .run = run_opreport,
 }};
-
-int opreport_main(int argc, char **argv) {
-    return tool_run(&opreport_tool, argc, argv);
-}

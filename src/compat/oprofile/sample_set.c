@@ -20,6 +20,7 @@ struct chooser {
     const struct profile_spec *spec;
     struct sample_set *set;
     struct image_match *matches; /* by image */
+    DICT(uint32_t) origins;      /* threads and CPUs that are not separated share one */
     struct map hits;             /* by origin and stack */
 };
 
@@ -111,15 +112,21 @@ static uint32_t add_origin(struct chooser *chooser, uint32_t input, uint32_t eve
     by_cpu &= !reader_merges(set->reader, MERGE_CPU);
     by_thread &= !reader_merges(set->reader, MERGE_TGID);
     bool by_tid = by_thread && !reader_merges(set->reader, MERGE_TID);
-    vec_push(&set->origins, (struct origin){
-                                .event = event,
-                                .cpu = by_cpu ? cpu : NOT_SEPARATED,
-                                .tgid = by_thread ? (uint32_t)pid : NOT_SEPARATED,
-                                .tid = by_tid ? (uint32_t)thread->tid : NOT_SEPARATED,
-                                .program = set->catalog.program_of_process.items[thread->process],
-                                .input = input,
-                            });
-    return (uint32_t)set->origins.len - 1;
+    struct origin origin = {
+        .event = event,
+        .cpu = by_cpu ? cpu : NOT_SEPARATED,
+        .tgid = by_thread ? (uint32_t)pid : NOT_SEPARATED,
+        .tid = by_tid ? (uint32_t)thread->tid : NOT_SEPARATED,
+        .program = set->catalog.program_of_process.items[thread->process],
+        .input = input,
+    };
+    bool added;
+    uint32_t *number = dict_insert(&chooser->origins, &added, key_bytes(&origin, sizeof origin));
+    if (added) {
+        *number = (uint32_t)set->origins.len;
+        vec_push(&set->origins, origin);
+    }
+    return *number;
 }
 
 static uint32_t recorded_app(const struct sample_set *set, const struct origin *origin,
@@ -223,6 +230,7 @@ struct error *sample_set_make(struct invocation *call, const struct reader_optio
                  offsetof(struct image_match, excluded));
     for (uint32_t input = 0; input < set->sessions.profile->inputs.len; input++)
         choose_from_input(&chooser, input);
+    dict_free(&chooser.origins);
     map_free(&chooser.hits);
     return set->hits.len ? NULL : explain_emptiness(call, set, spec);
 }

@@ -52,31 +52,30 @@ static struct error *list_session(struct invocation *call, const char *dir, cons
                       is_folder(session) ? "holds no recording" : "does not exist");
 }
 
-static uint64_t extent_key(const struct recorded_module *module, uint64_t offset) {
-    const struct identity *identity = &module->info.identity;
-    return hash_bytes(identity->bytes, identity->size, hash_u64(offset)) >> 1;
+static struct span build_key(const struct recorded_module *module) {
+    return key_bytes(module->info.identity.bytes, module->info.identity.size);
 }
 
 /* The profile keeps only the first recording's names of a module that several share. */
 static void keep_extents(struct sessions *sessions, const struct recorded_module *module) {
     const struct names *names = module->names;
+    struct map *extents = dict_insert(&sessions->extents, NULL, build_key(module));
     vec_for_each (named, &names->offsets) {
         const struct place *outer =
             &names->places.items[named->first_place + named->place_count - 1];
         const struct named_function *function = &names->functions.items[outer->function];
-        struct map_entry *entry =
-            map_insert(&sessions->extents, extent_key(module, named->offset), NULL);
-        if (!entry->pointer)
-            entry->pointer = arena_new(&sessions->arena, sizeof(struct code_range));
-        if (function->size)
-            *(struct code_range *)entry->pointer =
-                (struct code_range){function->start, function->start + function->size};
+        if (!function->size)
+            continue;
+        struct code_range *extent = arena_new(&sessions->arena, sizeof *extent);
+        *extent = (struct code_range){function->start, function->start + function->size};
+        map_insert(extents, offset_key(named->offset), NULL)->pointer = extent;
     }
 }
 
 struct code_range sessions_function_at(const struct sessions *sessions,
                                        const struct recorded_module *module, uint64_t offset) {
-    const struct code_range *extent = map_pointer(&sessions->extents, extent_key(module, offset));
+    const struct map *extents = dict_find(&sessions->extents, build_key(module));
+    const struct code_range *extent = extents ? map_pointer(extents, offset_key(offset)) : NULL;
     return extent ? *extent : (struct code_range){0};
 }
 
@@ -161,6 +160,8 @@ void sessions_free(struct sessions *sessions) {
         setup_free(setup);
     vec_free(&sessions->setups);
     vec_free(&sessions->search.symbol_folders);
-    map_free(&sessions->extents);
+    for (struct map *extents = NULL; (extents = dict_next(&sessions->extents, extents));)
+        map_free(extents);
+    dict_free(&sessions->extents);
     arena_free(&sessions->arena);
 }

@@ -1,6 +1,7 @@
 /* Finds and reads the sessions that a specification names. */
 #pragma once
 
+#include "base/dict.h"
 #include "compat/oprofile/profile_spec.h"
 #include "compat/oprofile/reader_options.h"
 #include "compat/oprofile/setup.h"
@@ -13,9 +14,14 @@ struct sessions {
     struct profile *profile;
     VEC(struct setup) setups;      /* by input */
     struct resolve_options search; /* where the binaries may be */
-    struct map extents;            /* see sessions_function_at */
+    DICT(struct map) extents;      /* by build, and then by offset: see sessions_function_at */
     struct arena arena;
 };
+
+/* An offset from a file may be the one key that a map cannot hold. */
+static inline uint64_t offset_key(uint64_t offset) {
+    return offset - (offset == MAP_NO_KEY);
+}
 
 /* `role` ends the line that names a folder which the user did not; NULL says nothing. Free the
  * result even if this fails. */

@@ -1,6 +1,6 @@
 #include "compat/oprofile/sources.h"
 
-#include "analysis/saved_code.h"
+#include "analysis/annotate/code.h"
 #include "symbols/source/file.h"
 
 void sources_expect(struct sources *sources, uint32_t module, const struct function_code *code) {
@@ -43,18 +43,9 @@ static struct source *from_disk(struct sources *sources, uint32_t module, const 
     return source;
 }
 
-static struct source *from_recordings(const struct profile *profile, uint32_t build,
-                                      const char *path) {
-    for (uint32_t i = UINT32_MAX; next_module_of_build(profile, build, &i);) {
-        struct source *source = saved_source(profile, i, path);
-        if (source)
-            return source;
-    }
-    return NULL;
-}
-
 static struct found_source choose(struct sources *sources, uint32_t module, const char *path) {
-    struct source *held = from_recordings(sources->set->sessions.profile, module, path);
+    AUTO_VEC u32_vec modules = modules_of_build(sources->set->sessions.profile, module);
+    struct source *held = saved_source(sources->set->sessions.profile, &modules, path);
     struct source *on_disk = from_disk(sources, module, path, held);
     if (held && !held->lines.len) {
         if (!on_disk)

@@ -1,17 +1,11 @@
 #include "compat/oprofile/spelling.h"
 
 #include "base/text.h"
-#include "symbols/elf/symbol_table.h"
 #include "symbols/find/module_files.h"
 #include "symbols/module_symbols.h"
 #include "symbols/names/demangle.h"
 
 #include <ctype.h>
-
-struct linker_names {
-    struct module_symbols *opened;
-    struct symbol_table table;
-};
 
 static const char *const dropped_scopes[] = {"std::__cxx11::", "std::__1::", "std::"};
 static const char *const default_arguments[] = {
@@ -60,18 +54,16 @@ static void add_smart(struct buffer *out, const char *name) {
 }
 
 static const struct symbol_table *table_of(struct speller *speller, uint32_t module) {
-    struct map_entry *entry = map_insert(&speller->tables, module, NULL);
-    if (!entry->pointer) {
-        struct linker_names *names = entry->pointer = memory_new(1, sizeof *names);
-        names->opened =
-            module_symbols_open(speller->sessions->profile->modules.items[module].recorded,
-                                &speller->sessions->search, NULL);
-        const struct module_files *files = module_symbols_files(names->opened);
-        if (files->symbols || files->binary)
-            symbol_table_add(&names->table, files->symbols ? files->symbols : files->binary);
-        symbol_table_sort(&names->table);
-    }
-    return &((struct linker_names *)entry->pointer)->table;
+    bool added;
+    struct symbol_table *table = dict_insert(&speller->tables, &added, KEY_NUMBERS(module));
+    if (!added)
+        return table;
+    const struct module_files *files = module_symbols_files(binaries_open(
+        &speller->binaries, speller->sessions->profile, module, &speller->sessions->search));
+    if (files->symbols || files->binary)
+        symbol_table_add(table, files->symbols ?: files->binary);
+    symbol_table_sort(table);
+    return table;
 }
 
 const char *speller_spell(struct speller *speller, uint32_t module, uint64_t address,
@@ -95,11 +87,8 @@ const char *speller_spell(struct speller *speller, uint32_t module, uint64_t add
 }
 
 void speller_free(struct speller *speller) {
-    for (struct map_entry *entry = NULL; (entry = map_next(&speller->tables, entry));) {
-        struct linker_names *names = entry->pointer;
-        symbol_table_free(&names->table);
-        module_symbols_close(names->opened);
-        free(names);
-    }
-    map_free(&speller->tables);
+    for (struct symbol_table *table = NULL; (table = dict_next(&speller->tables, table));)
+        symbol_table_free(table);
+    dict_free(&speller->tables);
+    binaries_free(&speller->binaries);
 }

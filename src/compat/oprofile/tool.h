@@ -14,6 +14,10 @@ struct tool {
     bool verbose_is_optional; /* --verbose may stand without a value */
 };
 
+/* Each is defined in the file of its name. */
+extern const struct tool operf_tool, opcontrol_tool, opreport_tool, opannotate_tool, ocount_tool,
+    ophelp_tool, oparchive_tool, opgprof_tool;
+
 /* Help, usage and version: as -?, --usage and -v, or for operf and ocount as -h, -u and -v. */
 extern const struct command_option tool_options[], launcher_options[];
 

@@ -30,20 +30,20 @@ struct vtune_report_options {
     struct arena arena;
 };
 
-static void report_options_free(struct vtune_report_options *asked) {
-    vec_free(&asked->filter.pids);
-    vec_free(&asked->filter.times);
-    vec_free(&asked->filter.tids);
-    vec_free(&asked->filter.comms);
-    vec_free(&asked->filter.modules);
-    vec_free(&asked->columns);
-    arena_free(&asked->arena);
+static void report_options_free(struct vtune_report_options *options) {
+    vec_free(&options->filter.pids);
+    vec_free(&options->filter.times);
+    vec_free(&options->filter.tids);
+    vec_free(&options->filter.comms);
+    vec_free(&options->filter.modules);
+    vec_free(&options->columns);
+    arena_free(&options->arena);
 }
 
-static struct error *read_type(const char *name, struct vtune_report_options *asked) {
+static struct error *read_type(const char *name, struct vtune_report_options *options) {
     for (size_t i = 0; i < ARRAY_LEN(report_types); i++) {
-        asked->type = &report_types[i];
-        if (strcmp(name, asked->type->name) == 0)
+        options->type = &report_types[i];
+        if (strcmp(name, options->type->name) == 0)
             return NULL;
     }
     return vtune_refusal("report", name,
@@ -53,7 +53,7 @@ static struct error *read_type(const char *name, struct vtune_report_options *as
 }
 
 static struct error *read_format(const struct vtune_settings *settings,
-                                 struct vtune_report_options *asked) {
+                                 struct vtune_report_options *options) {
     static const char *const keywords[][2] = {
         {"comma", ","}, {"tab", "\t"}, {"semicolon", ";"}, {"colon", ":"}};
     const char *format = settings->format ?: settings->csv_delimiter ? "csv" : "text";
@@ -61,11 +61,11 @@ static struct error *read_format(const struct vtune_settings *settings,
         return NULL;
     if (strcmp(format, "csv") != 0)
         return vtune_refusal("format", format, "scorch export RESULT --format html");
-    asked->delimiter = settings->csv_delimiter ?: ",";
+    options->delimiter = settings->csv_delimiter ?: ",";
     for (size_t i = 0; i < ARRAY_LEN(keywords); i++)
-        if (strcmp(asked->delimiter, keywords[i][0]) == 0)
-            asked->delimiter = keywords[i][1];
-    if (!*asked->delimiter || strpbrk(asked->delimiter, "\"\r\n"))
+        if (strcmp(options->delimiter, keywords[i][0]) == 0)
+            options->delimiter = keywords[i][1];
+    if (!*options->delimiter || strpbrk(options->delimiter, "\"\r\n"))
         return error_new("-csv-delimiter cannot be empty, or hold a quote or a line break");
     return NULL;
 }
@@ -103,26 +103,27 @@ static struct error *read_time(const char *text, time_range_vec *ranges) {
 }
 
 static struct error *read_options(const struct vtune_settings *settings, const char *report,
-                                  struct vtune_report_options *asked) {
-    asked->limit = UINT64_MAX;
-    if (settings->limit && !text_parse_number(settings->limit, 1, UINT64_MAX, &asked->limit))
+                                  struct vtune_report_options *options) {
+    options->limit = UINT64_MAX;
+    if (settings->limit && !text_parse_number(settings->limit, 1, UINT64_MAX, &options->limit))
         return error_new("-limit takes a number of rows, not '%s'", settings->limit);
     const char *inlines = settings->inline_mode ?: "on";
-    asked->filter.no_inline = strcmp(inlines, "off") == 0;
-    if (!asked->filter.no_inline && strcmp(inlines, "on") != 0)
+    options->filter.no_inline = strcmp(inlines, "off") == 0;
+    if (!options->filter.no_inline && strcmp(inlines, "on") != 0)
         return error_new("-inline-mode takes on or off, not '%s'", inlines);
     vec_for_each (list, &settings->columns)
-        for (char *rest = arena_string(&asked->arena, *list), *text; (text = strsep(&rest, ","));)
-            vec_push(&asked->columns, text);
-    struct error *err = read_type(report, asked);
-    if (!err && !asked->type->fill && (settings->group_by || settings->limit || asked->columns.len))
+        for (char *rest = arena_string(&options->arena, *list), *text; (text = strsep(&rest, ","));)
+            vec_push(&options->columns, text);
+    struct error *err = read_type(report, options);
+    if (!err && !options->type->fill &&
+        (settings->group_by || settings->limit || options->columns.len))
         return error_hint(error_new("the summary takes no -group-by, -limit or -column"),
                           "-report hotspots");
-    err = err ? err : read_format(settings, asked);
+    err = err ? err : read_format(settings, options);
     vec_for_each (text, &settings->filters)
-        err = err ? err : read_filter(*text, &asked->filter);
+        err = err ? err : read_filter(*text, &options->filter);
     return err || !settings->time_filter ? err
-                                         : read_time(settings->time_filter, &asked->filter.times);
+                                         : read_time(settings->time_filter, &options->filter.times);
 }
 
 /* Hides the columns of figures whose titles hold none of the texts, in any case. */
@@ -147,16 +148,16 @@ static struct error *choose_columns(struct table *table, const string_vec *texts
 }
 
 static struct error *print_table(const struct vtune_call *call,
-                                 const struct vtune_report_options *asked,
+                                 const struct vtune_report_options *options,
                                  const struct metrics *metrics, FILE *stream) {
     struct grid_style style = {.out.terminal = &(struct terminal){stream},
-                               .delimiter = asked->delimiter};
-    if (!asked->type->fill)
+                               .delimiter = options->delimiter};
+    if (!options->type->fill)
         return report_summary(metrics, &style);
     struct grid grid = grid_new(&style);
-    struct error *err = asked->type->fill(
-        &(struct table_options){metrics, call->settings.group_by, asked->limit}, &grid);
-    err = err ? err : choose_columns(&grid.table, &asked->columns);
+    struct error *err = options->type->fill(
+        &(struct table_options){metrics, call->settings.group_by, options->limit}, &grid);
+    err = err ? err : choose_columns(&grid.table, &options->columns);
     if (err)
         table_free(&grid.table);
     else
@@ -164,24 +165,25 @@ static struct error *print_table(const struct vtune_call *call,
     return err;
 }
 
-static struct error *write_report(struct vtune_call *call, const struct vtune_report_options *asked,
+static struct error *write_report(struct vtune_call *call,
+                                  const struct vtune_report_options *options,
                                   const struct selection *selection) {
-    AUTO(metrics_free) struct metrics metrics = asked->type->metrics(selection);
+    AUTO(metrics_free) struct metrics metrics = options->type->metrics(selection);
     if (!metrics.list.len)
         return error_hint(error_new("the result has no events"), "collect again");
     const char *given = call->settings.report_output;
     bool lacks_extension = given && !strchr(path_base(given), '.') && access(given, F_OK) != 0;
     AUTO_FREE char *path =
-        lacks_extension ? string_format("%s.%s", given, asked->delimiter ? "csv" : "txt") : NULL;
+        lacks_extension ? string_format("%s.%s", given, options->delimiter ? "csv" : "txt") : NULL;
     AUTO(output_file_discard) struct output_file file = {0};
     struct error *err = output_file_open(&file, path ?: given);
-    err = err ? err : print_table(call, asked, &metrics, file.stream);
+    err = err ? err : print_table(call, options, &metrics, file.stream);
     err = err ? err : output_file_finish(&file);
     if (err)
         return err;
     AUTO(caveats_free) caveat_vec caveats = {0};
     caveats_find(&metrics.list.items[0].selection, &caveats);
-    if (asked->type->metrics == metrics_of_events &&
+    if (options->type->metrics == metrics_of_events &&
         !text_starts_with(metrics.list.items[0].title, "Hardware"))
         console_warn(&call->console, "scorch doctor",
                      "the result has no hardware events, so these are the kernel's own");
@@ -192,18 +194,18 @@ static struct error *write_report(struct vtune_call *call, const struct vtune_re
 struct error *result_report(struct vtune_call *call, const struct result *result,
                             const char *report) {
     const struct vtune_settings *settings = &call->settings;
-    AUTO(report_options_free) struct vtune_report_options asked = {0};
+    AUTO(report_options_free) struct vtune_report_options options = {0};
     AUTO_PROFILE struct profile *profile = NULL;
     AUTO(selection_free) struct selection selection = {0};
-    struct error *err = read_options(settings, report, &asked);
+    struct error *err = read_options(settings, report, &options);
     if (!err && settings->report && (settings->search_dirs.len || settings->source_search_dirs.len))
         err = result_finalize(call, result);
-    AUTO_VEC string_vec paths = result_recordings(result, &asked.arena);
+    AUTO_VEC string_vec paths = result_recordings(result, &options.arena);
     err = err ? err : load_profile(&call->console, (char **)paths.items, paths.len, &profile);
-    err = err ? err : load_selection(profile, &asked.filter, false, &selection);
+    err = err ? err : load_selection(profile, &options.filter, false, &selection);
     if (!err && !selection.total.samples && selection.all.samples)
-        return refuse_empty(&call->console, &selection, &asked.filter);
-    return err ? err : write_report(call, &asked, &selection);
+        return refuse_empty(&call->console, &selection, &options.filter);
+    return err ? err : write_report(call, &options, &selection);
 }
 
 struct error *vtune_report(struct vtune_call *call) {

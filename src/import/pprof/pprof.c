@@ -20,7 +20,7 @@ enum {
 };
 
 /* One type of sample, which is one column of values. */
-struct column {
+struct sample_type {
     bool has_negatives, exceeds_32_bits;
     bool counts_another; /* it is the number of samples behind the next column */
     bool is_event;
@@ -34,7 +34,7 @@ struct reading {
     struct named_profile profile;
     const struct import_options *options;
     uint32_t owner;
-    struct column columns[EVENT_LIMIT];
+    struct sample_type columns[EVENT_LIMIT];
     u32_vec frames_by_location; /* 1 + the frame; 0 until it is needed */
     struct interner files;      /* those that are still to be named: each a build ID and a path */
     u32_vec modules_by_file;
@@ -136,7 +136,7 @@ static const char *event_name(struct reading *reading, size_t column) {
 
 static struct event_info describe(struct reading *reading, size_t index) {
     const struct pprof_tables *tables = &reading->tables;
-    struct column *column = &reading->columns[index];
+    struct sample_type *column = &reading->columns[index];
     struct event_info info = {
         .name = event_name(reading, index),
         .unit = unit_of(text_of(reading, tables->types.items[index].unit), &column->scale),
@@ -162,7 +162,7 @@ static struct event_info describe(struct reading *reading, size_t index) {
 static void add_events(struct reading *reading) {
     size_t count = reading->tables.types.len;
     for (size_t i = 0; i < count; i++) {
-        struct column *column = &reading->columns[i];
+        struct sample_type *column = &reading->columns[i];
         bool is_count = counts_samples(reading, i);
         column->counts_another = is_count && i + 1 < count && !counts_samples(reading, i + 1) &&
                                  !reading->columns[i + 1].has_negatives;
@@ -354,7 +354,7 @@ static void add_rows(struct reading *reading) {
     const uint64_t *values = reading->sample.values.items;
     struct sample row = {0};
     for (size_t i = 0; i < reading->tables.types.len; i++) {
-        const struct column *column = &reading->columns[i];
+        const struct sample_type *column = &reading->columns[i];
         uint32_t count = column->counts == NO_COLUMN ? 0 : (uint32_t)values[column->counts];
         if (!column->is_event || (!values[i] && !count))
             continue;

@@ -1,7 +1,7 @@
 /* An annotation as text and as JSON. */
 #pragma once
 
-#include "analysis/annotate.h"
+#include "analysis/annotate/annotate.h"
 #include "output/data/json.h"
 #include "output/text/terminal.h"
 

@@ -17,9 +17,6 @@ enum {
 void listing_print_source(const struct listing *listing);
 void listing_print_assembly(const struct listing *listing, bool with_source);
 
-/* For each line, whether it is shown. The caller frees the result. */
-bool *listing_choose_lines(const struct listing *listing);
-
 /* The least weight that is hot enough to show, among these. Sorts them. */
 uint64_t listing_threshold(const struct listing *listing, u64_vec *weights);
 

@@ -22,7 +22,7 @@ struct cost {
     struct amount amount;
 };
 
-struct column {
+struct cost_column {
     uint32_t event;
     bool counts_samples;
 };
@@ -43,7 +43,7 @@ struct callgrind {
     const struct export *export;
     const struct profile *profile;
     FILE *stream;
-    VEC(struct column) columns;
+    VEC(struct cost_column) columns;
     VEC(struct cost) costs;
     struct function *functions; /* the profile's, then [truncated] and [all] */
     struct name_table names, files, modules;
@@ -247,11 +247,11 @@ static void put_costs(struct callgrind *callgrind) {
 static void choose_columns(struct callgrind *callgrind) {
     const struct selection *selection = callgrind->export->selection;
     bool samples_first = selection_counts_fairly(selection);
-    vec_push(&callgrind->columns, (struct column){0, samples_first});
+    vec_push(&callgrind->columns, (struct cost_column){0, samples_first});
     if (!event_is_summed(selection_event(selection)))
-        vec_push(&callgrind->columns, (struct column){0, !samples_first});
+        vec_push(&callgrind->columns, (struct cost_column){0, !samples_first});
     for (uint32_t event = 1; event < export_event_count(callgrind->export); event++)
-        vec_push(&callgrind->columns, (struct column){event, false});
+        vec_push(&callgrind->columns, (struct cost_column){event, false});
 }
 
 /* A word of letters, digits and underscores that is not yet in `taken`, such as cpu_clock_ns. */

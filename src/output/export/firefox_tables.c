@@ -53,14 +53,14 @@ uint32_t firefox_tables_add(struct firefox_tables *tables, uint32_t stack) {
 #define CELL_NULL INT64_MIN
 #define CELL_FALSE (INT64_MIN + 1)
 
-struct column {
+struct firefox_column {
     const char *name; /* NULL ends a table */
     int64_t (*cell)(struct writing *writing, size_t row);
     int64_t constant; /* where `cell` is NULL */
 };
 
 static void put_table(struct writing *writing, const char *name, size_t rows,
-                      const struct column *column) {
+                      const struct firefox_column *column) {
     struct json *json = writing->json;
     json_object(json, name);
     json_uint(json, "length", rows);
@@ -111,7 +111,7 @@ static int64_t stack_frame(struct writing *writing, size_t row) {
     return writing->tables->stacks.items[row].frame;
 }
 
-static const struct column stack_columns[] = {
+static const struct firefox_column stack_columns[] = {
     {"prefix", stack_prefix},
     {"frame", stack_frame},
     {0},
@@ -158,7 +158,7 @@ static int64_t frame_line(struct writing *writing, size_t row) {
     return null_if_zero(writing->tables->steps.items[row].place.line);
 }
 
-static const struct column frame_columns[] = {
+static const struct firefox_column frame_columns[] = {
     {"address", frame_address},   {"inlineDepth", frame_inline_depth},
     {"category", frame_category}, {"subcategory", NULL, 0},
     {"func", frame_function},     {"nativeSymbol", frame_symbol},
@@ -195,7 +195,7 @@ static int64_t function_line(struct writing *writing, size_t row) {
     return null_if_zero(function_label(writing, row).line);
 }
 
-static const struct column function_columns[] = {
+static const struct firefox_column function_columns[] = {
     {"name", function_name},
     {"isJS", NULL, CELL_FALSE},
     {"relevantForJS", NULL, CELL_FALSE},
@@ -215,7 +215,7 @@ static int64_t resource_name(struct writing *writing, size_t row) {
     return string_cell(writing, profile_string(writing->profile, name));
 }
 
-static const struct column resource_columns[] = {
+static const struct firefox_column resource_columns[] = {
     {"lib", resource_library},
     {"name", resource_name},
     {"host", NULL, CELL_NULL},
@@ -255,7 +255,7 @@ static int64_t symbol_size(struct writing *writing, size_t row) {
     return null_if_zero(symbol_extent(writing, row).size);
 }
 
-static const struct column symbol_columns[] = {
+static const struct firefox_column symbol_columns[] = {
     {"libIndex", symbol_library},
     {"address", symbol_address},
     {"name", symbol_name},
@@ -263,7 +263,7 @@ static const struct column symbol_columns[] = {
     {0},
 };
 
-static const struct column marker_columns[] = {
+static const struct firefox_column marker_columns[] = {
     {"data"}, {"name"}, {"startTime"}, {"endTime"}, {"phase"}, {"category"}, {0},
 };
 

@@ -2,7 +2,7 @@
  * for missing code, its files, the warnings about those, and the code that no earlier entry had. */
 #include "output/page/listings.h"
 
-#include "analysis/annotate_parts.h"
+#include "analysis/annotate/supply.h"
 #include "recording/fields.h"
 
 enum {
@@ -287,7 +287,7 @@ enum listing_state listings_state(const struct listings *listings, const struct 
 }
 
 struct page_supply {
-    struct annotate_supply supply;
+    const struct profile *profile;
     const struct listings *listings;
     struct entry entry;
 };
@@ -312,9 +312,10 @@ static void read_instructions(struct span bytes, struct annotated_part *part) {
     }
 }
 
-static bool supply_code(struct annotator *annotator, uint64_t offset, struct annotated_part *part) {
-    const struct page_supply *page = (const struct page_supply *)annotator->supply;
-    uint64_t module = module_key(annotator->profile, annotator->annotation->module_number);
+static bool supply_code(const void *context, struct annotation *annotation, uint64_t offset,
+                        struct annotated_part *part) {
+    const struct page_supply *page = context;
+    uint64_t module = module_key(page->profile, annotation->module_number);
     vec_for_each (listed, &page->listings->codes) {
         struct code_extent extent;
         if (listed->module_key != module || !listed->instructions.size ||
@@ -324,14 +325,13 @@ static bool supply_code(struct annotator *annotator, uint64_t offset, struct ann
         read_instructions(listed->instructions, part);
         return true;
     }
-    if (!annotator->annotation->no_code)
-        annotator->annotation->no_code = reason_of(&page->entry);
+    if (!annotation->no_code)
+        annotation->no_code = reason_of(&page->entry);
     return false;
 }
 
-static void supply_sources(struct annotator *annotator) {
-    const struct page_supply *page = (const struct page_supply *)annotator->supply;
-    struct annotation *annotation = annotator->annotation;
+static void supply_sources(const void *context, struct annotation *annotation) {
+    const struct page_supply *page = context;
     for (struct cursor in = cursor_of(page->entry.files); in.left;) {
         uint8_t tab_columns = cursor_u8(&in);
         struct span record = cursor_blob(&in);
@@ -350,9 +350,10 @@ static void supply_sources(struct annotator *annotator) {
 
 struct error *listings_annotate(const struct listings *listings, const struct selection *selection,
                                 uint32_t function, struct annotation *annotation) {
-    struct page_supply page = {{supply_code, supply_sources}, listings};
+    struct page_supply page = {selection->profile, listings};
     if (!find_entry(listings, selection->profile, function, &page.entry) || page.entry.is_refused)
         return reason_of(&page.entry);
     struct annotate_options options = {.no_sources = listings->no_sources, .even_unsampled = true};
-    return annotation_make_from(&page.supply, selection, function, &options, annotation);
+    return annotation_make_from(&(struct annotate_supply){supply_code, supply_sources, &page},
+                                selection, function, &options, annotation);
 }

@@ -2,7 +2,7 @@
  * keeps what this machine supplied for the hottest functions, and annotates from that. */
 #pragma once
 
-#include "analysis/annotate.h"
+#include "analysis/annotate/annotate.h"
 
 /* Writes nothing if the profile can have no code. Returns whether it wrote source text. */
 bool listings_write(const struct selection *selection, struct annotate_options options,

@@ -65,7 +65,8 @@ void terminal_printf(const struct terminal *terminal, enum style style, const ch
 }
 
 void terminal_pad(const struct terminal *terminal, size_t columns) {
-    fprintf(terminal->stream, "%*s", (int)columns, "");
+    while (columns--)
+        fputc_unlocked(' ', terminal->stream);
 }
 
 void terminal_newline(const struct terminal *terminal) {
@@ -103,6 +104,8 @@ static size_t measure_next(struct ruler *ruler, const char **text) {
 size_t terminal_columns(const char *text) {
     AUTO(ruler_free) struct ruler ruler = {0};
     size_t columns = 0;
+    for (; *text >= ' ' && *text <= '~'; text++)
+        columns++;
     while (*text)
         columns += measure_next(&ruler, &text);
     return columns;

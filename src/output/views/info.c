@@ -28,7 +28,7 @@ struct module_samples {
 };
 
 /* Over all events. */
-struct census {
+struct file_totals {
     bool hides_truncation; /* see origin_hides_truncation */
     uint64_t ends[STACK_END_COUNT];
     uint64_t truncated, lost;
@@ -42,36 +42,36 @@ static int most_samples_first(const void *a, const void *b) {
     return order ? order : COMPARE(one->module, other->module);
 }
 
-static void count_tasks(const struct profile *profile, struct census *census) {
+static void count_tasks(const struct profile *profile, struct file_totals *totals) {
     AUTO(map_free) struct map pids = {0}, tids = {0};
     vec_for_each (thread, &profile->threads) {
         map_insert(&pids, (uint32_t)profile->processes.items[thread->process].pid, NULL);
         map_insert(&tids, (uint32_t)thread->tid, NULL);
     }
-    census->pids = pids.len;
-    census->threads = tids.len;
+    totals->pids = pids.len;
+    totals->threads = tids.len;
 }
 
-static struct census take_census(const struct profile *profile) {
-    struct census census = {0};
+static struct file_totals count_totals(const struct profile *profile) {
+    struct file_totals totals = {0};
     vec_for_each (module, &profile->modules)
-        vec_push(&census.modules, (struct module_samples){module->recorded});
+        vec_push(&totals.modules, (struct module_samples){module->recorded});
     AUTO_FREE uint8_t *ends = profile_stack_ends(profile);
     for (size_t i = 0; i < profile->samples.len; i++) {
         uint32_t stack = profile->samples.stack[i];
-        census.ends[ends[stack]] += samples_count(&profile->samples, i);
-        census.modules.items[profile_leaf(profile, stack)->module].samples +=
+        totals.ends[ends[stack]] += samples_count(&profile->samples, i);
+        totals.modules.items[profile_leaf(profile, stack)->module].samples +=
             samples_count(&profile->samples, i);
     }
     vec_for_each (input, &profile->inputs)
-        census.hides_truncation |= origin_hides_truncation(input->recording->run.origin);
-    vec_sort(&census.modules, most_samples_first);
+        totals.hides_truncation |= origin_hides_truncation(input->recording->run.origin);
+    vec_sort(&totals.modules, most_samples_first);
     for (size_t end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++)
-        census.truncated += census.ends[end];
+        totals.truncated += totals.ends[end];
     vec_for_each (usage, &profile->inputs.items[0].recording->usage.events)
-        census.lost += usage->lost_samples;
-    count_tasks(profile, &census);
-    return census;
+        totals.lost += usage->lost_samples;
+    count_tasks(profile, &totals);
+    return totals;
 }
 
 static const char *origin_name(const struct run_info *run) {
@@ -107,13 +107,13 @@ static void print_origin(const struct terminal *terminal, const struct input *in
         print_fact(terminal, "Rank", "%s", text_count(run->rank - 1).text);
 }
 
-static void print_stacks(const struct terminal *terminal, const struct census *census) {
+static void print_stacks(const struct terminal *terminal, const struct file_totals *totals) {
     const char *title = "Stacks";
     for (unsigned end = 0; end < STACK_END_COUNT; end++) {
-        if (census->ends[end]) {
-            print_fact(terminal, title, "%s %s%s", text_count(census->ends[end]).text,
+        if (totals->ends[end]) {
+            print_fact(terminal, title, "%s %s%s", text_count(totals->ends[end]).text,
                        end == STACK_WHOLE ? "" : "truncated: ",
-                       end == STACK_WHOLE && census->hides_truncation
+                       end == STACK_WHOLE && totals->hides_truncation
                            ? "as listed: the file does not say whether they reach their root"
                            : stack_end_reason(end));
             title = "";
@@ -121,19 +121,19 @@ static void print_stacks(const struct terminal *terminal, const struct census *c
     }
 }
 
-static void show_modules(const struct output *out, const struct census *census) {
+static void show_modules(const struct output *out, const struct file_totals *totals) {
     struct table table = {
         .out = out, .member = "modules", .fields = "path,build_id,samples", .is_spaced = true};
-    for (size_t i = 0; i < census->modules.len && table_row(&table); i++) {
-        const struct module_info *info = &census->modules.items[i].module->info;
-        const struct names *names = census->modules.items[i].module->names;
+    for (size_t i = 0; i < totals->modules.len && table_row(&table); i++) {
+        const struct module_info *info = &totals->modules.items[i].module->info;
+        const struct names *names = totals->modules.items[i].module->names;
         AUTO(buffer_free) struct buffer id = {0};
         for (size_t at = 0; info->identity.kind == IDENTITY_BUILD_ID && at < info->identity.size;
              at++)
             buffer_printf(&id, "%02x", info->identity.bytes[at]);
         const char *problem =
             names->problem ? interned(&names->strings, names->problem) : info->problem;
-        table_count(&table, "samples", "Samples", census->modules.items[i].samples);
+        table_count(&table, "samples", "Samples", totals->modules.items[i].samples);
         table_text(&table, "names", "Names", levels[names->level].word);
         table_respell(&table, "%s", levels[names->level].phrase)->style =
             names->level <= NAMES_STRIPPED ? STYLE_WARM : STYLE_PLAIN;
@@ -175,7 +175,7 @@ static const char *sampling_text(uint64_t flags) {
 }
 
 static void print_facts(const struct terminal *terminal, const struct selection *selection,
-                        const struct census *census) {
+                        const struct file_totals *totals) {
     const struct profile *profile = selection->profile;
     const struct usage *usage = &profile->inputs.items[0].recording->usage;
     print_origin(terminal, &profile->inputs.items[0]);
@@ -185,9 +185,9 @@ static void print_facts(const struct terminal *terminal, const struct selection 
     if (profile->events.len && profile->inputs.items[0].recording->run.origin == ORIGIN_SCORCH)
         print_fact(terminal, "Sampled", "%s", sampling_text(profile->events.items[0].info.flags));
     if (profile->inputs.items[0].recording->run.origin != ORIGIN_FOLDED)
-        print_fact(terminal, "Threads", "%s in %s process%s", text_count(census->threads).text,
-                   text_count(census->pids).text, census->pids == 1 ? "" : "es");
-    print_stacks(terminal, census);
+        print_fact(terminal, "Threads", "%s in %s process%s", text_count(totals->threads).text,
+                   text_count(totals->pids).text, totals->pids == 1 ? "" : "es");
+    print_stacks(terminal, totals);
     if (profile->inputs.items[0].recording->raw_stack_chunks.len)
         print_fact(terminal, "Private",
                    "it holds raw stack memory (--keep-stacks), which may contain secrets");
@@ -244,14 +244,14 @@ static void json_events(struct json *json, const struct profile *profile) {
     json_end_array(json);
 }
 
-static void json_stacks(struct json *json, const struct census *census) {
-    json_uint(json, "truncated_stacks", census->truncated);
-    json_uint(json, "unverified_stacks", census->hides_truncation ? census->ends[STACK_WHOLE] : 0);
+static void json_stacks(struct json *json, const struct file_totals *totals) {
+    json_uint(json, "truncated_stacks", totals->truncated);
+    json_uint(json, "unverified_stacks", totals->hides_truncation ? totals->ends[STACK_WHOLE] : 0);
     AUTO(interner_free) struct interner reasons = {0};
     uint64_t counts[STACK_END_COUNT] = {0};
     for (unsigned end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++)
-        if (census->ends[end])
-            counts[intern(&reasons, stack_end_name(end))] += census->ends[end];
+        if (totals->ends[end])
+            counts[intern(&reasons, stack_end_name(end))] += totals->ends[end];
     json_object(json, "truncated_by_reason");
     for (uint32_t i = 0; i < reasons.strings.len; i++)
         json_uint(json, interned(&reasons, i), counts[i]);
@@ -261,26 +261,26 @@ static void json_stacks(struct json *json, const struct census *census) {
 void info_show(const struct output *out, const struct selection *selection,
                const caveat_vec *caveats) {
     const struct profile *profile = selection->profile;
-    struct census census = take_census(profile);
+    struct file_totals totals = count_totals(profile);
     struct json *json = out->json;
     if (json) {
         json_origin(json, profile->inputs.items[0].recording);
         json_run(json, selection);
         json_events(json, profile);
-        json_uint(json, "samples", census.truncated + census.ends[STACK_WHOLE]);
-        json_uint(json, "lost_samples", census.lost);
-        json_stacks(json, &census);
-        json_uint(json, "processes", census.pids);
-        json_uint(json, "threads", census.threads);
+        json_uint(json, "samples", totals.truncated + totals.ends[STACK_WHOLE]);
+        json_uint(json, "lost_samples", totals.lost);
+        json_stacks(json, &totals);
+        json_uint(json, "processes", totals.pids);
+        json_uint(json, "threads", totals.threads);
         json_cpu_time(json, selection);
     } else {
-        print_facts(out->terminal, selection, &census);
+        print_facts(out->terminal, selection, &totals);
     }
-    show_modules(out, &census);
+    show_modules(out, &totals);
     show_embedded(out, profile->inputs.items[0].recording);
     if (json)
         json_caveats(json, caveats);
     else
         print_caveats(out->terminal, caveats);
-    vec_free(&census.modules);
+    vec_free(&totals.modules);
 }

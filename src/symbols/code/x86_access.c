@@ -16,23 +16,23 @@ struct jump {
 };
 
 /* Instructions vary in length, so their boundaries are found from the start of the function. */
-struct listing {
+struct function_layout {
     struct span code;
     u32_vec starts;
     VEC(struct jump) jumps;
 };
 
-static void listing_free(struct listing *listing) {
+static void listing_free(struct function_layout *listing) {
     vec_free(&listing->starts);
     vec_free(&listing->jumps);
 }
 
-static struct span bytes_from(const struct listing *listing, size_t at) {
+static struct span bytes_from(const struct function_layout *listing, size_t at) {
     return (struct span){listing->code.data + at, listing->code.size - at};
 }
 
 /* With data among the code no boundary or jump is certain, so nothing is listed. */
-static void list_instructions(struct listing *listing) {
+static void list_instructions(struct function_layout *listing) {
     for (size_t at = 0; at < listing->code.size && listing->code.size <= ACCESS_FUNCTION_LIMIT;) {
         struct x86_outline outline = x86_outline_decode(bytes_from(listing, at));
         if (!outline.length) {
@@ -48,7 +48,7 @@ static void list_instructions(struct listing *listing) {
 }
 
 /* The index of the instruction that starts at `at`, or SIZE_MAX. */
-static size_t index_of(const struct listing *listing, size_t at) {
+static size_t index_of(const struct function_layout *listing, size_t at) {
     size_t low = 0, high = listing->starts.len;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -60,11 +60,11 @@ static size_t index_of(const struct listing *listing, size_t at) {
     return low < listing->starts.len && listing->starts.items[low] == at ? low : SIZE_MAX;
 }
 
-static struct x86_step step_at(const struct listing *listing, size_t index) {
+static struct x86_step step_at(const struct function_layout *listing, size_t index) {
     return x86_step_decode(bytes_from(listing, listing->starts.items[index]));
 }
 
-static bool is_jump_target(const struct listing *listing, size_t index) {
+static bool is_jump_target(const struct function_layout *listing, size_t index) {
     vec_for_each (jump, &listing->jumps)
         if (jump->to == listing->starts.items[index])
             return true;
@@ -72,14 +72,14 @@ static bool is_jump_target(const struct listing *listing, size_t index) {
 }
 
 /* A compare and the branch after it retire as one, so the pair's access is the compare's. */
-static size_t unfused(const struct listing *listing, size_t index) {
+static size_t unfused(const struct function_layout *listing, size_t index) {
     bool is_pair = index && step_at(listing, index).is_branch && !is_jump_target(listing, index) &&
                    step_at(listing, index - 1).is_compare;
     return is_pair ? index - 1 : index;
 }
 
 /* Whether any of the ways to reach a jump target ends with an access. */
-static bool may_follow_access(const struct listing *listing, size_t index) {
+static bool may_follow_access(const struct function_layout *listing, size_t index) {
     vec_for_each (jump, &listing->jumps)
         if (jump->to == listing->starts.items[index] &&
             step_at(listing, unfused(listing, jump->from)).site.kind != SITE_NONE)
@@ -88,7 +88,7 @@ static bool may_follow_access(const struct listing *listing, size_t index) {
 }
 
 /* A locked instruction takes far longer than a plain jump, so it most likely ran last. */
-static bool follows_lock_or_plain_jump(const struct listing *listing, size_t index) {
+static bool follows_lock_or_plain_jump(const struct function_layout *listing, size_t index) {
     if (!index || listing->code.data[listing->starts.items[index - 1]] != LOCK_PREFIX)
         return false;
     vec_for_each (jump, &listing->jumps)
@@ -98,13 +98,13 @@ static bool follows_lock_or_plain_jump(const struct listing *listing, size_t ind
     return site.kind == SITE_OPERAND && !site.overwrites;
 }
 
-static uint64_t fixed_part(const struct listing *listing, size_t index,
+static uint64_t fixed_part(const struct function_layout *listing, size_t index,
                            const struct access_site *site) {
     return (uint64_t)site->displacement + (site->is_relative ? listing->starts.items[index] : 0);
 }
 
 /* In `*p += 1` the load takes the wait, and the store that follows is hardly ever sampled. */
-static bool is_stored_back(const struct listing *listing, size_t index,
+static bool is_stored_back(const struct function_layout *listing, size_t index,
                            const struct x86_step *load) {
     const struct access_site *own = &load->site;
     for (size_t i = index + 1; i < listing->starts.len && i - index <= UPDATE_LIMIT; i++) {
@@ -125,7 +125,8 @@ struct loop {
     size_t length, own; /* `own` is the place of the instruction in question */
 };
 
-static void find_innermost_loop(const struct listing *listing, size_t index, struct loop *loop) {
+static void find_innermost_loop(const struct function_layout *listing, size_t index,
+                                struct loop *loop) {
     const uint32_t *starts = listing->starts.items;
     loop->length = 0;
     vec_for_each (jump, &listing->jumps) {
@@ -171,7 +172,7 @@ static bool is_chased(const struct loop *loop) {
     return false;
 }
 
-static struct loop_traits traits_of(const struct listing *listing, size_t index) {
+static struct loop_traits traits_of(const struct function_layout *listing, size_t index) {
     struct loop loop;
     find_innermost_loop(listing, index, &loop);
     if (!loop.length)
@@ -192,7 +193,8 @@ static struct loop_traits traits_of(const struct listing *listing, size_t index)
     return traits;
 }
 
-static struct access_site access_in(const struct listing *listing, size_t at, bool is_precise) {
+static struct access_site access_in(const struct function_layout *listing, size_t at,
+                                    bool is_precise) {
     size_t index = index_of(listing, at);
     if (index == SIZE_MAX)
         return (struct access_site){SITE_UNCLEAR};
@@ -221,7 +223,7 @@ static struct access_site access_in(const struct listing *listing, size_t at, bo
 }
 
 struct access_site x86_access_in(struct span function, size_t at, bool is_precise) {
-    AUTO(listing_free) struct listing listing = {function};
+    AUTO(listing_free) struct function_layout listing = {function};
     list_instructions(&listing);
     return access_in(&listing, at, is_precise);
 }
@@ -233,16 +235,16 @@ struct access_site x86_access_in(struct span function, size_t at, bool is_precis
                                : NULL)
 
 /* A large function is sampled at many places, and listing it takes a millisecond. */
-static const struct listing *listing_of(struct decoder_memory *memory, uint64_t key,
-                                        struct span code) {
+static const struct function_layout *listing_of(struct decoder_memory *memory, uint64_t key,
+                                                struct span code) {
     if (memory->by_function.len >= LISTING_LIMIT) {
         map_free(&memory->by_function);
         arena_free(&memory->arena);
     }
     struct map_entry *entry = map_insert(&memory->by_function, key, NULL);
-    struct listing *kept = entry->pointer;
+    struct function_layout *kept = entry->pointer;
     if (!kept || kept->code.size != code.size) {
-        AUTO(listing_free) struct listing fresh = {code};
+        AUTO(listing_free) struct function_layout fresh = {code};
         list_instructions(&fresh);
         kept = entry->pointer = arena_new(&memory->arena, sizeof *kept);
         MOVE_TO_ARENA(&memory->arena, &kept->starts, &fresh.starts);

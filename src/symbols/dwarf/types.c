@@ -194,7 +194,7 @@ bool dwarf_type_describe(struct dwarf_ref ref, struct arena *arena, struct data_
     return true;
 }
 
-struct listing {
+struct field_search {
     uint64_t start, end;
     uint64_t indexed; /* what the indexes in `path` add to an offset */
     struct arena *arena;
@@ -203,9 +203,9 @@ struct listing {
     size_t work, depth;
 };
 
-static void list_type(struct listing *listing, struct dwarf_ref type, uint64_t offset);
+static void list_type(struct field_search *listing, struct dwarf_ref type, uint64_t offset);
 
-static void list_leaf(struct listing *listing, uint64_t offset, uint64_t size) {
+static void list_leaf(struct field_search *listing, uint64_t offset, uint64_t size) {
     if (offset < listing->end && offset + size > listing->start)
         vec_push(listing->fields,
                  (struct data_field){arena_string(listing->arena, buffer_string(&listing->path)),
@@ -233,7 +233,8 @@ static bool first_bit(const struct dwarf_entry *member, uint64_t bits, uint64_t 
     return true;
 }
 
-static void list_member(struct listing *listing, const struct dwarf_entry *member, uint64_t base) {
+static void list_member(struct field_search *listing, const struct dwarf_entry *member,
+                        uint64_t base) {
     const char *name = member->tag == DW_TAG_member ? dwarf_string(member, FIELD_NAME) : NULL;
     if (name)
         buffer_printf(&listing->path, "%s%.*s", listing->path.len ? "." : "", NAME_CUT, name);
@@ -252,8 +253,8 @@ static bool is_atomic(const char *name) {
                     strcmp(name, "atomic_flag") == 0);
 }
 
-static void list_element(struct listing *listing, const struct dwarf_entry *type, uint64_t offset,
-                         uint64_t size) {
+static void list_element(struct field_search *listing, const struct dwarf_entry *type,
+                         uint64_t offset, uint64_t size) {
     const char *name = dwarf_string(type, FIELD_NAME);
     if ((type->tag != DW_TAG_structure_type && type->tag != DW_TAG_class_type) || is_atomic(name)) {
         list_leaf(listing, offset, size);
@@ -268,7 +269,7 @@ static void list_element(struct listing *listing, const struct dwarf_entry *type
     }
 }
 
-static void list_rows(struct listing *listing, const struct shape *shape, size_t dimension,
+static void list_rows(struct field_search *listing, const struct shape *shape, size_t dimension,
                       uint64_t offset) {
     if (dimension == shape->dimensions) {
         list_element(listing, &shape->element, offset, shape->sizes[dimension]);
@@ -286,7 +287,7 @@ static void list_rows(struct listing *listing, const struct shape *shape, size_t
     }
 }
 
-static void list_type(struct listing *listing, struct dwarf_ref type, uint64_t offset) {
+static void list_type(struct field_search *listing, struct dwarf_ref type, uint64_t offset) {
     struct shape shape;
     if (offset >= listing->end || listing->depth == NESTING_LIMIT ||
         listing->fields->len >= FIELD_LIMIT || !shape_of(type, &listing->work, &shape) ||
@@ -299,7 +300,7 @@ static void list_type(struct listing *listing, struct dwarf_ref type, uint64_t o
 
 void dwarf_type_fields(struct dwarf_ref type, uint64_t start, uint64_t end, struct arena *arena,
                        data_field_vec *fields) {
-    struct listing listing = {start, end, .arena = arena, .fields = fields};
+    struct field_search listing = {start, end, .arena = arena, .fields = fields};
     list_type(&listing, type, 0);
     buffer_free(&listing.path);
 }

@@ -1,4 +1,4 @@
-#include "analysis/annotate_choice.h"
+#include "analysis/annotate/choice.h"
 
 #include "base/file.h"
 #include "base/text.h"

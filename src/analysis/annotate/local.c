@@ -1,18 +1,68 @@
-/* The text of an annotation's files: from the recording, or else from the cache or the disk. */
-#include "analysis/annotate_parts.h"
-#include "analysis/saved_code.h"
+/* This machine's supply for an annotation: what the recording holds, or else the code in the
+ * matching binary and the text in the cache, on the disk or at a server. */
+#include "analysis/annotate/supply.h"
 #include "base/text.h"
+#include "symbols/code/embed_function.h"
 #include "symbols/find/debug_server.h"
-#include "symbols/source/file.h"
 
-static struct source *from_recording(const struct annotator *annotator, const char *path) {
-    const struct profile *profile = annotator->profile;
-    vec_for_each (number, &annotator->modules) {
-        struct source *source = saved_source(profile, *number, path);
-        if (source)
-            return source;
-    }
-    return NULL;
+struct local {
+    const struct profile *profile;
+    const struct annotate_options *options; /* it has a cache */
+    struct annotation *annotation;
+};
+
+static struct error *explain_no_code(const struct module_info *module, uint64_t origin,
+                                     const struct module_symbols *symbols) {
+    static const char by_line[] = "`scorch report --by line` needs no code";
+    if (origin == ORIGIN_FOLDED)
+        return error_hint(error_new("folded stacks have no addresses or lines"),
+                          "the perf.data that they were made from, or scorch record");
+    if ((origin == ORIGIN_PERF_SCRIPT || origin == ORIGIN_PPROF) && module->kind != MODULE_FILE)
+        return error_hint(error_new("this profile brings only names and lines, and no code"),
+                          by_line);
+    if (module->kind == MODULE_SYNTHETIC || module->kind == MODULE_INTERPRETED)
+        return error_hint(error_new("it has no machine code"), by_line);
+    if (!module_kind_has_file(module->kind))
+        return error_hint(error_new("its code was made at run time, and is in no file"), by_line);
+    if (module_symbols_binary(symbols).size)
+        return error_hint(error_new("%s does not tell where the function begins and ends, or it is "
+                                    "larger than %d MB",
+                                    module->path, CODE_SIZE_LIMIT >> 20),
+                          "name the folder of its debug file with --symbols DIR");
+    if (module->kind == MODULE_KERNEL)
+        return error_hint(error_new("the kernel's code is not in the recording"),
+                          "name the kernel's uncompressed image with --vmlinux FILE");
+    return error_hint(error_new("the recording does not hold its code, and %s is gone or is no "
+                                "longer the build that ran",
+                                module->path),
+                      "name a folder with that build: --symbols DIR\n%s", by_line);
+}
+
+static struct function_code *read_binary(const struct local *local, uint64_t offset) {
+    const struct profile *profile = local->profile;
+    struct annotation *annotation = local->annotation;
+    const struct profile_module *module = &profile->modules.items[annotation->module_number];
+    struct module_symbols *binary =
+        binaries_open(&local->options->cache->binaries, profile, annotation->module_number,
+                      &local->options->search);
+    struct function_code *code = binary_code(binary, profile, annotation->module_number, offset);
+    if (!code && !annotation->no_code)
+        annotation->no_code =
+            explain_no_code(&module->recorded->info,
+                            profile->inputs.items[module->input].recording->run.origin, binary);
+    return code;
+}
+
+static bool add_code(const void *context, struct annotation *annotation, uint64_t offset,
+                     struct annotated_part *part) {
+    const struct local *local = context;
+    part->code = saved_code(local->profile, &annotation->builds, offset);
+    part->embedded = part->code != NULL;
+    if (!part->code && !(part->code = read_binary(local, offset)))
+        return false;
+    disassemble(arch_by_name(interned(&part->code->names->strings, part->code->arch)),
+                &part->code->machine, local->options->syntax, &part->disassembly);
+    return true;
 }
 
 static bool satisfies(const struct source *source, const struct source_request *request) {
@@ -92,37 +142,36 @@ static void warn_of_absence(struct annotation *annotation, const char *path, str
 }
 
 /* The paths in a recording are those that its owner chose. */
-static uint64_t owner_of(const struct annotator *annotator, uint64_t of_binary) {
-    vec_for_each (number, &annotator->modules) {
-        uint32_t namer = annotator->profile->modules.items[*number].recorded->namer;
+static uint64_t owner_of(const struct local *local, uint64_t of_binary) {
+    vec_for_each (number, &local->annotation->builds) {
+        uint32_t namer = local->profile->modules.items[*number].recorded->namer;
         if (namer)
             return namer;
     }
     return of_binary;
 }
 
-static const struct module_info *annotated_module(const struct annotator *annotator) {
-    return &annotator->profile->modules.items[annotator->modules.items[0]].recorded->info;
+static const struct module_info *annotated_module(const struct local *local) {
+    return &local->profile->modules.items[local->annotation->module_number].recorded->info;
 }
 
 /* The path of the download, for the caller to free, or NULL. */
-static char *download(const struct annotator *annotator, const char *path) {
+static char *download(const struct local *local, const char *path) {
     char *downloaded = NULL;
     struct error *err =
-        *path == '/' ? debug_server_fetch(annotator->options->server, DOWNLOAD_SOURCE,
-                                          &annotated_module(annotator)->identity, path, &downloaded)
+        *path == '/' ? debug_server_fetch(local->options->server, DOWNLOAD_SOURCE,
+                                          &annotated_module(local)->identity, path, &downloaded)
                      : NULL;
     if (err)
-        caveats_add(&annotator->annotation->caveats, "source-not-downloaded",
-                    "check DEBUGINFOD_URLS", "%s: %s", path, err->message);
+        caveats_add(&local->annotation->caveats, "source-not-downloaded", "check DEBUGINFOD_URLS",
+                    "%s: %s", path, err->message);
     error_free(err);
     return downloaded;
 }
 
 /* The text from the cache, the disk or a server, where the recording has too little. */
-static struct source *from_elsewhere(const struct annotator *annotator,
-                                     struct source_requests *requests, const char *path,
-                                     const struct source *held, bool is_sampled,
+static struct source *from_elsewhere(const struct local *local, struct source_requests *requests,
+                                     const char *path, const struct source *held, bool is_sampled,
                                      enum source_problem *problem) {
     uint32_t number = intern(&requests->paths, path);
     if (number >= requests->files.len)
@@ -131,13 +180,13 @@ static struct source *from_elsewhere(const struct annotator *annotator,
     if (held && held->state < SOURCE_NEWER && satisfies(held, request))
         return NULL;
     struct source_search search = {
-        .options = &annotator->options->search,
-        .binary = annotated_module(annotator)->path,
+        .options = &local->options->search,
+        .binary = annotated_module(local)->path,
         .recorded = held,
-        .is_for_others = annotator->options->is_for_others,
+        .is_for_others = local->options->is_for_others,
     };
     struct source *found = source_read(requests, request, &search, problem);
-    AUTO_FREE char *downloaded = !found && is_sampled ? download(annotator, path) : NULL;
+    AUTO_FREE char *downloaded = !found && is_sampled ? download(local, path) : NULL;
     search.downloaded = downloaded;
     if (downloaded)
         found = source_read(requests, request, &search, problem);
@@ -147,37 +196,36 @@ static struct source *from_elsewhere(const struct annotator *annotator,
     return NULL;
 }
 
-static void find_text(const struct annotator *annotator, struct source_requests *requests,
+static void find_text(const struct local *local, struct source_requests *requests,
                       struct annotated_file *file, bool is_sampled, struct absence *absence) {
-    struct source *held = from_recording(annotator, file->path);
+    struct source *held = saved_source(local->profile, &local->annotation->builds, file->path);
     absence->was_found_then = held && !held->lines.len;
-    file->source =
-        from_elsewhere(annotator, requests, file->path, held, is_sampled, &absence->problem);
+    file->source = from_elsewhere(local, requests, file->path, held, is_sampled, &absence->problem);
     file->embedded = !file->source && held && held->lines.len;
     if (file->embedded)
         file->source = TAKE(held);
     source_free(held);
 }
 
-static void request_lines(struct annotator *annotator, const struct annotated_part *part,
+static void request_lines(const struct local *local, const struct annotated_part *part,
                           struct source_requests *requests) {
     source_requests_add(requests, part->code);
     /* The binary confirms the paths that embedded code names. */
-    struct function_code *on_disk = part->embedded && annotator->options->is_for_others
-                                        ? annotator_read_binary(annotator, part->code->offset)
+    struct function_code *on_disk = part->embedded && local->options->is_for_others
+                                        ? read_binary(local, part->code->offset)
                                         : NULL;
     if (on_disk)
         source_requests_add(requests, on_disk);
     function_code_free(on_disk);
 }
 
-void annotator_add_sources(struct annotator *annotator) {
-    struct annotation *annotation = annotator->annotation;
+static void add_sources(const void *context, struct annotation *annotation) {
+    const struct local *local = context;
     AUTO(source_requests_free) struct source_requests requests = {0};
     vec_for_each (part, &annotation->parts)
-        request_lines(annotator, part, &requests);
+        request_lines(local, part, &requests);
     source_requests_finish(&requests);
-    requests.owner = owner_of(annotator, requests.owner);
+    requests.owner = owner_of(local, requests.owner);
 
     AUTO_FREE bool *is_sampled = memory_new(annotation->files.len, sizeof *is_sampled);
     vec_for_each (line, &annotation->lines)
@@ -189,7 +237,7 @@ void annotator_add_sources(struct annotator *annotator) {
         struct annotated_file *file = &annotation->files.items[i];
         struct absence absence = {0};
         if (*file->path)
-            find_text(annotator, &requests, file, is_sampled[i], &absence);
+            find_text(local, &requests, file, is_sampled[i], &absence);
         if (file->source) {
             file->tab_columns = tab_columns(file->source);
             warn_of_doubt(annotation, file);
@@ -200,4 +248,20 @@ void annotator_add_sources(struct annotator *annotator) {
     }
     if (missing)
         warn_of_absence(annotation, first_missing, first_absence, missing - 1);
+}
+
+void annotate_cache_free(struct annotate_cache *cache) {
+    annotate_cache_free_sites(cache);
+    binaries_free(&cache->binaries);
+}
+
+struct error *annotation_make(const struct selection *selection, uint32_t function,
+                              const struct annotate_options *options,
+                              struct annotation *annotation) {
+    AUTO(annotate_cache_free) struct annotate_cache own_cache = {0};
+    struct annotate_options with_cache = *options;
+    with_cache.cache = options->cache ?: &own_cache;
+    struct local local = {selection->profile, &with_cache, annotation};
+    return annotation_make_from(&(struct annotate_supply){add_code, add_sources, &local}, selection,
+                                function, &with_cache, annotation);
 }

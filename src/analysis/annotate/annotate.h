@@ -1,6 +1,7 @@
 /* Where in one function its samples fell: by source line and by instruction. */
 #pragma once
 
+#include "analysis/annotate/code.h"
 #include "analysis/caveats.h"
 #include "recording/source.h"
 #include "symbols/code/disassemble.h"
@@ -49,6 +50,7 @@ struct annotated_part {
 struct annotation {
     const char *name, *module;
     uint32_t module_number; /* the profile's, of the build that is annotated */
+    u32_vec builds;         /* that module, and the others that are the same build */
     const char *event;
     bool weighs_time;
     struct amount all;         /* of the selection */
@@ -74,8 +76,8 @@ typedef VEC(struct annotated_site) annotated_site_vec;
 
 /* What annotations of one selection, with the same options, can share. It starts as `{0}`. */
 struct annotate_cache {
-    VEC(annotated_site_vec) sites;        /* by function, also those without samples */
-    VEC(struct module_symbols *) symbols; /* by the profile's module; NULL until it is needed */
+    VEC(annotated_site_vec) sites; /* by function, also those without samples */
+    struct binaries binaries;
 };
 
 /* Finds its sites, unless it has them. */
