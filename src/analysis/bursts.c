@@ -8,11 +8,16 @@
 /* How far a burst speaks for the samples around it, where no other confirms it. */
 #define LONE_REACH (200 * MILLISECOND)
 
-/* One instruction in one process. */
-static uint64_t site_of(const struct data_objects *data, uint32_t frame, uint32_t thread) {
+static struct burst_site site_of(const struct data_objects *data, uint32_t frame, uint32_t thread) {
     const struct profile *profile = data->profile;
     const struct profile_frame *code = &profile->frames.items[frame];
-    return hash_u64(map_pair(code->module, profile->threads.items[thread].process)) ^ code->offset;
+    return (struct burst_site){.process = profile->threads.items[thread].process,
+                               .module = code->module,
+                               .offset = code->offset};
+}
+
+static int compare_sites(struct burst_site a, struct burst_site b) {
+    return COMPARE(a.process, b.process) ?: COMPARE(a.module, b.module) ?: COMPARE(a.offset, b.offset);
 }
 
 static const struct touch *typical_hit(const struct touch *hits, size_t count) {
@@ -30,8 +35,7 @@ static const struct touch *typical_hit(const struct touch *hits, size_t count) {
 
 static int by_site_and_time(const void *a, const void *b) {
     const struct burst_finding *first = a, *second = b;
-    return first->site != second->site ? COMPARE(first->site, second->site)
-                                       : COMPARE(first->time, second->time);
+    return compare_sites(first->site, second->site) ?: COMPARE(first->time, second->time);
 }
 
 burst_finding_vec bursts_study(const struct data_objects *data) {
@@ -72,9 +76,10 @@ struct burst_finding bursts_around(const burst_finding_vec *findings,
                                 samples->time[touch->sample]};
     size_t at = count_before(findings, &own);
     const struct burst_finding *all = findings->items;
-    const struct burst_finding *before = at && all[at - 1].site == own.site ? &all[at - 1] : NULL;
+    const struct burst_finding *before =
+        at && !compare_sites(all[at - 1].site, own.site) ? &all[at - 1] : NULL;
     const struct burst_finding *after =
-        at < findings->len && all[at].site == own.site ? &all[at] : NULL;
+        at < findings->len && !compare_sites(all[at].site, own.site) ? &all[at] : NULL;
     if (!before && !after)
         return own;
     uint64_t since = before ? own.time - before->time : UINT64_MAX;

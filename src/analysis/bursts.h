@@ -4,8 +4,14 @@
 #include "analysis/access_pattern.h"
 #include "analysis/data_objects.h"
 
+/* One instruction in one process. */
+struct burst_site {
+    uint64_t process, module, offset;
+};
+
 struct burst_finding {
-    uint64_t site, time;
+    struct burst_site site;
+    uint64_t time;
     const struct touch *typical; /* a hit in the object that nearly all were in, or NULL */
     struct pattern pattern;
 };

@@ -65,17 +65,6 @@ static void add_name(const struct data_objects *data, const struct touch *touch,
                       touch->access->address - holder->offset);
 }
 
-/* Static variables of one name are different objects. */
-static uint64_t identity_of(struct data_objects *data, const struct touch *touch) {
-    const struct holder *holder = &touch->access->holder;
-    if (holder->kind == HOLDER_HEAP)
-        return allocation_site_of(&data->sites, holder->owner);
-    if (holder->kind != HOLDER_GLOBAL)
-        return 0;
-    const char *module = module_name(data, touch);
-    return hash_bytes(module, strlen(module), touch->label->variable_start);
-}
-
 static uint32_t object_of(struct data_objects *data, const struct touch *touch,
                           struct buffer *name) {
     const struct holder *holder = &touch->access->holder;
@@ -83,28 +72,31 @@ static uint32_t object_of(struct data_objects *data, const struct touch *touch,
         return NO_OBJECT;
     name->len = 0;
     add_name(data, touch, name);
-    uint64_t identity = identity_of(data, touch);
-    uint64_t key =
-        hash_bytes(buffer_string(name), name->len, hash_u64(identity) + holder->kind) >> 1;
     bool is_new, is_global = holder->kind == HOLDER_GLOBAL;
-    struct map_entry *entry = map_insert(&data->by_key, key, &is_new);
+    uint32_t site =
+        holder->kind == HOLDER_HEAP ? allocation_site_of(&data->sites, holder->owner) : 0;
+    /* Static variables of one name are different objects. */
+    uint32_t *number =
+        dict_insert(&data->by_key, &is_new, buffer_span(name),
+                    key_text(is_global ? module_name(data, touch) : ""),
+                    KEY_NUMBERS(holder->kind, is_global ? touch->label->variable_start : site));
     if (is_new) {
-        entry->value = data->objects.len;
+        *number = (uint32_t)data->objects.len;
         vec_push(&data->objects, (struct data_object){
                                      .kind = holder->kind,
                                      .name = arena_string(&data->arena, buffer_string(name)),
                                      .is_catch_all = holder->kind == HOLDER_MAPPING ||
                                                      holder->kind == HOLDER_THREAD_LOCAL ||
                                                      (is_global && !touch->label->variable),
-                                     .site = (uint32_t)identity,
+                                     .site = site,
                                  });
     }
-    struct data_object *object = &data->objects.items[entry->value];
+    struct data_object *object = &data->objects.items[*number];
     uint64_t size = is_global ? touch->label->variable_size : holder->size;
     object->size = size > object->size ? size : object->size;
     data->heap_not_followed |=
         holder->kind == HOLDER_MAPPING && touch->access->flags & ACCESS_HEAP_NOT_FOLLOWED;
-    return (uint32_t)entry->value;
+    return *number;
 }
 
 static void add_touches(struct data_objects *data, uint32_t number) {
@@ -178,6 +170,6 @@ void data_objects_free(struct data_objects *data) {
     vec_free(&data->touches);
     vec_free(&data->first_touch);
     allocation_sites_free(&data->sites);
-    map_free(&data->by_key);
+    dict_free(&data->by_key);
     arena_free(&data->arena);
 }

@@ -32,7 +32,7 @@ struct data_objects {
     VEC(size_t) first_touch;        /* by input */
     bool heap_not_followed;         /* in a process where that mattered */
     struct allocation_sites sites;
-    struct map by_key;
+    DICT(uint32_t) by_key;
     struct arena arena;
 };
 

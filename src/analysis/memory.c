@@ -22,16 +22,15 @@ struct error *memory_check(const struct selection *selection) {
     return NULL;
 }
 
-/* The item of `vec` that `key` stands for in `map`; a new one is zero. */
-#define ITEM_FOR(map, key, vec)                                                                    \
+/* The item of `vec` for which `*number` holds 1 + its index. For 0, a new one that is zero. */
+#define ITEM_FOR(number, vec)                                                                      \
     ({                                                                                             \
-        bool is_new_;                                                                              \
-        struct map_entry *entry_ = map_insert(map, (key)&INT64_MAX, &is_new_);                     \
-        if (is_new_) {                                                                             \
-            entry_->value = (vec)->len;                                                            \
-            vec_resize(vec, (vec)->len + 1);                                                       \
+        uint64_t *number_ = (number);                                                              \
+        if (!*number_) {                                                                           \
+            *number_ = (vec)->len + 1;                                                             \
+            vec_resize(vec, (size_t)*number_);                                                     \
         }                                                                                          \
-        &(vec)->items[entry_->value];                                                              \
+        &(vec)->items[*number_ - 1];                                                               \
     })
 
 /* Leaves out the numbers of elements, and the elements of the object itself. */
@@ -66,10 +65,9 @@ static void add_field(struct memory_profile *memory, const struct touch *touch,
     }
     if (!name.len)
         return;
-    uint64_t key =
-        hash_bytes(name.items, name.len, hash_bytes(seen.type, strlen(seen.type), touch->object));
-    struct field_use *field =
-        ITEM_FOR(&memory->fields, key, &memory->rows.items[touch->object].fields);
+    uint64_t *number = dict_insert(&memory->fields, NULL, buffer_span(&name), key_text(seen.type),
+                                   KEY_NUMBERS(touch->object));
+    struct field_use *field = ITEM_FOR(number, &memory->rows.items[touch->object].fields);
     if (!field->name) {
         *field = seen;
         field->name = arena_copy(&memory->data.arena, name.items, name.len);
@@ -126,7 +124,8 @@ static void add_touch(struct memory_profile *memory, const struct selection *sel
     use->from_bursts += located != touch;
     add_field(memory, located, amount);
     uint32_t place = touch_place(&memory->data, touch, selection->inlines);
-    struct line_use *line = ITEM_FOR(&memory->lines, map_pair(located->object, place), &use->lines);
+    struct line_use *line = ITEM_FOR(
+        &map_insert(&memory->lines, map_pair(located->object, place), NULL)->value, &use->lines);
     line->place = place;
     amount_add(&line->amount, amount);
     add_vote(&line->votes, burst.pattern, amount);
@@ -139,8 +138,9 @@ static void add_touch(struct memory_profile *memory, const struct selection *sel
 static void add_fault(struct memory_profile *memory, const struct selection *selection,
                       const struct touch *touch, struct amount amount) {
     uint32_t place = touch_place(&memory->data, touch, selection->inlines);
-    struct fault_use *fault =
-        ITEM_FOR(&memory->fault_places, map_pair(place, touch->object), &memory->faults);
+    struct fault_use *fault = ITEM_FOR(
+        &map_insert(&memory->fault_places, map_pair(place, touch->object) & INT64_MAX, NULL)->value,
+        &memory->faults);
     fault->place = place;
     amount_add(&fault->amount, amount);
     if (touch->object != NO_OBJECT) {
@@ -262,7 +262,7 @@ void memory_profile_free(struct memory_profile *memory) {
     }
     vec_free(&memory->rows);
     vec_free(&memory->faults);
-    map_free(&memory->fields);
+    dict_free(&memory->fields);
     map_free(&memory->lines);
     map_free(&memory->fault_places);
     data_objects_free(&memory->data);

@@ -67,7 +67,8 @@ struct memory_profile {
     struct amount own;           /* spent in following the heap; no part of the others */
     VEC(struct object_use) rows; /* the heaviest first */
     VEC(struct fault_use) faults;
-    struct map fields, lines, fault_places; /* where each is in its list */
+    DICT(uint64_t) fields; /* these three tell where each is in its list */
+    struct map lines, fault_places;
 };
 
 /* Fails unless the selection is of a recording with addresses. */

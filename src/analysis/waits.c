@@ -18,14 +18,17 @@ const char *const wait_kind_names[WAIT_KINDS] = {"lock", "io", "sleep", "preempt
 struct finder {
     struct wait_reader reader;
     struct waits_found *found;
-    struct map row_numbers, thread_numbers, row_threads, row_locks;
+    struct map thread_numbers, row_threads;
+    DICT(uint32_t) row_numbers;
+    DICT(bool) row_locks;
 };
 
 static void finder_free(struct finder *finder) {
-    struct map *maps[] = {&finder->reader.traits, &finder->row_numbers, &finder->thread_numbers,
-                          &finder->row_threads, &finder->row_locks};
-    for (size_t i = 0; i < ARRAY_LEN(maps); i++)
-        map_free(maps[i]);
+    map_free(&finder->reader.traits);
+    map_free(&finder->thread_numbers);
+    map_free(&finder->row_threads);
+    dict_free(&finder->row_numbers);
+    dict_free(&finder->row_locks);
 }
 
 bool profile_has_waits(const struct profile *profile) {
@@ -47,29 +50,18 @@ double profile_unseen_waiting(const struct profile *profile) {
     return 1 - (double)cpu_ns / (double)wall_ns;
 }
 
-static uint64_t hash_text(const char *text, uint64_t seed) {
-    return hash_bytes(text, strlen(text), seed) >> 1;
-}
-
-static bool is_new(struct map *set, uint64_t key) {
-    bool added;
-    map_insert(set, key, &added);
-    return added;
-}
-
 /* Locks that have names get a row each. Those that have only addresses may be thousands. */
 static uint32_t row_number(struct finder *finder, const struct wait_row *row) {
     const char *lock = strstr(row->lock, "0x") ? "" : row->lock;
-    uint64_t key =
-        hash_text(row->name, hash_text(row->module, hash_text(lock, row->kind * 2 + row->is_idle)));
     bool added;
-    struct map_entry *entry = map_insert(&finder->row_numbers, key, &added);
+    uint32_t *number =
+        dict_insert(&finder->row_numbers, &added, key_text(row->name), key_text(row->module),
+                    key_text(lock), KEY_NUMBERS(row->kind, row->is_idle));
     if (added) {
-        entry->value = finder->found->rows.len;
         vec_push(&finder->found->rows, *row);
-        vec_last(&finder->found->rows)->number = (uint32_t)entry->value;
+        *number = vec_last(&finder->found->rows)->number = (uint32_t)finder->found->rows.len - 1;
     }
-    return (uint32_t)entry->value;
+    return *number;
 }
 
 static struct wait_stack *stack_seen(struct finder *finder, size_t sample) {
@@ -141,8 +133,11 @@ static void add_samples(struct finder *finder) {
 static void describe_rows(struct finder *finder) {
     vec_for_each (seen, &finder->found->stacks) {
         struct wait_row *row = &finder->found->rows.items[seen->in_row];
+        bool is_new = false;
         if (*seen->row.lock)
-            row->locks += is_new(&finder->row_locks, hash_text(seen->row.lock, seen->in_row));
+            dict_insert(&finder->row_locks, &is_new, key_text(seen->row.lock),
+                        KEY_NUMBERS(seen->in_row));
+        row->locks += is_new;
         if (seen->row.heaviest_ns <= row->heaviest_ns)
             continue;
         row->heaviest_ns = seen->row.heaviest_ns;

@@ -1,19 +1,19 @@
 #include "base/interner.h"
 
+static bool is_text(const char *known, const char *text, size_t length) {
+    return strncmp(known, text, length) == 0 && known[length] == '\0';
+}
+
 uint32_t intern_n(struct interner *interner, const char *text, size_t length) {
-    /* Strings whose hashes collide take the following keys. */
-    for (uint64_t key = hash_bytes(text, length, 0) >> 1;; key++) {
-        bool added;
-        struct map_entry *entry = map_insert(&interner->numbers, key, &added);
-        if (added) {
-            entry->value = interner->strings.len;
-            vec_push(&interner->strings, arena_copy(&interner->arena, text, length));
-            return (uint32_t)entry->value;
-        }
-        const char *known = interned(interner, (uint32_t)entry->value);
-        if (strncmp(known, text, length) == 0 && known[length] == '\0')
-            return (uint32_t)entry->value;
+    bool added;
+    struct map_entry *entry =
+        map_insert_hashed(&interner->numbers, hash_bytes(text, length, 0), &added, number,
+                          is_text(interned(interner, number), text, length));
+    if (added) {
+        entry->value = interner->strings.len;
+        vec_push(&interner->strings, arena_copy(&interner->arena, text, length));
     }
+    return (uint32_t)entry->value;
 }
 
 uint32_t intern(struct interner *interner, const char *text) {

@@ -49,6 +49,21 @@ void map_remove(struct map *map, uint64_t key);
 struct map_entry *map_next(const struct map *map, const struct map_entry *entry);
 void map_free(struct map *map);
 
+/* For a map from hashes to the indexes of a long array, whose items need then not be copied as
+ * keys. Finds the entry for which `is_wanted`, an expression of its value `index`, holds, or else
+ * adds one for the caller to set. Such a map must have no removals. */
+#define map_insert_hashed(map, hash, added, index, is_wanted)                                      \
+    ({                                                                                             \
+        struct map_entry *entry_;                                                                  \
+        for (uint64_t key_ = (hash) >> 1;; key_++) {                                               \
+            entry_ = map_insert(map, key_, added);                                                 \
+            uint32_t index = (uint32_t)entry_->value;                                              \
+            if (*(added) || (is_wanted))                                                           \
+                break;                                                                             \
+        }                                                                                          \
+        entry_;                                                                                    \
+    })
+
 /* Starts to fetch the memory that a look-up of `key` will need. Without the empty statement, gcc
  * finds that the function has no effect, and drops its calls. */
 static inline void map_prefetch(const struct map *map, uint64_t key) {

@@ -70,16 +70,15 @@ static uint32_t function_number(struct profile *profile, struct module_numbers *
 }
 
 static uint32_t intern_place(struct profile *profile, struct place place) {
-    for (uint64_t key = hash_bytes(&place, sizeof place, 0) >> 1;; key++) {
-        bool added;
-        struct map_entry *entry = map_insert(&profile->place_numbers, key, &added);
-        if (added) {
-            entry->value = profile->places.len;
-            vec_push(&profile->places, place);
-        }
-        if (memcmp(&profile->places.items[entry->value], &place, sizeof place) == 0)
-            return (uint32_t)entry->value;
+    bool added;
+    struct map_entry *entry = map_insert_hashed(
+        &profile->place_numbers, hash_bytes(&place, sizeof place, 0), &added, number,
+        memcmp(&profile->places.items[number], &place, sizeof place) == 0);
+    if (added) {
+        entry->value = profile->places.len;
+        vec_push(&profile->places, place);
     }
+    return (uint32_t)entry->value;
 }
 
 /* Gives a frame a function that its module's names do not have. */

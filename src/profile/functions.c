@@ -31,9 +31,9 @@ static bool are_namesakes(const struct profile *profile, const struct profile_fu
            (!a->unnamed || same_build(profile, a->module, b->module));
 }
 
-static bool are_same(const struct profile *profile, const struct profile_function *a,
-                     const struct profile_function *b) {
-    return are_namesakes(profile, a, b) && a->tag == b->tag && a->unit == b->unit &&
+/* Of two namesakes. */
+static bool are_same(const struct profile_function *a, const struct profile_function *b) {
+    return a->tag == b->tag && a->unit == b->unit &&
            (a->tag || (a->file_name == b->file_name && !a->last_line && !b->last_line));
 }
 
@@ -43,29 +43,6 @@ static uint64_t name_hash(const struct profile *profile, const struct profile_fu
     /* The same unnamed function may occur in each of very many builds. */
     const struct identity *build = &module_at(profile, function->module)->identity;
     return function->unnamed ? hash_bytes(build->bytes, build->size, hash) : hash_u64(hash);
-}
-
-/* One map holds the first function of each name at an even key, and the others at odd ones. Both
- * return the key of the entry that was found, or else a free one. */
-
-static uint64_t function_key(const struct profile *profile,
-                             const struct profile_function *function) {
-    uint32_t place = function->tag ? function->tag : function->file_name;
-    uint64_t key = hash_u64(name_hash(profile, function) + place) >> 1 | 1;
-    for (const struct map_entry *entry; (entry = map_find(&profile->function_numbers, key));
-         key += 2)
-        if (are_same(profile, function_at(profile, (uint32_t)entry->value), function))
-            break;
-    return key;
-}
-
-static uint64_t name_key(const struct profile *profile, const struct profile_function *function) {
-    uint64_t key = name_hash(profile, function) >> 2 << 1;
-    for (const struct map_entry *entry; (entry = map_find(&profile->function_numbers, key));
-         key += 2)
-        if (are_namesakes(profile, function_at(profile, (uint32_t)entry->value), function))
-            break;
-    return key;
 }
 
 static bool lines_overlap(const struct profile_function *function, uint32_t line,
@@ -169,17 +146,20 @@ static uint32_t add_function(struct profile *profile, struct profile_function fu
 }
 
 uint32_t profile_intern_function(struct profile *profile, struct profile_function function) {
-    struct map *numbers = &profile->function_numbers;
-    bool is_first = false;
-    struct map_entry *entry = map_insert(numbers, name_key(profile, &function), &is_first);
+    bool is_first;
+    struct map_entry *entry =
+        map_insert_hashed(&profile->first_namesakes, name_hash(profile, &function), &is_first,
+                          number, are_namesakes(profile, function_at(profile, number), &function));
     if (is_first)
         return (uint32_t)(entry->value = add_function(profile, function));
     uint32_t first = (uint32_t)entry->value;
-    if (are_same(profile, function_at(profile, first), &function))
+    if (are_same(function_at(profile, first), &function))
         return first;
-    uint64_t own_key = function_key(profile, &function);
-    if ((entry = map_find(numbers, own_key)))
-        return (uint32_t)entry->value;
+    struct span own_key =
+        KEY_NUMBERS(first, function.tag, function.unit, function.tag ? 0 : function.file_name);
+    const uint32_t *listed = dict_find(&profile->function_numbers, own_key);
+    if (listed && are_same(function_at(profile, *listed), &function))
+        return *listed;
     struct profile_function *known = counterpart(profile, first, &function);
     if (known)
         return absorb(profile, known, &function);
@@ -188,7 +168,7 @@ uint32_t profile_intern_function(struct profile *profile, struct profile_functio
     uint32_t number = add_function(profile, function);
     function_at(profile, first)->next_namesake = 1 + number;
     if (!function.last_line)
-        map_insert(numbers, own_key, NULL)->value = number;
+        *dict_insert(&profile->function_numbers, NULL, own_key) = number;
     return number;
 }
 

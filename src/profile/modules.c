@@ -11,22 +11,22 @@ static const char *problem_of(const struct recorded_module *module) {
     return interned(&module->names->strings, module->names->problem);
 }
 
-static uint64_t symbol_key(const struct symbol_info *symbol) {
-    return hash_text(symbol->name, symbol->offset) >> 1;
-}
+#define SYMBOL_KEY(symbol) key_text((symbol)->name), KEY_NUMBERS((symbol)->offset)
 
-static struct map symbol_keys(const struct recorded_module *module) {
-    struct map keys = {0};
+typedef DICT(bool) symbol_set;
+
+static symbol_set symbol_keys(const struct recorded_module *module) {
+    symbol_set keys = {0};
     vec_for_each (symbol, &module->symbols)
-        map_insert(&keys, symbol_key(symbol), NULL);
+        dict_insert(&keys, NULL, SYMBOL_KEY(symbol));
     return keys;
 }
 
 /* Each boot puts the kernel at another address. */
 static bool same_boot(const struct recorded_module *a, const struct recorded_module *b) {
-    AUTO(map_free) struct map keys = symbol_keys(a);
+    AUTO(dict_free) symbol_set keys = symbol_keys(a);
     vec_for_each (symbol, &b->symbols)
-        if (!*symbol->owner && map_find(&keys, symbol_key(symbol)))
+        if (!*symbol->owner && dict_find(&keys, SYMBOL_KEY(symbol)))
             return true;
     return !a->symbols.len && !b->symbols.len;
 }
@@ -89,11 +89,12 @@ static struct symbol_info copy_symbol(struct arena *arena, struct symbol_info sy
 
 /* The code or source in an attachment starts with its module, and then what tells it from that
  * module's others: an offset or a path. */
-static uint64_t attachment_key(uint32_t module, uint64_t kind, struct cursor rest) {
-    uint64_t seed = map_pair(module, (uint32_t)kind);
-    return (kind == RECORD_SOURCE ? hash_text(cursor_string(&rest), seed)
-                                  : hash_u64(hash_u64(seed) + cursor_uleb(&rest))) >>
-           1;
+static uint32_t *attachment_number(struct profile *profile, uint32_t module, uint64_t kind,
+                                   struct cursor rest, bool *added) {
+    const char *path = kind == RECORD_SOURCE ? cursor_string(&rest) : "";
+    uint64_t offset = kind == RECORD_SOURCE ? 0 : cursor_uleb(&rest);
+    return dict_insert(&profile->attachment_numbers, added, key_text(path),
+                       KEY_NUMBERS(module, kind, offset));
 }
 
 /* Each rank embeds the lines of its own hot functions. False if `other` has none to add. */
@@ -127,17 +128,16 @@ static void attach(struct profile *profile, uint32_t number, struct attachment a
     const struct profile_module *module = &profile->modules.items[number];
     struct recording *holder = profile->inputs.items[module->input].recording;
     bool added;
-    struct map_entry *known = map_insert(&profile->attachment_numbers,
-                                         attachment_key(number, attachment.kind, rest), &added);
+    uint32_t *known = attachment_number(profile, number, attachment.kind, rest, &added);
     AUTO(buffer_free) struct buffer bytes = {0};
     if (added) {
-        known->value = holder->attachments.len;
+        *known = (uint32_t)holder->attachments.len;
         buffer_add_uleb(&bytes, module->recorded->id);
         buffer_add(&bytes, rest.at, rest.left);
         attachment.bytes = copy_span(&holder->arena, buffer_span(&bytes));
         vec_push(&holder->attachments, attachment);
-    } else if (attachment.kind == RECORD_SOURCE && known->value < holder->attachments.len) {
-        struct attachment *held = &holder->attachments.items[known->value];
+    } else if (attachment.kind == RECORD_SOURCE && *known < holder->attachments.len) {
+        struct attachment *held = &holder->attachments.items[*known];
         if (held->kind == RECORD_SOURCE && join_sources(held->bytes, attachment.bytes, &bytes))
             held->bytes = copy_span(&holder->arena, buffer_span(&bytes));
     }
@@ -169,9 +169,9 @@ static void hand_out_kernel_symbols(struct profile *profile, uint32_t number,
     const struct profile_module *module = &profile->modules.items[number];
     struct recording *holder = profile->inputs.items[module->input].recording;
     struct recorded_module *to = &holder->modules.items[module->recorded - holder->modules.items];
-    AUTO(map_free) struct map known = symbol_keys(to);
+    AUTO(dict_free) symbol_set known = symbol_keys(to);
     vec_for_each (symbol, &from->symbols)
-        if (!map_find(&known, symbol_key(symbol)))
+        if (!dict_find(&known, SYMBOL_KEY(symbol)))
             vec_push(&to->symbols, copy_symbol(&holder->arena, *symbol));
 }
 

@@ -22,8 +22,9 @@ struct profile *profile_new(void) {
 
 void profile_finish(struct profile *profile) {
     map_free(&profile->module_numbers);
-    map_free(&profile->attachment_numbers);
-    map_free(&profile->function_numbers);
+    dict_free(&profile->attachment_numbers);
+    map_free(&profile->first_namesakes);
+    dict_free(&profile->function_numbers);
     map_free(&profile->place_numbers);
     map_free(&profile->frame_numbers);
     stack_ids_free(&profile->stack_numbers);

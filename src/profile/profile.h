@@ -2,6 +2,7 @@
  * another by index, and every index is valid. Strings are never NULL, and hold any bytes. */
 #pragma once
 
+#include "base/dict.h"
 #include "recording/recording.h"
 #include "recording/stack_ids.h"
 
@@ -109,7 +110,8 @@ struct profile {
     bool sums_inputs;
 
     /* For merging. Frames and stacks are indexed only once there is a second input. */
-    struct map module_numbers, attachment_numbers, function_numbers, place_numbers, frame_numbers;
+    struct map module_numbers, frame_numbers, first_namesakes, place_numbers; /* by hashes */
+    DICT(uint32_t) attachment_numbers, function_numbers;
     struct stack_ids stack_numbers;
     VEC(u32_vec) summed_rows; /* by event and stack: 1 + the row, or 0 */
     size_t indexed_frames, indexed_stacks;

@@ -2,9 +2,9 @@
 
 #include "recording/reader.h"
 
-static uint64_t hash_of(struct sample_key key) {
-    return hash_u64(key.time ^ hash_u64(key.cpu << 8 | key.event)) >> 1;
-}
+#define SAMPLE_KEY(key) KEY_NUMBERS((key).time, (key).cpu, (key).event)
+
+typedef DICT(uint32_t) stack_dict; /* by parent and frame */
 
 struct recording_index recording_index_make(const struct recording *recording) {
     struct recording_index index = {0};
@@ -19,16 +19,16 @@ struct recording_index recording_index_make(const struct recording *recording) {
     for (size_t i = 0; i < samples->len; i++) {
         struct sample_key key = {samples->time[i], samples->cpu[i], samples->event[i]};
         if (roots[samples->stack[i]] != STACK_WHOLE)
-            map_insert(&index.samples, hash_of(key), NULL)->value = i;
+            *dict_insert(&index.samples, NULL, SAMPLE_KEY(key)) = i;
     }
     return index;
 }
 
 bool recording_index_sample(const struct recording_index *index, struct sample_key key,
                             size_t *sample) {
-    const struct map_entry *entry = map_find(&index->samples, hash_of(key));
-    *sample = entry ? (size_t)entry->value : 0;
-    return entry;
+    const size_t *known = dict_find(&index->samples, SAMPLE_KEY(key));
+    *sample = known ? *known : 0;
+    return known;
 }
 
 bool recording_index_module(const struct recording_index *index, uint64_t id, uint32_t *module) {
@@ -38,7 +38,7 @@ bool recording_index_module(const struct recording_index *index, uint64_t id, ui
 }
 
 void recording_index_free(struct recording_index *index) {
-    map_free(&index->samples);
+    dict_free(&index->samples);
     map_free(&index->modules);
 }
 
@@ -55,22 +55,20 @@ void finished_stacks_add(struct buffer *record, struct sample_key sample, enum s
 }
 
 /* The stack that has `frame` on top of `parent`. `known` holds those added so far. */
-static uint32_t add_step(struct recording *recording, struct map *known, uint32_t parent,
+static uint32_t add_step(struct recording *recording, stack_dict *known, uint32_t parent,
                          struct recorded_frame frame) {
-    uint64_t step[] = {map_pair(parent, frame.module), frame.offset};
-    struct map_entry *entry = map_insert(known, hash_bytes(step, sizeof step, 0) >> 1, NULL);
-    /* Comparing the parent keeps the depth in bounds even if hashes are made to collide. */
-    if (!entry->value || recording->stacks.items[entry->value].parent != parent) {
-        entry->value = recording->stacks.len;
+    uint32_t *stack = dict_insert(known, NULL, KEY_NUMBERS(parent, frame.module, frame.offset));
+    if (!*stack) {
+        *stack = (uint32_t)recording->stacks.len;
         vec_push(&recording->stacks,
                  (struct recorded_stack){parent, (uint32_t)recording->frames.len});
         vec_push(&recording->frames, frame);
     }
-    return (uint32_t)entry->value;
+    return *stack;
 }
 
 static void apply_record(struct recording *recording, const struct recording_index *index,
-                         struct map *known, struct span record) {
+                         stack_dict *known, struct span record) {
     for (struct cursor in = cursor_of(record); in.left;) {
         struct sample_key key = {.time = cursor_uleb(&in)};
         key.cpu = cursor_uleb(&in);
@@ -95,7 +93,7 @@ static void apply_record(struct recording *recording, const struct recording_ind
 
 void finished_stacks_apply(struct recording *recording, size_t first_attachment) {
     AUTO(recording_index_free) struct recording_index index = {0};
-    AUTO(map_free) struct map known = {0};
+    AUTO(dict_free) stack_dict known = {0};
     bool is_indexed = false;
     for (size_t i = first_attachment; i < recording->attachments.len; i++) {
         if (recording->attachments.items[i].kind != RECORD_FINISHED_STACKS)

@@ -1,7 +1,7 @@
 /* RECORD_FINISHED_STACKS: what resolving made of the raw stacks. */
 #pragma once
 
-#include "base/map.h"
+#include "base/dict.h"
 #include "recording/raw_stack.h"
 
 struct finished_frame {
@@ -18,7 +18,8 @@ void finished_stacks_apply(struct recording *recording, size_t first_attachment)
 
 /* Finds truncated samples by key, and modules by their number in the file. */
 struct recording_index {
-    struct map samples, modules;
+    DICT(size_t) samples;
+    struct map modules;
 };
 
 struct recording_index recording_index_make(const struct recording *recording);

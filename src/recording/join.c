@@ -1,9 +1,5 @@
 #include "recording/join.h"
 
-uint64_t join_key(enum record_kind kind, const char *text, uint64_t first, uint64_t second) {
-    return hash_bytes(text, strlen(text), hash_u64(hash_u64(hash_u64(kind) + first) + second)) >> 1;
-}
-
 bool join_flush_if_full(struct join *join) {
     if (!join->error && writer_is_full(join->writer))
         join->error = writer_flush(join->writer);
@@ -30,7 +26,7 @@ void join_finish(struct join *join) {
 
 void join_free(struct join *join) {
     heap_peaks_free(&join->heap_peaks);
-    map_free(&join->written);
+    dict_free(&join->written);
     vec_free(&join->usage.events);
     wait_totals_free(&join->wait_totals);
     vec_free(&join->loaded);

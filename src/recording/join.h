@@ -3,7 +3,7 @@
  * need be in memory at a time. What resolving added is left out, so the result needs resolving. */
 #pragma once
 
-#include "base/map.h"
+#include "base/dict.h"
 #include "recording/heap_peaks.h"
 #include "recording/record_type.h"
 #include "recording/writer.h"
@@ -19,7 +19,7 @@ struct join {
     size_t parts, events;       /* that have been written */
     struct renumbering numbers; /* of the part that is being written */
     struct error *error;        /* once it is set, no further kind of record is written */
-    struct map written;         /* see join_remember */
+    DICT(uint64_t) written;     /* the ids of records, by JOIN_KEY */
     struct usage usage;
     struct wait_totals wait_totals;
     struct heap_peaks heap_peaks;
@@ -35,11 +35,7 @@ void join_free(struct join *join);
 
 /* For the descriptors. */
 
-/* A hash of all that makes a record of this kind the same as one in another part. */
-uint64_t join_key(enum record_kind kind, const char *text, uint64_t first, uint64_t second);
-/* Where the id of the record with that key is kept, until the next call. */
-static inline uint64_t *join_remember(struct join *join, uint64_t key, bool *is_new) {
-    return &map_insert(&join->written, key, is_new)->value;
-}
+/* All that makes a record of this kind the same as one in another part: a text, and numbers. */
+#define JOIN_KEY(kind, text, ...) key_text(text), KEY_NUMBERS(kind, __VA_ARGS__)
 /* Keeps the writer's memory bounded. False after an error. */
 bool join_flush_if_full(struct join *join);

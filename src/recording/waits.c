@@ -68,11 +68,13 @@ static void renumber_locks(struct recording *recording, const struct renumbering
 static void join_locks(struct join *join, const struct recording *part) {
     vec_for_each (lock, &part->locks) {
         /* Format 1 has the address only within the description, and no process. */
-        uint64_t key = lock->address ? join_key(RECORD_LOCK, "", lock->process, lock->address)
-                                     : join_key(RECORD_LOCK, lock->description, lock->module,
-                                                lock->module_address);
         bool is_new;
-        uint64_t *id = join_remember(join, key, &is_new);
+        uint64_t *id = lock->address
+                           ? dict_insert(&join->written, &is_new,
+                                         JOIN_KEY(RECORD_LOCK, "", lock->process, lock->address))
+                           : dict_insert(&join->written, &is_new,
+                                         JOIN_KEY(RECORD_LOCK, lock->description, lock->module,
+                                                  lock->module_address));
         if (is_new)
             *id = writer_lock(join->writer, lock);
         vec_push(&join->numbers.ids[ID_LOCK], (uint32_t)*id);

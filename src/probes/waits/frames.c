@@ -15,10 +15,10 @@ static uint32_t lock_label(struct wait_frames *frames, const struct sighting *si
     uint32_t pid = sighting->sample.pid;
     uint64_t address = sighting->first_argument;
     uint32_t process = tracker_process_id(frames->tracker, pid);
-    uint64_t key = (address ^ hash_u64(process)) >> 1;
-    const struct map_entry *known = map_find(&frames->locks, key);
+    struct span key = KEY_NUMBERS(process, address);
+    const uint32_t *known = dict_find(&frames->locks, key);
     if (known || frames->locks.len >= LOCK_LIMIT)
-        return known ? (uint32_t)known->value : 0;
+        return known ? *known : 0;
     const char *region =
         frames->locks.len < REGION_LIMIT
             ? memory_region_name(sighting->sample.tid, address, sighting->stack_pointer)
@@ -33,7 +33,7 @@ static uint32_t lock_label(struct wait_frames *frames, const struct sighting *si
     uint32_t label = writer_label(
         frames->writer,
         &(struct label_info){.key = LABEL_KEY_LOCK, .value = writer_lock(frames->writer, &lock)});
-    map_insert(&frames->locks, key, NULL)->value = label;
+    *dict_insert(&frames->locks, NULL, key) = label;
     return label;
 }
 
@@ -64,6 +64,6 @@ uint32_t wait_frames_stack(struct wait_frames *frames, struct wait_site site) {
 }
 
 void wait_frames_clear(struct wait_frames *frames) {
-    map_free(&frames->locks);
+    dict_free(&frames->locks);
     frames->module = 0;
 }

@@ -1,6 +1,7 @@
 /* The frames that end the stacks of waits and tell their causes, and the futexes that they name. */
 #pragma once
 
+#include "base/dict.h"
 #include "probes/waits/blocked_thread.h"
 #include "track/tracker.h"
 
@@ -8,8 +9,8 @@
 struct wait_frames {
     struct writer *writer;
     struct tracker *tracker;
-    uint32_t module;  /* 1 + its id, once it is written */
-    struct map locks; /* from a process and an address to the lock's label */
+    uint32_t module;      /* 1 + its id, once it is written */
+    DICT(uint32_t) locks; /* from a process and an address to the lock's label */
 };
 
 /* A stack, with the leaf that is still to go on top. */

@@ -46,10 +46,9 @@ static void join_labels(struct join *join, const struct recording *part) {
         struct label_info label = part->labels.items[i];
         label.parent = ids->items[label.parent];
         bool is_new;
-        uint64_t *id = join_remember(
-            join,
-            join_key(RECORD_LABEL, label.text, hash_u64(label.key) + label.parent, label.value),
-            &is_new);
+        uint64_t *id =
+            dict_insert(&join->written, &is_new,
+                        JOIN_KEY(RECORD_LABEL, label.text, label.key, label.parent, label.value));
         if (is_new)
             *id = writer_label(join->writer, &label);
         vec_push(ids, (uint32_t)*id);

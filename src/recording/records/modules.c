@@ -28,15 +28,13 @@ static void read_module(struct reader *reader, struct cursor *in) {
         vec_free(&module.info.segments);
 }
 
-static uint64_t symbol_key(const struct symbol_info *symbol, uint64_t module) {
-    return join_key(RECORD_SYMBOL, symbol->name, symbol->offset, module);
-}
+#define SYMBOL_KEY(symbol, module) JOIN_KEY(RECORD_SYMBOL, (symbol)->name, (symbol)->offset, module)
 
 /* Whether the kernel has put other code where an earlier part had some. */
 static bool reuses_addresses(const struct join *join, const struct recorded_module *kernel,
                              uint64_t id) {
     vec_for_each (symbol, &kernel->symbols) {
-        if (!*symbol->owner || map_find(&join->written, symbol_key(symbol, id)))
+        if (!*symbol->owner || dict_find(&join->written, SYMBOL_KEY(symbol, id)))
             continue;
         vec_for_each (range, &join->loaded)
             if (symbol->offset - range->offset < range->size ||
@@ -57,7 +55,7 @@ static void join_symbols(struct join *join, const struct recorded_module *module
         symbol.module = id;
         bool is_new = has_serial_offsets(&module->info);
         if (!is_new)
-            join_remember(join, symbol_key(&symbol, id), &is_new);
+            dict_insert(&join->written, &is_new, SYMBOL_KEY(&symbol, id));
         if (is_new)
             writer_symbol(join->writer, &symbol);
         if (is_new && module->info.kind == MODULE_KERNEL && *symbol.owner)
@@ -67,10 +65,10 @@ static void join_symbols(struct join *join, const struct recorded_module *module
 
 static uint32_t join_module(struct join *join, const struct recorded_module *module) {
     const struct module_info *info = &module->info;
-    uint64_t identity = hash_bytes(info->identity.bytes, info->identity.size, info->kind);
     bool is_new;
-    uint64_t *id = join_remember(
-        join, join_key(RECORD_MODULE, info->path, identity, info->segments.len), &is_new);
+    uint64_t *id = dict_insert(&join->written, &is_new,
+                               JOIN_KEY(RECORD_MODULE, info->path, info->kind, info->segments.len),
+                               key_bytes(info->identity.bytes, info->identity.size));
     if (!is_new && info->kind == MODULE_KERNEL && reuses_addresses(join, module, *id)) {
         join->loaded.len = 0;
         is_new = true;

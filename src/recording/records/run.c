@@ -68,8 +68,8 @@ static void read_event(struct reader *reader, struct cursor *in) {
 static void join_events(struct join *join, const struct recording *part) {
     vec_for_each (event, &part->events) {
         bool is_new;
-        uint64_t *id = join_remember(
-            join, join_key(RECORD_EVENT, event->name, event->unit, event->role), &is_new);
+        uint64_t *id = dict_insert(&join->written, &is_new,
+                                   JOIN_KEY(RECORD_EVENT, event->name, event->unit, event->role));
         if (is_new && join->events++ == EVENT_LIMIT) {
             join->error = error_new("the parts hold more than %d different events", EVENT_LIMIT);
             return;
@@ -100,7 +100,7 @@ static void read_note(struct reader *reader, struct cursor *in) {
 static void join_notes(struct join *join, const struct recording *part) {
     vec_for_each (note, &part->notes) {
         bool is_new;
-        join_remember(join, join_key(RECORD_NOTE, note->text, 0, 0), &is_new);
+        dict_insert(&join->written, &is_new, JOIN_KEY(RECORD_NOTE, note->text, 0));
         if (is_new)
             writer_note(join->writer, note);
     }

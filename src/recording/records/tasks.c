@@ -16,14 +16,22 @@ static void read_process(struct reader *reader, struct cursor *in) {
         vec_push(&recording->processes, process);
 }
 
+/* 0 for none, and the same number for the same text. */
+static uint32_t command_number(struct join *join, const char *command) {
+    if (!*command)
+        return 0;
+    uint64_t *number = dict_insert(&join->written, NULL, JOIN_KEY(RECORD_COMMAND, command, 0));
+    return (uint32_t)(*number = *number ?: join->written.len);
+}
+
 /* An exec of the same program keeps pid and name, so only the command line can tell such processes
- * apart, where both have one. A hash of it is kept above the id. */
+ * apart, where both have one. Its number is kept above the id. */
 static uint32_t join_process(struct join *join, const struct process_info *process) {
-    uint32_t command =
-        *process->command ? (uint32_t)join_key(RECORD_COMMAND, process->command, 0, 0) | 1 : 0;
+    uint32_t command = command_number(join, process->command);
     bool is_new;
-    uint64_t *known = join_remember(
-        join, join_key(RECORD_PROCESS, process->name, process->pid, process->parent_pid), &is_new);
+    uint64_t *known =
+        dict_insert(&join->written, &is_new,
+                    JOIN_KEY(RECORD_PROCESS, process->name, process->pid, process->parent_pid));
     if (is_new || (command && *known >> 32 && *known >> 32 != command))
         *known = writer_process(join->writer, process);
     else if (*process->program)
@@ -106,8 +114,9 @@ static void renumber_threads(struct recording *recording, const struct renumberi
 static void join_threads(struct join *join, const struct recording *part) {
     vec_for_each (thread, &part->threads) {
         bool is_new;
-        uint64_t *id = join_remember(
-            join, join_key(RECORD_THREAD, thread->name, thread->tid, thread->process), &is_new);
+        uint64_t *id =
+            dict_insert(&join->written, &is_new,
+                        JOIN_KEY(RECORD_THREAD, thread->name, thread->tid, thread->process));
         if (is_new)
             *id = writer_thread(join->writer, thread);
         vec_push(&join->numbers.ids[ID_THREAD], (uint32_t)*id);
