@@ -13,7 +13,8 @@ static struct recording *recording_with(enum module_kind kind, const char *path)
 static void add_symbol(struct recording *recording, uint64_t offset, uint64_t size,
                        const char *name, const char *owner) {
     vec_push(&recording->modules.items[0].symbols,
-             (struct symbol_info){0, offset, size, name, owner});
+             (struct symbol_info){
+                 .offset = offset, .size = size, .name = name, .owner = owner, .file = ""});
 }
 
 static const struct named_function *function_at(struct recording *recording, uint64_t offset,
@@ -76,10 +77,14 @@ static void a_function_of_a_lost_file_has_one_name(void **state) {
 
 static void kernel_namesakes_differ_and_clones_do_not(void **state) {
     struct symbol_info symbols[] = {
-        {.offset = 0xffffffff81001040, .size = 0x80, .name = "show", .owner = ""},
-        {.offset = 0xffffffff81203300, .size = 0x60, .name = "show", .owner = ""},
-        {.offset = 0xffffffff81300100, .size = 0x60, .name = "copy.part.0", .owner = ""},
-        {.offset = 0xffffffff81300200, .size = 0x40, .name = "copy", .owner = ""},
+        {.offset = 0xffffffff81001040, .size = 0x80, .name = "show", .owner = "", .file = ""},
+        {.offset = 0xffffffff81203300, .size = 0x60, .name = "show", .owner = "", .file = ""},
+        {.offset = 0xffffffff81300100,
+         .size = 0x60,
+         .name = "copy.part.0",
+         .owner = "",
+         .file = ""},
+        {.offset = 0xffffffff81300200, .size = 0x40, .name = "copy", .owner = "", .file = ""},
     };
     struct recorded_module kernel = {.info.kind = MODULE_KERNEL,
                                      .symbols = {symbols, ARRAY_LEN(symbols)}};
