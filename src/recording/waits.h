@@ -35,17 +35,18 @@ struct wait_leaf {
 };
 
 enum {
-    WAIT_LEAF_BITS = 8 /* of an offset; any higher ones only keep frames apart */
+    WAIT_LEAF_ESTIMATED = 0x80,
+    WAIT_LEAF_BITS = 8, /* of an offset; any higher ones only keep frames apart */
 };
 
 static inline uint64_t wait_leaf_offset(struct wait_leaf leaf) {
-    return (uint64_t)leaf.is_estimated << 7 | leaf.cause;
+    return (leaf.is_estimated ? WAIT_LEAF_ESTIMATED : 0U) | leaf.cause;
 }
 
 static inline struct wait_leaf wait_leaf_at(uint64_t offset) {
-    unsigned cause = offset & 0x7f;
+    unsigned cause = offset % WAIT_LEAF_ESTIMATED;
     return (struct wait_leaf){.cause = cause < CAUSE_COUNT ? cause : CAUSE_OTHER,
-                              .is_estimated = offset >> 7 & 1};
+                              .is_estimated = offset & WAIT_LEAF_ESTIMATED};
 }
 
 /* The frame's name, such as "[futex queue.mutex]". `lock` may be NULL. The caller frees it. */

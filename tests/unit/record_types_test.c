@@ -1,6 +1,6 @@
 /* Every kind of record is read as it was written, and survives joining and merging. */
 #include "base/file.h"
-#include "profile/profile.h"
+#include "output/page/excerpt.h"
 #include "recording/chunk.h"
 #include "recording/join.h"
 #include "recording/raw_stack.h"
@@ -167,14 +167,19 @@ static struct recording *join_parts(struct file *file, unsigned parts) {
     return file_parse(file);
 }
 
+static bool records_hold_kind(struct span records, enum record_kind kind) {
+    for (struct cursor in = cursor_of(records); in.left; cursor_blob(&in))
+        if (cursor_uleb(&in) == kind)
+            return true;
+    return false;
+}
+
 static bool holds_kind(struct span bytes, enum record_kind kind) {
     AUTO(chunk_unpacker_free) struct chunk_unpacker unpacker = {0};
     struct cursor rest = cursor_at(bytes, FORMAT_HEADER_SIZE);
     for (struct chunk chunk; chunk_next(&rest, &chunk) && chunk_unpack(&unpacker, &chunk);)
-        for (struct cursor in = cursor_of(buffer_span(&unpacker.records)); in.left;
-             cursor_blob(&in))
-            if (cursor_uleb(&in) == kind)
-                return true;
+        if (records_hold_kind(buffer_span(&unpacker.records), kind))
+            return true;
     return false;
 }
 
@@ -317,6 +322,33 @@ static void merged_inputs_have_the_profiles_numbers(void **state) {
     }
 }
 
+/* A page holds only what its samples need, so each kind is either copied or left out on purpose. */
+static void a_page_has_every_kind_but_these(void **state) {
+    static const bool is_left_out[UINT8_MAX] = {
+        [RECORD_PROGRAM] = true,         /* its content is in the process */
+        [RECORD_LOCK_NAME] = true,       /* in the lock */
+        [RECORD_SYMBOL] = true,          /* in the names */
+        [RECORD_FINISHED_STACKS] = true, /* in the stacks */
+        [RECORD_COMMAND] = true,         /* private */
+        [RECORD_RAW_STACK] = true,       /* private */
+        [RECORD_MODULE_IMAGE] = true,    /* only resolving needs it */
+        [RECORD_SPANS] = true,           /* no view reads them */
+    };
+    AUTO(file_free) struct file file;
+    AUTO_PROFILE struct profile *profile = profile_new();
+    assert_ok(profile_add(profile, write_part(&file, 0), "the input"));
+    AUTO(selection_free) struct selection selection = {0};
+    assert_ok(selection_make(profile, &(struct filter){0}, &selection));
+    AUTO(buffer_free) struct buffer page = {0};
+    excerpt_write(&selection, 1000, &page);
+    const uint8_t *name = memmem(page.items, page.len, "the input", sizeof "the input");
+    struct cursor in = cursor_at(buffer_span(&page), name + sizeof "the input" - page.items);
+    struct span records = cursor_blob(&in);
+    for (const struct record_type *const *type = record_types; *type; type++)
+        if (records_hold_kind(records, (*type)->kind) == is_left_out[(*type)->kind])
+            fail_msg("kind %d is missing from the page, or should be", (*type)->kind);
+}
+
 static void parts_of_format_1_join_with_later_ones(void **state) {
     AUTO(file_free) struct file file = file_begin(), own;
     AUTO(join_free) struct join join = {.writer = file.writer};
@@ -358,6 +390,7 @@ int main(void) {
         cmocka_unit_test(no_kind_is_forgotten),
         cmocka_unit_test(joined_parts_refer_to_what_they_did_and_their_totals_add_up),
         cmocka_unit_test(merged_inputs_have_the_profiles_numbers),
+        cmocka_unit_test(a_page_has_every_kind_but_these),
         cmocka_unit_test(parts_of_format_1_join_with_later_ones),
         cmocka_unit_test(a_chain_of_labels_is_bounded),
     };
