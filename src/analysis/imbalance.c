@@ -1,6 +1,6 @@
 #include "analysis/imbalance.h"
 
-#include "analysis/event_caveats.h"
+#include "analysis/caveats/events.h"
 
 #include <math.h>
 

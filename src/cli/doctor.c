@@ -1,6 +1,6 @@
+#include "cli/doctor/ssh.h"
 #include "cli/frame/commands.h"
 #include "cli/options/ssh.h"
-#include "cli/ssh_doctor.h"
 
 struct settings {
     struct doctor_settings doctor;

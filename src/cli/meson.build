@@ -1,8 +1,8 @@
 # What both programs have.
 shared = files(
   'control.c',
-  'doctor_examine.c',
-  'doctor_fix.c',
+  'doctor/examine.c',
+  'doctor/fix.c',
   'events.c',
   'frame/console.c',
   'frame/help.c',
@@ -14,20 +14,20 @@ shared = files(
   'options/events.c',
   'options/record.c',
   'options/target.c',
-  'record_run.c',
-  'record_status.c',
-  'session_actions.c',
-  'session_status.c',
+  'record/run.c',
+  'record/status.c',
+  'session/actions.c',
+  'session/status.c',
   'stat.c',
-  'stat_output.c',
-  'stat_text.c',
+  'stat/output.c',
+  'stat/text.c',
 )
 
 cli_sources = shared + files(
   'annotate.c',
-  'closing_summary.c',
   'diff.c',
   'doctor.c',
+  'doctor/ssh.c',
   'export.c',
   'frame/completion.c',
   'frame/input_paths.c',
@@ -40,16 +40,16 @@ cli_sources = shared + files(
   'options/search.c',
   'options/ssh.c',
   'record.c',
+  'record/closing_summary.c',
+  'record/ssh.c',
   'report.c',
   'resolve.c',
   'session.c',
   'site_decoder.c',
-  'ssh_doctor.c',
-  'ssh_record.c',
   'top.c',
   'vendor_events.c',
   'view.c',
-  'view_dialog.c',
+  'view/dialog.c',
 )
 
 collector_sources = shared + files(

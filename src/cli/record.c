@@ -1,13 +1,13 @@
 #include "cli/options/record.h"
 #include "base/file.h"
-#include "cli/closing_summary.h"
 #include "cli/frame/commands.h"
 #include "cli/frame/output_name.h"
 #include "cli/options/privacy.h"
 #include "cli/options/search.h"
 #include "cli/options/ssh.h"
-#include "cli/record_run.h"
-#include "cli/ssh_record.h"
+#include "cli/record/closing_summary.h"
+#include "cli/record/run.h"
+#include "cli/record/ssh.h"
 #include "recording/writer.h"
 
 #include <malloc.h>

@@ -1,5 +1,5 @@
 #include "output/views/report.h"
-#include "analysis/missing_names.h"
+#include "analysis/caveats/missing_names.h"
 #include "cli/frame/commands.h"
 #include "cli/frame/formats.h"
 #include "cli/frame/load.h"

@@ -1,7 +1,7 @@
-#include "cli/closing_summary.h"
 #include "cli/frame/commands.h"
 #include "cli/options/privacy.h"
-#include "cli/session_actions.h"
+#include "cli/record/closing_summary.h"
+#include "cli/session/actions.h"
 #include "recording/writer.h"
 
 #define AT(field) offsetof(struct session_settings, field)

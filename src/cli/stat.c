@@ -4,7 +4,7 @@
 #include "cli/frame/output_file.h"
 #include "cli/options/events.h"
 #include "cli/options/record.h"
-#include "cli/stat_output.h"
+#include "cli/stat/output.h"
 #include "collect/target/launch.h"
 #include "events/check.h"
 #include "events/refusal.h"

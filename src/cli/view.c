@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/frame/commands.h"
 #include "cli/frame/load.h"
-#include "cli/view_dialog.h"
+#include "cli/view/dialog.h"
 #include "output/page/page.h"
 #include "server/browser.h"
 #include "server/server.h"

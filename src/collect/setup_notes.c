@@ -6,7 +6,7 @@
 #include "machine/job.h"
 #include "machine/sysctl.h"
 #include "machine/system.h"
-#include "recording/command_line.h"
+#include "recording/secrets/command_line.h"
 #include "track/process/proc.h"
 
 #include <inttypes.h>

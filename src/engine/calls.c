@@ -1,5 +1,5 @@
 /* The questions about functions, their callers and callees, and the summary. */
-#include "analysis/hot_path.h"
+#include "analysis/findings/hot_path.h"
 #include "engine/query.h"
 #include "output/views/run_facts.h"
 

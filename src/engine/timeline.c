@@ -1,5 +1,5 @@
 /* The questions about time: samples in equal bins along a range, and what each thread did. */
-#include "analysis/wait_stacks.h"
+#include "analysis/waits/stacks.h"
 #include "engine/query.h"
 
 #include <math.h>

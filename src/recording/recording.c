@@ -1,8 +1,8 @@
 #include "recording/recording.h"
 
 #include "base/file_rights.h"
-#include "recording/command_line.h"
 #include "recording/record_type.h"
+#include "recording/secrets/command_line.h"
 
 #define AS_ADDRESS(name) &name##_type,
 const struct record_type *const record_types[] = {RECORD_TYPES(AS_ADDRESS) NULL};

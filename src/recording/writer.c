@@ -4,10 +4,10 @@
 #include "base/map.h"
 #include "recording/access.h"
 #include "recording/chunk.h"
-#include "recording/command_line.h"
 #include "recording/fields.h"
 #include "recording/names.h"
 #include "recording/raw_stack.h"
+#include "recording/secrets/command_line.h"
 #include "recording/stack_ids.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "top/browse.h"
 
-#include "analysis/cpu_time.h"
+#include "analysis/caveats/cpu_time.h"
 #include "base/file.h"
 
 struct browse browse_make(enum group_by by, enum browse_order order) {

@@ -2,7 +2,7 @@
  * functions, and from a function up through its callers. Rows are known by name, not by key. */
 #pragma once
 
-#include "analysis/caveats.h"
+#include "analysis/caveats/caveats.h"
 #include "profile/flat.h"
 
 enum browse_order {

@@ -28,8 +28,8 @@ sources = files(
   'stream/order.c',
   'stream/perf_record.c',
   'tracker.c',
-  'tracker_adopt.c',
-  'tracker_mounts.c',
-  'tracker_moved_code.c',
-  'tracker_queries.c',
+  'tracker/adopt.c',
+  'tracker/mounts.c',
+  'tracker/moved_code.c',
+  'tracker/queries.c',
 )

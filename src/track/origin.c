@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "track/jit/jit_symbols.h"
 #include "track/kernel/kernel_code.h"
-#include "track/tracker_parts.h"
+#include "track/tracker/state.h"
 
 #include <sys/prctl.h>
 #include <sys/uio.h>

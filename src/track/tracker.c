@@ -4,7 +4,7 @@
 #include "track/jit/jit_symbols.h"
 #include "track/process/mounts.h"
 #include "track/stacks/batch.h"
-#include "track/tracker_parts.h"
+#include "track/tracker/state.h"
 
 #define EXIT_GRACE (200 * MILLISECOND)
 

@@ -1,6 +1,6 @@
 /* The bytes as machine code, and as the records of a recording with accesses, up to the views. */
-#include "analysis/memory.h"
-#include "analysis/sharing.h"
+#include "analysis/memory/memory.h"
+#include "analysis/memory/sharing.h"
 #include "recording/chunk.h"
 #include "recording/fields.h"
 #include "symbols/code/x86_access.h"

@@ -1,5 +1,5 @@
 /* Any text as a command line. A password in front of it must not come through. */
-#include "recording/command_line.h"
+#include "recording/secrets/command_line.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

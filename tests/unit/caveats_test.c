@@ -1,7 +1,7 @@
 #include "sketch.h"
 
-#include "analysis/caveats.h"
-#include "analysis/cpu_time.h"
+#include "analysis/caveats/caveats.h"
+#include "analysis/caveats/cpu_time.h"
 
 /* Checks the codes in order, and that one of the sentences holds `words`. */
 static void assert_caveats(const struct profile *profile, const char *codes, const char *words) {

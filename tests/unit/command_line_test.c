@@ -1,6 +1,6 @@
 /* Secrets in command lines are masked, and nothing else is. */
 #include "base/text.h"
-#include "recording/command_line.h"
+#include "recording/secrets/command_line.h"
 #include "unit.h"
 
 /* In these, each secret is spelled S3CRET, and the masked line has *** there. */

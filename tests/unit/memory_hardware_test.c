@@ -1,6 +1,6 @@
 /* The hardware method, on made-up machines and made-up samples. */
-#include "analysis/memory.h"
-#include "analysis/sharing.h"
+#include "analysis/memory/memory.h"
+#include "analysis/memory/sharing.h"
 #include "base/file.h"
 #include "doctor/self_test.h"
 #include "events/perf_event.h"

@@ -1,6 +1,6 @@
 #include "symbols/code/x86_access.h"
 
-#include "analysis/access_pattern.h"
+#include "analysis/memory/access_pattern.h"
 #include "unit.h"
 
 enum {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/annotate/code.h"
-#include "analysis/caveats.h"
+#include "analysis/caveats/caveats.h"
 #include "recording/source.h"
 #include "symbols/code/disassemble.h"
 #include "symbols/resolve.h"

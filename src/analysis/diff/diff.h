@@ -1,7 +1,7 @@
 /* Two runs compared function by function. Arrays of two are indexed by enum diff_side. */
 #pragma once
 
-#include "analysis/caveats.h"
+#include "analysis/caveats/caveats.h"
 
 #define NO_ROW UINT32_MAX
 #define DIFF_DEFAULT_NOISE 0.15

@@ -1,7 +1,7 @@
 /* What the files of scorch-collect share. */
 #pragma once
 
-#include "cli/record_run.h"
+#include "cli/record/run.h"
 #include "recording/writer.h"
 
 /* The work of `record`, given an invocation with that command's settings. */

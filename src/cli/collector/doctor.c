@@ -1,4 +1,4 @@
-#include "cli/doctor_examine.h"
+#include "cli/doctor/examine.h"
 #include "cli/frame/commands.h"
 
 static struct error *run_doctor(struct invocation *call) {

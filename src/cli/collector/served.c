@@ -1,7 +1,7 @@
 #include "cli/collector/served.h"
 
 #include "cli/collector/collector.h"
-#include "cli/doctor_examine.h"
+#include "cli/doctor/examine.h"
 #include "cli/frame/commands.h"
 #include "cli/options/record.h"
 

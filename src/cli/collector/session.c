@@ -1,6 +1,6 @@
 #include "cli/collector/collector.h"
 #include "cli/frame/commands.h"
-#include "cli/session_actions.h"
+#include "cli/session/actions.h"
 
 static struct error *run_session_command(struct invocation *call) {
     return session_run(call, &(struct session_program){REMEMBERED_BY_COLLECTOR, .is_frugal = true});

@@ -1,7 +1,7 @@
 /* From the files that a user names to a profile. */
 #pragma once
 
-#include "analysis/caveats.h"
+#include "analysis/caveats/caveats.h"
 #include "cli/frame/command.h"
 
 /* Reads the files, or DEFAULT_RECORDING if there are none, names in memory what is still

@@ -1,7 +1,7 @@
 #include "collect/target/launch.h"
 
 #include "base/file.h"
-#include "recording/command_line.h"
+#include "recording/secrets/command_line.h"
 
 #include <errno.h>
 #include <fcntl.h>

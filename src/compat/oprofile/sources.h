@@ -2,7 +2,7 @@
  * and otherwise the lines that the recordings hold. */
 #pragma once
 
-#include "analysis/caveats.h"
+#include "analysis/caveats/caveats.h"
 #include "compat/oprofile/code_store.h"
 #include "recording/source.h"
 #include "symbols/source/request.h"

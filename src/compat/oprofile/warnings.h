@@ -1,7 +1,7 @@
 /* Scorch's caveats, with advice in OProfile's terms. They never enter a report's layout. */
 #pragma once
 
-#include "analysis/caveats.h"
+#include "analysis/caveats/caveats.h"
 
 /* Appends those of one event that are not there yet. Truncated stacks count only `with_stacks`.
  * `chosen` has the samples that a report is of, in order of stack, or is NULL for all. */

@@ -1,6 +1,6 @@
 #include "compat/vtune/metrics.h"
 
-#include "analysis/cpu_time.h"
+#include "analysis/caveats/cpu_time.h"
 #include "base/clock.h"
 #include "events/generic.h"
 

@@ -1,8 +1,8 @@
 /* The summary report. It has a part for each analysis that the recording allows. */
 #include "analysis/event_table.h"
-#include "analysis/heap_use.h"
-#include "analysis/memory.h"
-#include "analysis/waits.h"
+#include "analysis/memory/heap_use.h"
+#include "analysis/memory/memory.h"
+#include "analysis/waits/waits.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "compat/vtune/reports.h"

@@ -1,7 +1,7 @@
 /* The JSON writer, and the members that every document about a profile has. */
 #pragma once
 
-#include "analysis/findings.h"
+#include "analysis/findings/findings.h"
 #include "base/json.h"
 
 /* Two members: `warnings`, the sentences, and `caveats`, with the code and hint of each. */

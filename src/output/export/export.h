@@ -1,7 +1,7 @@
 /* The formats of `scorch export`. Each is written by the file of its name. */
 #pragma once
 
-#include "analysis/caveats.h"
+#include "analysis/caveats/caveats.h"
 
 typedef VEC(struct selection) selection_vec;
 

@@ -2,7 +2,7 @@
  */
 #include "output/export/facts.h"
 
-#include "analysis/cpu_time.h"
+#include "analysis/caveats/cpu_time.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "output/export/firefox_tables.h"

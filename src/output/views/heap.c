@@ -1,5 +1,5 @@
 /* The heap view: bytes, blocks and the peak of each allocation site. */
-#include "analysis/heap_use.h"
+#include "analysis/memory/heap_use.h"
 #include "output/views/sections.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* What a recording holds. The selection is unfiltered, of a profile with one input. */
 #pragma once
 
-#include "analysis/caveats.h"
+#include "analysis/caveats/caveats.h"
 #include "output/table.h"
 
 /* As text or JSON. */

@@ -1,5 +1,5 @@
 /* The memory view: data objects, with their fields, lines and page faults. */
-#include "analysis/memory.h"
+#include "analysis/memory/memory.h"
 #include "output/views/sections.h"
 
 #include <inttypes.h>

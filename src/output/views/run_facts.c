@@ -1,6 +1,6 @@
 #include "output/views/run_facts.h"
 
-#include "analysis/cpu_time.h"
+#include "analysis/caveats/cpu_time.h"
 #include "base/clock.h"
 
 #include <inttypes.h>

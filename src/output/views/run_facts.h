@@ -1,7 +1,7 @@
 /* What was run and how it was sampled, as the summary, `info` and the heads of views tell it. */
 #pragma once
 
-#include "analysis/caveats.h"
+#include "analysis/caveats/caveats.h"
 #include "output/data/json.h"
 #include "output/table.h"
 

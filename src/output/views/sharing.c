@@ -1,6 +1,6 @@
 /* The sharing view: the cache lines that threads share, and what lies in them. */
-#include "analysis/sharing.h"
-#include "analysis/memory.h"
+#include "analysis/memory/sharing.h"
+#include "analysis/memory/memory.h"
 #include "output/views/sections.h"
 
 #include <inttypes.h>

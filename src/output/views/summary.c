@@ -1,5 +1,5 @@
 /* The summary: what was run, where its time went, what to beware of, and what to type next. */
-#include "analysis/hot_path.h"
+#include "analysis/findings/hot_path.h"
 #include "analysis/imbalance.h"
 #include "output/text/shorten.h"
 #include "output/views/sections.h"

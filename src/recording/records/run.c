@@ -1,7 +1,7 @@
 /* The records about a run as a whole: what ran, its events, notes, clock, totals and end. */
-#include "recording/command_line.h"
 #include "recording/join.h"
 #include "recording/reader.h"
+#include "recording/secrets/command_line.h"
 #include "recording/usage.h"
 
 static void read_run(struct reader *reader, struct cursor *in) {

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "recording/secret_values.h"
+#include "recording/secrets/values.h"
 
 #include <dirent.h>
 #include <fcntl.h>

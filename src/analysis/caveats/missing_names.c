@@ -1,0 +1,202 @@
+#include "analysis/caveats/missing_names.h"
+
+#include "symbols/find/advice.h"
+
+#define NOTABLE_SHARE 0.01
+
+enum {
+    MODULES_TOLD = 3,
+    NOTABLE_SAMPLES = 3,
+};
+
+/* All the modules of one name. */
+struct suspect {
+    const struct profile_module *module; /* one that has a problem, if any has */
+    struct amount self, unnamed, without_line;
+};
+
+typedef VEC(struct suspect) suspect_vec;
+
+static const char *problem_of(const struct profile_module *module) {
+    const struct names *names = module->recorded->names;
+    if (names->problem)
+        return interned(&names->strings, names->problem);
+    return names->level == NAMES_NO_FILE ? module->recorded->info.problem : "";
+}
+
+/* By module: whether a selected stack passes through it. */
+static bool *modules_in_stacks(const struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    bool *seen = memory_new(profile->modules.len + 1, sizeof *seen);
+    AUTO_FREE bool *live = memory_new(profile->stacks.len, sizeof *live);
+    vec_for_each (entry, &selection->stacks)
+        live[entry->stack] = true;
+    for (uint32_t stack = (uint32_t)profile->stacks.len; stack-- > STACK_END_COUNT;) {
+        if (live[stack]) {
+            live[profile->stacks.items[stack].parent] = true;
+            seen[profile_leaf(profile, stack)->module] = true;
+        }
+    }
+    return seen;
+}
+
+static suspect_vec gather(const struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    suspect_vec suspects = {0};
+    AUTO(map_free) struct map by_name = {0};
+    AUTO_FREE size_t *suspect_of = memory_new(profile->modules.len + 1, sizeof *suspect_of);
+    AUTO_FREE bool *in_stacks = modules_in_stacks(selection);
+    for (size_t i = 0; i < profile->modules.len; i++) {
+        const struct profile_module *module = &profile->modules.items[i];
+        if (!in_stacks[i])
+            continue;
+        bool added;
+        struct map_entry *entry = map_insert(&by_name, module->name, &added);
+        if (added) {
+            entry->value = suspects.len;
+            vec_push(&suspects, (struct suspect){.module = module});
+        }
+        suspect_of[i] = (size_t)entry->value;
+        struct suspect *suspect = &suspects.items[suspect_of[i]];
+        if (*problem_of(module) ||
+            (!*problem_of(suspect->module) &&
+             module->recorded->names->level < suspect->module->recorded->names->level))
+            suspect->module = module;
+    }
+    vec_for_each (entry, &selection->stacks) {
+        const struct profile_frame *leaf = profile_leaf(profile, entry->stack);
+        struct suspect *suspect = &suspects.items[suspect_of[leaf->module]];
+        amount_add(&suspect->self, entry->amount);
+        if (profile->functions.items[profile_place(profile, leaf, 0)->function].unnamed)
+            amount_add(&suspect->unnamed, entry->amount);
+        if (!profile_place(profile, leaf, 0)->line)
+            amount_add(&suspect->without_line, entry->amount);
+    }
+    return suspects;
+}
+
+static int worst_first(const void *a, const void *b) {
+    const struct suspect *one = a, *other = b;
+    int order = amount_order(one->unnamed, other->unnamed);
+    if (!order)
+        order = amount_order(one->self, other->self);
+    return order ? order : COMPARE(one->module, other->module);
+}
+
+/* The advice for a module, with the recording's name in the command that it suggests. */
+static char *advise(const struct profile *profile, const struct profile_module *module) {
+    static const char command[] = "scorch resolve";
+    const struct input *input = &profile->inputs.items[module->input];
+    const struct module_info *info = &module->recorded->info;
+    uint64_t origin = input->recording->run.origin;
+    if (origin == ORIGIN_PERF_SCRIPT)
+        return string_copy("perf script again, where perf finds the symbols of that module");
+    if (origin == ORIGIN_PPROF && info->kind != MODULE_FILE)
+        return NULL; /* no file has those names */
+    bool is_imported = origin == ORIGIN_PERF || origin == ORIGIN_PPROF;
+    if (is_imported && info->kind == MODULE_KERNEL)
+        return NULL; /* the import's note says what to do */
+    AUTO_FREE char *advice =
+        is_imported && info->kind == MODULE_FILE && info->identity.kind == IDENTITY_NONE
+            ? string_copy(
+                  "scorch resolve --sysroot DIR, if you are sure that DIR has the files that ran")
+        : module->recorded->advice ? string_copy(module->recorded->advice)
+                                   : advice_for_missing_names(info, module->recorded->names->level);
+    const char *found = strstr(advice, command);
+    if (!found)
+        return TAKE(advice);
+    const char *rest = found + strlen(command);
+    struct buffer text = {0};
+    buffer_add(&text, advice, (size_t)(rest - advice));
+    input_add_word(input, &text);
+    buffer_add_text(&text, is_imported ? " -o OUT" : "");
+    buffer_add_text(&text, rest);
+    return buffer_take_string(&text);
+}
+
+static void tell(const struct selection *selection, const struct suspect *suspect,
+                 caveat_vec *caveats) {
+    const struct recorded_module *module = suspect->module->recorded;
+    const char *name = profile_string(selection->profile, suspect->module->name);
+    const char *problem = problem_of(suspect->module);
+    bool lacks_names = suspect->unnamed.samples || module->names->level <= NAMES_STRIPPED;
+    AUTO_FREE char *advice = lacks_names ? advise(selection->profile, suspect->module) : NULL;
+    if (suspect->unnamed.samples)
+        caveats_add(caveats, "no-symbols", advice,
+                    "%s of the samples are in functions of %s that have no symbols%s%s",
+                    caveat_percent(amount_share(suspect->unnamed, selection->total)).text, name,
+                    *problem ? ": " : "", problem);
+    else if (suspect->self.samples)
+        caveats_add(caveats, "module-problem", advice, "%s, with %s of the samples: %s", name,
+                    caveat_percent(amount_share(suspect->self, selection->total)).text, problem);
+    else
+        caveats_add(caveats, "module-problem", advice, "%s, which is among the callers: %s", name,
+                    problem);
+}
+
+static bool is_notable(const struct selection *selection, struct amount unnamed) {
+    return unnamed.samples >= NOTABLE_SAMPLES &&
+           amount_share(unnamed, selection->total) >= NOTABLE_SHARE;
+}
+
+static void check_folded_code(const struct selection *selection, caveat_vec *caveats) {
+    const struct profile *profile = selection->profile;
+    struct amount folded = {0};
+    vec_for_each (entry, &selection->stacks) {
+        if (stack_is_root(entry->stack))
+            continue;
+        const struct profile_frame *leaf = profile_leaf(profile, entry->stack);
+        uint32_t holder = profile_place(profile, leaf, leaf->place_count - 1)->function;
+        if (profile->functions.items[holder].other_names)
+            amount_add(&folded, entry->amount);
+    }
+    if (is_notable(selection, folded))
+        caveats_add(
+            caveats, "folded-code",
+            "its callers may tell which ran; or link without --icf, and compile with "
+            "-fno-ipa-icf",
+            "%s of the samples are in code that has several names, shown as `f [or g]`: "
+            "identical functions were folded into one, and its lines are those of the first",
+            caveat_percent(amount_share(folded, selection->total)).text);
+}
+
+void check_names(const struct selection *selection, caveat_vec *caveats) {
+    check_folded_code(selection, caveats);
+    AUTO_VEC suspect_vec suspects = gather(selection);
+    vec_sort(&suspects, worst_first);
+    size_t told = 0, untold = 0;
+    struct amount rest = {0};
+    vec_for_each (suspect, &suspects) {
+        bool has_problem = *problem_of(suspect->module);
+        bool notable = has_problem || is_notable(selection, suspect->unnamed);
+        if (notable && told < MODULES_TOLD) {
+            tell(selection, suspect, caveats);
+            told++;
+        } else if (has_problem || suspect->unnamed.samples) {
+            amount_add(&rest, suspect->unnamed);
+            untold++;
+        }
+    }
+    if (untold && (told == MODULES_TOLD || is_notable(selection, rest)))
+        caveats_add(caveats, "no-symbols", "scorch info lists the modules",
+                    "%zu %smodule%s symbols, for %s of the samples", untold, told ? "more " : "",
+                    untold == 1 ? " lacks" : "s lack",
+                    caveat_percent(amount_share(rest, selection->total)).text);
+}
+
+void check_lines(const struct selection *selection, caveat_vec *caveats) {
+    AUTO_VEC suspect_vec suspects = gather(selection);
+    const struct suspect *worst = NULL;
+    vec_for_each (suspect, &suspects) {
+        const struct recorded_module *module = suspect->module->recorded;
+        if (module->info.kind == MODULE_FILE && module->names->level < NAMES_LINES &&
+            (!worst || suspect->without_line.weight > worst->without_line.weight))
+            worst = suspect;
+    }
+    if (worst && is_notable(selection, worst->without_line))
+        caveats_add(caveats, "no-lines",
+                    "build it with -g, or install its debug symbols and run `scorch resolve`",
+                    "%s of the samples are in %s, which has no line information",
+                    caveat_percent(amount_share(worst->without_line, selection->total)).text,
+                    profile_string(selection->profile, worst->module->name));
+}

@@ -1,0 +1,77 @@
+#include "cli/session/status.h"
+
+#include "base/json.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+
+static const struct {
+    const char *word;
+    const char *remark;
+    const char *action, *effect; /* the next step, and what it does */
+} states[] = {
+    [SAMPLING_NONE] = {"none", "", "start", "begins one"},
+    [SAMPLING_DELAYED] = {"waiting", "sampling begins when the delay is over"},
+    [SAMPLING_ON] = {"running"},
+    [SAMPLING_PAUSED] = {"paused", "", "resume", "goes on"},
+    [SAMPLING_OVER] = {"ended", "", "stop", "gives its samples"},
+    [SAMPLING_DIED] = {"died", "its daemon has gone; ", "stop", "gives its samples"},
+    [SAMPLING_SAVED] = {"stopped", "", "dump", "gives its samples again"},
+};
+
+static size_t state_index(const struct session_status *status) {
+    return status->state < ARRAY_LEN(states) ? (size_t)status->state : SAMPLING_NONE;
+}
+
+static void print_line(const char *title, const char *text) {
+    AUTO(buffer_free) struct buffer printable = {0};
+    text_add_printable(&printable, text);
+    printf("%-10s%s\n", title, buffer_string(&printable));
+}
+
+void print_session_text(const struct session_status *status, const struct session_folder *folder) {
+    AUTO(buffer_free) struct buffer state = {0}, samples = {0};
+    size_t index = state_index(status);
+    buffer_add_text(&state, states[index].word);
+    if (*status->reason)
+        buffer_printf(&state, " (%s)", status->reason);
+    if (states[index].remark)
+        buffer_printf(&state, ": %s", states[index].remark);
+    if (states[index].action)
+        buffer_printf(&state, "`session %s%s` %s", states[index].action, folder->option,
+                      states[index].effect);
+    print_line("Session", buffer_string(&state));
+    print_line("Folder", folder->path);
+    if (status->state == SAMPLING_NONE)
+        return;
+    if (status->pid)
+        printf("%-10spid %" PRIu64 "\n", "Daemon", status->pid);
+    print_line("Target", status->target);
+    buffer_printf(&samples, "%s in %s, %s on disk", text_count(status->samples).text,
+                  text_duration(status->sampled_ns).text, text_byte_size(status->disk_bytes).text);
+    if (status->keep_ns)
+        buffer_printf(&samples, "; it keeps the last %s", text_duration(status->keep_ns).text);
+    print_line("Samples", buffer_string(&samples));
+}
+
+static void number_or_null(struct json *json, const char *key, uint64_t number) {
+    if (number)
+        json_uint(json, key, number);
+    else
+        json_null(json, key);
+}
+
+void print_session_json(const struct session_status *status, const struct session_folder *folder) {
+    struct json json = {stdout};
+    json_object(&json, NULL);
+    json_string(&json, "state", states[state_index(status)].word);
+    json_string(&json, "reason", *status->reason ? status->reason : NULL);
+    json_string(&json, "dir", folder->path);
+    number_or_null(&json, "pid", status->pid);
+    json_string(&json, "target", *status->target ? status->target : NULL);
+    json_uint(&json, "samples", status->samples);
+    json_uint(&json, "sampled_ns", status->sampled_ns);
+    json_uint(&json, "disk_bytes", status->disk_bytes);
+    number_or_null(&json, "keep_ns", status->keep_ns);
+    json_end_object(&json);
+}
