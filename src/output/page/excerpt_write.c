@@ -201,10 +201,7 @@ static void use_access(struct excerpt_writer *out, const struct access *original
     vec_push(&out->accesses, access);
 }
 
-static uint64_t instruction_key(const struct excerpt_writer *out, const struct access *access) {
-    const struct profile_frame *frame = &out->profile->frames.items[access->code];
-    return (hash_u64(frame->module) ^ frame->offset) >> 1;
-}
+#define INSTRUCTION_KEY(frame) KEY_NUMBERS((frame).module, (frame).offset)
 
 /* Finds the stacks, frames and accesses of the kept samples, and the bursts on their instructions.
  */
@@ -214,17 +211,18 @@ static void find_used_parts(struct excerpt_writer *out) {
     for (size_t i = input->first_sample; i < input->first_sample + input->sample_count; i++)
         if (keeps(out, i))
             use_stack(out, out->profile->samples.stack[i]);
-    AUTO(map_free) struct map instructions = {0};
+    const struct profile_frame *frames = out->profile->frames.items;
+    AUTO(dict_free) DICT(bool) instructions = {0};
     vec_for_each (access, &recording->accesses) {
         if (access->sample == NO_SAMPLE || !keeps(out, input->first_sample + access->sample) ||
             out->merges[out->profile->samples.event[input->first_sample + access->sample]])
             continue;
         use_access(out, access);
-        map_insert(&instructions, instruction_key(out, access), NULL);
+        dict_insert(&instructions, NULL, INSTRUCTION_KEY(frames[access->code]));
     }
     vec_for_each (burst, &recording->bursts) {
         const struct access *hits = &recording->accesses.items[burst->first_hit];
-        if (!map_find(&instructions, instruction_key(out, hits)))
+        if (!dict_find(&instructions, INSTRUCTION_KEY(frames[hits->code])))
             continue;
         vec_push(&out->bursts, burst);
         for (size_t i = 0; i < burst->hit_count; i++)

@@ -197,7 +197,7 @@ bool access_of_hit(struct access_finder *finder, const struct perf_sample *hit,
 }
 
 void access_finder_free(struct access_finder *finder) {
-    map_free(&finder->decoder_memory.by_function);
+    dict_free(&finder->decoder_memory.by_function);
     arena_free(&finder->decoder_memory.arena);
     dict_free(&finder->sites);
     dict_free(&finder->confirmed);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/map.h"
+#include "base/dict.h"
 #include "image/image.h"
 #include "recording/access.h"
 
@@ -35,7 +35,7 @@ struct access_site {
 
 /* What a decoder keeps between calls. `{0}` is empty, and its owner frees both members. */
 struct decoder_memory {
-    struct map by_function;
+    DICT(void *) by_function;
     struct arena arena;
 };
 

@@ -235,18 +235,18 @@ struct access_site x86_access_in(struct span function, size_t at, bool is_precis
                                : NULL)
 
 /* A large function is sampled at many places, and listing it takes a millisecond. */
-static const struct function_layout *listing_of(struct decoder_memory *memory, uint64_t key,
+static const struct function_layout *listing_of(struct decoder_memory *memory, struct span key,
                                                 struct span code) {
     if (memory->by_function.len >= LISTING_LIMIT) {
-        map_free(&memory->by_function);
+        dict_free(&memory->by_function);
         arena_free(&memory->arena);
     }
-    struct map_entry *entry = map_insert(&memory->by_function, key, NULL);
-    struct function_layout *kept = entry->pointer;
+    void **entry = dict_insert(&memory->by_function, NULL, key);
+    struct function_layout *kept = *entry;
     if (!kept || kept->code.size != code.size) {
         AUTO(listing_free) struct function_layout fresh = {code};
         list_instructions(&fresh);
-        kept = entry->pointer = arena_new(&memory->arena, sizeof *kept);
+        kept = *entry = arena_new(&memory->arena, sizeof *kept);
         MOVE_TO_ARENA(&memory->arena, &kept->starts, &fresh.starts);
         MOVE_TO_ARENA(&memory->arena, &kept->jumps, &fresh.jumps);
     }
@@ -263,6 +263,6 @@ struct access_site x86_access_site(struct decoder_memory *memory, struct image *
     if (end - start > code.size)
         return (struct access_site){SITE_UNCLEAR};
     code.size = (size_t)(end - start);
-    uint64_t key = (hash_u64(id) ^ start) & INT64_MAX;
+    struct span key = KEY_NUMBERS(id, start);
     return access_in(listing_of(memory, key, code), (size_t)(address - start), is_precise);
 }
