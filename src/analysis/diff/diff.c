@@ -36,15 +36,27 @@ static flat_vec functions_of(const struct diff *diff, const struct tree *tree) {
     return rows;
 }
 
-/* Several functions may have one row, so a total counts only the outermost of them in a stack. */
-static void add_amounts(struct diff *diff, enum diff_side side, struct tree *tree) {
-    tree_map_keys(tree, diff->row_of[side], diff->rows.len);
-    AUTO_VEC flat_vec rows = flat_of_tree(tree);
-    vec_for_each (row, &rows) {
-        diff->rows.items[row->key].self[side] = row->self;
-        diff->rows.items[row->key].total[side] = row->total;
-        amount_add(&diff->all[side], row->self);
+/* Where several functions have one row, its total counts only the outermost of them in a stack,
+ * which takes another pass over the tree. Frees `functions`. */
+static void add_amounts(struct diff *diff, enum diff_side side, struct tree *tree,
+                        flat_vec *functions) {
+    size_t rows = 0;
+    vec_for_each (row, &diff->rows)
+        rows += row->seen[side];
+    bool shares_rows = rows < functions->len;
+    if (shares_rows) {
+        tree_map_keys(tree, diff->row_of[side], diff->rows.len);
+        vec_free(functions);
+        *functions = flat_of_tree(tree);
     }
+    vec_for_each (sum, functions) {
+        struct diff_row *row =
+            &diff->rows.items[shares_rows ? sum->key : diff->row_of[side][sum->key]];
+        row->self[side] = sum->self;
+        row->total[side] = sum->total;
+        amount_add(&diff->all[side], sum->self);
+    }
+    vec_free(functions);
 }
 
 struct ranked_row {
@@ -158,10 +170,8 @@ struct error *diff_make(const struct selection *old, const struct selection *new
         return err;
     flat_vec functions[2] = {functions_of(diff, &old_tree), functions_of(diff, &new_tree)};
     diff_match(diff, functions);
-    vec_free(&functions[OLD]);
-    vec_free(&functions[NEW]);
-    add_amounts(diff, OLD, &old_tree);
-    add_amounts(diff, NEW, &new_tree);
+    add_amounts(diff, OLD, &old_tree, &functions[OLD]);
+    add_amounts(diff, NEW, &new_tree, &functions[NEW]);
     if (!diff->all[OLD].weight || !diff->all[NEW].weight)
         return error_hint(error_new("the %s run has no samples to compare",
                                     diff->all[OLD].weight ? "new" : "old"),
