@@ -211,6 +211,15 @@ static inline size_t input_event_index(const struct input *input, uint8_t event)
     return index;
 }
 
+/* The events of a profile have the flags of all its inputs, so they do not tell this. */
+static inline bool input_has_addresses(const struct input *input) {
+    vec_for_each (event, &input->recording->events)
+        if (event->flags &
+            (EVENT_ESTIMATED_ADDRESSES | EVENT_MEASURED_ADDRESSES | EVENT_FAULT_ADDRESSES))
+            return true;
+    return false;
+}
+
 /* An event that shared its counter was sampled for only a part of the time. The profile has the
  * weights of its samples multiplied by this, which is 1 for all other events. */
 static inline double input_event_scale(const struct input *input, size_t index) {

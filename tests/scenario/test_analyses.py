@@ -132,6 +132,19 @@ def test_record_and_merging(rounds, tmp_path, analyses):
         assert_answers(analyses, rounds, *paths[:count])
 
 
+@ON_X86
+def test_a_file_without_addresses_does_not_dilute_the_objects(rounds, tmp_path):
+    with_them, plain = tmp_path / "memory.scorch", tmp_path / "plain.scorch"
+    record_with_a_pause(rounds, with_them, ["record", "-o", with_them, "-A", "memory"])
+    record_with_a_pause(rounds, plain, ["record", "-o", plain])
+    alone, merged = (
+        json.loads(scorch("report", *paths, "--view", "memory", "--format", "json").stdout)
+        for paths in ([with_them], [plain, with_them])
+    )
+    assert merged["rows"][0]["share"] == alone["rows"][0]["share"] > 0
+    assert "different-analyses" in [warning["code"] for warning in merged["warnings"]]
+
+
 @contextmanager
 def session(rounds, folder, *words):
     def steer(action, *more):

@@ -99,8 +99,8 @@ static void check_files(const struct profile *profile, caveat_vec *caveats) {
 static void check_merge(const struct selection *selection, caveat_vec *caveats) {
     const struct profile *profile = selection->profile;
     const struct profile_event *event = &profile->events.items[selection->event];
-    struct culprits without = {0};
-    const char *other = NULL;
+    struct culprits without = {0}, without_addresses = {0};
+    const struct event_info *other = NULL;
     uint64_t modes_left_out = EVENT_NO_KERNEL | EVENT_NO_USER;
     bool mixed_modes = false;
     vec_for_each (input, &profile->inputs) {
@@ -111,15 +111,26 @@ static void check_merge(const struct selection *selection, caveat_vec *caveats) 
                 (recording->events.items[index].flags ^ event->info.flags) & modes_left_out;
         } else if (recording->events.len) {
             blame(&without, input);
-            other = recording->events.items[0].name;
+            other = &recording->events.items[0];
         }
+        if (!input_has_addresses(input))
+            blame(&without_addresses, input);
     }
     if (without.count) {
         AUTO_FREE char *files = name_culprits(&without);
-        AUTO_FREE char *hint = string_format("--event %s", other);
+        /* The views of waits and of the heap have their own event, whatever --event says. */
+        AUTO_FREE char *hint =
+            event->info.role == ROLE_SAMPLED ? string_format("--event %s", other->name) : NULL;
         caveats_add(caveats, "different-events", hint,
                     "different events are not added up: only %s is shown, which leaves out %s",
                     event->info.name, files);
+    }
+    if (without_addresses.count && without_addresses.count < profile->inputs.len) {
+        AUTO_FREE char *files = name_culprits(&without_addresses);
+        caveats_add(caveats, "different-analyses", NULL,
+                    "only some files were recorded with -A memory: the shares of data objects "
+                    "leave out %s",
+                    files);
     }
     if (event->mixed_rates)
         caveats_add(caveats, "different-rates", NULL,

@@ -202,9 +202,10 @@ static void add_touches(struct memory_profile *memory, const struct selection *s
     }
 }
 
-static void add_totals(struct memory_profile *memory, const struct selection *selection) {
+static void add_totals(struct memory_profile *memory, const struct selection *selection,
+                       const struct input *input) {
     const struct profile *profile = selection->profile;
-    for (size_t i = 0; i < profile->samples.len; i++) {
+    for (size_t i = input->first_sample; i < input->first_sample + input->sample_count; i++) {
         if (!selection_filter_passes(selection, i))
             continue;
         struct amount amount = {profile_sample_weight(profile, i), 1};
@@ -244,7 +245,9 @@ void memory_profile_make(const struct selection *selection, struct memory_profil
     vec_for_each (object, &memory->data.objects)
         vec_push(&memory->rows, (struct object_use){object});
     add_touches(memory, selection);
-    add_totals(memory, selection);
+    vec_for_each (input, &profile->inputs)
+        if (input_has_addresses(input))
+            add_totals(memory, selection, input);
     vec_sort(&memory->rows, compare_objects);
     while (memory->rows.len && !vec_last(&memory->rows)->amount.samples)
         memory->rows.len--;
