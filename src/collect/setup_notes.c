@@ -7,9 +7,11 @@
 #include "machine/sysctl.h"
 #include "machine/system.h"
 #include "recording/secrets/command_line.h"
+#include "recording/secrets/values.h"
 #include "track/process/proc.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 void write_note(struct writer *writer, const char *code, const char *hint, const char *format,
                 ...) {
@@ -39,8 +41,11 @@ static void describe_command(const struct plan *plan, struct buffer *text) {
     }
     AUTO(buffer_free) struct buffer line = {0};
     for (char *const *word = plan->command; *word; word++) {
+        AUTO_FREE char *shown = string_copy(*word);
+        for (char **variable = environ; *variable; variable++)
+            shown[secret_variable_mask(*variable, shown, strlen(shown))] = '\0';
         buffer_add_text(&line, line.len ? " " : "");
-        text_add_shell_word(&line, *word);
+        text_add_shell_word(&line, shown);
     }
     AUTO_FREE char *masked = command_line_mask(buffer_string(&line));
     buffer_add_text(text, masked);

@@ -1,5 +1,6 @@
 """No secret of a command line reaches a file or the terminal. The rules have a unit test."""
 
+import os
 import shlex
 from pathlib import Path
 
@@ -45,6 +46,13 @@ def test_record_and_all_that_is_made_of_it(record, command):
     assert_masked(plain_bytes(recording.path))
     assert_masked(exports(recording.path))
     assert b"API_KEY" not in exports(recording.path, "--no-command-lines")
+
+
+def test_a_bare_argument_that_the_environment_calls_a_secret(may_profile, tmp_path):
+    path, secret = tmp_path / "run.scorch", SECRET * 2
+    environment = {**os.environ, "API_TOKEN": secret, "PWD": str(tmp_path)}
+    scorch("record", "-o", path, "true", f"x{secret}", tmp_path, env=environment, cwd=tmp_path)
+    assert Recording(path).info()["target"] == f"true 'x***' {tmp_path}"
 
 
 def test_no_command_lines_keeps_only_the_name(record, command):

@@ -38,6 +38,7 @@ static const char *const with_secrets[] = {
     "app --with-password=S3CRET /password:S3CRET",
     "mysql -uroot -pS3CRET shop",
     "sshpass -p S3CRET ssh -p 22 host",
+    "redis-cli -p 6379 AUTH S3CRET",
     "redis-benchmark -a S3CRET -p 6379",
     "redis-server --requirepass S3CRET --masterauth S3CRET",
     "openssl enc -pass S3CRET -k S3CRET -K S3CRET -in a",

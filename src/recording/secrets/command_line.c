@@ -36,6 +36,8 @@ static const struct known_option {
     {"sshpass", "-p", VALUE_ANYWHERE},
     {"login", "-p", VALUE_ANYWHERE}, /* docker login, and its like */
     {"redis-*", "-a", VALUE_ANYWHERE},
+    {"redis-cli", "AUTH", VALUE_SEPARATE},
+    {"redis-cli", "auth", VALUE_SEPARATE},
     {"valkey-*", "-a", VALUE_ANYWHERE},
     {"memtier_benchmark", "-a", VALUE_ANYWHERE},
     {"ldap*", "-w", VALUE_ANYWHERE},

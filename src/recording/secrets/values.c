@@ -223,3 +223,20 @@ enum secrecy secrecy_after_option(const char *word) {
     bool is_option = *name == '-' && (name == word || name[-1] == '=');
     return is_option ? secrecy_of_name(name, (size_t)(end - name), false) : SECRECY_NONE;
 }
+
+size_t secret_variable_mask(const char *variable, char *bytes, size_t size) {
+    const size_t shortest_secret = 8, mask_size = strlen(SECRET_MASK);
+    size_t name_size = strcspn(variable, "=");
+    const char *value = variable + name_size + (variable[name_size] == '=');
+    size_t value_size = strlen(value);
+    bool is_folder = text_starts_with(variable, "PWD=") || text_starts_with(variable, "OLDPWD=");
+    if (value_size < shortest_secret || is_folder ||
+        !secrecy_hides(secrecy_of_name(variable, name_size, false), value, value_size))
+        return size;
+    for (char *at = bytes; (at = memmem(at, size - (size_t)(at - bytes), value, value_size));) {
+        size -= value_size - mask_size;
+        at = mempcpy(at, SECRET_MASK, mask_size);
+        memmove(at, at + value_size - mask_size, size - (size_t)(at - bytes));
+    }
+    return size;
+}

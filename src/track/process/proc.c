@@ -101,27 +101,14 @@ bool proc_thread_name(uint32_t pid, uint32_t tid, char name[THREAD_NAME_SIZE]) {
     return text;
 }
 
-/* A script that runs `tool "$API_TOKEN"` leaves no name beside the secret, but the tool's
- * environment still has it. Masks such values within `words`, and returns their new size. */
+/* Masks the secrets of the process's environment within `words`, and returns their new size. */
 static size_t mask_inherited_secrets(uint32_t pid, char *words, size_t size) {
-    const size_t shortest_secret = 8, mask_size = strlen(SECRET_MASK);
     AUTO_FREE char *path = string_format("/proc/%u/environ", pid);
     AUTO(buffer_free) struct buffer environment = {0};
     file_read(path, 1 << 20, &environment);
     const char *variable = buffer_string(&environment), *end = variable + environment.len;
-    for (; variable < end; variable += strlen(variable) + 1) {
-        size_t name_size = strcspn(variable, "=");
-        const char *value = variable + name_size + (variable[name_size] == '=');
-        size_t value_size = strlen(value);
-        if (value_size < shortest_secret ||
-            !secrecy_hides(secrecy_of_name(variable, name_size, false), value, value_size))
-            continue;
-        for (char *at = words; (at = memmem(at, size - (size_t)(at - words), value, value_size));) {
-            size -= value_size - mask_size;
-            at = mempcpy(at, SECRET_MASK, mask_size);
-            memmove(at, at + value_size - mask_size, size - (size_t)(at - words));
-        }
-    }
+    for (; variable < end; variable += strlen(variable) + 1)
+        size = secret_variable_mask(variable, words, size);
     return size;
 }
 
