@@ -142,7 +142,7 @@ def test_a_file_without_addresses_does_not_dilute_the_objects(rounds, tmp_path):
         for paths in ([with_them], [plain, with_them])
     )
     assert merged["rows"][0]["share"] == alone["rows"][0]["share"] > 0
-    assert "different-analyses" in [warning["code"] for warning in merged["warnings"]]
+    assert any(f"leave out {plain}" in warning for warning in merged["warnings"])
 
 
 @contextmanager
