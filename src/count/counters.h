@@ -37,4 +37,3 @@ count_vec counters_read(const struct counters *counters);
 count_vec counters_read_thread(const struct counters *counters, uint32_t tid);
 count_vec counters_read_cpu(const struct counters *counters, uint32_t cpu);
 void counters_close(struct counters *counters);
-

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Long beside the reading of the clock that follows each call. */
@@ -100,7 +101,9 @@ ROUTINE(third) static void third(struct playground *ground, uint32_t steps) {
 }
 
 ROUTINE(kernel) static void kernel(struct playground *ground, uint32_t steps) {
-    while (steps-- && read(ground->zero_fd, ground->objects + BUFFER_AT, BUFFER_SIZE) > 0)
+    /* Not through read(), in which a sanitizer would spend time on the buffer. */
+    uint8_t *buffer = ground->objects + BUFFER_AT;
+    while (steps-- && syscall(SYS_read, ground->zero_fd, buffer, (size_t)BUFFER_SIZE) > 0)
         ;
 }
 

@@ -51,13 +51,12 @@ struct record_type {
 
 /* A kind comes after those that it refers to. Code, source and data labels need no descriptor,
  * since they are kept as attachments. */
-#define RECORD_TYPES(X)                                                                            \
-    X(run)                                                                                         \
-    X(event)                                                                                       \
-    X(note)                                                                                        \
-    X(clock) X(process) X(program) X(command) X(thread) X(module) X(module_image) X(symbol)        \
-        X(names) X(frames) X(stacks) X(lock) X(lock_name) X(label) X(samples) X(bursts) X(spans)   \
-            X(raw_stack) X(finished_stacks) X(wait_totals) X(usage) X(end)
+/* clang-format off */
+#define RECORD_TYPES(X) \
+    X(run) X(event) X(note) X(clock) X(process) X(program) X(command) X(thread) X(module) \
+    X(module_image) X(symbol) X(names) X(frames) X(stacks) X(lock) X(lock_name) X(label) \
+    X(samples) X(bursts) X(spans) X(raw_stack) X(finished_stacks) X(wait_totals) X(usage) X(end)
+/* clang-format on */
 
 #define DECLARE_RECORD_TYPE(name) extern const struct record_type name##_type;
 RECORD_TYPES(DECLARE_RECORD_TYPE)

@@ -1,6 +1,7 @@
 /* Records as a hostile program would write them into the heap channel. */
 #include "base/clock.h"
 #include "probes/heap/heap.h"
+#include "track/origin.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -54,7 +55,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     memset(&channel, 0, offsetof(struct heap_channel, records));
     channel.rings_used = RINGS;
     struct processes processes = {0};
-    struct modules modules = {.writer = writer_new(-1, 1024)};
+    struct origin origin = {.operations = &(struct origin_operations){0}};
+    struct modules modules = {.writer = writer_new(-1, 1024), .origin = &origin};
     struct heap *heap =
         heap_new(&channel, &processes,
                  (struct heap_stacks){.modules = &modules,

@@ -1,7 +1,7 @@
 /* Every kind of unwind table, the instruction decoders and the walk. The input is a byte for the
  * architecture, then the tables, the code and the stack, each after its length. */
 #include "image/layout.h"
-#include "unwind/unwind.h"
+#include "unwind/precise.h"
 
 enum {
     CODE = 0x100,
@@ -57,10 +57,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (size_t i = 0; i < WORDS && in.left; i++, capture.stack.size += arch->word_size)
         memcpy(stack + capture.stack.size, &(uint64_t){read_word(&in)}, arch->word_size);
 
+    /* The kernel's chain has the words of the stack's second half, and the copy lacks them. */
+    if (size % 2) {
+        capture.stack.size = capture.stack.size / 16 * 8;
+        capture.chain = (struct span){stack + capture.stack.size, capture.stack.size};
+    }
+
     struct rule_cache *cache = rule_cache_new();
     struct frame frames[100];
     struct walk first = unwind(&capture, &space, cache, frames, ARRAY_LEN(frames));
-    if (first.count < 1 || first.count > ARRAY_LEN(frames))
+    struct walk precise = unwind_precise(&capture, size % 3 ? capture.registers[arch->ra] : 0,
+                                         &space, cache, frames, ARRAY_LEN(frames));
+    if (first.count - 1 >= ARRAY_LEN(frames) || precise.count - 1 >= ARRAY_LEN(frames))
         abort();
     rule_cache_free(cache);
     address_space_free(&space);

@@ -1,8 +1,8 @@
 /* From OProfile's events to Scorch's. */
 #pragma once
 
-#include "collect/plan.h"
 #include "cli/frame/command.h"
+#include "collect/plan.h"
 #include "compat/oprofile/event_spec.h"
 #include "compat/oprofile/event_table.h"
 #include "events/check.h"

@@ -85,9 +85,8 @@ static struct span read_generated_code(const struct origin *origin,
 }
 
 static void unwind_user_side(const struct stack_context *context, struct sample_stack *stack,
-                             struct capture *capture) {
+                             struct capture *capture, uint8_t code[CODE_AHEAD]) {
     const struct perf_sample *sample = stack->sample;
-    uint8_t code[CODE_AHEAD];
     capture->code = read_generated_code(context->origin, stack, capture, code);
     /* Without its fix-up, a precise event gives the instruction after the one that it means, which
      * fits the registers of the event but not those of the interrupt. */
@@ -111,6 +110,7 @@ static void unwind_user_side(const struct stack_context *context, struct sample_
 void stack_source_walk(const struct stack_context *context, struct sample_stack *stack) {
     const struct perf_sample *sample = stack->sample;
     struct capture capture;
+    uint8_t code[CODE_AHEAD];
     stack->walk = (struct walk){.end = STACK_TOO_DEEP};
     if (sample->in_kernel && !add_kernel_frames(context, stack))
         return;
@@ -122,5 +122,5 @@ void stack_source_walk(const struct stack_context *context, struct sample_stack 
              (!sample->stack.size && is_giving_up_memory(context, stack)))
         stack->walk.end = STACK_WHOLE;
     else
-        unwind_user_side(context, stack, &capture);
+        unwind_user_side(context, stack, &capture, code);
 }

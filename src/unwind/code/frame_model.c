@@ -222,7 +222,7 @@ bool frame_model_rule_at_end(const struct frame_model *model, struct rule *rule)
         struct value address = model->slots[i].address, content = model->slots[i].content;
         if (has_same_base(address, relative(arch->sp, 0)) &&
             is_same(content, relative(content.base, 0)) && content.base != arch->sp &&
-            !(rule->saved >> content.base & 1))
+            content.base < RULE_REGISTERS && !(rule->saved >> content.base & 1))
             rule_save(rule, content.base, (int64_t)address.offset - pushed_by_call(arch));
     }
     return rule->saved >> arch->ra & 1 ||
