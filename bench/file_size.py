@@ -1,4 +1,4 @@
-"""The size of the recording; Scorch's includes names, lines, code and source."""
+"""The size of the recording; Scorch's includes names, lines and code."""
 
 from collections.abc import Iterator
 
