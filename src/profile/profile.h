@@ -141,14 +141,6 @@ static inline const char *profile_string(const struct profile *profile, uint32_t
     return interned(&profile->strings, number);
 }
 
-/* The first event of that name; the count of the events if there is none. */
-static inline size_t profile_event_named(const struct profile *profile, const char *name) {
-    size_t event = 0;
-    while (event < profile->events.len && strcmp(profile->events.items[event].info.name, name) != 0)
-        event++;
-    return event;
-}
-
 /* The first event with that role; the count of the events if there is none. */
 static inline size_t profile_event_with(const struct profile *profile, enum event_role role) {
     size_t event = 0;

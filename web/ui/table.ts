@@ -115,16 +115,6 @@ export class Table<Row> {
     this.draw();
   }
 
-  /** Selects the next row that passes the test, round the end, as if the user had. */
-  selectNext(test: (row: Row) => boolean, step: 1 | -1 = 1): void {
-    const { all } = this.lines;
-    const from = this.place < 0 && step < 0 ? 0 : this.place;
-    for (let i = 1; i <= all.length; i++) {
-      const place = (from + i * step + all.length) % all.length;
-      if (test(all[place].row)) return this.select(place);
-    }
-  }
-
   private moveKeys(): Key[] {
     const page = (): number => Math.floor(this.element.clientHeight / ROW) - 2;
     const move = (keys: string[], does: string, distance: () => number): Key => ({

@@ -6,7 +6,7 @@ const LABEL_ROOM = 90;
 const LEAST_DRAG = 3;
 
 /** A time in seconds, with the digits that tell it from one `apart` nanoseconds away. */
-export function instantText(ns: number, apart: number): string {
+function instantText(ns: number, apart: number): string {
   const digits = Math.max(0, Math.min(6, Math.ceil(9 - Math.log10(apart) - 1e-9)));
   return `${(ns / 1e9).toFixed(digits)} s`;
 }
@@ -16,7 +16,7 @@ export function rangeText({ from, to }: Range): string {
 }
 
 /** Where a time lies in the span, for CSS. */
-export function placeIn({ from, to }: Range, ns: number): string {
+function placeIn({ from, to }: Range, ns: number): string {
   return `${100 * Math.max(0, Math.min(1, (ns - from) / (to - from)))}%`;
 }
 
@@ -37,7 +37,7 @@ export function veil(element: HTMLElement, span: Range, range: Range | undefined
   element.style.setProperty("--to", placeIn(span, range?.to ?? span.to));
 }
 
-export function timeUnder({ clientX }: MouseEvent, { left, width }: DOMRect, span: Range): number {
+function timeUnder({ clientX }: MouseEvent, { left, width }: DOMRect, span: Range): number {
   return span.from + (span.to - span.from) * Math.max(0, Math.min(1, (clientX - left) / width));
 }
 
