@@ -2,11 +2,12 @@
 import type { Place, Report } from "../data/reports";
 import type { App } from "../shell/app";
 import type { Changes } from "../shell/state";
-import { fill, h } from "../ui/dom";
+import { type Child, h } from "../ui/dom";
 import { bytesText, plural } from "../ui/format";
-import { emptyText, functionNamed, reportNotes, toSource, updateFrom } from "./report_parts";
+import type { Column } from "../ui/table";
+import { emptyText, functionNamed, toSource } from "./report_parts";
 import { numberColumn, ReportTable, shareColumn } from "./report_table";
-import type { Pane, View } from "./view";
+import { type ReportPane, reportView } from "./report_view";
 
 interface Site extends Place {
   site: string;
@@ -27,7 +28,7 @@ function peakText(least: number, { peak_bytes_at_most: most }: Site): string {
   return [...new Set([least, most ?? least].map(bytesText))].join(" to ");
 }
 
-function createPane(app: App): Pane {
+function createPane(app: App): ReportPane<Heap> {
   const event = app.profile.facts.views.heap;
   const link = (site: Site): Changes | undefined => {
     const source = toSource(app, site);
@@ -41,60 +42,45 @@ function createPane(app: App): Pane {
     onSelect: (site) => ({ fn: functionNamed(app, site.function, site) }),
     link,
   });
-  const notes = h("div", "notes");
-  const update = updateFrom<Heap>(app, "heap", (heap) => {
-    fill(
-      notes,
-      h(
-        "p",
-        "figures",
-        h("b", "", bytesText(heap.total_weight)),
-        ` allocated in ${plural(heap.total_blocks, "block")}`,
-        heap.peak_bytes === null
-          ? `; the peak is not known${app.selection.filtered ? " under a filter" : ""}`
-          : ["; ", h("b", "", bytesText(heap.peak_bytes)), " held at once, in one process"],
-        ". ",
-        h("a", { href: app.state.href({ view: "flame", event }) }, "Flame graph of the bytes"),
-      ),
-      reportNotes(app, heap, "heap"),
+  const overview = (heap: Heap): Child =>
+    h(
+      "p",
+      "figures",
+      h("b", "", bytesText(heap.total_weight)),
+      ` allocated in ${plural(heap.total_blocks, "block")}`,
+      heap.peak_bytes === null
+        ? `; the peak is not known${app.selection.filtered ? " under a filter" : ""}`
+        : ["; ", h("b", "", bytesText(heap.peak_bytes)), " held at once, in one process"],
+      ". ",
+      h("a", { href: app.state.href({ view: "flame", event }) }, "Flame graph of the bytes"),
     );
-    table.update(
-      [
-        shareColumn("Share", (row) => row.share),
-        numberColumn("Allocated", (row) => row.bytes, bytesText, 88),
-        numberColumn("Blocks", (row) => row.blocks, undefined, 100),
-        {
-          ...numberColumn<Site>("Peak", (row) => row.peak_bytes, peakText, 150),
-          hint: "The most that it held at once. A site with several stacks has only bounds",
-        },
-        {
-          title: "Site",
-          sort: (row) => row.site,
-          cell(row) {
-            const href = link(row) && app.state.href(link(row)!);
-            return h(
-              href ? "a" : "span",
-              { class: "clip", title: row.site, href, tabindex: -1 },
-              row.site,
-            );
-          },
-        },
-      ],
-      heap.rows,
-    );
-  });
+  const columns: Column<Site>[] = [
+    shareColumn("Share", (row) => row.share),
+    numberColumn("Allocated", (row) => row.bytes, bytesText, 88),
+    numberColumn("Blocks", (row) => row.blocks, undefined, 100),
+    {
+      ...numberColumn<Site>("Peak", (row) => row.peak_bytes, peakText, 150),
+      hint: "The most that it held at once. A site with several stacks has only bounds",
+    },
+    {
+      title: "Site",
+      sort: (row) => row.site,
+      cell(row) {
+        const href = link(row) && app.state.href(link(row)!);
+        return h(
+          href ? "a" : "span",
+          { class: "clip", title: row.site, href, tabindex: -1 },
+          row.site,
+        );
+      },
+    },
+  ];
   return {
-    element: h("div", "column", notes, table.element),
-    update,
-    focus: () => table.element.focus(),
-    keys: table.keys,
+    overview,
+    body: table.element,
+    tables: [table],
+    draw: ({ rows }) => table.update(columns, rows),
   };
 }
 
-export const heapView: View = {
-  id: "heap",
-  title: "Heap",
-  filters: "own-events",
-  applies: ({ profile }) => !!profile.facts.views.heap,
-  create: createPane,
-};
+export const heapView = reportView("heap", "Heap", createPane);

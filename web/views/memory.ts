@@ -12,14 +12,12 @@ import {
   estimatedTag,
   placeCell,
   placeLink,
-  reportNotes,
   samplesNote,
   smallTable,
   toSource,
-  updateFrom,
 } from "./report_parts";
 import { numberColumn, ReportTable, shareColumn, textColumn } from "./report_table";
-import type { Pane, View } from "./view";
+import { type ReportPane, reportView } from "./report_view";
 
 const DETAIL_ROWS = 50;
 const LISTS = { "": "Objects", faults: "Page faults" };
@@ -77,7 +75,7 @@ function patternText({ pattern, stride }: Pattern): string {
   return pattern === "strided" ? `strided, ${stride} B` : (pattern ?? "");
 }
 
-function method(memory: Memory): Child {
+function overview(app: App, memory: Memory): Child {
   const [located, unknown] = [memory.located_share, memory.unknown_share].map(shareText);
   const sentences = {
     "page-faults": "Shares are of page faults, from a sample of them.",
@@ -95,6 +93,7 @@ function method(memory: Memory): Child {
         ` ${plural(memory.own_samples, "sample")} in Scorch's own library, which follows the heap, left out.`,
     ),
     memory.heap_note && h("p", "warning", memory.heap_note),
+    samplesNote(app, memory.ranked_samples, memory.ranked_margin),
   ];
 }
 
@@ -163,7 +162,7 @@ function details(app: App, row: DataObject): Child {
   ];
 }
 
-function createPane(app: App): Pane {
+function createPane(app: App): ReportPane<Memory> {
   const objects = new ReportTable<DataObject>(app, {
     label: "Objects",
     key: "object",
@@ -179,17 +178,11 @@ function createPane(app: App): Pane {
     empty: emptyText(app, "No page faults were sampled"),
     link: (fault) => toSource(app, fault),
   });
-  const [notes, toolbar, side] = ["notes", "toolbar", "details"].map((kind) => h("div", kind));
-  const update = updateFrom<Memory>(app, "memory", (memory) => {
+  const [toolbar, side] = ["toolbar", "details"].map((kind) => h("div", kind));
+  function draw(memory: Memory): void {
     const showsFaults = choiceOf(app, "memory", LISTS) === "faults";
     objects.element.hidden = side.hidden = showsFaults;
     faults.element.hidden = !showsFaults;
-    fill(
-      notes,
-      method(memory),
-      samplesNote(app, memory.ranked_samples, memory.ranked_margin),
-      reportNotes(app, memory, "memory"),
-    );
     fill(toolbar, choices(app, "memory", LISTS));
     if (showsFaults)
       return void faults.update(
@@ -220,20 +213,9 @@ function createPane(app: App): Pane {
       memory.rows,
     );
     fill(side, row && details(app, row));
-  });
-  const halves = h("div", "halves", objects.element, side, faults.element);
-  return {
-    element: h("div", "column", notes, toolbar, halves),
-    update,
-    focus: () => (faults.element.hidden ? objects : faults).element.focus(),
-    keys: objects.keys,
-  };
+  }
+  const body = [toolbar, h("div", "halves", objects.element, side, faults.element)];
+  return { overview: (memory) => overview(app, memory), body, tables: [objects, faults], draw };
 }
 
-export const memoryView: View = {
-  id: "memory",
-  title: "Memory",
-  filters: "own-events",
-  applies: ({ profile }) => !!profile.facts.views.memory,
-  create: createPane,
-};
+export const memoryView = reportView("memory", "Memory", createPane);

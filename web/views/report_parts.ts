@@ -1,8 +1,7 @@
 /** The parts of the views that show an analysis. */
 import "./report_parts.css";
-import { askReport, type Caveat, type Place, type Report, ROW_LIMIT } from "../data/reports";
+import { type Caveat, type Place, type Report, ROW_LIMIT } from "../data/reports";
 import { hasSection } from "../data/sections";
-import { oncePerSelection } from "../data/selection";
 import { isFunction } from "../data/trees";
 import type { App } from "../shell/app";
 import type { Changes } from "../shell/state";
@@ -70,16 +69,6 @@ export function fewSamplesTag(margin: number): Child {
 export function samplesNote(app: App, samples: number, margin: number): Child {
   if (!app.selection.filtered || !samples) return false;
   return h("p", "dim", `100% is ${plural(samples, "sample")}. `, fewSamplesTag(margin));
-}
-
-/** A pane's `update`, from a view of `scorch report` with the present filters. */
-export function updateFrom<R extends Report<object>>(
-  app: App,
-  view: string,
-  draw: (report: R) => void,
-): () => void {
-  const reportOf = oncePerSelection(() => askReport<R>("report", view));
-  return () => draw(reportOf(app.selection));
 }
 
 /** What an empty table says. */

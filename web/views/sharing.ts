@@ -4,17 +4,9 @@ import type { Place, Report } from "../data/reports";
 import type { App } from "../shell/app";
 import { type Child, fill, h } from "../ui/dom";
 import { countText, plural, printable } from "../ui/format";
-import {
-  adviceNote,
-  estimatedTag,
-  placeLink,
-  reportNotes,
-  smallTable,
-  toSource,
-  updateFrom,
-} from "./report_parts";
+import { adviceNote, estimatedTag, placeLink, smallTable, toSource } from "./report_parts";
 import { numberColumn, ReportTable, textColumn } from "./report_table";
-import type { Pane, View } from "./view";
+import { type ReportPane, reportView } from "./report_view";
 
 const LINE_BYTES = 64;
 const DRAWN_THREADS = 16;
@@ -142,7 +134,7 @@ function details(app: App, line: SharedLine): Child {
   ];
 }
 
-function method(sharing: Sharing): Child {
+function overview(sharing: Sharing): Child {
   const { unlocated_samples: unlocated, near_misses: misses } = sharing;
   return [
     h(
@@ -159,7 +151,7 @@ function method(sharing: Sharing): Child {
   ];
 }
 
-function createPane(app: App): Pane {
+function createPane(app: App): ReportPane<Sharing> {
   let doubt: string | null = null;
   const table = new ReportTable<SharedLine>(app, {
     label: "Shared cache lines",
@@ -175,12 +167,10 @@ function createPane(app: App): Pane {
       return place && toSource(app, place);
     },
   });
-  const notes = h("div", "notes");
   const side = h("div", "details shared-line");
-  const update = updateFrom<Sharing>(app, "sharing", (sharing) => {
+  function draw(sharing: Sharing): void {
     doubt = sharing.cannot_tell;
     side.hidden = !sharing.rows.length;
-    fill(notes, method(sharing), reportNotes(app, sharing, "sharing"));
     const line = table.update(
       [
         numberColumn("Samples", (row) => row.samples),
@@ -190,19 +180,8 @@ function createPane(app: App): Pane {
       sharing.rows,
     );
     fill(side, line && details(app, line));
-  });
-  return {
-    element: h("div", "column", notes, h("div", "halves", table.element, side)),
-    update,
-    focus: () => table.element.focus(),
-    keys: table.keys,
-  };
+  }
+  return { overview, body: h("div", "halves", table.element, side), tables: [table], draw };
 }
 
-export const sharingView: View = {
-  id: "sharing",
-  title: "Sharing",
-  filters: "own-events",
-  applies: ({ profile }) => !!profile.facts.views.sharing,
-  create: createPane,
-};
+export const sharingView = reportView("sharing", "Sharing", createPane);

@@ -1,7 +1,7 @@
 /** The tab of the counters' ratios and top-down slots. */
 import type { Place, Report } from "../data/reports";
 import type { App } from "../shell/app";
-import { type Child, fill, h } from "../ui/dom";
+import { type Child, h } from "../ui/dom";
 import { fixed, shareText } from "../ui/format";
 import type { Column } from "../ui/table";
 import {
@@ -9,17 +9,15 @@ import {
   estimatedTag,
   functionNamed,
   placeCell,
-  reportNotes,
   samplesNote,
   type Slice,
   smallTable,
   splitBar,
   swatch,
   toSource,
-  updateFrom,
 } from "./report_parts";
 import { numberColumn, ReportTable, shareColumn, textColumn } from "./report_table";
-import type { Pane, View } from "./view";
+import { type ReportPane, reportView } from "./report_view";
 
 interface Figure {
   key: string;
@@ -128,7 +126,7 @@ function columns(app: App, uarch: Counters): Column<CountedRow>[] {
   ];
 }
 
-function createPane(app: App): Pane {
+function createPane(app: App): ReportPane<Counters> {
   const table = new ReportTable<CountedRow>(app, {
     label: "Counters",
     key: "counted",
@@ -137,31 +135,16 @@ function createPane(app: App): Pane {
     onSelect: (row) => ({ fn: functionNamed(app, row.name, row) }),
     link: (row) => toSource(app, placeOf(row)),
   });
-  const notes = h("div", "notes");
-  const update = updateFrom<Counters>(app, "uarch", (uarch) => {
-    fill(
-      notes,
-      overview(uarch),
-      samplesNote(app, uarch.total_samples, uarch.margin),
-      reportNotes(app, uarch, "uarch"),
-    );
-    table.update(
-      columns(app, uarch),
-      uarch.rows.filter((row) => row.self_samples),
-    );
-  });
   return {
-    element: h("div", "column", notes, table.element),
-    update,
-    focus: () => table.element.focus(),
-    keys: table.keys,
+    overview: (uarch) => [overview(uarch), samplesNote(app, uarch.total_samples, uarch.margin)],
+    body: table.element,
+    tables: [table],
+    draw: (uarch) =>
+      table.update(
+        columns(app, uarch),
+        uarch.rows.filter((row) => row.self_samples),
+      ),
   };
 }
 
-export const uarchView: View = {
-  id: "uarch",
-  title: "Counters",
-  filters: "own-events",
-  applies: ({ profile }) => !!profile.facts.views.uarch,
-  create: createPane,
-};
+export const uarchView = reportView("uarch", "Counters", createPane);

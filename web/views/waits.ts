@@ -11,15 +11,13 @@ import {
   emptyText,
   functionNamed,
   placeCell,
-  reportNotes,
   type Slice,
   splitBar,
   swatch,
   toSource,
-  updateFrom,
 } from "./report_parts";
 import { numberColumn, ReportTable, shareColumn, textColumn } from "./report_table";
-import type { Pane, View } from "./view";
+import { type ReportPane, reportView } from "./report_view";
 
 type State = "running" | "lock" | "io" | "sleep" | "preempted" | "other" | "idle" | "lost";
 type Split = Record<`${State | "wall"}_ns`, number>;
@@ -155,7 +153,7 @@ function threadColumns({ split }: Waits): Column<ThreadSplit>[] {
   ];
 }
 
-function createPane(app: App): Pane {
+function createPane(app: App): ReportPane<Waits> {
   const event = app.profile.facts.views.waits!;
   const places = new ReportTable<Wait>(app, {
     label: "Waits",
@@ -178,13 +176,12 @@ function createPane(app: App): Pane {
       return thread && { view: "flame", event, threads: thread.id };
     },
   });
-  const [notes, toolbar] = ["notes", "toolbar"].map((kind) => h("div", kind));
-  const update = updateFrom<Waits>(app, "waits", (waits) => {
+  const toolbar = h("div", "toolbar");
+  function draw(waits: Waits): void {
     const choice = choiceOf(app, "waits", LISTS);
     const list = IN_LIST[choice] && waits.rows.filter(IN_LIST[choice]);
     places.element.hidden = !list;
     threads.element.hidden = !!list;
-    fill(notes, overview(waits), reportNotes(app, waits, "waits"));
     fill(
       toolbar,
       choices(app, "waits", LISTS),
@@ -195,19 +192,9 @@ function createPane(app: App): Pane {
     );
     if (list) places.update(waitColumns(app, event), list);
     else threads.update(threadColumns(waits), waits.threads);
-  });
-  return {
-    element: h("div", "column", notes, toolbar, places.element, threads.element),
-    update,
-    focus: () => (places.element.hidden ? threads : places).element.focus(),
-    keys: places.keys,
-  };
+  }
+  const body = [toolbar, places.element, threads.element];
+  return { overview, body, tables: [places, threads], draw };
 }
 
-export const waitsView: View = {
-  id: "waits",
-  title: "Waits",
-  filters: "own-events",
-  applies: ({ profile }) => !!profile.facts.views.waits,
-  create: createPane,
-};
+export const waitsView = reportView("waits", "Waits", createPane);
