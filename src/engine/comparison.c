@@ -79,7 +79,7 @@ static void json_text(struct json *json, const char *key, char *text) {
 }
 
 /* That of `scorch diff --format json`, with the words of its text, and for every row, also those
- * that the table leaves out: its name, verdict and function in the new run (0 for none). */
+ * that the table leaves out: its name, verdict, function in the new run (0 for none) and change. */
 struct error *ask_comparison(struct query *query) {
     const struct diff *diff = &query->engine->comparison->diff;
     struct json *json = &query->json;
@@ -94,10 +94,13 @@ struct error *ask_comparison(struct query *query) {
             functions[diff->row_of[NEW][function]] = function + 1;
     json_array(json, "all_rows");
     for (size_t i = 0; i < diff->rows.len; i++) {
+        const struct diff_row *row = &diff->rows.items[i];
+        struct short_text change = diff_change_text(diff_change(diff, row->self));
         json_array(json, NULL);
-        json_string(json, NULL, diff->rows.items[i].name);
-        json_string(json, NULL, diff_verdict(diff, &diff->rows.items[i]));
+        json_string(json, NULL, row->name);
+        json_string(json, NULL, diff_verdict(diff, row));
         json_uint(json, NULL, functions[i]);
+        json_string(json, NULL, row->self[OLD].weight ? change.text : "");
         json_end_array(json);
     }
     json_end_array(json);

@@ -22,6 +22,14 @@ static void json_inputs(struct json *json, const struct profile *profile) {
     json_end_array(json);
 }
 
+/* The event that the timeline's lanes show: wall time in place of its parts, if it was recorded. */
+static size_t lane_event(const struct profile *profile, uint8_t number) {
+    const struct event_info *info = &profile->events.items[number].info;
+    size_t wall = profile_event_with(profile, ROLE_WALL);
+    bool is_part = info->flags & EVENT_CPU_TIME || info->role == ROLE_WAIT;
+    return is_part && wall < profile->events.len ? wall : number;
+}
+
 static void json_event(struct json *json, const struct profile *profile, uint8_t number) {
     const struct profile_event *event = &profile->events.items[number];
     AUTO_FREE char *sampling = event_description(profile, number);
@@ -31,6 +39,9 @@ static void json_event(struct json *json, const struct profile *profile, uint8_t
     json_string(json, "sampling", sampling);
     json_bool(json, "is_cpu_time", event->info.flags & EVENT_CPU_TIME);
     json_bool(json, "is_of_waits", event_is_of_waits(&event->info));
+    json_bool(json, "is_sampled", event->info.role == ROLE_SAMPLED);
+    json_bool(json, "is_wall_time", event->info.role == ROLE_WALL);
+    json_uint(json, "lane_event", lane_event(profile, number));
     json_bool(json, "is_exact", event_is_exact(event));
     json_bool(json, "estimated", event->info.flags & EVENT_ESTIMATED);
     json_bool(json, "scaled", event->scaled);

@@ -1,5 +1,4 @@
 /** Two runs side by side: see src/engine/comparison.c. */
-import { fixed } from "../ui/format";
 import { askNumbers, askRows } from "./engine";
 import type { Unit } from "./profile";
 import { askReport, type Report } from "./reports";
@@ -36,8 +35,8 @@ export interface Diff extends Report<DiffRow>, Change {
   new_text: string;
   total_text: string;
   functions_text: string;
-  /** Also those past `rows`. `fn` is of the new run, or 0. */
-  all_rows: [name: string, verdict: string, fn: number][];
+  /** Also those past `rows`. `fn` is of the new run, or 0. `change` is as "+33%", or "". */
+  all_rows: [name: string, verdict: string, fn: number, change: string][];
 }
 
 let diff: Diff | undefined;
@@ -48,13 +47,6 @@ export function askDiff(): Diff {
 
 export function rose({ change }: Change): boolean {
   return change === null || change > 0;
-}
-
-/** "+33%", "-2.5%" or "x12", as `scorch diff` spells it. */
-export function changeText(change: number | null): string {
-  if (change === null) return "";
-  if (change >= 9) return `x${fixed(Math.min(change + 1, 1e9), 0)}`;
-  return `${change < 0 ? "" : "+"}${fixed(100 * change, +(Math.abs(change) < 0.1))}%`;
 }
 
 /** A call path of either run or of both. Its lists are by side. */

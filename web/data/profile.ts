@@ -16,6 +16,11 @@ export interface EventFacts {
   is_cpu_time: boolean;
   /** Measured, so that the number of its samples means nothing. */
   is_of_waits: boolean;
+  /** By a timer or a counter, and not at each wait or allocation. */
+  is_sampled: boolean;
+  is_wall_time: boolean;
+  /** The event that the timeline's lanes show for it. */
+  lane_event: number;
   /** Whether chance has no part in its shares, however few the samples. */
   is_exact: boolean;
   estimated: boolean;

@@ -2,7 +2,6 @@
 import "./diff.css";
 import {
   askDiff,
-  changeText,
   type Diff,
   type DiffRow,
   Frame,
@@ -66,17 +65,17 @@ function legend(): Child {
   );
 }
 
-function columns(diff: Diff, verdictOf: (row: DiffRow) => string): Column<DiffRow>[] {
+function columns(diff: Diff, wordsOf: (row: DiffRow) => Diff["all_rows"][0]): Column<DiffRow>[] {
   const amount = (title: string, weight: (row: DiffRow) => number): Column<DiffRow> =>
     numberColumn(title, weight, (value) => (value ? weightText(diff.unit, value) : "0"), 88);
   return [
-    { ...textColumn<DiffRow>("Verdict", verdictOf, 76), class: "toned" },
+    { ...textColumn<DiffRow>("Verdict", (row) => wordsOf(row)[1], 76), class: "toned" },
     {
       title: "Change",
       hint: "In self",
       width: 76,
       class: "number toned",
-      cell: (row) => changeText(row.change),
+      cell: (row) => wordsOf(row)[3],
       sort: (row) => row.change ?? Number.MAX_VALUE,
     },
     amount("Old self", (row) => row.old_weight),
@@ -104,7 +103,6 @@ function createPane(app: App): Pane {
   const diff = askDiff();
   const places = new Map(diff.rows.map((row, place) => [row, place]));
   const names = diff.all_rows.map(([name]) => name);
-  const verdictOf = (row: DiffRow): string => diff.all_rows[places.get(row)!][1];
   // A graph is laid out again only for another root, so each side has its own.
   const roots = [...Frame.ask(), ...Frame.ask()];
   const side = (): Side => (choiceOf(app, "widths", WIDTHS) === "old" ? OLD : NEW);
@@ -140,7 +138,7 @@ function createPane(app: App): Pane {
     fill(toolbar, h("span", "dim", "Widths"), choices(app, "widths", WIDTHS), legend());
     flame.show(diffFlame(app, roots[side()], side(), selecting, matching));
     table.update(
-      columns(diff, verdictOf),
+      columns(diff, (row) => diff.all_rows[places.get(row)!]),
       matching ? diff.rows.filter((_, i) => matching[i]) : sampled,
     );
   };

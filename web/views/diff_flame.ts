@@ -1,7 +1,6 @@
 /** The differential flame graph. In the URL, `zoom` and `path` are rows of the diff, plus 1. */
 import {
   askDiff,
-  changeText,
   type DiffRow,
   type Frame,
   heaviestPathOfRow,
@@ -32,6 +31,10 @@ function verdictOf({ row }: Frame): string {
   return askDiff().all_rows[row][1];
 }
 
+function changeOf({ row }: Frame): string {
+  return askDiff().all_rows[row][3];
+}
+
 function describe(frame: Frame): Child {
   const diff = askDiff();
   const both = (weights: number[]): string =>
@@ -43,7 +46,7 @@ function describe(frame: Frame): Child {
     frame.parent && h("div", "", `Here, itself: ${both(frame.self)}`),
     row &&
       row.old_samples + row.new_samples > 0 &&
-      h("div", "", `Itself, in all its calls: ${changeText(row.change)} ${verdictOf(frame)}`),
+      h("div", "", `Itself, in all its calls: ${changeOf(frame)} ${verdictOf(frame)}`),
   ];
 }
 
@@ -83,8 +86,7 @@ export function diffFlame(
     mark(frame) {
       const row = changeAt(frame);
       if (!row) return "";
-      const size =
-        row.presence === "both" ? `self ${changeText(row.change) || "rose"}` : verdictOf(frame);
+      const size = row.presence === "both" ? `self ${changeOf(frame) || "rose"}` : verdictOf(frame);
       return `${rose(row) ? "▲" : "▼"} ${size}`;
     },
     matches: matching && (({ row }) => matching[row] === 1),

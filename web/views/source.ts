@@ -134,14 +134,13 @@ class SourcePane implements Pane {
 
   private remarks({ whole, lines, caveats }: Listing, selection: Selection): Child {
     const inCallees = 1 - whole.self.weight / whole.total.weight;
-    const isSampled = !selection.event.is_of_waits && !selection.event.name.startsWith("heap");
     const figures = whole.total.samples
       ? [
           h("b", "", shareText(selection.share(whole.total))),
           ` of ${selection.filtered ? "the selection" : "all"}: ${amountText(selection, whole.total)}`,
           inCallees > 0 && `, ${shareText(inCallees)} of it in what it calls`,
           ". Shares below are of this. ",
-          isSampled &&
+          selection.event.is_sampled &&
             h("span", "dim", "A sample usually lands on the instruction after the costly one."),
         ]
       : `It has no samples of ${printable(selection.event.name)} that pass the filters.`;

@@ -30,12 +30,8 @@ export interface Lane {
 }
 
 /** The event that the lanes show: wall time in place of its parts, if it was recorded. */
-export function laneEvent({ profile, event, filter }: Selection): { event: number; wall: boolean } {
-  const wall = profile.facts.events.findIndex(
-    ({ name, is_of_waits }) => is_of_waits && name === "wall",
-  );
-  const isPart = event.is_cpu_time || (event.is_of_waits && event.unit === "nanoseconds");
-  return wall >= 0 && isPart ? { event: wall, wall: true } : { event: filter.event, wall: false };
+export function laneEvent({ profile, event }: Selection): { event: number; wall: boolean } {
+  return { event: event.lane_event, wall: profile.facts.events[event.lane_event].is_wall_time };
 }
 
 /** A process of one thread is that thread's lane. */
