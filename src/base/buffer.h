@@ -31,6 +31,17 @@ __attribute__((returns_nonnull)) char *buffer_string(struct buffer *buffer);
 __attribute__((returns_nonnull)) char *buffer_take_string(struct buffer *buffer);
 void buffer_free(struct buffer *buffer);
 
+/* Within a function that ends in `format, ...`: the text that those give. The caller frees it. */
+#define FORMATTED(format)                                                                          \
+    ({                                                                                             \
+        struct buffer text_ = {0};                                                                 \
+        va_list arguments_;                                                                        \
+        va_start(arguments_, format);                                                              \
+        buffer_vprintf(&text_, format, arguments_);                                                \
+        va_end(arguments_);                                                                        \
+        buffer_take_string(&text_);                                                                \
+    })
+
 static inline struct span buffer_span(const struct buffer *buffer) {
     return (struct span){buffer->items, buffer->len};
 }

@@ -7,16 +7,6 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#define FORMATTED(format)                                                                          \
-    ({                                                                                             \
-        struct buffer text_ = {0};                                                                 \
-        va_list arguments_;                                                                        \
-        va_start(arguments_, format);                                                              \
-        buffer_vprintf(&text_, format, arguments_);                                                \
-        va_end(arguments_);                                                                        \
-        buffer_take_string(&text_);                                                                \
-    })
-
 struct error *(error_new)(const char *format, ...) {
     struct error *error = memory_new(1, sizeof *error);
     error->message = FORMATTED(format);

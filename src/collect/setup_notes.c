@@ -15,12 +15,8 @@
 
 void write_note(struct writer *writer, const char *code, const char *hint, const char *format,
                 ...) {
-    AUTO(buffer_free) struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
-    writer_note(writer, &(struct note){code, buffer_string(&text), hint});
+    AUTO_FREE char *text = FORMATTED(format);
+    writer_note(writer, &(struct note){code, text, hint});
 }
 
 static void describe_cpus(const u32_vec *cpus, struct buffer *text) {

@@ -3,13 +3,7 @@
 #include "base/buffer.h"
 
 void check_add(check_vec *checks, const char *name, const char *fix, const char *format, ...) {
-    struct buffer detail = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&detail, format, arguments);
-    va_end(arguments);
-    vec_push(checks,
-             (struct check){name, !fix, buffer_take_string(&detail), string_copy(fix ? fix : "")});
+    vec_push(checks, (struct check){name, !fix, FORMATTED(format), string_copy(fix ? fix : "")});
 }
 
 void check_set_cure(check_vec *checks, struct sysctl cure) {

@@ -244,12 +244,8 @@ void named_profile_sample(struct named_profile *profile, struct sample sample, u
 
 void named_profile_note(struct named_profile *profile, const char *code, const char *hint,
                         const char *format, ...) {
-    AUTO(buffer_free) struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
-    writer_note(profile->writer, &(struct note){code, buffer_string(&text), hint});
+    AUTO_FREE char *text = FORMATTED(format);
+    writer_note(profile->writer, &(struct note){code, text, hint});
 }
 
 /* The event that is shown by default is a recording's first. */

@@ -41,11 +41,11 @@ struct short_text ratio_text(bool is_share, double value) {
     return out;
 }
 
-__attribute__((format(printf, 2, 0))) static const char *
-spell(struct table *table, const char *format, va_list arguments) {
-    AUTO(buffer_free) struct buffer text = {0};
-    buffer_vprintf(&text, format, arguments);
-    return arena_string(&table->arena, buffer_string(&text));
+/* Moves `text` into the table's arena. */
+static const char *keep(struct table *table, char *text) {
+    const char *kept = arena_string(&table->arena, text);
+    free(text);
+    return kept;
 }
 
 static void split_fields(struct table *table) {
@@ -57,10 +57,7 @@ static void split_fields(struct table *table) {
 
 const char *table_field(struct table *table, const char *format, ...) {
     split_fields(table);
-    va_list arguments;
-    va_start(arguments, format);
-    const char *name = spell(table, format, arguments);
-    va_end(arguments);
+    const char *name = keep(table, FORMATTED(format));
     vec_push(&table->values, (struct table_field){.name = name});
     return name;
 }
@@ -262,20 +259,14 @@ void table_bool(struct table *table, const char *field, bool value) {
 
 struct table_cell *table_printf(struct table *table, const char *title, enum column_kind kind,
                                 const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
     if (shows(table, title))
-        add_cell(table, title, kind, "")->text = spell(table, format, arguments);
-    va_end(arguments);
+        add_cell(table, title, kind, "")->text = keep(table, FORMATTED(format));
     return table->latest;
 }
 
 struct table_cell *table_respell(struct table *table, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
     if (table->latest != &table->unshown)
-        table->latest->text = spell(table, format, arguments);
-    va_end(arguments);
+        table->latest->text = keep(table, FORMATTED(format));
     return table->latest;
 }
 

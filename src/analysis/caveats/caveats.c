@@ -19,13 +19,8 @@ enum {
 };
 
 void caveats_add(caveat_vec *caveats, const char *code, const char *hint, const char *format, ...) {
-    struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
-    vec_push(caveats, (struct caveat){code, buffer_take_string(&text),
-                                      hint && *hint ? string_copy(hint) : NULL});
+    vec_push(caveats,
+             (struct caveat){code, FORMATTED(format), hint && *hint ? string_copy(hint) : NULL});
 }
 
 void caveats_free(caveat_vec *caveats) {

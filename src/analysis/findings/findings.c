@@ -25,13 +25,10 @@ enum {
 };
 
 void findings_add(struct findings *findings, struct finding finding, const char *format, ...) {
-    AUTO(buffer_free) struct buffer text = {0};
-    buffer_printf(&text, "%s%s", finding.figure.text, *finding.figure.text ? " " : "");
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
-    finding.text = buffer_string(&text);
+    AUTO_FREE char *rest = FORMATTED(format);
+    AUTO_FREE char *text =
+        string_format("%s%s%s", finding.figure.text, *finding.figure.text ? " " : "", rest);
+    finding.text = text;
     const char **strings[] = {&finding.text, &finding.subject, &finding.advice, &finding.function,
                               &finding.file};
     for (size_t i = 0; i < ARRAY_LEN(strings); i++)

@@ -9,29 +9,21 @@
 #define PROGRESS_DELAY (300 * MILLISECOND)
 #define PROGRESS_INTERVAL (100 * MILLISECOND)
 
-__attribute__((format(printf, 4, 0))) static void print(struct console *console, const char *prefix,
-                                                        const char *hint, const char *format,
-                                                        va_list arguments) {
+static void print(struct console *console, const char *prefix, const char *text, const char *hint) {
     if (console->quiet)
         return;
     console_clear_status(console);
-    AUTO(buffer_free) struct buffer text = {0};
-    buffer_vprintf(&text, format, arguments);
-    text_print_message(stderr, prefix, buffer_string(&text), hint);
+    text_print_message(stderr, prefix, text, hint);
 }
 
 void console_warn(struct console *console, const char *hint, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    print(console, "scorch: warning: ", hint, format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = FORMATTED(format);
+    print(console, "scorch: warning: ", text, hint);
 }
 
 void console_say(struct console *console, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    print(console, "scorch: ", NULL, format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = FORMATTED(format);
+    print(console, "scorch: ", text, NULL);
 }
 
 size_t console_status_width(const struct console *console) {
@@ -48,12 +40,9 @@ void console_status(struct console *console, const char *format, ...) {
     size_t width = console_status_width(console);
     if (!width)
         return;
-    AUTO(buffer_free) struct buffer text = {0}, line = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
-    text_add_printable(&line, buffer_string(&text));
+    AUTO_FREE char *text = FORMATTED(format);
+    AUTO(buffer_free) struct buffer line = {0};
+    text_add_printable(&line, text);
     /* No character is wider in columns than in bytes, so this much cannot wrap. */
     while (width < line.len && width && (line.items[width] & 0xc0) == 0x80)
         width--;

@@ -50,13 +50,9 @@ static void put_text(const char *text, size_t length, FILE *stream) {
 
 __attribute__((format(printf, 3, 4))) static void put_line(FILE *stream, const char *before,
                                                            const char *format, ...) {
-    AUTO(buffer_free) struct buffer line = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&line, format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *line = FORMATTED(format);
     fputs(before, stream);
-    put_text(buffer_string(&line), line.len, stream);
+    put_text(line, strlen(line), stream);
     fputc('\n', stream);
 }
 

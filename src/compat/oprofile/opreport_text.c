@@ -177,12 +177,9 @@ struct basis {
 
 __attribute__((format(printf, 4, 5))) static void
 field(struct printer *printer, const char *title, enum field_width width, const char *format, ...) {
-    AUTO(buffer_free) struct buffer raw = {0}, text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&raw, format, arguments);
-    va_end(arguments);
-    text_add_printable(&text, printer->is_heading ? title : buffer_string(&raw));
+    AUTO_FREE char *raw = FORMATTED(format);
+    AUTO(buffer_free) struct buffer text = {0};
+    text_add_printable(&text, printer->is_heading ? title : raw);
     fprintf(printer->report->out, "%*s%s", printer->padding, "", buffer_string(&text));
     printer->padding = text.len < width ? (int)(width - text.len) : 1;
 }

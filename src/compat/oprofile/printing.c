@@ -29,12 +29,9 @@ void print_source_text(FILE *out, const char *text) {
 }
 
 void xml_attribute(FILE *out, const char *name, const char *format, ...) {
-    AUTO(buffer_free) struct buffer raw = {0}, text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&raw, format, arguments);
-    va_end(arguments);
-    text_add_printable(&text, buffer_string(&raw));
+    AUTO_FREE char *raw = FORMATTED(format);
+    AUTO(buffer_free) struct buffer text = {0};
+    text_add_printable(&text, raw);
     fprintf(out, " %s=\"", name);
     for (const char *at = buffer_string(&text); *at;) {
         const char *start = at;

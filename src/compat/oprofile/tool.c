@@ -41,13 +41,9 @@ struct error *option_choices(const struct command_option *option, const char *va
 }
 
 void tool_note(const struct invocation *call, const char *format, ...) {
-    AUTO(buffer_free) struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = FORMATTED(format);
     AUTO_FREE char *prefix = string_format("%s: note: ", call->program);
-    text_print_message(stderr, prefix, buffer_string(&text), NULL);
+    text_print_message(stderr, prefix, text, NULL);
 }
 
 char *tool_command_line(const struct invocation *call) {

@@ -98,13 +98,9 @@ caveat_vec export_notes(const struct export *export) {
 
 void export_remark(const struct export *export, caveat_vec *notes, const char *code,
                    const char *hint, const char *format, ...) {
-    AUTO(buffer_free) struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = FORMATTED(format);
     if (notes)
-        add_note(notes, NOTE_WARNING, buffer_string(&text));
+        add_note(notes, NOTE_WARNING, text);
     if (export->remarks)
-        caveats_add(export->remarks, code, hint, "%s", buffer_string(&text));
+        caveats_add(export->remarks, code, hint, "%s", text);
 }

@@ -56,12 +56,8 @@ void terminal_put(const struct terminal *terminal, enum style style, const char 
 }
 
 void terminal_printf(const struct terminal *terminal, enum style style, const char *format, ...) {
-    AUTO(buffer_free) struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
-    terminal_put(terminal, style, buffer_string(&text));
+    AUTO_FREE char *text = FORMATTED(format);
+    terminal_put(terminal, style, text);
 }
 
 void terminal_pad(const struct terminal *terminal, size_t columns) {
@@ -176,12 +172,8 @@ void terminal_bar(const struct terminal *terminal, double fraction, size_t colum
 }
 
 void terminal_line(const struct terminal *terminal, enum style style, const char *format, ...) {
-    AUTO(buffer_free) struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
-    terminal_put(terminal, style, buffer_string(&text));
+    AUTO_FREE char *text = FORMATTED(format);
+    terminal_put(terminal, style, text);
     terminal_newline(terminal);
 }
 

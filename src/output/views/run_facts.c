@@ -20,14 +20,10 @@ static const struct {
 };
 
 void print_fact(const struct terminal *terminal, const char *title, const char *format, ...) {
-    AUTO(buffer_free) struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = FORMATTED(format);
     terminal_put(terminal, STYLE_BOLD, title);
     terminal_pad(terminal, FACT_COLUMN - strlen(title));
-    terminal_wrap(terminal, STYLE_PLAIN, FACT_COLUMN, buffer_string(&text));
+    terminal_wrap(terminal, STYLE_PLAIN, FACT_COLUMN, text);
     terminal_newline(terminal);
 }
 

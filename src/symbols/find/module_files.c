@@ -80,12 +80,7 @@ __attribute__((format(printf, 2, 3))) static void complain(char **problem, const
                                                            ...) {
     if (!problem || *problem)
         return;
-    struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
-    *problem = buffer_take_string(&text);
+    *problem = FORMATTED(format);
 }
 
 static struct elf_file *unless_failed(struct error *error, struct elf_file *const *file,

@@ -21,12 +21,8 @@ enum {
 
 __attribute__((format(printf, 2, 3))) static void add(struct interner *paths, const char *format,
                                                       ...) {
-    AUTO(buffer_free) struct buffer path = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&path, format, arguments);
-    va_end(arguments);
-    intern(paths, buffer_string(&path));
+    AUTO_FREE char *path = FORMATTED(format);
+    intern(paths, path);
 }
 
 /* With its slash. */

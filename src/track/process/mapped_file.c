@@ -100,12 +100,8 @@ static bool try_file(struct search *search, bool is_named, int fd) {
 /* One of the kernel's links to a file that the process has. */
 __attribute__((format(printf, 3, 4))) static bool try_link(struct search *search, bool is_named,
                                                            const char *format, ...) {
-    AUTO(buffer_free) struct buffer path = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&path, format, arguments);
-    va_end(arguments);
-    return try_file(search, is_named, file_open_regular(buffer_string(&path)));
+    AUTO_FREE char *path = FORMATTED(format);
+    return try_file(search, is_named, file_open_regular(path));
 }
 
 /* The mapping's path, which its user may have made a link to a file that is not theirs. */
