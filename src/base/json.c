@@ -89,6 +89,13 @@ void json_null(struct json *json, const char *key) {
     put_word(json, key, "null");
 }
 
+void json_known(struct json *json, const char *key, uint64_t number, bool is_known) {
+    if (is_known)
+        json_uint(json, key, number);
+    else
+        json_null(json, key);
+}
+
 void json_bool(struct json *json, const char *key, bool value) {
     put_word(json, key, value ? "true" : "false");
 }

@@ -21,6 +21,8 @@ void json_end_array(struct json *json);
 void json_string(struct json *json, const char *key, const char *text);
 void json_uint(struct json *json, const char *key, uint64_t number);
 void json_int(struct json *json, const char *key, int64_t number);
+/* null unless it is known. */
+void json_known(struct json *json, const char *key, uint64_t number, bool is_known);
 /* null unless it is finite. */
 void json_real(struct json *json, const char *key, double number);
 void json_bool(struct json *json, const char *key, bool value);

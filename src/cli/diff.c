@@ -24,8 +24,8 @@ struct settings {
 };
 
 /* Stores a fraction, as a double. */
-static struct error *option_percent(const struct command_option *option, const char *value,
-                                    void *field) {
+static struct error *option_change(const struct command_option *option, const char *value,
+                                   void *field) {
     char *end = NULL;
     double percent = strtod(value, &end);
     if (end == value || (size_t)(end - value) != strspn(value, "0123456789.") ||
@@ -141,9 +141,9 @@ static struct error *run(struct invocation *call) {
 static const struct command_option options[] = {
     {0, "fail-above", "PERCENT",
      "exit with 3 on a significant rise of more than this, in the total or a sizeable function",
-     option_percent, offsetof(struct settings, fail_above)},
+     option_change, offsetof(struct settings, fail_above)},
     {0, "noise", "PERCENT", "how much this machine's speed varies between runs (default 15)",
-     option_percent, offsetof(struct settings, diff.noise)},
+     option_change, offsetof(struct settings, diff.noise)},
     {0, "shares", NULL, "judge shares, for runs that did different amounts of work", option_flag,
      offsetof(struct settings, diff.by_share)},
     {0, "top", "N", "show only N functions", option_number, offsetof(struct settings, top), 1,

@@ -8,20 +8,10 @@
 struct settings {
     unsigned view, by, format, sort;
     uint64_t top, depth;
-    double min_share;
+    double min_percent;
     bool no_fold;
     struct filter filter;
 };
-
-static struct error *option_share(const struct command_option *option, const char *value,
-                                  void *field) {
-    char *end;
-    double percent = strtod(value, &end);
-    if (end == value || (*end && strcmp(end, "%") != 0) || !(percent >= 0 && percent <= 100))
-        return error_new("'%s' is not a percentage from 0 to 100", value);
-    *(double *)field = percent / 100;
-    return NULL;
-}
 
 static const char *const orders[] = {"self", "total", NULL};
 
@@ -36,7 +26,7 @@ static const struct command_option options[] = {
      UINT32_MAX},
     {0, "sort", "ORDER", "what makes a row hot", option_choice, FIELD(sort), .choices = orders},
     {0, "min-percent", "PERCENT", "prune colder branches from text (tree: 1, callers: 5)",
-     option_share, FIELD(min_share)},
+     option_percent, FIELD(min_percent)},
     {0, "depth", "N", "show only N levels of a tree in text, or 0 for all", option_number,
      FIELD(depth), 0, UINT32_MAX},
     {0, "no-fold", NULL, "show every frame of recursion and of long chains", option_flag,
@@ -57,7 +47,7 @@ static struct error *show(struct invocation *call, const struct selection *selec
         .grouping = &groupings[settings->by],
         .top = settings->top,
         .by_total = settings->sort,
-        .min_share = settings->min_share,
+        .min_share = settings->min_percent / 100,
         .depth = settings->depth,
         .no_fold = settings->no_fold,
         .one_event = settings->filter.event,
@@ -127,6 +117,7 @@ const struct command report_command = {
             {0},
         },
     .settings_size = sizeof(struct settings),
-    .defaults = &(const struct settings){.top = TOP_DEFAULT, .depth = TOP_DEFAULT, .min_share = -1},
+    .defaults =
+        &(const struct settings){.top = TOP_DEFAULT, .depth = TOP_DEFAULT, .min_percent = -1},
     .run = run,
 };

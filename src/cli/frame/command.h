@@ -27,6 +27,7 @@ option_setter option_text;        /* const char * */
 option_setter option_texts;       /* string_vec: one for each use of the option */
 option_setter option_number;      /* uint64_t, from `least` to `most` */
 option_setter option_numbers;     /* u64_vec: likewise, separated by commas */
+option_setter option_percent;     /* double, from 0 to 100 */
 option_setter option_duration;    /* uint64_t, in nanoseconds, at least `least` */
 option_setter option_time_ranges; /* time_range_vec: FROM-TO */
 option_setter option_choice;      /* unsigned: the index in `choices` */

@@ -64,6 +64,14 @@ struct error *option_numbers(const struct command_option *option, const char *va
     return NULL;
 }
 
+struct error *option_percent(const struct command_option *option, const char *value, void *field) {
+    char *end;
+    double percent = *(double *)field = strtod(value, &end);
+    if (end == value || (*end && strcmp(end, "%") != 0) || !(percent >= 0 && percent <= 100))
+        return error_new("'%s' is not a percentage from 0 to 100", value);
+    return NULL;
+}
+
 struct error *option_duration(const struct command_option *option, const char *value, void *field) {
     if (!text_parse_duration(value, field))
         return error_hint(error_new("'%s' is not a time", value), "500ms, 10s or 2m");

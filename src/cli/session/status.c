@@ -54,24 +54,17 @@ void print_session_text(const struct session_status *status, const struct sessio
     print_line("Samples", buffer_string(&samples));
 }
 
-static void number_or_null(struct json *json, const char *key, uint64_t number) {
-    if (number)
-        json_uint(json, key, number);
-    else
-        json_null(json, key);
-}
-
 void print_session_json(const struct session_status *status, const struct session_folder *folder) {
     struct json json = {stdout};
     json_object(&json, NULL);
     json_string(&json, "state", states[state_index(status)].word);
     json_string(&json, "reason", *status->reason ? status->reason : NULL);
     json_string(&json, "dir", folder->path);
-    number_or_null(&json, "pid", status->pid);
+    json_known(&json, "pid", status->pid, status->pid != 0);
     json_string(&json, "target", *status->target ? status->target : NULL);
     json_uint(&json, "samples", status->samples);
     json_uint(&json, "sampled_ns", status->sampled_ns);
     json_uint(&json, "disk_bytes", status->disk_bytes);
-    number_or_null(&json, "keep_ns", status->keep_ns);
+    json_known(&json, "keep_ns", status->keep_ns, status->keep_ns != 0);
     json_end_object(&json);
 }

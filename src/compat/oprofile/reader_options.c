@@ -4,14 +4,6 @@
 
 static const char *const merge_names[] = {"cpu", "lib", "tid", "tgid", "unitmask", "all", NULL};
 
-struct error *option_percent(const struct command_option *option, const char *value, void *field) {
-    char *end;
-    double percent = *(double *)field = strtod(value, &end);
-    if (end == value || (*end && strcmp(end, "%") != 0) || !(percent >= 0 && percent <= 100))
-        return error_new("'%s' is not a percentage from 0 to 100", value);
-    return NULL;
-}
-
 const struct command_option session_dir_options[] = {
     {0, "session-dir", "DIR", "where to read (default ./oprofile_data, or else /var/lib/oprofile)",
      option_text, AT(session_dir)},

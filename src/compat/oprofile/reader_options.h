@@ -31,8 +31,6 @@ struct reader_options {
 /* Each fills a struct reader_options. The first is for all four readers. */
 extern const struct command_option session_dir_options[], selection_options[];
 
-option_setter option_percent; /* double */
-
 static inline bool reader_merges(const struct reader_options *reader, enum merge merge) {
     return reader->merges & (1U << merge | 1U << MERGE_ALL);
 }

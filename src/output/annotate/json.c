@@ -15,10 +15,7 @@ static void add_amounts(struct json *json, const struct annotation *annotation, 
 }
 
 static void add_line_index(struct json *json, const char *key, uint32_t line) {
-    if (line == NO_LINE)
-        json_null(json, key);
-    else
-        json_uint(json, key, line);
+    json_known(json, key, line, line != NO_LINE);
 }
 
 static void add_files(struct json *json, const struct annotation *annotation) {

@@ -35,10 +35,3 @@ void json_findings(struct json *json, const struct findings *findings) {
     }
     json_end_array(json);
 }
-
-void json_known(struct json *json, const char *key, uint64_t number, bool is_known) {
-    if (is_known)
-        json_uint(json, key, number);
-    else
-        json_null(json, key);
-}

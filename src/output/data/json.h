@@ -8,5 +8,3 @@
 void json_caveats(struct json *json, const caveat_vec *caveats);
 /* The member `findings`. */
 void json_findings(struct json *json, const struct findings *findings);
-/* null unless it is known. */
-void json_known(struct json *json, const char *key, uint64_t number, bool is_known);
