@@ -40,16 +40,12 @@ static void narrow(struct selection *selection, const stack_amount_vec *chosen) 
 
 void warnings_find(const struct profile *profile, uint8_t event, const stack_amount_vec *chosen,
                    bool with_stacks, caveat_vec *warnings) {
-    struct filter filter = {
-        .event = event < profile->events.len ? profile->events.items[event].info.name : NULL};
     AUTO(selection_free) struct selection selection = {0};
-    AUTO(caveats_free) caveat_vec caveats = {0};
-    struct error *err = selection_make(profile, &filter, &selection);
-    if (!err && chosen)
+    selection_of_numbers(profile, &(struct filter){0}, event, &selection);
+    if (chosen)
         narrow(&selection, chosen);
-    if (!err)
-        caveats_find(&selection, &caveats);
-    error_free(err);
+    AUTO(caveats_free) caveat_vec caveats = {0};
+    caveats_find(&selection, &caveats);
     vec_for_each (caveat, &caveats) {
         const char *hint = caveat->hint;
         for (size_t i = 0; i < ARRAY_LEN(hints); i++)
