@@ -57,6 +57,7 @@ type Fault = Place & { object: string | null; samples: number; faults: number };
 
 interface Memory extends Report<DataObject> {
   method: "hardware" | "estimated";
+  estimated: boolean;
   share_of: "page-faults" | "latency" | "stores" | "cpu-time";
   ranked_samples: number;
   ranked_margin: number;
@@ -65,10 +66,6 @@ interface Memory extends Report<DataObject> {
   own_samples: number;
   heap_note: string | null;
   page_faults: Fault[];
-}
-
-function isEstimate({ method, share_of }: Memory): boolean {
-  return method === "estimated" || share_of === "page-faults";
 }
 
 function patternText({ pattern, stride }: Pattern): string {
@@ -87,7 +84,7 @@ function overview(app: App, memory: Memory): Child {
     h(
       "p",
       "",
-      isEstimate(memory) && estimatedTag(),
+      memory.estimated && estimatedTag(),
       memory.ranked_samples > 0 && sentences[memory.share_of],
       memory.own_samples > 0 &&
         ` ${plural(memory.own_samples, "sample")} in Scorch's own library, which follows the heap, left out.`,

@@ -34,6 +34,7 @@ type CountedRow = Figures & Place & { name: string; module: string; self_share: 
 interface Counters extends Report<CountedRow> {
   processor: string | null;
   performance_cores_only: boolean;
+  advice: string;
   overall: Figures & { scaled: boolean };
   ratios: Figure[];
   slots: Figure[];
@@ -88,11 +89,7 @@ function overview(uarch: Counters): Child {
           "dim",
           "Slots were not recorded: top-down analysis needs -A uarch on a processor that has it.",
         ),
-    h(
-      "p",
-      "dim",
-      "CPI is cycles per instruction: under 0.5 a core runs freely, and over 1 it mostly waits. A dash is for too few samples; record for longer.",
-    ),
+    h("p", "dim", uarch.advice),
   ];
 }
 

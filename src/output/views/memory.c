@@ -251,6 +251,7 @@ static void show_faults(const struct output *out, const struct memory_profile *m
 
 static void json_method(struct json *json, const struct memory_profile *memory) {
     json_string(json, "method", memory_method_name(memory->is_measured));
+    json_bool(json, "estimated", !memory->is_measured || memory->ranks_faults);
     json_string(json, "share_of",
                 memory->ranks_faults   ? "page-faults"
                 : memory->ranks_stores ? "stores"

@@ -167,8 +167,12 @@ static struct error *show(const struct report *report) {
                                   &flat.events);
     if (err)
         return err;
-    if (out->json)
+    const char *advice = "CPI is cycles per instruction: under 0.5 a core runs freely, and over 1 "
+                         "it mostly waits. A dash is for too few samples; record for longer.";
+    if (out->json) {
         json_overall(out, &flat.events);
+        json_string(out->json, "advice", advice);
+    }
     if (!output_is_text(out)) {
         show_rows(report, &flat);
         return NULL;
@@ -181,9 +185,7 @@ static struct error *show(const struct report *report) {
                    "Skylake, or on AMD Zen 4 or 5");
     show_rows(report, &flat);
     terminal_newline(out->terminal);
-    terminal_paragraph(out->terminal, STYLE_DIM,
-                       "CPI is cycles per instruction: under 0.5 a core runs freely, and over 1 it "
-                       "mostly waits. A dash is for too few samples; record for longer.");
+    terminal_paragraph(out->terminal, STYLE_DIM, advice);
     return NULL;
 }
 
