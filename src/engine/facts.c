@@ -9,11 +9,7 @@ static void json_inputs(struct json *json, const struct profile *profile) {
         const struct run_info *run = &input->recording->run;
         json_object(json, NULL);
         json_string(json, "name", input->path);
-        json_string(json, "host", run->host);
-        json_string(json, "arch", run->arch);
-        json_string(json, "kernel", run->kernel);
-        json_string(json, "cpu_model", run->cpu_model);
-        json_uint(json, "cpus", run->cpus);
+        json_machine(json, run);
         json_uint(json, "started_unix_ms", run->started_unix_ns / 1000000);
         if (run->rank)
             json_uint(json, "rank", run->rank - 1);

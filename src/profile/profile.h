@@ -206,8 +206,7 @@ static inline size_t input_event_index(const struct input *input, uint8_t event)
 /* The events of a profile have the flags of all its inputs, so they do not tell this. */
 static inline bool input_has_addresses(const struct input *input) {
     vec_for_each (event, &input->recording->events)
-        if (event->flags &
-            (EVENT_ESTIMATED_ADDRESSES | EVENT_MEASURED_ADDRESSES | EVENT_FAULT_ADDRESSES))
+        if (event->flags & EVENT_ANY_ADDRESSES)
             return true;
     return false;
 }

@@ -8,10 +8,6 @@
 #include <sys/prctl.h>
 #include <sys/uio.h>
 
-enum {
-    USUAL_CHAIN_LIMIT = 127
-};
-
 static struct tracked_module *find_module(struct origin *origin, struct modules *modules,
                                           enum module_kind kind, const struct map_event *event,
                                           uint32_t parent_pid) {
@@ -56,7 +52,7 @@ struct origin origin_live(void) {
         .operations = &operations,
         .kernel_id = kernel_build_id(),
         .chain_limit =
-            (size_t)file_read_number("/proc/sys/kernel/perf_event_max_stack", USUAL_CHAIN_LIMIT),
+            (size_t)file_read_number("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH),
         .vector_bytes = vector_setting < 0 ? 0 : (unsigned)vector_setting & PR_SVE_VL_LEN_MASK,
     };
 }

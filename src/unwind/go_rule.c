@@ -128,12 +128,11 @@ bool go_plants(const struct image *image, uint64_t address) {
 
 /* The linker puts `f.func1` soon after `f`. */
 bool go_closure_parent(const struct frame *closure, struct frame *parent) {
-    const struct image *image = closure->module ? closure->module->image : NULL;
     struct go_table table;
     struct go_function function;
     uint64_t address;
-    if (!image || !segments_address(&image->segments, closure->offset, &address) ||
-        !go_table_open(&table, image) || !go_table_function(&table, address, &function))
+    const struct image *image = frame_image(closure, &address);
+    if (!image || !go_table_open(&table, image) || !go_table_function(&table, address, &function))
         return false;
     const char *name = name_of(&table, &function), *last_dot = strrchr(name, '.');
     size_t length = last_dot ? (size_t)(last_dot - name) : 0;

@@ -9,10 +9,9 @@ enum {
 
 /* How far the frame pointer lies above the stack pointer once the function has built its frame. */
 static bool frame_depth(const struct frame *frame, const struct arch *arch, uint64_t *depth) {
-    const struct image *image = frame->module ? frame->module->image : NULL;
     uint64_t address;
-    if (!image || !frame->into_function ||
-        !segments_address(image_segments(image), frame->offset, &address))
+    const struct image *image = frame_image(frame, &address);
+    if (!image || !frame->into_function)
         return false;
     struct span code = image_code_at(image, address - (frame->into_function - 1));
     code.size = code.size < frame->into_function ? code.size : frame->into_function - 1;

@@ -1,8 +1,8 @@
 #include "unwind/precise.h"
 
 #include "image/layout.h"
+#include "unwind/code/call_site.h"
 #include "unwind/code/direct_calls.h"
-#include "unwind/code/instruction.h"
 
 enum {
     SKID_DEPTH_LIMIT = 4, /* calls between an event and its interrupt */
@@ -28,8 +28,7 @@ static bool in_same_function(const struct frame *a, const struct frame *b) {
 
 static struct frame with_function_start(struct frame frame) {
     uint64_t start, end, address;
-    if (function_around(&frame, &start, &end) &&
-        segments_address(image_segments(frame.module->image), frame.offset, &address))
+    if (function_around(&frame, &start, &end) && frame_image(&frame, &address))
         frame.into_function = (uint32_t)(address - start + 1);
     return frame;
 }
@@ -117,13 +116,12 @@ static bool undo_return(struct precise_sample *sample) {
 }
 
 static bool decode_leaf(struct precise_sample *sample) {
-    const struct image *image = sample->leaf.module ? sample->leaf.module->image : NULL;
     uint64_t address;
-    if (!image || arch_has_link_register(image->arch) ||
-        !segments_address(&image->segments, sample->leaf.offset, &address))
+    const struct image *image = frame_image(&sample->leaf, &address);
+    if (!image || arch_has_link_register(image->arch))
         return false;
     struct span code = image_code_at(image, address);
-    instruction_decode(image->arch->id == ARCH_X86_64 ? SET_X86_64 : SET_X86, code,
+    instruction_decode(instruction_set_at(image, address, ARRIVAL_INTERRUPT), code,
                        &sample->instruction);
     return true;
 }

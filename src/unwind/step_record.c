@@ -54,7 +54,7 @@ static bool find_record(struct walker *walker, struct record *record) {
            read_chain(walker, record->position, &record->return_address);
 }
 
-static bool leave_by(struct walker *walker, const struct record *record) {
+static void leave_by(struct walker *walker, const struct record *record) {
     const struct arch *arch = walker->arch;
     walker->trail_length = 0;
     walker->registers[arch->fp] = record->outer_fp;
@@ -65,7 +65,6 @@ static bool leave_by(struct walker *walker, const struct record *record) {
     walker->sp_is_lower_bound = arch_has_link_register(arch);
     walker->on_chain = !record->is_in_copy;
     walker->chain_position = record->position + 1;
-    return true;
 }
 
 /* A function that is about to switch stacks, or has switched back, has its return address where

@@ -228,3 +228,8 @@ struct frame frame_at(const struct address_space *space, uint64_t address) {
     return (struct frame){.module = mapping->module,
                           .offset = address - mapping->start + mapping->offset};
 }
+
+const struct image *frame_image(const struct frame *frame, uint64_t *address) {
+    const struct image *image = frame->module ? frame->module->image : NULL;
+    return image && segments_address(&image->segments, frame->offset, address) ? image : NULL;
+}

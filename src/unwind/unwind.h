@@ -55,3 +55,5 @@ struct walk unwind(const struct capture *capture, const struct address_space *sp
 
 /* The frame of an address, with no module if no mapping holds it. */
 struct frame frame_at(const struct address_space *space, uint64_t address);
+/* The image that holds a frame, and the frame's `address` in it. NULL if there is none. */
+const struct image *frame_image(const struct frame *frame, uint64_t *address);

@@ -4,7 +4,6 @@
 #include "track/jit/jit_files.h"
 
 enum {
-    USUAL_CHAIN_LIMIT = 127,
     /* A fork copies its parent's mappings, so a small file could claim very many. */
     MAPPING_LIMIT = 1 << 23,
     LEAST_CENSUS_INTERVAL = 32,
@@ -15,7 +14,7 @@ void perf_replay_open(struct perf_replay *replay, struct perf_scene *scene, int 
     *replay = (struct perf_replay){
         .scene = scene,
         .writer = writer,
-        .origin = file_origin_make(&replay->binaries, USUAL_CHAIN_LIMIT),
+        .origin = file_origin_make(&replay->binaries, PERF_MAX_STACK_DEPTH),
         .binaries = {scene},
         .events = {scene->header, writer},
     };

@@ -35,3 +35,11 @@ void json_findings(struct json *json, const struct findings *findings) {
     }
     json_end_array(json);
 }
+
+void json_machine(struct json *json, const struct run_info *run) {
+    json_string(json, "host", run->host);
+    json_string(json, "arch", run->arch);
+    json_string(json, "kernel", run->kernel);
+    json_string(json, "cpu_model", run->cpu_model);
+    json_uint(json, "cpus", run->cpus);
+}

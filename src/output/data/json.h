@@ -8,3 +8,5 @@
 void json_caveats(struct json *json, const caveat_vec *caveats);
 /* The member `findings`. */
 void json_findings(struct json *json, const struct findings *findings);
+/* The members that describe the machine of a run. */
+void json_machine(struct json *json, const struct run_info *run);

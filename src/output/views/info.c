@@ -1,6 +1,7 @@
 #include "output/views/info.h"
 
 #include "base/clock.h"
+#include "output/data/json.h"
 #include "output/views/run_facts.h"
 #include "recording/embedded.h"
 
@@ -210,11 +211,7 @@ static void json_origin(struct json *json, const struct recording *recording) {
     json_uint(json, "file_bytes", recording->file_size);
     json_string(json, "recorder", recording->run.recorder);
     json_uint(json, "started_unix_ns", recording->run.started_unix_ns);
-    json_string(json, "host", recording->run.host);
-    json_string(json, "arch", recording->run.arch);
-    json_string(json, "kernel", recording->run.kernel);
-    json_string(json, "cpu_model", recording->run.cpu_model);
-    json_uint(json, "cpus", recording->run.cpus);
+    json_machine(json, &recording->run);
     if (recording->run.rank)
         json_uint(json, "rank", recording->run.rank - 1);
     json_uint(json, "recorder_cpu_ns", recording->usage.recorder_cpu_ns);

@@ -9,16 +9,11 @@ enum {
     FUNCTION_SIZE_LIMIT = 1 << 18,
 };
 
-static bool address_of(const struct frame *frame, uint64_t *address) {
-    const struct image *image = frame->module ? frame->module->image : NULL;
-    return image && segments_address(&image->segments, frame->offset, address);
-}
-
 bool function_around(const struct frame *frame, uint64_t *start, uint64_t *end) {
     uint64_t address;
     struct go_table table;
     struct go_function function;
-    if (!address_of(frame, &address))
+    if (!frame_image(frame, &address))
         return false;
     if (!go_table_open(&table, frame->module->image) ||
         !go_table_function(&table, address, &function))
@@ -37,7 +32,7 @@ static bool target_at(const struct image *image, uint64_t address, uint64_t *tar
 
 bool direct_call_target(const struct frame *call, uint64_t *target) {
     uint64_t address;
-    return address_of(call, &address) &&
+    return frame_image(call, &address) &&
            target_at(call->module->image, address + 1 - CALL_SIZE, target);
 }
 
