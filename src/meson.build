@@ -8,6 +8,7 @@ layers = [
   'track',
   'link',
   'machine',
+  'runtimes',
   'events',
   'collect',
   'probes',

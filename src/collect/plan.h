@@ -53,6 +53,7 @@ struct plan {
     bool hold_files;        /* for resolving straight afterwards */
     bool is_in_parts;       /* recorder_restart will be called */
     bool keep_stacks;
+    bool ignores_runtimes;
     bool hides_arguments; /* of the command, wherever the target is described */
     bool leaves_only;     /* copy no user stacks, which keeps a high rate affordable */
     bool is_frugal;       /* see tracker_options */

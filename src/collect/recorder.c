@@ -9,6 +9,7 @@
 #include "events/generic.h"
 #include "machine/system.h"
 #include "recording/usage.h"
+#include "runtimes/runtimes.h"
 #include "track/process/pidless.h"
 #include "track/process/proc.h"
 
@@ -245,12 +246,15 @@ struct error *recorder_open(struct recorder *recorder, int output_fd, struct spo
     recorder->awaits_exec = sampler->filter && plan->target == TARGET_COMMAND;
     recorder->spool = spool;
     struct writer *writer = recorder->writer = writer_new(output_fd, plan->remembered);
-    struct tracker *tracker = recorder->tracker =
-        tracker_new(writer, &(struct tracker_options){.kernel_arch = system_kernel_arch(),
-                                                      .hold_files = plan->hold_files,
-                                                      .keep_stacks = plan->keep_stacks,
-                                                      .is_frugal = plan->is_frugal,
-                                                      .reads_commands = !plan->hides_arguments});
+    struct tracker *tracker = recorder->tracker = tracker_new(
+        writer, &(struct tracker_options){.kernel_arch = system_kernel_arch(),
+                                          .hold_files = plan->hold_files,
+                                          .keep_stacks = plan->keep_stacks,
+                                          .is_frugal = plan->is_frugal,
+                                          .reads_commands = !plan->hides_arguments,
+                                          .runtimes = plan->ignores_runtimes || plan->leaves_only
+                                                          ? NULL
+                                                          : runtime_types});
     tracker_look_ahead(tracker, &sampler->rings.order);
     if (plan->needs & NEED_ADDRESSES)
         tracker_follow_data(tracker);

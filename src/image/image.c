@@ -117,6 +117,14 @@ static bool is_named(struct span names, const struct section *section, const cha
     return span_is(cursor_take(&in, strlen(name) + 1), name, strlen(name) + 1);
 }
 
+static struct symbol_section with_names(const struct reader *reader, const struct section *section,
+                                        struct span entries) {
+    struct section names;
+    if (!read_section(reader, section->link, &names))
+        return (struct symbol_section){0};
+    return (struct symbol_section){entries, file_range(reader->image, names.offset, names.size)};
+}
+
 static void use_section(struct reader *reader, struct span names, const struct section *section) {
     struct image *image = reader->image;
     if (section->type == SHT_NOBITS || section->flags & SHF_COMPRESSED)
@@ -125,6 +133,12 @@ static void use_section(struct reader *reader, struct span names, const struct s
                                    section->address};
     if (section->type == SHT_NOTE && !image->gnu_build_id.size)
         read_notes(reader, content.bytes, section->alignment);
+    else if (section->type == SHT_DYNSYM)
+        image->exports = with_names(reader, section, content.bytes);
+    else if (section->type == SHT_SYMTAB)
+        image->symbols = with_names(reader, section, content.bytes);
+    else if (section->type == SHT_GNU_HASH)
+        image->gnu_hash = content.bytes;
     else if (is_named(names, section, ".text"))
         image->text_address = section->address;
     else if (is_named(names, section, ".eh_frame"))

@@ -21,6 +21,10 @@ struct frame_table {
     VEC(struct indexed_fde) index;
 };
 
+struct symbol_section {
+    struct span entries, names;
+};
+
 struct image {
     struct span bytes;
     const struct arch *arch;
@@ -32,6 +36,9 @@ struct image {
     struct loaded_bytes eh_frame_header, arm_index, go_lines;
     struct frame_table eh_frame, debug_frame;
     uint64_t text_address;
+
+    struct symbol_section exports, symbols; /* .dynsym and .symtab */
+    struct span gnu_hash;
 
     /* Where Go's runtime describes the program, and what go_table_locate reads there. */
     struct loaded_bytes go_module;

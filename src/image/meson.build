@@ -4,4 +4,5 @@ sources = files(
   'identity.c',
   'image.c',
   'segments.c',
+  'symbols.c',
 )

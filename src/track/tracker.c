@@ -21,6 +21,8 @@ struct tracker *tracker_new(struct writer *writer, const struct tracker_options 
                                         .is_frugal = options->is_frugal,
                                         .excused_mount = NO_MOUNT,
                                         .origin = origin};
+    tracker->runtimes =
+        (struct runtime_finder){.types = options->runtimes, .modules = &tracker->modules};
     tracker->kernel = kernel_code_make(&tracker->modules, origin->kernel_id);
     tracker->stacks = (struct stack_pipeline){
         .context = {.kernel_arch = options->kernel_arch,
@@ -41,6 +43,7 @@ void tracker_free(struct tracker *tracker) {
     kernel_symbols_free(tracker->kernel.symbols);
     processes_free(&tracker->processes);
     processes_free(&tracker->stand_ins);
+    runtime_finder_free(&tracker->runtimes);
     vec_free(&tracker->unadopted);
     vec_free(&tracker->suspects);
     vec_free(&tracker->pidless.functions);
@@ -105,6 +108,8 @@ void tracker_follow_mapping(struct tracker *tracker, const struct map_event *eve
     const struct mapping *mapped =
         address_space_find(&process->space, event->start + event->size / 2);
     learn_program(tracker, process, mapped ? tracked(mapped->module) : NULL);
+    if (mapped)
+        runtime_finder_map(&tracker->runtimes, process, mapped);
 }
 
 /* A process is sampled on its way out, and one that was only adopted may have no threads yet. */
@@ -124,6 +129,8 @@ void tracker_mark_modules(struct tracker *tracker, bool only_running) {
             continue;
         vec_for_each (mapping, &process->space.mappings)
             tracked(mapping->module)->is_mapped = true;
+        vec_for_each (runtime, &process->runtimes)
+            (*runtime)->module->is_mapped = true;
         if (process->anonymous)
             process->anonymous->is_mapped = true;
     }
@@ -133,6 +140,7 @@ static void sweep_modules(struct tracker *tracker) {
     batch_flush(tracker->batch);
     tracker_mark_modules(tracker, false);
     tracker->kernel.module->is_mapped = tracker->stacks.unknown->is_mapped = true;
+    runtime_finder_mark_modules(&tracker->runtimes);
     stack_pipeline_forget(&tracker->stacks);
     modules_sweep(&tracker->modules);
 }
@@ -222,21 +230,26 @@ static struct process *add_thread(struct tracker *tracker, const struct perf_sam
     return thread->process;
 }
 
-void tracker_place(struct tracker *tracker, const struct perf_sample *taken,
-                   struct sample *sample) {
-    struct process *process = add_thread(tracker, taken, sample);
+static void add_stack(struct tracker *tracker, struct process *process,
+                      const struct perf_sample *taken, struct sample *sample) {
     stack_pipeline_run(&tracker->stacks, process, taken, sample);
     modules_trim(&tracker->modules);
 }
 
+void tracker_place(struct tracker *tracker, const struct perf_sample *taken,
+                   struct sample *sample) {
+    add_stack(tracker, add_thread(tracker, taken, sample), taken, sample);
+}
+
 struct sample tracker_sample(struct tracker *tracker, const struct perf_sample *taken,
                              struct sample sample) {
-    if (tracker->batch) {
-        struct process *process = add_thread(tracker, taken, &sample);
+    struct process *process = add_thread(tracker, taken, &sample);
+    if (tracker->batch && !process->runtimes.len) {
         batch_add(tracker->batch, process, taken, sample);
         return sample;
     }
-    tracker_place(tracker, taken, &sample);
+    batch_flush(tracker->batch);
+    add_stack(tracker, process, taken, &sample);
     writer_sample(tracker->writer, &sample);
     return sample;
 }

@@ -12,6 +12,8 @@ struct tracker_options {
     bool is_frugal;        /* spend a little time to stay small */
     struct origin *origin; /* NULL for the running system */
     bool reads_commands;   /* of the processes, from /proc */
+    /* Ends with NULL; or NULL for none. They need an origin that reads memory. */
+    const struct runtime_type *const *runtimes;
 };
 
 /* Threads that walk stacks for the tracker; see batch.h. */

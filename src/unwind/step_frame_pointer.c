@@ -10,14 +10,6 @@ static bool holds_return_address(struct walker *walker, uint64_t start, uint64_t
     return false;
 }
 
-static bool return_to(struct walker *walker, uint64_t return_address, uint64_t sp, uint64_t fp) {
-    walker->trail_length = 0;
-    walker->registers[walker->arch->fp] = fp;
-    walker->known = UINT64_C(1) << walker->arch->fp;
-    walker_return(walker, return_address, sp);
-    return true;
-}
-
 static bool follow_record(struct walker *walker, const struct mapping *mapping, uint64_t fp) {
     uint64_t word = walker->arch->word_size, outer_fp, return_address;
     if (fp % word || fp - walker->sp > FRAME_SIZE_LIMIT)
@@ -30,7 +22,7 @@ static bool follow_record(struct walker *walker, const struct mapping *mapping, 
         (mapping->module->kind != MODULE_ANONYMOUS && !walker->sp_is_lower_bound &&
          holds_return_address(walker, walker->sp, fp)))
         return walker_stop(walker, STACK_NO_TABLES);
-    return_to(walker, return_address, fp + 2 * word, outer_fp);
+    walker_return_with_fp(walker, return_address, fp + 2 * word, outer_fp);
     walker->sp_is_lower_bound = arch_has_link_register(walker->arch);
     return true;
 }
@@ -42,7 +34,7 @@ static bool leave_unframed(struct walker *walker, struct own_frame own, uint64_t
         (own.fp_in_record && !walker_read(walker, record, &outer_fp)) ||
         (own.kind == OWN_FRAME_COMING && outer_fp != fp))
         return false;
-    return return_to(walker, return_address, record + 16, outer_fp);
+    return walker_return_with_fp(walker, return_address, record + 16, outer_fp);
 }
 
 /* Interrupted code may not have its frame yet, or any more, or at all. */
@@ -56,9 +48,9 @@ static bool leave_interrupted_x86(struct walker *walker, const struct mapping *m
     uint64_t word = walker->arch->word_size, sp = walker->sp, top = 0, second;
     enum site_kind top_site = walker_site_in_slot(walker, sp, &top);
     if (top == fp && walker_site_in_slot(walker, sp + word, &second) != SITE_NO_CALL)
-        return return_to(walker, second, sp + 2 * word, fp);
+        return walker_return_with_fp(walker, second, sp + 2 * word, fp);
     if (top_site == SITE_INDIRECT_CALL || top_site == SITE_PLANTED)
-        return return_to(walker, top, sp + word, fp);
+        return walker_return_with_fp(walker, top, sp + word, fp);
     /* Without the code, a return address cannot be told from a stale word in a finished frame. */
     if (top_site != SITE_NO_CALL)
         return walker_stop(walker, STACK_NO_TABLES);
@@ -76,7 +68,7 @@ static bool leave_interrupted_aarch64(struct walker *walker, const struct mappin
     if (mapping->module->kind != MODULE_ANONYMOUS ||
         walker_site_of(walker, link) != SITE_INDIRECT_CALL)
         return walker_stop(walker, STACK_NO_TABLES);
-    return_to(walker, link, walker->sp, fp);
+    walker_return_with_fp(walker, link, walker->sp, fp);
     walker->sp_is_lower_bound = true;
     return true;
 }

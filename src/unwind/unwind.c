@@ -16,6 +16,7 @@ static void begin(struct walker *walker, const struct capture *capture,
     walker->arch = arch;
     walker->space = space;
     walker->cache = cache;
+    walker->hook = capture->hook;
     walker->stack = capture->stack;
     walker->code = arch->id == ARCH_X86_64 ? capture->code : (struct span){0};
     walker->sp = walker->stack_address = capture->registers[arch->sp];
@@ -137,10 +138,33 @@ static enum stack_end end_astray(const struct walker *walker, const struct attem
     return is_mapped || is_impossible_address(walker) ? STACK_BAD_TABLES : STACK_NO_MAPPING;
 }
 
+/* Adds to `*count` what the hook wrote. */
+static enum hook_result step_by_hook(struct walker *walker, struct frame *frames, size_t *count,
+                                     size_t cap) {
+    struct hook_frames written = {.items = frames + *count, .room = cap - *count};
+    enum hook_result result = walker->hook->step(walker->hook->context, walker, &written);
+    if (result == HOOK_DECLINED)
+        return result;
+    *count += written.len;
+    walker->code.size = 0;
+    if (result == HOOK_STEPPED && (*count == cap || ++walker->work > WORK_LIMIT)) {
+        walker_stop(walker, STACK_TOO_DEEP);
+        return HOOK_STOPPED;
+    }
+    return result;
+}
+
 static struct walk walk_frames(struct walker *walker, struct attempt *attempt, struct frame *frames,
                                size_t cap) {
     for (size_t count = 0, prefetched = 0;;) {
         prefetched = prefetch_stack(walker, prefetched);
+        enum hook_result hooked =
+            walker->hook ? step_by_hook(walker, frames, &count, cap) : HOOK_DECLINED;
+        attempt->last_by_tables &= hooked == HOOK_DECLINED;
+        if (hooked == HOOK_STOPPED)
+            return (struct walk){count, walker->end};
+        if (hooked == HOOK_STEPPED)
+            continue;
         bool returned = walker->arrival != ARRIVAL_INTERRUPT;
         const struct mapping *mapping = find_mapping(walker, walker->pc - returned);
         if (!mapping && !returned) {

@@ -17,6 +17,7 @@ struct capture {
     /* The return addresses that the kernel found by following the frame pointer, as 64-bit words,
      * innermost first; or empty. From the first function without a frame pointer on, it is junk. */
     struct span chain;
+    const struct unwind_hook *hook; /* or NULL */
 };
 
 /* Fills in `arch`, `pc`, `registers` and `known` from a sample's user registers: one 64-bit value
@@ -41,6 +42,28 @@ struct walk {
     enum stack_end end;
     /* Of a word that was wanted, and that the copy had room for but stopped short of; or 0. */
     uint64_t missed_address;
+};
+
+struct walker;
+
+enum hook_result {
+    HOOK_DECLINED, /* it changed nothing, and the unwinder takes this frame */
+    HOOK_STEPPED,  /* it wrote frames, and moved the walker to their caller */
+    HOOK_STOPPED,  /* it wrote frames, and called walker_stop */
+};
+
+/* Room for the frames of one step, innermost first. There is room for at least one. */
+struct hook_frames {
+    struct frame *items;
+    size_t len, room;
+};
+
+/* Lets one who knows the frames of generated code step over them; unwind/walker.h has the means.
+ * The frame is that of `walker->pc`, which is a return address unless `walker->arrival` is
+ * ARRIVAL_INTERRUPT. Nothing is known of its `sp` while `walker->on_chain`. */
+struct unwind_hook {
+    enum hook_result (*step)(void *context, struct walker *walker, struct hook_frames *frames);
+    void *context;
 };
 
 /* Remembers how to step out of each place that was seen, in bounded memory. */

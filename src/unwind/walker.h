@@ -22,6 +22,7 @@ struct walker {
     const struct arch *arch;
     const struct address_space *space;
     struct rule_cache *cache;
+    const struct unwind_hook *hook;
     struct span stack;
     struct span code; /* at the sampled instruction; empty once the walk has left it */
     uint64_t stack_address;
@@ -90,6 +91,16 @@ static inline void walker_return(struct walker *walker, uint64_t return_address,
     walker->pc = walker_code_address(walker, return_address, &walker->arrival);
     walker->sp = sp;
     walker->sp_is_lower_bound = false;
+}
+
+/* Likewise, when all registers but the frame pointer are lost. Always true. */
+static inline bool walker_return_with_fp(struct walker *walker, uint64_t return_address,
+                                         uint64_t sp, uint64_t fp) {
+    walker->trail_length = 0;
+    walker->registers[walker->arch->fp] = fp;
+    walker->known = UINT64_C(1) << walker->arch->fp;
+    walker_return(walker, return_address, sp);
+    return true;
 }
 
 /* A register of the current frame. False, and sets `end`, if its value is lost. */

@@ -33,6 +33,8 @@ const struct command_option record_options[] = {
      "it may hold secrets",
      option_flag, AT(keep_stacks)},
     {0, "no-command-lines", NULL, NO_COMMAND_LINES_HELP, option_flag, AT(no_command_lines)},
+    {0, "no-runtimes", NULL, "do not read the frames of Python, Java or JavaScript", option_flag,
+     AT(no_runtimes)},
     {0, "per-task", NULL,
      "give each thread a timer of its own, even with the right to sample per CPU", option_flag,
      AT(per_task)},
@@ -76,6 +78,7 @@ struct error *record_plan_make(const struct record_settings *settings,
         .duration_ns = settings->duration_ns,
         .terminate_command = settings->terminate,
         .keep_stacks = settings->keep_stacks,
+        .ignores_runtimes = settings->no_runtimes,
         .hides_arguments = settings->no_command_lines,
     };
     struct error *err = record_settings_check(settings, call);

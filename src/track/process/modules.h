@@ -21,12 +21,15 @@ struct tracked_module {
     struct identity build_id;
     struct mapped_file file;
     struct buffer vdso;
-    struct jit_symbols *jit; /* for anonymous code */
-    uint32_t pid;            /* likewise */
-    bool is_unchecked;       /* in an import: no build ID shows that its file is the one that ran */
-    bool is_mapped;          /* for modules_sweep and modules_unpin */
-    bool pins_mount;         /* it holds a file of a removable mount, and not a copy */
-    bool is_uncopyable;      /* a copy was tried, and failed */
+    struct jit_symbols *jit;       /* for anonymous code */
+    uint32_t pid;                  /* likewise */
+    struct runtime_places *places; /* of a runtime's functions; see runtimes/places.h */
+    unsigned claimed_by;           /* a bit for each type of runtime, once `was_offered` to them */
+    bool was_offered;
+    bool is_unchecked;  /* in an import: no build ID shows that its file is the one that ran */
+    bool is_mapped;     /* for modules_sweep and modules_unpin */
+    bool pins_mount;    /* it holds a file of a removable mount, and not a copy */
+    bool is_uncopyable; /* a copy was tried, and failed */
 };
 
 struct modules {

@@ -1,8 +1,11 @@
 #include "track/process/processes.h"
 
+#include "track/runtimes/finder.h"
+
 static void process_free(struct process *process) {
     if (!process)
         return;
+    runtimes_close(&process->runtimes);
     for (struct map_entry *entry = NULL; (entry = map_next(&process->threads, entry));)
         free(entry->pointer);
     map_free(&process->threads);
@@ -82,6 +85,8 @@ void processes_fork(struct processes *table, const struct task_event *event) {
         vec_for_each (mapping, &parent->data.mappings)
             vec_push(&child->data.mappings, *mapping);
     begin_thread(table, child, event->tid, name);
+    if (parent)
+        runtime_finder_fork(parent, child);
 }
 
 void processes_name(struct processes *table, const struct name_event *event) {

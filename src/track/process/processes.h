@@ -13,6 +13,8 @@ struct thread {
     char name[THREAD_NAME_SIZE];
 };
 
+typedef VEC(struct runtime *) runtime_vec;
+
 struct process {
     uint32_t pid, parent_pid, recorded_id;
     char name[THREAD_NAME_SIZE];
@@ -24,6 +26,7 @@ struct process {
     struct address_space space;
     struct address_space data; /* empty unless data is followed; see data_space.h */
     struct stack_holes holes;
+    runtime_vec runtimes;
     struct tracked_module *anonymous; /* or NULL */
     bool is_stale;                    /* records about it may be missing */
     bool was_absent;                  /* from the last census */

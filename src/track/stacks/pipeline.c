@@ -2,6 +2,7 @@
 
 #include "recording/raw_stack.h"
 #include "track/jit/jit_symbols.h"
+#include "track/runtimes/places.h"
 
 void stack_pipeline_open(struct stack_pipeline *pipeline) {
     pipeline->unknown = modules_add(pipeline->modules, MODULE_UNKNOWN, "[unknown]");
@@ -24,6 +25,10 @@ struct sample_stack stack_pipeline_begin(const struct stack_pipeline *pipeline,
         process->is_execing = stack.is_of_old_program =
             sample->in_kernel &&
             (!sample->stack.size || !address_space_find(&process->space, capture.pc));
+    if (process->runtimes.len && !stack.is_of_old_program)
+        stack.runtimes = &process->runtimes;
+    vec_for_each (runtime, &process->runtimes)
+        (*runtime)->tid = sample->tid;
     return stack;
 }
 
@@ -78,6 +83,9 @@ static uint32_t intern_frame(struct stack_pipeline *pipeline, struct frame frame
     struct origin *origin = pipeline->context.origin;
     if (is_new && (module->module.kind == MODULE_KERNEL || module->module.kind == MODULE_ANONYMOUS))
         origin->operations->name_frame(origin, pipeline->context.kernel, module, frame.offset);
+    if (is_new && module->places)
+        runtime_places_write(module->places, frame.offset, pipeline->modules->writer,
+                             module->recorded_id);
     return id;
 }
 

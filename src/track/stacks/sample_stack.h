@@ -3,6 +3,7 @@
 
 #include "track/kernel/kernel_code.h"
 #include "track/origin.h"
+#include "track/process/processes.h"
 #include "unwind/unwind.h"
 
 /* What sources and passes may read. Nothing changes it while they run, on any thread. */
@@ -17,6 +18,8 @@ struct sample_stack {
     const struct address_space *space; /* of its process, at its time */
     /* The sample came during an exec, and its registers are those of a program that is gone. */
     bool is_of_old_program;
+    /* Those of its process, or NULL if it has none. With any, the tracker's thread walks it. */
+    const runtime_vec *runtimes;
     struct rule_cache *rules;
     struct frame *frames; /* leaf first, with room for STACK_DEPTH_LIMIT */
     struct walk walk;
@@ -33,3 +36,7 @@ typedef void stack_pass(const struct stack_context *context, struct sample_stack
 
 /* Makes the instruction that a precise event named the leaf of a chain that began elsewhere. */
 stack_pass skid_pass;
+/* Lets each runtime add its frames. */
+stack_pass runtimes_pass;
+/* For `struct unwind_hook`, whose context is the sample's stack. */
+enum hook_result runtimes_step(void *context, struct walker *walker, struct hook_frames *frames);

@@ -85,8 +85,12 @@ static struct span read_generated_code(const struct origin *origin,
 }
 
 static void unwind_user_side(const struct stack_context *context, struct sample_stack *stack,
-                             struct capture *capture, uint8_t code[CODE_AHEAD]) {
+                             struct capture taken) {
     const struct perf_sample *sample = stack->sample;
+    struct capture *capture = &taken;
+    uint8_t code[CODE_AHEAD];
+    const struct unwind_hook hook = {.step = runtimes_step, .context = stack};
+    capture->hook = stack->runtimes ? &hook : NULL;
     capture->code = read_generated_code(context->origin, stack, capture, code);
     /* Without its fix-up, a precise event gives the instruction after the one that it means, which
      * fits the registers of the event but not those of the interrupt. */
@@ -110,7 +114,6 @@ static void unwind_user_side(const struct stack_context *context, struct sample_
 void stack_source_walk(const struct stack_context *context, struct sample_stack *stack) {
     const struct perf_sample *sample = stack->sample;
     struct capture capture;
-    uint8_t code[CODE_AHEAD];
     stack->walk = (struct walk){.end = STACK_TOO_DEEP};
     if (sample->in_kernel && !add_kernel_frames(context, stack))
         return;
@@ -122,5 +125,5 @@ void stack_source_walk(const struct stack_context *context, struct sample_stack 
              (!sample->stack.size && is_giving_up_memory(context, stack)))
         stack->walk.end = STACK_WHOLE;
     else
-        unwind_user_side(context, stack, &capture, code);
+        unwind_user_side(context, stack, capture);
 }

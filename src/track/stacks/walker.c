@@ -10,6 +10,7 @@ enum {
 /* In the order in which they run. */
 static stack_pass *const passes[] = {
     skid_pass,
+    runtimes_pass,
 };
 
 struct known_frame {

@@ -7,6 +7,7 @@
 #include "track/process/moved_code.h"
 #include "track/process/pidless.h"
 #include "track/process/processes.h"
+#include "track/runtimes/finder.h"
 #include "track/stacks/pipeline.h"
 #include "track/tracker.h"
 
@@ -28,6 +29,7 @@ struct tracker {
     struct origin live; /* unless the options gave another */
     struct kernel_code kernel;
     struct stack_pipeline stacks;
+    struct runtime_finder runtimes;
     struct batch *batch; /* or NULL */
     uint64_t latest_time;
     const struct order *ahead; /* or NULL */

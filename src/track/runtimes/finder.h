@@ -1,0 +1,20 @@
+/* Gives each process the runtimes that it has loaded. */
+#pragma once
+
+#include "track/runtimes/runtime.h"
+
+struct runtime_finder {
+    const struct runtime_type *const *types; /* ends with NULL; or NULL to find none */
+    struct modules *modules;
+    VEC(struct tracked_module *) functions; /* by type; NULL until a process has it */
+};
+
+/* After each mapping of a file's code. */
+void runtime_finder_map(struct runtime_finder *finder, struct process *process,
+                        const struct mapping *mapping);
+void runtime_finder_fork(const struct process *parent, struct process *child);
+/* Sets `is_mapped` on the modules of their frames. */
+void runtime_finder_mark_modules(struct runtime_finder *finder);
+void runtime_finder_free(struct runtime_finder *finder);
+
+void runtimes_close(runtime_vec *runtimes);
