@@ -1,13 +1,15 @@
 """Programs that Debian lacks in the versions that we support, from conda-forge."""
 
 import fcntl
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-CACHE = Path.home() / ".cache/scorch-dev/conda"
+# Root also runs these programs as an ordinary user, who cannot enter root's home.
+CACHE = (Path("/var/cache") if os.geteuid() == 0 else Path.home() / ".cache") / "scorch-dev/conda"
 
 
 def conda_prefix(*packages: str) -> Path:
