@@ -596,6 +596,8 @@ struct error *recorder_run_until(struct recorder *recorder, uint64_t deadline, i
     for (uint64_t now = clock_now(); now < deadline && !polled.items[0].revents;
          now = clock_now()) {
         uint64_t until = deadline < recorder->next_flush ? deadline : recorder->next_flush;
+        uint64_t tracker_wants = tracker_due(recorder->tracker, now);
+        until = tracker_wants < until ? tracker_wants : until;
         vec_for_each (probe, &recorder->probes) {
             uint64_t due = probe->type->work ? probe->type->work(probe->state, now) : until;
             until = due < until ? due : until;

@@ -232,6 +232,7 @@ static struct process *add_thread(struct tracker *tracker, const struct perf_sam
 
 static void add_stack(struct tracker *tracker, struct process *process,
                       const struct perf_sample *taken, struct sample *sample) {
+    runtime_finder_see(&tracker->runtimes, process);
     stack_pipeline_run(&tracker->stacks, process, taken, sample);
     modules_trim(&tracker->modules);
 }
@@ -311,6 +312,10 @@ bool tracker_work(struct tracker *tracker) {
     tracker_check_suspects(tracker, 0, 0);
     return tracker_unpin_mounts(tracker) || tracker_adopt_next(tracker) ||
            kernel_symbols_work(tracker->kernel.symbols, false);
+}
+
+uint64_t tracker_due(const struct tracker *tracker, uint64_t now) {
+    return runtime_finder_due(&tracker->runtimes, now);
 }
 
 static void write_jit_names(struct tracker *tracker, bool is_last) {

@@ -78,6 +78,8 @@ void tracker_mark_stale(struct tracker *tracker);
 /* Does a millisecond or so of what can wait, such as reading the kernel's symbols. True while
  * there is more. */
 bool tracker_work(struct tracker *tracker);
+/* When the rings should be read at the latest, however empty they are; or UINT64_MAX. */
+uint64_t tracker_due(const struct tracker *tracker, uint64_t now);
 /* Before each flush: writes the names that have become known, and forgets what has ended. */
 void tracker_settle(struct tracker *tracker);
 /* Likewise, but waits for all work. Comes before the last flush. */

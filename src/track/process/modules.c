@@ -358,6 +358,9 @@ void modules_restart(struct modules *modules, uint64_t kept) {
 
 static void release(struct modules *modules, struct tracked_module *module) {
     forget_key(modules, module);
+    vec_for_each (study, &module->studies)
+        study->forget(study->facts);
+    vec_free(&module->studies);
     uncount_copy(modules, &module->file);
     mapped_file_close(&module->file);
     buffer_free(&module->vdso);

@@ -10,6 +10,12 @@
 
 #define NOT_RECORDED UINT32_MAX
 
+/* What a type of runtime has worked out about a file. */
+struct module_study {
+    void *facts;
+    void (*forget)(void *facts);
+};
+
 struct tracked_module {
     struct module module; /* first, so that a frame's module leads back here */
     uint32_t recorded_id;
@@ -25,6 +31,7 @@ struct tracked_module {
     uint32_t pid;                  /* likewise */
     struct runtime_places *places; /* of a runtime's functions; see runtimes/places.h */
     unsigned claimed_by;           /* a bit for each type of runtime, once `was_offered` to them */
+    VEC(struct module_study) studies;
     bool was_offered;
     bool is_unchecked;  /* in an import: no build ID shows that its file is the one that ran */
     bool is_mapped;     /* for modules_sweep and modules_unpin */

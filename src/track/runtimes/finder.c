@@ -1,17 +1,39 @@
 #include "track/runtimes/finder.h"
 
+#include "base/clock.h"
 #include "track/runtimes/places.h"
+
+#define BUSY_INTERVAL (4 * MILLISECOND)
+#define IDLE_INTERVAL (25 * MILLISECOND)
+#define IDLE_AFTER (250 * MILLISECOND)
+
+static void *study_of(struct tracked_module *module, const struct runtime_type *type) {
+    if (!type->study)
+        return NULL;
+    vec_for_each (study, &module->studies)
+        if (study->forget == type->forget)
+            return study->facts;
+    void *facts = type->study(module->module.image);
+    vec_push(&module->studies, (struct module_study){.facts = facts, .forget = type->forget});
+    return facts;
+}
 
 static void open_runtime(struct runtime like, const struct runtime *parent) {
     struct runtime *runtime = memory_new(1, sizeof *runtime);
     *runtime = like;
     runtime->tid = like.process->pid;
     runtime->state = NULL;
+    runtime->study = study_of(like.module, like.type);
     runtime->state = like.type->open(runtime, parent);
-    if (runtime->state)
-        vec_push(&like.process->runtimes, runtime);
-    else
+    if (!runtime->state) {
         free(runtime);
+        return;
+    }
+    vec_push(&like.process->runtimes, runtime);
+    if (like.type->reads_late) {
+        like.finder->late_readers++;
+        like.finder->last_active = clock_now();
+    }
 }
 
 static struct tracked_module *functions_of(struct runtime_finder *finder, size_t type) {
@@ -65,6 +87,7 @@ void runtime_finder_map(struct runtime_finder *finder, struct process *process,
         if (module->claimed_by >> i & 1 && !has_runtime(process, finder->types[i]) &&
             find_bias(mapping, &bias))
             open_runtime((struct runtime){.type = finder->types[i],
+                                          .finder = finder,
                                           .process = process,
                                           .module = module,
                                           .bias = bias,
@@ -79,6 +102,18 @@ void runtime_finder_fork(const struct process *parent, struct process *child) {
         like.process = child;
         open_runtime(like, *inherited);
     }
+}
+
+void runtime_finder_see(struct runtime_finder *finder, const struct process *process) {
+    vec_for_each (runtime, &process->runtimes)
+        if ((*runtime)->type->reads_late)
+            finder->last_active = clock_now();
+}
+
+uint64_t runtime_finder_due(const struct runtime_finder *finder, uint64_t now) {
+    if (!finder->late_readers)
+        return UINT64_MAX;
+    return now + (now < finder->last_active + IDLE_AFTER ? BUSY_INTERVAL : IDLE_INTERVAL);
 }
 
 void runtime_finder_mark_modules(struct runtime_finder *finder) {
@@ -97,6 +132,7 @@ void runtime_finder_free(struct runtime_finder *finder) {
 void runtimes_close(runtime_vec *runtimes) {
     vec_for_each (runtime, runtimes) {
         (*runtime)->type->close(*runtime);
+        (*runtime)->finder->late_readers -= (*runtime)->type->reads_late;
         free(*runtime);
     }
     vec_free(runtimes);

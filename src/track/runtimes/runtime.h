@@ -13,6 +13,8 @@
 struct runtime {
     const struct runtime_type *type;
     void *state;
+    void *study; /* what `type->study` made of the file, or NULL */
+    struct runtime_finder *finder;
     struct process *process;
     struct tracked_module *module; /* the file that `type` claimed; it outlives the runtime */
     uint64_t bias;                 /* added to an address in that file gives one in the process */
@@ -21,12 +23,17 @@ struct runtime {
     uint32_t tid;                     /* the thread that was last seen, through which to read */
 };
 
-/* `step` and `finish_stack` may be NULL. */
+/* `study`, `forget`, `step` and `finish_stack` may be NULL. */
 struct runtime_type {
     const char *module_name; /* of its frames, such as "[python]" */
+    /* It names frames from memory that changes, so samples should not wait in the rings. */
+    bool reads_late;
 
     /* Asked once about each file of code, so it must be quick; see image_find_export. */
     bool (*claims)(const struct image *image, const char *path);
+    /* Works out, once for a claimed file, what all its processes share. `forget` frees that. */
+    void *(*study)(const struct image *image);
+    void (*forget)(void *study);
     /* The process has mapped such a file, which may not be initialised or even relocated yet; or it
      * was forked from one that has `parent`. Returns the state, or NULL to leave it alone. */
     void *(*open)(struct runtime *runtime, const struct runtime *parent);
