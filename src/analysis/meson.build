@@ -26,6 +26,7 @@ sources = files(
   'memory/memory.c',
   'memory/sharing.c',
   'memory/sharing_layout.c',
+  'waits/purposes.c',
   'waits/stacks.c',
   'waits/waits.c',
 )

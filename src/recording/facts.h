@@ -169,8 +169,22 @@ struct label_info {
 /* These numbers are stored in recordings. */
 enum span_kind {
     SPAN_REGION = 1,
-    SPAN_WAIT = 2,
+    SPAN_WAIT = 2,    /* one whole wait, which `other_thread` ended */
     SPAN_WAKE_UP = 3, /* `thread` woke `other_thread`, which ran after `duration` */
+    /* The thread's short waits here are summed, and only some have spans. `other_thread` ended most
+     * of that waiting. */
+    SPAN_SHORT_WAITS = 5,
+    /* It has no length. Its lock lies in a block of the heap that its stack allocated. */
+    SPAN_LOCK_BLOCK = 6,
+};
+
+/* How it is known who ended a wait. These numbers are stored in recordings. */
+enum waker_basis {
+    WAKER_UNKNOWN = 0,
+    /* The kernel told. Without a thread, it was a timer, a device or another program. */
+    WAKER_TRACED = 1,
+    WAKER_READ = 2,    /* the futex named it: the owner of a mutex, or the thread to be joined */
+    WAKER_GUESSED = 3, /* it was on a CPU then; for a wait, in the soft interrupt that ended it */
 };
 
 /* A stretch of one thread's time. Unlike a sample, it is never a sum or an estimate. */
@@ -180,6 +194,8 @@ struct time_span {
     uint32_t other_thread; /* 1 + its number, or 0 */
     uint32_t stack;        /* or 0 */
     uint32_t labels;
+    uint32_t basis; /* of `other_thread`: an enum waker_basis */
+    uint64_t delay; /* the end of a wait that came after its wake-up, if that was traced */
 };
 
 struct sample {

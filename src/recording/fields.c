@@ -67,8 +67,10 @@ const struct field label_fields[] = {
 };
 
 const struct field lock_fields[] = {
-    FIELD(lock_info, module),  FIELD(lock_info, module_address), FIELD(lock_info, description),
-    FIELD(lock_info, process), FIELD(lock_info, address),        {0},
+    FIELD(lock_info, module),        FIELD(lock_info, module_address),
+    FIELD(lock_info, description),   FIELD(lock_info, process),
+    FIELD(lock_info, address),       FIELD(lock_info, awaited_value),
+    FIELD(lock_info, is_of_runtime), {0},
 };
 
 const struct field lock_name_fields[] = {FIELD(lock_info, variable), {0}};

@@ -90,6 +90,8 @@ enum span_column {
     SPAN_OTHER_THREAD,
     SPAN_STACK,
     SPAN_LABELS,
+    SPAN_BASIS, /* these two may be absent */
+    SPAN_DELAY,
     SPAN_COLUMNS,
     MOST_COLUMNS = SPAN_COLUMNS, /* of any table */
 };

@@ -26,3 +26,13 @@ uint64_t time_ranges_length(const time_range_vec *ranges, uint64_t duration_ns) 
             length += (range->to < duration_ns ? range->to : duration_ns) - range->from;
     return length;
 }
+
+uint64_t time_ranges_overlap(const time_range_vec *ranges, struct time_range range) {
+    if (!ranges->len)
+        return range.to - range.from;
+    uint64_t length = 0;
+    size_t begun = vec_upper_bound(ranges, from, range.from);
+    for (size_t i = begun ? begun - 1 : 0; i < ranges->len && ranges->items[i].from < range.to; i++)
+        length += time_range_length(time_range_within(ranges->items[i], range));
+    return length;
+}

@@ -20,6 +20,7 @@ static const char *const cause_names[CAUSE_COUNT] = {
     [CAUSE_SIGNAL] = "signal",
     [CAUSE_UNSAMPLED] = "running, not sampled",
     [CAUSE_LOST] = "lost",
+    [CAUSE_JOIN] = "join",
 };
 
 char *wait_leaf_name(struct wait_leaf leaf, const char *lock) {

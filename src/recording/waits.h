@@ -26,6 +26,7 @@ enum wait_cause {
     CAUSE_SIGNAL = 9,
     CAUSE_UNSAMPLED = 10, /* these two are no waits, and occur only with ROLE_WALL */
     CAUSE_LOST = 11,
+    CAUSE_JOIN = 12, /* a futex that tells when a thread has ended */
     CAUSE_COUNT,
 };
 
@@ -60,6 +61,8 @@ struct lock_info {
     const char *description; /* such as "heap 0x5612a0" */
     uint64_t process;        /* 1 + its number, or 0 */
     uint64_t address;        /* in that process, or 0 */
+    uint64_t awaited_value;  /* that the futex had when it was first seen waited for */
+    uint64_t is_of_runtime;  /* an interpreter's global lock, whatever it is built from */
 
     /* Set by the reader and by resolving; writer_lock ignores them. */
     const char *variable; /* such as "queue.mutex", or "" */

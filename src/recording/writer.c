@@ -345,6 +345,8 @@ void writer_span(struct writer *writer, const struct time_span *span) {
     add_number(table, SPAN_OTHER_THREAD, span->other_thread);
     add_number(table, SPAN_STACK, span->stack);
     add_number(table, SPAN_LABELS, span->labels);
+    add_number(table, SPAN_BASIS, span->basis);
+    add_number(table, SPAN_DELAY, span->delay);
 }
 
 void writer_access(struct writer *writer, const struct access *access) {

@@ -4,12 +4,10 @@
 #include "recording/waits.h"
 #include "symbols/names/bare_name.h"
 
-#include <ctype.h>
-
 /* Each list is words between spaces. */
 static const char module_starts[] =
     WAITS_MODULE " [vdso] libc.so libc- ld- libpthread librt. librt- libstdc++ libc++ libgcc_s "
-                 "libgomp libomp libstd- libasan libtsan";
+                 "libgomp libomp libiomp libtbb libstd- libasan libtsan";
 static const char name_starts[] =
     "__ _IO_ _dl_ _int_ pthread_ futex_ lll_ std:: core:: alloc:: <std:: <core:: <alloc:: gomp_ "
     "GOMP_ runtime. runtime/ internal/ syscall. sync. os. time. net.";
@@ -24,10 +22,6 @@ static const char libc_names[] =
     "getchar getline getdelim fflush printf fprintf vfprintf new_do_write malloc calloc realloc "
     "free";
 static const char source_folders[] = "/include/c++/ /rustc/";
-static const char event_waits[] =
-    "pthread_cond_ condition_variable cnd_wait cnd_timedwait ondvar pthread_join clockjoin "
-    "timedjoin thrd_join ::join barrier ::park atomic_futex_unsigned atomic_wait runtime.note "
-    "runtime.sysmon pause";
 
 static bool contains(const char *text, const char *word) {
     return strstr(text, word) != NULL;
@@ -46,29 +40,17 @@ static bool any_word(const char *list, const char *text,
     return false;
 }
 
-/* As in lock_table or WaitOnLock, but not in block, clock or locked. */
-static bool has_word_lock(const char *name) {
-    for (const char *at = name; (at = strcasestr(at, "lock")); at++) {
-        bool begins = *at == 'L' ? at[1] == 'o' : at == name || !isalpha((unsigned char)at[-1]);
-        if (begins && !islower((unsigned char)at[strlen("lock")]))
-            return true;
-    }
-    return equals(name, "take_gil");
-}
-
 bool source_is_of_runtime(const char *path) {
     return any_word(source_folders, path, contains);
 }
 
-unsigned code_traits(const struct profile *profile, const struct profile_function *function) {
+bool function_is_of_runtime(const struct profile *profile,
+                            const struct profile_function *function) {
     if (function->kernel)
-        return CODE_RUNTIME;
-    const char *module = profile_string(profile, function->module_name);
+        return true;
     AUTO_FREE char *name = bare_name(profile_string(profile, function->name));
-    if (!any_word(module_starts, module, text_starts_with) &&
-        !any_word(name_starts, name, text_starts_with) && !any_word(libc_names, name, equals) &&
-        !source_is_of_runtime(profile_string(profile, function->file)))
-        return has_word_lock(name) ? CODE_TAKES_LOCK : 0;
-    bool awaits_event = !equals(module, WAITS_MODULE) && any_word(event_waits, name, contains);
-    return CODE_RUNTIME | (awaits_event ? CODE_AWAITS_EVENT : 0);
+    return any_word(module_starts, profile_string(profile, function->module_name),
+                    text_starts_with) ||
+           any_word(name_starts, name, text_starts_with) || any_word(libc_names, name, equals) ||
+           source_is_of_runtime(profile_string(profile, function->file));
 }

@@ -4,15 +4,33 @@
 
 static const struct {
     enum wait_kind kind;
-    bool is_idle;
+    enum wait_purpose purpose; /* unless a rule says otherwise */
+    bool heeds_rules;
 } causes[CAUSE_COUNT] = {
-    [CAUSE_UNKNOWN] = {WAIT_OTHER},       [CAUSE_OTHER] = {WAIT_OTHER},
-    [CAUSE_PREEMPTED] = {WAIT_PREEMPTED}, [CAUSE_FUTEX] = {WAIT_LOCK},
-    [CAUSE_KERNEL_LOCK] = {WAIT_LOCK},    [CAUSE_IO] = {WAIT_IO},
-    [CAUSE_SLEEP] = {WAIT_SLEEP},         [CAUSE_POLL] = {WAIT_IO, true},
-    [CAUSE_CHILD] = {WAIT_OTHER, true},   [CAUSE_SIGNAL] = {WAIT_OTHER, true},
-    [CAUSE_UNSAMPLED] = {WAIT_OTHER},     [CAUSE_LOST] = {WAIT_OTHER},
+    [CAUSE_UNKNOWN] = {WAIT_OTHER},
+    [CAUSE_OTHER] = {WAIT_OTHER, .heeds_rules = true},
+    [CAUSE_PREEMPTED] = {WAIT_PREEMPTED},
+    [CAUSE_FUTEX] = {WAIT_OTHER, PURPOSE_SEMAPHORE, .heeds_rules = true},
+    [CAUSE_KERNEL_LOCK] = {WAIT_LOCK, PURPOSE_LOCK, .heeds_rules = true},
+    [CAUSE_IO] = {WAIT_IO},
+    [CAUSE_SLEEP] = {WAIT_SLEEP, PURPOSE_SLEEP, .heeds_rules = true},
+    [CAUSE_POLL] = {WAIT_IO, PURPOSE_WORK, .heeds_rules = true},
+    [CAUSE_CHILD] = {WAIT_OTHER, PURPOSE_JOIN},
+    [CAUSE_SIGNAL] = {WAIT_OTHER, PURPOSE_WORK},
+    [CAUSE_UNSAMPLED] = {WAIT_OTHER},
+    [CAUSE_LOST] = {WAIT_OTHER},
+    [CAUSE_JOIN] = {WAIT_OTHER, PURPOSE_JOIN},
 };
+
+struct known_function {
+    bool is_own;
+    const struct purpose_rule *rule; /* or NULL */
+};
+
+void wait_reader_free(struct wait_reader *reader) {
+    map_free(&reader->functions);
+    arena_free(&reader->arena);
+}
 
 bool wait_leaf_of(const struct profile *profile, uint32_t stack, struct wait_leaf *leaf) {
     const struct profile_frame *frame = profile_leaf(profile, stack);
@@ -21,27 +39,35 @@ bool wait_leaf_of(const struct profile *profile, uint32_t stack, struct wait_lea
     return module_is_of_waits(module);
 }
 
-static unsigned traits_of(struct wait_reader *reader, uint32_t function) {
-    const struct profile *profile = reader->selection->profile;
-    bool added;
-    struct map_entry *entry = map_insert(&reader->traits, function, &added);
-    if (added)
-        entry->value = code_traits(profile, &profile->functions.items[function]);
-    return (unsigned)entry->value;
+static const struct known_function *look_up(struct wait_reader *reader, uint32_t number) {
+    struct map_entry *entry = map_insert(&reader->functions, number, NULL);
+    if (!entry->pointer) {
+        const struct profile *profile = reader->selection->profile;
+        const struct profile_function *function = &profile->functions.items[number];
+        struct known_function *known = entry->pointer = arena_new(&reader->arena, sizeof *known);
+        known->is_own = !function_is_of_runtime(profile, function);
+        known->rule = function->kernel ? NULL : purpose_rule_of(profile, function, !known->is_own);
+    }
+    return entry->pointer;
+}
+
+bool wait_reader_is_own(struct wait_reader *reader, uint32_t function) {
+    return look_up(reader, function)->is_own;
 }
 
 /* From the leaf outwards. */
 struct climb {
     struct wait_row row;
     size_t own_functions;
-    unsigned traits;
+    const struct purpose_rule *rule;
     const struct place *innermost_user;
-    const char *last_name, *lock_taker;
+    const char *last_name;
 };
 
 static void name_row(const struct profile *profile, const struct place *place,
                      struct wait_row *row) {
     const struct profile_function *function = &profile->functions.items[place->function];
+    row->function = place->function;
     row->name = profile_string(profile, function->name);
     row->module = profile_string(profile, function->module_name);
     row->file = profile_string(profile, place->file);
@@ -52,54 +78,65 @@ static void climb_to(struct wait_reader *reader, const struct place *place, stru
     const struct profile *profile = reader->selection->profile;
     const struct profile_function *function = &profile->functions.items[place->function];
     const char *name = profile_string(profile, function->name);
-    unsigned traits = traits_of(reader, place->function);
     if (function->kernel || climb->own_functions > WAIT_CALLERS || name == climb->last_name)
         return;
+    const struct known_function *known = look_up(reader, place->function);
     climb->last_name = name;
     if (!climb->innermost_user)
         climb->innermost_user = place;
-    if (traits & CODE_RUNTIME) {
-        if (!climb->own_functions) {
-            climb->traits |= traits;
+    if (known->rule && (!climb->rule || climb->rule->is_tentative) &&
+        !(known->rule->is_innermost && climb->own_functions))
+        climb->rule = known->rule;
+    if (!known->is_own) {
+        if (!climb->own_functions)
             climb->row.call = name;
-        }
-        return;
-    }
-    if (traits & CODE_TAKES_LOCK && !climb->lock_taker)
-        climb->lock_taker = name;
-    if (!climb->own_functions++)
+    } else if (!climb->own_functions++) {
         name_row(profile, place, &climb->row);
-    else
+    } else {
         climb->row.callers[climb->own_functions - 2] = name;
+    }
 }
 
-static void classify(struct wait_leaf leaf, struct climb *climb) {
-    struct wait_row *row = &climb->row;
-    row->kind = causes[leaf.cause].kind;
-    row->is_idle = causes[leaf.cause].is_idle;
-    bool may_await_event =
-        leaf.cause == CAUSE_FUTEX || leaf.cause == CAUSE_OTHER || leaf.cause == CAUSE_SLEEP;
-    if (may_await_event && climb->traits & CODE_AWAITS_EVENT) {
-        row->kind = WAIT_OTHER;
-        row->is_idle = true;
+void wait_row_set_purpose(struct wait_row *row, enum wait_purpose purpose) {
+    bool is_lock = purpose == PURPOSE_LOCK || purpose == PURPOSE_SEMAPHORE;
+    row->purpose = purpose;
+    row->is_idle = !is_lock && purpose != PURPOSE_NONE && purpose != PURPOSE_SLEEP;
+    row->kind = is_lock                                           ? WAIT_LOCK
+                : purpose == PURPOSE_SLEEP                        ? WAIT_SLEEP
+                : purpose == PURPOSE_NONE                         ? row->kind
+                : row->kind == WAIT_IO && purpose == PURPOSE_WORK ? WAIT_IO
+                                                                  : WAIT_OTHER;
+}
+
+static void classify(struct wait_row *row, enum wait_cause cause, const struct purpose_rule *rule,
+                     const struct lock_info *lock) {
+    enum wait_purpose purpose = causes[cause].purpose;
+    row->kind = causes[cause].kind;
+    row->lock = lock ? lock_name(lock) : "";
+    if (lock && lock->is_of_runtime) {
+        purpose = PURPOSE_LOCK;
+    } else if (rule && causes[cause].heeds_rules) {
+        bool is_locked = lock && rule->locked_value && lock->awaited_value == rule->locked_value;
+        purpose = is_locked ? PURPOSE_LOCK : rule->purpose;
+        row->lock = rule->lock ? rule->lock : row->lock;
+        row->is_lock_a_class = rule->lock;
     }
-    /* Programs build locks of their own from condition variables and polls. */
-    if (row->is_idle && leaf.cause != CAUSE_CHILD && climb->lock_taker) {
-        row->lock = climb->lock_taker;
-        row->kind = WAIT_LOCK;
-        row->is_idle = false;
-    }
+    wait_row_set_purpose(row, purpose);
+    if (row->kind == WAIT_PREEMPTED)
+        row->call = "";
 }
 
 struct wait_row wait_row_of_stack(struct wait_reader *reader, uint32_t stack,
                                   const struct lock_info *lock) {
     const struct profile *profile = reader->selection->profile;
     struct wait_leaf leaf;
-    if (!wait_leaf_of(profile, stack, &leaf))
-        leaf = (struct wait_leaf){CAUSE_OTHER};
-    struct climb climb = {
-        {.name = "[stack not seen]", .module = "", .file = "", .call = "", .lock = ""}};
-    for (uint32_t at = profile->stacks.items[stack].parent;
+    bool has_leaf = !stack_is_root(stack) && wait_leaf_of(profile, stack, &leaf);
+    struct climb climb = {.row = {.function = NO_FUNCTION,
+                                  .name = STACK_NOT_SEEN_NAME,
+                                  .module = "",
+                                  .file = "",
+                                  .call = ""}};
+    for (uint32_t at = has_leaf ? profile->stacks.items[stack].parent : stack;
          !stack_is_root(at) && climb.own_functions <= WAIT_CALLERS;
          at = profile->stacks.items[at].parent) {
         const struct profile_frame *frame = profile_leaf(profile, at);
@@ -111,10 +148,6 @@ struct wait_row wait_row_of_stack(struct wait_reader *reader, uint32_t stack,
         name_row(profile, climb.innermost_user, &climb.row);
         climb.row.call = "";
     }
-    classify(leaf, &climb);
-    if (climb.row.kind == WAIT_PREEMPTED)
-        climb.row.call = "";
-    if (lock && !*climb.row.lock)
-        climb.row.lock = lock_name(lock);
+    classify(&climb.row, has_leaf ? leaf.cause : CAUSE_OTHER, climb.rule, lock);
     return climb.row;
 }

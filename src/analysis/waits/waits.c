@@ -24,7 +24,7 @@ struct finder {
 };
 
 static void finder_free(struct finder *finder) {
-    map_free(&finder->reader.traits);
+    wait_reader_free(&finder->reader);
     map_free(&finder->thread_numbers);
     map_free(&finder->row_threads);
     dict_free(&finder->row_numbers);
@@ -56,7 +56,7 @@ static uint32_t row_number(struct finder *finder, const struct wait_row *row) {
     bool added;
     uint32_t *number =
         dict_insert(&finder->row_numbers, &added, key_text(row->name), key_text(row->module),
-                    key_text(lock), KEY_NUMBERS(row->kind, row->is_idle));
+                    key_text(lock), KEY_NUMBERS(row->kind, row->purpose));
     if (added) {
         vec_push(&finder->found->rows, *row);
         *number = vec_last(&finder->found->rows)->number = (uint32_t)finder->found->rows.len - 1;

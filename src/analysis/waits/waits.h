@@ -1,7 +1,11 @@
 /* Where threads wait, and for what. */
 #pragma once
 
+#include "analysis/waits/purposes.h"
 #include "profile/selection.h"
+
+#define NO_FUNCTION UINT32_MAX
+#define STACK_NOT_SEEN_NAME "[stack not seen]"
 
 enum wait_kind {
     WAIT_LOCK,
@@ -21,7 +25,9 @@ enum {
 /* The waits of one kind in one function. Strings last as long as the profile. */
 struct wait_row {
     const char *name, *module; /* the innermost function that is the program's own */
+    uint32_t function;         /* or NO_FUNCTION */
     enum wait_kind kind;
+    enum wait_purpose purpose;
     bool is_idle; /* it waits to be given work, or for others to finish theirs */
     uint64_t wait_ns, estimated_ns, count;
     size_t threads, locks;
@@ -33,6 +39,7 @@ struct wait_row {
     uint32_t line;
     const char *call;                  /* what it called in the runtime, or "" */
     const char *lock;                  /* or "" */
+    bool is_lock_a_class;              /* `lock` stands for many that cannot be told apart */
     const char *callers[WAIT_CALLERS]; /* innermost first; the rest are NULL */
 };
 

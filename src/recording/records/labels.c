@@ -69,8 +69,11 @@ const struct record_type label_type = {
 
 static void read_spans(struct reader *reader, struct cursor *in) {
     struct table_reader table;
-    if (!table_open(in, SPAN_COLUMNS, &table))
+    if (!table_open(in, SPAN_BASIS, &table))
         return;
+    bool has_wakers = in->left;
+    for (size_t column = SPAN_BASIS; has_wakers && column < SPAN_COLUMNS; column++)
+        table.columns[column] = cursor_of(cursor_blob(in));
     for (size_t row = 0; row < table.rows; row++) {
         uint64_t other_thread = table_number(&table, SPAN_OTHER_THREAD);
         uint64_t stack = table_number(&table, SPAN_STACK);
@@ -83,6 +86,8 @@ static void read_spans(struct reader *reader, struct cursor *in) {
                      .other_thread = other_thread ? 1 + reader_thread(reader, other_thread - 1) : 0,
                      .stack = stack ? reader_stack(reader, stack) : 0,
                      .labels = reader_labels(reader, table_number(&table, SPAN_LABELS)),
+                     .basis = has_wakers ? (uint32_t)table_number(&table, SPAN_BASIS) : 0,
+                     .delay = has_wakers ? table_number(&table, SPAN_DELAY) : 0,
                  });
     }
     table_close(&table, in);

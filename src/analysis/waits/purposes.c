@@ -1,0 +1,82 @@
+#include "analysis/waits/purposes.h"
+
+#include "symbols/names/bare_name.h"
+
+#include <fnmatch.h>
+
+static const struct purpose_rule rules[] = {
+    /* libc */
+    {"*lll_*lock_wait*", PURPOSE_LOCK},
+    {"*pthread_mutex_*lock*", PURPOSE_LOCK},
+    {"*pthread_rwlock_*", PURPOSE_LOCK},
+    {"*mtx_*lock", PURPOSE_LOCK},
+    {"*pthread_barrier_*", PURPOSE_BARRIER},
+    {"*pthread_*join*", PURPOSE_JOIN},
+    {"*thrd_join", PURPOSE_JOIN},
+    {"*pthread_cond_*", PURPOSE_CONDITION, .is_tentative = true},
+    {"*cnd_*wait", PURPOSE_CONDITION, .is_tentative = true},
+    {"*sem_*wait*", PURPOSE_SEMAPHORE, .is_tentative = true},
+    {"*pause", PURPOSE_WORK},
+
+    /* C++ */
+    {"std::*barrier*::*wait", PURPOSE_BARRIER},
+    {"std::*latch::*wait", PURPOSE_BARRIER},
+    {"std::*thread::join", PURPOSE_JOIN},
+    {"std::*atomic_futex_unsigned*", PURPOSE_JOIN}, /* a future */
+    {"std::*condition_variable*", PURPOSE_CONDITION, .is_tentative = true},
+    {"std::*semaphore*", PURPOSE_SEMAPHORE, .is_tentative = true},
+    {"std::*atomic_wait*", PURPOSE_CONDITION, .is_tentative = true},
+    {"std::*mutex::*lock*", PURPOSE_LOCK},
+
+    /* Rust */
+    {"*Mutex*::lock*", PURPOSE_LOCK},
+    {"*RwLock*::*_contended", PURPOSE_LOCK},
+    {"*Barrier*::wait", PURPOSE_BARRIER},
+    {"*Condvar*::wait*", PURPOSE_CONDITION, .is_tentative = true},
+    {"*std::*::join", PURPOSE_JOIN},
+    {"*std::*::park*", PURPOSE_WORK, .is_tentative = true},
+    {"*parking_lot::raw_*::lock_*slow", PURPOSE_LOCK, "*", .lock = "parking_lot lock"},
+    {"*parking_lot::condvar::*", PURPOSE_CONDITION, "*", .is_tentative = true},
+    {"*rayon_core::sleep::*", PURPOSE_WORK, "*"},
+    {"*tokio::runtime::*park*", PURPOSE_WORK, "*"},
+
+    /* OpenMP and TBB. Distributions strip them, and their entry points end in jumps. */
+    {"GOMP_critical*", PURPOSE_LOCK},
+    {"GOMP_atomic*", PURPOSE_LOCK},
+    {"*omp_set_*lock*", PURPOSE_LOCK},
+    {"__kmpc_critical*", PURPOSE_LOCK},
+    {"__kmp*_lock*", PURPOSE_LOCK},
+    {"*", PURPOSE_BARRIER, "libgomp*", .is_tentative = true, .is_innermost = true,
+     .locked_value = UINT32_MAX},
+    {"gomp_*", PURPOSE_BARRIER, .is_tentative = true, .is_innermost = true,
+     .locked_value = UINT32_MAX},
+    {"*", PURPOSE_BARRIER, "lib*omp*.so*", .is_tentative = true, .is_innermost = true},
+    {"*::wait_on_address*", PURPOSE_LOCK, "libtbb*", .lock = "TBB mutex"},
+    {"*", PURPOSE_WORK, "libtbb*", .is_tentative = true, .is_innermost = true},
+
+    /* Go parks a goroutine without a system call. What blocks in its runtime is a spare thread. */
+    {"runtime.futex*", PURPOSE_WORK},
+    {"runtime.usleep*", PURPOSE_WORK},
+    {"runtime.osyield*", PURPOSE_WORK},
+
+    /* PostgreSQL waits on a semaphore or a latch that belongs to the waiting process. */
+    {"LWLock*", PURPOSE_LOCK, "post*", .lock = "LWLock"},
+    {"PGSemaphoreLock", PURPOSE_LOCK, "post*", .lock = "LWLock"},
+    {"ProcSleep", PURPOSE_LOCK, "post*", .lock = "heavyweight lock"},
+    {"perform_spin_delay", PURPOSE_LOCK, "post*", .lock = "spinlock"},
+
+    /* CPython */
+    {"take_gil", PURPOSE_LOCK, "*python*", .lock = "GIL"},
+};
+
+const struct purpose_rule *purpose_rule_of(const struct profile *profile,
+                                           const struct profile_function *function,
+                                           bool is_of_runtime) {
+    const char *module = profile_string(profile, function->module_name);
+    AUTO_FREE char *name = bare_name(profile_string(profile, function->plain_name));
+    for (const struct purpose_rule *rule = rules; rule < rules + ARRAY_LEN(rules); rule++)
+        if ((rule->module ? fnmatch(rule->module, module, 0) == 0 : is_of_runtime) &&
+            fnmatch(rule->function, name, 0) == 0)
+            return rule;
+    return NULL;
+}
