@@ -218,6 +218,19 @@ struct error *image_open(struct span bytes, struct image **image) {
     return NULL;
 }
 
+struct image *image_of_generated_code(const struct arch *arch, struct loaded_bytes code,
+                                      struct loaded_bytes eh_frame) {
+    struct image *image = memory_new(1, sizeof *image);
+    *image = (struct image){
+        .bytes = code.bytes, .arch = arch, .is_generated = true, .eh_frame.table = eh_frame};
+    vec_push(&image->segments, (struct segment){
+                                   .address = code.address,
+                                   .size = code.bytes.size,
+                                   .executable = true,
+                               });
+    return image;
+}
+
 void image_close(struct image *image) {
     if (!image)
         return;

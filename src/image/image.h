@@ -37,10 +37,19 @@ typedef VEC(struct segment) segment_vec;
 bool segments_address(const segment_vec *segments, uint64_t offset, uint64_t *address);
 bool segments_offset(const segment_vec *segments, uint64_t address, uint64_t *offset);
 
+/* Bytes, and the address that the first is loaded at. */
+struct loaded_bytes {
+    struct span bytes;
+    uint64_t address;
+};
+
 struct image;
 
 /* Reads the headers only. `bytes` must outlive the image. */
 ERROR_RESULT struct error *image_open(struct span bytes, struct image **image);
+/* For one piece of a JIT's code. `eh_frame` may be empty. Both must outlive the image. */
+struct image *image_of_generated_code(const struct arch *arch, struct loaded_bytes code,
+                                      struct loaded_bytes eh_frame);
 void image_close(struct image *image);
 
 const struct arch *image_arch(const struct image *image);

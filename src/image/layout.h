@@ -3,12 +3,6 @@
 
 #include "image/image.h"
 
-/* Bytes, and the address that the first is loaded at. */
-struct loaded_bytes {
-    struct span bytes;
-    uint64_t address;
-};
-
 struct indexed_fde {
     uint64_t start;
     uint32_t offset; /* in its table */
@@ -28,6 +22,7 @@ struct symbol_section {
 struct image {
     struct span bytes;
     const struct arch *arch;
+    bool is_generated; /* see image_of_generated_code */
     uint64_t entry;
     uint64_t memory_end;
     segment_vec segments;

@@ -62,7 +62,10 @@ uint32_t *profile_add_modules(struct profile *profile, bool share) {
             &profile->module_numbers, module_key(module, vec_last(&profile->inputs)->host), &added);
         if (added)
             known->value = profile->modules.len;
-        if (share && known->value < first &&
+        /* An offset in a JIT's code stands for other instructions in each run. */
+        bool is_generated =
+            module->info.kind == MODULE_ANONYMOUS && recording->run.origin == ORIGIN_SCORCH;
+        if (share && !is_generated && known->value < first &&
             same_module(profile->modules.items[known->value].recorded, module)) {
             numbers[i] = (uint32_t)known->value;
             continue;
@@ -84,6 +87,7 @@ static struct symbol_info copy_symbol(struct arena *arena, struct symbol_info sy
     symbol.name = arena_string(arena, symbol.name);
     symbol.owner = arena_string(arena, symbol.owner);
     symbol.file = *symbol.file ? arena_string(arena, symbol.file) : "";
+    symbol.line_file = *symbol.line_file ? arena_string(arena, symbol.line_file) : "";
     return symbol;
 }
 

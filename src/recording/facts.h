@@ -150,6 +150,10 @@ struct symbol_info {
     const char *file;  /* of its source, or "" */
     uint64_t line;     /* that the code at these offsets is on, or 0 */
     uint64_t declared_line;
+    const char *line_file; /* where `line` is, if that is not `file`; or "" */
+    /* If not 0, this is no name: the frames at `offset` belong at that offset. The reader moves
+     * them, and keeps no such symbol. */
+    uint64_t moved_to;
 };
 
 /* These numbers are stored in recordings. */

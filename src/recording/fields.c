@@ -53,9 +53,17 @@ const struct field thread_fields[] = {
 };
 
 const struct field symbol_fields[] = {
-    FIELD(symbol_info, module), FIELD(symbol_info, offset),        FIELD(symbol_info, size),
-    FIELD(symbol_info, name),   FIELD(symbol_info, owner),         FIELD(symbol_info, file),
-    FIELD(symbol_info, line),   FIELD(symbol_info, declared_line), {0},
+    FIELD(symbol_info, module),
+    FIELD(symbol_info, offset),
+    FIELD(symbol_info, size),
+    FIELD(symbol_info, name),
+    FIELD(symbol_info, owner),
+    FIELD(symbol_info, file),
+    FIELD(symbol_info, line),
+    FIELD(symbol_info, declared_line),
+    FIELD(symbol_info, line_file),
+    FIELD(symbol_info, moved_to),
+    {0},
 };
 
 const struct field label_fields[] = {

@@ -166,6 +166,7 @@ static struct error *reader_finish(struct reader *reader, struct recording **res
     vec_resize(&recording->usage.events, recording->events.len);
     if (recording_time_of_day(recording, 0))
         recording->run.started_unix_ns = recording_time_of_day(recording, 0);
+    reader_move_frames(recording);
     finished_stacks_apply(recording, 0);
     upgrade_waits(reader);
     *result = recording;

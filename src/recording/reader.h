@@ -106,3 +106,6 @@ static inline uint64_t table_step(struct table_reader *table, size_t column) {
 void read_accesses(struct reader *reader, struct cursor *in, size_t first_sample);
 /* Once all is read: gives the waits of format 1 their locks as labels. */
 void upgrade_waits(struct reader *reader);
+
+/* Once all is read: carries out the symbols that have `moved_to`. */
+void reader_move_frames(struct recording *recording);

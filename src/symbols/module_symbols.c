@@ -392,7 +392,9 @@ static void add_offset(struct module_symbols *symbols, struct wanted_offset want
         if (!place->function && recorded) {
             name_recorded(symbols, recorded, builder, &function);
             if (*recorded->file)
-                place->at = (struct file_line){recorded->file, (uint32_t)recorded->line};
+                place->at =
+                    (struct file_line){*recorded->line_file ? recorded->line_file : recorded->file,
+                                       (uint32_t)recorded->line};
         } else if (!place->function) {
             name_unnamed(symbols, wanted, builder, &function);
         } else if (place == vec_last(&location->places) && location->ranges.len &&

@@ -2,7 +2,7 @@
 
 #include "symbols/location.h"
 #include "symbols/names/demangle.h"
-#include "track/jit/jit_table.h"
+#include "track/jit/jit_symbols.h"
 
 enum {
     PAGE_BYTES = 4096
@@ -56,12 +56,16 @@ static const struct symbol_info *original_of(const struct recorded_module *modul
 
 uint32_t recorded_symbol_tag(const struct recorded_module *module,
                              const struct symbol_info *symbol) {
-    /* Two source files, or two classes of one, may each have a function of this name. */
+    /* Two source files, or two classes of one, may each have a function of this name. A jitdump
+     * has no declarations, and its first line may differ from one compilation to the next. */
+    uint64_t line = module->info.kind == MODULE_ANONYMOUS ? 0 : symbol->declared_line;
     if (*symbol->file)
-        return function_tag(hash_bytes(symbol->file, strlen(symbol->file), symbol->declared_line));
+        return function_tag(hash_bytes(symbol->file, strlen(symbol->file), line));
     /* A JIT compiles a function again and again, so only a name that was cut needs more. */
     if (module->info.kind != MODULE_KERNEL)
-        return strlen(symbol->name) == JIT_NAME_LIMIT ? function_tag(hash_u64(symbol->offset)) : 0;
+        return strlen(symbol->name) == JIT_NAME_LIMIT
+                   ? function_tag(hash_u64(symbol->offset >> JIT_PLACE_SHIFT ?: symbol->offset))
+                   : 0;
     if (strstr(symbol->owner, "bpf"))
         return 0;
     /* Each boot moves the kernel and its modules, but by whole pages. */

@@ -1,5 +1,6 @@
 sources = files(
   'jit/jit_files.c',
+  'jit/jit_piece.c',
   'jit/jit_symbols.c',
   'jit/jit_table.c',
   'kernel/kallsyms.c',

@@ -21,7 +21,7 @@ struct origin_operations {
     void (*note_module)(struct origin *origin, const struct tracked_module *module);
     /* Makes up for records that were lost or never made, before a thread's sample is taken. */
     void (*refresh_thread)(struct tracker *tracker, struct thread *thread, uint32_t tid);
-    struct jit_symbols *(*open_jit)(uint32_t pid);
+    struct jit_symbols *(*open_jit)(struct modules *modules, struct tracked_module *module);
     /* Returns how many bytes it read. Any thread may call it. */
     size_t (*read_memory)(uint32_t tid, uint64_t address, void *bytes, size_t size);
     enum code_verdict (*compare_code)(uint32_t tid, const struct mapping *place, bool is_anonymous);

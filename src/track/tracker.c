@@ -62,10 +62,17 @@ static struct tracked_module *anonymous_module(struct tracker *tracker, struct p
         process->anonymous = modules_add(&tracker->modules, MODULE_ANONYMOUS, "[jit]");
         process->anonymous->pid = process->pid;
         const struct origin_operations *origin = tracker->modules.origin->operations;
-        process->anonymous->jit = origin->open_jit ? origin->open_jit(process->pid) : NULL;
+        process->anonymous->jit =
+            origin->open_jit ? origin->open_jit(&tracker->modules, process->anonymous) : NULL;
         check_jit_files(&tracker->modules, process->anonymous);
     }
     return process->anonymous;
+}
+
+bool tracker_tell_jit(struct tracker *tracker, uint32_t pid, struct span records) {
+    struct process *process = map_pointer(&tracker->processes.by_pid, pid);
+    struct jit_symbols *jit = process ? anonymous_module(tracker, process)->jit : NULL;
+    return jit && jit_symbols_tell(jit, records);
 }
 
 /* An exec maps the program before its loader, and /proc lists it below the libraries. */
@@ -245,7 +252,7 @@ void tracker_place(struct tracker *tracker, const struct perf_sample *taken,
 struct sample tracker_sample(struct tracker *tracker, const struct perf_sample *taken,
                              struct sample sample) {
     struct process *process = add_thread(tracker, taken, &sample);
-    if (tracker->batch && !process->runtimes.len) {
+    if (tracker->batch && !stack_pipeline_keeps_to_itself(process)) {
         batch_add(tracker->batch, process, taken, sample);
         return sample;
     }
@@ -321,7 +328,7 @@ uint64_t tracker_due(const struct tracker *tracker, uint64_t now) {
 static void write_jit_names(struct tracker *tracker, bool is_last) {
     vec_for_each (module, &tracker->modules.all)
         if ((*module)->jit)
-            jit_symbols_write((*module)->jit, tracker->writer, (*module)->recorded_id, is_last);
+            jit_symbols_write((*module)->jit, is_last);
 }
 
 void tracker_settle(struct tracker *tracker) {

@@ -31,6 +31,9 @@ void tracker_free(struct tracker *tracker);
 void tracker_follow(struct tracker *tracker, struct span record);
 /* For code that no record tells of. */
 void tracker_follow_kernel(struct tracker *tracker, const struct kernel_code_event *code);
+/* Takes whole records of a jitdump that the process did not write to a file. They come in time
+ * order with its samples. False if they cannot be kept. */
+bool tracker_tell_jit(struct tracker *tracker, uint32_t pid, struct span records);
 /* `sample` has its time, weight, CPU and event; the tracker adds the thread and the stack. */
 struct sample tracker_sample(struct tracker *tracker, const struct perf_sample *taken,
                              struct sample sample);

@@ -148,6 +148,9 @@ static bool from_instructions(const struct inquiry *inquiry) {
 
 static bool without_frame_tables(const struct inquiry *inquiry) {
     struct rule *rule = &inquiry->site->rule;
+    /* A JIT's code need not begin as a compiler's does, but its way to a return is evidence. */
+    if (inquiry->image->is_generated)
+        return from_way_to_return(inquiry);
     if (infer_is_entry(&inquiry->place)) {
         *rule = rule_end(STACK_WHOLE);
         return true;

@@ -17,6 +17,7 @@ static void begin(struct walker *walker, const struct capture *capture,
     walker->space = space;
     walker->cache = cache;
     walker->hook = capture->hook;
+    walker->code_finder = capture->code_finder;
     walker->stack = capture->stack;
     walker->code = arch->id == ARCH_X86_64 ? capture->code : (struct span){0};
     walker->sp = walker->stack_address = capture->registers[arch->sp];
@@ -154,6 +155,33 @@ static enum hook_result step_by_hook(struct walker *walker, struct frame *frames
     return result;
 }
 
+/* What a JIT has told of an address may be of code that has since been replaced. */
+static bool is_as_sampled(const struct walker *walker, const struct image *image) {
+    const size_t enough = 32;
+    struct span told = image_code_at(image, walker->pc);
+    size_t size = told.size < walker->code.size ? told.size : walker->code.size;
+    return !size || memcmp(told.data, walker->code.data, size < enough ? size : enough) == 0;
+}
+
+/* The site in a piece of generated code, if its tables or instructions tell how to leave it. Then
+ * `in_piece` is the frame within that piece. */
+static const struct cached_site *generated_site(struct walker *walker, bool ignores_tables,
+                                                struct frame *in_piece) {
+    bool returned = walker->arrival != ARRIVAL_INTERRUPT;
+    const struct mapping *piece =
+        walker->code_finder->find(walker->code_finder->context, walker->pc - returned);
+    const struct cached_site *site =
+        piece && is_as_sampled(walker, piece->module->image)
+            ? walker_site(walker, piece, walker->pc, walker->arrival, ignores_tables)
+            : NULL;
+    if (!site || walker->cache->rules.items[site->rule].kind == RULE_NO_TABLES ||
+        (returned && site->kind != SITE_DIRECT_CALL && site->kind != SITE_INDIRECT_CALL))
+        return NULL;
+    *in_piece =
+        (struct frame){.module = piece->module, .offset = walker->pc - returned - piece->start};
+    return site;
+}
+
 static struct walk walk_frames(struct walker *walker, struct attempt *attempt, struct frame *frames,
                                size_t cap) {
     for (size_t count = 0, prefetched = 0;;) {
@@ -176,6 +204,9 @@ static struct walk walk_frames(struct walker *walker, struct attempt *attempt, s
             mapping ? walker_site(walker, mapping, walker->pc, walker->arrival,
                                   count == attempt->doubted)
                     : NULL;
+        struct frame in_piece = {0};
+        if (mapping && mapping->module->kind == MODULE_ANONYMOUS && walker->code_finder)
+            site = generated_site(walker, count == attempt->doubted, &in_piece);
         enum site_kind kind = site ? site->kind : mapping ? SITE_UNSEEN : SITE_NO_CALL;
         if (returned && (kind == SITE_NO_CALL || kind == SITE_DEAD_END)) {
             bool is_mark = kind == SITE_DEAD_END || (!mapping && is_impossible_address(walker));
@@ -197,7 +228,7 @@ static struct walk walk_frames(struct walker *walker, struct attempt *attempt, s
         };
 
         attempt->last_by_tables = is_from_tables(walker, site);
-        if (!step(walker, site, frame, &skipped))
+        if (!step(walker, site, in_piece.module ? &in_piece : frame, &skipped))
             return (struct walk){count, walker->end};
         if (skipped.module && count < cap)
             frames[count++] = skipped;

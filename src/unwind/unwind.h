@@ -17,7 +17,8 @@ struct capture {
     /* The return addresses that the kernel found by following the frame pointer, as 64-bit words,
      * innermost first; or empty. From the first function without a frame pointer on, it is junk. */
     struct span chain;
-    const struct unwind_hook *hook; /* or NULL */
+    const struct unwind_hook *hook;        /* or NULL */
+    const struct code_finder *code_finder; /* or NULL */
 };
 
 /* Fills in `arch`, `pc`, `registers` and `known` from a sample's user registers: one 64-bit value
@@ -63,6 +64,13 @@ struct hook_frames {
  * ARRIVAL_INTERRUPT. Nothing is known of its `sp` while `walker->on_chain`. */
 struct unwind_hook {
     enum hook_result (*step)(void *context, struct walker *walker, struct hook_frames *frames);
+    void *context;
+};
+
+/* Gives the piece of generated code at an address, as a module with an image of its own; or NULL.
+ * The mapping need last only until the next call. Frames stay in the anonymous module. */
+struct code_finder {
+    const struct mapping *(*find)(void *context, uint64_t address);
     void *context;
 };
 

@@ -23,6 +23,7 @@ struct walker {
     const struct address_space *space;
     struct rule_cache *cache;
     const struct unwind_hook *hook;
+    const struct code_finder *code_finder;
     struct span stack;
     struct span code; /* at the sampled instruction; empty once the walk has left it */
     uint64_t stack_address;

@@ -9,8 +9,9 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from annotating import annotate, hottest
 from harness import WORKLOADS
-from recorder import FAST, assert_spun, assert_whole
+from recorder import FAST, assert_spun, assert_whole, stacks_ending_in
 
 needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="writes x86-64 code")
 
@@ -71,8 +72,9 @@ def test_node(record, tmp_path, flag):
 
 
 @needs_x86
-def test_small_functions_of_node_keep_their_callers(record, tmp_path):
-    command = installed("node"), "--perf-basic-prof", "--no-turbo-inlining"
+@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
+def test_small_functions_of_node_keep_their_callers(record, tmp_path, flag):
+    command = installed("node"), flag, "--no-turbo-inlining"
     recording = record(*command, WORKLOADS / "calls.js", cwd=tmp_path)
     remove_map(recording)
     callers = {"third": "second", "second": "first", "first": "drive"}
@@ -96,3 +98,59 @@ def test_java(record, tmp_path):
     assert share_of(stacks, "JavaCalls::call_helper", "Hashing.mix") > 0.15
     assert share_of(stacks, "JavaCalls::call_helper", "Java_java_util_zip_Deflater") > 0.05
     assert share_of(stacks, "[truncated]") < 0.1
+
+
+def line_with(name, text):
+    lines = (WORKLOADS / name).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if text in line)
+
+
+def assert_countdown_is_annotated(path):
+    function = annotate("countdown", path)
+    line = hottest(function["lines"])
+    assert line["line"] == line_with("lined_jit.c", "the hot line")
+    assert "the hot line" in line["text"]
+    instructions = function["instructions"]
+    assert [each["text"].split()[0] for each in instructions[3:5]] == ["dec", "jne"]
+    assert sum(each["samples"] for each in instructions[3:5]) > 0.95 * function["self_samples"]
+
+
+@needs_x86
+@pytest.mark.parametrize("mode", ["tables", "biased"])
+def test_code_in_a_jitdump_has_lines_instructions_and_callers(record, build, tmp_path, mode):
+    recording = record(build("lined_jit.c"), mode, 0.05, cwd=tmp_path, options=FAST)
+    next(tmp_path.glob("jit-*.dump")).unlink()
+    assert_whole(recording, "countdown", "call_generated")
+    assert_countdown_is_annotated(recording.path)
+
+
+@needs_x86
+def test_a_frame_that_nothing_describes_is_marked(record, build, tmp_path):
+    recording = record(build("lined_jit.c"), "hidden", 0.05, cwd=tmp_path, options=FAST)
+    assert set(stacks_ending_in(recording, "countdown")) == {
+        ("lined_jit", "[truncated]", "countdown")
+    }
+
+
+def test_lli(record, tmp_path):
+    module = tmp_path / "jitted.ll"
+    compile = installed("clang"), "-O2", "-g", "-S", "-emit-llvm", WORKLOADS / "jitted.c"
+    subprocess.run([*compile, "-o", module], check=True)
+    command = installed("lli"), "-jit-kind=mcjit", module
+    recording = record(*command, env={**os.environ, "JITDUMPDIR": str(tmp_path)}, options=FAST)
+    assert_whole(recording, "crunch", "outer")
+    assert recording.rows("--by", "line")[0]["line"] in (
+        line_with("jitted.c", "for (long i"),
+        line_with("jitted.c", "sum +="),
+    )
+    function = annotate("crunch", recording.path)
+    assert any("divsd" in each["text"] for each in function["instructions"])
+
+
+def test_node_has_lines_from_its_jitdump(record, tmp_path):
+    command = installed("node"), "--perf-prof", "--perf-prof-unwinding-info"
+    recording = record(*command, WORKLOADS / "hashing.js", cwd=tmp_path, options=["--no-runtimes"])
+    rows = [row for row in recording.rows("--by", "line") if "*mix" in row["name"]]
+    assert rows[0]["file"] == str(WORKLOADS / "hashing.js")
+    assert rows[0]["line"] in (4, 5)
+    assert share_of(recording.stacks(), "[truncated]") < 0.1

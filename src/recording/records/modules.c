@@ -81,11 +81,28 @@ static uint32_t join_module(struct join *join, const struct recorded_module *mod
     return (uint32_t)*id;
 }
 
+/* Resolving finds all other code again, but only the recorder had a JIT's. */
+static void join_generated_code(struct join *join, const struct recording *part,
+                                const struct recorded_module *module, uint32_t id) {
+    AUTO(buffer_free) struct buffer record = {0};
+    vec_for_each (attachment, &part->attachments) {
+        struct cursor rest = cursor_of(attachment->bytes);
+        if (attachment->kind != RECORD_CODE || cursor_uleb(&rest) != module->id)
+            continue;
+        record.len = 0;
+        buffer_add_uleb(&record, id);
+        buffer_add(&record, rest.at, rest.left);
+        writer_attachment(join->writer, RECORD_CODE, buffer_span(&record));
+    }
+}
+
 /* With their images and symbols. */
 static void join_modules(struct join *join, const struct recording *part) {
     vec_for_each (module, &part->modules) {
         uint32_t id = join_module(join, module);
         join_symbols(join, module, id);
+        if (module->info.kind == MODULE_ANONYMOUS)
+            join_generated_code(join, part, module, id);
         vec_push(&join->numbers.ids[ID_MODULE], id);
     }
 }
@@ -131,6 +148,29 @@ static void read_symbol(struct reader *reader, struct cursor *in) {
     symbol.module = id_map_find(&reader->ids[ID_MODULE], symbol.module);
     if (module && !in->failed)
         vec_push(&module->symbols, symbol);
+}
+
+void reader_move_frames(struct recording *recording) {
+    AUTO(map_free) struct map moves = {0};
+    for (uint32_t number = 0; number < recording->modules.len; number++) {
+        struct recorded_module *module = &recording->modules.items[number];
+        size_t kept = 0;
+        vec_for_each (symbol, &module->symbols) {
+            if (!symbol->moved_to)
+                module->symbols.items[kept++] = *symbol;
+            else if (symbol->offset <= UINT32_MAX)
+                map_insert(&moves, map_pair(number, (uint32_t)symbol->offset), NULL)->value =
+                    symbol->moved_to;
+        }
+        module->symbols.len = kept;
+    }
+    for (size_t i = 0; moves.len && i < recording->frames.len; i++) {
+        struct recorded_frame *frame = &recording->frames.items[i];
+        const struct map_entry *move =
+            map_find(&moves, map_pair(frame->module, (uint32_t)frame->offset));
+        if (move && frame->offset <= UINT32_MAX)
+            frame->offset = move->value;
+    }
 }
 
 const struct record_type symbol_type = {.kind = RECORD_SYMBOL, .read = read_symbol};

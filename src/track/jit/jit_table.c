@@ -6,12 +6,6 @@ enum {
     PAGE_BITS = 12,
     SEARCH_LIMIT = 1 << 14,
     LINE_LIMIT = 1 << 20,
-
-    DUMP_MAGIC = 0x4a695444,
-    DUMP_RECORD_HEADER_SIZE = 16,
-    DUMP_CODE_LOAD = 0,
-    DUMP_CODE_MOVE = 1,
-    DUMP_TIMES_ARE_CYCLES = 1,
 };
 
 static void add_code(struct jit_table *table, struct jit_code code, uint64_t size) {
@@ -90,26 +84,53 @@ void jit_table_read_map(struct jit_table *table, struct span file, uint64_t time
         table->position += rest.left;
 }
 
+static void read_load(struct jit_table *table, struct span file, uint64_t time, struct cursor in) {
+    cursor_skip(&in, 16); /* pid, tid, and the address as it is mapped */
+    struct jit_code code = {.start = cursor_u64(&in), .time = time};
+    uint64_t size = cursor_u64(&in);
+    cursor_skip(&in, 8); /* a serial number */
+    code.name_position = (uint64_t)(in.at - file.data);
+    code.name_length = (uint32_t)strlen(cursor_string(&in));
+    code.bytes_position = in.left >= size ? (uint64_t)(in.at - file.data) : 0;
+    code.lines_position = table->lines_address == code.start ? table->lines_position : 0;
+    code.tables_position = table->tables_position;
+    table->lines_position = table->tables_position = 0;
+    add_code(table, code, size);
+}
+
+static void read_move(struct jit_table *table, uint64_t time, struct cursor in) {
+    cursor_skip(&in, 16); /* as in a load */
+    const struct jit_code *old = jit_table_find(table, cursor_u64(&in), time);
+    if (!old)
+        return;
+    struct jit_code code = *old;
+    code.start = cursor_u64(&in);
+    code.time = time;
+    code.place = code.hits = code.is_written = 0;
+    uint64_t size = cursor_u64(&in);
+    if (size != old->size)
+        code.bytes_position = 0;
+    add_code(table, code, size);
+}
+
+static void note_lines(struct jit_table *table, struct cursor in) {
+    table->lines_position = table->position;
+    table->lines_address = cursor_u64(&in);
+    uint64_t count = cursor_u64(&in), first = cursor_u64(&in);
+    table->has_exact_lines |=
+        count && !in.failed && first - table->lines_address < JITDUMP_LINE_BIAS;
+}
+
 static void read_dump_record(struct jit_table *table, struct span file, uint32_t kind,
                              uint64_t time, struct cursor in) {
-    cursor_skip(&in, 16); /* pid, tid, and the address as it is mapped */
-    uint64_t address = cursor_u64(&in);
-    if (kind == DUMP_CODE_LOAD) {
-        uint64_t size = cursor_u64(&in);
-        cursor_skip(&in, 8); /* a serial number */
-        uint64_t name_position = (uint64_t)(in.at - file.data);
-        uint32_t name_length = (uint32_t)strlen(cursor_string(&in));
-        add_code(table, (struct jit_code){address, time, name_position, .name_length = name_length},
-                 size);
-    } else if (kind == DUMP_CODE_MOVE) {
-        const struct jit_code *old = jit_table_find(table, address, time);
-        uint64_t new_address = cursor_u64(&in);
-        if (old)
-            add_code(table,
-                     (struct jit_code){new_address, time, old->name_position,
-                                       .name_length = old->name_length},
-                     cursor_u64(&in));
-    }
+    if (kind == JITDUMP_CODE_LOAD)
+        read_load(table, file, time, in);
+    else if (kind == JITDUMP_CODE_MOVE)
+        read_move(table, time, in);
+    else if (kind == JITDUMP_LINES)
+        note_lines(table, in);
+    else if (kind == JITDUMP_UNWIND_TABLES)
+        table->tables_position = table->position;
 }
 
 void jit_table_read_dump(struct jit_table *table, struct span file) {
@@ -117,16 +138,17 @@ void jit_table_read_dump(struct jit_table *table, struct span file) {
     uint32_t magic = cursor_u32(&header);
     cursor_skip(&header, 4); /* the version */
     uint32_t header_size = cursor_u32(&header);
-    cursor_skip(&header, 20); /* machine, padding, pid and time */
-    bool has_times = !(cursor_u64(&header) & DUMP_TIMES_ARE_CYCLES);
-    if (header.failed || magic != DUMP_MAGIC)
+    table->arch = arch_by_elf_machine((uint16_t)cursor_u32(&header));
+    cursor_skip(&header, 16); /* padding, pid and time */
+    bool has_times = !(cursor_u64(&header) & JITDUMP_TIMES_ARE_CYCLES);
+    if (header.failed || magic != JITDUMP_MAGIC)
         return;
     if (table->position < header_size)
         table->position = header_size;
     for (struct cursor rest = cursor_at(file, table->position);;) {
         uint32_t kind = cursor_u32(&rest), size = cursor_u32(&rest);
         uint64_t time = cursor_u64(&rest);
-        struct span body = cursor_take(&rest, (uint64_t)size - DUMP_RECORD_HEADER_SIZE);
+        struct span body = cursor_take(&rest, (uint64_t)size - JITDUMP_RECORD_HEADER_SIZE);
         if (rest.failed)
             return;
         if (has_times && time > table->latest_time)

@@ -2,9 +2,11 @@
  * The profiled program writes those, so they are untrusted. `{0}` is an empty table. */
 #pragma once
 
+#include "arch/arch.h"
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/vec.h"
+#include "track/jit/jitdump.h"
 
 enum {
     JIT_NAME_LIMIT = 4096,
@@ -17,7 +19,11 @@ struct jit_code {
     uint64_t name_position; /* in its file: most names are never needed */
     uint32_t size;
     uint32_t name_length;
-    uint32_t place; /* for the table's user; 0 at first */
+    uint64_t bytes_position, lines_position, tables_position; /* in a jitdump; 0 if it has none */
+
+    /* For the table's user; zero at first. */
+    uint32_t place;
+    uint32_t hits : 31, is_written : 1;
 };
 
 struct jit_link {
@@ -31,6 +37,10 @@ struct jit_table {
     struct map pages;     /* to 1 + the index of the newest link */
     uint64_t position;    /* how much of the file was read */
     uint64_t latest_time; /* of a jitdump's records */
+
+    const struct arch *arch; /* of a jitdump; NULL if it is an unknown one */
+    bool has_exact_lines;    /* a line table has shown that they lack JITDUMP_LINE_BIAS */
+    uint64_t lines_position, lines_address, tables_position; /* that wait for their code */
 };
 
 /* Each reads what has been added to the file since the last call. A perf map has no times, so its

@@ -213,7 +213,7 @@ void modules_unpin(struct modules *modules) {
         bool is_used = module->is_mapped;
         module->is_mapped = false;
         if (module->pins_mount && !is_used && module->jit) {
-            jit_symbols_write(module->jit, modules->writer, module->recorded_id, true);
+            jit_symbols_write(module->jit, true);
             jit_symbols_close_files(module->jit);
             module->pins_mount = false;
         } else if (module->pins_mount && !is_used) {
@@ -410,7 +410,7 @@ void modules_sweep(struct modules *modules) {
             continue;
         }
         if (module->jit)
-            jit_symbols_write(module->jit, modules->writer, module->recorded_id, true);
+            jit_symbols_write(module->jit, true);
         release(modules, module);
     }
     modules->all.len = kept;

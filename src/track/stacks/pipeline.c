@@ -15,10 +15,20 @@ void stack_pipeline_close(struct stack_pipeline *pipeline) {
     vec_free(&pipeline->walkers);
 }
 
+static struct jit_symbols *generated_code_of(const struct process *process) {
+    struct jit_symbols *jit = process->anonymous ? process->anonymous->jit : NULL;
+    return jit && jit_symbols_have_code(jit) ? jit : NULL;
+}
+
+bool stack_pipeline_keeps_to_itself(const struct process *process) {
+    return process->runtimes.len || generated_code_of(process);
+}
+
 struct sample_stack stack_pipeline_begin(const struct stack_pipeline *pipeline,
                                          struct process *process,
                                          const struct perf_sample *sample) {
-    struct sample_stack stack = {.sample = sample, .space = &process->space};
+    struct sample_stack stack = {
+        .sample = sample, .space = &process->space, .jit = generated_code_of(process)};
     struct capture capture;
     /* An exec is over with the first sample whose user side lies in the new program. */
     if (process->is_execing && stack_source_capture(&pipeline->context, sample, &capture))

@@ -41,3 +41,6 @@ void stack_pipeline_run(struct stack_pipeline *pipeline, struct process *process
 
 /* For a new recording, and before modules are let go. */
 void stack_pipeline_forget(struct stack_pipeline *pipeline);
+
+/* Whether only the tracker's thread may walk the stacks of that process. */
+bool stack_pipeline_keeps_to_itself(const struct process *process);

@@ -20,6 +20,7 @@ struct sample_stack {
     bool is_of_old_program;
     /* Those of its process, or NULL if it has none. With any, the tracker's thread walks it. */
     const runtime_vec *runtimes;
+    struct jit_symbols *jit; /* likewise, if its JIT has told of its code */
     struct rule_cache *rules;
     struct frame *frames; /* leaf first, with room for STACK_DEPTH_LIMIT */
     struct walk walk;

@@ -1,4 +1,5 @@
 #include "recording/format.h"
+#include "track/jit/jit_symbols.h"
 #include "track/stacks/call_chain.h"
 #include "unwind/lost_fp.h"
 #include "unwind/precise.h"
@@ -84,6 +85,11 @@ static struct span read_generated_code(const struct origin *origin,
         code, origin->operations->read_memory(stack->sample->tid, capture->pc, code, CODE_AHEAD)};
 }
 
+static const struct mapping *find_generated_code(void *context, uint64_t address) {
+    const struct sample_stack *stack = context;
+    return jit_symbols_code(stack->jit, address, stack->sample->time);
+}
+
 static void unwind_user_side(const struct stack_context *context, struct sample_stack *stack,
                              struct capture taken) {
     const struct perf_sample *sample = stack->sample;
@@ -91,6 +97,8 @@ static void unwind_user_side(const struct stack_context *context, struct sample_
     uint8_t code[CODE_AHEAD];
     const struct unwind_hook hook = {.step = runtimes_step, .context = stack};
     capture->hook = stack->runtimes ? &hook : NULL;
+    const struct code_finder finder = {.find = find_generated_code, .context = stack};
+    capture->code_finder = stack->jit ? &finder : NULL;
     capture->code = read_generated_code(context->origin, stack, capture, code);
     /* Without its fix-up, a precise event gives the instruction after the one that it means, which
      * fits the registers of the event but not those of the interrupt. */
