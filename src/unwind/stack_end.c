@@ -21,6 +21,8 @@ static const struct {
          "followed by frame pointers, which end early or skip a caller in code without them"},
     [STACK_NOT_ASKED] = {"not-asked", "recorded without their callers"},
     [STACK_MARKED] = {"marked", "marked as truncated in the folded text"},
+    [STACK_CODE_GONE] = {"code-gone", "in generated code that was gone before it could be read"},
+    [STACK_IN_FLUX] = {"in-flux", "taken while a runtime was rearranging its frames"},
     [STACK_DAMAGED] = {"damaged", "in a damaged part of the recording"},
     [STACK_ELSEWHERE] = {"other-stack", "called from another stack, which was not copied"},
 };

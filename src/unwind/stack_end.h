@@ -17,6 +17,8 @@ enum stack_end {
     STACK_FRAME_POINTERS = 13, /* the kernel followed frame pointers, and not to a root */
     STACK_NOT_ASKED = 14,      /* perf recorded without call stacks, or without their user side */
     STACK_MARKED = 15,         /* folded text says so, and not why */
+    STACK_CODE_GONE = 16,      /* a runtime's code or method was gone before it could be read */
+    STACK_IN_FLUX = 17,        /* a runtime was building, moving or taking down its frames */
     STACK_END_COUNT = 64,      /* those not named are kept for later versions */
 };
 

@@ -23,10 +23,14 @@ uint64_t runtime_symbol(const struct runtime *runtime, const char *name) {
     return image && image_find_symbol(image, name, &symbol) ? symbol.address + runtime->bias : 0;
 }
 
+void runtime_note_with_code(struct runtime *runtime, struct note note) {
+    if (runtime_places_is_first_note(runtime->functions->places, note.text))
+        writer_note(runtime->modules->writer, &note);
+}
+
 void runtime_note(struct runtime *runtime, const char *text, const char *hint) {
-    if (runtime_places_is_first_note(runtime->functions->places, text))
-        writer_note(runtime->modules->writer,
-                    &(struct note){.code = "runtime-not-read", .text = text, .hint = hint});
+    runtime_note_with_code(runtime,
+                           (struct note){.code = "runtime-not-read", .text = text, .hint = hint});
 }
 
 enum hook_result runtimes_step(void *context, struct walker *walker, struct hook_frames *frames) {

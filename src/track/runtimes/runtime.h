@@ -62,6 +62,8 @@ bool runtime_read(const struct runtime *runtime, uint64_t address, void *bytes, 
 uint64_t runtime_symbol(const struct runtime *runtime, const char *name);
 /* Tells the reader, once for each text, why this process has only native stacks. */
 void runtime_note(struct runtime *runtime, const char *text, const char *hint);
+/* Likewise for anything else. */
+void runtime_note_with_code(struct runtime *runtime, struct note note);
 /* Puts `count` frames before the one at `index`, and so below it. Past STACK_DEPTH_LIMIT the
  * outermost are dropped, and the stack is marked. */
 void stack_insert_frames(struct sample_stack *stack, size_t index, const struct frame *frames,
