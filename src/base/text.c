@@ -83,6 +83,23 @@ bool text_ends_with(const char *text, const char *suffix) {
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
+bool text_is_listed(const char *text, const char *list) {
+    size_t text_length = strlen(text);
+    for (const char *word = list, *end; *word; word = end + (*end == ' ')) {
+        end = word + strcspn(word, " ");
+        bool any_start = *word == '*', any_end = end > word + any_start && end[-1] == '*';
+        word += any_start;
+        size_t length = (size_t)(end - word) - any_end;
+        if (length > text_length || (!any_start && !any_end && length != text_length))
+            continue;
+        if (any_start && any_end
+                ? memmem(text, text_length, word, length) != NULL
+                : memcmp(any_start ? text + text_length - length : text, word, length) == 0)
+            return true;
+    }
+    return false;
+}
+
 static unsigned lesser(unsigned a, unsigned b) {
     return a < b ? a : b;
 }

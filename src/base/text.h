@@ -20,6 +20,9 @@ void text_add_shell_word(struct buffer *out, const char *word);
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+/* Whether it is one of the words between the spaces of `list`. A word may begin or end with a *,
+ * which stands for any text. */
+bool text_is_listed(const char *text, const char *list);
 /* How many insertions, deletions, changes and swaps of neighbours turn one word into the other.
  * Only the first 64 bytes of each count. */
 unsigned text_distance(const char *a, const char *b);

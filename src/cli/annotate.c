@@ -146,7 +146,7 @@ static struct error *run(struct invocation *call) {
     AUTO_VEC flat_vec rows = {0};
     struct error *err =
         load_profile_summed(&call->console, call->words + first_file, call->word_count - first_file,
-                            filter_detail(&settings->filter), &profile);
+                            &settings->filter, filter_detail(&settings->filter), &profile);
     if (err || (err = load_selection(profile, &settings->filter, true, &selection)) ||
         (err = flat_make(&selection, &groupings[BY_FUNCTION], &rows)))
         return err;

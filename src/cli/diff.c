@@ -101,10 +101,11 @@ static struct error *load_run(struct invocation *call, enum diff_side side,
                               struct profile **profile, struct selection *selection) {
     const struct settings *settings = call->settings;
     /* A page has a timeline, and so needs every sample. */
-    struct error *err = settings->format == FORMAT_HTML
-                            ? load_profile(&call->console, &call->words[side], 1, profile)
-                            : load_profile_summed(&call->console, &call->words[side], 1,
-                                                  filter_detail(&settings->filter), profile);
+    struct error *err =
+        settings->format == FORMAT_HTML
+            ? load_profile(&call->console, &call->words[side], 1, &settings->filter, profile)
+            : load_profile_summed(&call->console, &call->words[side], 1, &settings->filter,
+                                  filter_detail(&settings->filter), profile);
     if (!err)
         export_privacy_apply(&settings->privacy, *profile);
     if (!err && (err = load_selection(*profile, &settings->filter, true, selection)))

@@ -110,7 +110,8 @@ static struct error *run(struct invocation *call) {
     AUTO(selection_free) struct selection selection = {0};
     struct error *err = choose_format(settings, &format);
     if (!err)
-        err = load_profile(&call->console, call->words, call->word_count, &profile);
+        err = load_profile(&call->console, call->words, call->word_count, &settings->filter,
+                           &profile);
     if (!err)
         err = output_file_spare_inputs(settings->output, profile);
     if (!err)

@@ -19,7 +19,8 @@ static struct error *run(struct invocation *call) {
         return usage_error("info describes one file at a time");
     AUTO_PROFILE struct profile *profile = NULL;
     AUTO(selection_free) struct selection selection = {0};
-    struct error *err = load_profile(&call->console, call->words, call->word_count, &profile);
+    struct error *err = load_profile(&call->console, call->words, call->word_count,
+                                     &(struct filter){.native = true}, &profile);
     if (!err && profile->inputs.len > 1)
         return error_hint(usage_error("info describes one file at a time, and %s names %zu",
                                       call->words[0], profile->inputs.len),

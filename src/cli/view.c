@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/frame/commands.h"
 #include "cli/frame/load.h"
+#include "cli/options/filters.h"
 #include "cli/view/dialog.h"
 #include "output/page/page.h"
 #include "server/browser.h"
@@ -16,27 +17,28 @@
 struct settings {
     bool diff, no_open, desktop;
     uint64_t port, idle_limit_ns;
+    struct filter filter;
 };
 
-static struct error *load(struct console *console, char *const *paths, size_t count,
+static struct error *load(struct invocation *call, char *const *paths, size_t count,
                           struct profile **profile, struct selection *selection) {
-    struct error *err = load_profile(console, paths, count, profile);
-    if (!err && (err = load_selection(*profile, &(struct filter){0}, true, selection)) &&
-        count == 1)
+    const struct filter *filter = &((const struct settings *)call->settings)->filter;
+    struct error *err = load_profile(&call->console, paths, count, filter, profile);
+    if (!err && (err = load_selection(*profile, filter, true, selection)) && count == 1)
         return error_wrap(err, "%s", paths[0]);
     return err;
 }
 
 static struct error *make_page(void *context, const struct view_subject *subject, FILE *stream) {
-    struct console *console = &((struct invocation *)context)->console;
+    struct invocation *call = context;
     AUTO_PROFILE struct profile *old_profile = NULL;
     AUTO_PROFILE struct profile *profile = NULL;
     AUTO(selection_free) struct selection old = {0};
     AUTO(selection_free) struct selection selection = {0};
     size_t old_count = subject->is_diff ? 1 : 0;
-    struct error *err = old_count ? load(console, subject->paths, 1, &old_profile, &old) : NULL;
-    if (err || (err = load(console, subject->paths + old_count, subject->count - old_count,
-                           &profile, &selection)))
+    struct error *err = old_count ? load(call, subject->paths, 1, &old_profile, &old) : NULL;
+    if (err || (err = load(call, subject->paths + old_count, subject->count - old_count, &profile,
+                           &selection)))
         return err;
     if (old_count && (err = diff_check(&old, &selection)))
         return err;
@@ -131,6 +133,8 @@ static const struct command_option options[] = {
      offsetof(struct settings, idle_limit_ns), SECOND},
     {0, "desktop", NULL, "for a menu or file manager: errors go to a window, and --idle-exit is 3m",
      option_flag, offsetof(struct settings, desktop)},
+    OWN_CODE_OPTION(offsetof(struct settings, filter.own_code)),
+    NATIVE_OPTION(offsetof(struct settings, filter.native)),
     {0},
 };
 

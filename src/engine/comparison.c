@@ -2,6 +2,7 @@
  * run mean nothing in the other. In the page, a row's number is 1 + that in the diff. */
 #include "engine/query.h"
 #include "output/views/diff.h"
+#include "profile/own_code.h"
 
 #include <math.h>
 
@@ -29,7 +30,7 @@ void comparison_free(struct comparison *comparison) {
 static void make_forest(struct comparison *comparison, enum diff_side side,
                         const struct excerpt *excerpt, const struct callee_index *callees) {
     const uint32_t *row_of = comparison->diff.row_of[side];
-    struct filter filter = {0};
+    struct filter filter = {.own = excerpt->filter.own};
     for (uint32_t function = 0; function < excerpt->profile->functions.len; function++)
         if (row_of[function] == NO_ROW)
             vec_push(&filter.ignored_functions, function);
@@ -53,8 +54,11 @@ struct error *compare_open(struct query *query) {
     struct selection *compared = comparison->compared;
     struct error *err = excerpt_read((struct span){in.at, in.left}, &comparison->old);
     if (!err) {
-        excerpt_select(&comparison->old, (struct filter){0}, comparison->old.event, &compared[OLD]);
-        excerpt_select(&engine->excerpt, (struct filter){0}, engine->excerpt.event, &compared[NEW]);
+        struct filter filter = {.own = engine->excerpt.filter.own};
+        engine_need_own_stacks(engine);
+        profile_add_own_stacks(comparison->old.profile, !comparison->old.filter.no_inline);
+        excerpt_select(&comparison->old, filter, comparison->old.event, &compared[OLD]);
+        excerpt_select(&engine->excerpt, filter, engine->excerpt.event, &compared[NEW]);
         err = diff_make(&compared[OLD], &compared[NEW],
                         (struct diff_options){.noise = options[0], .by_share = options[1] != 0},
                         &comparison->diff);

@@ -2,6 +2,7 @@
 
 #include "output/views/report.h"
 #include "output/views/run_facts.h"
+#include "profile/own_code.h"
 
 #include <errno.h>
 
@@ -45,6 +46,18 @@ void engine_free(struct engine *engine) {
     free(engine);
 }
 
+void engine_need_own_stacks(struct engine *engine) {
+    struct excerpt *excerpt = &engine->excerpt;
+    if (excerpt->profile->own_stacks)
+        return;
+    forget_selection(engine);
+    timeline_index_free(&engine->timeline);
+    engine->timeline = (struct timeline_index){0};
+    callee_index_free(&engine->callees);
+    profile_add_own_stacks(excerpt->profile, !excerpt->filter.no_inline);
+    engine->callees = callee_index_make(excerpt->profile);
+}
+
 /* Bytes: the section "profile". */
 static struct error *open_profile(struct query *query) {
     struct engine *engine = query->engine;
@@ -71,14 +84,16 @@ static void take_functions(struct query *query, u32_vec *functions) {
         vec_push(functions, query_take_function(query));
 }
 
-/* Numbers: the event, whether inlined functions show, a range of time (empty for none), and lists
- * of threads, of functions to focus on, of functions to ignore, and of functions whose modules are
- * to be kept. It is what all later questions are about, and ends the nodes of the earlier one. */
+/* Numbers: the event, whether inlined functions show, whether only own code does, a range of time
+ * (empty for none), and lists of threads, of functions to focus on, of functions to ignore, and of
+ * functions whose modules are to be kept. It is what all later questions are about, and ends the
+ * nodes of the earlier one. */
 static struct error *select_samples(struct query *query) {
     struct engine *engine = query->engine;
     const struct profile *profile = query->profile;
     uint8_t event = query_take_event(query);
     struct filter filter = {.no_inline = !query_take(query, 2)};
+    filter.own = query_take(query, 2);
     struct time_range range = query_take_range(query);
     if (range.from < range.to)
         vec_push(&filter.times, range);
@@ -91,6 +106,8 @@ static struct error *select_samples(struct query *query) {
         vec_push(&filter.modules,
                  profile_string(profile, profile->functions.items[*function].module_name));
 
+    if (filter.own)
+        engine_need_own_stacks(engine);
     forget_selection(engine);
     struct selection *selection = &engine->selection;
     excerpt_select(&engine->excerpt, filter, event, selection);

@@ -143,6 +143,7 @@ struct error *ask_facts(struct query *query) {
     json_inputs(json, profile);
     json_bool(json, "filtered", excerpt->is_filtered);
     json_bool(json, "has_inlines", has_inlines);
+    json_bool(json, "own", excerpt->filter.own);
     json_uint(json, "event", excerpt->event);
     json_array(json, "events");
     for (size_t i = 0; i < profile->events.len; i++)

@@ -95,6 +95,9 @@ query_handler compare_open, ask_comparison, ask_compared_children, ask_compared_
 
 /* Makes the engine's `functions`, unless it has them. */
 ERROR_RESULT struct error *engine_need_functions(struct engine *engine);
+/* Gives the profile its `own_stacks`, unless it has them. That ends the present selection, and must
+ * come before a comparison is made. */
+void engine_need_own_stacks(struct engine *engine);
 void timeline_index_free(struct timeline_index *index);
 void comparison_add_findings(const struct comparison *comparison, struct findings *findings);
 void comparison_free(struct comparison *comparison);

@@ -225,7 +225,7 @@ stack_amount_vec grouping_split(const struct grouping *owners, const struct sele
     for (uint32_t owner = 0, at = 0; owner < owner_count; owner++) {
         size_t first = entries.len;
         for (; at < ends[owner]; at++) {
-            uint32_t stack = profile->samples.stack[rows[at]];
+            uint32_t stack = selection_stack(selection, rows[at]);
             if (latest[stack] <= first) {
                 vec_push(&entries, (struct stack_amount){.stack = stack, .owner = owner});
                 latest[stack] = (uint32_t)entries.len;

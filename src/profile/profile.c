@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "profile/frames.h"
+#include "profile/machinery.h"
 #include "profile/modules.h"
 #include "recording/record_type.h"
 
@@ -52,6 +53,8 @@ void profile_free(struct profile *profile) {
     interner_free(&profile->strings);
     interner_free(&profile->hosts);
     vec_free(&profile->cpu_names);
+    vec_free(&profile->own_patterns);
+    free(profile->own_stacks);
     profile_finish(profile);
     free(profile);
 }
@@ -326,6 +329,8 @@ struct error *profile_add(struct profile *profile, struct recording *recording, 
         .ids[ID_FRAME] = {.items = profile_add_frames(profile, modules, share),
                           .len = recording->frames.len},
     };
+    if (!profile->keeps_machinery)
+        machinery_fold(profile, recording, numbers.ids[ID_FRAME].items);
     vec_free(&recording->frames);
     profile_keep_modules(profile, modules);
     bool is_summed = recording->samples.count && !recording->samples.labels;

@@ -108,6 +108,11 @@ struct profile {
     /* Set it before adding any input: summed rows of one stack and event become one, whichever
      * inputs they came from, so that memory does not grow with the number of inputs. */
     bool sums_inputs;
+    bool keeps_machinery; /* likewise; see profile/machinery.h */
+
+    /* See profile/own_code.h. */
+    string_vec own_patterns; /* it owns the list, but not the strings */
+    uint32_t *own_stacks;    /* by the stack of a sample: that with only its own frames; or NULL */
 
     /* For merging. Frames and stacks are indexed only once there is a second input. */
     struct map module_numbers, frame_numbers, first_namesakes, place_numbers; /* by hashes */

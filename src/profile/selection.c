@@ -191,7 +191,7 @@ static void sum_by_stack(struct selection *selection) {
     selection->all = profile_event_total(profile, selection->event);
     for (size_t i = 0; i < profile->samples.len; i++)
         if (selection_has(selection, i))
-            amount_add(&sums[profile->samples.stack[i]], profile_sample_amount(profile, i));
+            amount_add(&sums[selection_stack(selection, i)], profile_sample_amount(profile, i));
     for (uint32_t stack = 0; stack < profile->stacks.len; stack++) {
         if (sums[stack].samples) {
             vec_push(&selection->stacks, (struct stack_amount){stack, 0, sums[stack]});
@@ -204,6 +204,7 @@ static void sum_by_stack(struct selection *selection) {
 static void apply_filter(const struct filter *filter, bool **ignored, struct selection *selection) {
     const struct profile *profile = selection->profile;
     selection->inlines = !filter->no_inline;
+    selection->own = filter->own && profile->own_stacks;
     if (time_ranges_limit(&filter->times)) {
         vec_for_each (range, &filter->times)
             vec_push(&selection->times, *range);
@@ -246,6 +247,12 @@ struct selection selection_of_event(const struct selection *like, uint8_t event)
     selection.stacks = (stack_amount_vec){0};
     sum_by_stack(&selection);
     return selection;
+}
+
+struct selection selection_with_libraries(const struct selection *like) {
+    struct selection whole = *like;
+    whole.own = false;
+    return selection_of_event(&whole, like->event);
 }
 
 void selection_free(struct selection *selection) {

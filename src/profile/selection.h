@@ -35,6 +35,11 @@ struct filter {
     time_range_vec times;
     const char *event; /* NULL for the first that has samples */
     bool no_inline;    /* a frame is only the function that holds its code */
+
+    /* These change the stacks, and so are applied when the profile is loaded. */
+    bool native;         /* a runtime's machinery stays in them */
+    bool own;            /* only their own frames are shown; all frames count for the filter */
+    string_vec own_code; /* patterns of what is own */
 };
 
 /* What applying the filter needs to know of each sample. */
@@ -51,7 +56,8 @@ struct selection {
     const struct profile *profile;
     uint8_t event; /* not an index if the profile has no events */
     bool inlines;
-    bool filtered;           /* whether the filter could have left samples out */
+    bool own;      /* `stacks` and selection_stack give own frames only: see profile/own_code.h */
+    bool filtered; /* whether the filter could have left samples out */
     struct amount total;     /* of the selected samples */
     struct amount all;       /* of the event's samples, selected or not */
     stack_amount_vec stacks; /* the selected samples, summed by stack, in order of stack */
@@ -70,6 +76,9 @@ void selection_of_numbers(const struct profile *profile, const struct filter *fi
 void selection_free(struct selection *selection);
 /* What the same filter selects of another event. It borrows from `like`: free only its stacks. */
 struct selection selection_of_event(const struct selection *like, uint8_t event);
+/* The same samples with all their frames, for an analysis that must see libraries whatever `own`
+ * says. It borrows from `like`: free only its stacks. */
+struct selection selection_with_libraries(const struct selection *like);
 /* For an empty selection: why it is empty, and what to try. */
 __attribute__((returns_nonnull)) struct error *
 selection_explain_empty(const struct selection *selection, const struct filter *filter);
@@ -83,6 +92,12 @@ static inline bool selection_filter_passes(const struct selection *selection, si
            (!selection->stack_passes || selection->stack_passes[samples->stack[sample]]) &&
            (!selection->cpu_passes || selection->cpu_passes[samples->cpu[sample]]) &&
            (!selection->times.len || time_ranges_have(&selection->times, samples->time[sample]));
+}
+
+/* The stack that is shown for a sample. */
+static inline uint32_t selection_stack(const struct selection *selection, size_t sample) {
+    uint32_t stack = selection->profile->samples.stack[sample];
+    return selection->own ? selection->profile->own_stacks[stack] : stack;
 }
 
 static inline bool selection_has(const struct selection *selection, size_t sample) {

@@ -100,10 +100,10 @@ void sums_add_groups(struct sums *sums, size_t column, const struct selection *s
         struct sum *row = sums->root;
         for (const enum group_by *level = levels; level < levels + count; level++) {
             const struct grouping *by = &groupings[*level];
-            row = sums_child(
-                sums, row,
-                by->owner_key ? by->owner_key(profile, sample)
-                              : grouping_leaf_key(by, selection, profile->samples.stack[sample]));
+            row = sums_child(sums, row,
+                             by->owner_key ? by->owner_key(profile, sample)
+                                           : grouping_leaf_key(by, selection,
+                                                               selection_stack(selection, sample)));
         }
         sum_add(row, column, profile_sample_amount(profile, sample));
     }

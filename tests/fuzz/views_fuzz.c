@@ -95,9 +95,9 @@ static void show_page(const struct selection *selection, struct span input) {
         ask(engine, "open-old", buffer_span(&old), NULL, 0);
         ask(engine, "open-source", input, NULL, 0);
         if (input.size & 4)
-            ASK(engine, "select", 0, 1, 0, 0, 0, 0, 0, 0);
+            ASK(engine, "select", 0, 1, 0, 0, 0, 0, 0, 0, 0);
         else
-            ASK(engine, "select", 0, 0, 1000, 1e8, 1, 0, 1, 1, 0, 0);
+            ASK(engine, "select", 0, 0, 1, 1000, 1e8, 1, 0, 1, 1, 0, 0);
         ask_everything(engine);
         engine_free(engine);
     }

@@ -59,6 +59,8 @@ export interface Facts {
   /** Whether the page was made with filters. */
   filtered: boolean;
   has_inlines: boolean;
+  /** The page was made with --own. */
+  own: boolean;
   /** The one to start with. */
   event: number;
   events: EventFacts[];

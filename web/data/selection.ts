@@ -19,6 +19,8 @@ export interface Range {
 export interface Filter {
   event: number;
   inlines: boolean;
+  /** Libraries and runtimes count for the nearest caller in own code. */
+  own: boolean;
   time?: Range;
   threads: number[];
   /** Functions: one of them is in the stack. */
@@ -30,7 +32,7 @@ export interface Filter {
 }
 
 export function wholeEvent(event: number): Filter {
-  return { event, inlines: true, threads: [], focus: [], ignore: [], modules: [] };
+  return { event, inlines: true, own: false, threads: [], focus: [], ignore: [], modules: [] };
 }
 
 export function amountAt(numbers: Float64Array, at: number): Amount {
@@ -58,10 +60,10 @@ export class Selection {
     readonly profile: Profile,
     readonly filter: Filter,
   ) {
-    const { event, inlines, time, threads, focus, ignore, modules } = filter;
+    const { event, inlines, own, time, threads, focus, ignore, modules } = filter;
     const lists = [threads, focus, ignore, modules].flatMap(list);
     const range = [time?.from ?? 0, time?.to ?? 0];
-    const answer = askJson<Selected>("select", [event, +inlines, ...range, ...lists]);
+    const answer = askJson<Selected>("select", [event, +inlines, +own, ...range, ...lists]);
     this.event = profile.facts.events[event];
     this.total = answer;
     this.shareOfAll = answer.share_of_all;

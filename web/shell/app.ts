@@ -100,6 +100,7 @@ export class App {
     return {
       ...wholeEvent(event < 0 ? facts.event : event),
       inlines: state.get("inlined") !== "no",
+      own: state.get("own") ? state.get("own") === "yes" : facts.own,
       time: this.range("time"),
       threads: state.numbers("threads", 2 ** 31),
       focus: this.functions("focus"),

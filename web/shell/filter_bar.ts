@@ -86,6 +86,7 @@ export class FilterBar {
     this.keys = [
       { keys: ["e"], does: "Switch to the next event", run: nextEvent },
       { keys: ["i"], does: "Show or hide inlined functions", run: () => this.toggleInlines() },
+      { keys: ["o"], does: "Show only your own code, or all", run: () => this.toggleOwn() },
       { keys: ["r"], does: "Remove all filters", run: () => app.state.go(NO_FILTERS) },
     ];
   }
@@ -102,6 +103,7 @@ export class FilterBar {
       this.element,
       this.eventSwitch(),
       this.inlineSwitch(),
+      this.ownSwitch(),
       chips(app),
       h("span", { id: "scope", class: "dim" }, scopeText(app)),
       doubts(selection),
@@ -117,6 +119,16 @@ export class FilterBar {
     });
     const title = "Show inlined functions as frames of their own (i)";
     return profile.facts.has_inlines && h("label", { title }, box, "Inlined");
+  }
+
+  private ownSwitch(): Child {
+    const box = h("input", {
+      type: "checkbox",
+      checked: this.app.selection.filter.own,
+      onchange: () => this.toggleOwn(),
+    });
+    const title = "Charge libraries and runtimes to the nearest caller in your own code (o)";
+    return h("label", { title }, box, "Own code");
   }
 
   private eventSwitch(): Child {
@@ -139,6 +151,13 @@ export class FilterBar {
   private chooseEvent(event: number): void {
     const { facts } = this.app.profile;
     this.app.state.go({ event: event === facts.event ? "" : facts.events[event].name });
+  }
+
+  private toggleOwn(): void {
+    const { profile, selection, state } = this.app;
+    const wanted = !selection.filter.own;
+    const own = wanted === profile.facts.own ? "" : wanted ? "yes" : "no";
+    state.go({ own, zoom: "", path: "" });
   }
 
   private toggleInlines(): void {

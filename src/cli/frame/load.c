@@ -4,6 +4,7 @@
 #include "cli/frame/input_paths.h"
 #include "import/profile_file.h"
 #include "output/views/run_facts.h"
+#include "profile/own_code.h"
 #include "symbols/names/name_cache.h"
 #include "symbols/resolve.h"
 
@@ -102,8 +103,10 @@ static struct error *add_files(struct loader *loader, const string_vec *paths,
 }
 
 static struct error *load(struct console *console, char *const *words, size_t count,
-                          const struct sample_detail *detail, struct profile **profile) {
+                          const struct filter *filter, const struct sample_detail *detail,
+                          struct profile **profile) {
     *profile = NULL;
+    filter = filter ?: &(const struct filter){0};
     AUTO(input_paths_free) struct input_paths inputs = {0};
     struct error *err = count ? NULL : input_paths_add(&inputs, DEFAULT_RECORDING);
     for (size_t i = 0; i < count && !err; i++)
@@ -120,21 +123,27 @@ static struct error *load(struct console *console, char *const *words, size_t co
     loader.profile->sums_inputs = inputs.paths.len > 1 && detail && !detail->inputs &&
                                   !detail->threads && !detail->cpus &&
                                   !time_ranges_limit(&detail->times);
+    loader.profile->keeps_machinery = filter->native;
+    vec_for_each (pattern, &filter->own_code)
+        vec_push(&loader.profile->own_patterns, *pattern);
     err = add_files(&loader, &inputs.paths, &progress);
     console_clear_status(console);
     profile_finish(loader.profile);
+    if (!err && filter->own)
+        profile_add_own_stacks(loader.profile, !filter->no_inline);
     *profile = err ? NULL : TAKE(loader.profile);
     return err;
 }
 
 struct error *load_profile(struct console *console, char *const *words, size_t count,
-                           struct profile **profile) {
-    return load(console, words, count, NULL, profile);
+                           const struct filter *filter, struct profile **profile) {
+    return load(console, words, count, filter, NULL, profile);
 }
 
 struct error *load_profile_summed(struct console *console, char *const *words, size_t count,
-                                  struct sample_detail detail, struct profile **profile) {
-    return load(console, words, count, &detail, profile);
+                                  const struct filter *filter, struct sample_detail detail,
+                                  struct profile **profile) {
+    return load(console, words, count, filter, &detail, profile);
 }
 
 static bool lacks(const struct selection *selection, enum event_flag flag) {

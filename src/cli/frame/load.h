@@ -5,12 +5,14 @@
 #include "cli/frame/command.h"
 
 /* Reads the files, or DEFAULT_RECORDING if there are none, names in memory what is still
- * unresolved, and merges them. A word may be a folder or a pattern: see input_paths_add. */
+ * unresolved, and merges them. A word may be a folder or a pattern: see input_paths_add.
+ * `filter` is the one that will select from it, or NULL: some of its parts change the stacks. */
 ERROR_RESULT struct error *load_profile(struct console *console, char *const *words, size_t count,
-                                        struct profile **profile);
+                                        const struct filter *filter, struct profile **profile);
 /* Likewise for a question that needs only `detail` of each sample, which takes far less memory. */
 ERROR_RESULT struct error *load_profile_summed(struct console *console, char *const *words,
-                                               size_t count, struct sample_detail detail,
+                                               size_t count, const struct filter *filter,
+                                               struct sample_detail detail,
                                                struct profile **profile);
 /* Like selection_make, but what the user mistyped is a usage error. With `need_samples`, an empty
  * selection is an error that says why. The caller frees the selection in either case. */

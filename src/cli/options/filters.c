@@ -33,5 +33,9 @@ const struct command_option filter_options[] = {
      FIELD(event)},
     {0, "no-inline", NULL, "count inlined code as the function that holds it", option_flag,
      FIELD(no_inline)},
+    {0, "own", NULL, "charge library and runtime code to the nearest caller in your own code",
+     option_flag, FIELD(own)},
+    OWN_CODE_OPTION(FIELD(own_code)),
+    NATIVE_OPTION(FIELD(native)),
     {0},
 };

@@ -184,7 +184,7 @@ static struct error *convert(struct job *job, const struct run *run) {
     tracker_all_held_files(recorder_tracker(run->recorder), &files);
     AUTO_PROFILE struct profile *profile = NULL;
     struct error *err = recording_add_names(job->path, &job->setup, &files);
-    err = err ? err : load_profile(&job->call->console, &job->path, 1, &profile);
+    err = err ? err : load_profile(&job->call->console, &job->path, 1, NULL, &profile);
     if (err)
         return err;
     AUTO(caveats_free) caveat_vec warnings = {0};

@@ -201,7 +201,7 @@ struct error *result_report(struct vtune_call *call, const struct result *result
     if (!err && settings->report && (settings->search_dirs.len || settings->source_search_dirs.len))
         err = result_finalize(call, result);
     AUTO_VEC string_vec paths = result_recordings(result, &options.arena);
-    err = err ? err : load_profile(&call->console, (char **)paths.items, paths.len, &profile);
+    err = err ? err : load_profile(&call->console, (char **)paths.items, paths.len, NULL, &profile);
     err = err ? err : load_selection(profile, &options.filter, false, &selection);
     if (!err && !selection.total.samples && selection.all.samples)
         return refuse_empty(&call->console, &selection, &options.filter);

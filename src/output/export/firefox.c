@@ -235,7 +235,8 @@ static void put_samples(struct firefox *firefox, const struct lane *lane,
     json_uint(json, "length", lane->samples.len);
     json_array(json, "stack");
     vec_for_each (sample, &lane->samples)
-        json_uint(json, NULL, firefox_tables_add(tables, profile->samples.stack[*sample]));
+        json_uint(json, NULL,
+                  firefox_tables_add(tables, selection_stack(firefox->export->selection, *sample)));
     json_end_array(json);
     json_array(json, "time");
     vec_for_each (sample, &lane->samples)

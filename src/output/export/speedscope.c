@@ -35,7 +35,7 @@ static bool timeline_fits(const struct selection *selection, const lane_vec *lan
     vec_for_each (lane, lanes) {
         uint32_t last = STACK_WHOLE;
         vec_for_each (sample, &lane->samples) {
-            uint32_t stack = profile->samples.stack[*sample];
+            uint32_t stack = selection_stack(selection, *sample);
             frames += stack == last ? 0 : depths[stack];
             last = stack;
         }
@@ -45,11 +45,12 @@ static bool timeline_fits(const struct selection *selection, const lane_vec *lan
 
 /* Sums the samples of one stack: those that follow one another, or else all. */
 static stack_amount_vec sum_runs(const struct speedscope *speedscope, const struct lane *lane) {
-    const struct profile *profile = speedscope->export->selection->profile;
+    const struct selection *selection = speedscope->export->selection;
+    const struct profile *profile = selection->profile;
     stack_amount_vec runs = {0};
     AUTO(map_free) struct map latest = {0};
     vec_for_each (sample, &lane->samples) {
-        uint32_t stack = profile->samples.stack[*sample];
+        uint32_t stack = selection_stack(selection, *sample);
         struct map_entry *run = map_insert(&latest, stack, NULL); /* 1 + its index */
         if (!run->value || (speedscope->in_time_order && run->value != runs.len)) {
             vec_push(&runs, (struct stack_amount){.stack = stack});

@@ -5,6 +5,10 @@ static void read_filter(struct cursor *in, struct excerpt *excerpt) {
     excerpt->event = (uint8_t)cursor_uleb(in);
     excerpt->is_filtered = cursor_uleb(in);
     filter->no_inline = cursor_uleb(in);
+    filter->own = cursor_uleb(in);
+    for (const char *pattern; *(pattern = cursor_string(in));)
+        vec_push(&excerpt->profile->own_patterns,
+                 profile_string(excerpt->profile, intern(&excerpt->profile->strings, pattern)));
     for (uint64_t thread; (thread = cursor_uleb(in));)
         vec_push(&filter->threads, (uint32_t)thread - 1);
     for (uint64_t cpu; (cpu = cursor_uleb(in));)
@@ -40,6 +44,7 @@ static struct error *read_input(struct cursor *in, struct profile *profile) {
 struct error *excerpt_read(struct span bytes, struct excerpt *excerpt) {
     struct cursor in = cursor_of(bytes);
     struct profile *profile = excerpt->profile = profile_new();
+    profile->keeps_machinery = true; /* as far as the writer's profile did */
     excerpt->step_ns = cursor_uleb(&in);
     read_filter(&in, excerpt);
     for (uint64_t inputs = cursor_uleb(&in); inputs; inputs--) {

@@ -478,6 +478,11 @@ static void add_filter(struct buffer *bytes, const struct selection *selection) 
     buffer_add_uleb(bytes, selection->event);
     buffer_add_uleb(bytes, selection->filtered);
     buffer_add_uleb(bytes, !selection->inlines);
+    buffer_add_uleb(bytes, selection->own);
+    vec_for_each (pattern, &selection->profile->own_patterns)
+        if (**pattern)
+            add_string(bytes, *pattern);
+    add_string(bytes, "");
     add_passes(bytes, selection->thread_passes, selection->profile->threads.len);
     add_passes(bytes, selection->cpu_passes, UINT16_MAX + 1);
     buffer_add_uleb(bytes, selection->times.len);

@@ -149,6 +149,7 @@ static struct selection select_every_event(const struct selection *like) {
             weights[samples->stack[i]] += 1 + (uint64_t)((double)profile_sample_weight(profile, i) /
                                                          (totals[samples->event[i]] + 1) * 1e11);
     struct selection every = *like;
+    every.own = false;
     every.stacks = (stack_amount_vec){0};
     for (uint32_t stack = 0; stack < profile->stacks.len; stack++)
         if (weights[stack])
