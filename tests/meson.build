@@ -17,6 +17,7 @@ unit_tests = [
   'known_answers',
   'live_names',
   'map',
+  'range_map',
   'memory_hardware',
   'output',
   'pace',

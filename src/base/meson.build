@@ -13,6 +13,7 @@ sources = files(
   'map.c',
   'memory.c',
   'parallel.c',
+  'range_map.c',
   'staged_file.c',
   'text.c',
   'vec.c',

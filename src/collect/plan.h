@@ -21,6 +21,8 @@ enum need {
     NEED_STACK_AT_ONCE = 1 << 2, /* each sample is unwound and written before the next record */
     NEED_STEADY_RATE = 1 << 3,   /* the rate and the stack copy are never lowered to keep up */
     NEED_THREAD_EVENTS = 1 << 4, /* a command or process is never sampled per CPU */
+    /* The heap library's own work is left out of the samples. It needs NEED_STACK_AT_ONCE too. */
+    NEED_OWN_WORK_APART = 1 << 10,
 };
 
 struct planned_probe {

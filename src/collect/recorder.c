@@ -12,6 +12,7 @@
 #include "runtimes/runtimes.h"
 #include "track/process/pidless.h"
 #include "track/process/proc.h"
+#include "track/stacks/pipeline.h"
 
 #include <poll.h>
 #include <sys/resource.h>
@@ -156,6 +157,7 @@ static void write_totals(struct recorder *recorder, uint64_t now) {
     struct usage own = {0};
     usage_add(&own, usage);
     usage_subtract(&own, &recorder->earlier);
+    own.cpu_ns -= own.own_ns < own.cpu_ns ? own.own_ns : own.cpu_ns;
     writer_usage(recorder->writer, &own);
     /* Otherwise the samples' times count from the first of them, whose time of day is not known. */
     if (recorder->has_started && recorder->sample_epoch == recorder->start_time &&
@@ -258,6 +260,8 @@ struct error *recorder_open(struct recorder *recorder, int output_fd, struct spo
     tracker_look_ahead(tracker, &sampler->rings.order);
     if (plan->needs & NEED_ADDRESSES)
         tracker_follow_data(tracker);
+    if (plan->needs & NEED_OWN_WORK_APART)
+        tracker_stack_pipeline(tracker)->context.has_own_work = true;
     recorder->keep_up = (struct keep_up){.sampler = sampler, .tracker = tracker, .writer = writer};
     keep_up_begin(&recorder->keep_up);
     if (sampler->filter)
@@ -438,14 +442,19 @@ static void take_sample(struct recorder *recorder, struct span record,
         recorder->sample_epoch = sample.time;
     uint64_t epoch = probe_sample_epoch(&recorder->context);
     uint64_t time = sample.time > epoch ? sample.time - epoch : 0;
+    struct sample written = {
+        .time = time, .weight = weight, .cpu = (uint16_t)sample.cpu, .event = source->event};
+    bool is_placed = recorder->plan->needs & NEED_OWN_WORK_APART;
+    if (is_placed && !tracker_place(recorder->tracker, &sample, &written)) {
+        if (source->event == 0 && sampler_timer_period(&recorder->sampler, 0))
+            recorder->usage.own_ns += weight;
+        return;
+    }
     CALL_PROBES(recorder, before_sample, &sample, source->event);
-    struct sample written = tracker_sample(recorder->tracker, &sample,
-                                           (struct sample){
-                                               .time = time,
-                                               .weight = weight,
-                                               .cpu = (uint16_t)sample.cpu,
-                                               .event = source->event,
-                                           });
+    if (is_placed)
+        writer_sample(recorder->writer, &written);
+    else
+        written = tracker_sample(recorder->tracker, &sample, written);
     CALL_PROBES(recorder, after_sample, &sample, &written);
 }
 

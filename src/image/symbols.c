@@ -12,9 +12,9 @@ static size_t count_of(const struct image *image, const struct symbol_section *t
     return table->entries.size / entry_size(image);
 }
 
-/* False if the entry is broken, or refers to a symbol of another file. */
-static bool read_symbol(const struct image *image, const struct symbol_section *table, size_t index,
-                        struct image_symbol *symbol) {
+/* False if the entry is broken. */
+static bool read_entry(const struct image *image, const struct symbol_section *table, size_t index,
+                       struct image_symbol *symbol, bool *is_defined) {
     struct cursor in = cursor_at(table->entries, (uint64_t)index * entry_size(image));
     struct cursor name = cursor_at(table->names, cursor_u32(&in));
     uint16_t section;
@@ -30,7 +30,15 @@ static bool read_symbol(const struct image *image, const struct symbol_section *
         section = cursor_u16(&in);
     }
     symbol->name = cursor_string(&name);
-    return !in.failed && !name.failed && section != SHN_UNDEF;
+    *is_defined = section != SHN_UNDEF;
+    return !in.failed && !name.failed;
+}
+
+/* False also if it refers to a symbol of another file. */
+static bool read_symbol(const struct image *image, const struct symbol_section *table, size_t index,
+                        struct image_symbol *symbol) {
+    bool is_defined;
+    return read_entry(image, table, index, symbol, &is_defined) && is_defined;
 }
 
 static bool has_name(const struct image *image, const struct symbol_section *table, size_t index,
@@ -85,5 +93,12 @@ bool image_next_symbol(const struct image *image, size_t *position, struct image
                              : read_symbol(image, &image->symbols, index - exported, symbol))
             return true;
     }
+    return false;
+}
+
+bool image_next_import(const struct image *image, size_t *position, struct image_symbol *symbol) {
+    for (bool is_defined; *position < count_of(image, &image->exports);)
+        if (read_entry(image, &image->exports, (*position)++, symbol, &is_defined) && !is_defined)
+            return true;
     return false;
 }

@@ -16,3 +16,5 @@ bool image_find_symbol(const struct image *image, const char *name, struct image
 /* Goes through all that the file defines, the exported ones first; some may come twice. `*position`
  * starts as 0. False after the last. */
 bool image_next_symbol(const struct image *image, size_t *position, struct image_symbol *symbol);
+/* Likewise through those that it takes from other files. Only their names mean anything. */
+bool image_next_import(const struct image *image, size_t *position, struct image_symbol *symbol);

@@ -75,10 +75,15 @@ enum event_role {
     ROLE_WAIT = 1,
     ROLE_WALL = 2,       /* running and waiting */
     ROLE_WAIT_COUNT = 3, /* its weights are the number of waits that began */
-    ROLE_HEAP_BYTES = 4, /* docs/heap.md says what these four mean */
+    ROLE_HEAP_BYTES = 4, /* docs/heap.md says what the heap's mean */
     ROLE_HEAP_BLOCKS = 5,
     ROLE_HEAP_PEAK = 6,
     ROLE_HEAP_AT_PEAK = 7,
+    ROLE_HEAP_TEMPORARY = 8,
+    ROLE_HEAP_UNFREED = 9,
+    ROLE_HEAP_UNFREED_BLOCKS = 10,
+    ROLE_HEAP_GROWN = 11,
+    ROLE_HEAP_SHRUNK = 12,
     ROLE_COUNT, /* a file of a later release may hold higher ones */
 };
 
@@ -100,7 +105,7 @@ static inline bool event_is_of_waits(const struct event_info *event) {
 }
 
 static inline bool event_is_of_heap(const struct event_info *event) {
-    return event->role >= ROLE_HEAP_BYTES && event->role <= ROLE_HEAP_AT_PEAK;
+    return event->role >= ROLE_HEAP_BYTES && event->role <= ROLE_HEAP_SHRUNK;
 }
 
 /* Whether its samples are sums of what was measured, so that only their weights mean anything. */
@@ -160,6 +165,16 @@ struct symbol_info {
 enum label_key {
     LABEL_KEY_LOCK = 1,   /* `value` is the lock that was waited for */
     LABEL_KEY_REGION = 2, /* `text` names a region of the program's own, and `value` its instance */
+    LABEL_KEY_HEAP_END = 3, /* `value` is an enum heap_end */
+};
+
+/* What became of a process that had not freed some blocks. These numbers are stored in recordings.
+ */
+enum heap_end {
+    HEAP_END_RUNNING = 0,
+    HEAP_END_EXITED = 1,
+    HEAP_END_KILLED = 2,
+    HEAP_END_COUNT,
 };
 
 /* Something that is known of a sample or a span besides its stack. Like a stack, a label stands for
@@ -228,6 +243,7 @@ struct usage {
     uint64_t recorder_cpu_ns, recorder_peak_bytes;
     uint64_t idle_ns;   /* of the CPUs that were sampled whole; no part of `cpu_ns` */
     uint64_t paused_ns; /* the part of the duration in which nothing was sampled or counted */
+    uint64_t own_ns; /* Scorch's own work within the targets, by the samples; no part of `cpu_ns` */
     VEC(struct event_usage) events;
 };
 
@@ -240,6 +256,8 @@ struct note {
 
 /* The code of the note which says that some program reported no allocations. */
 #define HEAP_NOT_FOLLOWED_CODE "heap-not-followed"
+/* Likewise, that some of a program's allocations passed the heap library by. */
+#define HEAP_BYPASSED_CODE "heap-bypassed"
 
 enum end_cause {
     END_EXITED = 0,   /* `code` is the command's exit status */

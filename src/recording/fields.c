@@ -98,17 +98,12 @@ static const struct field module_fields[] = {
 };
 
 const struct field usage_fields[] = {
-    FIELD(usage, duration_ns),
-    FIELD(usage, cpu_ns),
-    FIELD(usage, user_ns),
-    FIELD(usage, system_ns),
-    FIELD(usage, tasks),
-    FIELD(usage, lost_records),
-    FIELD(usage, recorder_cpu_ns),
-    FIELD(usage, recorder_peak_bytes),
-    FIELD(usage, idle_ns),
-    FIELD(usage, paused_ns),
-    {0},
+    FIELD(usage, duration_ns),     FIELD(usage, cpu_ns),
+    FIELD(usage, user_ns),         FIELD(usage, system_ns),
+    FIELD(usage, tasks),           FIELD(usage, lost_records),
+    FIELD(usage, recorder_cpu_ns), FIELD(usage, recorder_peak_bytes),
+    FIELD(usage, idle_ns),         FIELD(usage, paused_ns),
+    FIELD(usage, own_ns),          {0},
 };
 
 const struct field event_usage_fields[] = {

@@ -25,6 +25,7 @@ sources = files(
   'stacks/batch.c',
   'stacks/call_chain.c',
   'stacks/holes.c',
+  'stacks/own_work.c',
   'stacks/pipeline.c',
   'stacks/skid.c',
   'stacks/source.c',

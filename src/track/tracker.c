@@ -102,6 +102,8 @@ void tracker_follow_mapping(struct tracker *tracker, const struct map_event *eve
     }
     struct tracked_module *module =
         modules_for_mapping(&tracker->modules, event, process->parent_pid);
+    if (module && tracker->stacks.context.has_own_work)
+        own_work_recognise(module);
     if (tracker->batch && module && module->module.image)
         image_prepare(module->module.image);
     tracker_map_code(tracker, process, event,
@@ -237,16 +239,17 @@ static struct process *add_thread(struct tracker *tracker, const struct perf_sam
     return thread->process;
 }
 
-static void add_stack(struct tracker *tracker, struct process *process,
+static bool add_stack(struct tracker *tracker, struct process *process,
                       const struct perf_sample *taken, struct sample *sample) {
     runtime_finder_see(&tracker->runtimes, process);
-    stack_pipeline_run(&tracker->stacks, process, taken, sample);
+    bool is_programs = stack_pipeline_run(&tracker->stacks, process, taken, sample);
     modules_trim(&tracker->modules);
+    return is_programs;
 }
 
-void tracker_place(struct tracker *tracker, const struct perf_sample *taken,
+bool tracker_place(struct tracker *tracker, const struct perf_sample *taken,
                    struct sample *sample) {
-    add_stack(tracker, add_thread(tracker, taken, sample), taken, sample);
+    return add_stack(tracker, add_thread(tracker, taken, sample), taken, sample);
 }
 
 struct sample tracker_sample(struct tracker *tracker, const struct perf_sample *taken,
@@ -297,6 +300,10 @@ struct processes *tracker_processes(struct tracker *tracker) {
 
 struct tracked_module *tracker_unknown_module(const struct tracker *tracker) {
     return tracker->stacks.unknown;
+}
+
+struct stack_pipeline *tracker_stack_pipeline(struct tracker *tracker) {
+    return &tracker->stacks;
 }
 
 struct modules *tracker_modules(struct tracker *tracker) {

@@ -41,8 +41,9 @@ struct sample tracker_sample(struct tracker *tracker, const struct perf_sample *
  * must come from `order`, and each drain of that must be followed by tracker_catch_up. */
 void tracker_share_work(struct tracker *tracker, struct order *order, struct readers readers);
 void tracker_catch_up(struct tracker *tracker);
-/* Adds them without writing the sample. */
-void tracker_place(struct tracker *tracker, const struct perf_sample *taken, struct sample *sample);
+/* Adds them without writing the sample. False if it is of Scorch's own work within the program; the
+ * stack then ends where the program called the library. */
+bool tracker_place(struct tracker *tracker, const struct perf_sample *taken, struct sample *sample);
 /* Their ids in the recording. */
 uint32_t tracker_thread_id(struct tracker *tracker, uint32_t pid, uint32_t tid);
 uint32_t tracker_process_id(struct tracker *tracker, uint32_t pid);
@@ -57,6 +58,7 @@ void tracker_follow_data(struct tracker *tracker);
 struct thread *tracker_thread(struct tracker *tracker, const struct perf_sample *taken);
 struct processes *tracker_processes(struct tracker *tracker);
 struct modules *tracker_modules(struct tracker *tracker);
+struct stack_pipeline *tracker_stack_pipeline(struct tracker *tracker);
 /* For addresses in no mapping. It lasts as long as the tracker. */
 struct tracked_module *tracker_unknown_module(const struct tracker *tracker);
 const struct arch *tracker_kernel_arch(const struct tracker *tracker);

@@ -2,7 +2,6 @@
 
 enum {
     INSTRUCTION_BYTES_LIMIT = 1 << 20,
-    REMEMBER_LIMIT = 16,
 };
 
 enum opcode {
@@ -46,7 +45,7 @@ struct program {
     struct cursor in;
     uint64_t location;
     struct cfi_row *row;
-    struct cfi_row initial, remembered[REMEMBER_LIMIT];
+    struct cfi_scratch *scratch;
     size_t depth;
 };
 
@@ -92,7 +91,7 @@ static void set_column(struct program *program, uint64_t number, enum column_kin
 
 static void restore_column(struct program *program, uint64_t number) {
     if (number < ARCH_MAX_REGISTERS)
-        program->row->columns[number] = program->initial.columns[number];
+        program->row->columns[number] = program->scratch->initial.columns[number];
 }
 
 static void run_column_instruction(struct program *program, uint8_t opcode) {
@@ -162,16 +161,16 @@ static void run_extended_instruction(struct program *program, uint8_t opcode) {
                              program->fde->code_alignment;
         break;
     case CFA_REMEMBER_STATE:
-        if (program->depth == REMEMBER_LIMIT)
+        if (program->depth == CFI_REMEMBER_LIMIT)
             cursor_fail(in);
         else
-            program->remembered[program->depth++] = *row;
+            program->scratch->remembered[program->depth++] = *row;
         break;
     case CFA_RESTORE_STATE:
         if (program->depth == 0)
             cursor_fail(in);
         else
-            *row = program->remembered[--program->depth];
+            *row = program->scratch->remembered[--program->depth];
         break;
     case CFA_DEF_CFA:
     case CFA_DEF_CFA_SF:
@@ -226,20 +225,22 @@ static bool run(struct program *program, struct span instructions, uint64_t addr
     return !program->in.failed;
 }
 
-bool cfi_find_row(const struct arch *arch, const struct fde *fde, uint64_t address,
-                  struct cfi_row *row, uint64_t *work) {
-    struct program program; /* not zeroed: `remembered` is large */
-    program.arch = arch;
-    program.fde = fde;
-    program.location = fde->start;
-    program.row = row;
-    program.depth = 0;
-    program.initial = *row = (struct cfi_row){0};
+bool cfi_find_row_with(struct cfi_scratch *scratch, const struct arch *arch, const struct fde *fde,
+                       uint64_t address, struct cfi_row *row, uint64_t *work) {
+    struct program program = {
+        .arch = arch, .fde = fde, .location = fde->start, .row = row, .scratch = scratch};
+    scratch->initial = *row = (struct cfi_row){0};
     if (fde->return_register >= ARCH_MAX_REGISTERS ||
         !run(&program, fde->common_instructions, address, work))
         return false;
-    program.initial = *row;
+    scratch->initial = *row;
     return run(&program, fde->instructions, address, work) && row->cfa.kind != COLUMN_SAME;
+}
+
+bool cfi_find_row(const struct arch *arch, const struct fde *fde, uint64_t address,
+                  struct cfi_row *row, uint64_t *work) {
+    struct cfi_scratch scratch; /* not zeroed: it is large */
+    return cfi_find_row_with(&scratch, arch, fde, address, row, work);
 }
 
 static bool add_column(const struct arch *arch, const struct cfi_row *row, unsigned number,

@@ -30,5 +30,18 @@ struct cfi_row {
 /* False if the instructions are broken or past the limits. */
 bool cfi_find_row(const struct arch *arch, const struct fde *fde, uint64_t address,
                   struct cfi_row *row, uint64_t *work);
+
+enum {
+    CFI_REMEMBER_LIMIT = 16
+};
+
+struct cfi_scratch {
+    struct cfi_row initial, remembered[CFI_REMEMBER_LIMIT];
+};
+
+/* Likewise, for a caller that has little stack. */
+bool cfi_find_row_with(struct cfi_scratch *scratch, const struct arch *arch, const struct fde *fde,
+                       uint64_t address, struct cfi_row *row, uint64_t *work);
+
 struct span cfi_expression(const struct fde *fde, struct column column);
 struct rule cfi_rule(const struct arch *arch, const struct fde *fde, const struct cfi_row *row);

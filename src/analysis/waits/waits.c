@@ -42,7 +42,7 @@ double profile_unseen_waiting(const struct profile *profile) {
         if (!recording_shows_waiting(input->recording) || usage->paused_ns > usage->duration_ns)
             return 0;
         wall_ns += usage->duration_ns - usage->paused_ns;
-        cpu_ns += usage->cpu_ns;
+        cpu_ns += usage->cpu_ns + usage->own_ns;
     }
     if (profile_has_waits(profile) || wall_ns < SHORTEST_TELLING_RUN || !cpu_ns ||
         cpu_ns >= wall_ns / 2)

@@ -36,6 +36,11 @@ struct event_info event_of_role(enum event_role role) {
         [ROLE_HEAP_BLOCKS] = {"heap-blocks", UNIT_EVENTS},
         [ROLE_HEAP_PEAK] = {"heap-peak", UNIT_BYTES},
         [ROLE_HEAP_AT_PEAK] = {"heap-at-peak", UNIT_BYTES},
+        [ROLE_HEAP_TEMPORARY] = {"heap-temporary", UNIT_EVENTS},
+        [ROLE_HEAP_UNFREED] = {"heap-unfreed", UNIT_BYTES},
+        [ROLE_HEAP_UNFREED_BLOCKS] = {"heap-unfreed-blocks", UNIT_EVENTS},
+        [ROLE_HEAP_GROWN] = {"heap-grown", UNIT_BYTES},
+        [ROLE_HEAP_SHRUNK] = {"heap-shrunk", UNIT_BYTES},
     };
     return (struct event_info){.name = roles[role].name, .unit = roles[role].unit, .role = role};
 }

@@ -9,9 +9,9 @@ enum {
     USUAL_STACK_SIZE = 8 << 20,
 };
 
-/* Stands in a mapping's module, so that an address space can hold data too. */
-struct mapping_name {
-    struct module module;
+struct data_mapping {
+    uint64_t start, end;
+    uint64_t to_offset; /* added to an address, it gives the offset in the file */
     const char *path;
 };
 
@@ -20,7 +20,7 @@ void mapping_names_free(struct mapping_names *names) {
     arena_free(&names->arena);
 }
 
-static struct mapping_name *name_for(struct mapping_names *names, const char *path) {
+static const char *name_for(struct mapping_names *names, const char *path) {
     if (text_starts_with(path, "//") || text_starts_with(path, "/anon_hugepage"))
         path = "";
     size_t length = mapped_path_length(path);
@@ -29,25 +29,23 @@ static struct mapping_name *name_for(struct mapping_names *names, const char *pa
         path = "[one of very many files]";
         length = strlen(path);
     }
-    struct mapping_name *name = dict_insert(&names->by_path, NULL, key_bytes(path, length));
-    name->path = name->path ?: arena_copy(&names->arena, path, length);
-    return name;
+    const char **name = dict_insert(&names->by_path, NULL, key_bytes(path, length));
+    *name = *name ?: arena_copy(&names->arena, path, length);
+    return *name;
 }
 
 void data_space_map(struct process *process, struct mapping_names *names,
                     const struct map_event *event) {
-    struct mapping_name *name = name_for(names, event->path);
-    address_space_map(&process->data, (struct mapping){event->start, event->start + event->size,
-                                                       event->offset, &name->module});
-}
-
-static const char *path_of(const struct mapping *mapping) {
-    return ((const struct mapping_name *)mapping->module)->path;
+    struct data_mapping mapping = {.start = event->start,
+                                   .end = event->start + event->size,
+                                   .to_offset = event->offset - event->start,
+                                   .path = name_for(names, event->path)};
+    range_map_put(&process->data, &mapping, sizeof mapping);
 }
 
 static bool is_mapped_from(const struct process *process, uint64_t address, const char *path) {
-    const struct mapping *mapping = address_space_find(&process->data, address);
-    return mapping && strcmp(path_of(mapping), path) == 0;
+    const struct data_mapping *mapping = range_map_find(&process->data, address);
+    return mapping && strcmp(mapping->path, path) == 0;
 }
 
 /* How far above the addresses of its symbols the module that `code` maps was loaded. */
@@ -104,27 +102,27 @@ static bool locate_global(const struct data_view *view, uint64_t address, struct
     return false;
 }
 
-static bool is_on_stack(const struct data_view *view, const struct mapping *mapping,
+static bool is_on_stack(const struct data_view *view, const struct data_mapping *mapping,
                         uint64_t address) {
     uint64_t top = view->stack_pointer;
-    return strcmp(path_of(mapping), "[stack]") == 0 ||
-           (!*path_of(mapping) && mapping->start <= top && top < mapping->end &&
+    return strcmp(mapping->path, "[stack]") == 0 ||
+           (!*mapping->path && mapping->start <= top && top < mapping->end &&
             address + RED_ZONE - top < USUAL_STACK_SIZE);
 }
 
 void data_space_locate(const struct data_view *view, uint64_t address, struct holder *holder) {
-    const struct mapping *mapping = address_space_find(&view->process->data, address);
+    const struct data_mapping *mapping = range_map_find(&view->process->data, address);
     if (locate_global(view, address, holder) || !mapping)
         return;
     if (is_on_stack(view, mapping, address)) {
         *holder = (struct holder){HOLDER_STACK, .offset = address};
         return;
     }
-    bool is_file = *path_of(mapping) == '/';
+    bool is_file = *mapping->path == '/';
     *holder = (struct holder){
         .kind = is_file ? HOLDER_FILE : HOLDER_MAPPING,
-        .path = path_of(mapping),
-        .offset = address - mapping->start + (is_file ? mapping->offset : 0),
+        .path = mapping->path,
+        .offset = is_file ? address + mapping->to_offset : address - mapping->start,
         .size = mapping->end - mapping->start,
     };
 }

@@ -7,7 +7,7 @@
 
 /* The names of the data mappings of all processes. `{0}` is an empty table. */
 struct mapping_names {
-    DICT(struct mapping_name) by_path;
+    DICT(const char *) by_path;
     struct arena arena;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/dict.h"
+#include "base/range_map.h"
 #include "recording/writer.h"
 #include "track/process/mapped_file.h"
 #include "track/process/residency.h"
@@ -32,6 +33,7 @@ struct tracked_module {
     struct runtime_places *places; /* of a runtime's functions; see runtimes/places.h */
     unsigned claimed_by;           /* a bit for each type of runtime, once `was_offered` to them */
     VEC(struct module_study) studies;
+    struct range forwarding; /* empty unless it is the heap library; see stacks/own_work.c */
     bool was_offered;
     bool is_unchecked;  /* in an import: no build ID shows that its file is the one that ran */
     bool is_mapped;     /* for modules_sweep and modules_unpin */
@@ -62,6 +64,10 @@ struct modules {
 
 static inline struct tracked_module *tracked(struct module *module) {
     return (struct tracked_module *)module;
+}
+
+static inline bool module_is_scorchs(const struct tracked_module *module) {
+    return module->forwarding.end;
 }
 
 /* A module that has no file. */

@@ -10,7 +10,7 @@ static void process_free(struct process *process) {
         free(entry->pointer);
     map_free(&process->threads);
     address_space_free(&process->space);
-    address_space_free(&process->data);
+    range_map_free(&process->data);
     free(process->program);
     free(process->command);
     free(process);
@@ -82,8 +82,7 @@ void processes_fork(struct processes *table, const struct task_event *event) {
         vec_for_each (mapping, &parent->space.mappings)
             vec_push(&child->space.mappings, *mapping);
     if (parent)
-        vec_for_each (mapping, &parent->data.mappings)
-            vec_push(&child->data.mappings, *mapping);
+        child->data = range_map_copy(&parent->data);
     begin_thread(table, child, event->tid, name);
     if (parent)
         runtime_finder_fork(parent, child);

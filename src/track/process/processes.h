@@ -24,7 +24,7 @@ struct process {
     struct map threads;        /* by tid */
     size_t running_threads;
     struct address_space space;
-    struct address_space data; /* empty unless data is followed; see data_space.h */
+    struct range_map data; /* empty unless data is followed; see data_space.h */
     struct stack_holes holes;
     runtime_vec runtimes;
     struct tracked_module *anonymous; /* or NULL */

@@ -42,12 +42,23 @@ struct sample_stack stack_pipeline_begin(const struct stack_pipeline *pipeline,
     return stack;
 }
 
-struct walked_stack stack_pipeline_walk(struct stack_pipeline *pipeline, size_t thread,
-                                        struct sample_stack stack) {
+static struct stack_walker *walker_of(struct stack_pipeline *pipeline, size_t thread) {
     struct stack_walker **walker = &pipeline->walkers.items[thread];
     if (!*walker)
         *walker = stack_walker_new(&pipeline->context, pipeline->modules->writer);
-    return stack_walker_walk(*walker, stack);
+    return *walker;
+}
+
+struct walked_stack stack_pipeline_walk(struct stack_pipeline *pipeline, size_t thread,
+                                        struct sample_stack stack) {
+    return stack_walker_walk(walker_of(pipeline, thread), stack);
+}
+
+struct sample_stack stack_pipeline_frames(struct stack_pipeline *pipeline, struct process *process,
+                                          const struct perf_sample *sample) {
+    struct sample_stack stack = stack_pipeline_begin(pipeline, process, sample);
+    stack_walker_find_frames(walker_of(pipeline, 0), &stack);
+    return stack;
 }
 
 static void keep_raw_stack(struct modules *modules, const struct address_space *space,
@@ -82,11 +93,18 @@ static void prepare_better_walks(struct stack_pipeline *pipeline, struct process
                            walk.missed_address);
 }
 
-static uint32_t intern_frame(struct stack_pipeline *pipeline, struct frame frame, uint64_t time) {
+struct frame stack_pipeline_place(const struct stack_pipeline *pipeline, struct frame frame,
+                                  uint64_t time) {
     struct tracked_module *module = frame.module ? tracked(frame.module) : pipeline->unknown;
     /* A JIT may put other code at an address, so its frames are places in a space of their own. */
     if (module->jit)
         frame.offset = jit_symbols_place(module->jit, frame.offset, time);
+    frame.module = &module->module;
+    return frame;
+}
+
+uint32_t stack_pipeline_intern(struct stack_pipeline *pipeline, struct frame frame) {
+    struct tracked_module *module = tracked(frame.module);
     bool is_new;
     uint32_t id = writer_frame(pipeline->modules->writer, modules_record(pipeline->modules, module),
                                frame.offset, frame.into_function, &is_new);
@@ -106,9 +124,11 @@ void stack_pipeline_finish(struct stack_pipeline *pipeline, struct process *proc
     written->stack = walked->known;
     for (size_t left = walked->pending_count; left--;) {
         const struct pending_frame *pending = &walked->pending[left];
-        uint32_t id = pending->id != WRITER_NO_ID
-                          ? pending->id
-                          : intern_frame(pipeline, pending->frame, stack->sample->time);
+        uint32_t id =
+            pending->id != WRITER_NO_ID
+                ? pending->id
+                : stack_pipeline_intern(pipeline, stack_pipeline_place(pipeline, pending->frame,
+                                                                       stack->sample->time));
         written->stack = writer_stack(pipeline->modules->writer, written->stack, id);
     }
 }
@@ -119,12 +139,13 @@ void stack_pipeline_release(struct stack_pipeline *pipeline) {
             stack_walker_release(*walker);
 }
 
-void stack_pipeline_run(struct stack_pipeline *pipeline, struct process *process,
+bool stack_pipeline_run(struct stack_pipeline *pipeline, struct process *process,
                         const struct perf_sample *sample, struct sample *written) {
     struct sample_stack stack = stack_pipeline_begin(pipeline, process, sample);
     struct walked_stack walked = stack_pipeline_walk(pipeline, 0, stack);
     stack_pipeline_finish(pipeline, process, &stack, &walked, written);
     stack_pipeline_release(pipeline);
+    return !walked.is_own_work;
 }
 
 void stack_pipeline_forget(struct stack_pipeline *pipeline) {

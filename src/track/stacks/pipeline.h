@@ -35,9 +35,21 @@ void stack_pipeline_finish(struct stack_pipeline *pipeline, struct process *proc
 /* Once all that were walked are finished. */
 void stack_pipeline_release(struct stack_pipeline *pipeline);
 
-/* All of those for one sample. */
-void stack_pipeline_run(struct stack_pipeline *pipeline, struct process *process,
+/* All of those for one sample. False if it is of Scorch's own work. */
+bool stack_pipeline_run(struct stack_pipeline *pipeline, struct process *process,
                         const struct perf_sample *sample, struct sample *written);
+
+/* For a probe that keeps frames beyond one recording, and so interns them itself. The frames last
+ * until the next walk. */
+struct sample_stack stack_pipeline_frames(struct stack_pipeline *pipeline, struct process *process,
+                                          const struct perf_sample *sample);
+/* A frame as the recording has it: with a module, and in generated code with the place of that
+ * time.
+ */
+struct frame stack_pipeline_place(const struct stack_pipeline *pipeline, struct frame frame,
+                                  uint64_t time);
+/* The id of such a frame. */
+uint32_t stack_pipeline_intern(struct stack_pipeline *pipeline, struct frame frame);
 
 /* For a new recording, and before modules are let go. */
 void stack_pipeline_forget(struct stack_pipeline *pipeline);

@@ -11,6 +11,7 @@ struct stack_context {
     const struct arch *kernel_arch;
     struct origin *origin;
     struct kernel_code *kernel;
+    bool has_own_work; /* the heap library runs within the processes */
 };
 
 struct sample_stack {
@@ -24,6 +25,7 @@ struct sample_stack {
     struct rule_cache *rules;
     struct frame *frames; /* leaf first, with room for STACK_DEPTH_LIMIT */
     struct walk walk;
+    bool is_own_work; /* the thread was working for Scorch */
 };
 
 /* The source: fills in `frames` and `walk`, from the kernel's chain and the copy of the stack. */
@@ -37,6 +39,10 @@ typedef void stack_pass(const struct stack_context *context, struct sample_stack
 
 /* Makes the instruction that a precise event named the leaf of a chain that began elsewhere. */
 stack_pass skid_pass;
+/* Removes the heap library's frames, and sets `is_own_work`. */
+stack_pass own_work_pass;
+/* For each module that is mapped, so that the pass knows the library. */
+void own_work_recognise(struct tracked_module *module);
 /* Lets each runtime add its frames. */
 stack_pass runtimes_pass;
 /* For `struct unwind_hook`, whose context is the sample's stack. */

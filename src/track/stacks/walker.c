@@ -10,6 +10,7 @@ enum {
 /* In the order in which they run. */
 static stack_pass *const passes[] = {
     skid_pass,
+    own_work_pass,
     runtimes_pass,
 };
 
@@ -103,13 +104,20 @@ static struct walked_stack look_up(struct stack_walker *walker, struct walk walk
         .walk = walk, .known = known, .pending = pending, .pending_count = left};
 }
 
-struct walked_stack stack_walker_walk(struct stack_walker *walker, struct sample_stack stack) {
-    stack.rules = walker->rules;
-    stack.frames = walker->frames;
-    stack_source_walk(walker->context, &stack);
+void stack_walker_find_frames(struct stack_walker *walker, struct sample_stack *stack) {
+    stack->rules = walker->rules;
+    stack->frames = walker->frames;
+    stack_source_walk(walker->context, stack);
     for (size_t i = 0; i < ARRAY_LEN(passes); i++)
-        passes[i](walker->context, &stack);
-    return look_up(walker, stack.walk, &walker->recent[stack.sample->tid % RECENT_STACKS]);
+        passes[i](walker->context, stack);
+}
+
+struct walked_stack stack_walker_walk(struct stack_walker *walker, struct sample_stack stack) {
+    stack_walker_find_frames(walker, &stack);
+    struct walked_stack walked =
+        look_up(walker, stack.walk, &walker->recent[stack.sample->tid % RECENT_STACKS]);
+    walked.is_own_work = stack.is_own_work;
+    return walked;
 }
 
 void stack_walker_release(struct stack_walker *walker) {

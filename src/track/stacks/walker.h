@@ -14,6 +14,7 @@ struct walked_stack {
     uint32_t known;                /* the id of the longest part from the root that has one */
     struct pending_frame *pending; /* the rest, leaf first */
     size_t pending_count;
+    bool is_own_work;
 };
 
 struct stack_walker;
@@ -25,6 +26,8 @@ void stack_walker_free(struct stack_walker *walker);
 /* `stack` has its sample, space and `is_of_old_program`. Nothing may change the writer, the modules
  * or that space meanwhile. */
 struct walked_stack stack_walker_walk(struct stack_walker *walker, struct sample_stack stack);
+/* Likewise, but only fills in the frames, which last until the next walk. */
+void stack_walker_find_frames(struct stack_walker *walker, struct sample_stack *stack);
 /* Frees the pending frames of all that it has returned. */
 void stack_walker_release(struct stack_walker *walker);
 /* To be called when ids of stacks or pointers to modules cease to hold. */

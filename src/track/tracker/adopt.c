@@ -33,7 +33,8 @@ static bool begins_a_program(void *pid, struct span record) {
 static void forget_if_ahead(struct tracker *tracker, struct process *process) {
     if (!tracker->ahead || !order_any_pending(tracker->ahead, begins_a_program, &process->pid))
         return;
-    process->space.mappings.len = process->data.mappings.len = 0;
+    process->space.mappings.len = 0;
+    range_map_free(&process->data);
     tracker_drop_suspects(tracker, process->pid);
     process->name[0] = '\0';
     free(TAKE(process->program));
@@ -95,7 +96,8 @@ void tracker_adopt(struct tracker *tracker, uint32_t pid) {
     tracker_drop_suspects(tracker, pid);
     /* What was known may be of a program that the process has since left. Better no mapping than
      * a wrong one. */
-    process->space.mappings.len = process->data.mappings.len = 0;
+    process->space.mappings.len = 0;
+    range_map_free(&process->data);
     struct proc_status status;
     if (!proc_read_status(pid, &status))
         return;

@@ -28,7 +28,7 @@ size_t tracker_mapping_count(const struct tracker *tracker) {
     const struct map *all = &tracker->processes.by_pid;
     for (struct map_entry *entry = NULL; (entry = map_next(all, entry));) {
         const struct process *process = entry->pointer;
-        count += process->space.mappings.len + process->data.mappings.len;
+        count += process->space.mappings.len + process->data.len;
     }
     return count;
 }
