@@ -2,10 +2,8 @@
 
 #include "base/memory.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <sys/prctl.h>
 
 enum {
@@ -45,7 +43,7 @@ static void *serve(void *argument) {
     return NULL;
 }
 
-static void start_threads(struct thread_pool *pool) {
+bool thread_start(pthread_t *thread, size_t stack_size, void *(*run)(void *), void *argument) {
     sigset_t blocked, before;
     sigfillset(&blocked);
     sigdelset(&blocked, SIGBUS); /* for a mapped file that shrinks */
@@ -53,12 +51,11 @@ static void start_threads(struct thread_pool *pool) {
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, pool->options.stack_size);
-    while (pool->size < pool->options.size &&
-           pthread_create(&pool->threads[pool->size], &attributes, serve, pool) == 0)
-        pool->size++;
+    pthread_attr_setstacksize(&attributes, stack_size);
+    bool has_started = pthread_create(thread, &attributes, run, argument) == 0;
     pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return has_started;
 }
 
 struct thread_pool *thread_pool_new(struct pool_options options) {
@@ -68,7 +65,9 @@ struct thread_pool *thread_pool_new(struct pool_options options) {
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->has_work, NULL);
     pthread_cond_init(&pool->is_done, NULL);
-    start_threads(pool);
+    while (pool->size < options.size &&
+           thread_start(&pool->threads[pool->size], options.stack_size, serve, pool))
+        pool->size++;
     if (!pool->size)
         thread_pool_free(TAKE(pool));
     return pool;

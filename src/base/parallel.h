@@ -1,7 +1,12 @@
 /* Work that is spread over threads, which take no signals. Items are begun lowest first. */
 #pragma once
 
+#include <pthread.h>
+#include <stdbool.h>
 #include <stddef.h>
+
+/* Starts one thread, with all signals blocked but those of a fault. False if it cannot. */
+bool thread_start(pthread_t *thread, size_t stack_size, void *(*run)(void *), void *argument);
 
 struct pool_options {
     const char *name; /* of the threads, as `ps` shows it */

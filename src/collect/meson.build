@@ -11,6 +11,7 @@ sources = files(
   'sampler/idle.c',
   'sampler/keep_up.c',
   'sampler/pace.c',
+  'sampler/preempters.c',
   'sampler/ring_layout.c',
   'sampler/rings.c',
   'sampler/sampler.c',

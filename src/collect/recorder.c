@@ -4,6 +4,7 @@
 #include "collect/probe.h"
 #include "collect/sampler/idle.h"
 #include "collect/sampler/keep_up.h"
+#include "collect/sampler/preempters.h"
 #include "collect/sampler/thread_cost.h"
 #include "collect/setup_notes.h"
 #include "events/generic.h"
@@ -15,6 +16,7 @@
 #include "track/stacks/pipeline.h"
 
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -44,6 +46,8 @@ struct recorder {
     struct writer *writer;
     struct spool *spool; /* or NULL; borrowed */
     struct tracker *tracker;
+    struct snapshots *snapshots;
+    struct preempters *preempters;
     struct probe_context context;
     VEC(struct probe) probes;
     string_vec environment;
@@ -247,6 +251,8 @@ struct error *recorder_open(struct recorder *recorder, int output_fd, struct spo
         return err;
     recorder->awaits_exec = sampler->filter && plan->target == TARGET_COMMAND;
     recorder->spool = spool;
+    recorder->snapshots = snapshots_new(-system_time_namespace_offset());
+    recorder->preempters = preempters_new(sampler, recorder->snapshots);
     struct writer *writer = recorder->writer = writer_new(output_fd, plan->remembered);
     struct tracker *tracker = recorder->tracker = tracker_new(
         writer, &(struct tracker_options){.kernel_arch = system_kernel_arch(),
@@ -254,6 +260,7 @@ struct error *recorder_open(struct recorder *recorder, int output_fd, struct spo
                                           .keep_stacks = plan->keep_stacks,
                                           .is_frugal = plan->is_frugal,
                                           .reads_commands = !plan->hides_arguments,
+                                          .snapshots = recorder->snapshots,
                                           .runtimes = plan->ignores_runtimes || plan->leaves_only
                                                           ? NULL
                                                           : runtime_types});
@@ -277,13 +284,19 @@ struct error *recorder_open(struct recorder *recorder, int output_fd, struct spo
     return write_out(recorder);
 }
 
+void recorder_close_events(struct recorder *recorder) {
+    preempters_free(TAKE(recorder->preempters));
+    sampler_close(&recorder->sampler);
+}
+
 void recorder_free(struct recorder *recorder) {
     if (!recorder)
         return;
     keep_up_end(&recorder->keep_up);
-    sampler_close(&recorder->sampler);
+    recorder_close_events(recorder);
     CALL_PROBES(recorder, destroy);
     tracker_free(recorder->tracker);
+    snapshots_free(recorder->snapshots);
     writer_free(recorder->writer);
     error_free(recorder->write_error);
     vec_free(&recorder->probes);
@@ -578,6 +591,9 @@ static void back_off_from_tasks(struct recorder *recorder, uint64_t now) {
 static void wait_for_records(struct recorder *recorder, struct pollfd *polled, uint64_t now,
                              uint64_t until) {
     const struct rings *rings = &recorder->sampler.rings;
+    int preempters = preempters_update(recorder->preempters, now);
+    for (size_t i = 0; i < rings->cpus; i++)
+        polled[1 + i].fd = preempters < 0 ? rings->fds.items[i] : i ? -1 : preempters;
     bool heeds_tasks = now >= recorder->task_quiet_until;
     if (!heeds_tasks && recorder->task_quiet_until < until)
         until = recorder->task_quiet_until;
@@ -586,6 +602,8 @@ static void wait_for_records(struct recorder *recorder, struct pollfd *polled, u
     size_t count = 1 + (heeds_tasks ? rings->fds.len : rings->cpus);
     if (ppoll(polled, count, &timeout, NULL) <= 0)
         return;
+    if (preempters >= 0 && polled[1].revents)
+        eventfd_read(preempters, &(eventfd_t){0});
     for (size_t i = 1 + rings->cpus; i < count; i++) {
         if (polled[i].revents) {
             back_off_from_tasks(recorder, clock_now());

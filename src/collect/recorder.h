@@ -18,6 +18,8 @@ char *const *recorder_environment(const struct recorder *recorder);
  */
 ERROR_RESULT struct error *recorder_open(struct recorder *recorder, int output_fd,
                                          struct spool *spool);
+/* Closes the events and rings at once, for a recorder that lives on for the sake of its tracker. */
+void recorder_close_events(struct recorder *recorder);
 void recorder_free(struct recorder *recorder);
 
 /* Its parts, once it is open. */

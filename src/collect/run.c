@@ -197,7 +197,7 @@ static struct error *finish(struct run *run) {
 
 struct error *run_finish(struct run *run, struct error *err) {
     err = err ? err : finish(run);
-    sampler_close(recorder_sampler(run->recorder));
+    recorder_close_events(run->recorder);
     destination_finish(&run->output);
     if (!err && run->launch.pid && run->plan->terminate_command)
         kill(run->launch.pid, SIGTERM);

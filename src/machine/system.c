@@ -102,6 +102,20 @@ void system_raise_limits(void) {
         setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+void system_ask_for_slice(uint64_t ns) {
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attr = {0};
+    if (syscall(SYS_sched_getattr, 0, &attr, sizeof attr, 0) != 0 || attr.policy != 0)
+        return;
+    attr.runtime = ns;
+    syscall(SYS_sched_setattr, 0, &attr, 0);
+}
+
 const struct arch *system_kernel_arch(void) {
     struct utsname names = {0};
     uname(&names);

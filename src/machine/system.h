@@ -29,6 +29,9 @@ bool system_is_virtual_machine(void);
 uint64_t system_ring_allowance(size_t online_cpus);
 /* Raises this process's limits on open files and locked memory as far as it may. */
 void system_raise_limits(void);
+/* On Linux 6.12 and later, a thread with a short time slice preempts busy ones when it wakes. It
+ * needs no privilege, and gives no more CPU time in all. */
+void system_ask_for_slice(uint64_t ns);
 /* The architecture of the kernel, which may be wider than this program's. */
 const struct arch *system_kernel_arch(void);
 /* How far this process's monotonic clock is ahead of the samples', which knows no namespaces. */

@@ -22,6 +22,7 @@ sources = files(
   'runtimes/finder.c',
   'runtimes/places.c',
   'runtimes/runtime.c',
+  'runtimes/snapshots.c',
   'stacks/batch.c',
   'stacks/call_chain.c',
   'stacks/holes.c',

@@ -21,8 +21,8 @@ struct tracker *tracker_new(struct writer *writer, const struct tracker_options 
                                         .is_frugal = options->is_frugal,
                                         .excused_mount = NO_MOUNT,
                                         .origin = origin};
-    tracker->runtimes =
-        (struct runtime_finder){.types = options->runtimes, .modules = &tracker->modules};
+    tracker->runtimes = (struct runtime_finder){
+        .types = options->runtimes, .modules = &tracker->modules, .snapshots = options->snapshots};
     tracker->kernel = kernel_code_make(&tracker->modules, origin->kernel_id);
     tracker->stacks = (struct stack_pipeline){
         .context = {.kernel_arch = options->kernel_arch,
@@ -243,6 +243,11 @@ static bool add_stack(struct tracker *tracker, struct process *process,
                       const struct perf_sample *taken, struct sample *sample) {
     runtime_finder_see(&tracker->runtimes, process);
     bool is_programs = stack_pipeline_run(&tracker->stacks, process, taken, sample);
+    /* A runtime may have named the thread. */
+    struct thread *thread =
+        process->runtimes.len ? map_pointer(&process->threads, taken->tid) : NULL;
+    if (thread)
+        sample->thread = thread_record(thread, tracker->writer);
     modules_trim(&tracker->modules);
     return is_programs;
 }

@@ -14,6 +14,7 @@ struct tracker_options {
     bool reads_commands;   /* of the processes, from /proc */
     /* Ends with NULL; or NULL for none. They need an origin that reads memory. */
     const struct runtime_type *const *runtimes;
+    struct snapshots *snapshots; /* for the runtimes, or NULL; it must outlive the tracker */
 };
 
 /* Threads that walk stacks for the tracker; see batch.h. */

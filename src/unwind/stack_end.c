@@ -24,6 +24,8 @@ static const struct {
     [STACK_CODE_GONE] = {"code-gone", "in generated code that was gone before it could be read"},
     [STACK_IN_FLUX] = {"in-flux", "taken while a runtime was rearranging its frames"},
     [STACK_DAMAGED] = {"damaged", "in a damaged part of the recording"},
+    [STACK_FRAMES_UNSEEN] =
+        {"frames-unseen", "without their Python frames, which could not be read at that instant"},
     [STACK_ELSEWHERE] = {"other-stack", "called from another stack, which was not copied"},
 };
 

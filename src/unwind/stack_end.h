@@ -19,6 +19,7 @@ enum stack_end {
     STACK_MARKED = 15,         /* folded text says so, and not why */
     STACK_CODE_GONE = 16,      /* a runtime's code or method was gone before it could be read */
     STACK_IN_FLUX = 17,        /* a runtime was building, moving or taking down its frames */
+    STACK_FRAMES_UNSEEN = 18,  /* it lacks its Python frames, which could not be read in time */
     STACK_END_COUNT = 64,      /* those not named are kept for later versions */
 };
 

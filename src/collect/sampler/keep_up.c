@@ -5,11 +5,13 @@
 #include "base/text.h"
 #include "collect/setup_notes.h"
 #include "events/refusal.h"
+#include "machine/system.h"
 
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+/* Lets the recorder cut in on busy threads when a ring fills. */
+#define SLICE (500 * MICROSECOND)
 #define CROWD_INTERVAL (20 * MILLISECOND)
 
 enum {
@@ -19,22 +21,6 @@ enum {
     CROWD_PER_CPU = 100,
     CROWD_PER_CPU_IF_URGENT = 87 * CROWD_PER_CPU,
 };
-
-/* On Linux 6.12 and later, a short slice lets the recorder cut in on busy threads when a ring
- * fills. It needs no privilege, and gives no more CPU time in all. */
-static void ask_for_short_slices(void) {
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } attr = {0};
-    if (syscall(SYS_sched_getattr, 0, &attr, sizeof attr, 0) != 0 || attr.policy != 0)
-        return;
-    attr.runtime = 500 * MICROSECOND;
-    syscall(SYS_sched_setattr, 0, &attr, 0);
-}
 
 static void start_readers(struct keep_up *keep_up) {
     struct sampler *sampler = keep_up->sampler;
@@ -48,7 +34,7 @@ static void start_readers(struct keep_up *keep_up) {
 }
 
 void keep_up_begin(struct keep_up *keep_up) {
-    ask_for_short_slices();
+    system_ask_for_slice(SLICE);
     keep_up->old_nice = getpriority(PRIO_PROCESS, 0);
     keep_up->is_urgent = keep_up->old_nice <= 0 && setpriority(PRIO_PROCESS, 0, MOST_URGENT) == 0;
     start_readers(keep_up); /* which inherit the priority */

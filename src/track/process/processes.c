@@ -169,6 +169,13 @@ void processes_free(struct processes *table) {
     vec_free(&table->exits);
 }
 
+void thread_name_by_runtime(struct thread *thread, const char *name) {
+    if (strncmp(thread->runtime_name, name, THREAD_NAME_SIZE - 1) == 0)
+        return;
+    copy_name(thread->runtime_name, name);
+    thread->recorded_id = NOT_RECORDED;
+}
+
 uint32_t thread_record(struct thread *thread, struct writer *writer) {
     if (thread->recorded_id != NOT_RECORDED)
         return thread->recorded_id;
@@ -181,8 +188,9 @@ uint32_t thread_record(struct thread *thread, struct writer *writer) {
         if (process->command)
             writer_command(writer, process->recorded_id, process->command);
     }
+    const char *name = thread->runtime_name[0] ? thread->runtime_name : thread->name;
     thread->recorded_id =
         writer_thread(writer, &(struct thread_info){process->recorded_id, thread->tid,
-                                                    thread->name[0] ? thread->name : process_name});
+                                                    name[0] ? name : process_name});
     return thread->recorded_id;
 }

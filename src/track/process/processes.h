@@ -11,6 +11,7 @@ struct thread {
     uint32_t tid, recorded_id;
     bool has_exited;
     char name[THREAD_NAME_SIZE];
+    char runtime_name[THREAD_NAME_SIZE]; /* as the program knows it, or ""; it is not inherited */
 };
 
 typedef VEC(struct runtime *) runtime_vec;
@@ -58,5 +59,6 @@ void processes_census(struct processes *table, const u32_vec *pids);
 void processes_unrecord(struct processes *table);
 void processes_free(struct processes *table);
 
+void thread_name_by_runtime(struct thread *thread, const char *name);
 /* Writes the records of the thread and its process, if that is still to do. */
 uint32_t thread_record(struct thread *thread, struct writer *writer);

@@ -6,6 +6,7 @@
 struct runtime_finder {
     const struct runtime_type *const *types; /* ends with NULL; or NULL to find none */
     struct modules *modules;
+    struct snapshots *snapshots;            /* or NULL */
     VEC(struct tracked_module *) functions; /* by type; NULL until a process has it */
     size_t late_readers;                    /* open runtimes that have `reads_late` */
     uint64_t last_active;                   /* when one of those was opened or sampled */

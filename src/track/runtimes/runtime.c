@@ -2,6 +2,7 @@
 
 #include "image/symbols.h"
 #include "recording/format.h"
+#include "track/runtimes/finder.h"
 #include "track/runtimes/places.h"
 
 struct frame runtime_frame(struct runtime *runtime, struct runtime_place place) {
@@ -21,6 +22,25 @@ uint64_t runtime_symbol(const struct runtime *runtime, const char *name) {
     const struct image *image = runtime->module->module.image;
     struct image_symbol symbol;
     return image && image_find_symbol(image, name, &symbol) ? symbol.address + runtime->bias : 0;
+}
+
+void runtime_name_thread(const struct runtime *runtime, uint32_t tid, const char *name) {
+    struct thread *thread = map_pointer(&runtime->process->threads, tid);
+    if (thread)
+        thread_name_by_runtime(thread, name);
+}
+
+struct snapshots *runtime_snapshots(const struct runtime *runtime) {
+    return runtime->finder->snapshots;
+}
+
+const char *runtimes_lock_name(const struct process *process, uint64_t futex) {
+    vec_for_each (item, &process->runtimes) {
+        const char *name = (*item)->type->lock_name ? (*item)->type->lock_name(*item, futex) : NULL;
+        if (name)
+            return name;
+    }
+    return NULL;
 }
 
 void runtime_note_with_code(struct runtime *runtime, struct note note) {

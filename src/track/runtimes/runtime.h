@@ -23,7 +23,7 @@ struct runtime {
     uint32_t tid;                     /* the thread that was last seen, through which to read */
 };
 
-/* `study`, `forget`, `step` and `finish_stack` may be NULL. */
+/* `study`, `forget`, `step`, `finish_stack` and `lock_name` may be NULL. */
 struct runtime_type {
     const char *module_name; /* of its frames, such as "[python]" */
     /* It names frames from memory that changes, so samples should not wait in the rings. */
@@ -46,6 +46,8 @@ struct runtime_type {
                              struct walker *walker, struct hook_frames *frames);
     /* Once the stack is walked. It may insert frames, and change why the walk ended. */
     void (*finish_stack)(struct runtime *runtime, struct sample_stack *stack);
+    /* Names a futex that belongs to a lock of the runtime's own, or returns NULL. */
+    const char *(*lock_name)(struct runtime *runtime, uint64_t futex);
 };
 
 /* Where in its source a frame is. All but the name may be empty or 0. */
@@ -60,6 +62,12 @@ struct frame runtime_frame(struct runtime *runtime, struct runtime_place place);
 bool runtime_read(const struct runtime *runtime, uint64_t address, void *bytes, size_t size);
 /* The address in the process of a symbol of the claimed file, or 0. */
 uint64_t runtime_symbol(const struct runtime *runtime, const char *name);
+/* Gives a thread of the process the name that it has in the program, from this sample on. */
+void runtime_name_thread(const struct runtime *runtime, uint32_t tid, const char *name);
+/* NULL unless samples come from the running system; see snapshots.h. */
+struct snapshots *runtime_snapshots(const struct runtime *runtime);
+/* What one of the process's runtimes calls the lock of that futex, such as "GIL"; or NULL. */
+const char *runtimes_lock_name(const struct process *process, uint64_t futex);
 /* Tells the reader, once for each text, why this process has only native stacks. */
 void runtime_note(struct runtime *runtime, const char *text, const char *hint);
 /* Likewise for anything else. */

@@ -31,6 +31,7 @@ struct perf_sample {
     struct span registers;
     struct span stack;
     bool stack_filled;
+    bool is_held;         /* the thread stands still while this is placed, or the caller drops it */
     uint32_t latency;     /* of a memory access, in cycles */
     uint64_t data_source; /* a union perf_mem_data_src */
 };

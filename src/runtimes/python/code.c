@@ -1,0 +1,118 @@
+#include "runtimes/python/code.h"
+
+#include "runtimes/python/remote.h"
+
+enum {
+    TEXT_ROOM = 1024,
+    USUAL_STRING_SIZE = 128,
+    LINE_TABLE_LIMIT = 1 << 20, /* that of some 30,000 lines in one function */
+    CACHE_LIMIT = 8 << 20,
+    BYTES_FOR_EACH_ENTRY = 256,
+};
+
+void python_code_release(struct python_code *code) {
+    if (!code || atomic_fetch_sub_explicit(&code->references, 1, memory_order_acq_rel) != 1)
+        return;
+    free(code->name);
+    free(code->file);
+    free(code->own_name);
+    free(code->lines);
+    map_free(&code->places);
+    free(code);
+}
+
+void code_cache_free(struct code_cache *cache) {
+    for (struct cached_code *entry = NULL; (entry = dict_next(&cache->entries, entry));)
+        python_code_release(entry->code);
+    dict_free(&cache->entries);
+    *cache = (struct code_cache){0};
+}
+
+void code_cache_begin_round(struct code_cache *cache, uint32_t pid, uint64_t serial) {
+    if (cache->bytes > CACHE_LIMIT)
+        code_cache_free(cache);
+    cache->pid = pid;
+    cache->serial = serial;
+    cache->round++;
+}
+
+/* Without a version in the header, a new code object and its strings may well lie just where the
+ * old ones did. */
+static bool needs_text_compared(const struct python *python) {
+    return !python->layout->code.version;
+}
+
+void code_cache_expect(struct code_cache *cache, const struct python *python, uint64_t code) {
+    remote_memory_expect(python->memory, code, PYTHON_CODE_HEADER_SIZE);
+    const struct cached_code *entry =
+        needs_text_compared(python)
+            ? dict_find(&cache->entries, KEY_NUMBERS(cache->pid, cache->serial, code))
+            : NULL;
+    if (entry && entry->code) {
+        remote_memory_expect(python->memory, entry->code->header.name, USUAL_STRING_SIZE);
+        remote_memory_expect(python->memory, entry->code->header.file, USUAL_STRING_SIZE);
+    }
+}
+
+static bool has_text(const struct python *python, uint64_t string, const char *expected) {
+    char text[TEXT_ROOM];
+    return python_text(python, string, text, sizeof text) && strcmp(text, expected) == 0;
+}
+
+static bool is_copy_of(const struct python *python, const struct python_code *code,
+                       const struct code_header *header) {
+    return code && memcmp(&code->header, header, sizeof *header) == 0 &&
+           (!needs_text_compared(python) || (has_text(python, header->name, code->own_name) &&
+                                             has_text(python, header->file, code->file)));
+}
+
+static void copy_lines(const struct python *python, struct python_code *code) {
+    uint64_t size, content = python_bytes(python, code->header.lines, &size);
+    code->lines_size = size < LINE_TABLE_LIMIT ? (size_t)size : LINE_TABLE_LIMIT;
+    code->lines = memory_resize(NULL, code->lines_size + 1, 1);
+    if (!remote_memory_read_afresh(python->memory, content, code->lines, code->lines_size))
+        code->lines_size = 0;
+}
+
+static struct python_code *copy_code(const struct python *python, const struct python_frame *frame,
+                                     const struct code_header *header) {
+    char own_name[TEXT_ROOM], name[TEXT_ROOM], file[TEXT_ROOM];
+    remote_memory_expect(python->memory, header->name, USUAL_STRING_SIZE);
+    remote_memory_expect(python->memory, header->file, USUAL_STRING_SIZE);
+    remote_memory_expect(python->memory, header->lines, USUAL_STRING_SIZE);
+    if (!python_is_code(python, frame->code) ||
+        !python_text(python, header->name, own_name, sizeof own_name) ||
+        !python_text(python, header->file, file, sizeof file))
+        return NULL;
+    bool is_named =
+        python_text(python, python_function_name(python, frame, header), name, sizeof name);
+    struct python_code *code = memory_new(1, sizeof *code);
+    code->references = 1;
+    code->header = *header;
+    code->name = string_copy(is_named ? name : own_name);
+    code->own_name = string_copy(own_name);
+    code->file = string_copy(file);
+    copy_lines(python, code);
+    return code;
+}
+
+struct python_code *code_cache_get(struct code_cache *cache, const struct python *python,
+                                   const struct python_frame *frame) {
+    struct cached_code *entry =
+        dict_insert(&cache->entries, NULL, KEY_NUMBERS(cache->pid, cache->serial, frame->code));
+    if (entry->checked_in == cache->round)
+        return entry->code;
+    entry->checked_in = cache->round;
+    struct code_header header;
+    bool has_header = python_code_header(python, frame->code, &header);
+    if (has_header && is_copy_of(python, entry->code, &header))
+        return entry->code;
+    python_code_release(entry->code);
+    /* A round's stack may ask for any number of line tables. */
+    const struct python_code *code = entry->code =
+        has_header && cache->bytes < 2 * CACHE_LIMIT ? copy_code(python, frame, &header) : NULL;
+    cache->bytes += BYTES_FOR_EACH_ENTRY;
+    if (code)
+        cache->bytes += code->lines_size + 2 * strlen(code->name) + strlen(code->file);
+    return entry->code;
+}

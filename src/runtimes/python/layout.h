@@ -1,0 +1,75 @@
+/* Where one version of 64-bit CPython keeps what Scorch reads, as offsets in its structures. They
+ * are the same on x86-64 and AArch64, and in all releases of a minor version. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What no version has moved. */
+enum {
+    PYTHON_OBJECT_TYPE = 8,
+    PYTHON_OBJECT_SIZE = 16, /* of a tuple or of bytes, in items */
+    PYTHON_THREAD_NEXT = 8,
+    PYTHON_THREAD_INTERPRETER = 16,
+    PYTHON_GIL_LAST_HOLDER = 8,
+    PYTHON_GIL_SIZE = 224, /* with AArch64's mutexes, which are the larger */
+    PYTHON_CODE_HEADER_SIZE = 144,
+};
+
+/* An offset of 0 also stands for a field that the version lacks; `minor` tells which those are. */
+struct python_layout {
+    uint16_t minor;
+    struct {
+        uint16_t interpreters;
+        uint16_t gil; /* up to 3.11 */
+    } runtime;
+    struct {
+        uint16_t next, threads, is_collecting;
+        uint16_t gil; /* a pointer, from 3.12 */
+    } interpreter;
+    struct {
+        uint16_t id, pthread;
+        uint16_t native_id; /* from 3.11 */
+        uint16_t frame;     /* in 3.11 and 3.12 it points to a cframe */
+    } thread;
+    /* In 3.11 and 3.12, each call of the evaluator has one on the C stack. */
+    struct {
+        uint16_t frame, previous;
+    } cframe;
+    struct {
+        uint16_t previous, code, locals;
+        uint16_t instruction; /* an index up to 3.10, and then a pointer */
+        uint16_t owner;       /* tells an entry frame, from 3.12 */
+    } frame;
+    struct {
+        uint16_t name; /* with its class, from 3.11 */
+        uint16_t file, first_line, lines;
+        uint16_t bytecode; /* from 3.11 */
+        uint16_t version;  /* a serial number, from 3.12 */
+    } code;
+    struct {
+        uint16_t code, qualified_name; /* needed only up to 3.10 */
+    } function;
+    uint16_t shared_keys;              /* in a class */
+    uint16_t ascii_text, compact_text; /* in a string */
+};
+
+/* `version` is as in PY_VERSION_HEX. From 3.13, `published` must be the first PUBLISHED_WORDS of
+ * _PyRuntime. False for a version or build that is not known. */
+bool python_layout_find(uint32_t version, const uint64_t *published, struct python_layout *layout);
+
+enum {
+    PYTHON_OLDEST_MINOR = 9,
+    PYTHON_NEWEST_MINOR = 15,
+    PUBLISHED_WORDS = 96,
+    PUBLISHED_IS_FREE_THREADED = 2,
+};
+
+static inline uint32_t python_minor(uint32_t version) {
+    return version >> 16 & 0xff;
+}
+
+/* A pointer in a frame may carry a tag in its lowest bits. */
+static inline uint64_t python_untagged(uint64_t reference) {
+    return reference & ~UINT64_C(3);
+}
