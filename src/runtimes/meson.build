@@ -10,5 +10,13 @@ sources = files(
   'python/snapshot.c',
   'python/threads.c',
   'python/trampolines.c',
+  'hotspot/chores.c',
+  'hotspot/code_cache.c',
+  'hotspot/emulator.c',
+  'hotspot/frames.c',
+  'hotspot/hotspot.c',
+  'hotspot/jvm.c',
+  'hotspot/layout.c',
+  'hotspot/methods.c',
   'runtimes.c',
 )

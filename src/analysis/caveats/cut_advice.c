@@ -25,8 +25,7 @@ char *cut_advice(const struct selection *selection) {
     const struct profile *profile = selection->profile;
     const struct profile_module *module = worst_module(selection);
     if (module->recorded->info.kind == MODULE_ANONYMOUS)
-        return string_copy("most end in generated code, so have the JIT keep frame pointers, as "
-                           "with java -XX:+PreserveFramePointer");
+        return string_copy("most end in generated code, so have the JIT keep frame pointers");
     const struct input *input = &profile->inputs.items[module->input];
     struct buffer hint = {0};
     if (input->recording->run.origin == ORIGIN_PERF) {

@@ -65,6 +65,25 @@ static const struct purpose_rule rules[] = {
     {"ProcSleep", PURPOSE_LOCK, "post*", .lock = "heavyweight lock"},
     {"perform_spin_delay", PURPOSE_LOCK, "post*", .lock = "spinlock"},
 
+    /* HotSpot parks each thread on a condition variable of its own, whatever it waits for. */
+    {"?entering a monitor?", PURPOSE_LOCK, "?java?", .lock = "Java monitor"},
+    {"?stopped by the JVM?", PURPOSE_NONE, "?java?"},
+    {"java.util.concurrent.locks.*Lock*.*[lL]ock*", PURPOSE_LOCK, "?java?", .lock = "Java lock"},
+    {"java.util.concurrent.Semaphore.*", PURPOSE_LOCK, "?java?", .lock = "Java semaphore"},
+    {"java.lang.Thread.sleep*", PURPOSE_SLEEP, "?java?"},
+    {"java.lang.Thread.join", PURPOSE_JOIN, "?java?"},
+    {"java.util.concurrent.CountDownLatch.await", PURPOSE_JOIN, "?java?"},
+    {"java.util.concurrent.*Future*.get", PURPOSE_JOIN, "?java?"},
+    {"java.util.concurrent.*.join", PURPOSE_JOIN, "?java?"},
+    {"java.util.concurrent.CyclicBarrier.*", PURPOSE_BARRIER, "?java?"},
+    {"java.util.concurrent.Phaser.*", PURPOSE_BARRIER, "?java?"},
+    {"java.util.concurrent.ThreadPoolExecutor.getTask", PURPOSE_WORK, "?java?"},
+    {"java.util.concurrent.ForkJoinPool.awaitWork", PURPOSE_WORK, "?java?"},
+    {"java.lang.ref.Reference*", PURPOSE_WORK, "?java?"},
+    {"?garbage collection?", PURPOSE_WORK, "?java?"},
+    {"?compiling?", PURPOSE_WORK, "?java?"},
+    {"*", PURPOSE_WORK, "libjvm.so", .is_tentative = true, .is_innermost = true},
+
     /* CPython */
     {"take_gil", PURPOSE_LOCK, "*python*", .lock = "GIL"},
 };

@@ -76,8 +76,7 @@ char *advice_for_missing_names(const struct module_info *module, enum names_leve
     case MODULE_KERNEL:
         return string_copy("record as root, or with kernel.kptr_restrict set to 0");
     case MODULE_ANONYMOUS:
-        return string_copy("have the JIT write a perf map: node --perf-basic-prof, "
-                           "java -XX:+DumpPerfMapAtExit, python -X perf");
+        return string_copy("have the JIT write a perf map or a jitdump");
     case MODULE_SYNTHETIC:
     case MODULE_INTERPRETED:
         return string_copy(

@@ -1,0 +1,77 @@
+/* One running HotSpot, and what has been read of it.
+ *
+ * Java's frames lie on the thread's own stack, so the kernel's copy has them as they were. What
+ * they point at, code and methods, is read from the process a few milliseconds later, and kept.
+ * The JVM frees both and puts others at their addresses, so what is kept counts for a sample only
+ * once it has been found unchanged at some time after that sample. */
+#pragma once
+
+#include "base/clock.h"
+#include "runtimes/hotspot/layout.h"
+
+/* It takes the JVM longer than this to free what was running and to use its memory again, unless
+ * it is made to collect garbage at once. */
+#define REUSE_TIME (250 * MILLISECOND)
+
+struct code_heap {
+    uint64_t start, end;
+    uint64_t segment_map;
+    unsigned segment_shift;
+};
+
+struct known_blob {
+    uint64_t start;
+    struct blob *blob;
+};
+
+/* When something that is kept was known to be so. Times are on the samples' clock. */
+struct freshness {
+    uint64_t checked;
+    /* A sample before this time may be of what was at the address before. */
+    uint64_t certain_from;
+};
+
+struct jvm {
+    struct runtime *runtime;
+    struct layout layout;
+    uint64_t code_start, code_end; /* of the code cache, which holds all generated code */
+    uint64_t call_stub_return;     /* where the outermost of a run of Java frames returns to */
+    VEC(struct code_heap) heaps;
+
+    uint64_t sample_time;
+    /* A round is the samples that were all taken before `round_time`, and are walked after it. */
+    uint64_t round_time;
+    /* How many garbage collections there had been at `round_time`, and in the round before. */
+    uint64_t collections, collections_before;
+
+    VEC(struct known_blob) blobs; /* by address, and never overlapping */
+    VEC(struct blob *) retired;   /* no longer known, but perhaps still in use by this step */
+    struct map methods;           /* by address */
+    size_t kept_bytes;
+};
+
+/* Before each step of a walk. Both times are on the samples' clock, and are not 0. */
+void jvm_begin_sample(struct jvm *jvm, uint64_t sample_time, uint64_t now);
+void jvm_free(struct jvm *jvm);
+
+/* For what has just been read for the first time. `replaced` is what was at its address, or NULL.
+ */
+static inline struct freshness freshness_of_new(const struct jvm *jvm,
+                                                const struct freshness *replaced) {
+    bool just_replaced = replaced && replaced->checked + REUSE_TIME > jvm->sample_time;
+    bool is_too_late = jvm->round_time > jvm->sample_time + REUSE_TIME &&
+                       jvm->collections != jvm->collections_before;
+    return (struct freshness){.checked = jvm->round_time,
+                              .certain_from = just_replaced ? jvm->round_time
+                                              : is_too_late ? jvm->round_time - REUSE_TIME
+                                                            : 0};
+}
+
+static inline bool freshness_is_certain(const struct jvm *jvm, struct freshness freshness) {
+    return jvm->sample_time >= freshness.certain_from;
+}
+
+/* Whether it may stand in for what can no longer be read, as when the process has just ended. */
+static inline bool freshness_is_recent(const struct jvm *jvm, struct freshness freshness) {
+    return freshness.checked + REUSE_TIME > jvm->sample_time;
+}
