@@ -247,6 +247,8 @@ void image_prepare(struct image *image) {
 }
 
 bool image_function_range(struct image *image, uint64_t address, uint64_t *start, uint64_t *end) {
+    if (image_is_pe(image))
+        return pe_function_range(&image->pe, address, start, end);
     struct fde fde;
     if (!fde_find(image, address, &fde))
         return false;

@@ -63,6 +63,8 @@ static uint64_t hash_span(struct span bytes, uint64_t seed, span_reader *done) {
 /* Leaves out the file header, which strip changes. */
 static uint64_t hash_loaded(const struct image *image, span_reader *done) {
     size_t header_size = image->arch->word_size == 8 ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
+    if (image_is_pe(image))
+        header_size = (size_t)image->pe.headers_size;
     uint64_t hash = 0, hashed = 0;
     vec_for_each (segment, &image->segments) {
         uint64_t skipped = segment->offset == 0 ? header_size : 0;

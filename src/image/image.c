@@ -202,7 +202,33 @@ static struct error *read_file_header(struct reader *reader) {
     return NULL;
 }
 
+/* Its segments are its headers, and then the sections that strip leaves. */
+static struct error *open_pe(struct span bytes, struct image **result) {
+    struct pe_file pe;
+    struct error *err = pe_parse(bytes, &pe);
+    if (err)
+        return err;
+    struct image *image = *result = memory_new(1, sizeof *image);
+    *image = (struct image){.bytes = bytes,
+                            .arch = arch_by_elf_machine(EM_X86_64),
+                            .memory_end = pe.base + pe.memory_size,
+                            .pe = pe};
+    vec_push(&image->segments, (struct segment){.address = pe.base, .size = pe.headers_size});
+    for (size_t i = 0; i < pe.section_count; i++) {
+        struct pe_section section = pe_section(&pe, i);
+        if (!section.size || (section.discardable && !section.executable))
+            continue;
+        vec_push(&image->segments, (struct segment){.offset = section.offset,
+                                                    .address = section.address,
+                                                    .size = section.size,
+                                                    .executable = section.executable});
+    }
+    return NULL;
+}
+
 struct error *image_open(struct span bytes, struct image **image) {
+    if (pe_has_magic(bytes))
+        return open_pe(bytes, image);
     struct reader reader = {.image = memory_new(1, sizeof **image)};
     reader.image->bytes = bytes;
     struct error *err = read_file_header(&reader);

@@ -1,4 +1,4 @@
-/* The little of an ELF file that recording needs: identity, segments and unwind tables.
+/* The little of an ELF or PE file that recording needs: identity, segments and unwind tables.
  * The bytes are untrusted. */
 #pragma once
 

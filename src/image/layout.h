@@ -2,6 +2,7 @@
 #pragma once
 
 #include "image/image.h"
+#include "image/pe.h"
 
 struct indexed_fde {
     uint64_t start;
@@ -39,7 +40,13 @@ struct image {
     struct loaded_bytes go_module;
     struct span relocations; /* those with addends that the loader applies */
     uint64_t go_text, go_function_data;
+
+    struct pe_file pe; /* zero for an ELF file */
 };
+
+static inline bool image_is_pe(const struct image *image) {
+    return image->pe.bytes.size;
+}
 
 /* The bytes from `address` to the end of its segment; empty if there is none. */
 struct span image_bytes_at(const struct image *image, uint64_t address);

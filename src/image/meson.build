@@ -3,6 +3,7 @@ sources = files(
   'go_table.c',
   'identity.c',
   'image.c',
+  'pe.c',
   'segments.c',
   'symbols.c',
 )

@@ -19,4 +19,6 @@ sources = files(
   'hotspot/layout.c',
   'hotspot/methods.c',
   'runtimes.c',
+  'wine/callers.c',
+  'wine/wine.c',
 )

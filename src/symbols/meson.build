@@ -42,6 +42,7 @@ sources = files(
   'names/language_names.c',
   'names/name_cache.c',
   'names/names_builder.c',
+  'pe/pe_symbols.c',
   'recorded_symbols.c',
   'resolve.c',
   'source/cache.c',

@@ -8,6 +8,7 @@
 #include "symbols/elf/symbol_names.h"
 #include "symbols/names/demangle.h"
 #include "symbols/names/names_builder.h"
+#include "symbols/pe/pe_symbols.h"
 #include "symbols/recorded_symbols.h"
 
 #include <inttypes.h>
@@ -269,7 +270,8 @@ static struct location *locate(struct module_symbols *symbols, uint64_t address,
     if (!location->places.len && symbols->is_go)
         go_names_locate(&symbols->go, address, location);
     if (!location->places.len && use_dwarf && module_symbols_debug_info(symbols))
-        debug_info_locate(symbols->debug_info, address, location);
+        debug_info_locate(symbols->debug_info, pe_past_patch_room(symbols->files.binary, address),
+                          location);
     if (location->places.len && vec_last(&location->places)->function)
         return location;
     const struct symbol *symbol = symbol_at(symbols, address, &code);

@@ -16,6 +16,7 @@ sources = files(
   'expression.c',
   'go_rule.c',
   'lost_fp.c',
+  'pe_rule.c',
   'precise.c',
   'red_zone.c',
   'rule_cache.c',

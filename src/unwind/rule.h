@@ -9,6 +9,9 @@ enum rule_kind {
     /* The word at the register and offset is the size of the frame, whose top is unaligned. The
      * slots count from the register, but for that of the return address. */
     RULE_SAVED_SIZE,
+    /* Like RULE_OFFSETS, but the return address is that of interrupted code, and that code's sp is
+     * the third word after it, as in the frame that an x86-64 processor pushes. */
+    RULE_MACHINE_FRAME,
     RULE_DWARF,     /* the tables say something else, and are evaluated each time */
     RULE_SIGNAL,    /* a signal trampoline: the registers are at sp + `cfa_offset` */
     RULE_NO_TABLES, /* only a frame pointer can help */

@@ -4,6 +4,7 @@
 #include "unwind/code/call_site.h"
 #include "unwind/code/landmark.h"
 #include "unwind/go_rule.h"
+#include "unwind/pe_rule.h"
 
 enum {
     EPILOGUE_LIMIT = 12,  /* instructions */
@@ -105,6 +106,32 @@ static bool from_way_to_return(const struct inquiry *inquiry) {
            infer_through_subroutines(place, rule);
 }
 
+/* It takes from the tables only where the function starts. */
+static void give_second_opinion(const struct inquiry *inquiry, uint64_t start) {
+    struct rule *rule = &inquiry->site->rule;
+    if (!from_way_to_return(inquiry) && !infer_from_start(&inquiry->place, start, rule))
+        *rule = rule_end(STACK_BAD_TABLES);
+}
+
+static void from_pe_tables(const struct inquiry *inquiry) {
+    const struct pe_file *pe = &inquiry->image->pe;
+    struct site *site = inquiry->site;
+    struct pe_function function;
+    uint64_t start, end;
+    if (pe_find_function(pe, inquiry->inside, &function) &&
+        pe_function_range(pe, inquiry->inside, &start, &end)) {
+        set_function_start(inquiry, start);
+        if (inquiry->ignores_tables)
+            give_second_opinion(inquiry, start);
+        else
+            site->rule = pe_rule(&inquiry->place, &function);
+    } else if (site->kind != SITE_NO_CALL && !from_way_to_return(inquiry) && inquiry->interrupted) {
+        /* The instructions come first, since some assembly has a frame and no entry. */
+        site->rule = pe_leaf_rule(inquiry->image->arch);
+        site->rule.inferred = true;
+    }
+}
+
 static bool from_fde(struct inquiry *inquiry) {
     struct site *site = inquiry->site;
     struct fde fde;
@@ -115,10 +142,7 @@ static bool from_fde(struct inquiry *inquiry) {
         return false;
     set_function_start(inquiry, fde.start);
     if (inquiry->ignores_tables) {
-        /* A second opinion takes from the tables only where the function starts. */
-        if (!from_way_to_return(inquiry) &&
-            !infer_from_start(&inquiry->place, fde.start, &site->rule))
-            site->rule = rule_end(STACK_BAD_TABLES);
+        give_second_opinion(inquiry, fde.start);
         return true;
     }
     site->rule =
@@ -203,6 +227,10 @@ void site_examine(struct site_query query, struct site *site, uint64_t *work) {
     inquiry.place.work = work;
     if (!inquiry.interrupted)
         site->kind = call_before(&inquiry.place);
+    if (image_is_pe(image)) {
+        from_pe_tables(&inquiry);
+        return;
+    }
     if (from_landmark(&inquiry) || from_go_table(&inquiry))
         return;
     if (!from_fde(&inquiry) && (site->kind == SITE_NO_CALL || !without_frame_tables(&inquiry)))

@@ -45,11 +45,13 @@ bool step_by_offsets(struct walker *walker, const struct rule *rule, uint16_t ru
                !walker_register(walker, ra, &return_address)) {
         return walker_stop(walker, wrong);
     }
+    if (rule->kind == RULE_MACHINE_FRAME && !walker_read(walker, cfa + 16, &cfa))
+        return false;
     if (walker->trail_length == TRAIL_LENGTH)
         walker_settle(walker);
     walker->trail[walker->trail_length++] = (struct past_step){origin, rule_number};
     walker_return(walker, return_address, cfa);
-    if (rule->kind == RULE_INJECTED)
+    if (rule->kind == RULE_INJECTED || rule->kind == RULE_MACHINE_FRAME)
         walker->arrival = ARRIVAL_INTERRUPT;
     return true;
 }

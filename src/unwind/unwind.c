@@ -49,6 +49,7 @@ static bool step_in_copy(struct walker *walker, const struct rule *rule, uint16_
     switch (rule->kind) {
     case RULE_INJECTED:
     case RULE_SAVED_SIZE:
+    case RULE_MACHINE_FRAME:
         return step_by_offsets(walker, rule, rule_number);
     case RULE_DWARF:
         return step_by_dwarf(walker, frame->module->image, frame->offset);

@@ -12,6 +12,9 @@ static void each_language_reads_as_it_was_written(void **state) {
     assert_demangles("_ZNK4shop4Till4ringEj", "shop::Till::ring(unsigned int) const");
     assert_demangles("_ZN4shop4sell17h0123456789abcdefE", "shop::sell");
     assert_demangles("_RNvNtCs1234_4shop4till4ring", "shop::till::ring");
+    assert_demangles("?ring@Till@shop@@QEBAXI@Z", "shop::Till::ring");
+    assert_demangles("??1Till@shop@@QEAA@XZ", "shop::Till::~Till");
+    assert_demangles("??$max@H@@YAHHH@Z", "??$max@H@@YAHHH@Z");
     assert_demangles("__physics_MOD_advance", "physics::advance");
     assert_demangles("example.org/m@v1.(*Till).Ring", "example.org/m@v1.(*Till).Ring");
 }

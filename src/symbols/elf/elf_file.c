@@ -76,6 +76,43 @@ static void read_sections(struct elf_file *file, const GElf_Ehdr *header) {
     }
 }
 
+static void add_pe_section(struct elf_file *file, struct pe_section section, uint32_t type) {
+    const char *name = arena_copy(&file->names, section.name.data, section.name.size);
+    /* A debug file has a .text without content. Other empty code is for a packer to fill. */
+    bool is_code = section.executable && (section.size || strcmp(name, ".text") == 0);
+    vec_push(&file->sections, (struct elf_section){
+                                  .name = name,
+                                  .header = {.sh_type = section.size ? type : SHT_NOBITS,
+                                             .sh_flags = (is_code ? SHF_EXECINSTR : 0U) |
+                                                         (section.discardable ? 0U : SHF_ALLOC),
+                                             .sh_addr = section.address,
+                                             .sh_offset = section.offset,
+                                             .sh_size = section.size},
+                              });
+    find_content(file, vec_last(&file->sections));
+}
+
+/* Its sections keep their order, and COFF's symbols come last, as one more. */
+static struct error *parse_pe(struct span bytes, const char *path, struct elf_file **result) {
+    struct pe_file pe;
+    struct error *error = pe_parse(bytes, &pe);
+    if (error)
+        return error;
+    struct elf_file *file = *result = memory_new(1, sizeof *file);
+    *file = (struct elf_file){
+        .path = string_copy(path), .bytes = bytes, .pe = pe, .machine = EM_X86_64, .word_size = 8};
+    for (size_t i = 0; i < pe.section_count; i++)
+        add_pe_section(file, pe_section(&pe, i), SHT_PROGBITS);
+    if (pe.symbols.size)
+        add_pe_section(file,
+                       (struct pe_section){.name = {(const uint8_t *)"", 0},
+                                           .offset = (uint64_t)(pe.symbols.data - bytes.data),
+                                           .size = pe.symbols.size,
+                                           .discardable = true},
+                       SHT_SYMTAB);
+    return NULL;
+}
+
 static void start_libelf(void) {
     elf_version(EV_CURRENT);
 }
@@ -83,6 +120,8 @@ static void start_libelf(void) {
 struct error *elf_file_parse(struct span bytes, const char *path, struct elf_file **result) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_libelf);
+    if (pe_has_magic(bytes))
+        return parse_pe(bytes, path, result);
     if (bytes.size < EI_NIDENT || memcmp(bytes.data, ELFMAG, SELFMAG) != 0)
         return error_new("not an ELF file");
     if (bytes.data[EI_DATA] != ELFDATA2LSB)
@@ -133,6 +172,7 @@ void elf_file_close(struct elf_file *file) {
     vec_for_each (section, &file->sections)
         section_free(&section->content);
     vec_free(&file->sections);
+    arena_free(&file->names);
     elf_end(file->elf);
     if (file->mapped)
         file_unmap(&file->bytes);

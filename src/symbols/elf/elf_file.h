@@ -1,7 +1,10 @@
-/* An ELF file by its sections: a binary, a debug file, or both in one. The bytes are untrusted. */
+/* An ELF file by its sections: a binary, a debug file, or both in one. The bytes are untrusted.
+ * A PE file is given the same form, so that all who read code and DWARF read its too. */
 #pragma once
 
+#include "base/arena.h"
 #include "image/image.h"
+#include "image/pe.h"
 #include "symbols/elf/section.h"
 
 #include <gelf.h>
@@ -18,7 +21,9 @@ struct elf_file {
     bool mapped;
     uint64_t changed_ns;  /* since 1970, or 0 */
     uint32_t owner, mode; /* 0 unless it is `mapped` */
-    Elf *elf;
+    Elf *elf;             /* NULL for a PE file */
+    struct pe_file pe;    /* zero for an ELF file */
+    struct arena names;   /* of a PE file's sections */
     uint16_t machine;
     uint8_t word_size;
     VEC(struct elf_section) sections; /* by index */

@@ -3,6 +3,7 @@
 #include "base/dict.h"
 #include "base/text.h"
 #include "symbols/names/demangle.h"
+#include "symbols/pe/pe_symbols.h"
 
 enum {
     /* How many symbols are looked at for one address: its aliases, and labels within it. */
@@ -96,6 +97,10 @@ static bool add_section(struct symbol_table *table, const struct elf_file *file,
 }
 
 void symbol_table_add(struct symbol_table *table, const struct elf_file *file) {
+    if (!file->elf) {
+        pe_symbols_add(table, file);
+        return;
+    }
     const struct elf_section *all = elf_file_section_of_type(file, SHT_SYMTAB);
     if (all) {
         size_t before = table->symbols.len;
@@ -190,6 +195,7 @@ void symbol_table_free(struct symbol_table *table) {
     vec_free(&table->cold_parts);
     vec_free(&table->sources);
     vec_free(&table->string_tables);
+    arena_free(&table->names);
 }
 
 /* Lower is better: the name that a programmer calls, such as `malloc` before `__libc_malloc`. */

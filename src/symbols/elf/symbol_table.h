@@ -1,4 +1,4 @@
-/* The function symbols of one module, from one or more ELF files. */
+/* The function symbols of one module, from one or more files. */
 #pragma once
 
 #include "base/map.h"
@@ -41,6 +41,7 @@ struct symbol_table {
     bool cold_parts_linked;
     string_vec sources; /* the names of the source files, which may repeat */
     VEC(struct span) string_tables;
+    struct arena names;                    /* those that have no terminator in their file */
     uint8_t markers_sought, markers_found; /* in those, a bit for each language: symbol_names.c */
     bool complete;                         /* it has more than the exported symbols */
     bool damaged;

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/file_rights.h"
 #include "base/text.h"
+#include "image/pe.h"
 #include "symbols/find/fetched_files.h"
 #include "symbols/find/perf_cache.h"
 
@@ -136,7 +137,7 @@ static void add_below(struct interner *paths, const char *folder, const char *st
 }
 
 /* A copy may have any name. Other files are left alone: opening one may mean unpacking it. */
-static void add_elf_files(struct interner *paths, const char *folder) {
+static void add_binaries(struct interner *paths, const char *folder) {
     DIR *listing = opendir(folder);
     if (!listing)
         return;
@@ -144,8 +145,9 @@ static void add_elf_files(struct interner *paths, const char *folder) {
     for (size_t seen = 0; seen < ANY_NAME_LIMIT && (entry = readdir(listing)); seen++) {
         AUTO_FREE char *path = string_format("%s/%s", folder, entry->d_name);
         AUTO_CLOSE int fd = file_open_regular(path);
-        char magic[SELFMAG];
-        if (fd >= 0 && read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0)
+        uint8_t magic[SELFMAG];
+        if (fd >= 0 && read(fd, magic, SELFMAG) == SELFMAG &&
+            (memcmp(magic, ELFMAG, SELFMAG) == 0 || pe_has_magic((struct span){magic, SELFMAG})))
             intern(paths, path);
     }
     closedir(listing);
@@ -160,7 +162,7 @@ void search_paths_below_folders(const struct module_info *module,
         add_below(paths, *folder, stem, 0, &entries);
     }
     vec_for_each (folder, &options->symbol_folders)
-        add_elf_files(paths, *folder);
+        add_binaries(paths, *folder);
 }
 
 void search_paths_of_supplement(const char *from, const char *link, const struct identity *id,

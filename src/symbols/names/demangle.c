@@ -69,9 +69,9 @@ size_t name_original_length(const char *name) {
 }
 
 size_t name_bare_length(const char *name) {
-    /* Go's names may hold an @ of their own, after a dot or a slash. */
+    /* Go's names may hold an @ of their own, after a dot or a slash. So do Microsoft's. */
     size_t length = strcspn(name, "@");
-    if (!length || strchr(name, '/'))
+    if (!length || strchr(name, '/') || name[0] == '?')
         length = strlen(name);
     return without_suffixes(name, length,
                             name_is_mangled(name) ? ARRAY_LEN(suffixes) : PLAIN_SUFFIXES);
@@ -168,6 +168,30 @@ static bool add_fortran(struct buffer *out, const char *name) {
     return true;
 }
 
+/* Microsoft's C++ spells shop::Till::ring as ?ring@Till@shop@@, and then its type. The names of
+ * templates and operators, and those that refer back to an earlier part, stay as they are. */
+static bool add_microsoft(struct buffer *out, const char *name) {
+    const char *end = name[0] == '?' ? strstr(name, "@@") : NULL;
+    /* ??0 and ??1 stand for the constructor and the destructor of the class that follows. */
+    bool is_destructor = text_starts_with(name, "??1");
+    bool repeats_class = is_destructor || text_starts_with(name, "??0");
+    const char *first = name + (repeats_class ? 3 : 1);
+    if (!end || end <= first)
+        return false;
+    for (const char *at = first; at < end; at++)
+        if (*at == '?' || (isdigit((uint8_t)*at) && (at == first || at[-1] == '@')))
+            return false;
+    for (const char *part = end; part > first;) {
+        const char *part_end = part == end ? end : part - 1;
+        for (part = part_end; part > first && part[-1] != '@';)
+            part--;
+        buffer_printf(out, "%s%.*s", part_end == end ? "" : "::", (int)(part_end - part), part);
+    }
+    if (repeats_class)
+        buffer_printf(out, "::%s%.*s", is_destructor ? "~" : "", (int)strcspn(first, "@"), first);
+    return true;
+}
+
 void name_add_demangled(struct buffer *out, const char *name) {
     AUTO_FREE char *bare = function_symbol(name);
     size_t length = strnlen(bare, NAME_LIMIT);
@@ -179,6 +203,6 @@ void name_add_demangled(struct buffer *out, const char *name) {
                      out, bare))
             return;
     }
-    if (!add_fortran(out, bare))
+    if (!add_fortran(out, bare) && !add_microsoft(out, bare))
         buffer_add(out, bare, length);
 }

@@ -21,8 +21,9 @@ enum {
 
 bool moved_code_may_be_in(const struct tracked_module *module) {
     /* A copy that begins with the file's headers passes for an ELF file, but has no sections. */
+    const struct image *image = module ? module->module.image : NULL;
     return !module || (module->module.kind == MODULE_FILE &&
-                       !(module->module.image && module->module.image->text_address));
+                       !(image && (image->text_address || image_is_pe(image))));
 }
 
 bool moved_code_may_be_of(const struct tracked_module *module, const struct tracked_module *file) {
@@ -85,13 +86,29 @@ static void add_places(struct tracked_module *file, uint64_t bias, const struct 
             .start = bias + page_start(segment->address),
             .end =
                 bias + page_start(segment->address + segment->size + (uint64_t)getpagesize() - 1),
-            .offset = page_start(segment->offset),
+            .offset = segment->offset - (segment->address - page_start(segment->address)),
             .module = &file->module,
         };
         if (segment->executable && place.start < event->start + event->size &&
             event->start < place.end)
             vec_push(places, place);
     }
+}
+
+void moved_code_of_pe_file(struct tracked_module *file, const struct map_event *event,
+                           place_vec *places) {
+    const struct image *image = file ? file->module.image : NULL;
+    if (image && image_is_pe(image) && !event->offset &&
+        event->size < image->pe.headers_size + (uint64_t)getpagesize())
+        add_places(file, event->start - image->pe.base,
+                   &(struct map_event){.start = event->start, .size = image->pe.memory_size},
+                   places);
+}
+
+bool moved_code_is_pe_section(const struct mapping *place, const struct map_event *event) {
+    const struct image *image = place->module->image;
+    return image && image_is_pe(image) && event->start == place->start &&
+           event->size == place->end - place->start;
 }
 
 static struct tracked_module *whole_file_of(struct modules *modules,

@@ -24,6 +24,13 @@ bool moved_code_may_be_of(const struct tracked_module *module, const struct trac
 /* Compares the memory of thread `tid` with what `place` would put there. */
 enum code_verdict moved_code_compare(uint32_t tid, const struct mapping *place, bool is_anonymous);
 
+/* Wine maps the headers of a PE file, and reads each section into anonymous memory unless it starts
+ * at a page of the file. If `event` maps such headers, the first adds the places of the code. The
+ * second tells whether `event` is Wine making one of them executable. */
+void moved_code_of_pe_file(struct tracked_module *file, const struct map_event *event,
+                           place_vec *places);
+bool moved_code_is_pe_section(const struct mapping *place, const struct map_event *event);
+
 /* In a process that was found running, no earlier mapping tells what was there. These add the
  * places that follow from the files on both sides of the mapping at `index`, and from where the
  * kernel loaded the program of the thread that a mapping names. */

@@ -86,6 +86,21 @@ static void take_overlapped(struct tracker *tracker, const struct map_event *eve
     }
 }
 
+static void map_pe_sections(struct tracker *tracker, struct process *process,
+                            const struct map_event *headers, struct tracked_module *file) {
+    AUTO_VEC place_vec sections = {0};
+    AUTO_VEC place_vec settled = {0};
+    moved_code_of_pe_file(file, headers, &sections);
+    vec_for_each (section, &sections) {
+        take_overlapped(tracker,
+                        &(struct map_event){.pid = headers->pid,
+                                            .start = section->start,
+                                            .size = section->end - section->start},
+                        &settled);
+        address_space_map(&process->space, *section);
+    }
+}
+
 void tracker_map_code(struct tracker *tracker, struct process *process,
                       const struct map_event *event, struct mapping mapping,
                       const place_vec *found) {
@@ -95,6 +110,7 @@ void tracker_map_code(struct tracker *tracker, struct process *process,
     take_overlapped(tracker, event, &places);
     if (!moved_code_may_be_in(module)) {
         address_space_map(&process->space, mapping);
+        map_pe_sections(tracker, process, event, module);
         return;
     }
     const struct address_space *space = &process->space;
@@ -109,6 +125,11 @@ void tracker_map_code(struct tracker *tracker, struct process *process,
         const struct tracked_module *file = tracked(place->module);
         if (!moved_code_may_be_of(module, file))
             continue;
+        /* No look is needed, which is as well: a DLL may be gone again by now. */
+        if (!module && moved_code_is_pe_section(place, event)) {
+            address_space_map(&process->space, *place);
+            continue;
+        }
         /* A program is never unloaded, nor was a file that /proc shows around this memory. */
         bool stays = found || (process->program && strcmp(process->program, file->path) == 0);
         add(tracker, (struct suspect){.pid = event->pid,
