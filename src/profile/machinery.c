@@ -10,6 +10,8 @@ static const struct machinery {
     const char *runtime; /* the module of its interpreted frames */
     const char *modules; /* all their code is machinery */
     const char *names;   /* in any module, for a runtime that shares one with other code */
+    /* Modules that also hold libraries, or NULL; and the names of the machinery in them. */
+    const char *hosts, *names_in_hosts;
 } machineries[] = {
     {
         .runtime = "[python]",
@@ -24,15 +26,21 @@ static const struct machinery {
     {
         .runtime = "[javascript]",
         .modules = "",
-        .names = "v8::* Builtins_* node::* node+0x* libnode.so*",
+        .names = "v8::internal::* Builtins_* JS:*",
+        .hosts = "node nodejs node1* node2* node-* libnode.so*",
+        .names_in_hosts = "*v8::* *node::* *cppgc::* *heap::base::* *std::* *absl::* *+0x* napi_* "
+                          "v8impl::* *unibrow::* PushAllRegistersAndIterateStack main _start",
     },
 };
 
 static bool is_of(const struct machinery *machinery, const struct profile *profile,
                   const struct profile_function *function) {
+    const char *module = profile_string(profile, function->module_name);
+    const char *name = profile_string(profile, function->plain_name);
     return !function->kernel &&
-           (text_is_listed(profile_string(profile, function->module_name), machinery->modules) ||
-            text_is_listed(profile_string(profile, function->plain_name), machinery->names));
+           (text_is_listed(module, machinery->modules) || text_is_listed(name, machinery->names) ||
+            (machinery->hosts && text_is_listed(module, machinery->hosts) &&
+             text_is_listed(name, machinery->names_in_hosts)));
 }
 
 bool function_is_machinery(const struct profile *profile, const struct profile_function *function) {

@@ -21,4 +21,13 @@ sources = files(
   'runtimes.c',
   'wine/callers.c',
   'wine/wine.c',
+  'v8/build.c',
+  'v8/cache.c',
+  'v8/code.c',
+  'v8/functions.c',
+  'v8/heap.c',
+  'v8/landmarks.c',
+  'v8/prologue.c',
+  'v8/v8.c',
+  'v8/wasm.c',
 )

@@ -63,7 +63,7 @@ def test_a_map_that_the_program_did_not_write_is_not_read(record, build, tmp_pat
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node(record, tmp_path, flag):
     command = installed("node"), flag, "--interpreted-frames-native-stack"
-    recording = record(*command, WORKLOADS / "hashing.js", cwd=tmp_path)
+    recording = record(*command, WORKLOADS / "hashing.js", cwd=tmp_path, options=["--no-runtimes"])
     remove_map(recording)
     stacks = recording.stacks()
     assert share_of(stacks, "node::Start", "hashing.js", "mix") > 0.15
@@ -75,7 +75,7 @@ def test_node(record, tmp_path, flag):
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_small_functions_of_node_keep_their_callers(record, tmp_path, flag):
     command = installed("node"), flag, "--no-turbo-inlining"
-    recording = record(*command, WORKLOADS / "calls.js", cwd=tmp_path)
+    recording = record(*command, WORKLOADS / "calls.js", cwd=tmp_path, options=["--no-runtimes"])
     remove_map(recording)
     callers = {"third": "second", "second": "first", "first": "drive"}
     outcomes = Counter()
