@@ -130,22 +130,55 @@ static bool is_leaving(const struct emulator *emulator) {
            emulator_jumps_out(emulator);
 }
 
+/* If the next instruction returns by a jump through a register; otherwise its pc is 0. On the way
+ * to a caller's handler of an exception, the handler is in rbx and the return address in rdx. */
+static struct caller caller_in_register(const struct emulator *emulator) {
+    const uint64_t *registers = emulator->machine.registers;
+    unsigned number = emulator_jump_register(emulator);
+    return (struct caller){.pc = number == X86_REGISTERS ? 0
+                                                         : registers[number == RBX ? RDX : number],
+                           .sp = registers[RSP],
+                           .fp = registers[RBP]};
+}
+
+/* If the next instruction of a stub is a jump that leaves it for good; otherwise its pc is 0. */
+static struct caller caller_of_jump(struct step *step) {
+    const struct emulator *emulator = step->emulator;
+    struct caller caller = caller_in_register(emulator);
+    if (step->blob->kind != BLOB_ADAPTER && is_return_address(step, caller.pc))
+        return caller;
+    caller = caller_on_top(emulator);
+    /* A stub with a frame hands an exception to another stub without taking that frame down. */
+    if ((emulator_jumps_out(emulator) && step->blob->frame_size) ||
+        !is_return_address(step, caller.pc))
+        return (struct caller){0};
+    /* On the way into the interpreter, the arguments lie between a caller and its address. */
+    if (step->blob->kind == BLOB_ADAPTER && emulator->next.flow == FLOW_INDIRECT_JUMP) {
+        const struct blob *outer = code_cache_find(step->jvm, caller.pc);
+        if (outer && outer->kind == BLOB_METHOD)
+            caller.sp = emulator->machine.registers[R13];
+    }
+    return caller;
+}
+
+/* A return is better evidence than a jump, which may be within the stub's family. */
 static bool leave_stub_by_instructions(struct step *step) {
     struct emulator *emulator = step->emulator;
+    struct walker *walker = step->walker;
+    struct caller after_jump = {0};
     for (start_emulator(step, STUB_BUDGET); emulator_advance(emulator);) {
-        if (!is_leaving(emulator))
-            continue;
-        struct caller caller = caller_on_top(emulator);
-        /* On the way into the interpreter, the arguments lie between the caller and its address. */
-        if (step->blob->kind == BLOB_ADAPTER && emulator->next.flow == FLOW_INDIRECT_JUMP) {
-            const struct blob *outer = code_cache_find(step->jvm, caller.pc);
-            if (outer && outer->kind == BLOB_METHOD)
-                caller.sp = emulator->machine.registers[R13];
-        }
-        if (try_return_to(step, caller))
+        if (emulator->next.is_return && try_return_to(step, caller_on_top(emulator))) {
+            /* The interpreter keeps its place in r13 across a stub. */
+            walker->registers[R13] = emulator->machine.registers[R13];
+            walker->known |= 1U << R13;
             return true;
+        }
+        if (!after_jump.pc && !emulator->next.is_return && is_leaving(emulator))
+            after_jump = caller_of_jump(step);
     }
-    return walker_stop(step->walker, STACK_IN_FLUX);
+    if (!after_jump.pc && walker->arrival != ARRIVAL_INTERRUPT && step->blob->frame_size)
+        return leave_by_size(step);
+    return try_return_to(step, after_jump);
 }
 
 /* While such a stub makes its first call, the compiled frame above it is still there. Later the
@@ -305,14 +338,6 @@ static bool step_framed(struct step *step) {
            leave_interpreted(step, fp, caller_sp);
 }
 
-/* The interpreter jumps through a register to return, and to reach the handler of an exception. It
- * has then either its frame and the handler in rax, or no frame, the handler in rbx, and the return
- * address in rdx. Returns 0 in the first case. */
-static uint64_t return_address_of_jump(const struct emulator *emulator) {
-    unsigned number = emulator_jump_register(emulator);
-    return number == X86_REGISTERS ? 0 : emulator->machine.registers[number == RBX ? RDX : number];
-}
-
 static bool sets_fp(const struct instruction *instruction) {
     for (size_t i = 0; i < instruction->effect_count; i++)
         if (instruction->effects[i].number == RBP && instruction->effects[i].kind != EFFECT_STORE)
@@ -334,12 +359,10 @@ static bool step_interpreter(struct step *step) {
             caller.sp = registers[R13];
             return add_interpreted_frame(step, registers[RBX]) && try_return_to(step, caller);
         }
-        uint64_t target = return_address_of_jump(emulator);
-        if (target)
+        if (caller_in_register(emulator).pc)
             return add_frame(step, step->blob->stub_frame) &&
-                   try_return_to(
-                       step,
-                       (struct caller){.pc = target, .sp = registers[RSP], .fp = registers[RBP]});
+                   try_return_to(step, caller_in_register(emulator));
+        /* To a handler in the method itself, whose address a call has yet to find. */
         if (emulator_jump_register(emulator) != X86_REGISTERS)
             return step_framed(step);
         if (sets_fp(&emulator->next) || emulator->next.flow == FLOW_INDIRECT_JUMP)
