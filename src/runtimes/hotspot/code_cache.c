@@ -286,6 +286,16 @@ static bool is_unchanged(const struct jvm *jvm, const struct blob *blob, uint64_
                                               memcmp(code, blob->code.items + offset, size) == 0);
 }
 
+/* `known` may be NULL. */
+static struct blob *bring_up_to_date(struct jvm *jvm, struct blob *known, uint64_t address) {
+    if (known && is_unchanged(jvm, known, address)) {
+        freshness_renew(jvm, &known->freshness);
+        return known;
+    }
+    return find_in_process(jvm, address)
+               ?: (known && freshness_is_recent(jvm, known->freshness) ? known : NULL);
+}
+
 struct blob *code_cache_find(struct jvm *jvm, uint64_t address) {
     if (!code_cache_holds(jvm, address))
         return NULL;
@@ -293,11 +303,11 @@ struct blob *code_cache_find(struct jvm *jvm, uint64_t address) {
     struct blob *blob = index ? jvm->blobs.items[index - 1].blob : NULL;
     if (blob && address - blob->code_start >= blob->code.len)
         blob = NULL;
-    if (blob && is_unchanged(jvm, blob, address))
-        blob->freshness.checked = jvm->round_time;
-    else
-        blob = find_in_process(jvm, address)
-                   ?: (blob && freshness_is_recent(jvm, blob->freshness) ? blob : NULL);
+    /* Other code would hardly have a call that ends at the very same address. That saves a read for
+     * all frames but the innermost. */
+    const struct scope_point *point = blob ? blob_point_at(blob, address) : NULL;
+    if (!point || !point->frames || freshness_needs_check(jvm, blob->freshness))
+        blob = bring_up_to_date(jvm, blob, address);
     return blob && freshness_is_certain(jvm, blob->freshness) ? blob : NULL;
 }
 

@@ -2,8 +2,8 @@
  *
  * Java's frames lie on the thread's own stack, so the kernel's copy has them as they were. What
  * they point at, code and methods, is read from the process a few milliseconds later, and kept.
- * The JVM frees both and puts others at their addresses, so what is kept counts for a sample only
- * once it has been found unchanged at some time after that sample. */
+ * The JVM frees both and puts others at their addresses, so what is kept is checked again
+ * whenever that may have happened. Where it did, the samples around that moment are truncated. */
 #pragma once
 
 #include "base/clock.h"
@@ -27,6 +27,7 @@ struct known_blob {
 /* When something that is kept was known to be so. Times are on the samples' clock. */
 struct freshness {
     uint64_t checked;
+    uint64_t collections; /* how many there had been before the sample that it was checked for */
     /* A sample before this time may be of what was at the address before. */
     uint64_t certain_from;
 };
@@ -62,6 +63,7 @@ static inline struct freshness freshness_of_new(const struct jvm *jvm,
     bool is_too_late = jvm->round_time > jvm->sample_time + REUSE_TIME &&
                        jvm->collections != jvm->collections_before;
     return (struct freshness){.checked = jvm->round_time,
+                              .collections = jvm->collections_before,
                               .certain_from = just_replaced ? jvm->round_time
                                               : is_too_late ? jvm->round_time - REUSE_TIME
                                                             : 0};
@@ -74,4 +76,16 @@ static inline bool freshness_is_certain(const struct jvm *jvm, struct freshness 
 /* Whether it may stand in for what can no longer be read, as when the process has just ended. */
 static inline bool freshness_is_recent(const struct jvm *jvm, struct freshness freshness) {
     return freshness.checked + REUSE_TIME > jvm->sample_time;
+}
+
+/* Only a collection that began after a class last ran can unload it. Methods are also freed without
+ * any, when they are redefined or compiled anew, but not so soon. */
+static inline bool freshness_needs_check(const struct jvm *jvm, struct freshness freshness) {
+    return freshness.checked != jvm->round_time &&
+           (freshness.collections != jvm->collections || !freshness_is_recent(jvm, freshness));
+}
+
+static inline void freshness_renew(const struct jvm *jvm, struct freshness *freshness) {
+    freshness->checked = jvm->round_time;
+    freshness->collections = jvm->collections_before;
 }

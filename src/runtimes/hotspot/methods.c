@@ -180,18 +180,11 @@ static struct method *read_method(struct jvm *jvm, struct description *descripti
     return method;
 }
 
-/* Only a collection that began after a method last ran can unload it. One that is redefined is
- * freed without any, so all are looked at again from time to time. */
-static bool is_surely_there(const struct jvm *jvm, const struct method *method) {
-    return method->freshness.checked == jvm->round_time ||
-           (method->collections == jvm->collections && freshness_is_recent(jvm, method->freshness));
-}
-
 struct method *methods_find(struct jvm *jvm, uint64_t address) {
     if (address % 8)
         return NULL;
     struct method *method = map_pointer(&jvm->methods, address);
-    if (!method || !is_surely_there(jvm, method)) {
+    if (!method || freshness_needs_check(jvm, method->freshness)) {
         AUTO(description_free) struct description now = {0};
         if (!describe(jvm, address, &now))
             return method && freshness_is_recent(jvm, method->freshness) &&
@@ -205,8 +198,7 @@ struct method *methods_find(struct jvm *jvm, uint64_t address) {
             method->freshness = freshness_of_new(jvm, old ? &old->freshness : NULL);
             method_free(old);
         }
-        method->freshness.checked = jvm->round_time;
-        method->collections = jvm->collections_before;
+        freshness_renew(jvm, &method->freshness);
     }
     return freshness_is_certain(jvm, method->freshness) ? method : NULL;
 }

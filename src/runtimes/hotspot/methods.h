@@ -17,7 +17,6 @@ struct method {
     char *name, *file;
     VEC(struct line_start) lines; /* by bytecode; the first is for NO_BYTECODE */
     struct freshness freshness;
-    uint64_t collections; /* how many there had been when it was last known to be running */
 };
 
 /* The Method at `address` at the time of the sample, or NULL if that is not known. It is valid
