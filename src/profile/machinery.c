@@ -12,6 +12,7 @@ static const struct machinery {
     const char *names;   /* in any module, for a runtime that shares one with other code */
     /* Modules that also hold libraries, or NULL; and the names of the machinery in them. */
     const char *hosts, *names_in_hosts;
+    const char *glue; /* the names of the machinery among its interpreted frames, or NULL */
 } machineries[] = {
     {
         .runtime = "[python]",
@@ -20,8 +21,12 @@ static const struct machinery {
     },
     {
         .runtime = "[java]",
-        .modules = "java libjvm.so libjli.so",
+        .modules = "java javac libjvm.so libjli.so",
         .names = "",
+        /* Java's own stack traces also hide the classes that the JVM makes to call lambdas. */
+        .glue = "[stub:* *$$Lambda.* java.lang.invoke.LambdaForm$* "
+                "*.invoke.DirectMethodHandle$Holder.* *.invoke.DelegatingMethodHandle$Holder.* "
+                "*.invoke.Invokers$Holder.*",
     },
     {
         .runtime = "[javascript]",
@@ -67,10 +72,19 @@ struct folder {
     uint8_t *is_in_program; /* by stack: whether it has an interpreted frame */
 };
 
+static bool is_glue(const struct profile *profile, const struct profile_function *function) {
+    for (size_t i = 0; i < ARRAY_LEN(machineries); i++)
+        if (machineries[i].glue &&
+            strcmp(profile_string(profile, function->module_name), machineries[i].runtime) == 0)
+            return text_is_listed(profile_string(profile, function->plain_name),
+                                  machineries[i].glue);
+    return false;
+}
+
 static uint8_t judge(const struct folder *folder, const struct profile_function *function) {
     const struct profile *profile = folder->profile;
     if (profile->modules.items[function->module].recorded->info.kind == MODULE_INTERPRETED)
-        return FRAME_INTERPRETED;
+        return is_glue(profile, function) ? FRAME_MACHINERY : FRAME_INTERPRETED;
     for (size_t i = 0; i < ARRAY_LEN(machineries); i++)
         if (folder->is_recorded[i] && is_of(&machineries[i], profile, function))
             return FRAME_MACHINERY;

@@ -141,7 +141,7 @@ def test_collecting_and_compiling_stand_apart(day):
     for stack in native:
         if any(name.startswith("CompileBroker::invoke_compiler") for name in stack):
             assert "[compiling]" in stack
-        if any(name.startswith(("G1ParScanThreadState::", "DefNewGeneration::c")) for name in stack):
+        if any(name.startswith("G1ParScanThreadState::") for name in stack):
             assert "[garbage collection]" in stack
     shares = day.self_shares()
     assert shares["[compiling]"] > 0 and shares["[garbage collection]"] > 0

@@ -89,10 +89,11 @@ def test_small_functions_of_node_keep_their_callers(record, tmp_path, flag):
     assert outcomes["cut"] < 0.25 * outcomes["whole"]  # the last may come after Node has gone
 
 
-def test_java(record, tmp_path):
+def test_the_perf_map_of_java(record, tmp_path):
     subprocess.run([installed("javac"), "-d", tmp_path, WORKLOADS / "Hashing.java"], check=True)
     flags = "+PreserveFramePointer", "+UnlockDiagnosticVMOptions", "+DumpPerfMapAtExit", "-Inline"
-    recording = record("java", *(f"-XX:{flag}" for flag in flags), "Hashing", cwd=tmp_path)
+    command = "java", *(f"-XX:{flag}" for flag in flags), "Hashing"
+    recording = record(*command, cwd=tmp_path, options=["--no-runtimes"])
     remove_map(recording)
     stacks = recording.stacks()
     assert share_of(stacks, "JavaCalls::call_helper", "Hashing.mix") > 0.15
