@@ -66,7 +66,9 @@ meson.add_install_script(
 )
 if not get_option('fuzz')
   subdir('src/inside')
+  subdir('src/inside/intel')
 endif
+install_headers('include/scorch.h')
 subdir('desktop')
 subdir('packaging')
 subdir('examples')

@@ -42,7 +42,7 @@ layer_check = custom_target(
   ],
 )
 
-below = declare_dependency(include_directories: '.')
+below = declare_dependency(include_directories: ['.', '../include'])
 foreach layer : layers
   libraries = []
   subdir(layer)

@@ -20,6 +20,18 @@ uint32_t intern(struct interner *interner, const char *text) {
     return intern_n(interner, text, strlen(text));
 }
 
+bool interner_find(const struct interner *interner, const char *text, uint32_t *number) {
+    const struct map_entry *entry;
+    for (uint64_t key = hash_bytes(text, strlen(text), 0) >> 1;
+         (entry = map_find(&interner->numbers, key)); key++) {
+        if (strcmp(interned(interner, (uint32_t)entry->value), text) == 0) {
+            *number = (uint32_t)entry->value;
+            return true;
+        }
+    }
+    return false;
+}
+
 void interner_free(struct interner *interner) {
     vec_free(&interner->strings);
     map_free(&interner->numbers);

@@ -14,6 +14,8 @@ struct interner {
 /* `text` holds no NUL within `length`. */
 uint32_t intern_n(struct interner *interner, const char *text, size_t length);
 uint32_t intern(struct interner *interner, const char *text);
+/* Adds nothing. False, and `*number` stays, if the text is not there. */
+bool interner_find(const struct interner *interner, const char *text, uint32_t *number);
 void interner_free(struct interner *interner);
 
 static inline const char *interned(const struct interner *interner, uint32_t number) {

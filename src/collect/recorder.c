@@ -1,7 +1,7 @@
 #include "collect/recorder.h"
 
 #include "base/clock.h"
-#include "collect/probe.h"
+#include "collect/program_pause.h"
 #include "collect/sampler/idle.h"
 #include "collect/sampler/keep_up.h"
 #include "collect/sampler/preempters.h"
@@ -40,6 +40,14 @@ struct probe {
     void *state;
 };
 
+/* See program_pause.h. */
+struct program_pause {
+    bool is_on;
+    uint64_t counted_until;  /* in the usage's paused time */
+    bool wants_events;       /* it has resumed while the events were off */
+    uint64_t kept, left_out; /* weights of the first event's samples, in the present recording */
+};
+
 struct recorder {
     const struct plan *plan;
     struct sampler sampler;
@@ -54,6 +62,8 @@ struct recorder {
 
     bool has_started;
     uint64_t paused_since; /* or 0 */
+    struct program_pause program_pause;
+    bool probes_are_on;
     uint64_t start_time;
     uint64_t sample_epoch; /* the start, on the samples' clock; 0 until that is known */
     uint64_t samples;
@@ -61,7 +71,7 @@ struct recorder {
     struct usage earlier;  /* the part of that which belongs to recordings before this one */
     uint64_t uncounted_ns; /* CPU time before the start, and in pauses */
     struct idle_meter idle;
-    u64_vec idle_counts;     /* by event: what the idle task's samples stood for */
+    u64_vec idle_counts; /* by event: what the samples of idling or a program's pause stood for */
     u64_vec throttled_since; /* by ring and event */
 
     bool awaits_exec; /* of the command, whose samples until then are of Scorch's own code */
@@ -84,6 +94,24 @@ struct recorder {
 
 static bool is_on(const struct recorder *recorder) {
     return recorder->has_started && !recorder->paused_since;
+}
+
+static void tell_probes(struct recorder *recorder, bool are_on) {
+    recorder->probes_are_on = are_on;
+    CALL_PROBES(recorder, set_sampling, are_on);
+}
+
+static bool keeps_samples(const struct recorder *recorder) {
+    return is_on(recorder) && !recorder->program_pause.is_on;
+}
+
+static void count_program_pause(struct recorder *recorder, uint64_t time) {
+    struct program_pause *pause = &recorder->program_pause;
+    if (time <= pause->counted_until)
+        return;
+    if (pause->is_on && is_on(recorder))
+        recorder->usage.paused_ns += time - pause->counted_until;
+    pause->counted_until = time;
 }
 
 static bool meters_idle_time(const struct recorder *recorder) {
@@ -158,10 +186,15 @@ static void write_totals(struct recorder *recorder, uint64_t now) {
         usage->paused_ns += now - recorder->paused_since;
         recorder->paused_since = now;
     }
+    count_program_pause(recorder, now);
     struct usage own = {0};
     usage_add(&own, usage);
     usage_subtract(&own, &recorder->earlier);
     own.cpu_ns -= own.own_ns < own.cpu_ns ? own.own_ns : own.cpu_ns;
+    const struct program_pause *pause = &recorder->program_pause;
+    if (pause->left_out)
+        own.cpu_ns = (uint64_t)((double)own.cpu_ns * (double)pause->kept /
+                                ((double)pause->kept + (double)pause->left_out));
     writer_usage(recorder->writer, &own);
     /* Otherwise the samples' times count from the first of them, whose time of day is not known. */
     if (recorder->has_started && recorder->sample_epoch == recorder->start_time &&
@@ -330,7 +363,7 @@ struct recorder_progress recorder_progress(const struct recorder *recorder) {
     uint64_t earlier = usage_sampled_ns(&recorder->earlier);
     struct recorder_progress progress = {
         .has_started = recorder->has_started,
-        .is_paused = recorder->paused_since,
+        .is_paused = recorder->paused_since || recorder->program_pause.is_on,
         .start_time = recorder->start_time,
         .samples = recorder->samples,
         .duration_ns = recorder->usage.duration_ns,
@@ -380,22 +413,29 @@ struct error *recorder_watch_cpu(struct recorder *recorder, uint32_t cpu) {
     return err;
 }
 
-void recorder_start(struct recorder *recorder, bool enable_events) {
-    recorder->has_started = true;
-    recorder->start_time = clock_now();
+static void set_start_time(struct recorder *recorder, uint64_t time) {
+    recorder->start_time = time;
     if (recorder->sampler.features.has[FEATURE_CLOCK])
-        recorder->sample_epoch = recorder->start_time;
-    CALL_PROBES(recorder, set_sampling, true);
+        recorder->sample_epoch = time;
+}
+
+static void start(struct recorder *recorder, bool enable_events) {
+    if (!recorder->program_pause.wants_events)
+        set_start_time(recorder, clock_now());
+    count_program_pause(recorder, clock_now());
+    recorder->has_started = true;
+    tell_probes(recorder, !recorder->program_pause.is_on);
     if (!enable_events)
         return;
     skip_totals(recorder);
     sampler_enable(&recorder->sampler, true);
 }
 
-void recorder_pause(struct recorder *recorder, bool pause) {
+static void pause_events(struct recorder *recorder, bool pause) {
     if (pause == (recorder->paused_since != 0))
         return;
-    CALL_PROBES(recorder, set_sampling, !pause);
+    tell_probes(recorder, !pause && !recorder->program_pause.is_on);
+    count_program_pause(recorder, clock_now());
     if (pause) {
         sampler_enable(&recorder->sampler, false);
         read_totals(recorder);
@@ -406,6 +446,63 @@ void recorder_pause(struct recorder *recorder, bool pause) {
     recorder->paused_since = 0;
     skip_totals(recorder);
     sampler_enable(&recorder->sampler, true);
+}
+
+void recorder_start(struct recorder *recorder, bool enable_events) {
+    recorder->program_pause.is_on = false;
+    start(recorder, enable_events);
+}
+
+void recorder_pause(struct recorder *recorder, bool pause) {
+    if (!pause && recorder->program_pause.is_on) {
+        recorder_drain(recorder);
+        count_program_pause(recorder, clock_now());
+        recorder->program_pause.is_on = false;
+    }
+    pause_events(recorder, pause);
+}
+
+void probe_pause(const struct probe_context *context, bool pauses, uint64_t time) {
+    struct recorder *recorder = context->recorder;
+    struct program_pause *pause = &recorder->program_pause;
+    count_program_pause(recorder, time);
+    pause->is_on = pauses;
+    if (pauses || is_on(recorder) || pause->wants_events)
+        return;
+    pause->wants_events = true;
+    if (!recorder->has_started)
+        set_start_time(recorder, time);
+}
+
+bool probe_is_sampling(const struct probe_context *context) {
+    const struct program_pause *pause = &context->recorder->program_pause;
+    return (is_on(context->recorder) || pause->wants_events) && !pause->is_on;
+}
+
+bool probe_events_are_on(const struct probe_context *context) {
+    return is_on(context->recorder);
+}
+
+/* Does what a program's pauses ask for, and cannot be done within a drain. */
+static void follow_program(struct recorder *recorder) {
+    if (recorder->program_pause.wants_events && !recorder->has_started)
+        start(recorder, true);
+    else if (recorder->program_pause.wants_events)
+        pause_events(recorder, false);
+    recorder->program_pause.wants_events = false;
+    if (recorder->probes_are_on != keeps_samples(recorder))
+        tell_probes(recorder, keeps_samples(recorder));
+}
+
+/* The CPU time is measured through a program's pauses, and then shared out as the samples are. */
+static bool set_paused_apart(struct recorder *recorder, uint8_t event, uint64_t weight) {
+    struct program_pause *pause = &recorder->program_pause;
+    const struct perf_event_attr *attr = &recorder->sampler.events.items[event].attr;
+    if (event == 0 && (event_is_timer(attr) || event_is_hardware(attr)))
+        *(pause->is_on ? &pause->left_out : &pause->kept) += weight;
+    if (pause->is_on)
+        recorder->idle_counts.items[event] += weight;
+    return pause->is_on;
 }
 
 /* Samples of an idle CPU are counted, but not kept. */
@@ -448,6 +545,8 @@ static void take_sample(struct recorder *recorder, struct span record,
     if (!weight)
         return;
     if (meters_idle_time(recorder) && set_idle_apart(recorder, &sample, source->event, weight))
+        return;
+    if (set_paused_apart(recorder, source->event, weight))
         return;
     /* In a time namespace, or on an old kernel, the samples' clock is not ours. */
     if (!recorder->samples++ && (!recorder->sample_epoch || sample.time < recorder->sample_epoch ||
@@ -540,7 +639,7 @@ static void take_record(void *context, const struct ordered_record *record) {
         (source->event == SWITCH_EVENT && type != PERF_RECORD_LOST))
         return; /* these are only for probes */
     recorder->awaits_exec &= source->event != TASK_EVENT;
-    if (type == PERF_RECORD_FORK && recorder->probes.len)
+    if (type == PERF_RECORD_FORK && recorder->plan->needs)
         flush_if_grown(recorder); /* a probe may copy large tables for each child */
     if (type == PERF_RECORD_LOST)
         take_loss(recorder, record, source);
@@ -635,6 +734,7 @@ struct error *recorder_run_until(struct recorder *recorder, uint64_t deadline, i
             keep_up_adjust(&recorder->keep_up, now, now > until ? now - until : 0,
                            recorder->samples);
         recorder_drain(recorder);
+        follow_program(recorder);
         now = clock_now();
         flush_if_grown(recorder);
         bool is_due = now >= recorder->next_flush || writer_is_full(recorder->writer);
@@ -649,7 +749,7 @@ struct error *recorder_checkpoint(struct recorder *recorder) {
     read_totals(recorder);
     recorder_drain(recorder);
     uint64_t now = clock_now();
-    CALL_PROBES(recorder, set_sampling, is_on(recorder));
+    tell_probes(recorder, keeps_samples(recorder));
     CALL_PROBES(recorder, flush, FLUSH_CHECKPOINT);
     tracker_finish(recorder->tracker);
     write_totals(recorder, now);
@@ -658,6 +758,7 @@ struct error *recorder_checkpoint(struct recorder *recorder) {
 
 struct error *recorder_restart(struct recorder *recorder, int fd, uint64_t kept) {
     usage_catch_up(&recorder->earlier, &recorder->usage);
+    recorder->program_pause.kept = recorder->program_pause.left_out = 0;
     writer_restart(recorder->writer, fd, clock_read(CLOCK_REALTIME));
     tracker_restart(recorder->tracker, kept);
     CALL_PROBES(recorder, restart);
@@ -666,7 +767,7 @@ struct error *recorder_restart(struct recorder *recorder, int fd, uint64_t kept)
 
 struct error *recorder_finish(struct recorder *recorder, const struct run_end *end,
                               uint64_t least_cpu_ns) {
-    CALL_PROBES(recorder, set_sampling, false);
+    tell_probes(recorder, false);
     uint64_t now = clock_now();
     sampler_enable(&recorder->sampler, false);
     read_totals(recorder);

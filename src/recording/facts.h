@@ -163,9 +163,18 @@ struct symbol_info {
 
 /* These numbers are stored in recordings. */
 enum label_key {
-    LABEL_KEY_LOCK = 1,   /* `value` is the lock that was waited for */
-    LABEL_KEY_REGION = 2, /* `text` names a region of the program's own, and `value` its instance */
+    LABEL_KEY_LOCK = 1,     /* `value` is the lock that was waited for */
+    LABEL_KEY_REGION = 2,   /* `text` names a region or a mark, and `value` has enum region_flag */
     LABEL_KEY_HEAP_END = 3, /* `value` is an enum heap_end */
+};
+
+/* A region that stays open for long is written in pieces, whose labels share a serial number above
+ * these flags. These numbers are stored in recordings. */
+enum region_flag {
+    REGION_OF_PROCESS = 1 << 0, /* it holds the samples of all threads, as a frame of ITT does */
+    REGION_GOES_ON = 1 << 1,    /* the span is not its end */
+    REGION_BEGAN_EARLIER = 1 << 2,
+    REGION_SERIAL_SHIFT = 3,
 };
 
 /* What became of a process that had not freed some blocks. These numbers are stored in recordings.
@@ -190,6 +199,7 @@ enum span_kind {
     SPAN_REGION = 1,
     SPAN_WAIT = 2,    /* one whole wait, which `other_thread` ended */
     SPAN_WAKE_UP = 3, /* `thread` woke `other_thread`, which ran after `duration` */
+    SPAN_MARK = 4,    /* it has no length, and is named as a region is */
     /* The thread's short waits here are summed, and only some have spans. `other_thread` ended most
      * of that waiting. */
     SPAN_SHORT_WAITS = 5,

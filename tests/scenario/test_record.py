@@ -79,7 +79,11 @@ def test_the_command_starts_as_it_would_have_alone(tmp_path, may_profile):
         command = ["-c", prepare, "sh", *prefix, "sh", "-c", show]
         return scorch(*command, program="/bin/sh", cwd=tmp_path).stdout
 
-    assert state(SCORCH, "record", "--") == state()
+    assert state(SCORCH, "record", "--no-markers", "--") == state()
+    added = "SCORCH_MARKERS=", "SCORCH_LIBRARY=", "INTEL_LIBITTNOTIFY64=", "INTEL_JIT_PROFILER64="
+    lines = state(SCORCH, "record", "--").split("\n")
+    kept = [line for line in lines if not line.startswith(added)]
+    assert sorted(kept) == sorted(state().split("\n"))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

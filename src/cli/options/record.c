@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "collect/sampler/pace.h"
+#include "probes/markers/probe.h"
 
 #define AT(field) offsetof(struct record_settings, field)
 
@@ -35,6 +36,8 @@ const struct command_option record_options[] = {
     {0, "no-command-lines", NULL, NO_COMMAND_LINES_HELP, option_flag, AT(no_command_lines)},
     {0, "no-runtimes", NULL, "do not read the frames of Python, Java or JavaScript", option_flag,
      AT(no_runtimes)},
+    {0, "no-markers", NULL, "do not listen to scorch.h, or to Intel's ITT and JIT APIs",
+     option_flag, AT(no_markers)},
     {0, "per-task", NULL,
      "give each thread a timer of its own, even with the right to sample per CPU", option_flag,
      AT(per_task)},
@@ -85,6 +88,9 @@ struct error *record_plan_make(const struct record_settings *settings,
     err = err ? err : target_choose(&settings->target, call->words, plan);
     if (!err && settings->per_task && plan_is_per_cpu(plan))
         return usage_error("--per-task needs a command or -p: -a and --cgroup sample per CPU");
+    /* It comes first, since it tells the recorder which records the others are to count. */
+    if (!err && plan->command && !settings->no_markers)
+        plan_add_probe(plan, &markers_probe, NULL);
     err = err ? err : events_plan(&settings->events, plan);
     if (!err && plan->readers > 1 && !plan_can_have_readers(plan))
         return usage_error("--readers does not go with --keep-stacks, or with this analysis");

@@ -10,7 +10,7 @@ struct record_settings {
     const char *output;
     uint64_t frequency, period;
     uint64_t duration_ns, delay_ns;
-    bool paused, terminate, keep_stacks, no_command_lines, no_runtimes;
+    bool paused, terminate, keep_stacks, no_command_lines, no_runtimes, no_markers;
     uint64_t readers;
     bool per_task, per_cpu, no_adapt;
 };
