@@ -1,6 +1,7 @@
 #include "analysis/imbalance.h"
 
 #include "analysis/caveats/events.h"
+#include "profile/activity.h"
 
 #include <math.h>
 
@@ -56,6 +57,7 @@ struct counter {
     const struct grouping *code;
     bool by_total;
     struct key_spread *spreads; /* by key */
+    uint8_t *activities;        /* by stack; NULL unless the event is CPU time */
     u32_vec touched;            /* the keys of the rank at hand */
 };
 
@@ -87,7 +89,8 @@ static struct amount count_rank(struct counter *counter, size_t number) {
     const struct input *input = &profile->inputs.items[number];
     struct amount all = {0};
     for (size_t i = input->first_sample; i < input->first_sample + input->sample_count; i++) {
-        if (selection_has(counter->selection, i)) {
+        if (selection_has(counter->selection, i) &&
+            !(counter->activities && counter->activities[profile->samples.stack[i]])) {
             count_sample(counter, i);
             amount_add(&all, profile_sample_amount(profile, i));
         }
@@ -115,7 +118,14 @@ struct imbalance imbalance_make(const struct selection *selection, const struct 
     const struct profile *profile = selection->profile;
     size_t keys = code->key_count(profile), used = 0;
     AUTO_FREE struct key_spread *spreads = memory_new(keys, sizeof *spreads);
-    struct counter counter = {selection, code, by_total, spreads};
+    AUTO(team_places_free) struct team_places places = {.profile = profile};
+    bool is_cpu_time = profile->events.items[selection->event].info.flags & EVENT_CPU_TIME;
+    AUTO_FREE uint8_t *activities = is_cpu_time ? stack_activities(&places) : NULL;
+    struct counter counter = {.selection = selection,
+                              .code = code,
+                              .by_total = by_total,
+                              .spreads = spreads,
+                              .activities = activities};
     struct spread all = {0};
     for (size_t i = 0; i < profile->inputs.len; i++)
         if (has_event(&profile->inputs.items[i], selection->event))

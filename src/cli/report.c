@@ -75,8 +75,12 @@ static struct error *run(struct invocation *call) {
     AUTO(selection_free) struct selection selection = {0};
     struct sample_detail detail = grouping_detail(&groupings[settings->by], &settings->filter);
     detail.inputs |= views[settings->view]->compares_inputs;
-    struct error *err = load_profile_summed(&call->console, call->words, call->word_count,
-                                            &settings->filter, detail, &profile);
+    detail.likes_times = views[settings->view]->likes_times;
+    struct error *err = views[settings->view]->needs_times
+                            ? load_profile(&call->console, call->words, call->word_count,
+                                           &settings->filter, &profile)
+                            : load_profile_summed(&call->console, call->words, call->word_count,
+                                                  &settings->filter, detail, &profile);
     struct filter filter = settings->filter;
     uint8_t own_event = err ? EVENT_LIMIT : view_event(views[settings->view], profile, EVENT_LIMIT);
     if (own_event != EVENT_LIMIT)

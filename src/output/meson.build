@@ -40,6 +40,7 @@ sources = files(
   'views/run_facts.c',
   'views/sharing.c',
   'views/summary.c',
+  'views/threads.c',
   'views/tree.c',
   'views/uarch.c',
   'views/waits.c',

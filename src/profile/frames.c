@@ -135,6 +135,7 @@ static void name_frame(struct profile *profile, struct module_numbers *numbers,
         *chain = add_chain(profile, numbers, named);
     frame->first_place = *chain;
     frame->place_count = named->place_count;
+    frame->spin = named->spin;
 }
 
 static uint64_t frame_key(const struct profile_frame *frame) {

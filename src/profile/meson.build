@@ -1,4 +1,5 @@
 sources = files(
+  'activity.c',
   'empty_selection.c',
   'flat.c',
   'fold.c',
@@ -12,6 +13,7 @@ sources = files(
   'profile.c',
   'selection.c',
   'sums.c',
+  'teams.c',
   'tree.c',
 )
 libraries = [cc.find_library('m')]

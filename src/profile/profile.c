@@ -4,9 +4,11 @@
 #include "profile/frames.h"
 #include "profile/machinery.h"
 #include "profile/modules.h"
+#include "profile/teams.h"
 #include "recording/record_type.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 enum {
     /* For frames, stacks, threads and chains, whose numbers must fit 32 bits with room to spare. */
@@ -114,6 +116,16 @@ static void index_stacks(struct profile *profile) {
             number)
             stack_ids_pass_over(&profile->stack_numbers);
     }
+}
+
+uint32_t profile_stack_below(struct profile *profile, uint32_t parent, uint32_t frame) {
+    index_stacks(profile);
+    uint32_t next = (uint32_t)profile->stacks.len;
+    uint32_t stack = stack_ids_find_or_add(&profile->stack_numbers, parent, frame, next);
+    if (stack == next)
+        vec_push(&profile->stacks, (struct recorded_stack){.parent = parent, .frame = frame});
+    profile->indexed_stacks = profile->stacks.len;
+    return stack;
 }
 
 /* By stack of the recording: the profile's number for it. The caller frees them. */
@@ -276,6 +288,7 @@ static void add_totals(struct profile *profile, struct input *input) {
 static void sum_into_earlier_rows(struct profile *profile, struct input *input) {
     struct samples *samples = &profile->samples;
     spell_out_weights(profile);
+    samples_add_columns(samples, SAMPLES_COUNT);
     vec_resize(&profile->summed_rows, profile->events.len);
     size_t kept = input->first_sample;
     for (size_t i = kept; i < samples->len; i++) {
@@ -322,6 +335,9 @@ struct error *profile_add(struct profile *profile, struct recording *recording, 
     input->thread_shift = (uint32_t)profile->threads.len;
     bool share = profile->inputs.len > 1 && !recording->accesses.len && !recording->bursts.len;
     add_threads(profile, recording);
+    bool has_teams = false;
+    vec_for_each (module, &recording->modules)
+        has_teams |= module_runs_teams(module);
     uint32_t *modules = profile_add_modules(profile, share);
     AUTO(renumbering_free)
     struct renumbering numbers = {
@@ -336,13 +352,45 @@ struct error *profile_add(struct profile *profile, struct recording *recording, 
     bool is_summed = recording->samples.count && !recording->samples.labels;
     add_stacks_and_samples(profile, input, &numbers, share);
     recording_renumber(recording, &numbers);
+    if (has_teams)
+        profile_join_workers(profile, input);
     profile_show_locks(profile, input);
     count_samples(profile, input);
     scale_shared_events(profile, input);
     add_totals(profile, input);
+    /* Such samples were read one by one only for the sake of joining. */
+    is_summed |= has_teams && recording->events.len == 1 && !recording->accesses.len &&
+                 !profile->samples.labels;
     if (profile->sums_inputs && is_summed)
         sum_into_earlier_rows(profile, input);
     return NULL;
+}
+
+void profile_align_ranks(struct profile *profile, bool have_moved) {
+    uint64_t first_start = UINT64_MAX, last_start = 0, longest = 0;
+    vec_for_each (input, &profile->inputs) {
+        uint64_t start = recording_time_of_day(input->recording, 0);
+        if (!start || !input->recording->run.rank)
+            return;
+        first_start = MIN(first_start, start);
+        last_start = MAX(last_start, start);
+        longest = MAX(longest, input->recording->usage.duration_ns);
+    }
+    profile->shares_timeline = profile->inputs.len > 1 && last_start - first_start < longest;
+    if (!profile->shares_timeline)
+        return;
+    vec_for_each (input, &profile->inputs) {
+        input->start_ns = recording_time_of_day(input->recording, 0) - first_start;
+        for (size_t i = 0; !have_moved && profile->samples.time && i < input->sample_count; i++)
+            profile->samples.time[input->first_sample + i] += input->start_ns;
+        vec_for_each (span, &input->recording->spans)
+            span->start += have_moved ? 0 : input->start_ns;
+    }
+}
+
+uint64_t input_length(const struct input *input, const time_range_vec *times) {
+    return time_ranges_length(times, input->start_ns + input->recording->usage.duration_ns) -
+           time_ranges_length(times, input->start_ns);
 }
 
 struct amount profile_event_total(const struct profile *profile, uint8_t event) {

@@ -23,6 +23,9 @@ struct input {
     /* The records that stay here, such as accesses and spans, have the profile's numbers for
      * modules, frames and stacks, and their own for all else. Add this to a thread's. */
     uint32_t thread_shift;
+    /* How long after the first rank of its job it began, or 0. Its samples and spans have moved by
+     * that much; its other times have not. */
+    uint64_t start_ns;
     uint8_t events[EVENT_LIMIT]; /* the profile's number for each of the recording's events */
 };
 
@@ -85,6 +88,7 @@ struct profile_frame {
     uint64_t offset;
     uint32_t module;
     uint32_t first_place, place_count;
+    enum spin_kind spin;
 };
 
 struct profile {
@@ -98,12 +102,14 @@ struct profile {
     u32_vec chains;           /* of places */
     VEC(struct profile_frame) frames;
     VEC(struct recorded_stack) stacks; /* as in a recording: roots first, callers before callees */
-    struct samples samples;            /* input after input; times count from each one's start */
-    struct interner strings;           /* 0 is "" */
+    struct samples samples;  /* input after input; times count from each one's start, unless
+                                `shares_timeline` */
+    struct interner strings; /* 0 is "" */
     struct interner hosts;
     string_vec cpu_names; /* "CPU 0", up to the highest that has a sample */
 
-    uint64_t file_bytes; /* of all inputs */
+    uint64_t file_bytes;  /* of all inputs */
+    bool shares_timeline; /* see profile_align_ranks */
 
     /* Set it before adding any input: summed rows of one stack and event become one, whichever
      * inputs they came from, so that memory does not grow with the number of inputs. */
@@ -129,6 +135,14 @@ ERROR_RESULT struct error *profile_add(struct profile *profile, struct recording
 /* Frees what serves only for merging. No input may be added afterwards. */
 void profile_finish(struct profile *profile);
 void profile_free(struct profile *profile);
+/* If the inputs are ranks that ran at the same time, makes all times count from the start of the
+ * first, by the clocks of their hosts. With `have_moved`, the samples and spans do so already. */
+void profile_align_ranks(struct profile *profile, bool have_moved);
+/* The stack that has `frame` on top of `parent`, which is added if it is new. Only while merging.
+ */
+uint32_t profile_stack_below(struct profile *profile, uint32_t parent, uint32_t frame);
+/* How much of the time that an input covers lies within the ranges. */
+uint64_t input_length(const struct input *input, const time_range_vec *times);
 
 /* Appends a space and the input's path, as a word in a command that is suggested to the user. */
 void input_add_word(const struct input *input, struct buffer *command);

@@ -268,15 +268,15 @@ void selection_free(struct selection *selection) {
 uint64_t selection_duration_ns(const struct selection *selection) {
     uint64_t sum = 0;
     vec_for_each (input, &selection->profile->inputs)
-        sum += time_ranges_length(&selection->times, input->recording->usage.duration_ns);
+        sum += input_length(input, &selection->times);
     return sum;
 }
 
 uint64_t profile_longest_duration(const struct profile *profile) {
     uint64_t longest = 0;
     vec_for_each (input, &profile->inputs)
-        if (input->recording->usage.duration_ns > longest)
-            longest = input->recording->usage.duration_ns;
+        if (input->start_ns + input->recording->usage.duration_ns > longest)
+            longest = input->start_ns + input->recording->usage.duration_ns;
     return longest;
 }
 

@@ -58,6 +58,17 @@ static void encode_offsets(const struct names *names, struct buffer *out) {
     }
 }
 
+static void encode_spins(const struct names *names, struct buffer *out) {
+    AUTO(buffer_free) struct buffer pairs = {0};
+    for (size_t i = 0; i < names->offsets.len; i++) {
+        if (names->offsets.items[i].spin == SPIN_NONE)
+            continue;
+        buffer_add_uleb(&pairs, i);
+        buffer_add_uleb(&pairs, names->offsets.items[i].spin);
+    }
+    buffer_add_blob(out, buffer_span(&pairs));
+}
+
 void names_encode(const struct names *names, struct buffer *out) {
     buffer_add_uleb(out, names->strings.strings.len - 1);
     for (uint32_t i = 1; i < names->strings.strings.len; i++) {
@@ -83,6 +94,7 @@ void names_encode(const struct names *names, struct buffer *out) {
         for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
             buffer_add_uleb(out, numbers[i]);
     }
+    encode_spins(names, out);
 }
 
 static void decode_functions(struct cursor *in, struct names *names) {
@@ -133,6 +145,14 @@ static void decode_identities(struct cursor *in, struct names *names) {
     }
 }
 
+static void decode_spins(struct cursor *in, struct names *names) {
+    for (struct cursor pairs = cursor_of(cursor_blob(in)); pairs.left && !pairs.failed;) {
+        uint64_t index = cursor_uleb(&pairs), kind = cursor_uleb(&pairs);
+        if (index < names->offsets.len && kind <= SPIN_BARE_ATTEMPT)
+            names->offsets.items[index].spin = (enum spin_kind)kind;
+    }
+}
+
 struct names *names_decode_within(struct cursor *in, uint64_t place_limit, bool *too_many) {
     struct names *names = names_new();
     for (uint64_t count = cursor_uleb(in), i = 1; i <= count && !in->failed; i++)
@@ -145,6 +165,8 @@ struct names *names_decode_within(struct cursor *in, uint64_t place_limit, bool 
     decode_offsets(in, place_limit, names);
     if (in->left)
         decode_identities(in, names);
+    if (in->left)
+        decode_spins(in, names);
     *too_many = names->places.len > place_limit;
     if (!in->failed)
         return names;

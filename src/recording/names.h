@@ -39,11 +39,21 @@ struct place {
     uint32_t file, line;
 };
 
+/* Whether an instruction is in a loop that waits for another thread. These numbers are stored in
+ * recordings. */
+enum spin_kind {
+    SPIN_NONE = 0,
+    SPIN_LOOP = 1,
+    SPIN_ATTEMPT = 2,      /* the loop pauses, but also writes, as in trying to take a lock */
+    SPIN_BARE_ATTEMPT = 3, /* it does nothing but try to take a lock */
+};
+
 /* Its places run from the innermost inlined function out to the function that holds the code.
  * There is at least one. */
 struct named_offset {
     uint64_t offset;
     uint32_t first_place, place_count;
+    enum spin_kind spin;
 };
 
 enum {

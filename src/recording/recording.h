@@ -23,6 +23,13 @@ struct recorded_module {
     uint32_t namer;     /* the user with whose rights root opens its paths; see file_namer */
 };
 
+/* Lists for text_is_listed: the libraries that run teams of threads. See profile/teams.h. */
+#define OPENMP_MODULES "libgomp* libomp.* libomp5* libomp-* libiomp* libnvomp*"
+#define TBB_MODULES "libtbb.* libtbb_debug.* libtbb-*"
+
+/* Whether it is one of those, or has one linked in. */
+bool module_runs_teams(const struct recorded_module *module);
+
 /* The same module and offset may occur more than once. */
 struct recorded_frame {
     uint64_t offset;
@@ -81,7 +88,7 @@ struct recording {
 
 struct read_options {
     /* NULL keeps every sample apart. So does a recording of waits, the heap or addresses, or one
-     * with labels or raw stacks. */
+     * with labels, raw stacks or teams of threads, or that of a rank if times matter. */
     const struct sample_detail *detail;
     struct progress progress;
 };

@@ -28,6 +28,7 @@ struct samples {
 struct sample_detail {
     bool threads, cpus;
     bool inputs;          /* which recording it came from, where several are merged */
+    bool likes_times;     /* if the files are small, the question gains by having each sample */
     time_range_vec times; /* borrowed */
 };
 

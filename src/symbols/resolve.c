@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "symbols/code/embed.h"
+#include "symbols/code/spin_loop.h"
 #include "symbols/data/label_data.h"
 #include "symbols/data/lock_names.h"
 #include "symbols/find/debug_server.h"
@@ -53,6 +54,7 @@ static struct names *merged(const struct names *old, const struct names *fresh) 
         const struct named_offset *before = names_find(old, at->offset);
         bool keep = before && detail(old, before) > detail(fresh, at);
         names_builder_copy(&builder, keep ? old : fresh, keep ? before : at);
+        vec_last(&builder.names->offsets)->spin = before ? before->spin : SPIN_NONE;
         kept |= keep;
     }
     const struct names *source =
@@ -82,6 +84,7 @@ static void run_job(struct resolver *resolver, struct job *job) {
         names_free(old);
         names_free(fresh);
     }
+    mark_spin_loops(symbols, &module->info, module->names);
     if (resolver->options->embed_code)
         resolver->opened[job->module] = symbols;
     else

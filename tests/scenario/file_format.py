@@ -62,7 +62,7 @@ def optional_blob(fields):
 
 
 ACCESS = "n" * 12 + "z"
-NAMES = (["z"], "nnn", ["nnnnnnn"], ["nn", ["nnn"]], ["nnnn"])
+NAMES = (["z"], "nnn", ["nnnnnnn"], ["nn", ["nnn"]], ["nnnn"], optional_blob)
 LAYOUTS = {
     1: "bbbbbnnnbnnn",
     2: "nbnnnnnn",

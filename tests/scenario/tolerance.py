@@ -19,6 +19,8 @@ CLOCK_ERROR = 0.02
 START_UP_SECONDS = 0.01
 # Stretches in which a spinning thread keeps its CPU are at least this long on average.
 STRETCH_SECONDS = 0.001
+# How long the scheduler lets each thread run while others wait for its CPU.
+TURN_SECONDS = 0.004
 
 
 def between(low: float, high: float):
@@ -75,3 +77,20 @@ def sampled_seconds(expected: float, recording: Recording):
 def measured_seconds(spun: float):
     """The CPU time that the kernel counts for a workload that spins so long. No sample is in it."""
     return between(spun * (1 - CLOCK_ERROR), spun * (1 + clock_error()) + START_UP_SECONDS)
+
+
+def phase_margin(seconds: float, changes: int, cpu: float) -> float:
+    """Samples cannot tell on which side of a change between two phases a thread was preempted. So
+    each change may be off by a wait for a CPU, which grows with the `seconds` that `cpu` took."""
+    return changes * TURN_SECONDS * max(seconds / cpu, 1) + clock_error() * seconds
+
+
+def phase_seconds(expected: float, changes: int, cpu: float):
+    """The elapsed time of some phases, which a program measured itself."""
+    return approx(expected, abs=phase_margin(expected, changes, cpu))
+
+
+def phase_share(part: float, whole: float, recorded: float, changes: int, cpu: float):
+    """Likewise as a share of the `recorded` time, whose start and end may be of that phase too."""
+    error = phase_margin(whole, changes, cpu)
+    return between((part - error) / recorded, (part + error + recorded - whole) / recorded)

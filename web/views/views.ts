@@ -7,6 +7,7 @@ import { sharingView } from "./sharing";
 import { sourceView } from "./source";
 import { summaryView } from "./summary";
 import { bottomUpView, topDownView } from "./tables";
+import { threadsView } from "./threads";
 import { timelineView } from "./timeline";
 import { uarchView } from "./uarch";
 import type { View } from "./view";
@@ -20,6 +21,7 @@ export const views: View[] = [
   topDownView,
   timelineView,
   sourceView,
+  threadsView,
   waitsView,
   memoryView,
   sharingView,

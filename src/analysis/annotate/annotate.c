@@ -3,6 +3,7 @@
 #include "base/dict.h"
 #include "base/text.h"
 #include "profile/functions.h"
+#include "profile/teams.h"
 #include "symbols/source/request.h"
 
 #include <inttypes.h>
@@ -30,6 +31,7 @@ struct annotator {
     struct annotation *annotation;
     const struct annotate_supply *supply;
     annotated_site_vec sites;
+    bool has_outlined; /* some sites are in the functions that OpenMP made of its regions */
     VEC(struct line_scope) scopes;
     struct map scope_numbers, file_numbers;
     DICT(uint32_t) line_numbers; /* by scope, file and line */
@@ -79,6 +81,12 @@ static uint32_t scope_number(struct annotator *annotator, uint32_t caller,
 static uint32_t annotator_line(struct annotator *annotator, uint32_t caller,
                                struct spelled_place place) {
     struct annotation *annotation = annotator->annotation;
+    if (annotator->has_outlined && name_is_outlined(place.function)) {
+        caller = NO_LINE;
+        place.function = profile_string(annotator->profile, annotator->function->plain_name);
+        place.declared_file = profile_string(annotator->profile, annotator->function->file);
+        place.declared_line = annotator->function->line;
+    }
     uint32_t number = scope_number(annotator, caller, &place);
     struct line_scope *scope = &annotator->scopes.items[number];
     uint32_t file = place.line && *place.file ? file_number(annotator, place.file) : scope->file;
@@ -358,6 +366,9 @@ void annotate_cache_weigh(struct annotate_cache *cache, const struct selection *
         return;
     AUTO_FREE uint64_t *weights = weigh_frames(selection);
     vec_resize(&cache->sites, profile->functions.len);
+    for (uint32_t i = 0; i < profile->functions.len; i++)
+        if (name_is_outlined(profile_string(profile, profile->functions.items[i].plain_name)))
+            vec_push(&cache->outlined, i);
     for (uint32_t i = 0; i < profile->frames.len; i++) {
         const struct profile_frame *frame = &profile->frames.items[i];
         for (uint32_t level = frame->place_count;
@@ -374,6 +385,7 @@ void annotate_cache_free_sites(struct annotate_cache *cache) {
     vec_for_each (sites, &cache->sites)
         vec_free(sites);
     vec_free(&cache->sites);
+    vec_free(&cache->outlined);
 }
 
 /* The frames of the selected samples that lie in the function. */
@@ -384,6 +396,13 @@ static void find_sites(struct annotator *annotator, uint32_t function) {
     vec_for_each (site, &cache->sites.items[function])
         if (site->weight)
             vec_push(&annotator->sites, *site);
+    const struct profile *profile = annotator->profile;
+    AUTO_VEC u32_vec parts = profile_outlined_from(profile, &cache->outlined, function);
+    annotator->has_outlined = parts.len;
+    vec_for_each (part, &parts)
+        vec_for_each (site, &cache->sites.items[*part])
+            if (site->weight && site->level == profile->frames.items[site->frame].place_count - 1)
+                vec_push(&annotator->sites, *site);
     if (annotator->sites.len || !annotator->options->even_unsampled)
         return;
     vec_for_each (site, &cache->sites.items[function])

@@ -77,6 +77,7 @@ typedef VEC(struct annotated_site) annotated_site_vec;
 /* What annotations of one selection, with the same options, can share. It starts as `{0}`. */
 struct annotate_cache {
     VEC(annotated_site_vec) sites; /* by function, also those without samples */
+    u32_vec outlined;              /* the functions that OpenMP made of regions */
     struct binaries binaries;
 };
 

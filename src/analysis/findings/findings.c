@@ -4,6 +4,7 @@
 #include "analysis/memory/heap_use.h"
 #include "analysis/memory/memory.h"
 #include "analysis/memory/sharing.h"
+#include "analysis/threads/findings.h"
 #include "symbols/names/bare_name.h"
 
 #include <inttypes.h>
@@ -75,6 +76,9 @@ static void find_hotspot(const struct evidence *evidence, struct findings *findi
     if (!has_enough_samples(evidence))
         return;
     const struct flat_row *rows = evidence->functions->items;
+    AUTO_FREE bool *spins = functions_that_spin(evidence->selection);
+    if (spins && spins[rows->key])
+        return;
     struct amount total = evidence->selection->total;
     struct label label = grouping_label(&groupings[BY_FUNCTION], evidence->profile, rows->key);
     struct finding finding = of_share("hotspot", "flat", amount_share(rows->self, total));
@@ -221,6 +225,15 @@ static void find_waits(const struct evidence *evidence, struct findings *finding
     findings_of_waits(&waits, findings);
 }
 
+static void find_scaling(const struct evidence *evidence, struct findings *findings) {
+    const struct profile *profile = evidence->profile;
+    if (profile_cpu_event(profile) == profile->events.len || !profile_may_be_parallel(profile))
+        return;
+    AUTO(scaling_free) struct scaling scaling;
+    scaling_find(evidence->selection, &scaling);
+    findings_of_scaling(profile, &scaling, findings);
+}
+
 static void find_hot_objects(const struct evidence *evidence, struct findings *findings) {
     if (!profile_address_flags(evidence->profile))
         return;
@@ -333,6 +346,7 @@ static const struct {
     bool repeats_a_table; /* and so is run only where `functions` is given */
 } rules[] = {
     {find_waits},
+    {find_scaling},
     {find_unseen_waiting},
     {find_shared_lines},
     {find_hot_objects, .repeats_a_table = true},

@@ -9,6 +9,7 @@
 #include "symbols/resolve.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define DEFAULT_RANKS "profile.*.scorch"
@@ -17,6 +18,7 @@
 enum {
     MANY_FILES = 8,
     FILES_PER_THREAD = 2,
+    SMALL_BYTES = 4 << 20, /* about a million samples */
 };
 
 struct opened {
@@ -102,6 +104,14 @@ static struct error *add_files(struct loader *loader, const string_vec *paths,
     return err;
 }
 
+static bool are_small(const string_vec *paths) {
+    uint64_t bytes = 0;
+    struct stat status;
+    vec_for_each (path, paths)
+        bytes += bytes <= SMALL_BYTES && stat(*path, &status) == 0 ? (uint64_t)status.st_size : 0;
+    return bytes <= SMALL_BYTES;
+}
+
 static struct error *load(struct console *console, char *const *words, size_t count,
                           const struct filter *filter, const struct sample_detail *detail,
                           struct profile **profile) {
@@ -113,6 +123,8 @@ static struct error *load(struct console *console, char *const *words, size_t co
         err = input_paths_add(&inputs, words[i]);
     if (err)
         return err;
+    if (detail && detail->likes_times && are_small(&inputs.paths))
+        detail = NULL;
     struct progress progress = console_progress(console);
     AUTO(loader_free)
     struct loader loader = {
@@ -129,6 +141,8 @@ static struct error *load(struct console *console, char *const *words, size_t co
     err = add_files(&loader, &inputs.paths, &progress);
     console_clear_status(console);
     profile_finish(loader.profile);
+    if (!err)
+        profile_align_ranks(loader.profile, false);
     if (!err && filter->own)
         profile_add_own_stacks(loader.profile, !filter->no_inline);
     *profile = err ? NULL : TAKE(loader.profile);

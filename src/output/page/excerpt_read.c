@@ -53,6 +53,7 @@ struct error *excerpt_read(struct span bytes, struct excerpt *excerpt) {
             return err;
     }
     profile_finish(profile);
+    profile_align_ranks(profile, true);
     for (size_t i = 0; i < profile->events.len; i++) {
         struct profile_event *event = &profile->events.items[i];
         struct amount total = profile_event_total(profile, (uint8_t)i);

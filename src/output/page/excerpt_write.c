@@ -281,7 +281,7 @@ static void write_module(struct excerpt_writer *out, const struct used_frame *fi
             continue;
         vec_push(&names->offsets,
                  (struct named_offset){used->at.offset, (uint32_t)names->places.len,
-                                       used->at.place_count});
+                                       used->at.place_count, used->at.spin});
         for (uint32_t level = 0; level < used->at.place_count; level++) {
             struct place place = *profile_place(profile, &used->at, level);
             place.function =

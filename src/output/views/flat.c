@@ -54,7 +54,9 @@ void flat_put_label(struct table *table, const struct flat_titles *titles, unsig
     else
         table_path(table, NULL, titles->line, "[no line]")->style = STYLE_DIM;
     (titles->names_paths ? table_path : table_name)(table, "name", titles->name, label->name)
-        ->note = inlined ? "(inlined)" : NULL;
+        ->note = titles->spins ? "(spinning)"
+                 : inlined     ? "(inlined)"
+                               : NULL;
     table_text(table, "module", titles->module, label->module)->style = STYLE_DIM;
     table_text(table, fields & LABEL_FILE ? "file" : NULL, NULL, label->file);
     table_id(table, fields & LABEL_LINE ? "line" : NULL, NULL, label->line);
@@ -209,8 +211,12 @@ void flat_show(const struct report *report, const struct flat_profile *flat, siz
     bool has_commands = report->grouping->fields & LABEL_COMMAND;
     if (has_commands)
         table_field(&table, "command");
+    bool shows_functions =
+        output_is_text(&report->out) && report->grouping == &groupings[BY_FUNCTION];
+    AUTO_FREE bool *spins = shows_functions ? functions_that_spin(report->selection) : NULL;
     for (size_t i = 0; i < count && table_row(&table); i++) {
         const struct flat_row *row = &flat->rows.items[i];
+        titles.spins = spins && spins[row->key];
         struct label label = label_of(report, row);
         flat_put_amounts(&table, report, &titles, row->self, row->total);
         if (has_others)

@@ -104,7 +104,7 @@ static void put_names(struct table *table, const struct report *report, bool are
 static void print_footnote(const struct report *report, const struct terminal *terminal,
                            const struct imbalance *imbalance, size_t shown) {
     AUTO(buffer_free) struct buffer text = {0};
-    buffer_printf(&text, "Excess is the maximum less the mean, %s.",
+    buffer_printf(&text, "Excess is the maximum less the mean, %s. Spinning is left out.",
                   report->by_total ? "with all that is called"
                                    : "without what is called; --sort total adds that");
     if (shown && imbalance->rows.items[shown - 1].may_be_noise)
@@ -142,8 +142,14 @@ static struct error *show(const struct report *report) {
     table_end(&table);
     if (output_is_text(out))
         print_footnote(report, out->terminal, &imbalance, shown);
+    const struct profile *profile = selection->profile;
+    if (!out->csv && profile->shares_timeline && selection->event == profile_cpu_event(profile)) {
+        AUTO(scaling_free) struct scaling scaling;
+        scaling_find(selection, &scaling);
+        show_awaited_ranks(report, &scaling);
+    }
     return NULL;
 }
 
 const struct view ranks_view = {
-    .show = show, .check = check, .needs_code = true, .compares_inputs = true};
+    .show = show, .check = check, .needs_code = true, .compares_inputs = true, .likes_times = true};

@@ -8,6 +8,7 @@
     VIEW("tree", tree_view)                                                                        \
     VIEW("callers", callers_view)                                                                  \
     VIEW("ranks", ranks_view)                                                                      \
+    VIEW("threads", threads_view)                                                                  \
     VIEW("waits", waits_view)                                                                      \
     VIEW("memory", memory_view)                                                                    \
     VIEW("sharing", sharing_view)                                                                  \

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/event_table.h"
+#include "analysis/threads/threads.h"
 #include "output/views/report.h"
 #include "output/views/run_facts.h"
 
@@ -10,6 +11,7 @@ struct flat_titles {
     const char *self, *weight, *samples, *total;
     const char *rank, *pid, *tid, *line, *name, *module, *host;
     bool names_paths;
+    bool spins;                /* the function of the row at hand does no work */
     struct amount longest_bar; /* there is a bar if there is a title for self */
 };
 
@@ -43,6 +45,9 @@ void print_uarch_overall(const struct terminal *terminal, const struct event_tab
 void print_ranks_summary(const struct report *report);
 void print_waits_summary(const struct report *report);
 void print_memory_summary(const struct report *report);
+
+/* The tables of how long each rank waits in MPI, and for whom. */
+void show_awaited_ranks(const struct report *report, const struct scaling *scaling);
 
 #define HEAP_NOT_FOLLOWED_NOTE                                                                     \
     "heap blocks were not followed, as in a program that is static, was attached to or was "       \

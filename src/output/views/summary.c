@@ -102,7 +102,11 @@ static char *file_words(const struct report *report) {
 }
 
 /* A command is never cut or wrapped, so that it can be pasted. */
-static void print_next(const struct report *report, bool has_source) {
+static void print_next(const struct report *report, const struct findings *findings,
+                       bool has_source) {
+    bool scales_badly = false;
+    vec_for_each (finding, &findings->list)
+        scales_badly |= strcmp(finding->view, "threads") == 0;
     const struct terminal *terminal = report->out.terminal;
     const struct profile *profile = report->selection->profile;
     const struct {
@@ -111,6 +115,7 @@ static void print_next(const struct report *report, bool has_source) {
     } next[] = {
         {true, "report", " --view tree", "the call tree"},
         {profile_is_of_ranks(profile), "report", " --view ranks", "where the ranks differ"},
+        {scales_badly, "report", " --view threads", "why it does not scale"},
         {profile_has_waits(profile), "report", " --view waits", "all that waits, and each thread"},
         {uarch_applies(profile), "report", " --view uarch", "why each function is slow"},
         {!report->is_closing, "report", " --view callers", "who calls the hottest"},
@@ -192,7 +197,7 @@ static void print_summary(const struct report *report, const struct tree *calls,
     print_findings(terminal, findings);
     print_caveats(terminal, report->caveats);
     if (selection->total.samples)
-        print_next(report, has_source);
+        print_next(report, findings, has_source);
 }
 
 static void json_hot_path(const struct output *out, const struct tree *calls) {
@@ -241,4 +246,4 @@ static struct error *show(const struct report *report) {
     return NULL;
 }
 
-const struct view summary_view = {.show = show, .text_has_caveats = true};
+const struct view summary_view = {.show = show, .text_has_caveats = true, .likes_times = true};

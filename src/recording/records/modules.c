@@ -1,5 +1,6 @@
 /* The records of modules, and of the names of their code. */
 #include "base/file.h"
+#include "base/text.h"
 #include "recording/join.h"
 #include "recording/reader.h"
 
@@ -13,6 +14,16 @@ uint32_t reader_module(struct reader *reader, uint64_t id) {
         });
 }
 
+bool module_runs_teams(const struct recorded_module *module) {
+    const struct names *names = module->info.kind == MODULE_FILE ? module->names : NULL;
+    for (size_t i = 0; names && i < names->functions.len; i++) {
+        const char *name = interned(&names->strings, names->functions.items[i].name);
+        if (strcmp(name, "gomp_thread_start") == 0 || strcmp(name, "__kmp_launch_thread") == 0)
+            return true;
+    }
+    return text_is_listed(path_base(module->info.path), OPENMP_MODULES " " TBB_MODULES);
+}
+
 static void read_module(struct reader *reader, struct cursor *in) {
     struct recording *recording = reader->recording;
     struct recorded_module module = {.id = cursor_uleb(in), .held_fd = -1};
@@ -20,6 +31,7 @@ static void read_module(struct reader *reader, struct cursor *in) {
     reader->other_memory += module.info.segments.cap * sizeof *module.info.segments.items;
     if (strlen(path_base(module.info.path)) > reader->longest_module_name)
         reader->longest_module_name = strlen(path_base(module.info.path));
+    reader->needs_every_sample |= module_runs_teams(&module);
     if (recording->modules.len >= MODULE_LIMIT)
         cursor_fail(in);
     if (reader_define(reader, in, ID_MODULE, module.id, recording->modules.len, 1))
@@ -187,6 +199,7 @@ static void read_names(struct reader *reader, struct cursor *in) {
         names_decode_within(in, room / PLACE_COST, &too_many);
     if (too_many)
         reader->other_memory += reader->memory_limit;
+    reader->needs_every_sample |= module_runs_teams(module);
     if (names)
         reader->other_memory +=
             names->places.len * (uint64_t)PLACE_COST +

@@ -11,6 +11,9 @@ static void read_run(struct reader *reader, struct cursor *in) {
     AUTO_FREE char *target = command_line_mask(recording->run.target);
     recording->file_has_secret = strcmp(target, recording->run.target) != 0;
     recording->run.target = arena_string(&recording->arena, target);
+    /* Where its times lie among those of the other ranks is not known yet. */
+    reader->needs_every_sample |=
+        recording->run.rank && time_ranges_limit(&reader->sums.detail.times);
 }
 
 static void join_run(struct join *join, const struct recording *part) {

@@ -91,6 +91,29 @@ static struct access_site pushed(struct access_site site) {
     return site;
 }
 
+static bool only_polls(const ZydisDecodedInstruction *decoded, const struct x86_step *step) {
+    switch (decoded->mnemonic) {
+    case ZYDIS_MNEMONIC_XCHG:
+    case ZYDIS_MNEMONIC_CMPXCHG:
+    case ZYDIS_MNEMONIC_BTS:
+    case ZYDIS_MNEMONIC_NOP:
+    case ZYDIS_MNEMONIC_MFENCE:
+        return true;
+    case ZYDIS_MNEMONIC_MOV:
+    case ZYDIS_MNEMONIC_MOVZX:
+    case ZYDIS_MNEMONIC_MOVSX:
+    case ZYDIS_MNEMONIC_MOVSXD:
+    case ZYDIS_MNEMONIC_AND:
+    case ZYDIS_MNEMONIC_XOR:
+    case ZYDIS_MNEMONIC_BT:
+    case ZYDIS_MNEMONIC_SETZ:
+    case ZYDIS_MNEMONIC_SETNZ:
+        return !(step->site.flags & ACCESS_WRITES);
+    default:
+        return step->is_compare || step->leaves;
+    }
+}
+
 struct x86_step x86_step_decode(struct span bytes) {
     ZydisDecoder decoder = decoder_64();
     ZydisDecodedInstruction decoded;
@@ -109,6 +132,9 @@ struct x86_step x86_step_decode(struct span bytes) {
     for (size_t i = 0; i < decoded.operand_count; i++)
         add_operand(&step, &decoded, &operands[i]);
     step.writes |= step.is_call ? CALLER_SAVED : 0;
+    step.only_polls = only_polls(&decoded, &step);
+    step.clears = mnemonic == ZYDIS_MNEMONIC_XOR && step.site.kind == SITE_NONE &&
+                  operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER && step.reads == step.writes;
 
     struct access_site *site = &step.site;
     if (site->kind != SITE_OPERAND)

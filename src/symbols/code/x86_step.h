@@ -11,6 +11,8 @@ struct x86_step {
     bool is_branch; /* a conditional one */
     bool leaves;    /* it may go on elsewhere: a branch, a jump, a call or a return */
     bool is_compare, is_call, is_repeated;
+    bool clears;     /* its result is 0, whatever it reads */
+    bool only_polls; /* it loads, tests, jumps or exchanges, with general registers alone */
 };
 
 /* `bytes` begin with the instruction. What does not decode is unclear. */

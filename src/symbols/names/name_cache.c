@@ -1,6 +1,7 @@
 #include "symbols/names/name_cache.h"
 
 #include "base/file.h"
+#include "symbols/code/spin_loop.h"
 #include "symbols/find/debug_server.h"
 #include "symbols/module_symbols.h"
 #include "symbols/names/names_builder.h"
@@ -99,6 +100,7 @@ static void name_from_file(struct cached_file *file, const wanted_vec *wanted,
         if (offset == wanted->items || offset->offset != offset[-1].offset)
             names_builder_copy(&builder, known, names_find(known, offset->offset));
     names_builder_finish(&builder);
+    mark_spin_loops(file->symbols, &file->module.info, names);
     module_symbols_describe(file->symbols, names);
 }
 

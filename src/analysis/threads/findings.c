@@ -1,0 +1,153 @@
+#include "analysis/threads/findings.h"
+
+#include "base/file.h"
+#include "symbols/names/bare_name.h"
+
+#include <math.h>
+
+/* The least shares that are worth a finding. */
+#define SPIN_SHARE 0.1    /* of the CPU time */
+#define SERIAL_SHARE 0.15 /* these two of the elapsed time */
+#define IMBALANCE_SHARE 0.05
+#define AWAITED_SHARE 0.1 /* of the ranks' time */
+#define LEAST_CPU_NS 50e6
+
+enum {
+    MOST_REGIONS = 2
+};
+
+static const char *name_of(const struct profile *profile, uint32_t function) {
+    return profile_string(profile, profile->functions.items[function].name);
+}
+
+static struct finding finding_at(const struct profile *profile, const char *code, double share,
+                                 const struct cost *cost) {
+    return (struct finding){
+        .code = code,
+        .view = "threads",
+        .share = share,
+        .figure = caveat_percent(share),
+        .function = name_of(profile, cost->place.function),
+        .file = profile_string(profile, cost->place.file),
+        .line = cost->place.line,
+    };
+}
+
+const char *spin_site_kind(const struct profile *profile, const struct spin_site *site) {
+    const char *module = profile_string(profile, profile->functions.items[site->in].module_name);
+    return site->activity == ACTIVITY_IDLE       ? "idle"
+           : site->activity == ACTIVITY_MPI_WAIT ? "mpi"
+           : text_is_listed(module, OPENMP_MODULES " " TBB_MODULES) ||
+                   text_is_listed(name_of(profile, site->in), "GOMP_* gomp_* __kmp*")
+               ? "runtime"
+               : "loop";
+}
+
+static void find_spinning(const struct profile *profile, const struct scaling *scaling,
+                          struct findings *findings) {
+    if (scaling_spin_share(scaling) < SPIN_SHARE)
+        return;
+    const struct spin_site *site = scaling->spins.items;
+    for (const struct spin_site *other = site; other < site + scaling->spins.len; other++) {
+        if (other->activity != ACTIVITY_IDLE && other->cost.ns * 4 >= site->cost.ns) {
+            site = other;
+            break;
+        }
+    }
+    struct finding finding =
+        finding_at(profile, "spinning", scaling_spin_share(scaling), &site->cost);
+    const char *kind = spin_site_kind(profile, site);
+    finding.advice =
+        strcmp(kind, "loop") == 0
+            ? "Block instead, on a mutex or a condition variable, or hold the lock for less time."
+            : "That is waiting, and faster code there gains nothing. Shorten what is waited for.";
+    AUTO_FREE char *name = bare_name(finding.function);
+    if (site->activity == ACTIVITY_IDLE)
+        findings_add(findings, finding, "of the CPU time is spinning, mostly by idle workers.");
+    else
+        findings_add(findings, finding, "of the CPU time is spinning, %s of it %s %s.",
+                     caveat_percent(site->cost.ns / (double)scaling->spin_ns).text,
+                     site->activity == ACTIVITY_MPI_WAIT ? "in MPI, called from"
+                     : strcmp(kind, "loop")              ? "in the runtime, called from"
+                                                         : "in",
+                     name);
+}
+
+static void find_serial_section(const struct profile *profile, const struct scaling *scaling,
+                                struct findings *findings) {
+    if (scaling->width < 2 || !scaling->serial.len ||
+        scaling_share_of_run(scaling, scaling->sure_serial_ns) < SERIAL_SHARE)
+        return;
+    const struct cost *most = scaling->serial.items;
+    struct finding finding = finding_at(profile, "serial-section",
+                                        scaling_share_of_run(scaling, scaling->serial_ns), most);
+    AUTO_FREE char *advice =
+        string_format("More CPUs will not speed that part up. Spread over %zu threads, it would "
+                      "make the run %.2f "
+                      "times as fast.",
+                      scaling->width, scaling_serial_speedup(scaling, scaling->serial_ns));
+    finding.advice = advice;
+    AUTO_FREE char *name = bare_name(finding.function);
+    findings_add(findings, finding, "of the run is serial, %s of it in %s.",
+                 caveat_percent(fmin(most->ns / scaling->serial_ns, 1)).text, name);
+}
+
+static void find_uneven_regions(const struct profile *profile, const struct scaling *scaling,
+                                struct findings *findings) {
+    for (size_t i = 0; i < scaling->regions.len && i < MOST_REGIONS; i++) {
+        const struct parallel_region *region = &scaling->regions.items[i];
+        struct finding finding = finding_at(
+            profile, "imbalance", scaling_share_of_run(scaling, region->cost.ns), &region->cost);
+        if (finding.share < IMBALANCE_SHARE || !region->is_beyond_noise)
+            continue;
+        AUTO_FREE char *advice = string_format(
+            "Even shares would make the run %.2f times as fast. Try schedule(dynamic) or "
+            "schedule(static, 1).",
+            scaling_speedup(scaling, region->cost.ns));
+        finding.advice = advice;
+        AUTO_FREE char *name = bare_name(finding.function);
+        AUTO_FREE char *where =
+            finding.line ? string_format(" (%s:%u)", path_base(finding.file), finding.line)
+                         : string_copy("");
+        findings_add(findings, finding,
+                     "of the run is lost in a parallel region of %s%s: its busiest thread has %.2f "
+                     "times the mean work.",
+                     name, where, 1 / (1 - region_imbalance(region)));
+    }
+}
+
+static void find_awaited_rank(const struct profile *profile, const struct scaling *scaling,
+                              struct findings *findings) {
+    double all_ns = 0, least_awaited_ns = INFINITY;
+    const struct rank_time *most = scaling->ranks.items;
+    vec_for_each (rank, &scaling->ranks) {
+        all_ns += rank->work_ns + rank->wait_ns;
+        least_awaited_ns = fmin(least_awaited_ns, rank->awaited_ns);
+        most = rank->awaited_ns > most->awaited_ns ? rank : most;
+    }
+    /* What every rank is waited for is the cost of communicating, and no imbalance. */
+    if (!most || most->awaited_ns - least_awaited_ns <= AWAITED_SHARE * all_ns)
+        return;
+    const struct awaited_rank *awaited = scaling->awaited.items;
+    while (awaited->process != most->process)
+        awaited++;
+    struct finding finding =
+        finding_at(profile, "imbalance", most->awaited_ns / all_ns, &awaited->cost);
+    struct short_text rank = rank_text(profile, most->process);
+    finding.subject = rank.text;
+    finding.advice = "Give that rank less to do, or overlap the wait with other work.";
+    AUTO_FREE char *name = bare_name(finding.function);
+    findings_add(findings, finding,
+                 "of the ranks' time is spent waiting in MPI for %s, %s of it while that is in %s.",
+                 rank.text, caveat_percent(awaited->cost.ns / most->awaited_ns).text, name);
+}
+
+void findings_of_scaling(const struct profile *profile, const struct scaling *scaling,
+                         struct findings *findings) {
+    if ((double)(scaling->work_ns + scaling->spin_ns) < LEAST_CPU_NS)
+        return;
+    find_awaited_rank(profile, scaling, findings);
+    find_serial_section(profile, scaling, findings);
+    find_uneven_regions(profile, scaling, findings);
+    find_spinning(profile, scaling, findings);
+}

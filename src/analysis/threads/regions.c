@@ -1,0 +1,359 @@
+/* The parallel regions of a process that uses OpenMP: how long they last, and how evenly their work
+ * is shared.
+ *
+ * A leader is always either in a region or in serial code, so its time splits in two. Its samples
+ * tell that for the time that it ran. For the time between, when it slept at a barrier or was
+ * preempted, the workers' samples show whether a region was going on. Work is measured in CPU time,
+ * which preemption does not change. */
+#include "analysis/threads/timeline.h"
+
+#define NO_REGION UINT32_MAX
+
+/* In periods: how far sampling alone can put the busiest thread above the mean of one pass. */
+#define NOISE_OF_A_PASS 2.5
+/* In periods: a gap that is too short to be a preemption, and how near a region makes it a sleep.
+ */
+#define SHORT_GAP 3.0
+#define NEAR 4.0
+
+/* The threads of one process in one region. */
+struct tally {
+    uint32_t region;
+    double *work_ns;   /* by lane; negative for one that was never in the region */
+    double *pooled_ns; /* likewise, of the passes that were too short to judge singly */
+    double critical_ns;
+    double delay_ns; /* what preemption added to the excess of the passes that were judged singly */
+    size_t threads;
+};
+
+struct team {
+    struct timeline *timeline;
+    struct lanes lanes;
+    size_t lane_count;
+    /* Each sample of a leader, and each that a worker had in a region; `thread` is the lane. */
+    moment_vec moments;
+    moment_vec signs; /* what shows that a region was going on, besides a leader's samples */
+    VEC(struct tally) tallies;
+    struct map tally_numbers; /* by region */
+};
+
+static void team_free(struct team *team) {
+    vec_free(&team->moments);
+    vec_free(&team->signs);
+    vec_for_each (tally, &team->tallies) {
+        free(tally->work_ns);
+        free(tally->pooled_ns);
+    }
+    vec_free(&team->tallies);
+    map_free(&team->tally_numbers);
+}
+
+static bool is_in_region(struct timeline *timeline, uint32_t stack) {
+    struct team_place place = team_place_of(&timeline->places, stack);
+    return place.is_openmp && (place.call || place.first_body);
+}
+
+/* A region is known by the line that begins it, or by its body if no leader was seen there. */
+static uint32_t region_of(struct timeline *timeline, uint32_t stack) {
+    if (!is_in_region(timeline, stack))
+        return NO_REGION;
+    const struct profile *profile = timeline->profile;
+    struct team_place team = team_place_of(&timeline->places, stack);
+    const struct profile_frame *frame = profile_leaf(profile, team.call ?: team.first_body);
+    struct place place = *profile_place(profile, frame, team.call ? 0 : frame->place_count - 1);
+    if (!team.call)
+        place.line = profile->functions.items[place.function].line;
+    uint64_t key =
+        map_pair(place.function, place.line ?: (uint32_t)(team.call ? frame->offset : 0));
+    struct scaling *scaling = timeline->scaling;
+    struct parallel_region *region = cost_entry(&scaling->regions, &timeline->region_numbers, key);
+    region->cost.key = key;
+    region->cost.place = place;
+    return (uint32_t)(region - scaling->regions.items);
+}
+
+/* Whether a stack surely is outside all regions. One that is cut off may be in one. */
+static bool is_serial(struct timeline *timeline, uint32_t stack) {
+    struct team_place place = team_place_of(&timeline->places, stack);
+    return place.is_whole && place.layer != LAYER_SYSTEM && !place.is_worker &&
+           !is_in_region(timeline, stack);
+}
+
+enum role {
+    OUTSIDER,
+    WORKER,
+    LEADER,
+};
+
+static enum role role_of(struct timeline *timeline, const struct lane *lane) {
+    bool uses_openmp = false, runs_serial_code = false;
+    vec_for_each (sample, &lane->samples) {
+        struct team_place place = team_place_of(&timeline->places, sample->stack);
+        uses_openmp |=
+            is_in_region(timeline, sample->stack) || (place.is_worker && place.is_openmp);
+        runs_serial_code |= is_serial(timeline, sample->stack);
+    }
+    const struct profile_thread *thread = &timeline->profile->threads.items[lane->thread];
+    bool is_main = thread->tid == timeline->profile->processes.items[thread->process].pid;
+    return !uses_openmp ? OUTSIDER : runs_serial_code || is_main ? LEADER : WORKER;
+}
+
+/* By lane. NULL unless the process has workers. The caller frees them. */
+static uint8_t *find_roles(struct timeline *timeline, struct lanes lanes) {
+    AUTO_FREE uint8_t *roles = memory_new((size_t)(lanes.end - lanes.first), 1);
+    size_t counts[LEADER + 1] = {0};
+    for (const struct lane *lane = lanes.first; lane < lanes.end; lane++)
+        counts[roles[lane - lanes.first] = (uint8_t)role_of(timeline, lane)]++;
+    /* A leader that has no share of the work, and sleeps at barriers, is never seen in a region. */
+    const struct profile_thread *first = &timeline->profile->threads.items[lanes.first->thread];
+    if (!counts[LEADER] && first->tid == timeline->profile->processes.items[first->process].pid)
+        roles[0] = LEADER;
+    return counts[WORKER] ? TAKE(roles) : NULL;
+}
+
+static void gather(struct team *team, const uint8_t *roles) {
+    struct timeline *timeline = team->timeline;
+    for (uint32_t i = 0; i < team->lane_count; i++) {
+        const struct lane *lane = &team->lanes.first[i];
+        vec_for_each (sample, &lane->samples) {
+            bool is_inside = roles[i] != OUTSIDER && is_in_region(timeline, sample->stack);
+            struct moment moment = *sample;
+            moment.thread = i;
+            if (is_inside || (roles[i] == LEADER && is_serial(timeline, sample->stack)))
+                vec_push(&team->moments, moment);
+            moment.time -= moment.ns / 2;
+            if (is_inside && roles[i] == WORKER)
+                vec_push(&team->signs, moment);
+        }
+        vec_for_each (wait, &lane->waits)
+            if (roles[i] != OUTSIDER && is_in_region(timeline, wait->stack))
+                vec_push(&team->signs, *wait);
+    }
+    vec_sort(&team->moments, moment_order);
+    vec_sort(&team->signs, moment_order);
+}
+
+/* What the signs show of a stretch of time. */
+struct evidence {
+    uint32_t stack;  /* of a sign in or near it, or 0 */
+    double from, to; /* the part from the first sign in it to the last; empty without any */
+};
+
+static struct evidence evidence_between(const struct team *team, double from, double to) {
+    const moment_vec *signs = &team->signs;
+    double period = team->timeline->period;
+    struct evidence evidence = {.from = to, .to = from};
+    for (size_t i = vec_upper_bound(signs, time, from - NEAR * period);
+         i < signs->len && signs->items[i].time < to + NEAR * period; i++) {
+        const struct moment *sign = &signs->items[i];
+        double middle = sign->time + sign->ns / 2;
+        bool is_within = middle > from && middle < to;
+        if (is_within || !evidence.stack)
+            evidence.stack = sign->stack;
+        if (is_within) {
+            evidence.from = fmax(fmin(evidence.from, sign->time), from);
+            evidence.to = fmin(fmax(evidence.to, sign->time + sign->ns), to);
+        }
+        /* Of a large team, the signs before a short stretch need not all be read. */
+        if (middle <= from)
+            i = (size_t)fmax((double)i, (double)vec_upper_bound(signs, time, from - period) - 1);
+        else if (middle >= to && sign->time >= to)
+            break;
+    }
+    return evidence;
+}
+
+struct leader_walk {
+    struct team *team;
+    struct occupancy *occupancy;
+    uint32_t thread;
+};
+
+/* Books time of the leader by the stack that stands for it. */
+static void book(const struct leader_walk *walk, uint32_t stack, double from, double to,
+                 double ns) {
+    struct timeline *timeline = walk->team->timeline;
+    uint32_t region = region_of(timeline, stack);
+    if (region != NO_REGION)
+        timeline->scaling->regions.items[region].elapsed_ns += ns;
+    if (region != NO_REGION || timeline->activities[stack] == ACTIVITY_WORK)
+        occupancy_add(walk->occupancy, walk->thread, region == NO_REGION ? stack : 0, from, to, ns);
+}
+
+/* The time between two samples beyond what they stand for. It can be a little less than none. */
+static void book_gap(const struct leader_walk *walk, struct moment one, struct moment next) {
+    struct timeline *timeline = walk->team->timeline;
+    double from = one.time + one.ns / 2, to = next.time - next.ns / 2;
+    bool was_inside = is_in_region(timeline, one.stack);
+    bool is_inside = is_in_region(timeline, next.stack);
+    struct evidence seen = evidence_between(walk->team, one.time, next.time);
+    uint32_t inside = was_inside ? one.stack : is_inside ? next.stack : seen.stack;
+    if (next.time - one.time < SHORT_GAP * timeline->period) {
+        book(walk, inside ?: one.stack, one.time, next.time, to - from);
+        return;
+    }
+    /* A change that nothing dates is put in the middle. */
+    double begins = seen.from, ends = seen.to;
+    if (begins >= ends)
+        begins = ends = was_inside == is_inside ? to : (from + to) / 2;
+    else if (!was_inside)
+        begins = (from + begins) / 2;
+    begins = fmin(fmax(begins, from), to);
+    /* After the last worker, a leader that slept must be woken and get a CPU. */
+    ends = ends > begins || was_inside ? to : fmin(fmax(ends, begins), to);
+    book(walk, one.stack, from, begins, begins - from);
+    book(walk, seen.from < seen.to ? seen.stack : one.stack, begins, ends, ends - begins);
+    book(walk, next.stack, ends, to, to - ends);
+}
+
+static void follow_leader(struct team *team, const struct lane *lane, struct occupancy *occupancy) {
+    struct timeline *timeline = team->timeline;
+    struct leader_walk walk = {.team = team, .occupancy = occupancy, .thread = lane->thread};
+    struct moment last = {0};
+    vec_for_each (sample, &lane->samples) {
+        struct moment moment = *sample;
+        double from = moment.time - moment.ns / 2, to = moment.time + moment.ns / 2;
+        if (!is_serial(timeline, moment.stack) && !is_in_region(timeline, moment.stack)) {
+            struct evidence seen = evidence_between(team, from, to);
+            moment.stack = seen.from < seen.to ? seen.stack : moment.stack;
+        }
+        if (last.stack && timeline_bridges(timeline, &last, &moment)) {
+            book_gap(&walk, last, moment);
+        } else {
+            /* It was blocked for long, which is serial only if it did work. */
+            struct evidence seen = evidence_between(team, last.stack ? last.time : from, from);
+            if (seen.from < seen.to && !timeline->selection->times.len)
+                book(&walk, seen.stack, seen.from, seen.to, seen.to - seen.from);
+        }
+        book(&walk, moment.stack, from, to, moment.ns);
+        last = moment;
+    }
+}
+
+static struct tally *tally_of(struct team *team, uint32_t region) {
+    struct tally *tally = cost_entry(&team->tallies, &team->tally_numbers, region);
+    if (tally->work_ns)
+        return tally;
+    tally->region = region;
+    tally->work_ns = memory_new(team->lane_count, sizeof(double));
+    tally->pooled_ns = memory_new(team->lane_count, sizeof(double));
+    for (size_t i = 0; i < team->lane_count; i++)
+        tally->work_ns[i] = -1;
+    return tally;
+}
+
+static void join_tally(struct tally *tally, size_t lane) {
+    tally->threads += tally->work_ns[lane] < 0;
+    tally->work_ns[lane] = fmax(tally->work_ns[lane], 0);
+}
+
+static double work_in(const struct team *team, const struct moment *moment) {
+    return team->timeline->activities[moment->stack] == ACTIVITY_WORK ? moment->ns : 0;
+}
+
+/* A sole leader is in every region, whether or not it was seen there. */
+static void count_work(struct team *team, const uint8_t *roles) {
+    const uint8_t *leader = memchr(roles, LEADER, team->lane_count);
+    if (leader && memchr(leader + 1, LEADER, team->lane_count - (size_t)(leader + 1 - roles)))
+        leader = NULL;
+    vec_for_each (moment, &team->moments) {
+        uint32_t region = region_of(team->timeline, moment->stack);
+        if (region == NO_REGION)
+            continue;
+        struct tally *tally = tally_of(team, region);
+        join_tally(tally, leader ? (size_t)(leader - roles) : moment->thread);
+        join_tally(tally, moment->thread);
+        tally->work_ns[moment->thread] += work_in(team, moment);
+        team->timeline->scaling->regions.items[region].spin_ns +=
+            moment->ns - work_in(team, moment);
+    }
+}
+
+/* One pass through a region. If it is clearly uneven, its busiest thread counts, so that the slow
+ * thread may be another one each time. `scratch` is by lane, and is all 0 before and after. */
+static void judge_pass(struct team *team, uint32_t region, const struct moment *first,
+                       const struct moment *end, double *scratch) {
+    struct tally *tally = tally_of(team, region);
+    uint32_t busiest = first->thread;
+    double sum = 0, busiest_cpu = 0;
+    for (const struct moment *moment = first; moment < end; moment++) {
+        scratch[moment->thread] += work_in(team, moment);
+        busiest = scratch[moment->thread] > scratch[busiest] ? moment->thread : busiest;
+        sum += work_in(team, moment);
+    }
+    double excess = scratch[busiest] - sum / (double)tally->threads;
+    bool is_uneven = excess > NOISE_OF_A_PASS * team->timeline->period;
+    tally->critical_ns += is_uneven ? scratch[busiest] : 0;
+    double length = first->ns;
+    for (const struct moment *moment = first; moment < end; moment++) {
+        if (moment > first && timeline_bridges(team->timeline, moment - 1, moment))
+            length += moment->time - moment[-1].time;
+        busiest_cpu += moment->thread == busiest ? moment->ns : 0;
+        tally->pooled_ns[moment->thread] += is_uneven ? 0 : scratch[moment->thread];
+        scratch[moment->thread] = 0;
+    }
+    tally->delay_ns += is_uneven ? excess * fmax(length / busiest_cpu - 1, 0) : 0;
+    cost_saw(&team->timeline->scaling->regions.items[region].cost, first->time - first->ns,
+             end[-1].time);
+}
+
+static void judge_passes(struct team *team) {
+    AUTO_FREE double *scratch = memory_new(team->lane_count, sizeof *scratch);
+    const struct moment *end = team->moments.items + team->moments.len;
+    for (const struct moment *first = team->moments.items, *next; first != end; first = next) {
+        uint32_t region = region_of(team->timeline, first->stack);
+        for (next = first + 1; next < end && region_of(team->timeline, next->stack) == region;)
+            next++;
+        if (region != NO_REGION)
+            judge_pass(team, region, first, next, scratch);
+    }
+}
+
+static void add_tally(const struct team *team, const struct tally *tally) {
+    struct parallel_region *region = &team->timeline->scaling->regions.items[tally->region];
+    double sum = 0, most_pooled = 0;
+    for (size_t i = 0; i < team->lane_count; i++) {
+        double ns = tally->work_ns[i];
+        if (ns < 0)
+            continue;
+        sum += ns;
+        most_pooled = fmax(most_pooled, tally->pooled_ns[i]);
+        region->least_ns = region->threads ? fmin(region->least_ns, ns) : ns;
+        if (ns >= region->most_ns)
+            region->busiest = team->lanes.first[i].thread;
+        region->most_ns = fmax(region->most_ns, ns);
+        region->threads = tally->threads > region->threads ? tally->threads : region->threads;
+    }
+    double critical = tally->critical_ns + most_pooled;
+    region->work_ns += sum;
+    region->critical_ns += critical;
+    double excess = fmax(critical - sum / (double)tally->threads, 0);
+    region->excess_ns += excess;
+    region->cost.ns += excess + tally->delay_ns;
+    /* At worst the count of a thread's samples varies as a Poisson count does. */
+    region->is_beyond_noise =
+        region->excess_ns > 2 * sqrt(region->critical_ns * team->timeline->period);
+    region->elapsed_ns = fmax(region->elapsed_ns, region->critical_ns);
+}
+
+void find_regions(struct timeline *timeline, struct lanes process, struct occupancy *occupancy,
+                  bool *is_in_team) {
+    AUTO_FREE uint8_t *roles = find_roles(timeline, process);
+    if (!roles)
+        return;
+    timeline->scaling->has_teams = true;
+    AUTO(team_free)
+    struct team team = {.timeline = timeline,
+                        .lanes = process,
+                        .lane_count = (size_t)(process.end - process.first)};
+    gather(&team, roles);
+    for (size_t i = 0; i < team.lane_count; i++) {
+        is_in_team[i] = roles[i] != OUTSIDER;
+        if (roles[i] == LEADER)
+            follow_leader(&team, &process.first[i], occupancy);
+    }
+    count_work(&team, roles);
+    judge_passes(&team);
+    vec_for_each (tally, &team.tallies)
+        add_tally(&team, tally);
+}

@@ -1,0 +1,102 @@
+/* The samples of each thread in order of time, which is what the analyses of this folder read. */
+#pragma once
+
+#include "analysis/threads/threads.h"
+
+#include <math.h>
+
+/* Without waits in the recording, a thread is taken to be blocked if it has no sample for so long.
+ */
+#define LONGEST_PREEMPTION_NS 250e6
+
+/* A sample of CPU time, or a wait. */
+struct moment {
+    double time; /* the start of a wait */
+    float ns;
+    uint32_t stack, thread;
+};
+
+typedef VEC(struct moment) moment_vec;
+
+struct lane {
+    uint32_t thread;
+    moment_vec samples;
+    moment_vec waits;
+};
+
+/* The lanes of one process, or of more. Those of a process lie side by side. */
+struct lanes {
+    const struct lane *first, *end;
+};
+
+struct timeline {
+    const struct profile *profile;
+    const struct selection *selection;
+    struct team_places places;
+    uint8_t *activities; /* by stack */
+    uint8_t *ranks;      /* by function: its enum code_rank */
+    VEC(struct lane) lanes;
+    double period; /* the usual weight of a sample */
+    struct scaling *scaling;
+    struct map serial_numbers, region_numbers; /* by the keys of their costs */
+};
+
+static inline uint32_t lane_process(const struct timeline *timeline, const struct lane *lane) {
+    return timeline->profile->threads.items[lane->thread].process;
+}
+
+/* Those of the process that `first` is the first lane of. */
+struct lanes lanes_of_process(const struct timeline *timeline, const struct lane *first);
+struct place timeline_own_place(const struct timeline *timeline, uint32_t stack);
+/* Whether a thread may have had something to do for all the time between two of its samples. */
+bool timeline_bridges(const struct timeline *timeline, const struct moment *one,
+                      const struct moment *next);
+bool wait_is_preemption(const struct timeline *timeline, const struct moment *wait);
+int moment_order(const void *a, const void *b);
+
+/* The item of a list of costs that has the key, which is added as zeros if it is new. */
+#define cost_entry(list, numbers, key)                                                             \
+    ({                                                                                             \
+        bool is_new_;                                                                              \
+        struct map_entry *number_ = map_insert(numbers, key, &is_new_);                            \
+        if (is_new_) {                                                                             \
+            number_->value = (list)->len;                                                          \
+            vec_resize(list, (list)->len + 1);                                                     \
+        }                                                                                          \
+        &(list)->items[number_->value];                                                            \
+    })
+
+/* Keeps the stretch as the cost's longest, if it is that. */
+void cost_saw(struct cost *cost, double from, double to);
+
+/* Equal bins of time that cover some lanes, about one sample wide. */
+struct grid {
+    double from, width;
+    size_t count;
+};
+
+struct grid grid_over(const struct timeline *timeline, struct lanes lanes);
+/* The bin that holds a time, or the nearest one. */
+static inline size_t grid_bin(const struct grid *grid, double time) {
+    return (size_t)fmin(fmax((time - grid->from) / grid->width, 0), (double)(grid->count - 1));
+}
+/* How much of a stretch lies in a bin. */
+static inline double grid_overlap(const struct grid *grid, size_t bin, double from, double to) {
+    double start = grid->from + (double)bin * grid->width;
+    return fmax(fmin(to, start + grid->width) - fmax(from, start), 0);
+}
+
+/* How many threads had work in each bin: see serial.c. */
+struct occupancy;
+
+/* Adds the serial time of lanes that ran side by side, and the regions of their teams. */
+void find_serial_time(struct timeline *timeline, struct lanes lanes);
+/* Spreads `ns` of a thread's work evenly over a stretch. With `stack` 0, it is time in a parallel
+ * region. The calls for one thread must come together. */
+void occupancy_add(struct occupancy *occupancy, uint32_t thread, uint32_t stack, double from,
+                   double to, double ns);
+/* Adds the regions of a process, and how its leaders' time splits. Marks the lanes that belong to
+ * a team in `is_in_team`, which is by lane of the process. */
+void find_regions(struct timeline *timeline, struct lanes process, struct occupancy *occupancy,
+                  bool *is_in_team);
+void find_awaited_ranks(struct timeline *timeline);

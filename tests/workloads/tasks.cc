@@ -1,0 +1,24 @@
+// Usage: tasks SECONDS
+// TBB with two threads. Each of twenty loops has one long task and a short one, so a thread is
+// left to look for work. `compute` takes SECONDS in all.
+#include "spin.h"
+
+#include <cstdlib>
+#include <tbb/global_control.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
+SPINNER(compute)
+
+__attribute__((noinline)) void solve(double seconds) {
+    tbb::parallel_for(0, 2, [=](int i) { compute(seconds * (i ? 1 : 3) / 4); });
+    __asm__ volatile("# no tail call");
+}
+
+int main(int, char **words) {
+    tbb::global_control threads(tbb::global_control::max_allowed_parallelism, 2);
+    tbb::task_arena(2).execute([=] {
+        for (int step = 0; step < 20; step++)
+            solve(std::atof(words[1]) / 20);
+    });
+}
