@@ -1,6 +1,10 @@
 #include "runtimes/python/code.h"
 
+#include "base/clock.h"
+#include "base/text.h"
 #include "runtimes/python/remote.h"
+
+#define SETTLING_TIME (50 * MILLISECOND)
 
 enum {
     TEXT_ROOM = 1024,
@@ -28,11 +32,12 @@ void code_cache_free(struct code_cache *cache) {
     *cache = (struct code_cache){0};
 }
 
-void code_cache_begin_round(struct code_cache *cache, uint32_t pid, uint64_t serial) {
+void code_cache_begin_round(struct code_cache *cache, uint32_t pid, uint64_t serial, uint64_t time) {
     if (cache->bytes > CACHE_LIMIT)
         code_cache_free(cache);
     cache->pid = pid;
     cache->serial = serial;
+    cache->time = time;
     cache->round++;
 }
 
@@ -42,13 +47,17 @@ static bool needs_text_compared(const struct python *python) {
     return !python->layout->code.version;
 }
 
+static bool is_trusted(const struct cached_code *entry) {
+    return entry->is_settled && entry->code && !entry->code->is_gone;
+}
+
 void code_cache_expect(struct code_cache *cache, const struct python *python, uint64_t code) {
-    remote_memory_expect(python->memory, code, PYTHON_CODE_HEADER_SIZE);
     const struct cached_code *entry =
-        needs_text_compared(python)
-            ? dict_find(&cache->entries, KEY_NUMBERS(cache->pid, cache->serial, code))
-            : NULL;
-    if (entry && entry->code) {
+        dict_find(&cache->entries, KEY_NUMBERS(cache->pid, cache->serial, code));
+    if (entry && is_trusted(entry))
+        return;
+    remote_memory_expect(python->memory, code, PYTHON_CODE_HEADER_SIZE);
+    if (entry && entry->code && needs_text_compared(python)) {
         remote_memory_expect(python->memory, entry->code->header.name, USUAL_STRING_SIZE);
         remote_memory_expect(python->memory, entry->code->header.file, USUAL_STRING_SIZE);
     }
@@ -88,6 +97,7 @@ static struct python_code *copy_code(const struct python *python, const struct p
         python_text(python, python_function_name(python, frame, header), name, sizeof name);
     struct python_code *code = memory_new(1, sizeof *code);
     code->references = 1;
+    code->address = frame->code;
     code->header = *header;
     code->name = string_copy(is_named ? name : own_name);
     code->own_name = string_copy(own_name);
@@ -96,23 +106,54 @@ static struct python_code *copy_code(const struct python *python, const struct p
     return code;
 }
 
-struct python_code *code_cache_get(struct code_cache *cache, const struct python *python,
-                                   const struct python_frame *frame) {
-    struct cached_code *entry =
-        dict_insert(&cache->entries, NULL, KEY_NUMBERS(cache->pid, cache->serial, frame->code));
-    if (entry->checked_in == cache->round)
-        return entry->code;
-    entry->checked_in = cache->round;
-    struct code_header header;
-    bool has_header = python_code_header(python, frame->code, &header);
-    if (has_header && is_copy_of(python, entry->code, &header))
-        return entry->code;
+/* The code of a module's body is freed once it has run, and so is much that `exec` is given. */
+static bool is_short_lived(const struct python_code *code) {
+    return strcmp(code->own_name, "<module>") == 0 ||
+           (code->file[0] == '<' && !text_starts_with(code->file, "<frozen "));
+}
+
+static void replace(struct code_cache *cache, struct cached_code *entry, struct python_code *code) {
+    bool may_settle = code && !entry->settles_at && !is_short_lived(code);
     python_code_release(entry->code);
-    /* A round's stack may ask for any number of line tables. */
-    const struct python_code *code = entry->code =
-        has_header && cache->bytes < 2 * CACHE_LIMIT ? copy_code(python, frame, &header) : NULL;
+    entry->code = code;
+    entry->settles_at = may_settle ? cache->time + SETTLING_TIME : UINT64_MAX;
     cache->bytes += BYTES_FOR_EACH_ENTRY;
     if (code)
         cache->bytes += code->lines_size + 2 * strlen(code->name) + strlen(code->file);
-    return entry->code;
+}
+
+const struct cached_code *code_cache_get(struct code_cache *cache, const struct python *python,
+                                         const struct python_frame *frame) {
+    struct cached_code *entry =
+        dict_insert(&cache->entries, NULL, KEY_NUMBERS(cache->pid, cache->serial, frame->code));
+    if (entry->checked_in == cache->round || is_trusted(entry))
+        return entry;
+    entry->checked_in = cache->round;
+    struct code_header header;
+    bool has_header = python_code_header(python, frame->code, &header);
+    /* One stack may ask for any number of line tables. */
+    if (!has_header || !is_copy_of(python, entry->code, &header) || entry->code->is_gone)
+        replace(cache, entry,
+                has_header && cache->bytes < 2 * CACHE_LIMIT ? copy_code(python, frame, &header)
+                                                             : NULL);
+    entry->is_settled = cache->time >= entry->settles_at;
+    return entry;
+}
+
+/* Code that was freed, as all is at the end, and that no other has replaced, was there for as long
+ * as a frame pointed to it. */
+bool python_code_confirm(struct python_code *code, const struct python *python, uint64_t time,
+                         uint64_t now) {
+    if (time <= code->confirmed_until)
+        return true;
+    if (code->is_gone)
+        return false;
+    struct code_header header;
+    bool has_header = python_code_header(python, code->address, &header);
+    bool is_same = has_header && is_copy_of(python, code, &header);
+    bool is_replaced = !is_same && has_header && python_is_code(python, code->address);
+    code->is_gone = !is_same;
+    if (!is_replaced)
+        code->confirmed_until = now;
+    return !is_replaced;
 }

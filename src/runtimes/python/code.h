@@ -1,5 +1,7 @@
 /* Copies of code objects. A program may free one and put another in its place at any time, so each
- * use of a copy checks it against the process. */
+ * use of a copy is checked against the process. That is most of the work of a snapshot, for which a
+ * thread is kept waiting. So a function that has *settled*, by lasting for a while in a place where
+ * no other has been seen, is checked afterwards, by the tracker's thread. */
 #pragma once
 
 #include "base/dict.h"
@@ -10,12 +12,17 @@
 /* It is shared by a cache and by snapshots, which are on different threads. */
 struct python_code {
     _Atomic uint32_t references;
+    _Atomic bool is_gone; /* as the tracker's thread has found */
+    uint64_t address;
     struct code_header header;
     char *name, *file;
     char *own_name; /* as in the code object, which up to 3.10 lacks the class */
     uint8_t *lines;
     size_t lines_size;
-    struct map places; /* for the tracker's thread alone: by the offset of an instruction */
+
+    /* For the tracker's thread alone: */
+    struct map places;        /* by the offset of an instruction */
+    uint64_t confirmed_until; /* the time up to which it is known to have been in its place */
 };
 
 static inline struct python_code *python_code_retain(struct python_code *code) {
@@ -24,25 +31,31 @@ static inline struct python_code *python_code_retain(struct python_code *code) {
 }
 
 void python_code_release(struct python_code *code);
+/* Checks a use of settled code at `time`. False if another code object has taken its place, which
+ * may have been before that. The times are those of samples. */
+bool python_code_confirm(struct python_code *code, const struct python *python, uint64_t time,
+                         uint64_t now);
 
 struct cached_code {
     struct python_code *code;
     uint64_t checked_in; /* the last round that found it unchanged */
+    uint64_t settles_at; /* UINT64_MAX for never */
+    bool is_settled;
 };
 
 /* `{0}` is an empty one. Its size is bounded. */
 struct code_cache {
     DICT(struct cached_code) entries;
     uint64_t pid, serial; /* of the process in this round */
-    uint64_t round;
+    uint64_t round, time;
     size_t bytes;
 };
 
 void code_cache_free(struct code_cache *cache);
 /* A round is one look at a process. What the cache gives stays valid until the next begins. */
-void code_cache_begin_round(struct code_cache *cache, uint32_t pid, uint64_t serial);
+void code_cache_begin_round(struct code_cache *cache, uint32_t pid, uint64_t serial, uint64_t time);
 /* Asks ahead for the memory that code_cache_get will need. */
 void code_cache_expect(struct code_cache *cache, const struct python *python, uint64_t code);
-/* NULL if the frame has no code object. */
-struct python_code *code_cache_get(struct code_cache *cache, const struct python *python,
+/* Its `code` is NULL if the frame has none. */
+const struct cached_code *code_cache_get(struct code_cache *cache, const struct python *python,
                                    const struct python_frame *frame);

@@ -104,7 +104,7 @@ static void finish_stack(struct runtime *runtime, struct sample_stack *stack) {
 static void find_gils(const struct runtime *runtime, u64_vec *gils) {
     struct python_facts facts = facts_of(runtime);
     struct python python = {.layout = &facts.layout, .memory = remote_memory_new()};
-    remote_memory_begin(python.memory, runtime->tid, &(u64_vec){0});
+    remote_memory_begin(python.memory, runtime->tid, (struct copied_stack){0});
     uint64_t interpreter = python_word(&python, facts.runtime, facts.layout.runtime.interpreters);
     /* A process that has ended keeps those that it had. */
     gils->len = interpreter ? 0 : gils->len;

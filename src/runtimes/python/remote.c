@@ -6,9 +6,9 @@
 #include <sys/uio.h>
 
 enum {
-    BLOCK_SIZE = 512,
-    BLOCK_LIMIT = 1024, /* as many as one system call takes */
-    SLOT_COUNT = 16384,
+    BLOCK_SIZE = 4096, /* finding a page costs the kernel four times as much as copying it */
+    BLOCK_LIMIT = 256,
+    SLOT_COUNT = 8192,
 };
 
 struct block {
@@ -19,6 +19,7 @@ struct block {
 struct python_memory {
     pid_t tid;
     bool is_forbidden;
+    struct copied_stack stack;
     size_t count, fetched; /* the blocks from `fetched` on are only expected */
     /* By a hash of the address, an index that holds only if that block has the address. */
     uint16_t slots[SLOT_COUNT];
@@ -80,12 +81,11 @@ void remote_memory_expect(struct python_memory *memory, uint64_t address, size_t
     expect_block(memory, address + size - 1);
 }
 
-void remote_memory_begin(struct python_memory *memory, uint32_t tid, const u64_vec *expected) {
+void remote_memory_begin(struct python_memory *memory, uint32_t tid, struct copied_stack stack) {
     memory->tid = (pid_t)tid;
     memory->is_forbidden = false;
     memory->count = memory->fetched = 0;
-    vec_for_each (address, expected)
-        expect_block(memory, *address);
+    memory->stack = stack;
 }
 
 void remote_memory_list_used(const struct python_memory *memory, u64_vec *blocks) {
@@ -101,6 +101,11 @@ bool remote_memory_is_forbidden(const struct python_memory *memory) {
 
 bool python_read(const struct python *python, uint64_t address, void *bytes, size_t size) {
     struct python_memory *memory = python->memory;
+    struct cursor in_stack = cursor_at(memory->stack.bytes, address - memory->stack.address);
+    if (size && size <= in_stack.left) {
+        memcpy(bytes, in_stack.at, size);
+        return true;
+    }
     for (size_t done = 0; done < size;) {
         size_t index = expect_block(memory, address + done);
         if (index >= memory->fetched)

@@ -1,16 +1,23 @@
 /* Reads another process in blocks, with few system calls: a thread waits while its frames are read,
- * and a call costs as much as several blocks. What was read is kept until the next `begin`. */
+ * and a call costs as much as two or three blocks. What was read is kept until the next `begin`. */
 #pragma once
 
+#include "base/cursor.h"
 #include "base/vec.h"
 #include "runtimes/python/memory.h"
 
 struct python_memory *remote_memory_new(void);
 void remote_memory_free(struct python_memory *memory);
 
-/* Forgets all, and fetches the `expected` blocks at once. */
-void remote_memory_begin(struct python_memory *memory, uint32_t tid, const u64_vec *expected);
-/* Gives the blocks that have been used since, for the thread's next `begin`. */
+/* Memory that need not be read, since the sample has it. */
+struct copied_stack {
+    uint64_t address;
+    struct span bytes;
+};
+
+/* Forgets all that was read. `stack` may be empty. */
+void remote_memory_begin(struct python_memory *memory, uint32_t tid, struct copied_stack stack);
+/* Gives the blocks that have been used since, which the thread's next sample will expect. */
 void remote_memory_list_used(const struct python_memory *memory, u64_vec *blocks);
 /* Has these bytes come along with the next block that is fetched. */
 void remote_memory_expect(struct python_memory *memory, uint64_t address, size_t size);

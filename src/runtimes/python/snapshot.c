@@ -96,11 +96,19 @@ static bool sample_has_word_near(const struct perf_sample *sample, uint64_t want
            has_word_near(sample->stack, wanted, distance);
 }
 
+static struct copied_stack stack_of(const struct perf_sample *sample) {
+    struct capture capture = {0};
+    if (!capture_set_registers(&capture, arch_native(), false, sample->register_mask,
+                               sample->registers))
+        return (struct copied_stack){0};
+    return (struct copied_stack){.address = capture.registers[capture.arch->sp],
+                                 .bytes = sample->stack};
+}
+
 /* For a thread that may have run since its sample: its C stack is as the kernel copied it, and the
  * evaluator then had in hand the frame and the instruction that are the innermost now. */
 static bool is_where_it_was(const struct python *python, const struct perf_sample *sample,
                             const struct python_frame *innermost) {
-    struct capture capture = {0};
     uint8_t stack[COMPARED_STACK];
     size_t size = sample->stack.size < sizeof stack ? sample->stack.size : sizeof stack;
     uint64_t bytecode = python->layout->code.bytecode;
@@ -108,9 +116,7 @@ static bool is_where_it_was(const struct python *python, const struct perf_sampl
            (!bytecode ||
             sample_has_word_near(sample, innermost->code + bytecode + innermost->offset,
                                  LONGEST_INSTRUCTION)) &&
-           capture_set_registers(&capture, arch_native(), false, sample->register_mask,
-                                 sample->registers) &&
-           remote_memory_read_afresh(python->memory, capture.registers[capture.arch->sp], stack,
+           remote_memory_read_afresh(python->memory, stack_of(sample).address, stack,
                                      size) &&
            memcmp(stack, sample->stack.data, size) == 0;
 }
@@ -129,10 +135,11 @@ static struct python_snapshot *name_frames(struct reader *reader, const struct p
             code_cache_expect(&reader->codes, python, frame->code);
     struct python_snapshot *snapshot =
         memory_new(1, sizeof *snapshot + reader->frames.len * sizeof *snapshot->frames);
-    struct python_code *code = NULL;
+    const struct cached_code *cached = NULL;
     vec_for_each (frame, &reader->frames) {
-        if (!code || frame->code != frame[-1].code)
-            code = code_cache_get(&reader->codes, python, frame);
+        if (!cached || frame->code != frame[-1].code)
+            cached = code_cache_get(&reader->codes, python, frame);
+        struct python_code *code = cached->code;
         if (!code) {
             free_snapshot(&snapshot->base);
             return NULL;
@@ -140,6 +147,7 @@ static struct python_snapshot *name_frames(struct reader *reader, const struct p
         snapshot->frames[snapshot->count++] = (struct snapshot_frame){
             .code = code_is_shim(&code->header) ? NULL : python_code_retain(code),
             .offset = frame->offset,
+            .is_unchecked = cached->checked_in != reader->codes.round,
             .call = frame->call,
         };
     }
@@ -194,8 +202,10 @@ static struct snapshot *take(void *state, const struct snapshot_target *target,
     memcpy(&facts, target->facts, sizeof facts);
     const struct python python = {.layout = &facts.layout, .memory = reader->memory};
     struct known_thread *known = thread_of(reader, sample, target->serial);
-    code_cache_begin_round(&reader->codes, sample->pid, target->serial);
-    remote_memory_begin(reader->memory, sample->tid, &known->blocks);
+    code_cache_begin_round(&reader->codes, sample->pid, target->serial, sample->time);
+    remote_memory_begin(reader->memory, sample->tid, stack_of(sample));
+    vec_for_each (block, &known->blocks)
+        remote_memory_expect(reader->memory, *block, 1);
 
     uint64_t states[THREAD_STATE_LIMIT];
     size_t count = python_thread_find_states(&known->thread, &python, facts.runtime, states);
@@ -218,9 +228,29 @@ static struct snapshot *take(void *state, const struct snapshot_target *target,
     return &snapshot->base;
 }
 
+static bool confirm(void *state, const struct snapshot_target *target, const struct snapshot *base,
+                    uint64_t now) {
+    struct reader *reader = state;
+    const struct python_snapshot *snapshot = (const struct python_snapshot *)base;
+    struct python_facts facts;
+    memcpy(&facts, target->facts, sizeof facts);
+    const struct python python = {.layout = &facts.layout, .memory = reader->memory};
+    remote_memory_begin(reader->memory, base->tid, (struct copied_stack){0});
+    const struct snapshot_frame *frames = snapshot->frames, *end = frames + snapshot->count;
+    for (const struct snapshot_frame *frame = frames; frame < end; frame++)
+        if (frame->is_unchecked && frame->code && frame->code->confirmed_until < base->time)
+            remote_memory_expect(reader->memory, frame->code->address, PYTHON_CODE_HEADER_SIZE);
+    for (const struct snapshot_frame *frame = frames; frame < end; frame++)
+        if (frame->is_unchecked && frame->code &&
+            !python_code_confirm(frame->code, &python, base->time, now))
+            return false;
+    return true;
+}
+
 const struct snapshot_type python_snapshots = {
     .new_reader = new_reader,
     .free_reader = free_reader,
     .take = take,
+    .confirm = confirm,
     .free = free_snapshot,
 };

@@ -11,8 +11,11 @@
  * virtual machine. Much longer than the quickest, and the sampled thread may have run meanwhile. */
 #define LONGEST_PROMPT_DELAY (100 * MICROSECOND)
 #define PROMPT_DELAY_RATIO 3
-/* A sample that is older gets no snapshot, and the tracker does not wait for one. */
-#define LONGEST_DELAY (5 * MILLISECOND)
+/* On a crowded CPU the sampled thread may stay preempted for long. Later than this, a thread that
+ * is found in the same place has more likely come back to it. */
+#define LONGEST_DELAY (100 * MILLISECOND)
+/* After which the tracker takes the snapshot itself. */
+#define LONGEST_WAIT MILLISECOND
 #define FIRST_PATIENCE SECOND
 
 enum {
@@ -72,13 +75,18 @@ static void reader_close(struct reader *reader) {
         reader->type->free_reader(reader->state);
 }
 
+static void *reader_for(struct reader *reader, const struct snapshot_type *type) {
+    if (reader->type != type) {
+        reader_close(reader);
+        *reader = (struct reader){.type = type, .state = type->new_reader()};
+    }
+    return reader->state;
+}
+
 static struct snapshot *reader_take(struct reader *reader, const struct snapshot_target *target,
                                     const struct perf_sample *sample, bool is_held) {
-    if (reader->type != target->type) {
-        reader_close(reader);
-        *reader = (struct reader){.type = target->type, .state = target->type->new_reader()};
-    }
-    struct snapshot *snapshot = reader->type->take(reader->state, target, sample, is_held);
+    struct snapshot *snapshot =
+        target->type->take(reader_for(reader, target->type), target, sample, is_held);
     if (snapshot)
         *snapshot =
             (struct snapshot){.type = reader->type, .time = sample->time, .tid = sample->tid};
@@ -177,7 +185,7 @@ static bool copy_target(struct snapshots *snapshots, uint32_t pid, struct snapsh
 /* A sample is in its ring before its snapshot is in the queue. The caller has the lock. */
 static void await_snapshot(struct snapshot_queue *queue, uint64_t time) {
     const struct snapshots *snapshots = queue->snapshots;
-    uint64_t taken = time - snapshots->clock_shift, end = taken + LONGEST_DELAY;
+    uint64_t taken = time - snapshots->clock_shift, end = taken + LONGEST_WAIT;
     if (queue->handled_until >= time || taken < snapshots->demand_since || taken > clock_now())
         return;
     struct timespec deadline = {.tv_sec = (time_t)(end / SECOND), .tv_nsec = (long)(end % SECOND)};
@@ -186,11 +194,13 @@ static void await_snapshot(struct snapshot_queue *queue, uint64_t time) {
         ;
 }
 
-/* The oldest snapshot, unless it is from after `time`. */
-static struct snapshot *pop(struct snapshot_queue *queue, uint64_t time) {
+/* The oldest snapshot, unless it is from after `time`. `is_handled` tells whether the queue's thread
+ * has got to that time. */
+static struct snapshot *pop(struct snapshot_queue *queue, uint64_t time, bool *is_handled) {
     pthread_mutex_lock(&queue->lock);
     if (queue->first == queue->waiting.len)
         await_snapshot(queue, time);
+    *is_handled = queue->handled_until >= time;
     struct snapshot *snapshot = NULL;
     if (queue->first < queue->waiting.len && queue->waiting.items[queue->first]->time <= time)
         snapshot = queue->waiting.items[queue->first++];
@@ -204,21 +214,40 @@ static struct snapshot *pop(struct snapshot_queue *queue, uint64_t time) {
     return snapshot;
 }
 
-const struct snapshot *snapshots_find(struct snapshots *snapshots,
-                                      const struct perf_sample *sample) {
-    snapshot_free(TAKE(snapshots->found));
-    const struct snapshot_target *target = map_pointer(&snapshots->targets, sample->pid);
-    if (target && sample->is_held)
-        return snapshots->found = reader_take(&snapshots->reader, target, sample, true);
+static uint64_t samples_now(const struct snapshots *snapshots) {
+    return clock_now() + snapshots->clock_shift;
+}
+
+static struct snapshot *fetch(struct snapshots *snapshots, const struct snapshot_target *target,
+                              const struct perf_sample *sample) {
     /* The demand was given up too soon, which has cost this sample its frames. */
     if (!snapshots->is_in_demand && snapshots->patience < UINT64_MAX / 16)
         snapshots->patience *= 4;
     note_use(snapshots);
     struct snapshot_queue *queue = map_pointer(&snapshots->queues, sample->cpu);
-    for (struct snapshot *next; queue && (next = pop(queue, sample->time)); snapshot_free(next))
+    bool is_handled = false;
+    for (struct snapshot *next; queue && (next = pop(queue, sample->time, &is_handled));) {
         if (next->time == sample->time && next->tid == sample->tid)
-            return snapshots->found = next;
-    return NULL;
+            return next;
+        snapshot_free(next);
+    }
+    return is_handled || samples_now(snapshots) - sample->time > LONGEST_DELAY
+               ? NULL
+               : reader_take(&snapshots->reader, target, sample, false);
+}
+
+const struct snapshot *snapshots_find(struct snapshots *snapshots,
+                                      const struct perf_sample *sample) {
+    snapshot_free(TAKE(snapshots->found));
+    const struct snapshot_target *target = map_pointer(&snapshots->targets, sample->pid);
+    if (!target)
+        return NULL;
+    snapshots->found = sample->is_held ? reader_take(&snapshots->reader, target, sample, true)
+                                       : fetch(snapshots, target, sample);
+    return snapshots->found && target->type->confirm(reader_for(&snapshots->reader, target->type),
+                                                     target, snapshots->found, samples_now(snapshots))
+               ? snapshots->found
+               : NULL;
 }
 
 void snapshot_queue_count_waking(struct snapshot_queue *queue) {
@@ -252,7 +281,7 @@ static void push(struct snapshot_queue *queue, struct snapshot *snapshot, uint64
 bool snapshot_queue_take(struct snapshot_queue *queue, const struct perf_sample *sample,
                          bool is_pinned) {
     struct snapshots *snapshots = queue->snapshots;
-    uint64_t delay = clock_now() + snapshots->clock_shift - sample->time;
+    uint64_t delay = samples_now(snapshots) - sample->time;
     if (delay < queue->quickest_delay)
         queue->quickest_delay = delay;
     bool is_held = is_pinned && delay <= queue->quickest_delay * PROMPT_DELAY_RATIO;

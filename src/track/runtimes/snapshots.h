@@ -28,6 +28,9 @@ struct snapshot_type {
      * it is in the same place. NULL if there is nothing to tell. */
     struct snapshot *(*take)(void *reader, const struct snapshot_target *target,
                              const struct perf_sample *sample, bool is_held);
+    /* On the tracker's thread: the checks for which no thread need wait. `now` is a sample's time. */
+    bool (*confirm)(void *reader, const struct snapshot_target *target,
+                    const struct snapshot *snapshot, uint64_t now);
     void (*free)(struct snapshot *snapshot);
 };
 
