@@ -10,6 +10,7 @@ sources = files(
   'sampler/dither.c',
   'sampler/idle.c',
   'sampler/keep_up.c',
+  'sampler/overcount.c',
   'sampler/pace.c',
   'sampler/preempters.c',
   'sampler/ring_layout.c',

@@ -542,7 +542,7 @@ static void take_sample(struct recorder *recorder, struct span record,
         is_unwanted(recorder, &sample, source))
         return;
     uint64_t weight = sampler_weigh(&recorder->sampler, source, &sample);
-    if (!weight)
+    if (!weight || !preempters_keep_sample(recorder->preempters, source, &sample, weight))
         return;
     if (meters_idle_time(recorder) && set_idle_apart(recorder, &sample, source->event, weight))
         return;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/parallel.h"
+#include "collect/sampler/overcount.h"
 #include "machine/system.h"
 
 #include <fcntl.h>
@@ -38,6 +39,7 @@ struct preempters {
     struct sampler *sampler;
     struct snapshots *snapshots;
     struct map by_cpu;
+    struct overcount overcount;
     int wake_fd;
     bool is_on, has_failed;
     _Atomic bool is_closing;
@@ -71,6 +73,7 @@ void preempters_free(struct preempters *all) {
     }
     map_free(&all->by_cpu);
     map_free(&all->attrs);
+    overcount_free(&all->overcount);
     file_close(&all->wake_fd);
     pthread_mutex_destroy(&all->lock);
     free(all);
@@ -188,8 +191,16 @@ static void set_waking(struct preempters *all, const struct open_event *open) {
     fcntl(open->fd, F_SETFL, all->is_on ? O_ASYNC : 0);
 }
 
+bool preempters_keep_sample(struct preempters *all, const struct open_event *source,
+                            const struct perf_sample *sample, uint64_t weight) {
+    return !all->is_on || source->tid || source->event || !sampler_timer_period(all->sampler, 0) ||
+           !snapshots_are_watching(all->snapshots, sample->pid) ||
+           overcount_keeps(&all->overcount, &all->sampler->dither, sample, weight);
+}
+
 int preempters_update(struct preempters *all, uint64_t now) {
     const struct map *events = &all->sampler->by_id;
+    overcount_review(&all->overcount, snapshots_now(all->snapshots));
     bool was_on = all->is_on;
     all->is_on = !all->has_failed && snapshots_review_demand(all->snapshots, now);
     if (all->is_on && !start_preempters(all)) {

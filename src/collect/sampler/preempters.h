@@ -15,6 +15,12 @@ struct preempters;
 struct preempters *preempters_new(struct sampler *sampler, struct snapshots *snapshots);
 void preempters_free(struct preempters *preempters);
 
+/* False for a sample that is one too many; see overcount.h. Call it once for each that has a
+ * weight.
+ */
+bool preempters_keep_sample(struct preempters *preempters, const struct open_event *source,
+                            const struct perf_sample *sample, uint64_t weight);
+
 /* Follows the demand for snapshots, and takes in the events that were opened since the last call.
  *
  * While preempters are at work, each sample would also wake whoever polls a ring of samples. So

@@ -7,17 +7,18 @@ enum {
     FINAL_RELEASE = 0xf0,
     /* Smaller functions between PyGC_Collect and the collector only call it. */
     LEAST_COLLECTOR_SIZE = 1536,
+    LEAST_COMPILER_SIZE = 48, /* likewise: 3.15 exports only a function that calls it */
     WRAPPER_LIMIT = 3,
+    CALLEE_LIMIT = 1000,
     LARGEST_FUNCTION = 1 << 20,
 };
 
 #define EVALUATOR "_PyEval_EvalFrameDefault"
 
 static const char *const compilers[] = {
-    "Py_CompileStringObject",    "_PyAST_Compile",
-    "PyAST_CompileObject",       "_PyParser_ASTFromString",
-    "_PyParser_ASTFromFile",     "PyPegen_ASTFromStringObject",
-    "PyPegen_ASTFromFileObject", "_Py_CompileStringObjectWithModule",
+    "Py_CompileStringObject",    "_PyAST_Compile",        "PyAST_CompileObject",
+    "_PyParser_ASTFromString",   "_PyParser_ASTFromFile", "PyPegen_ASTFromStringObject",
+    "PyPegen_ASTFromFileObject",
 };
 
 static bool exports(const struct image *image, const char *name) {
@@ -176,12 +177,16 @@ struct python_build *python_build_study(struct image *image) {
     }
     build->runtime = exported_function(image, "_PyRuntime").start;
     add_function(build, image, exported_function(image, EVALUATOR), NATIVE_EVALUATOR);
-    for (size_t i = 0; i < ARRAY_LEN(compilers); i++)
-        add_function(build, image, exported_function(image, compilers[i]), NATIVE_COMPILER);
+    for (size_t i = 0; i < ARRAY_LEN(compilers); i++) {
+        struct native_function compiler = exported_function(image, compilers[i]);
+        if (size_of(compiler) < LEAST_COMPILER_SIZE)
+            compiler = largest_callee(image, compiler, WRAPPER_LIMIT - 1, &(size_t){CALLEE_LIMIT});
+        add_function(build, image, compiler, NATIVE_COMPILER);
+    }
     /* No version exports the collector itself. A wrong guess is harmless, since a frame counts only
      * while the interpreter says that it is collecting. */
     struct native_function collector =
-        largest_callee(image, exported_function(image, "PyGC_Collect"), 0, &(size_t){1000});
+        largest_callee(image, exported_function(image, "PyGC_Collect"), 0, &(size_t){CALLEE_LIMIT});
     add_function(build, image, collector, NATIVE_COLLECTOR);
     return build;
 }

@@ -5,6 +5,7 @@
 #include "runtimes/python/remote.h"
 
 #define SETTLING_TIME (50 * MILLISECOND)
+#define CHECK_INTERVAL (16 * MILLISECOND) /* of settled code */
 
 enum {
     TEXT_ROOM = 1024,
@@ -12,6 +13,7 @@ enum {
     LINE_TABLE_LIMIT = 1 << 20, /* that of some 30,000 lines in one function */
     CACHE_LIMIT = 8 << 20,
     BYTES_FOR_EACH_ENTRY = 256,
+    MOST_REFERENCES = 1 << 20,
 };
 
 void python_code_release(struct python_code *code) {
@@ -32,7 +34,8 @@ void code_cache_free(struct code_cache *cache) {
     *cache = (struct code_cache){0};
 }
 
-void code_cache_begin_round(struct code_cache *cache, uint32_t pid, uint64_t serial, uint64_t time) {
+void code_cache_begin_round(struct code_cache *cache, uint32_t pid, uint64_t serial,
+                            uint64_t time) {
     if (cache->bytes > CACHE_LIMIT)
         code_cache_free(cache);
     cache->pid = pid;
@@ -47,14 +50,14 @@ static bool needs_text_compared(const struct python *python) {
     return !python->layout->code.version;
 }
 
-static bool is_trusted(const struct cached_code *entry) {
-    return entry->is_settled && entry->code && !entry->code->is_gone;
+static bool is_trusted(const struct code_cache *cache, const struct cached_code *entry) {
+    return cache->time < entry->trusted_until && entry->code && !entry->code->is_gone;
 }
 
 void code_cache_expect(struct code_cache *cache, const struct python *python, uint64_t code) {
     const struct cached_code *entry =
         dict_find(&cache->entries, KEY_NUMBERS(cache->pid, cache->serial, code));
-    if (entry && is_trusted(entry))
+    if (entry && is_trusted(cache, entry))
         return;
     remote_memory_expect(python->memory, code, PYTHON_CODE_HEADER_SIZE);
     if (entry && entry->code && needs_text_compared(python)) {
@@ -126,7 +129,7 @@ const struct cached_code *code_cache_get(struct code_cache *cache, const struct 
                                          const struct python_frame *frame) {
     struct cached_code *entry =
         dict_insert(&cache->entries, NULL, KEY_NUMBERS(cache->pid, cache->serial, frame->code));
-    if (entry->checked_in == cache->round || is_trusted(entry))
+    if (entry->checked_in == cache->round || is_trusted(cache, entry))
         return entry;
     entry->checked_in = cache->round;
     struct code_header header;
@@ -136,8 +139,17 @@ const struct cached_code *code_cache_get(struct code_cache *cache, const struct 
         replace(cache, entry,
                 has_header && cache->bytes < 2 * CACHE_LIMIT ? copy_code(python, frame, &header)
                                                              : NULL);
-    entry->is_settled = cache->time >= entry->settles_at;
+    entry->trusted_until = cache->time >= entry->settles_at ? cache->time + CHECK_INTERVAL : 0;
+    if (entry->code)
+        entry->code->confirmed_until = cache->time;
     return entry;
+}
+
+/* Freed code keeps its header but for the count of references, which becomes a pointer or 0. Only
+ * its strings tell it from the copy, and so only where those are compared. */
+static bool is_live_code(const struct python *python, uint64_t address) {
+    return python_is_code(python, address) &&
+           (!needs_text_compared(python) || python_word(python, address, 0) - 1 < MOST_REFERENCES);
 }
 
 /* Code that was freed, as all is at the end, and that no other has replaced, was there for as long
@@ -151,7 +163,7 @@ bool python_code_confirm(struct python_code *code, const struct python *python, 
     struct code_header header;
     bool has_header = python_code_header(python, code->address, &header);
     bool is_same = has_header && is_copy_of(python, code, &header);
-    bool is_replaced = !is_same && has_header && python_is_code(python, code->address);
+    bool is_replaced = !is_same && has_header && is_live_code(python, code->address);
     code->is_gone = !is_same;
     if (!is_replaced)
         code->confirmed_until = now;

@@ -1,7 +1,8 @@
 /* Copies of code objects. A program may free one and put another in its place at any time, so each
  * use of a copy is checked against the process. That is most of the work of a snapshot, for which a
  * thread is kept waiting. So a function that has *settled*, by lasting for a while in a place where
- * no other has been seen, is checked afterwards, by the tracker's thread. */
+ * no other has been seen, is checked only now and then. The tracker's thread checks the uses since.
+ */
 #pragma once
 
 #include "base/dict.h"
@@ -12,17 +13,15 @@
 /* It is shared by a cache and by snapshots, which are on different threads. */
 struct python_code {
     _Atomic uint32_t references;
-    _Atomic bool is_gone; /* as the tracker's thread has found */
+    _Atomic bool is_gone;             /* as the tracker's thread has found */
+    _Atomic uint64_t confirmed_until; /* up to then, it is known to have been in its place */
     uint64_t address;
     struct code_header header;
     char *name, *file;
     char *own_name; /* as in the code object, which up to 3.10 lacks the class */
     uint8_t *lines;
     size_t lines_size;
-
-    /* For the tracker's thread alone: */
-    struct map places;        /* by the offset of an instruction */
-    uint64_t confirmed_until; /* the time up to which it is known to have been in its place */
+    struct map places; /* for the tracker's thread alone: by the offset of an instruction */
 };
 
 static inline struct python_code *python_code_retain(struct python_code *code) {
@@ -40,7 +39,7 @@ struct cached_code {
     struct python_code *code;
     uint64_t checked_in; /* the last round that found it unchanged */
     uint64_t settles_at; /* UINT64_MAX for never */
-    bool is_settled;
+    uint64_t trusted_until;
 };
 
 /* `{0}` is an empty one. Its size is bounded. */
@@ -58,4 +57,4 @@ void code_cache_begin_round(struct code_cache *cache, uint32_t pid, uint64_t ser
 void code_cache_expect(struct code_cache *cache, const struct python *python, uint64_t code);
 /* Its `code` is NULL if the frame has none. */
 const struct cached_code *code_cache_get(struct code_cache *cache, const struct python *python,
-                                   const struct python_frame *frame);
+                                         const struct python_frame *frame);

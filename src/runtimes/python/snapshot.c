@@ -116,8 +116,7 @@ static bool is_where_it_was(const struct python *python, const struct perf_sampl
            (!bytecode ||
             sample_has_word_near(sample, innermost->code + bytecode + innermost->offset,
                                  LONGEST_INSTRUCTION)) &&
-           remote_memory_read_afresh(python->memory, stack_of(sample).address, stack,
-                                     size) &&
+           remote_memory_read_afresh(python->memory, stack_of(sample).address, stack, size) &&
            memcmp(stack, sample->stack.data, size) == 0;
 }
 

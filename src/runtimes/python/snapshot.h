@@ -14,7 +14,7 @@ struct snapshot_frame {
     struct python_code *code; /* NULL for one that is not shown, but may have a `call` */
     uint32_t offset;
     bool is_unchecked; /* see code.h */
-    uint64_t call; /* as in struct python_frame */
+    uint64_t call;     /* as in struct python_frame */
 };
 
 struct python_snapshot {

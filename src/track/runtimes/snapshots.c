@@ -173,6 +173,10 @@ void snapshots_unwatch(struct snapshots *snapshots, uint32_t pid) {
     pthread_mutex_unlock(&snapshots->lock);
 }
 
+bool snapshots_are_watching(const struct snapshots *snapshots, uint32_t pid) {
+    return map_find(&snapshots->targets, pid);
+}
+
 static bool copy_target(struct snapshots *snapshots, uint32_t pid, struct snapshot_target *copy) {
     pthread_mutex_lock(&snapshots->lock);
     const struct snapshot_target *target = map_pointer(&snapshots->targets, pid);
@@ -194,8 +198,8 @@ static void await_snapshot(struct snapshot_queue *queue, uint64_t time) {
         ;
 }
 
-/* The oldest snapshot, unless it is from after `time`. `is_handled` tells whether the queue's thread
- * has got to that time. */
+/* The oldest snapshot, unless it is from after `time`. `is_handled` tells whether the queue's
+ * thread has got to that time. */
 static struct snapshot *pop(struct snapshot_queue *queue, uint64_t time, bool *is_handled) {
     pthread_mutex_lock(&queue->lock);
     if (queue->first == queue->waiting.len)
@@ -214,7 +218,7 @@ static struct snapshot *pop(struct snapshot_queue *queue, uint64_t time, bool *i
     return snapshot;
 }
 
-static uint64_t samples_now(const struct snapshots *snapshots) {
+uint64_t snapshots_now(const struct snapshots *snapshots) {
     return clock_now() + snapshots->clock_shift;
 }
 
@@ -231,7 +235,7 @@ static struct snapshot *fetch(struct snapshots *snapshots, const struct snapshot
             return next;
         snapshot_free(next);
     }
-    return is_handled || samples_now(snapshots) - sample->time > LONGEST_DELAY
+    return is_handled || snapshots_now(snapshots) - sample->time > LONGEST_DELAY
                ? NULL
                : reader_take(&snapshots->reader, target, sample, false);
 }
@@ -244,8 +248,9 @@ const struct snapshot *snapshots_find(struct snapshots *snapshots,
         return NULL;
     snapshots->found = sample->is_held ? reader_take(&snapshots->reader, target, sample, true)
                                        : fetch(snapshots, target, sample);
-    return snapshots->found && target->type->confirm(reader_for(&snapshots->reader, target->type),
-                                                     target, snapshots->found, samples_now(snapshots))
+    return snapshots->found &&
+                   target->type->confirm(reader_for(&snapshots->reader, target->type), target,
+                                         snapshots->found, snapshots_now(snapshots))
                ? snapshots->found
                : NULL;
 }
@@ -281,7 +286,7 @@ static void push(struct snapshot_queue *queue, struct snapshot *snapshot, uint64
 bool snapshot_queue_take(struct snapshot_queue *queue, const struct perf_sample *sample,
                          bool is_pinned) {
     struct snapshots *snapshots = queue->snapshots;
-    uint64_t delay = samples_now(snapshots) - sample->time;
+    uint64_t delay = snapshots_now(snapshots) - sample->time;
     if (delay < queue->quickest_delay)
         queue->quickest_delay = delay;
     bool is_held = is_pinned && delay <= queue->quickest_delay * PROMPT_DELAY_RATIO;

@@ -28,7 +28,8 @@ struct snapshot_type {
      * it is in the same place. NULL if there is nothing to tell. */
     struct snapshot *(*take)(void *reader, const struct snapshot_target *target,
                              const struct perf_sample *sample, bool is_held);
-    /* On the tracker's thread: the checks for which no thread need wait. `now` is a sample's time. */
+    /* On the tracker's thread: the checks for which no thread need wait. `now` is a sample's time.
+     */
     bool (*confirm)(void *reader, const struct snapshot_target *target,
                     const struct snapshot *snapshot, uint64_t now);
     void (*free)(struct snapshot *snapshot);
@@ -44,8 +45,11 @@ struct snapshot_queue;
 struct snapshots *snapshots_new(uint64_t clock_shift);
 /* Once no other thread uses a queue. */
 void snapshots_free(struct snapshots *snapshots);
+/* On the samples' clock. */
+uint64_t snapshots_now(const struct snapshots *snapshots);
 void snapshots_watch(struct snapshots *snapshots, uint32_t pid, struct snapshot_target target);
 void snapshots_unwatch(struct snapshots *snapshots, uint32_t pid);
+bool snapshots_are_watching(const struct snapshots *snapshots, uint32_t pid);
 /* The snapshot of a sample, or NULL. It is valid until the next call, and those of the CPU's
  * earlier samples are gone. Of a sample that `is_held` it is taken now. */
 const struct snapshot *snapshots_find(struct snapshots *snapshots,
