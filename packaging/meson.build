@@ -1,4 +1,4 @@
-# What is installed beside the programs: manual pages, completions and the docs.
+# What is installed beside the programs: manual pages, completions, the service and the docs.
 data = get_option('datadir')
 install_data(
   'completions/scorch.bash',
@@ -7,6 +7,13 @@ install_data(
 )
 install_data('completions/_scorch', install_dir: data / 'zsh/site-functions')
 install_data('completions/scorch.fish', install_dir: data / 'fish/vendor_completions.d')
+program = get_option('prefix') / get_option('bindir') / 'scorch'
+configure_file(
+  input: 'scorch.service.in',
+  output: 'scorch.service',
+  configuration: {'program': program.contains(' ') ? '"@0@"'.format(program) : program},
+  install_dir: 'lib/systemd/system',
+)
 install_data('../README.md', install_dir: data / 'doc/scorch')
 install_subdir('../docs', install_dir: data / 'doc/scorch')
 

@@ -38,7 +38,8 @@ const struct command session_command = {
     .description = SESSION_DESCRIPTION,
     .examples = "sudo scorch session start -a --keep 10m\n"
                 "sudo scorch session dump -o incident.scorch\n"
-                "sudo scorch session stop",
+                "sudo scorch session stop\n"
+                "sudo scorch session start -a --every 1m --then 'cp -t /mnt/profiles'",
     .groups =
         (const struct option_group[]){
             {"Session", session_options},

@@ -32,6 +32,8 @@ static struct error *start_run(struct session_daemon *daemon) {
     }
     tracker_hold_one_file_per_build(recorder_tracker(daemon->run.recorder));
     watch(daemon, daemon->run.signals.fd);
+    if (daemon->stretches.every_ns)
+        watch(daemon, daemon->stretches.channel);
     return NULL;
 }
 
@@ -39,10 +41,11 @@ struct error *session_daemon_start(struct session_daemon *daemon, struct session
                                    const struct plan *plan, const struct session_options *options) {
     *daemon = (struct session_daemon){.folder = folder, .plan = *plan};
     daemon->plan.is_in_parts = true;
-    struct error *err = session_parts_open(&daemon->parts, folder, options->keep_ns);
+    struct error *err = session_parts_open(&daemon->parts, folder, options);
     if (err)
         return err;
-    err = start_run(daemon);
+    err = stretches_start(&daemon->stretches, &daemon->parts, options);
+    err = err ? err : start_run(daemon);
     if (err) {
         session_file_put(folder, session_part_name(daemon->parts.number).text, NULL);
         session_unlisten(folder);
@@ -50,6 +53,9 @@ struct error *session_daemon_start(struct session_daemon *daemon, struct session
     }
     session_parts_remove_before(folder, daemon->parts.number);
     session_file_put(folder, SESSION_SAVED, NULL);
+    outbox_set_next_part(folder, options->every_ns ? daemon->parts.number : 0);
+    AUTO_FREE char *pid = string_format("%d\n", (int)getpid());
+    session_file_put(folder, SESSION_PID, pid);
     AUTO(buffer_free) struct buffer target = {0};
     describe_target(plan, &target);
     snprintf(daemon->facts.target, sizeof daemon->facts.target, "%s", buffer_string(&target));
@@ -78,6 +84,7 @@ static void end_sampling(struct session_daemon *daemon, struct error *err) {
              err ? err->message : reason_for(daemon->run.end));
     error_free(err);
     tracker_leave_mounts(recorder_tracker(daemon->run.recorder));
+    stretches_end(&daemon->stretches, &daemon->parts, daemon->facts.reason);
     daemon->has_ended = true;
 }
 
@@ -86,10 +93,12 @@ static uint64_t steer_sampling(struct session_daemon *daemon, enum steer request
     struct run *run = &daemon->run;
     uint64_t state = run_steer(run, request).state;
     struct error *err = NULL;
-    if (request == STEER_RESET)
+    if (request == STEER_RESET) {
         err = session_parts_reset(&daemon->parts, run->recorder, true);
-    else if (!run->is_over)
+        stretches_reset(&daemon->stretches, &daemon->parts);
+    } else if (!run->is_over) {
         err = recorder_checkpoint(run->recorder);
+    }
     if (!err && !run->is_over)
         return state;
     end_sampling(daemon, err);
@@ -123,13 +132,14 @@ static void take_requests(struct session_daemon *daemon, int timeout_ms) {
     struct epoll_event events[8];
     int count = epoll_wait(daemon->poller, events, ARRAY_LEN(events), timeout_ms);
     int signals = daemon->run.signals.fd;
+    int courier = daemon->stretches.every_ns ? daemon->stretches.channel : -1;
     for (int i = 0; i < count; i++) {
         int fd = events[i].data.fd;
         if (fd == daemon->listener) {
             fd = session_accept(daemon->listener);
             if (!watch(daemon, fd))
                 file_close(&fd);
-        } else if (fd != signals) {
+        } else if (fd != signals && fd != courier) {
             answer(daemon, fd);
             close(fd);
         }
@@ -139,7 +149,11 @@ static void take_requests(struct session_daemon *daemon, int timeout_ms) {
 static void sample_a_while(struct session_daemon *daemon) {
     struct run *run = &daemon->run;
     uint64_t part = daemon->parts.number;
+    if (daemon->stretches.next_cut && daemon->stretches.next_cut < run->next_check)
+        run->next_check = daemon->stretches.next_cut;
     struct error *err = run_step(run, daemon->poller);
+    if (!err && !run->is_over)
+        err = stretches_advance(&daemon->stretches, &daemon->parts, run->recorder, false);
     if (!err && !run->is_over)
         err = session_parts_advance(&daemon->parts, run->recorder);
     if (err || run->is_over)
@@ -151,6 +165,7 @@ static void sample_a_while(struct session_daemon *daemon) {
 }
 
 static void wait_a_while(struct session_daemon *daemon) {
+    error_free(stretches_advance(&daemon->stretches, &daemon->parts, daemon->run.recorder, true));
     take_requests(daemon, IDLE_CHECK_MS);
     struct caught_signal caught;
     if (daemon->run.signals.fd >= 0 && signals_next(&daemon->run.signals, &caught))
@@ -162,4 +177,8 @@ void session_daemon_serve(struct session_daemon *daemon) {
     while (!daemon->must_quit && !session_folder_was_removed(daemon->folder))
         (daemon->has_ended ? wait_a_while : sample_a_while)(daemon);
     session_unlisten(daemon->folder);
+    file_close(&daemon->listener);
+    if (stretches_finish(&daemon->stretches, &daemon->parts, daemon->run.recorder))
+        session_file_put(daemon->folder, SESSION_SAVED, "");
+    session_file_put(daemon->folder, SESSION_PID, NULL);
 }

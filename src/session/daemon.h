@@ -3,14 +3,14 @@
 #pragma once
 
 #include "collect/run.h"
-#include "session/parts.h"
-#include "session/session.h"
+#include "session/stretches.h"
 
 struct session_daemon {
     struct session_folder *folder;
     struct plan plan;
     struct run run;
     struct session_parts parts;
+    struct stretches stretches;
     int listener, poller;
     bool has_ended, must_quit;
     struct session_status facts; /* its `target` and `reason` */

@@ -28,8 +28,7 @@ static char *default_path(void) {
     return string_format("/tmp/scorch-session-%u", (unsigned)geteuid());
 }
 
-/* Calls `take` for each name in the folder but "." and "..". */
-static void list_names(int fd, void (*take)(void *context, const char *name), void *context) {
+void session_list_names(int fd, void (*take)(void *context, const char *name), void *context) {
     int own = openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *list = own >= 0 ? fdopendir(own) : NULL;
     if (!list) {
@@ -55,9 +54,9 @@ static struct error *check_privacy(const struct session_folder *folder, bool cre
                           "run as that user, or " ELSEWHERE);
     /* An empty folder has nothing planted in it. It is closed first, so that this stays so. */
     size_t names = 0;
-    list_names(folder->fd, count_name, &names);
+    session_list_names(folder->fd, count_name, &names);
     if (create && !names && !(status.st_mode & S_ISVTX) && fchmod(folder->fd, 0700) == 0) {
-        list_names(folder->fd, count_name, &names);
+        session_list_names(folder->fd, count_name, &names);
         status.st_mode = names ? status.st_mode : 0700;
     }
     if (status.st_mode & (S_IWGRP | S_IWOTH))
@@ -177,7 +176,7 @@ static int ascending(const void *a, const void *b) {
 }
 
 void session_parts_list(const struct session_folder *folder, u64_vec *numbers) {
-    list_names(folder->fd, take_part, numbers);
+    session_list_names(folder->fd, take_part, numbers);
     vec_sort(numbers, ascending);
 }
 

@@ -5,7 +5,9 @@
  *     control      the daemon's socket
  *     samples-N    the parts: self-contained recordings, one after the other
  *     saved        present once `stop` has written the parts out
- *     log          the standard output and error of the session's command */
+ *     log          the standard output and error of the session's command
+ *     pid          of the daemon, for a service manager
+ *     recordings/  with --every; see outbox.h */
 #pragma once
 
 #include "base/cursor.h"
@@ -13,6 +15,7 @@
 #include "base/vec.h"
 
 #define SESSION_LOG "log"
+#define SESSION_PID "pid"
 #define SESSION_SAVED "saved"
 
 /* `{0}` is closed. */
@@ -41,6 +44,9 @@ int session_file_create(const struct session_folder *folder, const char *name);
 bool session_file_put(const struct session_folder *folder, const char *name, const char *text);
 /* NULL if there is no such file. The caller frees it. */
 char *session_file_get(const struct session_folder *folder, const char *name);
+
+/* Calls `take` for each name in an open folder but "." and "..". */
+void session_list_names(int fd, void (*take)(void *context, const char *name), void *context);
 
 struct part_name {
     char text[32];

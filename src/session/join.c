@@ -70,12 +70,17 @@ static struct error *write_end(struct joining *joining, const struct session_fol
 
 struct error *session_join(const struct session_folder *folder, int fd, bool hides_arguments,
                            struct session_status *status) {
+    return session_join_from(folder, 0, fd, hides_arguments, status);
+}
+
+struct error *session_join_from(const struct session_folder *folder, uint64_t first_part, int fd,
+                                bool hides_arguments, struct session_status *status) {
     AUTO_VEC u64_vec numbers = {0};
     session_parts_list(folder, &numbers);
     /* All are mapped first, since the daemon goes on removing old ones. The newest come first, so
      * that a removal cannot leave a hole. */
     AUTO(unmap_parts) span_vec parts = {0};
-    for (size_t i = numbers.len; i-- > 0;)
+    for (size_t i = numbers.len; i-- > 0 && numbers.items[i] >= first_part;)
         if (!status->last_part || numbers.items[i] <= status->last_part)
             vec_push(&parts, session_part_map(folder, numbers.items[i]));
     while (parts.len && !vec_last(&parts)->size)

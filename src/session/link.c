@@ -73,13 +73,19 @@ bool session_receive(int connection, enum steer *request) {
     return is_valid;
 }
 
-void session_reply(int connection, const struct session_status *status,
-                   const held_file_vec *files) {
-    bool is_heard = send(connection, status, sizeof *status, MSG_NOSIGNAL) > 0;
+bool session_send_files(int connection, const held_file_vec *files) {
     vec_for_each (file, files) {
         struct span identity = {(const uint8_t *)&file->identity, sizeof file->identity};
-        is_heard = is_heard && packet_send(connection, identity, file->fd);
+        if (!packet_send(connection, identity, file->fd))
+            return false;
     }
+    return true;
+}
+
+void session_reply(int connection, const struct session_status *status,
+                   const held_file_vec *files) {
+    if (send(connection, status, sizeof *status, MSG_NOSIGNAL) > 0)
+        session_send_files(connection, files);
 }
 
 /* Returns 0 or errno. */

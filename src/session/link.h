@@ -23,6 +23,8 @@ void session_unlisten(const struct session_folder *folder);
 /* Turns away other users. */
 int session_accept(int listener);
 bool session_receive(int connection, enum steer *request);
+/* One packet for each, with its identity and its descriptor. */
+bool session_send_files(int connection, const held_file_vec *files);
 /* Gives up on a client that does not read. */
 void session_reply(int connection, const struct session_status *status, const held_file_vec *files);
 

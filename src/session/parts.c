@@ -24,10 +24,15 @@ static struct error *create_part(struct session_parts *parts) {
 }
 
 struct error *session_parts_open(struct session_parts *parts, const struct session_folder *folder,
-                                 uint64_t keep_ns) {
+                                 const struct session_options *options) {
     AUTO_VEC u64_vec earlier = {0};
     session_parts_list(folder, &earlier);
-    *parts = (struct session_parts){folder, keep_ns, earlier.len ? *vec_last(&earlier) : 0, -1};
+    *parts = (struct session_parts){.folder = folder,
+                                    .keep_ns = options->keep_ns,
+                                    .every_ns = options->every_ns,
+                                    .first_needed = UINT64_MAX,
+                                    .number = earlier.len ? *vec_last(&earlier) : 0,
+                                    .fd = -1};
     return create_part(parts);
 }
 
@@ -45,7 +50,7 @@ static struct closed_part open_part(const struct session_parts *parts,
                                 .bytes = progress.file_size};
 }
 
-/* Keeps the fewest parts that cover `keep_ns`, or all if they do not. */
+/* Keeps the fewest parts that cover `keep_ns`, or all if they do not. 0 keeps none at all. */
 static struct error *cut(struct session_parts *parts, struct recorder *recorder, uint64_t keep_ns) {
     struct error *err = recorder_checkpoint(recorder);
     err = err ? err : create_part(parts);
@@ -54,7 +59,10 @@ static struct error *cut(struct session_parts *parts, struct recorder *recorder,
     vec_push(&parts->closed, open_part(parts, recorder));
     parts->earlier_samples = recorder_progress(recorder).samples;
     size_t kept = 0;
-    for (uint64_t covered = 0; kept < parts->closed.len && covered < keep_ns; kept++)
+    for (uint64_t covered = 0;
+         kept < parts->closed.len &&
+         (covered < keep_ns || (keep_ns && parts->number - kept > parts->first_needed));
+         kept++)
         covered += parts->closed.items[parts->closed.len - 1 - kept].sampled_ns;
     memmove(parts->closed.items, parts->closed.items + parts->closed.len - kept,
             kept * sizeof *parts->closed.items);
@@ -63,12 +71,16 @@ static struct error *cut(struct session_parts *parts, struct recorder *recorder,
     return recorder_restart(recorder, parts->fd, kept);
 }
 
+struct error *session_parts_cut(struct session_parts *parts, struct recorder *recorder) {
+    return cut(parts, recorder, parts->keep_ns ?: parts->every_ns ?: UINT64_MAX);
+}
+
 struct error *session_parts_advance(struct session_parts *parts, struct recorder *recorder) {
     uint64_t keep_ns = parts->keep_ns ? parts->keep_ns : UINT64_MAX;
     struct closed_part part = open_part(parts, recorder);
     bool is_due = part.sampled_ns >= keep_ns / PARTS_KEPT || part.sampled_ns >= LONGEST_PART ||
                   part.bytes >= LARGEST_PART;
-    return is_due ? cut(parts, recorder, keep_ns) : NULL;
+    return is_due ? session_parts_cut(parts, recorder) : NULL;
 }
 
 struct error *session_parts_reset(struct session_parts *parts, struct recorder *recorder,

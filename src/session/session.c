@@ -92,12 +92,13 @@ static struct error *write_dump(struct session_folder *folder, struct destinatio
     return err ? err : destination_publish(output);
 }
 
-/* Returns once the folder is free for the next session. */
+/* Returns once the folder is free for the next session. With --every, the last recording is
+ * written first. */
 static void dismiss_daemon(struct session_folder *folder, uint64_t pid) {
     struct session_status status = {0};
     if (pid)
         error_free(session_ask(folder, STEER_QUIT, &status, NULL));
-    uint64_t deadline = clock_now() + 5 * SECOND;
+    uint64_t deadline = clock_now() + 60 * SECOND;
     while (status.pid && session_folder_is_locked(folder) && clock_now() < deadline)
         poll(NULL, 0, 1);
 }

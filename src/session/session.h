@@ -7,6 +7,14 @@
 
 struct session_options {
     uint64_t keep_ns; /* of sampling; 0 keeps all */
+
+    /* For a finished recording of each stretch; see outbox.h. */
+    uint64_t every_ns;   /* or 0 for none */
+    uint64_t disk_limit; /* of those that are kept, in bytes */
+    const char *command; /* for the shell, to hand each on; or NULL */
+    /* Resolves the recording in `path`, in a process of its own. NULL leaves it as it is. */
+    void (*add_names)(void *context, const char *path, const held_file_vec *binaries);
+    void *context;
 };
 
 /* Returns once the daemon samples, or waits for its delay. Samples that an earlier daemon left and
@@ -42,3 +50,9 @@ void session_dump_free(struct session_dump *dump);
  * word, or has the state SAMPLING_NONE, and gets the figures. */
 ERROR_RESULT struct error *session_join(const struct session_folder *folder, int fd,
                                         bool hides_arguments, struct session_status *status);
+/* Likewise, without the parts before `first_part`. */
+ERROR_RESULT struct error *session_join_from(const struct session_folder *folder,
+                                             uint64_t first_part, int fd, bool hides_arguments,
+                                             struct session_status *status);
+/* For a new process of the session: closes all descriptors but the standard ones and these. */
+void session_close_inherited(int first_kept, int second_kept);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/staged_file.h"
 #include "base/text.h"
+#include "recording/recording.h"
 #include "session/daemon.h"
 
 #include <dirent.h>
@@ -20,7 +21,7 @@ struct start_report {
 };
 
 /* A caller that reads our output until it ends must not wait for the daemon. */
-static void close_inherited(int first_kept, int second_kept) {
+void session_close_inherited(int first_kept, int second_kept) {
     AUTO_VEC VEC(int) fds = {0};
     DIR *list = opendir("/proc/self/fd");
     uint64_t fd;
@@ -44,8 +45,26 @@ static struct error *redirect_standard_files(const struct session_folder *folder
     return NULL;
 }
 
-static struct error *rescue(const struct session_folder *folder, struct start_report *report) {
+/* What a session with --every left unwritten joins its other recordings, and goes their way. */
+static struct error *rescue_stretch(const struct session_folder *folder,
+                                    const struct session_options *options) {
+    struct stretch rest = {.first_part = outbox_next_part(folder)};
+    AUTO(file_unmap) struct span part = session_part_map(folder, rest.first_part);
+    struct recording *recording = NULL;
+    error_free(recording_parse(part, &recording));
+    rest.started_unix_ns = recording ? recording->run.started_unix_ns : clock_read(CLOCK_REALTIME);
+    recording_free(recording);
+    struct error *err = outbox_add(folder, options, rest, &(held_file_vec){0});
+    if (!err)
+        session_file_put(folder, SESSION_SAVED, "");
+    return err;
+}
+
+static struct error *rescue(const struct session_folder *folder,
+                            const struct session_options *options, struct start_report *report) {
     AUTO_FREE char *saved = session_file_get(folder, SESSION_SAVED);
+    if (!saved && options->every_ns && outbox_next_part(folder))
+        return rescue_stretch(folder, options);
     struct session_status status = {SAMPLING_NONE};
     struct error *err = saved ? NULL : session_join(folder, -1, false, &status);
     if (err || !status.samples)
@@ -69,12 +88,14 @@ static struct error *rescue(const struct session_folder *folder, struct start_re
 static _Noreturn void run_daemon(struct session_folder *folder, const struct plan *plan,
                                  const struct session_options *options, int channel) {
     file_close(&folder->lock);
-    close_inherited(folder->fd, channel);
+    session_close_inherited(folder->fd, channel);
     struct start_report report = {0};
     struct session_daemon daemon;
     struct error *err = session_folder_lock(folder);
     err = err ? err : redirect_standard_files(folder);
-    err = err ? err : rescue(folder, &report);
+    if (!err && options->every_ns)
+        err = outbox_begin(folder);
+    err = err ? err : rescue(folder, options, &report);
     err = err ? err : session_daemon_start(&daemon, folder, plan, options);
     if (err) {
         file_close(&folder->lock);

@@ -23,6 +23,7 @@ PARTS = [
     "libexec/scorch/preload/lib64/libscorch-heap.so",
     "libexec/scorch/compat/opreport",
     "libexec/scorch/compat/vtune",
+    "lib/systemd/system/scorch.service",
     "share/man/man1/scorch.1.gz",
     "share/man/man1/scorch-record.1.gz",
     "share/bash-completion/completions/scorch",
@@ -56,7 +57,7 @@ def install_deb(dist, root):
 
 def install_rpm(dist, root):
     rpm = "rpm", "--root", root, "--dbpath", "/var/rpm", "--nodeps"
-    for folder in "bin", "libexec", "share/applications", "share/doc", "share/man/man1":
+    for folder in "bin", "lib", "libexec", "share/applications", "share/doc", "share/man/man1":
         (root / "usr" / folder).mkdir(parents=True)  # the system's own
     run(*rpm, "--install", *dist.glob("*.rpm"))
     return lambda: run(*rpm, "--erase", "scorch")

@@ -30,6 +30,7 @@ option_setter option_numbers;     /* u64_vec: likewise, separated by commas */
 option_setter option_percent;     /* double, from 0 to 100 */
 option_setter option_duration;    /* uint64_t, in nanoseconds, at least `least` */
 option_setter option_time_ranges; /* time_range_vec: FROM-TO */
+option_setter option_size;        /* uint64_t, in bytes, at least `least` */
 option_setter option_choice;      /* unsigned: the index in `choices` */
 
 struct command_option {

@@ -4,6 +4,7 @@
 #include "cli/frame/perf_habits.h"
 #include "recording/time_ranges.h"
 
+#include <ctype.h>
 #include <getopt.h>
 #include <inttypes.h>
 
@@ -91,6 +92,22 @@ struct error *option_time_ranges(const struct command_option *option, const char
         return error_new("'%s' does not end after it starts", value);
     time_ranges_add(field, range);
     return NULL;
+}
+
+struct error *option_size(const struct command_option *option, const char *value, void *field) {
+    static const char units[] = "KMGT";
+    size_t digits = strspn(value, "0123456789");
+    AUTO_FREE char *number = string_copy_n(value, digits);
+    const char *unit = value[digits] ? strchr(units, toupper((uint8_t)value[digits])) : NULL;
+    const char *rest = value + digits + (unit != NULL);
+    unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
+    uint64_t *size = field;
+    if ((*rest && strcmp(rest, "B") != 0) ||
+        !text_parse_number(number, 0, UINT64_MAX >> shift, size))
+        return error_hint(error_new("'%s' is not a size", value), "500M or 2G");
+    *size <<= shift;
+    return *size < option->least ? error_hint(error_new("'%s' is too small", value), "500M or 2G")
+                                 : NULL;
 }
 
 struct error *option_choice(const struct command_option *option, const char *value, void *field) {

@@ -7,6 +7,7 @@
 #include "cli/record/run.h"
 #include "cli/session/status.h"
 #include "collect/target/launch.h"
+#include "session/outbox.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -17,6 +18,8 @@
 #define NO_RESOLVE_CHOICE "no-resolve"
 #define SOURCES_CHOICE "sources"
 #define NO_SOURCES_CHOICE "no-sources"
+#define USUAL_DISK_LIMIT (UINT64_C(1) << 30)
+#define LONGEST_STRETCH (SECOND * 3600 * 24 * 7)
 
 const struct command_option session_options[] = {
     {0, "dir", "DIR",
@@ -25,6 +28,15 @@ const struct command_option session_options[] = {
      option_text, AT(folder)},
     {0, "keep", "TIME", "start: hold only the last TIME of sampling, such as 10m or 7d",
      option_duration, AT(options.keep_ns), 100 * MILLISECOND},
+    {0, "every", "TIME",
+     "start: write a finished recording for each TIME, such as 1m, into DIR/" OUTBOX_FOLDER,
+     option_duration, AT(options.every_ns), 100 * MILLISECOND},
+    {0, "then", "COMMAND",
+     "start: have the shell run COMMAND on each, with its path last or as $1; if that succeeds, it "
+     "is removed",
+     option_text, AT(options.command)},
+    {0, "max-disk", "SIZE", "start: past SIZE of those, drop the oldest (default 1G)", option_size,
+     AT(options.disk_limit), 1024},
     {0, "format", "FORMAT", "status: text or json", option_choice, AT(format),
      .choices = text_or_json},
     {0},
@@ -71,13 +83,42 @@ static void remember_choices(struct session_action *request) {
                      "cannot write in %s: %s", folder->path, strerror(errno));
 }
 
+static void name_stretch(void *context, const char *path, const held_file_vec *binaries) {
+    struct session_action *request = context;
+    request->call->console.quiet = true;
+    struct error *err =
+        request->program->resolve(request->call, &(struct session_dump){.files = *binaries}, path,
+                                  request->settings->sources);
+    error_free(err);
+}
+
+static struct error *make_options(struct session_action *request, struct session_options *options) {
+    *options = request->settings->options;
+    if (!options->every_ns && (options->command || options->disk_limit))
+        return error_hint(usage_error("--%s is about the recordings of --every",
+                                      options->command ? "then" : "max-disk"),
+                          "add --every 1m");
+    if (options->every_ns > LONGEST_STRETCH)
+        return usage_error("--every takes at most 7d");
+    if (options->command && !options->command[strspn(options->command, " \t\n")])
+        return error_hint(usage_error("the command of --then is empty"),
+                          "--then 'cp -t /mnt/profiles'");
+    options->disk_limit = options->disk_limit ?: USUAL_DISK_LIMIT;
+    options->add_names =
+        request->program->resolve && !request->settings->no_resolve ? name_stretch : NULL;
+    options->context = request;
+    return NULL;
+}
+
 static struct error *start(struct session_action *request) {
     struct console *console = &request->call->console;
     AUTO(record_plan_free) struct plan plan;
     AUTO_FREE char *rescued = NULL;
+    struct session_options options;
     struct error *err = make_plan(request, &plan);
+    err = err ? err : make_options(request, &options);
     err = err ? err : session_folder_open(&request->folder, request->settings->folder, true);
-    err = err ? err : session_start(&request->folder, &plan, &request->settings->options, &rescued);
+    err = err ? err : session_start(&request->folder, &plan, &options, &rescued);
     if (rescued)
         console_warn(console, NULL, "the last session was never stopped; its samples are now in %s",
                      rescued);
@@ -89,6 +130,10 @@ static struct error *start(struct session_action *request) {
                 : plan.delay_ns                  ? "the session waits for the delay to end"
                                                  : "the session is sampling",
                 request->call->program, request->folder.option);
+    if (options.every_ns)
+        console_say(console, "every %s a recording goes into %s/" OUTBOX_FOLDER "%s",
+                    text_duration(options.every_ns).text, request->folder.path,
+                    options.command ? ", and from there to the command" : "");
     return NULL;
 }
 
@@ -159,7 +204,17 @@ static struct error *dump(struct session_action *request) {
 }
 
 static struct error *stop(struct session_action *request) {
-    return write_out(request, true);
+    struct error *err = write_out(request, true);
+    struct outbox_status outbox = outbox_status(&request->folder);
+    if (!err && (*outbox.failure || outbox.dropped)) {
+        AUTO_FREE char *trouble = outbox_trouble(&outbox);
+        AUTO_FREE char *hint =
+            string_format("look in %s/" OUTBOX_COMMAND_LOG, request->folder.path);
+        console_warn(&request->call->console, hint,
+                     "%s; %s recordings are left in %s/" OUTBOX_FOLDER, trouble,
+                     text_count(outbox.count).text, request->folder.path);
+    }
+    return err;
 }
 
 static const struct action {

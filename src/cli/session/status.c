@@ -29,6 +29,30 @@ static void print_line(const char *title, const char *text) {
     printf("%-10s%s\n", title, buffer_string(&printable));
 }
 
+char *outbox_trouble(const struct outbox_status *outbox) {
+    struct buffer text = {0};
+    if (*outbox->failure)
+        buffer_printf(&text, "the command of --then failed (%s)", outbox->failure);
+    if (outbox->dropped)
+        buffer_printf(&text, "%s%s recordings were dropped before the command took them",
+                      text.len ? "; " : "", text_count(outbox->dropped).text);
+    return buffer_take_string(&text);
+}
+
+static void print_outbox(const struct session_folder *folder) {
+    struct outbox_status outbox = outbox_status(folder);
+    AUTO_FREE char *trouble = outbox_trouble(&outbox);
+    AUTO_FREE char *held =
+        string_format("%s in %s/" OUTBOX_FOLDER ", %s", text_count(outbox.count).text, folder->path,
+                      text_byte_size(outbox.bytes).text);
+    AUTO_FREE char *warning =
+        string_format("%s; see %s/" OUTBOX_COMMAND_LOG, trouble, folder->path);
+    if (outbox.exists)
+        print_line("Finished", held);
+    if (outbox.exists && *trouble)
+        print_line("Warning", warning);
+}
+
 void print_session_text(const struct session_status *status, const struct session_folder *folder) {
     AUTO(buffer_free) struct buffer state = {0}, samples = {0};
     size_t index = state_index(status);
@@ -52,6 +76,7 @@ void print_session_text(const struct session_status *status, const struct sessio
     if (status->keep_ns)
         buffer_printf(&samples, "; it keeps the last %s", text_duration(status->keep_ns).text);
     print_line("Samples", buffer_string(&samples));
+    print_outbox(folder);
 }
 
 void print_session_json(const struct session_status *status, const struct session_folder *folder) {
@@ -66,5 +91,10 @@ void print_session_json(const struct session_status *status, const struct sessio
     json_uint(&json, "sampled_ns", status->sampled_ns);
     json_uint(&json, "disk_bytes", status->disk_bytes);
     json_known(&json, "keep_ns", status->keep_ns, status->keep_ns != 0);
+    struct outbox_status outbox = outbox_status(folder);
+    json_uint(&json, "recordings", outbox.count);
+    json_uint(&json, "recordings_bytes", outbox.bytes);
+    json_uint(&json, "dropped_recordings", outbox.dropped);
+    json_string(&json, "command_failure", *outbox.failure ? outbox.failure : NULL);
     json_end_object(&json);
 }

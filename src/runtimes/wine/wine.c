@@ -169,6 +169,7 @@ static void finish_stack(struct runtime *runtime, struct sample_stack *stack) {
 
 const struct runtime_type wine_runtime = {
     .module_name = "[wine]",
+    .reads_late = true,
     .claims = claims,
     .open = open_wine,
     .close = close_wine,
