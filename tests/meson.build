@@ -67,6 +67,7 @@ fuzz_targets = [
   'symbols',
   'thread_files',
   'unwind',
+  'v8',
   'views',
 ]
 

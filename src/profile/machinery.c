@@ -35,6 +35,7 @@ static const struct machinery {
         .hosts = "node nodejs node1* node2* node-* libnode.so*",
         .names_in_hosts = "*v8::* *node::* *cppgc::* *heap::base::* *std::* *absl::* *+0x* napi_* "
                           "v8impl::* *unibrow::* PushAllRegistersAndIterateStack main _start",
+        .glue = "[stub]",
     },
 };
 

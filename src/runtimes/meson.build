@@ -28,6 +28,7 @@ sources = files(
   'v8/heap.c',
   'v8/landmarks.c',
   'v8/prologue.c',
+  'v8/safepoints.c',
   'v8/v8.c',
   'v8/wasm.c',
 )

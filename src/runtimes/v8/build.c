@@ -20,7 +20,7 @@ static const struct v8_version versions[] = {
     {.major = 12, .minor = 4, .bytecode_positions = 24, .code_data = 8, .code_size = 52,
      .wasm_code_size = 24, .wasm_code_index = 44},
     {.major = 13, .minor = 6, .bytecode_positions = 24, .code_data = 8, .code_size = 56,
-     .wasm_code_size = 32, .wasm_code_index = 56},
+     .lacks_maglev_positions = true, .wasm_code_size = 32, .wasm_code_index = 56},
     {.major = 14, .minor = 1, .bytecode_positions = 24, .code_data = 8, .code_size = 56,
      .has_breakable_bit = true, .wasm_code_size = 32, .wasm_code_index = 56},
     {.major = 14, .minor = 6, .bytecode_positions = 24, .code_data = 8, .code_size = 56,
@@ -33,6 +33,7 @@ enum {
     WORD = 8,
     /* Where the source of a regular expression was before V8 had a class for its data. */
     OLD_REGEXP_SOURCE = 24,
+    OLD_CODE_FLAGS = 48,
 };
 
 #define FIELD(name) offsetof(struct v8_layout, name)
@@ -64,6 +65,9 @@ static const struct {
     {"class_BytecodeArray__data__", FIELD(bytecode_data)},
     {"class_InstructionStream__instruction_start__", FIELD(stream_header)},
     {"class_RegExpData__source__", FIELD(regexp_source)},
+    {"class_Code__flags__", FIELD(code_flags)},
+    {"CodeKindFieldMask", FIELD(kind_mask)},
+    {"CodeKindBaseline", FIELD(baseline_kind)},
     {"DeoptimizationDataLiteralArrayIndex", FIELD(deopt_literals)},
     {"DeoptimizationDataSharedFunctionInfoIndex", FIELD(deopt_shared)},
     {"DeoptimizationDataWrappedSharedFunctionInfoIndex", FIELD(deopt_shared)},
@@ -139,6 +143,7 @@ static bool read_layout(struct v8_build *build, const struct image *image) {
     for (size_t i = 0; i < ARRAY_LEN(constants); i++)
         *field_of(layout, i) = MISSING;
     layout->regexp_source = OLD_REGEXP_SOURCE;
+    layout->code_flags = OLD_CODE_FLAGS;
     layout->shared_wrapper_type = UINT16_MAX;
     read_symbols(build, image);
     for (size_t i = 0; i < ARRAY_LEN(constants); i++)

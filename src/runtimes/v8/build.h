@@ -12,6 +12,7 @@ struct v8_layout {
     int32_t closure_shared, shared_name, shared_script, scope_variables;
     int32_t script_source, script_name, script_wasm_module;
     int32_t bytecode_data, stream_header, regexp_source;
+    int32_t code_flags, kind_mask, baseline_kind;
     int32_t deopt_literals, deopt_shared, deopt_inlinings;
 
     int32_t bytecode_type, code_type, stream_type, interpreter_data_type;
@@ -26,7 +27,8 @@ struct v8_version {
     uint8_t bytecode_positions;
     uint8_t code_data; /* its deoptimisation data or bytecode; its table of positions follows */
     uint8_t code_size;
-    bool has_breakable_bit; /* in each entry of a table of positions */
+    bool has_breakable_bit;      /* in each entry of a table of positions */
+    bool lacks_maglev_positions; /* and has the safepoints of safepoints.h */
     uint8_t wasm_code_size, wasm_code_index;
 };
 

@@ -11,6 +11,7 @@
 
 enum {
     MEMORY_LIMIT = 64 << 20,
+    EASING = 64,
     FAILURE_LIMIT = 4096,
 };
 
@@ -49,11 +50,16 @@ void v8_cache_end(struct v8_cache *cache, uint32_t tid, unsigned landmarks) {
     if (time < cache->previous_time)
         return;
     cache->previous_time = time;
-    if (landmarks & (1U << V8_COLLECTING_OLD | 1U << V8_COMPACTING))
-        cache->last_collection = cache->last_doubt = time;
+    if (landmarks & (1U << V8_COLLECTING_OLD | 1U << V8_COMPACTING)) {
+        cache->last_collection = time;
+        cache->last_doubt = time + 1;
+    }
     if (landmarks & 1U << V8_COMPACTING) {
-        if (!cache->compacting_thread)
-            cache->compaction_interval = time - cache->last_compaction;
+        uint64_t interval = time - cache->last_compaction;
+        uint64_t eased = cache->shortest_interval + interval / EASING;
+        if (!cache->compacting_thread && cache->last_compaction)
+            cache->shortest_interval =
+                cache->shortest_interval && eased < interval ? eased : interval;
         cache->last_compaction = time;
         cache->compacting_thread = tid;
     } else if (tid == cache->compacting_thread) {
@@ -67,38 +73,49 @@ static bool is_closure_of(const struct v8_cache *cache, uint64_t closure,
            v8_field(&cache->heap, closure, cache->heap.layout->closure_shared) == code->shared;
 }
 
-static bool is_still_there(const struct v8_cache *cache, struct v8_code *code) {
-    if (code->checked > cache->last_doubt && cache->time < code->checked + TRUSTED_FOR)
-        return true;
-    uint64_t now = clock_now();
-    if (!v8_trail_holds(&cache->heap, &code->trail))
+/* Dead objects keep their content for a while, so a trail can outlast its function. */
+static bool is_contradicted(const struct v8_cache *cache, const struct v8_code *code,
+                            const struct v8_clues *clues) {
+    const struct v8_heap *heap = &cache->heap;
+    if (!code->bytecode)
         return false;
-    code->checked = now;
+    uint64_t shared = v8_field(heap, clues->closure, heap->layout->closure_shared);
+    return shared != code->shared && v8_function_bytecode(heap, shared) == code->bytecode;
+}
+
+/* What counts is the time of a sample that ran the code, since it may have been dead when read. */
+static bool is_still_there(const struct v8_cache *cache, struct v8_code *code,
+                           const struct v8_clues *clues) {
+    if (code->checked >= cache->last_doubt && cache->time < code->checked + TRUSTED_FOR)
+        return true;
+    if (!v8_trail_holds(&cache->heap, &code->trail) || is_contradicted(cache, code, clues))
+        return false;
+    code->checked = cache->time;
     return true;
+}
+
+/* Where collections come one after another, a function, its closure and its code can all have been
+ * replaced by others at the same addresses, in the time from `since` to `until`. */
+static bool may_be_replaced(const struct v8_cache *cache, uint64_t since, uint64_t until) {
+    uint64_t interval = cache->shortest_interval;
+    return interval && cache->time < cache->last_compaction + EASING * interval &&
+           until > since + interval / 2;
 }
 
 /* Of code that has gone by now, as all of it has when the process ends. */
 static bool was_still_there(const struct v8_cache *cache, const struct v8_code *code,
                             const struct v8_clues *clues) {
-    if (code->checked > cache->last_doubt)
+    if (code->checked >= cache->last_doubt)
         return true;
     return code->checked > cache->last_collection && clues->closure &&
-           clues->closure == code->closure;
-}
-
-/* Where collections come one after another, a function, its closure and its code can all have been
- * replaced by others at the same addresses. */
-static bool may_be_overtaken(const struct v8_cache *cache, uint64_t now) {
-    uint64_t interval = cache->compaction_interval;
-    return interval && cache->time - cache->last_compaction < 2 * interval &&
-           now - cache->time > interval / 2;
+           clues->closure == code->closure && !may_be_replaced(cache, code->checked, cache->time);
 }
 
 static bool was_there_already(const struct v8_cache *cache, const struct v8_code *code,
                               bool has_predecessor, const struct v8_clues *clues) {
     const struct v8_heap *heap = &cache->heap;
     uint64_t now = clock_now();
-    if (may_be_overtaken(cache, now))
+    if (may_be_replaced(cache, cache->time, now))
         return false;
     if (code->kind == V8_OTHER)
         return !clues->closure;
@@ -112,16 +129,14 @@ static bool was_there_already(const struct v8_cache *cache, const struct v8_code
 /* Takes `read`, which may be NULL. Returns the one of the two that the sample ran, if any. */
 static struct v8_code *choose(struct v8_cache *cache, struct v8_code *known, struct v8_code *read,
                               const struct v8_clues *clues) {
-    bool is_known = known && was_still_there(cache, known, clues);
-    /* What has changed since a check that was later than the sample, has changed too late. */
-    if (read && !(is_known && known->checked >= cache->time) &&
-        was_there_already(cache, read, known, clues)) {
+    if (read && was_there_already(cache, read, known, clues)) {
+        read->checked = cache->time;
         cache->bytes += v8_code_memory(read);
         return read;
     }
     if (read)
         v8_code_free(read);
-    return is_known ? known : NULL;
+    return known && was_still_there(cache, known, clues) ? known : NULL;
 }
 
 static struct v8_code *seen_with(struct v8_code *code, const struct v8_clues *clues) {
@@ -139,15 +154,13 @@ static void forget(struct v8_cache *cache, struct v8_code *code) {
 struct v8_code *v8_cache_bytecode(struct v8_cache *cache, uint64_t bytecode,
                                   const struct v8_clues *clues) {
     struct v8_code *known = map_pointer(&cache->bytecodes, bytecode);
-    if (known && is_still_there(cache, known))
+    if (known && is_still_there(cache, known, clues))
         return seen_with(known, clues);
     if (!v8_is_object(bytecode) || is_full(cache))
         return NULL;
-    uint64_t now = clock_now();
     struct v8_code *code = choose(
         cache, known, v8_code_of_bytecode(&cache->heap, &cache->sources, bytecode, clues), clues);
     if (code && code != known) {
-        code->checked = now;
         map_insert(&cache->bytecodes, bytecode, NULL)->pointer = code;
         if (known)
             forget(cache, known);
@@ -171,7 +184,7 @@ struct v8_code *v8_cache_code(struct v8_cache *cache, uint64_t address, uint64_t
     size_t after = vec_upper_bound(&cache->codes, start, address);
     struct v8_code *known = after ? cache->codes.items[after - 1].code : NULL;
     known = known && address < known->end ? known : NULL;
-    if (known && is_still_there(cache, known))
+    if (known && is_still_there(cache, known, clues))
         return seen_with(known, clues);
 
     /* A search in code that is not V8's goes a long way, so it is not repeated for each sample. */
@@ -183,9 +196,7 @@ struct v8_code *v8_cache_code(struct v8_cache *cache, uint64_t address, uint64_t
     if (searches && !read && address != MAP_NO_KEY)
         map_insert(&cache->failures, address, NULL)->value = now;
     struct v8_code *code = choose(cache, known, read, clues);
-    if (code && code != known) {
-        code->checked = now;
+    if (code && code != known)
         list_code(cache, code);
-    }
     return seen_with(code, clues);
 }

@@ -1,5 +1,6 @@
 #include "runtimes/v8/code.h"
 
+#include "runtimes/v8/safepoints.h"
 #include "unwind/code/instruction.h"
 
 enum {
@@ -14,6 +15,15 @@ enum {
     WRAPPER_SHARED = 8,
     INLINING_SIZE = 16,
     INLINING_LIMIT = 4096,
+
+    /* Items of the deoptimisation data. */
+    TRANSLATIONS = 0,
+    ENTRY_AFTER_LITERALS = 1, /* the bytecode at which a running loop enters the code, or -1 */
+    EXITS_AFTER_INLININGS = 1,
+    POINTS_AFTER_INLININGS = 4,
+    POINT_ITEMS = 3,
+    POINT_TRANSLATION = 1,
+    STREAM_SIZE = 24,
 
     /* The first opcodes are prefixes that widen the operands of the next: twice, four times, and
      * the same again for a breakpoint. */
@@ -55,9 +65,8 @@ static void add_site(struct v8_code *code, struct v8_site site) {
  * stands for the entry of a function. Flags take the lowest bits of the first. */
 static bool read_positions(const struct v8_heap *heap, uint64_t table, struct v8_code *code) {
     AUTO(buffer_free) struct buffer bytes = {0};
-    add_site(code, (struct v8_site){.line = code->calls.items[0].callee.line});
-    if (!v8_read_bytes(heap, table, V8_ARRAY_ITEMS, &bytes))
-        return true; /* V8 has put off making it */
+    v8_read_bytes(heap, table, V8_ARRAY_ITEMS, &bytes); /* V8 may have put off making it */
+    add_site(code, (struct v8_site){.line = bytes.len ? code->calls.items[0].callee.line : 0});
     uint64_t offset = 0, bits = 0;
     for (struct cursor in = cursor_of(buffer_span(&bytes)); in.left;) {
         offset += cursor_uleb(&in) >> (heap->build->version->has_breakable_bit ? 2 : 1);
@@ -87,6 +96,8 @@ static bool add_function(const struct v8_heap *heap, struct v8_sources *sources,
  * while, and whatever points to this bytecode is right however it was found. */
 static uint64_t owner_of(const struct v8_heap *heap, struct v8_sources *sources, uint64_t bytecode,
                          const struct v8_clues *clues) {
+    if (clues->shared)
+        return bytecode ? clues->shared : 0;
     const uint64_t objects[] = {clues->closure, clues->callee, clues->feedback[0],
                                 clues->feedback[1]};
     for (size_t i = 0; bytecode && i < ARRAY_LEN(objects); i++) {
@@ -108,6 +119,7 @@ static bool read_bytecode(const struct v8_heap *heap, struct v8_sources *sources
         v8_follow(heap, bytecode, heap->build->version->bytecode_positions, &code->trail);
     v8_follow(heap, bytecode, V8_ARRAY_LENGTH, &code->trail);
     uint64_t shared = owner_of(heap, sources, bytecode, clues);
+    code->bytecode = bytecode;
     if (code->kind == V8_BYTECODE)
         v8_follow(heap, shared, V8_WORD, &code->trail);
     return add_function(heap, sources, shared, code) && read_positions(heap, table, code);
@@ -190,15 +202,114 @@ static bool read_inlinings(const struct v8_heap *heap, struct v8_sources *source
     return true;
 }
 
+/* The bytecode of one of the code's literals, for its name and lines. `known` owns it. */
+static const struct v8_code *bytecode_of_literal(const struct v8_heap *heap,
+                                                 struct v8_sources *sources, uint64_t literals,
+                                                 int32_t index, struct map *known) {
+    struct v8_code *code = map_pointer(known, (uint32_t)index);
+    if (code)
+        return code;
+    uint64_t shared = v8_item(heap, literals, index, NULL);
+    code = v8_code_of_bytecode(heap, sources, v8_function_bytecode(heap, shared),
+                               &(struct v8_clues){.shared = shared});
+    if (code)
+        map_insert(known, (uint32_t)index, NULL)->pointer = code;
+    return code;
+}
+
+static uint32_t line_in(const struct v8_code *bytecode, int32_t offset) {
+    size_t after = vec_upper_bound(&bytecode->sites, offset, offset < 0 ? 0 : (uint32_t)offset);
+    return bytecode->sites.items[after - 1].line;
+}
+
+static int compare_sites(const void *a, const void *b) {
+    return COMPARE(((const struct v8_site *)a)->offset, ((const struct v8_site *)b)->offset);
+}
+
+/* Gives each call a site of one byte, in code that has no others. */
+static bool read_calls(const struct v8_heap *heap, struct v8_sources *sources, uint64_t data,
+                       struct v8_code *code) {
+    AUTO(buffer_free) struct buffer table = {0};
+    AUTO(buffer_free) struct buffer translations = {0};
+    AUTO_VEC v8_safepoint_vec safepoints = {0};
+    AUTO_VEC v8_deopt_frame_vec frames = {0};
+    uint64_t stream = code->start - (uint64_t)heap->layout->stream_header + 1;
+    uint64_t end = code->start + (uint32_t)v8_field(heap, stream, STREAM_SIZE);
+    if (end - code->end > CODE_SIZE_LIMIT)
+        return false;
+    vec_resize(&table, (size_t)(end - code->end));
+    if (!runtime_read(heap->runtime, code->end, table.items, table.len) ||
+        !v8_read_bytes(heap, v8_item(heap, data, TRANSLATIONS, NULL), V8_ARRAY_ITEMS,
+                       &translations))
+        return false;
+    v8_safepoints_read(buffer_span(&table), &safepoints);
+
+    uint64_t literals = v8_item(heap, data, heap->layout->deopt_literals, NULL);
+    struct map bytecodes = {0};
+    bool is_whole = true;
+    vec_push(&code->sites, (struct v8_site){0});
+    vec_for_each (safepoint, &safepoints) {
+        int64_t item = heap->layout->deopt_inlinings + POINTS_AFTER_INLININGS +
+                       (int64_t)safepoint->deopt_index * POINT_ITEMS + POINT_TRANSLATION;
+        uint32_t start = (uint32_t)v8_integer(v8_item(heap, data, item, NULL));
+        is_whole = is_whole && v8_translation_read(buffer_span(&translations), start, &frames) &&
+                   code->calls.len + frames.len <= INLINING_LIMIT;
+        struct v8_site site = {0};
+        for (size_t i = 0; is_whole && i < frames.len; i++) {
+            const struct v8_code *bytecode =
+                bytecode_of_literal(heap, sources, literals, frames.items[i].literal, &bytecodes);
+            is_whole = bytecode && (i || bytecode->shared == code->shared);
+            if (is_whole && i) {
+                vec_push(&code->calls,
+                         (struct v8_call){.callee = bytecode->calls.items[0].callee, .site = site});
+                site.call = (uint32_t)code->calls.len - 1;
+            }
+            site.line = is_whole ? line_in(bytecode, frames.items[i].bytecode_offset) : 0;
+        }
+        site.offset = safepoint->return_offset - 1;
+        vec_push(&code->sites, site);
+        vec_push(&code->sites, (struct v8_site){.offset = safepoint->return_offset});
+        site.offset = safepoint->exit_offset;
+        vec_push(&code->sites, site);
+    }
+    for (struct map_entry *entry = NULL; (entry = map_next(&bytecodes, entry));)
+        v8_code_free(entry->pointer);
+    map_free(&bytecodes);
+    vec_sort(&code->sites, compare_sites);
+    return is_whole;
+}
+
+/* Where Maglev compiles a loop that is running, it gives all of the function the loop's position.
+ */
+static void drop_own_lines(struct v8_code *code) {
+    vec_for_each (site, &code->sites)
+        site->line = site->call ? site->line : 0;
+    for (size_t i = 1; i < code->calls.len; i++)
+        if (!code->calls.items[i].site.call)
+            code->calls.items[i].site.line = 0;
+}
+
 static bool read_optimised(const struct v8_heap *heap, struct v8_sources *sources, uint64_t data,
                            uint64_t table, struct v8_code *code) {
-    uint64_t shared = v8_item(heap, data, heap->layout->deopt_shared, &code->trail);
-    if (v8_type(heap, shared) == heap->layout->shared_wrapper_type)
+    const struct v8_layout *layout = heap->layout;
+    uint64_t shared = v8_item(heap, data, layout->deopt_shared, &code->trail);
+    if (v8_type(heap, shared) == layout->shared_wrapper_type)
         shared = v8_follow(heap, shared, WRAPPER_SHARED, &code->trail);
-    int32_t exits = v8_integer(v8_item(heap, data, heap->layout->deopt_inlinings + 1, NULL));
+    int32_t exits =
+        v8_integer(v8_item(heap, data, layout->deopt_inlinings + EXITS_AFTER_INLININGS, NULL));
     code->exits_from = exits > 0 ? (uint32_t)exits : V8_NO_OFFSET;
-    return add_function(heap, sources, shared, code) && read_inlinings(heap, sources, data, code) &&
-           read_positions(heap, table, code);
+    if (!add_function(heap, sources, shared, code))
+        return false;
+    int32_t kind = (uint16_t)v8_field(heap, code->object, layout->code_flags) & layout->kind_mask;
+    bool is_maglev = kind == layout->baseline_kind + 1;
+    if (is_maglev && heap->build->version->lacks_maglev_positions)
+        return read_calls(heap, sources, data, code);
+    if (!read_inlinings(heap, sources, data, code) || !read_positions(heap, table, code))
+        return false;
+    if (is_maglev &&
+        v8_integer(v8_item(heap, data, layout->deopt_literals + ENTRY_AFTER_LITERALS, NULL)) >= 0)
+        drop_own_lines(code);
+    return true;
 }
 
 /* Instructions follow the header of an InstructionStream, which points to a Code that points back.

@@ -29,19 +29,21 @@ struct v8_code {
     uint64_t start, end;       /* of the instructions; for bytecode, from the object's address */
     uint64_t object;           /* the Code or BytecodeArray */
     uint64_t shared;           /* its function's SharedFunctionInfo */
+    uint64_t bytecode;         /* that it is, or as baseline code stands for; or 0 */
     uint32_t frame_from;       /* baseline code has its frame from this offset on */
     uint32_t exits_from;       /* optimised code ends with its calls of the deoptimiser */
     VEC(struct v8_call) calls; /* the first is the function itself; empty if it has none */
     VEC(struct v8_site) sites; /* sorted */
     struct v8_trail trail;
 
-    uint64_t checked; /* the last time at which it was known to be there */
+    uint64_t checked; /* the time of the last sample for which it was read or checked */
     uint64_t closure; /* the last that was seen to run it */
 };
 
 /* Words of the sampled frame, which lead to its function unless their objects have moved. 0 where
  * they are not known. */
 struct v8_clues {
+    uint64_t shared; /* the answer itself */
     uint64_t closure;
     uint64_t callee;      /* in the register for closures, for a function that has no frame yet */
     uint64_t feedback[2]; /* one of them may be its FeedbackVector */

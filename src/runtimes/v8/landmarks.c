@@ -70,6 +70,7 @@ static const struct {
      "Concat Every Filter ForEach Includes IndexOf Map Pop Push Reduce ReduceRight Shift Some "
      "Unshift"},
     {"Array", "Array.", "From Of"},
+    {"Atomics", "Atomics.", "Wait"},
     {"Date", "Date.", "Now Parse"},
     {"Global", "", "DecodeURI DecodeURIComponent EncodeURI EncodeURIComponent Eval"},
     {"Json", "JSON.", "Parse Stringify"},

@@ -13,6 +13,7 @@
 
 #define UNKNOWN_NAME "[unknown JavaScript]"
 #define REGEXP_NAME "[regular expression]"
+#define STUB_NAME "[stub]"
 #define WASM_NAME "[WebAssembly]"
 
 enum {
@@ -333,15 +334,12 @@ static enum hook_result step_generated(const struct step *step) {
         add_named(step, UNKNOWN_NAME);
     } else if (code || slot(step, FRAME_MARK) / 2 - 1 < UINT8_MAX) {
         /* A stub between two frames has no name that would tell anything. */
-        if (step->is_interrupted && prologue.state == V8_LOST)
-            add_native(step);
+        if (step->is_interrupted)
+            add_named(step, STUB_NAME);
     } else {
         return HOOK_DECLINED;
     }
-    enum hook_result result = leave(step, prologue);
-    if (result == HOOK_STOPPED && step->is_interrupted && !step->frames->len)
-        add_named(step, UNKNOWN_NAME);
-    return result;
+    return leave(step, prologue);
 }
 
 static enum hook_result step_v8(struct runtime *runtime, const struct perf_sample *sample,

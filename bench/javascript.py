@@ -1,0 +1,98 @@
+"""Node running the TypeScript compiler on the viewer's sources, beside `node --cpu-prof`."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+from bench.lab import ROOT, Lab
+from bench.process import Command, Unavailable
+from bench.results import Figure, Row, Target, percent, points
+from bench.workloads import tool
+
+TITLE = "JavaScript"
+COMPILER = ROOT / "web/node_modules/typescript/lib/tsc.js"
+FLAWS = {"[truncated]", "[unknown JavaScript]", "[jit]", "[unknown]"}
+
+
+def folded(lab: Lab, recording: Path) -> Iterator[tuple[list[str], int]]:
+    export = lab.run([lab.scorch, "export", recording, "--format", "folded"])
+    for line in export.output.splitlines():
+        stack, count = line.rsplit(" ", 1)
+        yield stack.split(";")[1:], int(count)
+
+
+def whole_share(lab: Lab, recording: Path) -> float:
+    stacks = list(folded(lab, recording))
+    whole = sum(count for stack, count in stacks if not FLAWS.intersection(stack))
+    return whole / sum(count for _, count in stacks)
+
+
+def oracle_samples(path: Path) -> Counter[str]:
+    """By the innermost function of the compiler."""
+    nodes = {node["id"]: node for node in json.loads(path.read_text())["nodes"]}
+    samples: Counter[str] = Counter()
+    pending = [(nodes[1], "")]
+    while pending:
+        node, name = pending.pop()
+        if node["callFrame"]["url"].endswith("tsc.js"):
+            name = node["callFrame"]["functionName"] or "(anonymous)"
+        samples[name] += node["hitCount"]
+        pending += [(nodes[child], name) for child in node.get("children", [])]
+    del samples[""]
+    return samples
+
+
+def worst_difference(lab: Lab, recording: Path, oracle: Path) -> float:
+    """Among the oracle's ten hottest functions, in standard errors. Both saw the same run."""
+    theirs = oracle_samples(oracle)
+    flat = [lab.scorch, "report", recording, "--view", "flat", "--top", "0", "--format", "json"]
+    rows = json.loads(lab.run(flat).output)["rows"]
+    names = {row["name"] for row in rows if (row.get("file") or "").endswith("tsc.js")}
+    ours: Counter[str] = Counter()
+    for stack, count in folded(lab, recording):
+        own = [name for name in (frame.split(" [")[0] for frame in stack) if name in names]
+        if own and "[garbage collection]" not in stack:
+            ours[own[-1].replace("(top level)", "(anonymous)")] += count
+
+    def errors(name: str) -> float:
+        pooled = (ours[name] + theirs[name]) / (ours.total() + theirs.total())
+        error = math.sqrt(pooled * (1 - pooled) * (1 / ours.total() + 1 / theirs.total()))
+        return abs(ours[name] / ours.total() - theirs[name] / theirs.total()) / error
+
+    return max(errors(name) for name, _ in theirs.most_common(10))
+
+
+def rows(lab: Lab, node: Path) -> Iterator[Row]:
+    arguments: Command = [COMPILER, "--noEmit", "-p", ROOT / "web"]
+    recording, oracle = lab.folder / "tsc.scorch", lab.folder / "tsc.cpuprofile"
+    whole, differences = [], []
+    seconds: dict[str, list[float]] = {"read": [], "plain": []}
+    for turn in lab.turns("recording tsc", ["read", "plain", "oracle"]):
+        flags = ["--cpu-prof", f"--cpu-prof-name={oracle.name}"] if turn == "oracle" else []
+        options = ["--no-runtimes"] if turn == "plain" else []
+        run = lab.run(lab.scorch_record(recording, *options), [node, *flags, *arguments])
+        if turn == "oracle":
+            differences.append(worst_difference(lab, recording, oracle))
+        else:
+            seconds[turn].append(run.program_seconds)
+        if turn == "read":
+            whole.append(whole_share(lab, recording))
+
+    named = Figure(whole, percent)
+    yield Row(f"{TITLE}: whole, named stacks", "tsc", named, target=Target(0.99, at_least=True))
+    worst = Figure(differences, lambda value: f"{value:.1f} standard errors")
+    yield Row(f"{TITLE}: ten hottest against --cpu-prof", "tsc", worst, target=Target(3))
+    slowdown = Figure([read / median(seconds["plain"]) - 1 for read in seconds["read"]], points)
+    yield Row(f"{TITLE}: slowdown above --no-runtimes", "tsc", slowdown, target=Target(0.01))
+
+
+def measure(lab: Lab) -> Iterator[Row]:
+    try:
+        if not COMPILER.exists():
+            raise Unavailable("the viewer's packages are not installed")
+        yield from rows(lab, tool("node"))
+    except Unavailable as reason:
+        yield Row(TITLE, "tsc", skipped=str(reason))
