@@ -84,6 +84,11 @@ static const struct purpose_rule rules[] = {
     {"?compiling?", PURPOSE_WORK, "?java?"},
     {"*", PURPOSE_WORK, "libjvm.so", .is_tentative = true, .is_innermost = true},
 
+    /* Node. Its inspector has a thread that waits for a signal. */
+    {"Atomics.wait", PURPOSE_CONDITION, "?javascript?"},
+    {"node::inspector::*StartIoThreadMain", PURPOSE_WORK, "*"},
+    {"node::*PlatformWorkerThread", PURPOSE_WORK, "*"},
+
     /* CPython */
     {"take_gil", PURPOSE_LOCK, "*python*", .lock = "GIL"},
 };
