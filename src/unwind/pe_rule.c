@@ -190,5 +190,11 @@ struct rule pe_rule(const struct code_place *place, const struct pe_function *fu
         return rule_end(STACK_WHOLE);
     if (!place->after_call && rule_in_epilogue(place, &rule))
         return rule;
-    return rule_by_codes(place, *function, place->address);
+    rule = rule_by_codes(place, *function, place->address);
+    /* A system call calls back through this one, as to a window procedure. Without a machine frame,
+     * as in Wine 8, only the other stack tells where that call was made. */
+    bool has_no_caller =
+        rule.kind == RULE_OFFSETS &&
+        function->start == pe_find_export(&place->image->pe, "KiUserCallbackDispatcher");
+    return has_no_caller ? rule_end(STACK_ELSEWHERE) : rule;
 }

@@ -35,6 +35,7 @@ struct caller {
 /* What has been read for one function at one depth of one thread's stack. */
 struct site_history {
     VEC(struct caller) path; /* the last reading that counted; innermost first */
+    enum stack_end end;
     uint64_t read_at, differed_at;
     /* For samples up to `doubted_until`, only so many frames at either end are beyond doubt. */
     uint64_t doubted_until;
@@ -276,7 +277,7 @@ static bool read_path(struct wine_callers *callers, const struct runtime *runtim
                       const struct sample_stack *stack, const struct wine_call *call,
                       struct site_history *site) {
     struct walk walk = walk_now(callers, runtime, stack, call);
-    if (walk.end != STACK_WHOLE)
+    if (walk.end != STACK_WHOLE && walk.end != STACK_ELSEWHERE)
         return false;
     if (!has_known_links(callers, runtime, walk.count)) {
         if (!was_read_within_call(callers, runtime, call))
@@ -288,6 +289,7 @@ static bool read_path(struct wine_callers *callers, const struct runtime *runtim
         vec_push(&path, (struct caller){.address = address_of(stack->space, frame),
                                         .module_id = module_id_of(frame),
                                         .into_function = frame->into_function});
+    site->end = walk.end;
     site->read_at = clock_now();
     compare_with_last(site, path.items, path.len);
     site->path.len = 0;
@@ -328,7 +330,7 @@ void wine_callers_append(struct wine_callers *callers, struct runtime *runtime,
         time <= site->doubted_until &&
         !(is_fresh && memory_equals(callers, runtime, call->other_sp, call->other_stack) &&
           is_asleep(runtime->tid));
-    stack->walk.end = STACK_WHOLE;
+    stack->walk.end = site->end;
     append_mark(runtime, stack, "[callers read later]");
     for (size_t i = 0; i < site->path.len; i++) {
         if (is_doubted && i == site->shared_inner)
