@@ -14,11 +14,12 @@ TARGET = Target(0.03)
 
 def measure(lab: Lab) -> Iterator[Row]:
     source, path = ROOT / "tests" / "workloads" / "teams.c", lab.folder / "teams.scorch"
-    for runtime, compiler in RUNTIMES.items():
-        lab.run([compiler, "-O2", "-g", "-fopenmp", source, "-o", lab.folder / runtime])
+    for compiler in RUNTIMES.values():
+        lab.run([compiler, "-O2", "-g", "-fopenmp", source, "-o", lab.folder / compiler])
     for runtime, policy in product(RUNTIMES, ["active", "passive"]):
         steps = "8" if lab.quick else "30"
-        program: Command = ["env", f"OMP_WAIT_POLICY={policy}", lab.folder / runtime, steps, "0.01"]
+        built = lab.folder / RUNTIMES[runtime]
+        program: Command = ["env", f"OMP_WAIT_POLICY={policy}", built, steps, "0.01"]
         view: Command = [lab.scorch, "report", path, "--view", "threads", "--format", "json"]
         workload = f"{runtime}, {policy}"
         serial, imbalance = [], []

@@ -29,7 +29,7 @@ enum trait {
     TRAIT_IS_KNOWN = 1 << 0,
     TRAIT_WAITS = 1 << 1,
     TRAIT_MOVES_DATA = 1 << 2,
-    TRAIT_WAS_SPINNING = 1 << 3, /* one of its frames is surely in a spin loop */
+    TRAIT_WAS_SPINNING = 1 << 3, /* it was seen in a spin loop, or in an idle worker */
 };
 
 /* What passes from a caller to its callees. */
@@ -118,11 +118,16 @@ uint8_t *stack_activities(struct team_places *places) {
     struct classifier classifier = {.places = places, .traits = traits, .states = states};
     for (uint32_t stack = STACK_END_COUNT; stack < profile->stacks.len; stack++) {
         const struct profile_frame *frame = profile_leaf(profile, stack);
-        if (frame->spin != SPIN_LOOP)
-            continue;
-        traits[holder_of(profile, frame)] |= TRAIT_WAS_SPINNING;
-        map_insert(&classifier.spinning_calls,
-                   map_pair(profile->stacks.items[stack].parent, holder_of(profile, frame)), NULL);
+        uint32_t holder = holder_of(profile, frame);
+        if (frame->spin == SPIN_LOOP) {
+            traits[holder] |= TRAIT_WAS_SPINNING;
+            map_insert(&classifier.spinning_calls,
+                       map_pair(profile->stacks.items[stack].parent, holder), NULL);
+        }
+        /* That tells a runtime's barriers also where they have no pause, or its file is gone. */
+        struct team_place place = team_place_of(places, stack);
+        if (place.is_worker && !place.first_body && function_layer(places, holder) == LAYER_OPENMP)
+            traits[holder] |= TRAIT_WAS_SPINNING;
     }
     uint8_t *activities = memory_new(profile->stacks.len, 1);
     for (uint32_t stack = STACK_END_COUNT; stack < profile->stacks.len; stack++) {

@@ -24,7 +24,7 @@ struct recorded_module {
 };
 
 /* Lists for text_is_listed: the libraries that run teams of threads. See profile/teams.h. */
-#define OPENMP_MODULES "libgomp* libomp.* libomp5* libomp-* libiomp* libnvomp*"
+#define OPENMP_MODULES "libgomp.* libgomp-* libomp.* libomp5.* libomp-* libiomp5* libnvomp.*"
 #define TBB_MODULES "libtbb.* libtbb_debug.* libtbb-*"
 
 /* Whether it is one of those, or has one linked in. */

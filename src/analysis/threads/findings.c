@@ -9,7 +9,7 @@
 #define SPIN_SHARE 0.1    /* of the CPU time */
 #define SERIAL_SHARE 0.15 /* these two of the elapsed time */
 #define IMBALANCE_SHARE 0.05
-#define AWAITED_SHARE 0.1 /* of the ranks' time */
+#define AWAITED_SHARE 0.05 /* of the ranks' time */
 #define LEAST_CPU_NS 50e6
 
 enum {
@@ -116,17 +116,32 @@ static void find_uneven_regions(const struct profile *profile, const struct scal
     }
 }
 
+/* How much more the others wait for a rank than for the rest, function by function. What they wait
+ * for every rank alike is the cost of communicating, and no imbalance. */
+static double excess_of_rank(const struct scaling *scaling, uint32_t process) {
+    AUTO(map_free) struct map others_ns = {0}; /* by function */
+    vec_for_each (awaited, &scaling->awaited)
+        if (awaited->process != process)
+            map_insert(&others_ns, awaited->cost.place.function, NULL)->value +=
+                (uint64_t)fmin(awaited->cost.ns, 0x1p62);
+    double excess = 0;
+    vec_for_each (awaited, &scaling->awaited) {
+        const struct map_entry *others = map_find(&others_ns, awaited->cost.place.function);
+        double usual = others ? (double)others->value / (double)(scaling->ranks.len - 1) : 0;
+        excess += awaited->process == process ? fmax(awaited->cost.ns - usual, 0) : 0;
+    }
+    return excess;
+}
+
 static void find_awaited_rank(const struct profile *profile, const struct scaling *scaling,
                               struct findings *findings) {
-    double all_ns = 0, least_awaited_ns = INFINITY;
+    double all_ns = 0;
     const struct rank_time *most = scaling->ranks.items;
     vec_for_each (rank, &scaling->ranks) {
         all_ns += rank->work_ns + rank->wait_ns;
-        least_awaited_ns = fmin(least_awaited_ns, rank->awaited_ns);
         most = rank->awaited_ns > most->awaited_ns ? rank : most;
     }
-    /* What every rank is waited for is the cost of communicating, and no imbalance. */
-    if (!most || most->awaited_ns - least_awaited_ns <= AWAITED_SHARE * all_ns)
+    if (!most || excess_of_rank(scaling, most->process) <= AWAITED_SHARE * all_ns)
         return;
     const struct awaited_rank *awaited = scaling->awaited.items;
     while (awaited->process != most->process)

@@ -82,56 +82,72 @@ static step_vec steps_of(struct timeline *timeline, struct lanes process) {
     return steps;
 }
 
-struct ledger {
-    struct grid grid;
-    double *waiting_ns, *busy_ns; /* by bin, of all ranks */
-    struct map numbers;           /* of the awaited, by their keys */
+/* A moment at which a rank begins or ends a step. */
+struct change {
+    double time;
+    int waiting, busy; /* first the differences, and then the counts from this moment on */
+    double owed_ns; /* the waiting so far that a rank would be blamed for if it was always busy */
 };
 
-static void ledger_free(struct ledger *ledger) {
-    free(ledger->waiting_ns);
-    free(ledger->busy_ns);
-    map_free(&ledger->numbers);
-}
+typedef VEC(struct change) change_vec;
 
-static void enter_rank(struct timeline *timeline, struct lanes process, struct ledger *ledger) {
+static void enter_rank(struct timeline *timeline, struct lanes process, change_vec *changes) {
     AUTO_VEC step_vec steps = steps_of(timeline, process);
-    const struct grid *grid = &ledger->grid;
     struct rank_time time = {.process = lane_process(timeline, process.first)};
     vec_for_each (step, &steps) {
         *(step->stack ? &time.work_ns : &time.wait_ns) += step->to - step->from;
-        double *sums = step->stack ? ledger->busy_ns : ledger->waiting_ns;
-        for (size_t i = grid_bin(grid, step->from); i <= grid_bin(grid, step->to); i++)
-            sums[i] += grid_overlap(grid, i, step->from, step->to);
+        int busy = step->stack != 0;
+        if (step > steps.items && step[-1].to == step->from && busy == (step[-1].stack != 0))
+            changes->len--;
+        else
+            vec_push(changes, (struct change){.time = step->from, .waiting = !busy, .busy = busy});
+        vec_push(changes, (struct change){.time = step->to, .waiting = -!busy, .busy = -busy});
     }
     vec_push(&timeline->scaling->ranks, time);
 }
 
-static void blame_rank(struct timeline *timeline, struct lanes process, struct ledger *ledger,
+static int earlier_first(const void *a, const void *b) {
+    return COMPARE(((const struct change *)a)->time, ((const struct change *)b)->time);
+}
+
+static double owed_since(const struct change *change, double time) {
+    return change->owed_ns +
+           (change->busy > 0 ? (time - change->time) * change->waiting / change->busy : 0);
+}
+
+static void sum_changes(change_vec *changes) {
+    vec_sort(changes, earlier_first);
+    for (size_t i = 1; i < changes->len; i++) {
+        struct change *change = &changes->items[i];
+        change->owed_ns = owed_since(change - 1, change->time);
+        change->waiting += change[-1].waiting;
+        change->busy += change[-1].busy;
+    }
+}
+
+static double owed_at(const change_vec *changes, double time) {
+    size_t past = vec_upper_bound(changes, time, time);
+    return past ? owed_since(&changes->items[past - 1], time) : 0;
+}
+
+static void blame_rank(struct timeline *timeline, struct lanes process, const change_vec *changes,
                        struct rank_time *time) {
     AUTO_VEC step_vec steps = steps_of(timeline, process);
-    const struct grid *grid = &ledger->grid;
+    AUTO(map_free) struct map numbers = {0};
     uint64_t last_key = MAP_NO_KEY;
     double since = 0;
     vec_for_each (step, &steps) {
-        double ns = 0;
-        for (size_t i = grid_bin(grid, step->from); step->stack && i <= grid_bin(grid, step->to);
-             i++)
-            ns += ledger->waiting_ns[i] * grid_overlap(grid, i, step->from, step->to) /
-                  fmax(ledger->busy_ns[i], grid->width);
+        double ns = step->stack ? owed_at(changes, step->to) - owed_at(changes, step->from) : 0;
         if (ns <= 0) {
             last_key = MAP_NO_KEY;
             continue;
         }
-        uint32_t function = timeline_own_place(timeline, step->stack).function;
-        const struct profile_function *of = &timeline->profile->functions.items[function];
-        uint64_t key = map_pair(time->process, function);
-        struct awaited_rank *awaited =
-            cost_entry(&timeline->scaling->awaited, &ledger->numbers, key);
+        struct place place = timeline_function_of(timeline, step->stack);
+        uint64_t key = map_pair(time->process, place.function);
+        struct awaited_rank *awaited = cost_entry(&timeline->scaling->awaited, &numbers, key);
         awaited->process = time->process;
         awaited->cost.key = key;
-        awaited->cost.place =
-            (struct place){.function = function, .file = of->file, .line = of->line};
+        awaited->cost.place = place;
         awaited->cost.ns += ns;
         time->awaited_ns += ns;
         since = key == last_key ? since : step->from;
@@ -144,10 +160,9 @@ void find_awaited_ranks(struct timeline *timeline) {
     const struct profile *profile = timeline->profile;
     if (!timeline->scaling->mpi_wait_ns || (profile->inputs.len > 1 && !profile->shares_timeline))
         return;
-    struct lanes all = {.first = timeline->lanes.items,
-                        .end = timeline->lanes.items + timeline->lanes.len};
     AUTO_VEC VEC(struct lanes) ranks = {0};
-    for (struct lanes process = {.end = all.first}; process.end != all.end;) {
+    struct lanes process = {.end = timeline->lanes.items};
+    while (process.end != timeline->lanes.items + timeline->lanes.len) {
         process = lanes_of_process(timeline, process.end);
         if (uses_mpi(timeline, process) ||
             (profile->shares_timeline && is_busiest_of_rank(timeline, process)))
@@ -155,11 +170,10 @@ void find_awaited_ranks(struct timeline *timeline) {
     }
     if (ranks.len < 2)
         return;
-    AUTO(ledger_free) struct ledger ledger = {.grid = grid_over(timeline, all)};
-    ledger.waiting_ns = memory_new(ledger.grid.count, sizeof(double));
-    ledger.busy_ns = memory_new(ledger.grid.count, sizeof(double));
+    AUTO_VEC change_vec changes = {0};
     vec_for_each (rank, &ranks)
-        enter_rank(timeline, *rank, &ledger);
+        enter_rank(timeline, *rank, &changes);
+    sum_changes(&changes);
     for (size_t i = 0; i < ranks.len; i++)
-        blame_rank(timeline, ranks.items[i], &ledger, &timeline->scaling->ranks.items[i]);
+        blame_rank(timeline, ranks.items[i], &changes, &timeline->scaling->ranks.items[i]);
 }

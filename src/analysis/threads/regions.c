@@ -16,6 +16,10 @@
 #define SHORT_GAP 3.0
 #define NEAR 4.0
 
+enum {
+    TALLY_LIMIT = 1 << 24 /* threads times regions of one process; further regions are left out */
+};
+
 /* The threads of one process in one region. */
 struct tally {
     uint32_t region;
@@ -206,6 +210,25 @@ static void book_gap(const struct leader_walk *walk, struct moment one, struct m
     book(walk, next.stack, ends, to, to - ends);
 }
 
+/* Where the selection's range of time cuts a gap in two, the part within it goes on from a sample,
+ * or leads up to one. */
+static void book_to_edge(const struct leader_walk *walk, struct moment moment, bool is_forwards) {
+    const struct timeline *timeline = walk->team->timeline;
+    const struct profile *profile = timeline->profile;
+    const time_range_vec *times = &timeline->selection->times;
+    size_t begun = vec_upper_bound(times, from, (uint64_t)moment.time);
+    if (!begun || !moment.stack)
+        return;
+    const struct input *input =
+        &profile->inputs
+             .items[profile->processes.items[profile->threads.items[walk->thread].process].input];
+    uint64_t time = is_forwards ? times->items[begun - 1].to : times->items[begun - 1].from;
+    struct moment edge = {.time = (double)time, .stack = moment.stack};
+    if (time > input->start_ns && time - input->start_ns < input->recording->usage.duration_ns &&
+        fabs(edge.time - moment.time) <= LONGEST_PREEMPTION_NS)
+        book_gap(walk, is_forwards ? moment : edge, is_forwards ? edge : moment);
+}
+
 static void follow_leader(struct team *team, const struct lane *lane, struct occupancy *occupancy) {
     struct timeline *timeline = team->timeline;
     struct leader_walk walk = {.team = team, .occupancy = occupancy, .thread = lane->thread};
@@ -219,18 +242,26 @@ static void follow_leader(struct team *team, const struct lane *lane, struct occ
         }
         if (last.stack && timeline_bridges(timeline, &last, &moment)) {
             book_gap(&walk, last, moment);
+        } else if (timeline->selection->times.len) {
+            book_to_edge(&walk, last, true);
+            book_to_edge(&walk, moment, false);
         } else {
             /* It was blocked for long, which is serial only if it did work. */
             struct evidence seen = evidence_between(team, last.stack ? last.time : from, from);
-            if (seen.from < seen.to && !timeline->selection->times.len)
+            if (seen.from < seen.to)
                 book(&walk, seen.stack, seen.from, seen.to, seen.to - seen.from);
         }
         book(&walk, moment.stack, from, to, moment.ns);
         last = moment;
     }
+    book_to_edge(&walk, last, true);
 }
 
+/* NULL for NO_REGION, and past the limit. */
 static struct tally *tally_of(struct team *team, uint32_t region) {
+    if (region == NO_REGION || (team->tallies.len > TALLY_LIMIT / team->lane_count &&
+                                !map_find(&team->tally_numbers, region)))
+        return NULL;
     struct tally *tally = cost_entry(&team->tallies, &team->tally_numbers, region);
     if (tally->work_ns)
         return tally;
@@ -258,9 +289,9 @@ static void count_work(struct team *team, const uint8_t *roles) {
         leader = NULL;
     vec_for_each (moment, &team->moments) {
         uint32_t region = region_of(team->timeline, moment->stack);
-        if (region == NO_REGION)
-            continue;
         struct tally *tally = tally_of(team, region);
+        if (!tally)
+            continue;
         join_tally(tally, leader ? (size_t)(leader - roles) : moment->thread);
         join_tally(tally, moment->thread);
         tally->work_ns[moment->thread] += work_in(team, moment);
@@ -304,7 +335,7 @@ static void judge_passes(struct team *team) {
         uint32_t region = region_of(team->timeline, first->stack);
         for (next = first + 1; next < end && region_of(team->timeline, next->stack) == region;)
             next++;
-        if (region != NO_REGION)
+        if (tally_of(team, region))
             judge_pass(team, region, first, next, scratch);
     }
 }

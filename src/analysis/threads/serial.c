@@ -11,6 +11,43 @@
 /* A fair scheduler gives no thread so much CPU time while another that could run gets none. */
 #define LONGEST_TURN_NS 15e6
 
+enum {
+    BIN_LIMIT = 1 << 20,
+    BINS_PER_SAMPLE = 64, /* so that a file with few samples cannot cost much time */
+};
+
+/* Equal bins of time that cover some lanes, about one sample wide. */
+struct grid {
+    double from, width;
+    size_t count;
+};
+
+static struct grid grid_over(const struct timeline *timeline, struct lanes lanes) {
+    double from = INFINITY, to = 0, samples = 1;
+    double margin = timeline->period + (timeline->selection->times.len ? LONGEST_PREEMPTION_NS : 0);
+    for (const struct lane *lane = lanes.first; lane < lanes.end; lane++) {
+        if (!lane->samples.len)
+            continue;
+        from = fmin(from, lane->samples.items->time - margin);
+        to = fmax(to, vec_last(&lane->samples)->time + margin);
+        samples += (double)lane->samples.len;
+    }
+    from = fmin(from, to);
+    double width = fmax(timeline->period, (to - from) / fmin(BIN_LIMIT, BINS_PER_SAMPLE * samples));
+    return (struct grid){.from = from, .width = width, .count = (size_t)((to - from) / width) + 1};
+}
+
+/* The bin that holds a time, or the nearest one. */
+static size_t grid_bin(const struct grid *grid, double time) {
+    return (size_t)fmin(fmax((time - grid->from) / grid->width, 0), (double)(grid->count - 1));
+}
+
+/* How much of a stretch lies in a bin. */
+static double grid_overlap(const struct grid *grid, size_t bin, double from, double to) {
+    double start = grid->from + (double)bin * grid->width;
+    return fmax(fmin(to, start + grid->width) - fmax(from, start), 0);
+}
+
 struct bin {
     float sum, first, second; /* of the threads' work: all, the largest and the next */
     float latest;             /* of `thread`, and in none of those yet */
@@ -145,7 +182,7 @@ static void sum_bins(struct timeline *timeline, const struct occupancy *occupanc
     struct stretch stretch = {0};
     struct place place = {0};
     uint32_t stack = 0, function = UINT32_MAX;
-    double since = 0;
+    double since = 0, last_start = 0;
     for (size_t i = 0; i < grid->count; i++) {
         struct bin *bin = &occupancy->bins[i];
         settle(bin, grid->width);
@@ -153,23 +190,23 @@ static void sum_bins(struct timeline *timeline, const struct occupancy *occupanc
         double start = grid->from + (double)i * grid->width;
         if (bin->has_several || (bin->stack && bin->stack_thread != stretch.thread))
             end_stretch(scaling, &stretch);
-        if (bin->thread && ns < grid->width / 2)
+        if ((bin->thread && ns < grid->width / 2) || start - last_start > LONGEST_PREEMPTION_NS / 2)
             function = UINT32_MAX;
         if (ns == 0)
             continue;
+        last_start = start;
         stretch.thread = bin->stack_thread;
         stretch.ns += ns;
         bool is_sure = scaling->has_waits || bin->is_of_leader || bin->has_spin;
         *(is_sure ? &scaling->sure_serial_ns : &stretch.unsure_ns) += ns;
         scaling->serial_ns += ns;
         if (bin->stack != stack)
-            place = timeline_own_place(timeline, stack = bin->stack);
+            place = timeline_function_of(timeline, stack = bin->stack);
         since = place.function == function ? since : start;
         function = place.function;
         struct cost *cost = cost_entry(&scaling->serial, &timeline->serial_numbers, function);
-        const struct profile_function *of = &timeline->profile->functions.items[function];
         cost->key = function;
-        cost->place = (struct place){.function = function, .file = of->file, .line = of->line};
+        cost->place = place;
         cost->ns += ns;
         cost_saw(cost, since, start + grid->width);
     }

@@ -5,10 +5,11 @@
 
 #include <inttypes.h>
 
+/* Whatever a file says, sums of times must fit 64 bits. */
+#define LONGEST_MOMENT_NS 0x1p58F
+
 enum {
-    BIN_LIMIT = 1 << 20,
-    BINS_PER_SAMPLE = 64, /* so that a file with few samples cannot cost much time */
-    BUSY_ONE_IN = 20,     /* a thread counts with this part of the busiest one's work */
+    BUSY_ONE_IN = 20, /* a thread counts with this part of the busiest one's work */
 };
 
 size_t profile_cpu_event(const struct profile *profile) {
@@ -28,8 +29,35 @@ struct lanes lanes_of_process(const struct timeline *timeline, const struct lane
     return lanes;
 }
 
-struct place timeline_own_place(const struct timeline *timeline, uint32_t stack) {
-    return *own_place_of(timeline->profile, timeline->ranks, stack).place;
+/* An installed program is often a stripped stub around a library of its own. Where the own code has
+ * no source, this takes the innermost module that is no runtime, and in it the nearest name. */
+static struct own_place telling_place(struct timeline *timeline, uint32_t stack) {
+    const struct profile *profile = timeline->profile;
+    struct own_place own = own_place_of(profile, timeline->ranks, stack), nearest = {0};
+    if (own.place->file)
+        return own;
+    for (uint32_t callee = 0; !stack_is_root(stack); stack = profile->stacks.items[stack].parent) {
+        const struct profile_frame *frame = profile_leaf(profile, stack);
+        const struct place *place = profile_place(profile, frame, frame->place_count - 1);
+        const struct profile_function *function = &profile->functions.items[place->function];
+        if (nearest.place && frame->module != profile_leaf(profile, nearest.stack)->module)
+            break;
+        if (timeline->ranks[place->function] != RANK_SYSTEM &&
+            team_place_of(&timeline->places, stack).layer == LAYER_PROGRAM &&
+            (!nearest.place || !function->unnamed)) {
+            nearest = (struct own_place){.place = place, .stack = stack, .callee = callee};
+            if (!function->unnamed)
+                break;
+        }
+        callee = nearest.place ? callee : 1 + place->function;
+    }
+    return nearest.place ? nearest : own;
+}
+
+struct place timeline_function_of(struct timeline *timeline, uint32_t stack) {
+    uint32_t number = telling_place(timeline, stack).place->function;
+    const struct profile_function *function = &timeline->profile->functions.items[number];
+    return (struct place){.function = number, .file = function->file, .line = function->line};
 }
 
 bool timeline_bridges(const struct timeline *timeline, const struct moment *one,
@@ -53,20 +81,6 @@ int moment_order(const void *a, const void *b) {
 void cost_saw(struct cost *cost, double from, double to) {
     if (to - fmax(from, 0) > (double)(cost->longest.to - cost->longest.from))
         cost->longest = (struct time_range){.from = (uint64_t)fmax(from, 0), .to = (uint64_t)to};
-}
-
-struct grid grid_over(const struct timeline *timeline, struct lanes lanes) {
-    double from = INFINITY, to = 0, samples = 1;
-    for (const struct lane *lane = lanes.first; lane < lanes.end; lane++) {
-        if (!lane->samples.len)
-            continue;
-        from = fmin(from, lane->samples.items->time - timeline->period);
-        to = fmax(to, vec_last(&lane->samples)->time + timeline->period);
-        samples += (double)lane->samples.len;
-    }
-    from = fmin(from, to);
-    double width = fmax(timeline->period, (to - from) / fmin(BIN_LIMIT, BINS_PER_SAMPLE * samples));
-    return (struct grid){.from = from, .width = width, .count = (size_t)((to - from) / width) + 1};
 }
 
 /* By input: the nanoseconds that a unit of the event's weight stands for. The caller frees them. */
@@ -118,11 +132,13 @@ static void fill_lanes(struct timeline *timeline) {
             .stack = samples->stack[i],
             .thread = thread->latest,
         };
+        if (samples->event[i] == cpu)
+            moment.ns *= (float)scales[profile->processes.items[thread->process].input];
+        moment.ns = fminf(moment.ns, LONGEST_MOMENT_NS);
         if (samples->event[i] == wait) {
             vec_push(&lane->waits, moment);
             continue;
         }
-        moment.ns *= (float)scales[profile->processes.items[thread->process].input];
         vec_push(&lane->samples, moment);
         total_ns += moment.ns;
         count++;
@@ -159,7 +175,7 @@ static struct spin_site *spin_site_of(struct timeline *timeline, struct map *num
     while (activity == ACTIVITY_IDLE &&
            team_place_of(&timeline->places, profile->stacks.items[stack].parent).is_worker)
         stack = profile->stacks.items[stack].parent;
-    struct own_place own = own_place_of(profile, timeline->ranks, stack);
+    struct own_place own = telling_place(timeline, stack);
     uint64_t key = map_pair((uint32_t)(own.place - profile->places.items), activity);
     struct spin_site *site = cost_entry(&timeline->scaling->spins, numbers, key);
     site->cost.key = key;

@@ -47,7 +47,8 @@ static inline uint32_t lane_process(const struct timeline *timeline, const struc
 
 /* Those of the process that `first` is the first lane of. */
 struct lanes lanes_of_process(const struct timeline *timeline, const struct lane *first);
-struct place timeline_own_place(const struct timeline *timeline, uint32_t stack);
+/* The program's function that stands for a stack, at the line of its declaration. */
+struct place timeline_function_of(struct timeline *timeline, uint32_t stack);
 /* Whether a thread may have had something to do for all the time between two of its samples. */
 bool timeline_bridges(const struct timeline *timeline, const struct moment *one,
                       const struct moment *next);
@@ -68,23 +69,6 @@ int moment_order(const void *a, const void *b);
 
 /* Keeps the stretch as the cost's longest, if it is that. */
 void cost_saw(struct cost *cost, double from, double to);
-
-/* Equal bins of time that cover some lanes, about one sample wide. */
-struct grid {
-    double from, width;
-    size_t count;
-};
-
-struct grid grid_over(const struct timeline *timeline, struct lanes lanes);
-/* The bin that holds a time, or the nearest one. */
-static inline size_t grid_bin(const struct grid *grid, double time) {
-    return (size_t)fmin(fmax((time - grid->from) / grid->width, 0), (double)(grid->count - 1));
-}
-/* How much of a stretch lies in a bin. */
-static inline double grid_overlap(const struct grid *grid, size_t bin, double from, double to) {
-    double start = grid->from + (double)bin * grid->width;
-    return fmax(fmin(to, start + grid->width) - fmax(from, start), 0);
-}
 
 /* How many threads had work in each bin: see serial.c. */
 struct occupancy;
