@@ -123,7 +123,7 @@ static struct v8_build make_build(void) {
     static const uint8_t sizes[] = {1, 1, 1, 1, 2, 0, 1, 1, 1, 1, 3, 9, 1, 1, 1, 1, 5, 255};
     // clang-format off
     static const struct v8_version version = {
-        .bytecode_positions = 24, .code_data = 8, .code_size = 56, .lacks_maglev_positions = true,
+        .bytecode_positions = 24, .code_data = 8, .code_size = 56, .has_maglev_safepoints = true,
         .wasm_code_size = 32, .wasm_code_index = 56};
     return (struct v8_build){
         .version = &version, .bytecode_sizes = {sizes, sizeof sizes},

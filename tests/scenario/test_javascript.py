@@ -88,7 +88,7 @@ def test_each_tier_has_the_same_functions_and_lines(record, node, tier):
     assert (row["file"], row["line"]) == (str(TURNS), line_of(TURNS, "function leftInner"))
     rows = [row for row in recording.rows("--by", "line") if row["file"] == str(TURNS)]
     totals = Counter({row["line"]: row["total_weight"] for row in rows})
-    # Maglev gives no true lines for a loop that it enters, nor in Node 24 for any but calls.
+    # Maglev's lines are exact only for calls.
     places = ["middle call", "outer call"] + ["loop", "turn"] * (tier not in ("all", "maglev"))
     for side in "left", "right":
         for place in places:

@@ -20,11 +20,13 @@ static const struct v8_version versions[] = {
     {.major = 12, .minor = 4, .bytecode_positions = 24, .code_data = 8, .code_size = 52,
      .wasm_code_size = 24, .wasm_code_index = 44},
     {.major = 13, .minor = 6, .bytecode_positions = 24, .code_data = 8, .code_size = 56,
-     .lacks_maglev_positions = true, .wasm_code_size = 32, .wasm_code_index = 56},
+     .has_maglev_safepoints = true, .wasm_code_size = 32, .wasm_code_index = 56},
     {.major = 14, .minor = 1, .bytecode_positions = 24, .code_data = 8, .code_size = 56,
-     .has_breakable_bit = true, .wasm_code_size = 32, .wasm_code_index = 56},
+     .has_breakable_bit = true, .has_maglev_safepoints = true,
+     .wasm_code_size = 32, .wasm_code_index = 56},
     {.major = 14, .minor = 6, .bytecode_positions = 24, .code_data = 8, .code_size = 56,
-     .has_breakable_bit = true, .wasm_code_size = 32, .wasm_code_index = 56},
+     .has_breakable_bit = true, .has_maglev_safepoints = true,
+     .wasm_code_size = 32, .wasm_code_index = 56},
 };
 // clang-format on
 

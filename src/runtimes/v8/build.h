@@ -27,8 +27,8 @@ struct v8_version {
     uint8_t bytecode_positions;
     uint8_t code_data; /* its deoptimisation data or bytecode; its table of positions follows */
     uint8_t code_size;
-    bool has_breakable_bit;      /* in each entry of a table of positions */
-    bool lacks_maglev_positions; /* and has the safepoints of safepoints.h */
+    bool has_breakable_bit;     /* in each entry of a table of positions */
+    bool has_maglev_safepoints; /* as safepoints.h reads them */
     uint8_t wasm_code_size, wasm_code_index;
 };
 

@@ -226,16 +226,15 @@ static int compare_sites(const void *a, const void *b) {
     return COMPARE(((const struct v8_site *)a)->offset, ((const struct v8_site *)b)->offset);
 }
 
-/* Gives each call a site of one byte, in code that has no others. */
-static bool read_calls(const struct v8_heap *heap, struct v8_sources *sources, uint64_t data,
-                       struct v8_code *code) {
+static bool read_returns(const struct v8_heap *heap, struct v8_sources *sources, uint64_t data,
+                         struct v8_code *code) {
     AUTO(buffer_free) struct buffer table = {0};
     AUTO(buffer_free) struct buffer translations = {0};
     AUTO_VEC v8_safepoint_vec safepoints = {0};
     AUTO_VEC v8_deopt_frame_vec frames = {0};
     uint64_t stream = code->start - (uint64_t)heap->layout->stream_header + 1;
     uint64_t end = code->start + (uint32_t)v8_field(heap, stream, STREAM_SIZE);
-    if (end - code->end > CODE_SIZE_LIMIT)
+    if (end - code->end - 1 >= CODE_SIZE_LIMIT)
         return false;
     vec_resize(&table, (size_t)(end - code->end));
     if (!runtime_read(heap->runtime, code->end, table.items, table.len) ||
@@ -247,7 +246,6 @@ static bool read_calls(const struct v8_heap *heap, struct v8_sources *sources, u
     uint64_t literals = v8_item(heap, data, heap->layout->deopt_literals, NULL);
     struct map bytecodes = {0};
     bool is_whole = true;
-    vec_push(&code->sites, (struct v8_site){0});
     vec_for_each (safepoint, &safepoints) {
         int64_t item = heap->layout->deopt_inlinings + POINTS_AFTER_INLININGS +
                        (int64_t)safepoint->deopt_index * POINT_ITEMS + POINT_TRANSLATION;
@@ -266,16 +264,15 @@ static bool read_calls(const struct v8_heap *heap, struct v8_sources *sources, u
             }
             site.line = is_whole ? line_in(bytecode, frames.items[i].bytecode_offset) : 0;
         }
-        site.offset = safepoint->return_offset - 1;
-        vec_push(&code->sites, site);
-        vec_push(&code->sites, (struct v8_site){.offset = safepoint->return_offset});
+        site.offset = safepoint->return_offset;
+        vec_push(&code->returns, site);
         site.offset = safepoint->exit_offset;
-        vec_push(&code->sites, site);
+        vec_push(&code->returns, site);
     }
     for (struct map_entry *entry = NULL; (entry = map_next(&bytecodes, entry));)
         v8_code_free(entry->pointer);
     map_free(&bytecodes);
-    vec_sort(&code->sites, compare_sites);
+    vec_sort(&code->returns, compare_sites);
     return is_whole;
 }
 
@@ -302,14 +299,13 @@ static bool read_optimised(const struct v8_heap *heap, struct v8_sources *source
         return false;
     int32_t kind = (uint16_t)v8_field(heap, code->object, layout->code_flags) & layout->kind_mask;
     bool is_maglev = kind == layout->baseline_kind + 1;
-    if (is_maglev && heap->build->version->lacks_maglev_positions)
-        return read_calls(heap, sources, data, code);
     if (!read_inlinings(heap, sources, data, code) || !read_positions(heap, table, code))
         return false;
     if (is_maglev &&
         v8_integer(v8_item(heap, data, layout->deopt_literals + ENTRY_AFTER_LITERALS, NULL)) >= 0)
         drop_own_lines(code);
-    return true;
+    return !is_maglev || !heap->build->version->has_maglev_safepoints ||
+           read_returns(heap, sources, data, code);
 }
 
 /* Instructions follow the header of an InstructionStream, which points to a Code that points back.
@@ -386,12 +382,13 @@ struct v8_code *v8_code_around(const struct v8_heap *heap, struct v8_sources *so
 void v8_code_free(struct v8_code *code) {
     vec_free(&code->calls);
     vec_free(&code->sites);
+    vec_free(&code->returns);
     free(code);
 }
 
 size_t v8_code_memory(const struct v8_code *code) {
     return sizeof *code + code->calls.cap * sizeof *code->calls.items +
-           code->sites.cap * sizeof *code->sites.items;
+           (code->sites.cap + code->returns.cap) * sizeof *code->sites.items;
 }
 
 /* The offset at which the data of a regular expression points to `code`, or 0. */
@@ -447,13 +444,27 @@ static struct frame frame_of(const struct v8_code *code, struct v8_site *site,
     return (struct frame){.module = &runtime->functions->module, .offset = site->place - 1};
 }
 
-void v8_code_frames(struct v8_code *code, uint32_t offset, struct runtime *runtime,
-                    struct hook_frames *frames) {
-    size_t after = offset == V8_NO_OFFSET ? 0 : vec_upper_bound(&code->sites, offset, offset);
-    struct v8_site *site = after ? &code->sites.items[after - 1] : &code->calls.items[0].site;
+static void write_frames(struct v8_code *code, struct v8_site *site, struct runtime *runtime,
+                         struct hook_frames *frames) {
     for (; frames->len < frames->room; site = &code->calls.items[site->call].site) {
         frames->items[frames->len++] = frame_of(code, site, runtime);
         if (!site->call)
             break;
     }
+}
+
+void v8_code_frames(struct v8_code *code, uint32_t offset, struct runtime *runtime,
+                    struct hook_frames *frames) {
+    size_t after = offset == V8_NO_OFFSET ? 0 : vec_upper_bound(&code->sites, offset, offset);
+    write_frames(code, after ? &code->sites.items[after - 1] : &code->calls.items[0].site, runtime,
+                 frames);
+}
+
+bool v8_code_return_frames(struct v8_code *code, uint32_t offset, struct runtime *runtime,
+                           struct hook_frames *frames) {
+    size_t after = vec_upper_bound(&code->returns, offset, offset);
+    if (!after || code->returns.items[after - 1].offset != offset)
+        return false;
+    write_frames(code, &code->returns.items[after - 1], runtime, frames);
+    return true;
 }

@@ -26,14 +26,15 @@ struct v8_call {
 
 struct v8_code {
     enum v8_code_kind kind;
-    uint64_t start, end;       /* of the instructions; for bytecode, from the object's address */
-    uint64_t object;           /* the Code or BytecodeArray */
-    uint64_t shared;           /* its function's SharedFunctionInfo */
-    uint64_t bytecode;         /* that it is, or as baseline code stands for; or 0 */
-    uint32_t frame_from;       /* baseline code has its frame from this offset on */
-    uint32_t exits_from;       /* optimised code ends with its calls of the deoptimiser */
-    VEC(struct v8_call) calls; /* the first is the function itself; empty if it has none */
-    VEC(struct v8_site) sites; /* sorted */
+    uint64_t start, end;         /* of the instructions; for bytecode, from the object's address */
+    uint64_t object;             /* the Code or BytecodeArray */
+    uint64_t shared;             /* its function's SharedFunctionInfo */
+    uint64_t bytecode;           /* that it is, or as baseline code stands for; or 0 */
+    uint32_t frame_from;         /* baseline code has its frame from this offset on */
+    uint32_t exits_from;         /* optimised code ends with its calls of the deoptimiser */
+    VEC(struct v8_call) calls;   /* the first is the function itself; empty if it has none */
+    VEC(struct v8_site) sites;   /* sorted */
+    VEC(struct v8_site) returns; /* likewise; each holds for one return address, if any */
     struct v8_trail trail;
 
     uint64_t checked; /* the time of the last sample for which it was read or checked */
@@ -67,3 +68,6 @@ bool v8_code_name_regexp(const struct v8_heap *heap, struct v8_sources *sources,
 /* Writes the function at `offset`, and then those that it was inlined into, as far as they fit. */
 void v8_code_frames(struct v8_code *code, uint32_t offset, struct runtime *runtime,
                     struct hook_frames *frames);
+/* Likewise for the call that returns to `offset`. False if `returns` does not have it. */
+bool v8_code_return_frames(struct v8_code *code, uint32_t offset, struct runtime *runtime,
+                           struct hook_frames *frames);

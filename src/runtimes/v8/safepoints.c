@@ -1,6 +1,6 @@
 #include "runtimes/v8/safepoints.h"
 
-/* A translation is opcodes with operands in LEB128. These are V8 13.6's. */
+/* A translation is opcodes with operands in LEB128. These are those of V8 13.6 to 14.6. */
 enum {
     LAST_INTERPRETED_FRAME = 1,
     BEGIN = 14, /* and the next */

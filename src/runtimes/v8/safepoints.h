@@ -1,5 +1,6 @@
-/* The Maglev of Node 24 writes no table of positions. But for each call it writes down which frames
- * the interpreter would have there, in case it must deoptimise, and those tell the same. */
+/* Maglev writes no table of positions in Node 24, and later one that is wrong within many loops.
+ * But for each call it writes down which frames the interpreter would have there, in case it must
+ * deoptimise, and those are exact. */
 #pragma once
 
 #include "base/cursor.h"

@@ -271,11 +271,16 @@ static void add_regexp(const struct step *step, struct v8_code *code) {
 
 /* When V8 discards code that is on the stack, it makes its calls return to the start of an exit. A
  * return address after an exit is that of the deoptimiser itself. */
-static uint32_t offset_in(const struct step *step, const struct v8_code *code) {
-    uint32_t offset = (uint32_t)(step->address - code->start);
-    if (step->is_interrupted || offset + 1 < code->exits_from)
-        return offset;
-    return step->v8->has_function ? offset + 1 : V8_NO_OFFSET;
+static void add_compiled(const struct step *step, struct v8_code *code) {
+    uint32_t offset = (uint32_t)(step->walker->pc - code->start);
+    bool is_exit = offset >= code->exits_from;
+    if (step->is_interrupted)
+        add_code(step, code, offset);
+    else if (is_exit && !step->v8->has_function)
+        add_code(step, code, V8_NO_OFFSET);
+    else if (!v8_code_return_frames(code, offset, step->runtime, step->frames))
+        add_code(step, code, is_exit ? offset : offset - 1);
+    step->v8->has_function = true;
 }
 
 static struct v8_code *find_code(const struct step *step, struct v8_prologue prologue) {
@@ -321,7 +326,7 @@ static enum hook_result step_generated(const struct step *step) {
         const struct jit_symbols *dump = tracked(step->mapping->module)->jit;
         if (dump && jit_symbols_have_code(dump))
             add_native(step);
-        add_code(step, code, offset_in(step, code));
+        add_compiled(step, code);
     } else if (has_frame && is_marked(step, layout->regexp_frame)) {
         add_regexp(step, code);
     } else if (code && code->calls.len) {
