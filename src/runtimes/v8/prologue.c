@@ -5,7 +5,8 @@
 enum {
     FP = 6,
     SP = 7,
-    REGISTERS = 16,
+    SCRATCH = 16, /* no register of the processor */
+    REGISTERS,
     WORD = 8,
     PAGE = 4096,
     LONGEST_INSTRUCTION = 15,
@@ -63,7 +64,16 @@ static void decode(struct search *search, uint64_t pc, struct instruction *next)
         at = 0;
     }
     struct cursor in = cursor_at(search->code, at);
-    instruction_decode(SET_X86_64, cursor_take(&in, in.left), next);
+    struct span code = cursor_take(&in, in.left);
+    instruction_decode(SET_X86_64, code, next);
+    /* A tail call copies its return address with "push [rsp + 8 bits]", or with no offset. */
+    bool has_offset =
+        next->size == 4 && code.size >= 4 && memcmp(code.data, "\xff\x74\x24", 3) == 0;
+    if (has_offset || (code.size >= 3 && memcmp(code.data, "\xff\x34\x24", 3) == 0)) {
+        instruction_add(next, EFFECT_LOAD, SCRATCH, SP,
+                        WORD + (has_offset ? (int8_t)code.data[3] : 0));
+        instruction_add(next, EFFECT_STORE, SCRATCH, SP, 0);
+    }
 }
 
 static bool find_stored(const struct path *path, uint64_t address, uint64_t *value) {
@@ -197,7 +207,7 @@ struct v8_prologue v8_prologue_at(const struct runtime *runtime, struct walker *
     search.has_called = search.is_frameless = false;
     search.answer = (struct v8_prologue){.state = V8_HAS_FRAME};
     search.paths[0] = (struct path){.pc = walker->pc};
-    for (unsigned i = 0; i < REGISTERS; i++)
+    for (unsigned i = 0; i < SCRATCH; i++)
         if (i == SP || walker->arrival == ARRIVAL_INTERRUPT)
             walker_register(walker, i, &search.paths[0].registers[i]);
 

@@ -336,7 +336,10 @@ static enum hook_result step_generated(const struct step *step) {
     } else if (!code && is_wasm) {
         return step_wasm(step, prologue);
     } else if (!code && is_of_function(step)) {
-        add_named(step, UNKNOWN_NAME);
+        if (has_frame)
+            add_borrowed(step);
+        if (!step->frames->len)
+            add_named(step, UNKNOWN_NAME);
     } else if (code || slot(step, FRAME_MARK) / 2 - 1 < UINT8_MAX) {
         /* A stub between two frames has no name that would tell anything. */
         if (step->is_interrupted)
