@@ -1,8 +1,8 @@
 # It runs inside the profiled program, so it is always optimised and never instrumented.
 heap_library = shared_library(
   'scorch-heap',
-  files('allocator.c', 'channel.c', 'malloc.c', 'mmap.c', 'operators.c', 'report.c'),
-  files('rules.c', 'walk.c'),
+  files('allocator.c', 'channel.c', 'exec.c', 'lifecycle.c', 'malloc.c', 'mmap.c', 'operators.c'),
+  files('report.c', 'rules.c', 'sampling.c', 'thread_stack.c', 'walk.c'),
   files('../arch/arch.c', '../base/cursor.c', '../base/memory.c', '../base/vec.c'),
   files('../image/fde.c', '../image/segments.c', '../unwind/cfi.c'),
   include_directories: '..',
@@ -11,6 +11,8 @@ heap_library = shared_library(
     '-fasynchronous-unwind-tables',
     '-ffunction-sections',
     '-ftls-model=initial-exec',
+    '-foptimize-sibling-calls',
+    '-Wno-vla',
   ],
   link_args: ['-fno-sanitize=all', '-Wl,--gc-sections', '-Wl,-z,now'],
   dependencies: [dependency('dl'), dependency('threads')],

@@ -1,7 +1,5 @@
 #include "inside/rules.h"
 
-#include "unwind/cfi.h"
-
 #include <dlfcn.h>
 #include <link.h>
 
@@ -11,6 +9,11 @@ enum {
     RULE_BITS = 30,
     ADDRESS_BITS = 64 - RULE_BITS + SET_BITS,
     WORD = sizeof(uintptr_t),
+#ifdef __aarch64__
+    INSTRUCTION_ALIGNMENT = 4,
+#else
+    INSTRUCTION_ALIGNMENT = 1,
+#endif
 };
 
 /* An entry is one word, with a rule and the rest of its address, so threads need no lock. */
@@ -45,7 +48,7 @@ static int search_segments(struct dl_phdr_info *info, size_t size, void *context
 #pragma weak _dl_find_object
 #endif
 
-static struct loaded_code find_code(uintptr_t address) {
+static __attribute__((noinline)) struct loaded_code find_code(uintptr_t address) {
     struct loaded_code code = {address};
 #ifdef DLFO_STRUCT_HAS_EH_DBASE
     struct dl_find_object found;
@@ -66,80 +69,96 @@ uintptr_t loaded_code_start(uintptr_t address) {
 
 /* The loader may tell only of the segment with the code, so the tables get no bounds. They are
  * trusted as far as the program's own exceptions trust them. */
-static bool find_entry(uintptr_t address, struct fde *fde) {
+static bool find_entry(uintptr_t address, struct rule_scratch *scratch) {
     const uintptr_t reach = INT32_MAX;
     uintptr_t header = find_code(address).eh_frame_header;
     if (!header)
         return false;
     uintptr_t start = header > reach ? header - reach : 1;
-    struct segment around = {.address = start, .size = header - start + reach};
-    struct image image = {
-        .bytes = {(const uint8_t *)start, (size_t)around.size},
-        .arch = arch_native(),
-        .segments = {&around, 1},
-        .eh_frame_header = {{(const uint8_t *)header, reach}, header},
-        .eh_frame.indexed = true, /* building an index would allocate */
-        .debug_frame.indexed = true,
-    };
-    return fde_find(&image, address, fde);
+    scratch->segment = (struct segment){.address = start, .size = header - start + reach};
+    struct image *image = &scratch->image;
+    image->bytes = (struct span){(const uint8_t *)start, (size_t)scratch->segment.size};
+    image->arch = arch_native();
+    image->segments = (segment_vec){.items = &scratch->segment, .len = 1};
+    image->eh_frame_header = (struct loaded_bytes){{(const uint8_t *)header, reach}, header};
+    image->eh_frame = (struct frame_table){.indexed = true}; /* building an index would allocate */
+    image->debug_frame.indexed = true;
+    return fde_find(image, address, &scratch->fde);
 }
 
-static uint32_t pack(enum step_kind kind, int32_t frame, int32_t fp_slot) {
-    if (frame < 0 || frame % WORD || frame / WORD >> 20 || fp_slot < 0 || fp_slot / WORD >> 8)
-        return STEP_UNKNOWN;
-    return kind | (uint32_t)frame / WORD << 2 | (uint32_t)fp_slot / WORD << 22;
+/* STEP_UNKNOWN if it does not fit in `bits`. */
+static uint32_t pack(struct step_rule rule, unsigned frame_bits, unsigned bits) {
+#ifdef __aarch64__
+    uint32_t slots = rule.pc_slot << 1 | (rule.fp_slot != 0);
+#else
+    uint32_t slots = rule.fp_slot;
+#endif
+    uint32_t packed =
+        (rule.kind | rule.frame << 2 | slots << (2 + frame_bits)) & ((1U << bits) - 1);
+    struct step_rule again = rule_unpack(packed, frame_bits);
+    bool fits =
+        again.frame == rule.frame && again.pc_slot == rule.pc_slot && again.fp_slot == rule.fp_slot;
+    return fits ? packed : STEP_UNKNOWN;
 }
 
-static __attribute__((noinline)) uint32_t read_rule(uintptr_t return_address) {
+/* What is negative or no whole number of words becomes too large to be packed. */
+static uint32_t words_of(int32_t bytes) {
+    return bytes % WORD ? UINT32_MAX : (uint32_t)bytes / WORD;
+}
+
+static __attribute__((noinline)) uint32_t rule_of_row(const struct rule_scratch *scratch) {
     const struct arch *arch = arch_native();
-    struct fde fde;
-    struct cfi_row row;
-    uint64_t work = 0;
-    if (arch->id != ARCH_X86_64 || !find_entry(return_address - 1, &fde) ||
-        !cfi_find_row(arch, &fde, return_address - 1, &row, &work))
-        return STEP_UNKNOWN;
-    struct rule rule = cfi_rule(arch, &fde, &row);
+    struct rule rule = cfi_rule(arch, &scratch->fde, &scratch->row);
     if (rule.kind == RULE_END)
         return STEP_ROOT;
-    if (rule.kind != RULE_OFFSETS || rule.slots[arch->ra] * RULE_SLOT_SIZE != -WORD ||
-        (rule.cfa_register != arch->sp && rule.cfa_register != arch->fp) ||
-        rule.lost >> arch->fp & 1)
+    if (rule.kind != RULE_OFFSETS || !(rule.saved >> arch->ra & 1) || rule.lost >> arch->fp & 1 ||
+        (rule.cfa_register != arch->sp && rule.cfa_register != arch->fp))
         return STEP_UNKNOWN;
-    return pack(rule.cfa_register == arch->sp ? STEP_FROM_SP : STEP_FROM_FP, rule.cfa_offset,
-                -rule.slots[arch->fp] * RULE_SLOT_SIZE);
+    struct step_rule step = {
+        .kind = rule.cfa_register == arch->sp ? STEP_FROM_SP : STEP_FROM_FP,
+        .frame = words_of(rule.cfa_offset),
+        .pc_slot = words_of(-rule.slots[arch->ra] * RULE_SLOT_SIZE),
+        .fp_slot = words_of(-rule.slots[arch->fp] * RULE_SLOT_SIZE),
+    };
+    return pack(step, CACHED_FRAME_BITS, RULE_BITS);
 }
 
-static struct step_rule unpack(uint64_t entry) {
-    return (struct step_rule){entry & 3, entry >> 2 & 0xfffff, entry >> 22 & 0xff};
+static uint32_t read_rule(uintptr_t return_address, struct rule_scratch *scratch) {
+    uint64_t work = 0;
+    return find_entry(return_address - 1, scratch) &&
+                   cfi_find_row_with(&scratch->rows, arch_native(), &scratch->fde,
+                                     return_address - 1, &scratch->row, &work)
+               ? rule_of_row(scratch)
+               : STEP_UNKNOWN;
 }
 
-static struct step_rule cached_rule(uintptr_t return_address) {
-    uint64_t tag = (uint64_t)return_address >> SET_BITS;
-    if (!tag || (uint64_t)return_address >> ADDRESS_BITS)
-        return unpack(STEP_UNKNOWN);
-    uint64_t *set = cache[(return_address ^ tag) % (1 << SET_BITS)];
+static uint32_t cached_rule(uintptr_t return_address, struct rule_scratch *scratch) {
+    uint64_t key = return_address / INSTRUCTION_ALIGNMENT, tag = key >> SET_BITS;
+    if (!tag || key >> ADDRESS_BITS)
+        return STEP_UNKNOWN;
+    uint64_t *set = cache[(key ^ tag) % (1 << SET_BITS)];
     size_t victim = tag % WAYS;
     for (size_t way = 0; way < WAYS; way++) {
         uint64_t entry = __atomic_load_n(&set[way], __ATOMIC_RELAXED);
         if (entry >> RULE_BITS == tag)
-            return unpack(entry);
+            return entry & ((1U << RULE_BITS) - 1);
         if (!entry) {
             victim = way;
             break;
         }
     }
-    uint64_t entry = tag << RULE_BITS | read_rule(return_address);
-    __atomic_store_n(&set[victim], entry, __ATOMIC_RELAXED);
-    return unpack(entry);
+    uint32_t rule = read_rule(return_address, scratch);
+    __atomic_store_n(&set[victim], tag << RULE_BITS | rule, __ATOMIC_RELAXED);
+    return rule;
 }
 
-struct step_rule rule_look_up(uintptr_t return_address) {
-    struct step_rule rule = cached_rule(return_address);
-    if (rule.frame <= 0x3ff && rule.fp_slot <= 0xf && !((uint64_t)return_address >> ADDRESS_BITS))
+uint32_t rule_look_up(uintptr_t return_address, struct rule_scratch *scratch) {
+    uint32_t rule = cached_rule(return_address, scratch);
+    uint32_t small =
+        pack(rule_unpack(rule, CACHED_FRAME_BITS), RECENT_FRAME_BITS, RECENT_RULE_BITS);
+    if (small && !((uint64_t)return_address >> (64 - RECENT_RULE_BITS)))
         __atomic_store_n(recent_rule_of(return_address),
-                         (uint64_t)return_address << 16 |
-                             (uint32_t)(rule.fp_slot << 12 | rule.frame << 2 | rule.kind),
-                         __ATOMIC_RELAXED);
+                         (uint64_t)return_address << RECENT_RULE_BITS | small, __ATOMIC_RELAXED);
     return rule;
 }
 

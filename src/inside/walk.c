@@ -1,82 +1,63 @@
 #include "inside/walk.h"
 
-#include "base/memory.h"
-#include "inside/rules.h"
-
-#include <errno.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#define MIXER UINT64_C(0x9e3779b97f4a7c15)
-
 enum {
-    WORD = sizeof(uintptr_t),
-    PAGE = 4096,
-    FRAME_SIZE_LIMIT = 8 << 20,
-    NEARBY = 64 * PAGE,
+    WORD = sizeof(uintptr_t)
 };
 
-/* Wrong tables must not crash the program, so a page is read only after the kernel has read it. */
-static _Thread_local struct { uintptr_t low, high; } readable;
-
-/* The kernel copies the signal set before it refuses the bad request. */
-static bool are_readable(uintptr_t page, uintptr_t end) {
-    int saved = errno;
-    while (page < end && syscall(SYS_rt_sigprocmask, -1, page, NULL, 8) < 0 && errno == EINVAL)
-        page += PAGE;
-    errno = saved;
-    return page >= end;
+static uintptr_t word_below(uintptr_t sp, size_t slot) {
+    return *(const uintptr_t *)(sp - slot * WORD);
 }
 
-static void enter_stack(uintptr_t sp) {
-    uintptr_t page = (sp - WORD) / PAGE * PAGE;
-    if (page >= readable.low && page < readable.high)
-        return;
-    if (readable.low - page > NEARBY || !are_readable(page, readable.low))
-        readable.high = page + PAGE;
-    readable.low = page;
+static uintptr_t saved_pc(const struct walked_frame *frame) {
+#ifdef __aarch64__
+    /* The instruction takes the signature off, and does nothing where there are none. */
+    register uintptr_t pc __asm__("x30") = word_below(frame->at.sp, frame->pc_slot);
+    __asm__("hint 7" : "+r"(pc));
+    return pc;
+#else
+    return word_below(frame->at.sp, 1);
+#endif
 }
 
-static bool may_read_up_to(uintptr_t end) {
-    if (end <= readable.high)
-        return true;
-    if (end - readable.high > FRAME_SIZE_LIMIT || !are_readable(readable.high, end))
+/* Goes from `frame` to its caller, or else says why the stack ends. */
+static inline bool step(struct walked_frame *frame, struct step_rule rule, uintptr_t limit,
+                        enum stack_end *end) {
+    struct caller at = frame->at;
+    uintptr_t sp = (rule.kind == STEP_FROM_FP ? at.fp : at.sp) + (uintptr_t)rule.frame * WORD;
+    size_t lowest = rule.fp_slot > rule.pc_slot ? rule.fp_slot : rule.pc_slot;
+    if (rule.kind == STEP_ROOT || rule.kind == STEP_UNKNOWN) {
+        *end = rule.kind == STEP_ROOT ? STACK_WHOLE : STACK_NO_TABLES;
         return false;
-    readable.high = (end + PAGE - 1) / PAGE * PAGE;
-    return true;
-}
-
-static uintptr_t word_at(uintptr_t address) {
-    return *(const uintptr_t *)address;
-}
-
-static inline bool step(const struct caller *at, struct step_rule rule,
-                        struct walked_frame *caller) {
-    uintptr_t sp = (rule.kind == STEP_FROM_FP ? at->fp : at->sp) + (uintptr_t)rule.frame * WORD;
-    uintptr_t fp_address = sp - (uintptr_t)rule.fp_slot * WORD;
-    if (sp <= at->sp || fp_address < at->sp || fp_address > sp || sp % WORD || !may_read_up_to(sp))
+    }
+    if (sp > limit || sp % WORD || sp < at.sp + lowest * WORD) {
+        *end = sp > limit ? STACK_ELSEWHERE : STACK_BAD_TABLES;
         return false;
-    caller->fp_address = rule.fp_slot ? fp_address : 0;
-    caller->at =
-        (struct caller){word_at(sp - WORD), sp, rule.fp_slot ? word_at(fp_address) : at->fp};
-    return true;
+    }
+    frame->at.sp = sp;
+    frame->pc_slot = (uint16_t)rule.pc_slot;
+    frame->fp_slot = (uint16_t)rule.fp_slot;
+    frame->at.fp = rule.fp_slot ? word_below(sp, rule.fp_slot) : at.fp;
+    frame->at.pc = saved_pc(frame);
+    *end = STACK_WHOLE;
+    return frame->at.pc;
 }
 
-/* Whether the first `*count` frames of the stack are the stack from `at`. If not, lowers `*count`
- * to those that may still be of use. */
-static bool joins(const struct walked_stack *stack, size_t *count, const struct caller *at) {
-    const struct walked_frame *frames = stack->frames;
+/* Whether the first `*count` frames are the stack from `at`. If not, lowers `*count` to those that
+ * may still be of use. */
+static inline bool joins(const struct walked_frame *frames, size_t *count,
+                         const struct caller *at) {
     while (*count && frames[*count - 1].at.sp < at->sp)
         --*count;
     if (!*count)
         return false;
     const struct walked_frame *frame = &frames[*count - 1];
     if (frame->at.sp != at->sp || frame->at.pc != at->pc ||
-        (frame->needs_fp && frame->at.fp != at->fp) || !may_read_up_to(frames->at.sp))
+        (frame->needs_fp && frame->at.fp != at->fp))
         return false;
     while (frame-- > frames) {
-        if (word_at(frame->at.sp - WORD) != frame->at.pc ||
-            (frame->needs_fp && frame->fp_address && word_at(frame->fp_address) != frame->at.fp)) {
+        if (saved_pc(frame) != frame->at.pc ||
+            (frame->needs_fp && frame->fp_slot &&
+             word_below(frame->at.sp, frame->fp_slot) != frame->at.fp)) {
             *count = (size_t)(frame - frames) + 1;
             return false;
         }
@@ -84,110 +65,45 @@ static bool joins(const struct walked_stack *stack, size_t *count, const struct 
     return true;
 }
 
-/* Puts the fresh frames, which are leaf first, on top of those that are kept. */
-static void extend(struct walked_stack *stack, size_t kept, size_t fresh) {
-    for (stack->depth = kept; fresh--; stack->depth++) {
-        struct walked_frame *frame = &stack->frames[stack->depth];
-        const struct walked_frame *outer = stack->depth ? frame - 1 : NULL;
-        *frame = stack->fresh[fresh];
-        frame->key = heap_stack_key(outer ? outer->key : stack->end, frame->at.pc);
-        frame->needs_fp |= outer && outer->needs_fp && !outer->fp_address;
+/* Puts the fresh frames on top of those that are kept. They wait at the end of the array. */
+static inline void extend(struct walked_stack *stack, size_t kept, size_t fresh) {
+    struct walked_frame *frame = &stack->frames[kept];
+    uint64_t key = kept ? frame[-1].key : walked_root_key(stack);
+    bool passes_fp_on = kept && frame[-1].needs_fp && !frame[-1].fp_slot;
+    stack->depth = kept + fresh;
+    stack->known_depth = stack->known_depth < kept ? stack->known_depth : kept;
+    for (; fresh; fresh--, frame++) {
+        struct walked_frame next = stack->frames[HEAP_DEPTH_LIMIT - fresh];
+        next.key = key = heap_stack_key(key, next.at.pc);
+        next.needs_fp |= passes_fp_on;
+        passes_fp_on = next.needs_fp && !next.fp_slot;
+        *frame = next;
     }
 }
 
-/* Goes from `at` to its caller, or else says why the stack ends. */
-static inline bool walk_on(const struct caller *at, struct step_rule rule, bool has_room,
-                           struct walked_frame *caller, enum stack_end *end) {
-    if (rule.kind == STEP_ROOT || rule.kind == STEP_UNKNOWN)
-        *end = rule.kind == STEP_ROOT ? STACK_WHOLE : STACK_NO_TABLES;
-    else if (!has_room)
-        *end = STACK_SHORTENED;
-    else if (!step(at, rule, caller))
-        *end = STACK_BAD_TABLES;
-    else if (!caller->at.pc)
-        *end = STACK_WHOLE;
-    else
-        return true;
-    return false;
-}
-
-void walk(struct walked_stack *stack, struct caller caller) {
-    if (caller.sp)
-        enter_stack(caller.sp);
-    size_t kept = stack->end == STACK_SHORTENED ? 0 : stack->depth, fresh = 0;
-    stack->fresh[0].at = caller;
-    stack->fresh[0].fp_address = 0;
-    for (struct walked_frame *frame = stack->fresh;; frame++) {
-        if (joins(stack, &kept, &frame->at) && kept + fresh <= HEAP_DEPTH_LIMIT) {
-            stack->frames[kept - 1].fp_address = frame->fp_address;
-            extend(stack, kept, fresh);
-            return;
-        }
-        struct step_rule rule = rule_for(frame->at.pc);
-        frame->needs_fp = rule.kind == STEP_FROM_FP;
-        if (!walk_on(&frame->at, rule, ++fresh < HEAP_DEPTH_LIMIT, frame + 1, &stack->end)) {
-            extend(stack, 0, fresh);
-            return;
-        }
-    }
-}
-
-static uint32_t place_of(const struct caller *caller) {
-    return (uint32_t)(caller->sp / WORD);
-}
-
-static uint64_t fingerprint_of(const struct shortcut *shortcut, const struct caller *caller) {
-    uint64_t sum = caller->pc;
-    for (size_t i = 0; i < ARRAY_LEN(shortcut->slots); i++)
-        sum = (sum << 23 | sum >> 41) * MIXER + word_at(caller->sp + shortcut->slots[i] * WORD);
-    return sum;
-}
-
-/* The first frame is often a wrapper that all share, so the second counts too. */
-size_t shortcut_index(const struct caller *caller) {
-    struct walked_frame second = {0};
-    enum stack_end end;
-    if (caller->sp)
-        enter_stack(caller->sp);
-    walk_on(caller, rule_for(caller->pc), true, &second, &end);
-    uint64_t mixed = (caller->pc * MIXER + second.at.pc) * MIXER + caller->sp;
-    return (size_t)(mixed * MIXER >> (64 - SHORTCUT_BITS));
-}
-
-bool shortcut_fits(const struct shortcut *shortcut, const struct caller *caller) {
-    uintptr_t words = shortcut->slots[ARRAY_LEN(shortcut->slots) - 1] + 1U;
-    return shortcut->key && shortcut->place == place_of(caller) &&
-           may_read_up_to(caller->sp + words * WORD) &&
-           fingerprint_of(shortcut, caller) == shortcut->fingerprint;
-}
-
-/* The rule of the last frame would only tell whether the stack happens to end there. */
-void walk_innermost(struct walked_stack *stack, struct caller caller, struct shortcut *shortcut) {
-    uintptr_t pcs[HEAP_SHORT_DEPTH] = {caller.pc};
-    struct walked_frame frame = {caller};
-    struct shortcut fresh = {.place = place_of(&caller)};
-    enum stack_end end = STACK_SHORTENED;
-    size_t depth = 1;
-    bool is_fixed = true;
-    for (; depth < HEAP_SHORT_DEPTH; depth++) {
-        struct caller at = frame.at;
-        struct step_rule rule = rule_for(at.pc);
-        if (!walk_on(&at, rule, true, &frame, &end))
+void walk(struct walked_stack *stack, const struct caller *caller, uintptr_t limit, size_t most) {
+    bool may_join = stack->end != STACK_SHORTENED && stack->end != STACK_ELSEWHERE &&
+                    stack->frames->at.sp <= limit;
+    size_t kept = may_join ? stack->depth : 0, fresh = 0;
+    for (struct walked_frame frame = {.at = *caller};;) {
+        if (joins(stack->frames, &kept, &frame.at) && kept + fresh <= most) {
+            stack->frames[kept - 1].pc_slot = frame.pc_slot;
+            stack->frames[kept - 1].fp_slot = frame.fp_slot;
             break;
-        uintptr_t slot = (frame.at.sp - caller.sp) / WORD - 1;
-        is_fixed &= rule.kind != STEP_FROM_FP && slot <= UINT16_MAX;
-        fresh.slots[depth - 1] = (uint16_t)slot;
-        pcs[depth] = frame.at.pc;
+        }
+        struct step_rule rule = caller->sp ? rule_for(frame.at.pc, &stack->scratch)
+                                           : (struct step_rule){.kind = STEP_UNKNOWN};
+        frame.needs_fp = rule.kind == STEP_FROM_FP;
+        size_t place = HEAP_DEPTH_LIMIT - ++fresh;
+        kept = kept < place ? kept : place;
+        stack->frames[place] = frame;
+        enum stack_end end;
+        bool has_caller = step(&frame, rule, limit, &end);
+        if (!has_caller || fresh == most) {
+            stack->end = has_caller ? STACK_SHORTENED : end;
+            kept = 0;
+            break;
+        }
     }
-    stack->depth = depth;
-    stack->end = end;
-    fresh.key = end;
-    for (struct walked_frame *inner = stack->frames; depth--; inner++) {
-        inner->at.pc = pcs[depth];
-        inner->key = fresh.key = heap_stack_key(fresh.key, pcs[depth]);
-    }
-    if (is_fixed && stack->depth == HEAP_SHORT_DEPTH) {
-        fresh.fingerprint = fingerprint_of(&fresh, &caller);
-        *shortcut = fresh;
-    }
+    extend(stack, kept, fresh);
 }

@@ -22,10 +22,21 @@ static void keep_the_higher(struct process_peaks *peaks) {
     peaks->latest = (struct process_peak){0};
 }
 
-static void take_of_process(struct heap_peaks *all, uint32_t process, const struct sample *sample) {
+static struct process_peaks *peaks_of(struct heap_peaks *all, uint32_t process) {
     if (all->of_processes.len <= process)
         vec_resize(&all->of_processes, (size_t)process + 1);
-    struct process_peaks *peaks = &all->of_processes.items[process];
+    return &all->of_processes.items[process];
+}
+
+/* A sample without weight only says that the list of its time is empty. */
+static void take_unfreed(struct process_peaks *peaks, const struct sample *sample, uint32_t count) {
+    if (peaks->unfreed.len && peaks->unfreed.items[0].sample.time != sample->time)
+        peaks->unfreed.len = 0;
+    if (sample->weight)
+        vec_push(&peaks->unfreed, (struct counted_sample){.sample = *sample, .count = count});
+}
+
+static void take_of_process(struct process_peaks *peaks, const struct sample *sample) {
     if (peaks->latest.samples.len && peaks->latest.samples.items[0].time != sample->time)
         keep_the_higher(peaks);
     vec_push(&peaks->latest.samples, *sample);
@@ -33,12 +44,16 @@ static void take_of_process(struct heap_peaks *all, uint32_t process, const stru
 }
 
 bool heap_peaks_take(struct heap_peaks *peaks, uint64_t role, uint32_t process,
-                     const struct sample *sample) {
+                     const struct sample *sample, uint32_t count) {
     if (role == ROLE_HEAP_PEAK)
         take_of_stack(peaks, process, sample);
     else if (role == ROLE_HEAP_AT_PEAK)
-        take_of_process(peaks, process, sample);
-    return role == ROLE_HEAP_PEAK || role == ROLE_HEAP_AT_PEAK;
+        take_of_process(peaks_of(peaks, process), sample);
+    else if (role == ROLE_HEAP_UNFREED || role == ROLE_HEAP_UNFREED_BLOCKS)
+        take_unfreed(peaks_of(peaks, process), sample, count);
+    else
+        return false;
+    return true;
 }
 
 void heap_peaks_write(struct heap_peaks *peaks, struct writer *writer) {
@@ -48,6 +63,8 @@ void heap_peaks_write(struct heap_peaks *peaks, struct writer *writer) {
         keep_the_higher(process);
         vec_for_each (sample, &process->highest.samples)
             writer_sample(writer, sample);
+        vec_for_each (row, &process->unfreed)
+            writer_sample_sum(writer, &row->sample, row->count);
     }
 }
 
@@ -57,6 +74,7 @@ void heap_peaks_free(struct heap_peaks *peaks) {
     vec_for_each (process, &peaks->of_processes) {
         vec_free(&process->highest.samples);
         vec_free(&process->latest.samples);
+        vec_free(&process->unfreed);
     }
     vec_free(&peaks->of_processes);
 }

@@ -1,5 +1,6 @@
-/* The heap's peaks do not add up. A session writes them anew for each of its parts and each dump,
- * so joining holds those samples back, and at its end writes only the highest. */
+/* The heap's peaks do not add up, and nor do its lists of what is not freed. A session writes them
+ * anew for each of its parts and each dump, so joining holds those samples back, and at its end
+ * writes only the highest peaks and the last lists. */
 #pragma once
 
 #include "base/map.h"
@@ -11,9 +12,15 @@ struct process_peak {
     uint64_t bytes;
 };
 
+struct counted_sample {
+    struct sample sample;
+    uint32_t count;
+};
+
 struct process_peaks {
     struct process_peak highest;
-    struct process_peak latest; /* more of its samples may come */
+    struct process_peak latest;         /* more of its samples may come */
+    VEC(struct counted_sample) unfreed; /* samples with one time */
 };
 
 /* `{0}` is empty. */
@@ -23,8 +30,8 @@ struct heap_peaks {
     VEC(struct process_peaks) of_processes; /* by the id of the process */
 };
 
-/* Takes the sample if its event has the role of a peak. `process` is the id of its process. */
+/* Takes the sample if its event has such a role. `process` is the id of its process. */
 bool heap_peaks_take(struct heap_peaks *peaks, uint64_t role, uint32_t process,
-                     const struct sample *sample);
+                     const struct sample *sample, uint32_t count);
 void heap_peaks_write(struct heap_peaks *peaks, struct writer *writer);
 void heap_peaks_free(struct heap_peaks *peaks);

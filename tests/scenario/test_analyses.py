@@ -238,7 +238,7 @@ def test_over_ssh_waits_work_and_estimated_addresses_are_refused(rounds, client)
         ("record -A waits,uarch true", "-A uarch does not go with -A waits: its counters"),
         ("record -A uarch -A memory true", "-A uarch does not go with -A memory"),
         ("record -A uarch,waits --ssh nowhere.invalid true", "-A uarch does not go with"),
-        ("record -A waits,heap true", "'heap' is not one of hotspots, waits, memory, uarch"),
+        ("record -A waits,disk true", "'disk' is not one of hotspots, waits, memory, heap, uarch"),
         ("record -A waits, true", "'' is not one of"),
         ("record -A waits --memory-method estimated true", "goes with -A memory"),
         ("stat -A hotspots,memory true", "the memory analysis takes samples"),

@@ -40,18 +40,19 @@ def test_each_site_has_its_bytes_blocks_and_peak(record, build, allocator):
 def test_signals_vfork_and_unloading_leave_the_counts_exact(record, build):
     run = record(build("allocates_roughly.c", "-ldl"), options=MEMORY)
     report = run.report("--view", "heap")
-    assert site(report["rows"], "under_signals") == (10_000_000, 200_000, 50)
+    own = [row for row in report["rows"] if row["function"] == "under_signals"]
+    assert site(own, "under_signals") == (10_000_000, 200_000, 50)
     assert site(report["rows"], "after_vfork") == (3000, 10, 3000)
     assert site(report["rows"], "after_unloading") == (7000, 10, 7000)
     assert "few-samples" not in [caveat["code"] for caveat in report["caveats"]]
 
 
-def test_shortened_stacks_still_tell_callers_apart(record, build):
+def test_very_many_stacks_are_whole_and_tell_callers_apart(record, build):
     report = record(build("many_stacks.c"), options=MEMORY).report("--view", "heap")
     assert site(report["rows"], "from_left") == (7500, 750, 10)
     assert site(report["rows"], "from_alloca") == (7500, 750, 10)
     assert site(report["rows"], "from_right") == (15000, 1500, 10)
-    assert any("heap library" in caveat["text"] for caveat in report["caveats"])
+    assert not any("truncated" in caveat["code"] for caveat in report["caveats"])
 
 
 def test_a_stopped_recorder_holds_nothing_up_and_the_loss_is_told(record, build):

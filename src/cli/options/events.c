@@ -5,6 +5,7 @@
 #include "events/refusal.h"
 #include "events/topdown.h"
 #include "probes/accesses/plan.h"
+#include "probes/heap/probe.h"
 #include "probes/waits/probe.h"
 
 /* Adds an analysis's events to the plan, and changes whatever else it needs to. */
@@ -34,6 +35,16 @@ static struct error *plan_memory(const struct event_settings *settings,
     return memory_plan(catalog, &options, plan);
 }
 
+static struct error *plan_heap(const struct event_settings *settings,
+                               const struct event_catalog *catalog, struct plan *plan) {
+    if (plan->target != TARGET_COMMAND)
+        return error_hint(error_new("-A heap loads a library into a program as that starts, so it "
+                                    "takes none of -p, -a and --cgroup"),
+                          "scorch record -A heap -- COMMAND");
+    heap_plan(plan, (struct heap_settings){.is_exact = settings->is_exact});
+    return NULL;
+}
+
 struct analysis {
     analysis_planner *plan; /* NULL if any recording serves */
     bool has_probe;         /* so it needs samples, and not only counts */
@@ -45,6 +56,7 @@ struct analysis {
     ANALYSIS("hotspots", .plan = NULL)                                                             \
     ANALYSIS("waits", .plan = plan_waits, .has_probe = true)                                       \
     ANALYSIS("memory", .plan = plan_memory, .has_probe = true)                                     \
+    ANALYSIS("heap", .plan = plan_heap, .has_probe = true)                                         \
     ANALYSIS("uarch", .plan = plan_uarch,                                                          \
              .why_alone = "its counters would count the work that the other adds to the program")
 
@@ -78,6 +90,8 @@ const struct command_option event_options[] = {
      offsetof(struct event_settings, lists)},
     {'A', "analysis", "ANALYSIS[,ANALYSIS...]", "what to find out", option_analyses,
      offsetof(struct event_settings, analyses), .choices = analysis_names},
+    {0, "exact", NULL, "with -A heap: count every allocation, in place of sampling them",
+     option_flag, offsetof(struct event_settings, is_exact)},
     {0, "memory-method", "METHOD", "how -A memory gets addresses; auto tests the hardware first",
      option_choice, offsetof(struct event_settings, memory_method), .choices = memory_methods},
     {0},
@@ -96,11 +110,12 @@ const char *events_sampling_analysis(const struct event_settings *settings) {
 }
 
 struct error *event_settings_check(const struct event_settings *settings) {
-    bool has_memory = false;
+    bool has_memory = false, has_heap = false;
     for (size_t row = 0; row < ARRAY_LEN(analyses); row++) {
         if (!is_chosen(settings, row))
             continue;
         has_memory |= analyses[row].plan == plan_memory;
+        has_heap |= analyses[row].plan == plan_heap;
         for (size_t other = 0; analyses[row].why_alone && other < ARRAY_LEN(analyses); other++)
             if (other != row && is_chosen(settings, other))
                 return error_hint(usage_error("-A %s does not go with -A %s: %s",
@@ -108,6 +123,8 @@ struct error *event_settings_check(const struct event_settings *settings) {
                                               analyses[row].why_alone),
                                   "one run for each");
     }
+    if (settings->is_exact && !has_heap && !has_memory)
+        return usage_error("--exact goes with -A heap");
     return settings->memory_method && !has_memory
                ? usage_error("--memory-method goes with -A memory")
                : NULL;

@@ -10,6 +10,7 @@ struct event_settings {
     string_vec lists;
     unsigned analyses; /* a bit for each row of the table of analyses */
     unsigned memory_method;
+    bool is_exact;
 };
 
 extern const struct command_option event_options[];

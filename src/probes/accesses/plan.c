@@ -148,7 +148,7 @@ struct error *memory_plan(const struct event_catalog *catalog, const struct memo
                           struct plan *plan) {
     struct access_settings *settings = arena_new(catalog->arena, sizeof *settings);
     *settings = (struct access_settings){.decode_site = options->decode_site};
-    plan_add_probe(plan, &heap_probe, NULL);
+    heap_plan(plan, (struct heap_settings){.serves_accesses = true});
     plan_add_probe(plan, &access_probe, settings);
     events_shared_timer(&plan->events);
     struct error *err = plan_hardware(catalog, options, settings, plan);

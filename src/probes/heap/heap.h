@@ -1,16 +1,15 @@
 /* Follows the heaps of all processes, in step with the stream of perf records. */
 #pragma once
 
-#include "probes/heap/channel.h"
 #include "probes/heap/stacks.h"
 #include "probes/heap/table.h"
-#include "track/process/processes.h"
 
 struct heap;
 
-/* Writes the heap's events. What the arguments point to must outlive the result. */
+/* Writes the heap's events. What the arguments point to must outlive the result. Only
+ * heap_find has a use for the blocks that a child inherits. */
 struct heap *heap_new(struct heap_channel *channel, struct processes *processes,
-                      struct heap_stacks stacks);
+                      struct heap_stacks stacks, bool inherits_blocks);
 void heap_free(struct heap *heap);
 
 /* Takes what was reported before `time`. All perf records from before must have been taken, and
@@ -19,6 +18,7 @@ void heap_advance(struct heap *heap, uint64_t time, bool is_counting);
 /* Each comes after heap_advance for its time, and before the processes learn of it. */
 void heap_fork(struct heap *heap, const struct task_event *event);
 void heap_exec(struct heap *heap, const struct name_event *event);
+void heap_rename(struct heap *heap, const struct name_event *event);
 void heap_exit(struct heap *heap, const struct task_event *event);
 /* For when records of forks or execs were lost, so that no block is named wrongly. */
 void heap_forget_blocks(struct heap *heap);
@@ -37,10 +37,13 @@ enum heap_answer heap_find(const struct heap *heap, uint32_t pid, uint64_t addre
 void heap_set_epoch(struct heap *heap, uint64_t epoch);
 /* Writes the sums, unless there are so many that they should gather for longer. */
 void heap_write_due(struct heap *heap);
-/* Writes the sums, and the peaks that are new. */
+/* Writes the sums, the peaks that are new, and what is not freed. */
 void heap_write_all(struct heap *heap);
 /* After heap_write_all, for a writer that was restarted. Peaks start again from what is held. */
 void heap_restart(struct heap *heap);
+
+/* The work that the records so far have made, in records of the plain kind. */
+uint64_t heap_cost(const struct heap *heap);
 
 struct heap_gaps {
     uint64_t lost;       /* records */

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 
 enum {
-    LOOK_AHEAD = 8 /* records, which take about as long as a miss of all caches */
+    LOOK_AHEAD = 16 /* records, which take about as long as a miss of all caches */
 };
 
 static int compare_losses(const void *a, const void *b) {
@@ -26,7 +26,7 @@ static void collect_losses(struct heap_inbox *inbox) {
         return;
     inbox->lost += count - inbox->losses_seen;
     inbox->losses_seen = count;
-    for (uint32_t bucket = 0; bucket < HEAP_LOSS_BUCKETS; bucket++) {
+    for (uint32_t bucket = 0; bucket < HEAP_BUCKETS; bucket++) {
         uint64_t since =
             __atomic_exchange_n(&inbox->channel->lost_since[bucket], 0, __ATOMIC_SEQ_CST);
         uint64_t now = since ? clock_now() : 0;
@@ -44,19 +44,41 @@ static void release_room(struct heap_inbox *inbox, uint32_t ring) {
 static void discard(struct heap_inbox *inbox, const struct heap_source *source) {
     inbox->lost++;
     inbox->tails[source->ring] = source->head;
-    for (uint32_t bucket = 0; bucket < HEAP_LOSS_BUCKETS; bucket++)
+    for (uint32_t bucket = 0; bucket < HEAP_BUCKETS; bucket++)
         add_loss(inbox, bucket, 0, inbox->horizon);
     vec_sort(&inbox->losses, compare_losses);
 }
 
+static uint32_t payload_records(const struct heap_record *record) {
+    return record->kind < HEAP_FIRST_WITH_PAYLOAD ? 0
+           : record->amount > HEAP_PAYLOAD_LIMIT  ? HEAP_RING_RECORDS
+                                                  : heap_payload_records(record->amount);
+}
+
+/* Passes over the next record, and gives its payload. */
+static struct span advance(struct heap_inbox *inbox, const struct heap_source *source) {
+    uint32_t *tail = &inbox->tails[source->ring], count = payload_records(&source->next);
+    ++*tail;
+    if (!count)
+        return (struct span){0};
+    inbox->payload.len = 0;
+    vec_reserve(&inbox->payload, count);
+    for (uint32_t i = 0; i < count; i++)
+        inbox->payload.items[i] =
+            inbox->channel->records[source->ring][(*tail)++ % HEAP_RING_RECORDS];
+    return (struct span){(const uint8_t *)inbox->payload.items, (size_t)source->next.amount};
+}
+
 /* Fills in `next`. False if there is none. */
-static bool peek(struct heap_inbox *inbox, struct heap_source *source) {
+static inline bool peek(struct heap_inbox *inbox, struct heap_source *source) {
     uint32_t tail = inbox->tails[source->ring];
     if (tail == source->head)
         return false;
     source->next = inbox->channel->records[source->ring][tail % HEAP_RING_RECORDS];
     __atomic_signal_fence(__ATOMIC_SEQ_CST); /* what is checked is the copy */
-    if (source->head - tail <= HEAP_RING_RECORDS && source->next.time <= inbox->horizon + SECOND)
+    if (source->head - tail <= HEAP_RING_RECORDS &&
+        payload_records(&source->next) < source->head - tail &&
+        source->next.time <= inbox->horizon + SECOND)
         return true;
     discard(inbox, source);
     return false;
@@ -65,6 +87,7 @@ static bool peek(struct heap_inbox *inbox, struct heap_source *source) {
 /* What led to a record from before `looked_at` was published before that, and so is seen. */
 static void look(struct heap_inbox *inbox) {
     inbox->looked_at = clock_now();
+    __atomic_store_n(&inbox->channel->now, inbox->looked_at, __ATOMIC_SEQ_CST);
     inbox->horizon = 0;
     collect_losses(inbox);
     uint32_t used = __atomic_load_n(&inbox->channel->rings_used, __ATOMIC_SEQ_CST);
@@ -114,7 +137,7 @@ static void announce_later_record(const struct heap_inbox *inbox, const struct h
     uint32_t tail = inbox->tails[source->ring], unread = source->head - tail;
     if (unread > 4 * LOOK_AHEAD)
         __builtin_prefetch(&records[(tail + 4 * LOOK_AHEAD) % HEAP_RING_RECORDS]);
-    if (unread > LOOK_AHEAD)
+    if (unread > LOOK_AHEAD && (tail + LOOK_AHEAD + 1) % HEAP_RING_RECORDS)
         reader->expect(reader->context, &records[(tail + LOOK_AHEAD) % HEAP_RING_RECORDS]);
 }
 
@@ -128,8 +151,7 @@ void heap_inbox_read(struct heap_inbox *inbox, uint64_t time, const struct heap_
         do {
             tell_losses(inbox, source->next.time, reader);
             announce_later_record(inbox, source, reader);
-            reader->take(reader->context, &source->next);
-            inbox->tails[source->ring]++;
+            reader->take(reader->context, &source->next, advance(inbox, source));
         } while ((has_more = peek(inbox, source)) && source->next.time < limit);
         release_room(inbox, source->ring);
         if (!has_more)
@@ -149,5 +171,6 @@ void heap_inbox_release(struct heap_inbox *inbox, uint32_t serial) {
 
 void heap_inbox_free(struct heap_inbox *inbox) {
     vec_free(&inbox->sources);
+    vec_free(&inbox->payload);
     vec_free(&inbox->losses);
 }

@@ -2,14 +2,16 @@
  * so they are untrusted, and may change at any moment. */
 #pragma once
 
+#include "base/cursor.h"
 #include "base/vec.h"
 #include "probes/heap/channel.h"
 
 struct heap_reader {
-    void (*take)(void *context, const struct heap_record *record);
+    void (*take)(void *context, const struct heap_record *record, struct span payload);
     /* From now until `until`, records may be missing for the serial numbers of one bucket. */
     void (*lose)(void *context, uint32_t bucket, uint64_t until);
-    /* A record that will soon be taken. It is unchecked, and may change: only for prefetching. */
+    /* Two records that will soon be taken. They are unchecked, and may change: only for
+     * prefetching. */
     void (*expect)(void *context, const struct heap_record *record);
     void *context;
 };
@@ -32,6 +34,7 @@ struct heap_inbox {
     uint64_t losses_seen;
     uint32_t tails[HEAP_RINGS];
     VEC(struct heap_source) sources; /* the rings that have records */
+    VEC(struct heap_record) payload; /* a copy */
     VEC(struct heap_loss) losses;    /* the latest first */
 };
 

@@ -4,33 +4,37 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "collect/setup_notes.h"
+#include "events/check.h"
 #include "machine/system.h"
 #include "probes/heap/heap.h"
+#include "probes/heap/steering.h"
 #include "track/process/pidless.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#define LIBRARY "libscorch-heap.so"
 #define CONSEQUENCE "heap blocks are not known, only mappings"
 
-/* The library has no way to wake the recorder. */
-#define READ_INTERVAL (10 * MILLISECOND)
+/* The library has no way to wake the recorder, so that looks the more often the more there is. */
+#define LONGEST_REST (10 * MILLISECOND)
+#define LONGEST_EXACT_REST (2 * MILLISECOND)
+#define SHORTEST_REST (100 * MICROSECOND)
+
+enum {
+    COST_OF_A_VISIT = 2 * HEAP_RING_RECORDS
+};
 
 struct heap_preload {
     const struct probe_context *context;
-    struct heap_channel *channel; /* or NULL */
-    int fd;
-    char *problem;     /* why there is no channel */
-    char *settings[3]; /* NAME=VALUE, for the command's environment */
+    struct heap_settings settings;
+    struct heap_steering steering;
+    char *problem;        /* why there is no channel */
+    char *environment[3]; /* NAME=VALUE, for the command */
     struct heap *heap;
-    bool is_counting;
-    bool has_noted_unfollowed, has_noted_loss;
+    uint64_t last_visit, cost_at_last_visit;
+    bool is_counting, was_paused;
+    bool has_noted_unfollowed, has_noted_loss, has_noted_pause;
 };
 
 /* In a build folder, or installed. NULL if it is in neither. */
@@ -41,35 +45,11 @@ static char *find_library_folder(void) {
     for (size_t i = 0; program && i < ARRAY_LEN(places); i++) {
         AUTO_FREE char *folder =
             string_format("%.*s%s", (int)(path_base(program) - program), program, places[i]);
-        AUTO_FREE char *library = string_format("%s/lib64/" LIBRARY, folder);
+        AUTO_FREE char *library = string_format("%s/lib64/" HEAP_LIBRARY, folder);
         if (access(library, R_OK) == 0)
             return realpath(folder, NULL);
     }
     return NULL;
-}
-
-static uint64_t inode_of(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 ? status.st_ino : 0;
-}
-
-/* It is sealed, so that no program can shrink it under the others. */
-static bool create_channel(struct heap_preload *preload) {
-    AUTO_CLOSE int fd = memfd_create("scorch-heap", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd < 0 || ftruncate(fd, sizeof *preload->channel) != 0 ||
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
-        return false;
-    struct heap_channel *channel =
-        mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (channel == MAP_FAILED)
-        return false;
-    channel->magic = HEAP_CHANNEL_MAGIC;
-    channel->pid_namespace = inode_of("/proc/self/ns/pid");
-    channel->time_namespace = inode_of("/proc/self/ns/time");
-    channel->rings_used = 1;
-    preload->channel = channel;
-    preload->fd = file_take(&fd);
-    return true;
 }
 
 /* Ours comes first, so that it sees the calls to a preloaded allocator. */
@@ -78,13 +58,12 @@ static char *setting_before(const char *name, const char *value) {
     return string_format("%s=%s%s%s", name, value, old && *old ? ":" : "", old ? old : "");
 }
 
-static void make_settings(struct heap_preload *preload, const char *folder) {
-    AUTO_FREE char *library = string_format("%s/$LIB/" LIBRARY, folder);
-    AUTO_FREE char *path = string_format("/proc/%d/fd/%d", (int)getpid(), preload->fd);
-    preload->settings[0] = setting_before("LD_PRELOAD", library);
-    preload->settings[1] = setting_before("ASAN_OPTIONS", "verify_asan_link_order=0");
-    preload->settings[2] =
-        string_format(HEAP_CHANNEL_VARIABLE "=%" PRIu64 ":%s", inode_of(path), path);
+static void make_environment(struct heap_preload *preload, const char *folder) {
+    AUTO_FREE char *library = string_format("%s/$LIB/" HEAP_LIBRARY, folder);
+    AUTO_FREE char *address = heap_steering_address(&preload->steering);
+    preload->environment[0] = setting_before("LD_PRELOAD", library);
+    preload->environment[1] = setting_before("ASAN_OPTIONS", "verify_asan_link_order=0");
+    preload->environment[2] = string_format(HEAP_CHANNEL_VARIABLE "=%s", address);
 }
 
 static bool file_size_is_limited(void) {
@@ -96,11 +75,12 @@ static void *create(const struct probe_context *context, const void *settings,
                     string_vec *environment) {
     struct heap_preload *preload = memory_new(1, sizeof *preload);
     preload->context = context;
+    preload->settings = *(const struct heap_settings *)settings;
     AUTO_FREE char *folder = find_library_folder();
     if (context->plan->target != TARGET_COMMAND)
         preload->problem = string_copy("only a command that Scorch starts can be followed");
     else if (!folder)
-        preload->problem = string_copy(LIBRARY " is not installed beside this program");
+        preload->problem = string_copy(HEAP_LIBRARY " is not installed beside this program");
     else if (strpbrk(folder, " :$"))
         preload->problem = string_format("LD_PRELOAD cannot name a library in %s", folder);
     else if (system_time_namespace_offset()) /* which the library's clock heeds, but not the samples
@@ -108,24 +88,22 @@ static void *create(const struct probe_context *context, const void *settings,
         preload->problem = string_copy("the clock is shifted by a time namespace");
     else if (file_size_is_limited())
         preload->problem = string_copy("`ulimit -f` leaves no room for shared memory");
-    else if (!create_channel(preload))
+    else if (!heap_steering_open(&preload->steering, preload->settings.is_exact,
+                                 preload->settings.serves_accesses))
         preload->problem = string_format("there is no shared memory (%s)", strerror(errno));
     else
-        make_settings(preload, folder);
-    for (size_t i = 0; preload->channel && i < ARRAY_LEN(preload->settings); i++)
-        vec_push(environment, preload->settings[i]);
+        make_environment(preload, folder);
+    for (size_t i = 0; !preload->problem && i < ARRAY_LEN(preload->environment); i++)
+        vec_push(environment, preload->environment[i]);
     return preload;
 }
 
 static void destroy(void *state) {
     struct heap_preload *preload = state;
     heap_free(preload->heap);
-    if (preload->channel) {
-        munmap(preload->channel, sizeof *preload->channel);
-        close(preload->fd);
-    }
-    for (size_t i = 0; i < ARRAY_LEN(preload->settings); i++)
-        free(preload->settings[i]);
+    heap_steering_close(&preload->steering);
+    for (size_t i = 0; i < ARRAY_LEN(preload->environment); i++)
+        free(preload->environment[i]);
     free(preload->problem);
     free(preload);
 }
@@ -133,17 +111,20 @@ static void destroy(void *state) {
 static bool open_probe(void *state) {
     struct heap_preload *preload = state;
     const struct probe_context *context = preload->context;
-    if (!preload->channel || !context->sampler->features.has[FEATURE_CLOCK]) {
+    if (preload->problem || !context->sampler->features.has[FEATURE_CLOCK]) {
         write_note(context->writer, HEAP_NOT_FOLLOWED_CODE, "", "%s, so " CONSEQUENCE,
                    preload->problem ?: "this kernel's samples lack our clock");
         return false;
     }
-    preload->heap = heap_new(preload->channel, tracker_processes(context->tracker),
+    preload->heap = heap_new(preload->steering.channel, tracker_processes(context->tracker),
                              (struct heap_stacks){
-                                 .modules = tracker_modules(context->tracker),
-                                 .unknown = tracker_unknown_module(context->tracker),
+                                 .pipeline = tracker_stack_pipeline(context->tracker),
                                  .is_in_parts = context->plan->is_in_parts,
-                             });
+                             },
+                             preload->settings.serves_accesses);
+    /* What is allocated during a delay is what the program works on afterwards. */
+    preload->was_paused = context->plan->delay_ns >= DELAY_UNTIL_RESUMED;
+    heap_steering_set_state(&preload->steering, preload->was_paused ? HEAP_PAUSED : HEAP_FOLLOWING);
     return true;
 }
 
@@ -166,9 +147,8 @@ static void take_record(void *state, const struct ordered_record *record,
         heap_fork(heap, &task);
     else if (type == PERF_RECORD_EXIT && perf_parse_task(record->bytes, &task))
         heap_exit(heap, &task);
-    else if (type == PERF_RECORD_COMM && perf_parse_name(record->bytes, &name) && name.is_exec &&
-             is_pid(name.pid))
-        heap_exec(heap, &name);
+    else if (type == PERF_RECORD_COMM && perf_parse_name(record->bytes, &name) && is_pid(name.pid))
+        (name.is_exec ? heap_exec : heap_rename)(heap, &name);
 }
 
 static void lose_records(void *state) {
@@ -176,14 +156,35 @@ static void lose_records(void *state) {
 }
 
 static uint64_t work(void *state, uint64_t now) {
-    return now + READ_INTERVAL;
+    struct heap_preload *preload = state;
+    uint64_t cost = heap_cost(preload->heap);
+    heap_steering_adjust(&preload->steering, now, cost);
+    uint64_t longest = preload->settings.is_exact ? LONGEST_EXACT_REST : LONGEST_REST;
+    uint64_t since = now - preload->last_visit < longest ? now - preload->last_visit : longest;
+    uint64_t rest = since * COST_OF_A_VISIT / (cost - preload->cost_at_last_visit + 1);
+    preload->last_visit = now;
+    preload->cost_at_last_visit = cost;
+    return now + (rest < SHORTEST_REST ? SHORTEST_REST : rest > longest ? longest : rest);
+}
+
+static void note_pause(struct heap_preload *preload) {
+    preload->has_noted_pause = true;
+    write_note(preload->context->writer, "heap-paused", "",
+               "blocks%s that were allocated in a pause are not known, so peaks and leaks leave "
+               "them out",
+               preload->settings.serves_accesses ? " under 64 KB" : "");
 }
 
 static void set_sampling(void *state, bool is_on) {
     struct heap_preload *preload = state;
-    if (is_on != preload->is_counting)
-        probe_drain(preload->context);
+    if (is_on == preload->is_counting)
+        return;
+    probe_drain(preload->context);
+    if (is_on && preload->was_paused && !preload->has_noted_pause)
+        note_pause(preload);
     preload->is_counting = is_on;
+    preload->was_paused |= !is_on;
+    heap_steering_set_state(&preload->steering, is_on ? HEAP_FOLLOWING : HEAP_PAUSED);
 }
 
 /* A note stays for all later parts of a session, so before the end it has no figure to go stale. */
@@ -195,16 +196,17 @@ static void note_gaps(struct heap_preload *preload, bool is_last) {
         AUTO_FREE char *others =
             is_last ? string_format(" and %s more", text_count(gaps.unfollowed - 1).text)
                     : string_copy(" and others");
-        write_note(writer, HEAP_NOT_FOLLOWED_CODE, "link it dynamically, without a sanitizer",
-                   "%s%s did not report allocations (static, 32-bit, sanitized, or started with "
-                   "another environment or user), so there " CONSEQUENCE,
-                   gaps.first_unfollowed, gaps.unfollowed > 1 ? others : "");
+        write_note(
+            writer, HEAP_NOT_FOLLOWED_CODE, "link it dynamically, without a sanitizer",
+            "%s%s did not report allocations (static, 32-bit, sanitized, short of address "
+            "space, or started with another environment, root or user), so there " CONSEQUENCE,
+            gaps.first_unfollowed, gaps.unfollowed > 1 ? others : "");
     }
     if ((gaps.lost || gaps.forgotten) && !preload->has_noted_loss) {
         preload->has_noted_loss = true;
         write_note(writer, "heap-lost", "leave a CPU free for the recorder",
-                   "the recorder fell behind and lost %s allocations and frees: heap totals and "
-                   "peaks are too low, and blocks from before a loss are not named after it",
+                   "the recorder was held up and lost %s allocations and frees: heap totals and "
+                   "peaks are too low, and blocks from before a loss are forgotten",
                    gaps.lost && is_last ? text_count(gaps.lost).text : "track of");
     }
 }
@@ -215,6 +217,8 @@ static void flush(void *state, enum flush_kind kind) {
         heap_write_due(preload->heap);
         return;
     }
+    if (kind == FLUSH_LAST)
+        heap_steering_set_state(&preload->steering, HEAP_ENDED);
     heap_write_all(preload->heap);
     note_gaps(preload, kind == FLUSH_LAST);
 }
@@ -223,9 +227,9 @@ static void restart(void *state) {
     heap_restart(((struct heap_preload *)state)->heap);
 }
 
-const struct probe_type heap_probe = {
-    .needs = NEED_STACK_AT_ONCE,
-    .event_count = ROLE_HEAP_AT_PEAK - ROLE_HEAP_BYTES + 1,
+static const struct probe_type heap_probe = {
+    .needs = NEED_STACK_AT_ONCE | NEED_OWN_WORK_APART,
+    .event_count = ROLE_HEAP_SHRUNK - ROLE_HEAP_BYTES + 1,
     .create = create,
     .open = open_probe,
     .destroy = destroy,
@@ -237,6 +241,23 @@ const struct probe_type heap_probe = {
     .flush = flush,
     .restart = restart,
 };
+
+void heap_plan(struct plan *plan, struct heap_settings settings) {
+    struct heap_settings *merged = arena_new(&plan->arena, sizeof *merged);
+    settings.is_exact |= settings.serves_accesses;
+    *merged = settings;
+    events_shared_timer(&plan->events);
+    vec_for_each (planned, &plan->probes) {
+        if (planned->type != &heap_probe)
+            continue;
+        const struct heap_settings *earlier = planned->settings;
+        merged->is_exact |= earlier->is_exact;
+        merged->serves_accesses |= earlier->serves_accesses;
+        planned->settings = merged;
+        return;
+    }
+    plan_add_probe(plan, &heap_probe, merged);
+}
 
 const struct heap *heap_of_probe(const struct probe_context *context) {
     const struct heap_preload *preload = probe_find(context, &heap_probe);

@@ -2,7 +2,8 @@
  * so there it also keeps what each stack is made of, to write it again in the next part. */
 #pragma once
 
-#include "track/process/modules.h"
+#include "probes/heap/channel.h"
+#include "track/stacks/pipeline.h"
 
 struct heap_frame {
     uint64_t offset;
@@ -11,17 +12,19 @@ struct heap_frame {
 };
 typedef VEC(struct heap_frame) heap_frame_vec;
 
-/* Start with the first three. */
+/* Start with the first two. */
 struct heap_stacks {
-    struct modules *modules;
-    struct tracked_module *unknown;
+    struct stack_pipeline *pipeline;
     bool is_in_parts;
     heap_frame_vec frames; /* by the id of the stack; those that no allocation has are zeros */
 };
 
-/* The id of the stack with that frame on top of `caller`. `module` is NULL if it is not known. */
-uint32_t heap_stacks_add(struct heap_stacks *stacks, uint32_t caller, struct tracked_module *module,
-                         uint64_t offset);
+/* The id of the stack with that frame, as it was at that time, on top of `caller`. */
+uint32_t heap_stacks_add(struct heap_stacks *stacks, uint32_t caller, struct frame frame,
+                         uint64_t time);
+/* Gives the id of the stack in a HEAP_STACK_COPY. False if that is malformed. */
+bool heap_stacks_unwind(struct heap_stacks *stacks, struct process *process,
+                        const struct heap_record *record, struct span payload, uint32_t *stack);
 
 /* Carries stacks from the last part into the one that has just begun. */
 struct stack_carry {

@@ -245,7 +245,7 @@ static void join_samples(struct join *join, const struct recording *part) {
         uint64_t role = part->events.items[samples->event[i]].role;
         uint32_t process =
             (uint32_t)part->threads.items[samples->thread[i]].process; /* renumbered */
-        if (!heap_peaks_take(&join->heap_peaks, role, process, &sample))
+        if (!heap_peaks_take(&join->heap_peaks, role, process, &sample, samples_count(samples, i)))
             writer_sample_sum(join->writer, &sample, samples_count(samples, i));
     }
 }

@@ -1,5 +1,6 @@
 /* Takes the heap library out of stacks. Its functions either pass a call on to the allocator, which
  * is the program's work, or do Scorch's own. The first kind lie in a section by themselves. */
+#include "image/fde.h"
 #include "image/symbols.h"
 #include "track/stacks/sample_stack.h"
 
@@ -21,6 +22,20 @@ static bool passes_a_call_on(const struct frame *frame) {
     return frame_image(frame, &address) && address >= forwarding.start && address < forwarding.end;
 }
 
+/* A handler that interrupts the library is the program's all the same. Returns how many of the frames
+ * are those of signals, or 0. */
+static size_t count_handler_frames(const struct frame *frames, size_t count) {
+    for (; count; count--) {
+        const struct frame *frame = &frames[count - 1];
+        uint64_t address;
+        struct fde fde;
+        if (frame_image(frame, &address) && fde_find(frame->module->image, address, &fde) &&
+            fde.signal_frame)
+            break;
+    }
+    return count;
+}
+
 void own_work_pass(const struct stack_context *context, struct sample_stack *stack) {
     size_t kept = 0;
     bool has_user_callee = false;
@@ -30,8 +45,8 @@ void own_work_pass(const struct stack_context *context, struct sample_stack *sta
             has_user_callee |= !frame->module || frame->module->kind != MODULE_KERNEL;
             stack->frames[kept++] = *frame;
         } else if (!has_user_callee || !passes_a_call_on(frame)) {
-            stack->is_own_work = true;
-            kept = 0;
+            kept = count_handler_frames(stack->frames, kept);
+            stack->is_own_work |= !kept;
         }
     }
     if (context->has_own_work)
