@@ -137,16 +137,22 @@ def test_a_frame_that_awaits_deoptimisation_keeps_its_line(day):
 
 
 def test_collecting_and_compiling_stand_apart(day):
-    native = day.stacks("--native")
-    for stack in native:
+    for stack in day.stacks("--native"):
         if any(name.startswith("CompileBroker::invoke_compiler") for name in stack):
             assert "[compiling]" in stack
         if any(name.startswith("G1ParScanThreadState::") for name in stack):
             assert "[garbage collection]" in stack
     shares = day.self_shares()
     assert shares["[compiling]"] > 0 and shares["[garbage collection]"] > 0
-    assert not any(name.startswith(("[stub: ", "JavaCalls::")) for name in shares)
-    assert any(name.startswith("JavaCalls::") for stack in native for name in stack)
+
+
+def test_machinery_is_shown_only_when_asked_for(day):
+    def has_machinery(stacks):
+        ours = (name for stack in stacks if own_frames(stack) for name in stack)
+        return any(name.startswith(("[stub: ", "JavaCalls::")) for name in ours)
+
+    assert has_machinery(day.stacks("--native"))
+    assert not has_machinery(day.stacks())
 
 
 @pytest.mark.parametrize(
@@ -188,13 +194,14 @@ def test_a_collector_without_threads_of_its_own_is_found(record, classes):
 
 def test_the_hint_about_inlining_works_as_typed(record, classes):
     def notes(recording):
-        return [note for note in recording.info()["notes"] if note["code"].startswith("java-")]
+        return [note for note in recording.report()["caveats"] if note["code"].startswith("java-")]
 
     (note,) = notes(record(*shop(classes, 0.2, "chains", flags=["-Xbatch"])))
-    recording = record(*shlex.split(note["hint"]), "-Xbatch", *shop(classes, 0.2, "chains")[1:])
+    command = *shlex.split(note["hint"]), *shop(classes, 0.2, "chains", flags=["-Xbatch"])[1:]
+    recording = record(*command, cwd=WORKLOADS)
     assert not notes(recording)
     assert_possible(recording.stacks())
-    function = annotate("shop.Shop.weigh", recording.path, cwd=WORKLOADS)
+    function = annotate("shop.Shop.weigh", recording.path)
     assert "the loop of weigh" in hottest(function["lines"])["text"]
 
 
@@ -244,6 +251,6 @@ def test_attaching(classes, tmp_path, may_profile, in_container):
 def test_an_unknown_version_has_native_stacks_and_one_sentence(record):
     javac = conda_prefix("openjdk=8") / "bin" / "javac"
     recording = record(javac, "-help", options=FAST, status=None)
-    (note,) = [note for note in recording.info()["notes"] if "Java" in note["text"]]
+    (note,) = [note for note in recording.report()["caveats"] if "Java" in note["text"]]
     assert "Java 8 or older" in note["text"]
     assert not any(row["module"] == "[java]" and row["name"][0] != "[" for row in recording.rows())

@@ -31,6 +31,7 @@ struct step {
     struct hook_frames *frames;
     struct blob *blob;
     bool is_estimate;
+    bool met_unknown_code; /* where it looked for the caller */
     struct emulator *emulator;
 };
 
@@ -79,6 +80,7 @@ static bool is_return_address(struct step *step, uint64_t address) {
                (walker_site_of(step->walker, address) == SITE_INDIRECT_CALL ||
                 walker_site_of(step->walker, address) == SITE_DIRECT_CALL);
     const struct blob *blob = code_cache_find(step->jvm, address);
+    step->met_unknown_code |= !blob;
     return blob && (can_return_to(blob, address) || blob->kind == BLOB_THAWER);
 }
 
@@ -413,6 +415,8 @@ enum hook_result frames_step(struct jvm *jvm, struct walker *walker, struct hook
     *is_estimate = step.is_estimate;
     if (has_stepped)
         return HOOK_STEPPED;
+    if (step.met_unknown_code && walker->end == STACK_IN_FLUX)
+        walker->end = STACK_CODE_GONE;
     if (!frames->len)
         add_frame(&step, runtime_frame(jvm->runtime,
                                        (struct runtime_place){.name = "[unread Java code]"}));
