@@ -188,6 +188,7 @@ def test_a_collector_without_threads_of_its_own_is_found(record, classes):
     recording = record(*shop(classes, 0.4, "garbage", flags=["-XX:+UseSerialGC", "-Xmn4m"]))
     (finding,) = [f for f in recording.report()["findings"] if f["code"] == "garbage-collection"]
     assert finding["share"] == pytest.approx(recording.total_shares()["[garbage collection]"], 1e-3)
+    assert finding["text"] in scorch("report", recording.path).stdout
     collecting = [s for s in recording.stacks("--native") if "[garbage collection]" in s]
     assert {stack[0] for stack in collecting} <= {"VM Thread", "java"}
 

@@ -5,6 +5,7 @@
 #include "analysis/memory/memory.h"
 #include "analysis/memory/sharing.h"
 #include "analysis/threads/findings.h"
+#include "base/text.h"
 #include "symbols/names/bare_name.h"
 
 #include <inttypes.h>
@@ -13,6 +14,7 @@
 /* The least shares that are worth a finding. */
 #define HOTSPOT_SHARE 0.05
 #define KERNEL_SHARE 0.2
+#define COLLECTION_SHARE 0.1
 #define THREAD_SHARE 0.8
 #define WAIT_SHARE 0.1 /* of the threads' time that is not idle */
 #define SERIAL_SHARE 0.5
@@ -83,6 +85,10 @@ static void find_hotspot(const struct evidence *evidence, struct findings *findi
     struct label label = grouping_label(&groupings[BY_FUNCTION], evidence->profile, rows->key);
     struct finding finding = of_share("hotspot", "flat", amount_share(rows->self, total));
     if (*label.name == '[' && strcspn(label.name + 1, "[]") + 2 == strlen(label.name)) {
+        /* A runtime's chore, such as compiling, is no function that the user could change. */
+        uint32_t module = evidence->profile->functions.items[rows->key].module;
+        if (evidence->profile->modules.items[module].recorded->info.kind == MODULE_INTERPRETED)
+            return;
         finding.code = "unnamed-code";
         findings_add(findings, finding,
                      "is in %s, which stands for all the functions there that have no name",
@@ -126,6 +132,56 @@ static void find_kernel_time(const struct evidence *evidence, struct findings *f
     finding.subject = module && *module ? module : NULL;
     if (finding.share >= KERNEL_SHARE)
         findings_add(findings, finding, "is in the kernel");
+}
+
+/* No stack has two of one collector's functions. */
+static const struct collector {
+    const char *modules, *functions; /* lists for text_is_listed */
+    const char *advice;
+} collectors[] = {
+    {"[java]", "[garbage*", "Allocate less, keep less alive, or give the JVM more heap with -Xmx."},
+    {"[javascript]", "[garbage*",
+     "Allocate less, keep less alive, or give Node a larger --max-semi-space-size."},
+    {"[python]", "[garbage*",
+     "Make fewer containers, call gc.freeze() once lasting data is loaded, or raise "
+     "gc.set_threshold()."},
+    {"*", "runtime.gcBgMarkWorker runtime.gcAssistAlloc runtime.bgsweep",
+     "Allocate less, keep fewer pointers alive, or raise GOGC."},
+};
+
+static bool is_collector(const struct profile *profile, const struct profile_function *function,
+                         const struct collector *collector) {
+    return text_is_listed(profile_string(profile, function->module_name), collector->modules) &&
+           text_is_listed(profile_string(profile, function->plain_name), collector->functions);
+}
+
+static void find_collector(const struct selection *selection, const struct collector *collector,
+                           struct findings *findings) {
+    const struct profile *profile = selection->profile;
+    bool is_there = false;
+    vec_for_each (function, &profile->functions)
+        is_there = is_there || is_collector(profile, function, collector);
+    if (!is_there)
+        return;
+    AUTO_VEC flat_vec rows = {0};
+    error_free(flat_make(selection, &groupings[BY_FUNCTION], &rows));
+    struct amount collecting = {0};
+    vec_for_each (row, &rows)
+        if (is_collector(profile, &profile->functions.items[row->key], collector))
+            amount_add(&collecting, row->total);
+    struct finding finding =
+        of_share("garbage-collection", "tree", amount_share(collecting, selection->total));
+    finding.advice = collector->advice;
+    if (finding.share >= COLLECTION_SHARE)
+        findings_add(findings, finding, "of the CPU time is in garbage collection");
+}
+
+static void find_garbage_collection(const struct evidence *evidence, struct findings *findings) {
+    if (evidence->selection->total.samples < LEAST_SAMPLES ||
+        !(event_of(evidence)->flags & EVENT_CPU_TIME))
+        return;
+    for (size_t i = 0; i < ARRAY_LEN(collectors); i++)
+        find_collector(evidence->selection, &collectors[i], findings);
 }
 
 static void find_busiest_thread(const struct evidence *evidence, struct findings *findings) {
@@ -354,6 +410,7 @@ static const struct {
     {find_counters, .repeats_a_table = true},
     {find_hotspot, .repeats_a_table = true},
     {find_kernel_time, .repeats_a_table = true},
+    {find_garbage_collection},
     {find_busiest_thread, .repeats_a_table = true},
 };
 

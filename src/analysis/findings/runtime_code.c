@@ -1,6 +1,7 @@
 #include "analysis/findings/runtime_code.h"
 
 #include "base/text.h"
+#include "profile/own_code.h"
 #include "recording/waits.h"
 #include "symbols/names/bare_name.h"
 
@@ -46,7 +47,7 @@ bool source_is_of_runtime(const char *path) {
 
 bool function_is_of_runtime(const struct profile *profile,
                             const struct profile_function *function) {
-    if (function->kernel)
+    if (function->kernel || function_is_of_system(profile, function))
         return true;
     AUTO_FREE char *name = bare_name(profile_string(profile, function->name));
     return any_word(module_starts, profile_string(profile, function->module_name),

@@ -1,0 +1,121 @@
+"""Java: whole stacks of javac, shares beside a known answer and JFR, and the cost of reading them.
+
+The peer for the cost is Scorch with --no-runtimes. JFR records the very run that Scorch does.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from bench.lab import Lab
+from bench.process import Command, Unavailable
+from bench.results import Figure, Row, Target, percent, points
+from bench.workloads import SOURCES, tool
+
+SHOP = SOURCES / "shop" / "Shop.java"
+PRECISE = "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"
+# One in 37 correct comparisons of ten functions has one that is further off than this.
+STANDARD_ERRORS = 3
+
+Stacks = Counter[tuple[str, ...]]
+
+
+def errors(value: float) -> str:
+    return f"{value:.1f} standard errors"
+
+
+def read_stacks(lab: Lab, recording: Path, *options: str) -> Stacks:
+    stacks: Stacks = Counter()
+    folded = lab.run([lab.scorch, "export", recording, "--format", "folded", *options]).output
+    for line in folded.splitlines():
+        stack, samples = line.rsplit(" ", 1)
+        stacks[tuple(stack.split(";")[1:])] += int(samples)
+    return stacks
+
+
+def javac(lab: Lab) -> Command:
+    """Compiles one source in many packages."""
+    sources = []
+    for number in range(100 if lab.quick else 400):
+        sources.append(lab.folder / f"shop{number}" / SHOP.name)
+        sources[-1].parent.mkdir(exist_ok=True)
+        sources[-1].write_text(SHOP.read_text().replace("package shop;", f"package shop{number};"))
+    return [tool("javac"), "-d", "classes", *sources]
+
+
+def whole_share(stacks: Stacks) -> float:
+    marks = {"[truncated]", "[jit]", "[unknown]"}
+    return sum(count for stack, count in stacks.items() if not marks & set(stack)) / stacks.total()
+
+
+def cost_rows(lab: Lab, name: str, program: Command) -> Iterator[Row]:
+    path = lab.folder / "java.scorch"
+    seconds: dict[bool, list[float]] = {True: [], False: []}
+    own_cpu: dict[bool, list[float]] = {True: [], False: []}
+    whole = []
+    for reads in lab.turns(f"recording {name}", [True, False]):
+        recorder = lab.scorch_record(path, *([] if reads else ["--no-runtimes"]))
+        seconds[reads].append(lab.run(recorder, program).program_seconds)
+        info = lab.info(path)
+        own_cpu[reads].append(info["recorder_cpu_ns"] / info["cpu_ns"])
+        if reads:
+            whole.append(whole_share(read_stacks(lab, path)))
+    yield Row("Whole, named stacks", name, Figure(whole, percent), target=Target(0.99, True))
+    slower = [ours / plain - 1 for ours, plain in zip(seconds[True], seconds[False])]
+    yield Row("Slowdown above a plain recording", name, Figure(slower, points), target=Target(0.01))
+    ours, plain = (Figure(own_cpu[reads], percent) for reads in (True, False))
+    yield Row("The recorder's own CPU", name, ours, plain)
+
+
+def known_answer_row(lab: Lab) -> Row:
+    path = lab.folder / "java.scorch"
+    lab.run(lab.scorch_record(path), [tool("java"), "-cp", "classes", "shop.Shop", "3", "chains"])
+    leaves: Counter[str] = Counter()
+    for stack, count in read_stacks(lab, path).items():
+        leaves[stack[-1]] += count
+    total = leaves["shop.Shop.weigh"] + leaves["shop.Shop.price"]
+    gap = abs(leaves["shop.Shop.weigh"] / total - 0.75) / math.sqrt(0.75 * 0.25 / total)
+    figure = Figure([gap], errors)
+    return Row("Shares against a known answer", "Shop", figure, target=Target(STANDARD_ERRORS))
+
+
+def jfr_leaves(lab: Lab, recording: Path) -> Counter[str]:
+    events = "--events", "jdk.ExecutionSample", "--stack-depth", "1"
+    text = lab.run([tool("jfr"), "print", *events, recording]).output
+    return Counter(re.findall(r'sampledThread = "main".*?stackTrace = \[\s*([^(]+)', text, re.S))
+
+
+def jfr_row(lab: Lab, flags: tuple[str, ...]) -> Row:
+    path, theirs_path = lab.folder / "java.scorch", lab.folder / "java.jfr"
+    jfr = f"-XX:StartFlightRecording=filename={theirs_path},jdk.ExecutionSample#period=10ms"
+    rounds = "10000" if lab.quick else "40000"
+    lab.run(lab.scorch_record(path), [tool("java"), *flags, jfr, "-cp", "classes", "Words", rounds])
+    theirs = jfr_leaves(lab, theirs_path)
+    # JFR has no samples of the kernel, the JVM or its stubs.
+    ours: Counter[str] = Counter()
+    for stack, count in read_stacks(lab, path, "--native").items():
+        if "Words.main" in stack and re.fullmatch(r"(java\.|jdk\.|Words)[\w.$<>]+", stack[-1]):
+            ours[stack[-1]] += count
+
+    def gap(name: str) -> float:
+        pooled = (ours[name] + theirs[name]) / (ours.total() + theirs.total())
+        error = math.sqrt(pooled * (1 - pooled) * (1 / ours.total() + 1 / theirs.total()))
+        return abs(ours[name] / ours.total() - theirs[name] / theirs.total()) / error
+
+    worst = Figure([max(gap(name) for name, _ in theirs.most_common(10))], errors)
+    workload = "Words, with DebugNonSafepoints" if flags else "Words"
+    return Row("The ten hottest against JFR", workload, worst, target=Target(STANDARD_ERRORS))
+
+
+def measure(lab: Lab) -> Iterator[Row]:
+    try:
+        lab.run([tool("javac"), "-d", "classes", SHOP, SOURCES / "Words.java"])
+        yield from cost_rows(lab, "javac", javac(lab))
+        words: Command = [tool("java"), "-cp", "classes", "Words", "5000" if lab.quick else "20000"]
+        yield from cost_rows(lab, "Words", words)
+        yield known_answer_row(lab)
+        yield from (jfr_row(lab, flags) for flags in ((), PRECISE))
+    except Unavailable as reason:
+        yield Row("Java", "javac", skipped=str(reason))
