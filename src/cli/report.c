@@ -4,6 +4,7 @@
 #include "cli/frame/formats.h"
 #include "cli/frame/load.h"
 #include "cli/options/filters.h"
+#include "profile/regions.h"
 
 struct settings {
     unsigned view, by, format, sort;
@@ -89,12 +90,15 @@ static struct error *run(struct invocation *call) {
         err = load_selection(profile, &filter, false, &selection);
     if (!err && settings->by == BY_CPU)
         err = check_has_cpus(&selection, "--by cpu");
+    if (!err && detail.regions && !profile->regions)
+        err = regions_explain_absence(profile, NULL);
     if (!err && views[settings->view]->check)
         err = views[settings->view]->check(&selection);
     if (err)
         return err;
     /* For a program, a recording without samples is a table without rows. */
-    if (!selection.total.samples && (selection.all.samples || settings->format == FORMAT_TEXT))
+    if (!selection.total.samples && !views[settings->view]->needs_no_samples &&
+        (selection.all.samples || settings->format == FORMAT_TEXT))
         return refuse_empty(&call->console, &selection, &settings->filter);
     return show(call, &selection);
 }

@@ -4,6 +4,7 @@
 #include "profile/frames.h"
 #include "profile/machinery.h"
 #include "profile/modules.h"
+#include "profile/regions.h"
 #include "profile/teams.h"
 #include "recording/record_type.h"
 
@@ -57,6 +58,7 @@ void profile_free(struct profile *profile) {
     vec_free(&profile->cpu_names);
     vec_free(&profile->own_patterns);
     free(profile->own_stacks);
+    regions_free(profile->regions);
     profile_finish(profile);
     free(profile);
 }

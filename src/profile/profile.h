@@ -116,6 +116,8 @@ struct profile {
     bool sums_inputs;
     bool keeps_machinery; /* likewise; see profile/machinery.h */
 
+    struct regions *regions; /* see profile/regions.h; NULL until they are made, or if none */
+
     /* See profile/own_code.h. */
     string_vec own_patterns; /* it owns the list, but not the strings */
     uint32_t *own_stacks;    /* by the stack of a sample: that with only its own frames; or NULL */

@@ -27,6 +27,7 @@ struct samples {
  * something out, and tells only whether a sample lay within them. */
 struct sample_detail {
     bool threads, cpus;
+    bool regions;         /* which it lies in; that allows no sums at all */
     bool inputs;          /* which recording it came from, where several are merged */
     bool likes_times;     /* if the files are small, the question gains by having each sample */
     time_range_vec times; /* borrowed */

@@ -5,6 +5,7 @@
 #include "import/profile_file.h"
 #include "output/views/run_facts.h"
 #include "profile/own_code.h"
+#include "profile/regions.h"
 #include "symbols/names/name_cache.h"
 #include "symbols/resolve.h"
 
@@ -123,7 +124,7 @@ static struct error *load(struct console *console, char *const *words, size_t co
         err = input_paths_add(&inputs, words[i]);
     if (err)
         return err;
-    if (detail && detail->likes_times && are_small(&inputs.paths))
+    if (detail && (detail->regions || (detail->likes_times && are_small(&inputs.paths))))
         detail = NULL;
     struct progress progress = console_progress(console);
     AUTO(loader_free)
@@ -143,6 +144,8 @@ static struct error *load(struct console *console, char *const *words, size_t co
     profile_finish(loader.profile);
     if (!err)
         profile_align_ranks(loader.profile, false);
+    if (!err && !detail)
+        profile_add_regions(loader.profile);
     if (!err && filter->own)
         profile_add_own_stacks(loader.profile, !filter->no_inline);
     *profile = err ? NULL : TAKE(loader.profile);

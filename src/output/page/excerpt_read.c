@@ -1,5 +1,7 @@
 #include "output/page/excerpt.h"
 
+#include "profile/regions.h"
+
 static void read_filter(struct cursor *in, struct excerpt *excerpt) {
     struct filter *filter = &excerpt->filter;
     excerpt->event = (uint8_t)cursor_uleb(in);
@@ -54,6 +56,7 @@ struct error *excerpt_read(struct span bytes, struct excerpt *excerpt) {
     }
     profile_finish(profile);
     profile_align_ranks(profile, true);
+    profile_add_regions(profile);
     for (size_t i = 0; i < profile->events.len; i++) {
         struct profile_event *event = &profile->events.items[i];
         struct amount total = profile_event_total(profile, (uint8_t)i);
