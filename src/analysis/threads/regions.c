@@ -159,8 +159,9 @@ static struct evidence evidence_between(const struct team *team, double from, do
             evidence.to = fmin(fmax(evidence.to, sign->time + sign->ns), to);
         }
         /* Of a large team, the signs before a short stretch need not all be read. */
-        if (middle <= from)
-            i = (size_t)fmax((double)i, (double)vec_upper_bound(signs, time, from - period) - 1);
+        size_t near = middle <= from ? vec_upper_bound(signs, time, from - period) : 0;
+        if (near > i)
+            i = near - 1;
         else if (middle >= to && sign->time >= to)
             break;
     }
