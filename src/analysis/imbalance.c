@@ -76,7 +76,7 @@ static void count_sample(struct counter *counter, size_t sample) {
             of_key->last_sample = sample + 1;
             if (!of_key->own.samples)
                 vec_push(&counter->touched, key);
-            amount_add(&of_key->own, profile_sample_amount(profile, sample));
+            amount_add(&of_key->own, selection_amount(counter->selection, sample));
             if (!counter->by_total)
                 return;
         }
@@ -92,7 +92,7 @@ static struct amount count_rank(struct counter *counter, size_t number) {
         if (selection_has(counter->selection, i) &&
             !(counter->activities && counter->activities[profile->samples.stack[i]])) {
             count_sample(counter, i);
-            amount_add(&all, profile_sample_amount(profile, i));
+            amount_add(&all, selection_amount(counter->selection, i));
         }
     }
     vec_for_each (key, &counter->touched) {

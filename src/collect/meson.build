@@ -1,5 +1,6 @@
 sources = files(
   'bpf/code.c',
+  'bpf/rate_limit.c',
   'bpf/task_filter.c',
   'file/destination.c',
   'file/name_claim.c',
@@ -17,6 +18,7 @@ sources = files(
   'sampler/rings.c',
   'sampler/sampler.c',
   'sampler/thread_cost.c',
+  'sampler/wake_ups.c',
   'setup_notes.c',
   'steering.c',
   'target/attach.c',

@@ -59,6 +59,9 @@ struct probe_type {
     void (*set_sampling)(void *state, bool is_on);
     /* Hands what it has gathered to the writer. */
     void (*flush)(void *state, enum flush_kind kind);
+    /* After a flush that is not routine: the targets' CPU time in this recording, for a probe that
+     * accounts for all of it, so that a report has one figure. 0 if it cannot tell. */
+    uint64_t (*cpu_time)(void *state);
     /* Straight after a checkpoint, a new recording has begun. It has the events of the last, but
      * all ids of processes, threads, modules and stacks are void. */
     void (*restart)(void *state);

@@ -173,8 +173,9 @@ static uint64_t time_of_day_at(uint64_t now) {
     return result;
 }
 
-/* Writes the part of the totals that belongs to the present recording. */
-static void write_totals(struct recorder *recorder, uint64_t now) {
+/* Writes the part of the totals that belongs to the present recording. With `is_final` the probes
+ * have written all that they had. */
+static void write_totals(struct recorder *recorder, uint64_t now, bool is_final) {
     struct usage *usage = &recorder->usage;
     uint64_t peak_kb = 0;
     proc_status_number((uint32_t)getpid(), "VmHWM", &peak_kb);
@@ -195,6 +196,9 @@ static void write_totals(struct recorder *recorder, uint64_t now) {
     if (pause->left_out)
         own.cpu_ns = (uint64_t)((double)own.cpu_ns * (double)pause->kept /
                                 ((double)pause->kept + (double)pause->left_out));
+    vec_for_each (probe, &recorder->probes)
+        if (is_final && probe->type->cpu_time)
+            own.cpu_ns = probe->type->cpu_time(probe->state) ?: own.cpu_ns;
     writer_usage(recorder->writer, &own);
     /* Otherwise the samples' times count from the first of them, whose time of day is not known. */
     if (recorder->has_started && recorder->sample_epoch == recorder->start_time &&
@@ -231,7 +235,7 @@ static void flush_if_grown(struct recorder *recorder) {
     recorder->flushed_peak = (uint64_t)own.ru_maxrss * 1024;
     if (!meters_idle_time(recorder))
         read_totals(recorder); /* which would otherwise drain the rings within a drain */
-    write_totals(recorder, clock_now());
+    write_totals(recorder, clock_now(), false);
     recorder->write_error = write_out(recorder);
 }
 
@@ -636,7 +640,7 @@ static void take_record(void *context, const struct ordered_record *record) {
     if (type == PERF_RECORD_EXIT)
         thread_cost_add(&recorder->thread_cost, &recorder->sampler, recorder->usage.cpu_ns);
     if (!source || type == PERF_RECORD_SWITCH ||
-        (source->event == SWITCH_EVENT && type != PERF_RECORD_LOST))
+        (event_is_of_scheduler(source) && type != PERF_RECORD_LOST))
         return; /* these are only for probes */
     recorder->awaits_exec &= source->event != TASK_EVENT;
     if (type == PERF_RECORD_FORK && recorder->plan->needs)
@@ -671,7 +675,7 @@ static struct error *flush(struct recorder *recorder, uint64_t now) {
     CALL_PROBES(recorder, flush, FLUSH_ROUTINE);
     tracker_settle(recorder->tracker);
     if (recorder->has_started)
-        write_totals(recorder, now);
+        write_totals(recorder, now, false);
     recorder->next_flush = now + FLUSH_INTERVAL;
     return write_out(recorder);
 }
@@ -752,7 +756,7 @@ struct error *recorder_checkpoint(struct recorder *recorder) {
     tell_probes(recorder, keeps_samples(recorder));
     CALL_PROBES(recorder, flush, FLUSH_CHECKPOINT);
     tracker_finish(recorder->tracker);
-    write_totals(recorder, now);
+    write_totals(recorder, now, true);
     return write_out(recorder);
 }
 
@@ -780,7 +784,7 @@ struct error *recorder_finish(struct recorder *recorder, const struct run_end *e
     keep_up_end(&recorder->keep_up);
     write_loss_notes(recorder->writer, &recorder->sampler, &recorder->usage);
     thread_cost_write_note(&recorder->thread_cost, recorder->usage.cpu_ns, recorder->writer);
-    write_totals(recorder, now);
+    write_totals(recorder, now, true);
     writer_end(recorder->writer, end);
     return write_out(recorder);
 }

@@ -194,7 +194,7 @@ struct error *ask_lane_sums(struct query *query) {
     vec_for_each (row, &rows) {
         if (!selection_filter_passes(&any_thread, *row))
             continue;
-        double weight = (double)profile_sample_weight(profile, *row);
+        double weight = (double)selection_amount(&any_thread, *row).weight;
         uint8_t state = states[profile->samples.stack[*row]];
         sums[state] += weight;
         sums[STATE_COUNT] += state >= STATE_WAITING ? weight : 0;
@@ -209,8 +209,9 @@ static int earlier_first(const void *a, const void *b, void *context) {
     return COMPARE(times[one], times[other]) ?: COMPARE(one, other);
 }
 
-/* Short waits were recorded as sums that have only a start. So running is placed first, and then
- * each wait fills the time that is still free from its start on. `rows` are of one thread. */
+/* In release 0.1.0 and in a large page, short waits are sums that have only a start. So running is
+ * placed first, and then each wait fills the time that is still free from its start on. `rows` are
+ * of one thread. */
 static void add_wall_time(struct engine *engine, const u32_vec *rows, struct bins bins,
                           double *sums) {
     const struct profile *profile = engine->excerpt.profile;

@@ -6,6 +6,8 @@
 
 #include <limits.h>
 
+#define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode, which the kernel fixes */
+
 enum {
     PARANOID_UNKNOWN = INT_MIN,
     CPU_LIMIT = 8192,

@@ -43,6 +43,10 @@ sources = files(
   'views/threads.c',
   'views/tree.c',
   'views/uarch.c',
+  'views/critical_path.c',
+  'views/locks.c',
+  'views/longest.c',
+  'views/wait_parts.c',
   'views/waits.c',
 )
 libraries += dependency('zlib')

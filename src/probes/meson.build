@@ -20,7 +20,8 @@ sources = files(
   'waits/causes.c',
   'waits/frames.c',
   'waits/ledger.c',
+  'waits/owners.c',
   'waits/probe.c',
-  'waits/sums.c',
+  'waits/stretches.c',
   'waits/witnesses.c',
 )

@@ -66,7 +66,7 @@ static flat_vec flat_of_owners(const struct selection *selection, const struct g
     for (size_t i = 0; i < profile->samples.len; i++)
         if (selection_has(selection, i))
             amount_add(&row_of(&rows, numbers, owners->owner_key(profile, i), false)->self,
-                       profile_sample_amount(profile, i));
+                       selection_amount(selection, i));
     vec_for_each (row, &rows)
         row->total = row->self;
     vec_sort(&rows, by_self);

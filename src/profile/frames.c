@@ -252,30 +252,46 @@ static uint32_t leaf_with_lock(struct profile *profile, struct map *made, struct
     return (uint32_t)entry->value;
 }
 
+struct lock_stacks {
+    struct profile *profile;
+    const struct recording *recording;
+    struct map leaves, stacks;
+};
+
+static uint32_t stack_with_lock(struct lock_stacks *made, uint32_t number, uint32_t labels) {
+    struct profile *profile = made->profile;
+    const struct lock_info *lock = recording_lock(made->recording, labels);
+    if (!lock || stack_is_root(number))
+        return number;
+    struct profile_frame leaf = *profile_leaf(profile, number);
+    /* In a page's excerpt the leaves show their locks already. */
+    if (leaf.offset >> WAIT_LEAF_BITS ||
+        !module_is_of_waits(&profile->modules.items[leaf.module].recorded->info))
+        return number;
+    struct recorded_stack stack = {
+        .parent = profile->stacks.items[number].parent,
+        .frame = leaf_with_lock(profile, &made->leaves, leaf,
+                                (uint32_t)(lock - made->recording->locks.items), lock),
+    };
+    bool added;
+    struct map_entry *entry =
+        map_insert(&made->stacks, map_pair(stack.parent, stack.frame), &added);
+    if (added) {
+        entry->value = profile->stacks.len;
+        vec_push(&profile->stacks, stack);
+    }
+    return (uint32_t)entry->value;
+}
+
 void profile_show_locks(struct profile *profile, const struct input *input) {
     struct samples *samples = &profile->samples;
-    const struct recording *recording = input->recording;
-    AUTO(map_free) struct map leaves = {0}, stacks = {0};
+    struct lock_stacks made = {.profile = profile, .recording = input->recording};
     uint32_t first_function = (uint32_t)profile->functions.len;
-    for (size_t i = input->first_sample; recording->locks.len && i < samples->len; i++) {
-        const struct lock_info *lock = recording_lock(recording, samples_labels(samples, i));
-        struct profile_frame leaf = *profile_leaf(profile, samples->stack[i]);
-        /* In a page's excerpt the leaves show their locks already. */
-        if (!lock || leaf.offset >> WAIT_LEAF_BITS ||
-            !module_is_of_waits(&profile->modules.items[leaf.module].recorded->info))
-            continue;
-        struct recorded_stack stack = {
-            .parent = profile->stacks.items[samples->stack[i]].parent,
-            .frame = leaf_with_lock(profile, &leaves, leaf,
-                                    (uint32_t)(lock - recording->locks.items), lock),
-        };
-        bool added;
-        struct map_entry *entry = map_insert(&stacks, map_pair(stack.parent, stack.frame), &added);
-        if (added) {
-            entry->value = profile->stacks.len;
-            vec_push(&profile->stacks, stack);
-        }
-        samples->stack[i] = (uint32_t)entry->value;
-    }
+    for (size_t i = input->first_sample; made.recording->locks.len && i < samples->len; i++)
+        samples->stack[i] = stack_with_lock(&made, samples->stack[i], samples_labels(samples, i));
+    vec_for_each (span, &input->recording->spans)
+        span->stack = stack_with_lock(&made, span->stack, span->labels);
+    map_free(&made.leaves);
+    map_free(&made.stacks);
     profile_qualify_functions(profile, first_function);
 }

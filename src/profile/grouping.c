@@ -231,7 +231,7 @@ stack_amount_vec grouping_split(const struct grouping *owners, const struct sele
                 latest[stack] = (uint32_t)entries.len;
             }
             amount_add(&entries.items[latest[stack] - 1].amount,
-                       profile_sample_amount(profile, rows[at]));
+                       selection_amount(selection, rows[at]));
         }
         if (entries.len > first)
             qsort(entries.items + first, entries.len - first, sizeof *entries.items, by_stack);

@@ -191,7 +191,7 @@ static void sum_by_stack(struct selection *selection) {
     selection->all = profile_event_total(profile, selection->event);
     for (size_t i = 0; i < profile->samples.len; i++)
         if (selection_has(selection, i))
-            amount_add(&sums[selection_stack(selection, i)], profile_sample_amount(profile, i));
+            amount_add(&sums[selection_stack(selection, i)], selection_amount(selection, i));
     for (uint32_t stack = 0; stack < profile->stacks.len; stack++) {
         if (sums[stack].samples) {
             vec_push(&selection->stacks, (struct stack_amount){stack, 0, sums[stack]});

@@ -83,6 +83,29 @@ struct selection selection_with_libraries(const struct selection *like);
 __attribute__((returns_nonnull)) struct error *
 selection_explain_empty(const struct selection *selection, const struct filter *filter);
 
+/* Whether a sample covers the time from its start for as long as it weighs, as a wait does. */
+static inline bool sample_has_length(const struct profile *profile, size_t sample) {
+    uint64_t role = profile->events.items[profile->samples.event[sample]].info.role;
+    return role == ROLE_WAIT || role == ROLE_WALL;
+}
+
+/* What a sample that passes the filter stands for: the ranges of time clip one that has a length.
+ */
+static inline struct amount selection_amount(const struct selection *selection, size_t sample) {
+    const struct profile *profile = selection->profile;
+    struct amount amount = profile_sample_amount(profile, sample);
+    if (selection->times.len && sample_has_length(profile, sample))
+        amount.weight = time_ranges_overlap(
+            &selection->times, time_range_from(profile->samples.time[sample], amount.weight));
+    return amount;
+}
+
+static inline bool selection_time_passes(const struct selection *selection, size_t sample) {
+    return sample_has_length(selection->profile, sample)
+               ? selection_amount(selection, sample).weight > 0
+               : time_ranges_have(&selection->times, selection->profile->samples.time[sample]);
+}
+
 /* Whether the sample passes the filter, whatever its event. */
 static inline bool selection_filter_passes(const struct selection *selection, size_t sample) {
     const struct samples *samples = &selection->profile->samples;
@@ -91,7 +114,7 @@ static inline bool selection_filter_passes(const struct selection *selection, si
     return (!selection->thread_passes || selection->thread_passes[samples->thread[sample]]) &&
            (!selection->stack_passes || selection->stack_passes[samples->stack[sample]]) &&
            (!selection->cpu_passes || selection->cpu_passes[samples->cpu[sample]]) &&
-           (!selection->times.len || time_ranges_have(&selection->times, samples->time[sample]));
+           (!selection->times.len || selection_time_passes(selection, sample));
 }
 
 /* The stack that is shown for a sample. */

@@ -105,7 +105,7 @@ void sums_add_groups(struct sums *sums, size_t column, const struct selection *s
                                            : grouping_leaf_key(by, selection,
                                                                selection_stack(selection, sample)));
         }
-        sum_add(row, column, profile_sample_amount(profile, sample));
+        sum_add(row, column, selection_amount(selection, sample));
     }
 }
 

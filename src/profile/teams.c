@@ -361,8 +361,23 @@ void profile_join_workers(struct profile *profile, const struct input *input) {
     anchor_other_bodies(&joiner);
     vec_for_each (list, &joiner.anchors)
         vec_sort(list, earlier_first);
-    for (size_t i = input->first_sample; joiner.visits.len && i < profile->samples.len; i++)
-        profile->samples.stack[i] = joined_stack(&joiner, i);
+    AUTO(dict_free) DICT(uint32_t) of_waits = {0}; /* so that a span has the stack of its sample */
+    struct samples *samples = &profile->samples;
+    for (size_t i = input->first_sample; joiner.visits.len && i < samples->len; i++) {
+        uint32_t joined = joined_stack(&joiner, i);
+        if (joined != samples->stack[i] &&
+            profile->events.items[samples->event[i]].info.role == ROLE_WAIT)
+            *dict_insert(&of_waits, NULL, KEY_NUMBERS(samples->thread[i], time_of(profile, i))) =
+                joined;
+        samples->stack[i] = joined;
+    }
+    vec_for_each (span, &input->recording->spans) {
+        const uint32_t *joined =
+            span->kind == SPAN_WAIT && of_waits.len
+                ? dict_find(&of_waits, KEY_NUMBERS(span->thread + input->thread_shift, span->start))
+                : NULL;
+        span->stack = joined ? *joined : span->stack;
+    }
 }
 
 bool name_is_outlined(const char *name) {

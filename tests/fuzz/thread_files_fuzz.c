@@ -6,11 +6,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_FREE char *text = string_copy_n(size ? (const char *)data : "", size);
-    uint64_t words[CALL_WORDS], ns;
+    uint64_t words[CALL_WORDS];
     if (proc_parse_call(text, words) > CALL_WORDS)
         abort();
     proc_parse_state(text);
-    proc_parse_run_delay(text, &ns);
+    proc_parse_times(text, &(struct thread_times){0});
     proc_parse_region(text, 0x10, 0x100);
     return 0;
 }

@@ -159,9 +159,11 @@ static void check_sampling(const struct selection *selection, caveat_vec *caveat
                     "the kernel throttled sampling for %s, because samples came too fast",
                     text_duration(throttled_ns).text);
     if (event->flags & EVENT_ESTIMATED && event_is_of_waits(event))
-        caveats_add(caveats, "estimated", "record with sudo, or see `scorch doctor`",
-                    "the stacks of waits were polled, as this user may not take them at switches: "
-                    "lengths are measured, but short waits are placed by estimate");
+        caveats_add(
+            caveats, "estimated", "record with sudo, or see `scorch doctor`",
+            "the stacks of waits were polled, as this user may not take them at switches: "
+            "lengths are measured, but short waits are placed by estimate, and who ended a wait is "
+            "read from its mutex or inferred from timing");
     else if (event->flags & EVENT_ESTIMATED)
         caveats_add(caveats, "estimated", NULL, "the figures for %s are estimates", event->name);
 }

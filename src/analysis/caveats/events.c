@@ -1,5 +1,6 @@
 #include "analysis/caveats/events.h"
 
+#include "analysis/waits/waits.h"
 #include "base/clock.h"
 
 /* The least that a sample with a stack costs the profiled thread. */
@@ -65,10 +66,13 @@ static void check_range(const struct selection *selection, caveat_vec *caveats) 
     const struct event_info *shown = &selection->profile->events.items[selection->event].info;
     if (!selection->times.len || !event_is_summed(shown) || shown->flags & EVENT_NO_COUNTS)
         return;
-    caveats_add(caveats, "by-start", NULL, "the ends of the range of time are not sharp: %s",
-                event_is_of_waits(shown)
-                    ? "a wait, or a piece of up to half a second, counts whole where it starts"
-                    : "allocations are summed over half a second or more, and a sum counts whole");
+    if (event_is_of_waits(shown) && profile_has_single_waits(selection->profile))
+        return;
+    caveats_add(
+        caveats, "by-start", NULL, "the ends of the range of time are not sharp: %s",
+        event_is_of_waits(shown)
+            ? "short waits were summed over a tenth of a second, and stand where the first began"
+            : "allocations are summed over half a second or more, and a sum counts whole");
 }
 
 void check_events(const struct selection *selection, caveat_vec *caveats) {

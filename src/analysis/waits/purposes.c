@@ -63,6 +63,8 @@ static const struct purpose_rule rules[] = {
     {"LWLock*", PURPOSE_LOCK, "post*", .lock = "LWLock"},
     {"PGSemaphoreLock", PURPOSE_LOCK, "post*", .lock = "LWLock"},
     {"ProcSleep", PURPOSE_LOCK, "post*", .lock = "heavyweight lock"},
+    {"WaitOnLock", PURPOSE_LOCK, "post*", .lock = "heavyweight lock"},
+    {"LockAcquire*", PURPOSE_LOCK, "post*", .lock = "heavyweight lock"},
     {"perform_spin_delay", PURPOSE_LOCK, "post*", .lock = "spinlock"},
 
     /* HotSpot parks each thread on a condition variable of its own, whatever it waits for. */

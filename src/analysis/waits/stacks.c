@@ -1,6 +1,6 @@
 #include "analysis/waits/stacks.h"
 
-#include "analysis/findings/runtime_code.h"
+#include "profile/own_code.h"
 
 static const struct {
     enum wait_kind kind;
@@ -42,17 +42,13 @@ bool wait_leaf_of(const struct profile *profile, uint32_t stack, struct wait_lea
 static const struct known_function *look_up(struct wait_reader *reader, uint32_t number) {
     struct map_entry *entry = map_insert(&reader->functions, number, NULL);
     if (!entry->pointer) {
-        const struct profile *profile = reader->selection->profile;
+        const struct profile *profile = reader->profile;
         const struct profile_function *function = &profile->functions.items[number];
         struct known_function *known = entry->pointer = arena_new(&reader->arena, sizeof *known);
-        known->is_own = !function_is_of_runtime(profile, function);
+        known->is_own = !function_is_of_system(profile, function);
         known->rule = function->kernel ? NULL : purpose_rule_of(profile, function, !known->is_own);
     }
     return entry->pointer;
-}
-
-bool wait_reader_is_own(struct wait_reader *reader, uint32_t function) {
-    return look_up(reader, function)->is_own;
 }
 
 /* From the leaf outwards. */
@@ -75,7 +71,7 @@ static void name_row(const struct profile *profile, const struct place *place,
 }
 
 static void climb_to(struct wait_reader *reader, const struct place *place, struct climb *climb) {
-    const struct profile *profile = reader->selection->profile;
+    const struct profile *profile = reader->profile;
     const struct profile_function *function = &profile->functions.items[place->function];
     const char *name = profile_string(profile, function->name);
     if (function->kernel || climb->own_functions > WAIT_CALLERS || name == climb->last_name)
@@ -87,6 +83,10 @@ static void climb_to(struct wait_reader *reader, const struct place *place, stru
     if (known->rule && (!climb->rule || climb->rule->is_tentative) &&
         !(known->rule->is_innermost && climb->own_functions))
         climb->rule = known->rule;
+    if (known->rule && known->rule->lock)
+        climb->row.taker = NULL;
+    else if (known->is_own && !climb->row.taker)
+        climb->row.taker = name;
     if (!known->is_own) {
         if (!climb->own_functions)
             climb->row.call = name;
@@ -111,6 +111,7 @@ void wait_row_set_purpose(struct wait_row *row, enum wait_purpose purpose) {
 static void classify(struct wait_row *row, enum wait_cause cause, const struct purpose_rule *rule,
                      const struct lock_info *lock) {
     enum wait_purpose purpose = causes[cause].purpose;
+    row->cause = cause;
     row->kind = causes[cause].kind;
     row->lock = lock ? lock_name(lock) : "";
     if (lock && lock->is_of_runtime) {
@@ -128,7 +129,7 @@ static void classify(struct wait_row *row, enum wait_cause cause, const struct p
 
 struct wait_row wait_row_of_stack(struct wait_reader *reader, uint32_t stack,
                                   const struct lock_info *lock) {
-    const struct profile *profile = reader->selection->profile;
+    const struct profile *profile = reader->profile;
     struct wait_leaf leaf;
     bool has_leaf = !stack_is_root(stack) && wait_leaf_of(profile, stack, &leaf);
     struct climb climb = {.row = {.function = NO_FUNCTION,
@@ -140,7 +141,7 @@ struct wait_row wait_row_of_stack(struct wait_reader *reader, uint32_t stack,
          !stack_is_root(at) && climb.own_functions <= WAIT_CALLERS;
          at = profile->stacks.items[at].parent) {
         const struct profile_frame *frame = profile_leaf(profile, at);
-        for (uint32_t level = selection_first_level(reader->selection, frame);
+        for (uint32_t level = reader->inlines ? 0 : frame->place_count - 1;
              level < frame->place_count; level++)
             climb_to(reader, profile_place(profile, frame, level), &climb);
     }
@@ -148,6 +149,8 @@ struct wait_row wait_row_of_stack(struct wait_reader *reader, uint32_t stack,
         name_row(profile, climb.innermost_user, &climb.row);
         climb.row.call = "";
     }
+    climb.row.taker = climb.row.taker ? climb.row.taker : climb.row.name;
+    climb.row.is_estimated = has_leaf && leaf.is_estimated;
     classify(&climb.row, has_leaf ? leaf.cause : CAUSE_OTHER, climb.rule, lock);
     return climb.row;
 }

@@ -3,16 +3,15 @@
 
 #include "analysis/waits/waits.h"
 
-/* Start with the selection. */
+/* Start with the first two. */
 struct wait_reader {
-    const struct selection *selection;
+    const struct profile *profile;
+    bool inlines;
     struct map functions; /* what is known of each so far */
     struct arena arena;
 };
 
 void wait_reader_free(struct wait_reader *reader);
-/* Whether the function is the program's own, and not of the kernel, libc or a standard library. */
-bool wait_reader_is_own(struct wait_reader *reader, uint32_t function);
 
 /* The leaf that tells a sample's cause. False for a sample of running code. */
 bool wait_leaf_of(const struct profile *profile, uint32_t stack, struct wait_leaf *leaf);

@@ -1,6 +1,6 @@
 #include "analysis/waits/waits.h"
 
-#include "analysis/waits/stacks.h"
+#include "analysis/waits/history.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -16,7 +16,6 @@ enum {
 const char *const wait_kind_names[WAIT_KINDS] = {"lock", "io", "sleep", "preempted", "other"};
 
 struct finder {
-    struct wait_reader reader;
     struct waits_found *found;
     struct map thread_numbers, row_threads;
     DICT(uint32_t) row_numbers;
@@ -24,7 +23,6 @@ struct finder {
 };
 
 static void finder_free(struct finder *finder) {
-    wait_reader_free(&finder->reader);
     map_free(&finder->thread_numbers);
     map_free(&finder->row_threads);
     dict_free(&finder->row_numbers);
@@ -33,6 +31,20 @@ static void finder_free(struct finder *finder) {
 
 bool profile_has_waits(const struct profile *profile) {
     return profile_event_with(profile, ROLE_WAIT) < profile->events.len;
+}
+
+bool profile_has_spans(const struct profile *profile, enum span_kind kind) {
+    vec_for_each (input, &profile->inputs)
+        vec_for_each (span, &input->recording->spans)
+            if (span->kind == kind)
+                return true;
+    return false;
+}
+
+const char *wait_row_kind_name(const struct wait_row *row) {
+    return row->purpose == PURPOSE_BARRIER ? "barrier"
+           : row->purpose == PURPOSE_JOIN  ? "join"
+                                           : wait_kind_names[row->kind];
 }
 
 double profile_unseen_waiting(const struct profile *profile) {
@@ -56,7 +68,7 @@ static uint32_t row_number(struct finder *finder, const struct wait_row *row) {
     bool added;
     uint32_t *number =
         dict_insert(&finder->row_numbers, &added, key_text(row->name), key_text(row->module),
-                    key_text(lock), KEY_NUMBERS(row->kind, row->purpose));
+                    key_text(lock), key_text(wait_row_kind_name(row)), KEY_NUMBERS(row->is_idle));
     if (added) {
         vec_push(&finder->found->rows, *row);
         *number = vec_last(&finder->found->rows)->number = (uint32_t)finder->found->rows.len - 1;
@@ -65,15 +77,17 @@ static uint32_t row_number(struct finder *finder, const struct wait_row *row) {
 }
 
 static struct wait_stack *stack_seen(struct finder *finder, size_t sample) {
-    const struct profile *profile = finder->reader.selection->profile;
+    const struct profile *profile = finder->found->selection->profile;
     uint32_t stack = profile->samples.stack[sample];
     bool added;
     struct map_entry *entry = map_insert(&finder->found->stack_numbers, stack, &added);
     if (added) {
         entry->value = finder->found->stacks.len;
-        struct wait_row row =
-            wait_row_of_stack(&finder->reader, stack, profile_sample_lock(profile, sample));
-        vec_push(&finder->found->stacks, (struct wait_stack){row, row_number(finder, &row)});
+        const struct lock_info *lock = profile_sample_lock(profile, sample);
+        const struct wait_row *row = history_row(finder->found->history, stack, lock);
+        vec_push(&finder->found->stacks,
+                 (struct wait_stack){
+                     .row = *row, .in_row = row_number(finder, row), .stack = stack, .lock = lock});
     }
     return &finder->found->stacks.items[entry->value];
 }
@@ -89,7 +103,7 @@ static struct wall_split *split_of(struct finder *finder, uint32_t thread) {
 }
 
 static void add_wall_time(struct finder *finder, size_t sample, uint64_t ns) {
-    const struct profile *profile = finder->reader.selection->profile;
+    const struct profile *profile = finder->found->selection->profile;
     uint32_t thread = profile->threads.items[profile->samples.thread[sample]].latest;
     struct wall_split *split = split_of(finder, thread);
     split->wall_ns += ns;
@@ -106,7 +120,8 @@ static void add_wall_time(struct finder *finder, size_t sample, uint64_t ns) {
     struct wait_stack *seen = stack_seen(finder, sample);
     struct wait_row *row = &finder->found->rows.items[seen->in_row];
     *(row->is_idle ? &split->idle_ns : &split->kind_ns[row->kind]) += ns;
-    seen->row.heaviest_ns += ns;
+    seen->row.heaviest_ns = seen->row.wait_ns += ns;
+    seen->row.estimated_ns += leaf.is_estimated ? ns : 0;
     row->wait_ns += ns;
     row->estimated_ns += leaf.is_estimated ? ns : 0;
     bool added;
@@ -115,18 +130,58 @@ static void add_wall_time(struct finder *finder, size_t sample, uint64_t ns) {
 }
 
 static void add_samples(struct finder *finder) {
-    struct selection wall = *finder->reader.selection, counts = wall;
+    struct selection wall = *finder->found->selection, counts = wall;
     const struct profile *profile = wall.profile;
     wall.event = (uint8_t)profile_event_with(profile, ROLE_WALL);
     counts.event = (uint8_t)profile_event_with(profile, ROLE_WAIT_COUNT);
     for (size_t i = 0; i < profile->samples.len; i++) {
-        uint64_t weight = profile_sample_weight(profile, i);
         if (selection_has(&wall, i)) {
-            add_wall_time(finder, i, weight);
+            add_wall_time(finder, i, selection_amount(&wall, i).weight);
         } else if (selection_has(&counts, i)) {
-            uint32_t row = stack_seen(finder, i)->in_row;
-            finder->found->rows.items[row].count += weight;
+            struct wait_stack *seen = stack_seen(finder, i);
+            seen->row.count += profile_sample_weight(profile, i);
+            finder->found->rows.items[seen->in_row].count += profile_sample_weight(profile, i);
         }
+    }
+}
+
+/* `lengths` are in order. The row's other waits were summed, and are short. */
+static uint64_t percentile(const struct wait_row *row, const u64_vec *lengths, uint64_t single_ns,
+                           uint64_t percent) {
+    uint64_t summed = row->count > lengths->len ? row->count - lengths->len : 0;
+    uint64_t mean_ns = summed && row->wait_ns > single_ns ? (row->wait_ns - single_ns) / summed : 0;
+    uint64_t rank = (uint64_t)((double)(lengths->len + summed - 1) * (double)percent / 100 + 0.5);
+    size_t shorter = 0;
+    while (shorter < lengths->len && lengths->items[shorter] < mean_ns)
+        shorter++;
+    if (rank < shorter)
+        return lengths->items[rank];
+    return rank - shorter < summed || rank - summed >= lengths->len ? mean_ns
+                                                                    : lengths->items[rank - summed];
+}
+
+static void add_percentiles(struct waits_found *found) {
+    AUTO_FREE u64_vec *lengths = memory_new(found->rows.len + 1, sizeof *lengths);
+    vec_for_each (lane, &found->history->lanes) {
+        vec_for_each (wait, &lane->waits) {
+            const struct wait_stack *seen = waits_stack(found, wait->stack);
+            if (seen && wait_is_selected(found->selection, wait))
+                vec_push(&lengths[seen->in_row],
+                         time_ranges_overlap(&found->selection->times, wait_range(wait)));
+        }
+    }
+    vec_for_each (row, &found->rows) {
+        u64_vec *own = &lengths[row->number];
+        uint64_t single_ns = 0;
+        vec_sort(own, compare_u64);
+        vec_for_each (ns, own)
+            single_ns += *ns;
+        if (found->history->has_waits && (own->len || row->count)) {
+            row->p50_ns = percentile(row, own, single_ns, 50);
+            row->p99_ns = percentile(row, own, single_ns, 99);
+            row->max_ns = percentile(row, own, single_ns, 100);
+        }
+        vec_free(own);
     }
 }
 
@@ -204,6 +259,8 @@ static void set_pools_apart(struct finder *finder) {
             split->idle_ns += ns;
         }
     }
+    vec_for_each (seen, &found->stacks)
+        seen->row.is_idle = found->rows.items[seen->in_row].is_idle;
 }
 
 static void sum_threads(struct waits_found *found) {
@@ -259,10 +316,13 @@ static int compare_threads(const void *a, const void *b) {
 }
 
 void waits_find(const struct selection *selection, struct waits_found *found) {
-    *found = (struct waits_found){.concurrency = find_concurrency(selection)};
-    AUTO(finder_free) struct finder finder = {{selection}, found};
+    *found = (struct waits_found){.selection = selection,
+                                  .history = history_new(selection),
+                                  .concurrency = find_concurrency(selection)};
+    AUTO(finder_free) struct finder finder = {.found = found};
     add_samples(&finder);
     describe_rows(&finder);
+    add_percentiles(found);
     set_pools_apart(&finder);
     sum_threads(found);
     vec_sort(&found->rows, compare_rows);
@@ -270,6 +330,7 @@ void waits_find(const struct selection *selection, struct waits_found *found) {
 }
 
 void waits_found_free(struct waits_found *found) {
+    history_free(TAKE(found->history));
     vec_free(&found->rows);
     vec_free(&found->threads);
     vec_free(&found->stacks);

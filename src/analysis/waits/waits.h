@@ -26,10 +26,13 @@ enum {
 struct wait_row {
     const char *name, *module; /* the innermost function that is the program's own */
     uint32_t function;         /* or NO_FUNCTION */
+    enum wait_cause cause;
     enum wait_kind kind;
     enum wait_purpose purpose;
     bool is_idle; /* it waits to be given work, or for others to finish theirs */
     uint64_t wait_ns, estimated_ns, count;
+    /* Of single waits, if the recording has them; summed ones count as their mean. */
+    uint64_t p50_ns, p99_ns, max_ns;
     size_t threads, locks;
     uint32_t number; /* in the order in which the rows were met */
 
@@ -37,15 +40,19 @@ struct wait_row {
     uint64_t heaviest_ns;
     const char *file;
     uint32_t line;
-    const char *call;                  /* what it called in the runtime, or "" */
-    const char *lock;                  /* or "" */
-    bool is_lock_a_class;              /* `lock` stands for many that cannot be told apart */
+    const char *call;     /* what it called in the runtime, or "" */
+    const char *lock;     /* or "" */
+    bool is_lock_a_class; /* `lock` stands for many that cannot be told apart */
+    const char *taker;    /* the function that asked for the lock: `name`, or a caller of it */
+    bool is_estimated;    /* the stack is that of waits like it */
     const char *callers[WAIT_CALLERS]; /* innermost first; the rest are NULL */
 };
 
 struct wait_stack {
     struct wait_row row; /* its own description, and its own time */
     uint32_t in_row;     /* that row's `number` */
+    uint32_t stack;
+    const struct lock_info *lock; /* or NULL */
 };
 
 /* A thread's wall time, or that of them all. */
@@ -65,6 +72,8 @@ struct concurrency {
 };
 
 struct waits_found {
+    const struct selection *selection; /* borrowed */
+    struct history *history;
     VEC(struct wait_row) rows; /* longest first, but the idle after all others */
     struct wall_split total;
     VEC(struct wall_split) threads; /* those held up longest first */
@@ -74,6 +83,14 @@ struct waits_found {
 };
 
 bool profile_has_waits(const struct profile *profile);
+bool profile_has_spans(const struct profile *profile, enum span_kind kind);
+
+static inline bool profile_has_single_waits(const struct profile *profile) {
+    return profile_has_spans(profile, SPAN_WAIT) || profile_has_spans(profile, SPAN_SHORT_WAITS);
+}
+
+/* The kind, but "barrier" or "join" where that says more. */
+const char *wait_row_kind_name(const struct wait_row *row);
 /* Applies the selection's filters, whatever its event. */
 void waits_find(const struct selection *selection, struct waits_found *found);
 void waits_found_free(struct waits_found *found);

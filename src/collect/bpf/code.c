@@ -44,6 +44,14 @@ void bpf_store_number(bpf_code *code, enum bpf_register base, int16_t offset, in
     add(code, BPF_ST | BPF_MEM | BPF_DW, base, 0, offset, number);
 }
 
+void bpf_compute(bpf_code *code, enum bpf_register to, unsigned operation, int32_t number) {
+    add(code, BPF_ALU64 | operation, to, 0, 0, number);
+}
+
+void bpf_add(bpf_code *code, enum bpf_register to, enum bpf_register from) {
+    add(code, BPF_ALU64 | BPF_ADD | BPF_X, to, from, 0, 0);
+}
+
 void bpf_keep_low_half(bpf_code *code, enum bpf_register which) {
     add(code, BPF_ALU | BPF_MOV | BPF_X, which, which, 0, 0);
 }
@@ -64,6 +72,11 @@ size_t bpf_if(bpf_code *code, enum bpf_register tested) {
 
 size_t bpf_if_zero(bpf_code *code, enum bpf_register tested) {
     add(code, BPF_JMP | BPF_JNE, tested, 0, 0, 0);
+    return code->len;
+}
+
+size_t bpf_if_above(bpf_code *code, enum bpf_register one, enum bpf_register other) {
+    add(code, BPF_JMP | BPF_JGE | BPF_X, other, one, 0, 0);
     return code->len;
 }
 

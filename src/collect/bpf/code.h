@@ -28,12 +28,16 @@ void bpf_set_address(bpf_code *code, enum bpf_register to, int16_t offset);
 void bpf_load(bpf_code *code, enum bpf_register to, enum bpf_register base, int16_t offset);
 void bpf_store(bpf_code *code, enum bpf_register base, int16_t offset, enum bpf_register from);
 void bpf_store_number(bpf_code *code, enum bpf_register base, int16_t offset, int32_t number);
+/* `operation` is BPF_ADD, BPF_AND or the like. */
+void bpf_compute(bpf_code *code, enum bpf_register to, unsigned operation, int32_t number);
+void bpf_add(bpf_code *code, enum bpf_register to, enum bpf_register from);
 void bpf_keep_low_half(bpf_code *code, enum bpf_register which);
 void bpf_call(bpf_code *code, enum bpf_func_id helper);
 void bpf_return(bpf_code *code, int32_t number);
 /* The code up to bpf_end_if, which takes what this returns, runs only if the register is not 0. */
 size_t bpf_if(bpf_code *code, enum bpf_register tested);
 size_t bpf_if_zero(bpf_code *code, enum bpf_register tested);
+size_t bpf_if_above(bpf_code *code, enum bpf_register one, enum bpf_register other);
 /* Ends the branch, and begins the other. */
 size_t bpf_else(bpf_code *code, size_t start);
 void bpf_end_if(bpf_code *code, size_t start);

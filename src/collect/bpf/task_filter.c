@@ -10,14 +10,13 @@
 
 #include "base/file.h"
 #include "collect/bpf/code.h"
+#include "machine/system.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-
-#define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode, which the kernel fixes */
 
 enum {
     KEY = -8, /* places in a program's frame */

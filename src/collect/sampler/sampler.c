@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "collect/bpf/rate_limit.h"
 #include "collect/sampler/cpu_sharing.h"
 #include "events/counter_period.h"
 #include "events/generic.h"
@@ -103,6 +104,23 @@ bool sampler_can_have_switch_stacks(void) {
     return !perf_event_try(&attr) && kallsyms_are_visible();
 }
 
+static void choose_scheduler_events(struct sampler *sampler) {
+    sampler->switch_attr = switch_event;
+    sampler->switch_thinner = 1 + rate_limit_open(SWITCH_STACK_RATE);
+    sampler->wake_format = wake_up_format_find();
+    if (!sampler->wake_format.tracepoint)
+        return;
+    sampler->wake_attr = wake_up_event(&sampler->wake_format);
+    set_common_fields(sampler, &sampler->wake_attr);
+}
+
+/* How many stacks a second the switches may add on one CPU, in a burst. */
+static uint64_t switch_rate(const struct sampler *sampler) {
+    return !sampler_has_switch_stacks(sampler)    ? 0
+           : sampler_thins_switch_stacks(sampler) ? SWITCH_STACK_RATE
+                                                  : RATE_OF_EVERY_OCCURRENCE;
+}
+
 /* Fills in what the events ask of the kernel, except for stacks. Sets `frequency` and `rate`. */
 static void choose_fields(struct sampler *sampler) {
     const struct plan *plan = sampler->target.plan;
@@ -124,9 +142,8 @@ static void choose_fields(struct sampler *sampler) {
         rate += set_period(&event->attr, event->frequency, event->period);
     }
     if (needs(sampler, NEED_SWITCHES) && sampler_can_have_switch_stacks())
-        sampler->switch_attr = switch_event;
-    rate += sampler_has_switch_stacks(sampler) ? RATE_OF_EVERY_OCCURRENCE : 0;
-    sampler->rate = rate;
+        choose_scheduler_events(sampler);
+    sampler->rate = rate + switch_rate(sampler);
 }
 
 /* Once the rings and the pace have decided how much of a stack is copied. */
@@ -153,6 +170,8 @@ void sampler_close(struct sampler *sampler) {
     close_events_from(sampler, 0);
     task_filter_close(TAKE(sampler->filter));
     vec_free(&sampler->filtered_cpus);
+    file_close(&(int){sampler->switch_thinner - 1});
+    sampler->switch_thinner = 0;
     rings_close(&sampler->rings);
     cpu_target_close(&sampler->target);
     vec_free(&sampler->open);
@@ -237,6 +256,8 @@ static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr
     int ring = rings_fd(&sampler->rings, cpu_index, opened.event == TASK_EVENT);
     bool lacks_filter = opened.fd >= 0 && sampler->filter && !opened.tid &&
                         task_filter_apply(sampler->filter, opened.fd) != 0;
+    if (opened.fd >= 0 && opened.event == SWITCH_EVENT && sampler->switch_thinner)
+        lacks_filter = ioctl(opened.fd, PERF_EVENT_IOC_SET_BPF, sampler->switch_thinner - 1) != 0;
     if (opened.fd < 0 || lacks_filter || ioctl(opened.fd, PERF_EVENT_IOC_SET_OUTPUT, ring) != 0) {
         close_event(&opened);
         return errno;
@@ -253,12 +274,12 @@ static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr
 }
 
 /* With a `tid` of 0, opens the CPU's own event on each CPU that has the filter. A thread gets a
- * planned event on all other CPUs, and the task event everywhere. */
+ * planned event on all other CPUs, and the events that are not planned everywhere. */
 static int open_on_all_cpus(struct sampler *sampler, const struct perf_event_attr *planned,
                             uint32_t tid, uint8_t event) {
     int cause = 0;
     for (size_t i = 0; !cause && i < sampler->cpus.len; i++) {
-        if (event != TASK_EVENT && is_filtered(sampler, sampler->cpus.items[i]) != !tid)
+        if (event < sampler->events.len && is_filtered(sampler, sampler->cpus.items[i]) != !tid)
             continue;
         for (uint8_t level = 0; !cause && level < levels_of(sampler, event); level++)
             cause = open_at(sampler, sampler->open.len, *planned, i,
@@ -272,7 +293,8 @@ static struct error *open_filter(struct sampler *sampler) {
     const struct plan *plan = sampler->target.plan;
     if (plan_is_per_cpu(plan) || plan->sampling == SAMPLE_PER_TASK)
         return NULL;
-    struct error *err = cpu_sharing_check(plan, &sampler->events, sampler->rate);
+    struct error *err =
+        cpu_sharing_check(plan, &sampler->events, sampler->rate - switch_rate(sampler));
     return err ? err : task_filter_open(plan->target == TARGET_COMMAND, &sampler->filter);
 }
 
@@ -411,10 +433,12 @@ struct error *sampler_watch(struct sampler *sampler, uint32_t tid, enum watch_st
         attr.enable_on_exec = start == WATCH_SAMPLE_AT_EXEC;
         cause = open_on_all_cpus(sampler, &attr, tid, (uint8_t)i);
     }
-    struct perf_event_attr at_switches = sampler->switch_attr;
-    at_switches.enable_on_exec = start == WATCH_SAMPLE_AT_EXEC;
+    struct perf_event_attr at_switches = sampler->switch_attr, at_wake_ups = sampler->wake_attr;
+    at_switches.enable_on_exec = at_wake_ups.enable_on_exec = start == WATCH_SAMPLE_AT_EXEC;
     if (!cause && sampler_has_switch_stacks(sampler))
         cause = open_on_all_cpus(sampler, &at_switches, tid, SWITCH_EVENT);
+    if (!cause && sampler_has_wake_ups(sampler))
+        cause = open_on_all_cpus(sampler, &at_wake_ups, tid, WAKE_EVENT);
     /* This comes last, so that a thread whose fork is reported has inherited all the others. */
     struct perf_event_attr attr = sampler->task_attr;
     attr.enable_on_exec = attr.disabled = start >= WATCH_AT_EXEC;

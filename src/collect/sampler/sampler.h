@@ -13,20 +13,23 @@
 #include "collect/sampler/dither.h"
 #include "collect/sampler/pace.h"
 #include "collect/sampler/rings.h"
+#include "collect/sampler/wake_ups.h"
 #include "collect/target/cpu_target.h"
 #include "events/check.h"
 #include "recording/format.h"
 #include "track/stream/perf_record.h"
 
 enum {
-    TASK_EVENT = EVENT_LIMIT,       /* these two stand in place of an index into `events` */
+    TASK_EVENT = EVENT_LIMIT,       /* these three stand in place of an index into `events` */
     SWITCH_EVENT = EVENT_LIMIT - 1, /* gives the stack of a thread that leaves its CPU */
+    WAKE_EVENT = EVENT_LIMIT - 2,   /* tells who wakes a thread; see wake_ups.h */
+    SWITCH_STACK_RATE = 5000,       /* a second; each takes 64 KB of ring and some microseconds */
 };
 
 struct open_event {
     int fd, leader_fd; /* the second is mostly -1 */
     uint32_t tid, cpu;
-    uint8_t event;             /* an index into `events`, TASK_EVENT or SWITCH_EVENT */
+    uint8_t event;             /* an index into `events`, or one of the three above */
     uint8_t level;             /* of pace */
     uint64_t dithered_period;  /* what the kernel was asked for; 0 unless the event is dithered */
     bool is_counted;           /* its CPU is among those sampled */
@@ -36,7 +39,9 @@ struct open_event {
 struct sampler {
     planned_event_vec events; /* with all that they sample filled in */
     struct perf_event_attr task_attr;
-    struct perf_event_attr switch_attr; /* zeros unless it is used */
+    struct perf_event_attr switch_attr, wake_attr; /* zeros unless they are used */
+    struct wake_up_format wake_format;
+    int switch_thinner; /* 1 + the descriptor of a rate limit for SWITCH_EVENT, or 0 */
     struct perf_features features;
     struct arena arena;
     struct cpu_target target;
@@ -93,6 +98,20 @@ static inline bool sampler_is_duplicate(const struct sampler *sampler,
 
 static inline bool sampler_has_switch_stacks(const struct sampler *sampler) {
     return sampler->switch_attr.sample_period;
+}
+
+/* Whether the kernel keeps them to SWITCH_STACK_RATE. */
+static inline bool sampler_thins_switch_stacks(const struct sampler *sampler) {
+    return sampler->switch_thinner;
+}
+
+static inline bool sampler_has_wake_ups(const struct sampler *sampler) {
+    return sampler->wake_attr.sample_period;
+}
+
+/* Whether its samples are for probes alone. */
+static inline bool event_is_of_scheduler(const struct open_event *open) {
+    return open->event == SWITCH_EVENT || open->event == WAKE_EVENT;
 }
 
 /* What each sample of the event stands for if it is the timer, and otherwise 0. */

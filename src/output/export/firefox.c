@@ -247,7 +247,8 @@ static void put_samples(struct firefox *firefox, const struct lane *lane,
         json_array(json, "weight");
         vec_for_each (sample, &lane->samples)
             json_real(json, NULL,
-                      (double)profile_sample_weight(profile, *sample) / firefox->weighing.divisor);
+                      (double)selection_amount(firefox->export->selection, *sample).weight /
+                          firefox->weighing.divisor);
         json_end_array(json);
     } else {
         json_null(json, "weight");

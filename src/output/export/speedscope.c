@@ -46,7 +46,6 @@ static bool timeline_fits(const struct selection *selection, const lane_vec *lan
 /* Sums the samples of one stack: those that follow one another, or else all. */
 static stack_amount_vec sum_runs(const struct speedscope *speedscope, const struct lane *lane) {
     const struct selection *selection = speedscope->export->selection;
-    const struct profile *profile = selection->profile;
     stack_amount_vec runs = {0};
     AUTO(map_free) struct map latest = {0};
     vec_for_each (sample, &lane->samples) {
@@ -56,7 +55,7 @@ static stack_amount_vec sum_runs(const struct speedscope *speedscope, const stru
             vec_push(&runs, (struct stack_amount){.stack = stack});
             run->value = runs.len;
         }
-        amount_add(&runs.items[run->value - 1].amount, profile_sample_amount(profile, *sample));
+        amount_add(&runs.items[run->value - 1].amount, selection_amount(selection, *sample));
     }
     return runs;
 }

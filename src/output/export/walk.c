@@ -30,7 +30,7 @@ lane_vec lanes_make(const struct selection *selection) {
         uint32_t thread = groupings[BY_THREAD].owner_key(profile, i);
         struct lane *lane = &lanes.items[thread];
         lane->thread = thread;
-        amount_add(&lane->total, profile_sample_amount(profile, i));
+        amount_add(&lane->total, selection_amount(selection, i));
         vec_push(&lane->samples, i);
     }
     size_t kept = 0;

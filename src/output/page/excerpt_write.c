@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/text.h"
 #include "output/page/excerpt.h"
 #include "recording/data_labels.h"
 #include "recording/writer.h"
@@ -12,6 +13,7 @@ enum {
     FINEST_STEP_NS = 1000,
     STEP_GROWTH = 10,
     LEAST_STEPS = 100,
+    LENGTH_BITS = 64,
 };
 
 /* Samples that became one. They keep the time of the first. */
@@ -36,6 +38,7 @@ struct excerpt_writer {
     bool merges[EVENT_LIMIT]; /* by event: its samples are written from `merged` */
     VEC(struct merged_row) merged;
     size_t next_merged;
+    uint64_t shortest_wait_ns; /* of those that keep their spans */
     bool *thread_is_kept, *process_is_kept;
 
     /* Of the input that is being written. */
@@ -127,6 +130,31 @@ static bool keeps(const struct excerpt_writer *out, size_t sample) {
                                        : selection_filter_passes(out->selection, sample);
 }
 
+static bool keeps_span(const struct excerpt_writer *out, const struct input *input,
+                       const struct time_span *span) {
+    const struct selection *selection = out->selection;
+    if (out->step_ns == TIME_NO_END || span->kind == SPAN_LOCK_BLOCK)
+        return out->step_ns != TIME_NO_END;
+    return (span->kind == SPAN_SHORT_WAITS ||
+            (span->kind == SPAN_WAIT && span->duration >= out->shortest_wait_ns &&
+             (!selection->stack_passes || selection->stack_passes[span->stack]))) &&
+           (!selection->thread_passes ||
+            selection->thread_passes[span->thread + input->thread_shift]) &&
+           time_ranges_overlap(&selection->times, time_range_from(span->start, span->duration));
+}
+
+/* Keeps the longest waits, by powers of two, as far as they fit. */
+static void limit_spans(struct excerpt_writer *out, size_t limit) {
+    size_t counts[LENGTH_BITS] = {0}, kept = 0;
+    vec_for_each (input, &out->profile->inputs)
+        vec_for_each (span, &input->recording->spans)
+            if (span->kind == SPAN_WAIT && keeps_span(out, input, span))
+                counts[LENGTH_BITS - 1 - __builtin_clzll(span->duration | 1)]++;
+    for (size_t bit = LENGTH_BITS - 1; bit-- && !out->shortest_wait_ns;)
+        if ((kept += counts[bit]) > limit)
+            out->shortest_wait_ns = UINT64_C(2) << bit;
+}
+
 static void find_kept_threads(struct excerpt_writer *out) {
     const struct profile *profile = out->profile;
     out->thread_is_kept = memory_new(profile->threads.len, sizeof *out->thread_is_kept);
@@ -211,6 +239,9 @@ static void find_used_parts(struct excerpt_writer *out) {
     for (size_t i = input->first_sample; i < input->first_sample + input->sample_count; i++)
         if (keeps(out, i))
             use_stack(out, out->profile->samples.stack[i]);
+    vec_for_each (span, &recording->spans)
+        if (keeps_span(out, input, span))
+            use_stack(out, span->stack);
     const struct profile_frame *frames = out->profile->frames.items;
     AUTO(dict_free) DICT(bool) instructions = {0};
     vec_for_each (access, &recording->accesses) {
@@ -341,17 +372,19 @@ static void write_stacks(struct excerpt_writer *out) {
     }
 }
 
-/* Writes a chain of labels when it is first needed. Of a lock, only the name is kept. */
+/* Writes a chain of labels when it is first needed. A lock keeps its name, and loses its module. */
 static uint32_t label_id(struct excerpt_writer *out, uint32_t labels) {
     if (!labels || out->label_ids.items[labels])
         return out->label_ids.items[labels];
     const struct recording *recording = out->input->recording;
     struct label_info label = recording->labels.items[labels];
     label.parent = label_id(out, (uint32_t)label.parent);
-    if (label.key == LABEL_KEY_LOCK)
-        label.value = writer_lock(
-            out->writer,
-            &(struct lock_info){.description = lock_name(&recording->locks.items[label.value])});
+    if (label.key == LABEL_KEY_LOCK) {
+        struct lock_info lock = recording->locks.items[label.value];
+        lock.description = lock_name(&lock);
+        lock.module = lock.module_address = 0;
+        label.value = writer_lock(out->writer, &lock);
+    }
     return out->label_ids.items[labels] = writer_label(out->writer, &label);
 }
 
@@ -391,6 +424,27 @@ static size_t write_samples(struct excerpt_writer *out) {
         writer_sample_sum(out->writer, &sample, row.count);
     }
     return access;
+}
+
+static void write_wait_spans(struct excerpt_writer *out) {
+    vec_for_each (original, &out->input->recording->spans) {
+        if (!keeps_span(out, out->input, original))
+            continue;
+        struct time_span span = *original;
+        span.stack = stack_id(out, span.stack);
+        span.labels = label_id(out, span.labels);
+        writer_span(out->writer, &span);
+    }
+    if (!out->shortest_wait_ns)
+        return;
+    AUTO_FREE char *text = string_format(
+        "this page has waits under %s only as sums, so its percentiles, holders and critical path "
+        "are approximate",
+        text_duration(out->shortest_wait_ns).text);
+    writer_note(out->writer,
+                &(struct note){.code = "page-sums-waits",
+                               .text = text,
+                               .hint = "scorch report, or export a range with --time"});
 }
 
 static void write_data_labels(const struct excerpt_writer *out) {
@@ -453,6 +507,7 @@ static void write_records(struct excerpt_writer *out, size_t first_process, stru
         writer_burst(out->writer, *burst, &out->accesses.items[hit]);
         hit += (*burst)->hit_count;
     }
+    write_wait_spans(out);
     write_data_labels(out);
     buffer_add_blob(bytes, writer_records(out->writer));
     writer_free(TAKE(out->writer));
@@ -503,6 +558,7 @@ void excerpt_write(const struct selection *selection, size_t row_limit, struct b
         .module_ids = memory_new(profile->modules.len, sizeof *out.module_ids),
     };
     merge_samples(&out, row_limit);
+    limit_spans(&out, row_limit);
     find_kept_threads(&out);
     buffer_add_uleb(bytes, out.step_ns);
     add_filter(bytes, selection);

@@ -10,6 +10,9 @@
     VIEW("ranks", ranks_view)                                                                      \
     VIEW("threads", threads_view)                                                                  \
     VIEW("waits", waits_view)                                                                      \
+    VIEW("locks", locks_view)                                                                      \
+    VIEW("critical-path", critical_path_view)                                                      \
+    VIEW("longest", longest_view)                                                                  \
     VIEW("memory", memory_view)                                                                    \
     VIEW("sharing", sharing_view)                                                                  \
     VIEW("heap", heap_view)                                                                        \

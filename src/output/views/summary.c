@@ -101,12 +101,16 @@ static char *file_words(const struct report *report) {
     return buffer_take_string(&words);
 }
 
+static bool has_finding_in(const struct findings *findings, const char *view) {
+    vec_for_each (finding, &findings->list)
+        if (strcmp(finding->view, view) == 0)
+            return true;
+    return false;
+}
+
 /* A command is never cut or wrapped, so that it can be pasted. */
 static void print_next(const struct report *report, const struct findings *findings,
                        bool has_source) {
-    bool scales_badly = false;
-    vec_for_each (finding, &findings->list)
-        scales_badly |= strcmp(finding->view, "threads") == 0;
     const struct terminal *terminal = report->out.terminal;
     const struct profile *profile = report->selection->profile;
     const struct {
@@ -115,8 +119,11 @@ static void print_next(const struct report *report, const struct findings *findi
     } next[] = {
         {true, "report", " --view tree", "the call tree"},
         {profile_is_of_ranks(profile), "report", " --view ranks", "where the ranks differ"},
-        {scales_badly, "report", " --view threads", "why it does not scale"},
+        {has_finding_in(findings, "threads"), "report", " --view threads", "why it does not scale"},
         {profile_has_waits(profile), "report", " --view waits", "all that waits, and each thread"},
+        {has_finding_in(findings, "locks"), "report", " --view locks", "who holds the locks"},
+        {has_finding_in(findings, "critical-path"), "report", " --view critical-path",
+         "what the run waits for"},
         {uarch_applies(profile), "report", " --view uarch", "why each function is slow"},
         {!report->is_closing, "report", " --view callers", "who calls the hottest"},
         {has_source, "annotate", "", "the hottest, line by line"},

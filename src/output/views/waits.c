@@ -1,6 +1,5 @@
 /* The waits view: the places that wait, and how the threads' wall time splits. */
-#include "base/file.h"
-#include "output/views/sections.h"
+#include "output/views/wait_parts.h"
 #include "symbols/names/bare_name.h"
 
 #include <inttypes.h>
@@ -35,15 +34,21 @@ static void print_split(const struct terminal *terminal, const struct waits_foun
                buffer_string(&parts));
     const struct concurrency *at_once = &found->concurrency;
     if (at_once->is_known)
-        print_fact(
-            terminal, "At once",
-            "%.2f running on average, %zu at most; serial for %s of the run, all blocked for %s",
-            at_once->mean_running, at_once->most_running, share_text(at_once->serial_share).text,
-            share_text(at_once->stalled_share).text);
+        print_fact(terminal, "At once",
+                   "%.2f running on average, %zu at most; all blocked for %s of the run",
+                   at_once->mean_running, at_once->most_running,
+                   share_text(at_once->stalled_share).text);
     if (wake_delay_is_notable(found))
         print_fact(terminal, "Woken",
                    "at least %s of the blocked time came after the wake-up, waiting for a CPU",
                    text_duration(at_once->wake_delay_ns).text);
+}
+
+static void put_length(struct table *table, const char *field, const char *title, uint64_t ns) {
+    if (ns)
+        table_weight(table, field, title, UNIT_NANOSECONDS, ns);
+    else
+        table_printf(table, title, COLUMN_NUMBER, "-");
 }
 
 static void put_row(struct table *table, const struct wait_row *row, uint64_t wall_ns) {
@@ -57,8 +62,13 @@ static void put_row(struct table *table, const struct wait_row *row, uint64_t wa
     table_share(table, "share", "Share", share);
     table->style = STYLE_PLAIN;
     table_count(table, "count", "Waits", row->count);
-    table_count(table, "threads", "Threads", row->threads);
+    put_length(table, "p50_ns", output_is_wide(table->out) ? "Median" : NULL, row->p50_ns);
+    put_length(table, "p99_ns", output_is_wide(table->out) ? "p99" : NULL, row->p99_ns);
+    put_length(table, "max_ns", "Longest", row->max_ns);
+    table_count(table, "threads", output_is_wide(table->out) ? "Threads" : NULL, row->threads);
     table_text(table, "kind", "Kind", wait_kind_names[row->kind]);
+    table_respell(table, "%s", wait_row_kind_name(row));
+    table_text(table, "purpose", NULL, wait_row_kind_name(row));
     table_name(table, "name", "Function", row->name);
     AUTO_FREE char *call = bare_name(row->call);
     table_text(table, "lock", "On", row->lock)->style = STYLE_DIM;
@@ -111,14 +121,8 @@ static void print_rows(const struct report *report, const struct waits_found *fo
 static void print_callers(const struct terminal *terminal, const struct wait_row *row,
                           bool is_first) {
     AUTO(buffer_free) struct buffer text = {0};
-    AUTO_FREE char *name = bare_name(row->name);
-    buffer_printf(&text, "%s: %s", wait_kind_names[row->kind], name);
-    if (*row->file)
-        buffer_printf(&text, " (%s:%u)", path_base(row->file), row->line);
-    for (size_t i = 0; i < WAIT_CALLERS && row->callers[i]; i++) {
-        AUTO_FREE char *caller = bare_name(row->callers[i]);
-        buffer_printf(&text, " %s %s", terminal->unicode ? "←" : "<-", caller);
-    }
+    buffer_printf(&text, "%s: ", wait_kind_names[row->kind]);
+    add_wait_place(terminal, row, &text);
     if (is_first)
         terminal_newline(terminal);
     print_fact(terminal, is_first ? "Mostly in" : "", "%s", buffer_string(&text));
@@ -212,7 +216,7 @@ static struct error *show(const struct report *report) {
     AUTO(waits_found_free) struct waits_found found;
     AUTO(findings_free) struct findings findings = {0};
     waits_find(report->selection, &found);
-    findings_of_waits(&found, &findings);
+    findings_among_waits(&found, &findings);
     if (output_is_text(out)) {
         print_waits(report, &found);
         print_findings(out->terminal, &findings);
@@ -226,17 +230,11 @@ static struct error *show(const struct report *report) {
     struct table table = {.out = out,
                           .fields =
                               "name,module,kind,idle,wait_ns,estimated_ns,share,count,threads,"
-                              "lock,locks,call,file,line,estimated"};
+                              "lock,locks,call,file,line,estimated,purpose,p50_ns,p99_ns,max_ns"};
     for (size_t i = 0; i < report_row_limit(report, 0, found.rows.len) && table_row(&table); i++)
         put_row(&table, &found.rows.items[i], found.total.wall_ns);
     table_end(&table);
     return NULL;
 }
 
-static struct error *check(const struct selection *selection) {
-    if (profile_has_waits(selection->profile))
-        return NULL;
-    return error_hint(error_new("waits were not recorded"), "scorch record -A waits -- COMMAND");
-}
-
-const struct view waits_view = {.show = show, .check = check, .role = ROLE_WALL};
+const struct view waits_view = {.show = show, .check = check_waits, .role = ROLE_WALL};

@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "probes/waits/causes.h"
-#include "track/process/thread_files.h"
 
 #include <errno.h>
 #include <sys/uio.h>
@@ -12,8 +11,20 @@ enum {
     PAGE = 4096,
     MAPS_LIMIT = 4 << 20,
     PERF_X86_BX = 1,
+    PERF_X86_CX = 2,
+    PERF_X86_DX = 3,
+    PERF_X86_SI = 4,
     PERF_X86_DI = 5,
+    FUTEX_PRIVATE = 128, /* a flag in its operation */
+    ARGUMENTS = 3,       /* that matter here */
 };
+
+static void set_arguments(struct sighting *sighting, const uint64_t arguments[ARGUMENTS]) {
+    sighting->first_argument = arguments[0];
+    sighting->futex = (struct futex_wait){.address = arguments[0],
+                                          .value = (uint32_t)arguments[2],
+                                          .is_shared = !(arguments[1] & FUTEX_PRIVATE)};
+}
 
 static unsigned perf_number(const struct arch *arch, uint8_t dwarf_number) {
     unsigned number = 0;
@@ -69,9 +80,10 @@ int blocked_thread_look(uint32_t pid, uint32_t tid, struct sighting_buffer *buff
             },
         .cause = is_native ? wait_cause_of_call((long)words[0], count == CALL_WORDS && !words[1])
                            : CAUSE_OTHER,
-        .first_argument = count == CALL_WORDS ? words[1] : 0,
         .stack_pointer = sp,
     };
+    if (count == CALL_WORDS)
+        set_arguments(sighting, words + 1);
     return 0;
 }
 
@@ -86,8 +98,15 @@ void sighting_read_registers(struct sighting *sighting, const struct arch *kerne
     const struct perf_sample *sample = &sighting->sample;
     bool is_compat = sample->register_abi == PERF_SAMPLE_REGS_ABI_32 && kernel->compat;
     const struct arch *arch = is_compat ? kernel->compat : kernel;
-    unsigned first = arch->id == ARCH_X86_64 ? PERF_X86_DI : arch->id == ARCH_X86 ? PERF_X86_BX : 0;
-    sighting->first_argument = register_value(sample, first);
+    static const unsigned of_x86_64[] = {PERF_X86_DI, PERF_X86_SI, PERF_X86_DX},
+                          of_x86[] = {PERF_X86_BX, PERF_X86_CX, PERF_X86_DX}, of_arm[] = {0, 1, 2};
+    const unsigned *numbers = arch->id == ARCH_X86_64 ? of_x86_64
+                              : arch->id == ARCH_X86  ? of_x86
+                                                      : of_arm;
+    uint64_t arguments[ARGUMENTS];
+    for (size_t i = 0; i < ARGUMENTS; i++)
+        arguments[i] = register_value(sample, numbers[i]);
+    set_arguments(sighting, arguments);
     sighting->stack_pointer = register_value(sample, perf_number(arch, arch->sp));
 }
 
@@ -96,9 +115,9 @@ char thread_state_letter(uint32_t pid, uint32_t tid) {
     return proc_parse_state(text ? text : "");
 }
 
-bool thread_run_delay(uint32_t pid, uint32_t tid, uint64_t *ns) {
+bool thread_times_read(uint32_t pid, uint32_t tid, struct thread_times *times) {
     AUTO_FREE char *text = file_read_text("/proc/%u/task/%u/schedstat", pid, tid);
-    return text && proc_parse_run_delay(text, ns);
+    return text && proc_parse_times(text, times);
 }
 
 const char *memory_region_name(uint32_t tid, uint64_t address, uint64_t stack_pointer) {

@@ -2,13 +2,21 @@
 #pragma once
 
 #include "recording/waits.h"
+#include "track/process/thread_files.h"
 #include "track/stream/perf_record.h"
+
+struct futex_wait {
+    uint64_t address;
+    uint32_t value; /* it sleeps only while the futex has this */
+    bool is_shared; /* other processes may use it too */
+};
 
 /* Where one wait happens. */
 struct sighting {
     struct perf_sample sample;
     enum wait_cause cause;
     uint64_t first_argument, stack_pointer; /* 0 if not known */
+    struct futex_wait futex;                /* the arguments, as if the call were futex */
 };
 
 /* The memory that a sighting from /proc points into. */
@@ -27,7 +35,7 @@ void sighting_read_registers(struct sighting *sighting, const struct arch *kerne
 
 /* The letter that ps shows, or 0 if the thread has gone. */
 char thread_state_letter(uint32_t pid, uint32_t tid);
-/* All the time that the thread has spent waiting for a CPU. False if the kernel does not tell. */
-bool thread_run_delay(uint32_t pid, uint32_t tid, uint64_t *ns);
+/* False if the kernel does not tell. */
+bool thread_times_read(uint32_t pid, uint32_t tid, struct thread_times *times);
 /* "heap", "stack", "shared memory", or NULL. */
 const char *memory_region_name(uint32_t tid, uint64_t address, uint64_t stack_pointer);

@@ -1,6 +1,7 @@
 #include "probes/waits/frames.h"
 
 #include "recording/format.h"
+#include "track/runtimes/runtime.h"
 
 #include <inttypes.h>
 
@@ -11,29 +12,43 @@ enum {
 };
 
 /* The label of the futex that was waited for, or 0. */
-static uint32_t lock_label(struct wait_frames *frames, const struct sighting *sighting) {
+static uint32_t lock_label(struct wait_frames *frames, const struct sighting *sighting,
+                           uint32_t thread) {
     uint32_t pid = sighting->sample.pid;
-    uint64_t address = sighting->first_argument;
+    uint64_t address = sighting->futex.address;
     uint32_t process = tracker_process_id(frames->tracker, pid);
+    /* An interpreter's lock is one, though it is built from several futexes. */
+    const char *of_runtime =
+        runtimes_lock_name(processes_get(tracker_processes(frames->tracker), pid), address);
+    address = of_runtime ? 0 : address;
     struct span key = KEY_NUMBERS(process, address);
     const uint32_t *known = dict_find(&frames->locks, key);
     if (known || frames->locks.len >= LOCK_LIMIT)
         return known ? *known : 0;
     const char *region =
-        frames->locks.len < REGION_LIMIT
+        frames->locks.len < REGION_LIMIT && !of_runtime
             ? memory_region_name(sighting->sample.tid, address, sighting->stack_pointer)
             : NULL;
-    AUTO_FREE char *description =
-        string_format("%s%s0x%" PRIx64, region ? region : "", region ? " " : "", address);
-    struct lock_info lock = {
-        .description = description, .process = process + 1, .address = address};
-    if (region ||
+    AUTO_FREE char *description = of_runtime ? string_copy(of_runtime)
+                                             : string_format("%s%s0x%" PRIx64, region ? region : "",
+                                                             region ? " " : "", address);
+    struct lock_info lock = {.description = description,
+                             .process = process + 1,
+                             .address = address,
+                             .awaited_value = sighting->futex.value,
+                             .is_of_runtime = of_runtime != NULL};
+    if (region || of_runtime ||
         !tracker_module_below(frames->tracker, pid, address, &lock.module, &lock.module_address))
         lock.module_address = 0;
     uint32_t label = writer_label(
         frames->writer,
         &(struct label_info){.key = LABEL_KEY_LOCK, .value = writer_lock(frames->writer, &lock)});
     *dict_insert(&frames->locks, NULL, key) = label;
+    vec_push(&frames->new_locks, (struct new_lock){.label = label,
+                                                   .pid = pid,
+                                                   .thread = thread,
+                                                   .address = address,
+                                                   .time = sighting->sample.time});
     return label;
 }
 
@@ -43,7 +58,7 @@ struct wait_site wait_frames_site(struct wait_frames *frames, const struct sight
     bool has_lock = sighting->cause == CAUSE_FUTEX && sighting->first_argument;
     return (struct wait_site){.stack = sample.stack,
                               .leaf.cause = sighting->cause,
-                              .labels = has_lock ? lock_label(frames, sighting) : 0};
+                              .labels = has_lock ? lock_label(frames, sighting, sample.thread) : 0};
 }
 
 uint32_t wait_frames_stack(struct wait_frames *frames, struct wait_site site) {
@@ -63,7 +78,21 @@ uint32_t wait_frames_stack(struct wait_frames *frames, struct wait_site site) {
     return writer_stack(frames->writer, site.stack, frame);
 }
 
+void wait_frames_find_blocks(struct wait_frames *frames, const struct heap *heap) {
+    vec_for_each (lock, &frames->new_locks) {
+        struct live_block block;
+        if (heap && heap_find(heap, lock->pid, lock->address, &block) == HEAP_IN_BLOCK &&
+            block.born <= lock->time)
+            writer_span(frames->writer, &(struct time_span){.kind = SPAN_LOCK_BLOCK,
+                                                            .thread = lock->thread,
+                                                            .stack = block.stack,
+                                                            .labels = lock->label});
+    }
+    frames->new_locks.len = 0;
+}
+
 void wait_frames_clear(struct wait_frames *frames) {
+    vec_free(&frames->new_locks);
     dict_free(&frames->locks);
     frames->module = 0;
 }

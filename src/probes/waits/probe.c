@@ -3,20 +3,27 @@
 #include "base/clock.h"
 #include "collect/setup_notes.h"
 #include "machine/system.h"
+#include "probes/heap/probe.h"
 #include "probes/waits/causes.h"
 #include "probes/waits/ledger.h"
 #include "track/process/pidless.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 #define POLL_INTERVAL MILLISECOND
 #define BACKUP_POLL_INTERVAL (4 * MILLISECOND) /* beside stacks from the kernel */
+#define LONGEST_POLLING (4 * MILLISECOND)      /* at a time */
 #define WINDOW (100 * MILLISECOND)
+#define LONGEST_UNREAD SECOND /* a thread's schedstat, if it has run */
 
 enum {
-    STACKS_PER_WINDOW = 500, /* from the kernel; each takes 64 KB of ring and some microseconds */
-    POLL_COST_RATIO = 5,     /* polling takes no more than this part of one CPU */
-    TRAILER_SIZE = 32,       /* ORDER_SAMPLE_FIELDS in a record that is no sample: ids first */
+    /* Where the kernel does not thin them itself, its stacks are turned off past so many. */
+    STACKS_PER_WINDOW = SWITCH_STACK_RATE / (SECOND / WINDOW),
+    /* Polling pauses for so many times as long as it took, unless a thread was never seen. */
+    POLL_COST_RATIO = 5,
+    SWITCHES_WORTH_READING = 32,
+    TRAILER_SIZE = 32, /* ORDER_SAMPLE_FIELDS in a record that is no sample: ids first */
 };
 
 struct waits {
@@ -27,6 +34,7 @@ struct waits {
     uint64_t clock_shift; /* from our clock to the samples' */
     uint64_t last_poll, next_poll, next_window;
     size_t stacks_in_window;
+    size_t poll_turn; /* so that each thread is polled in the end, however many there are */
     bool has_noted_forbidden;
     struct sighting_buffer buffer;
 };
@@ -57,6 +65,7 @@ static bool open_probe(void *state) {
     waits->clock_shift = -system_time_namespace_offset();
     ledger->polls_only = !sampler_has_switch_stacks(waits->context->sampler);
     ledger->sample_period = sampler_timer_period(waits->context->sampler, 0);
+    ledger->samples_kernel = !waits->context->sampler->events.items[0].attr.exclude_kernel;
     if (!ledger->polls_only) {
         AUTO(kallsyms_free) struct kallsyms table = {0};
         kallsyms_load(&table);
@@ -81,10 +90,12 @@ static enum thread_state state_in_proc(uint32_t pid, uint32_t tid) {
     return !letter ? THREAD_GONE : letter == 'R' ? THREAD_RUNNING : THREAD_BLOCKED;
 }
 
-static void reset_run_delay(struct ledger_thread *thread) {
-    uint64_t delay = 0;
-    thread_run_delay(thread->sums.pid, thread->sums.tid, &delay);
-    thread->delay_explained_ns = (int64_t)(delay - thread->preempted_ns);
+/* From now on the kernel's sums for the thread count. */
+static void reset_times(struct ledger_thread *thread) {
+    struct thread_times times = {0};
+    thread_times_read(thread->pid, thread->tid, &times);
+    thread->delay_explained_ns = (int64_t)(times.queued_ns - thread->preempted_ns);
+    thread->clock = (struct cpu_clock){.origin_ns = times.running_ns};
 }
 
 static void adopt_thread(void *probe, uint32_t pid, uint32_t tid) {
@@ -92,15 +103,29 @@ static void adopt_thread(void *probe, uint32_t pid, uint32_t tid) {
     if (ledger_find(&waits->ledger, tid))
         return;
     enum thread_state state = state_in_proc(pid, tid);
-    if (state != THREAD_GONE)
-        ledger_add(&waits->ledger, pid, tid, state, samples_now(waits))->is_assumed = true;
+    if (state == THREAD_GONE)
+        return;
+    struct ledger_thread *thread = ledger_add(&waits->ledger, pid, tid, state, samples_now(waits));
+    thread->is_assumed = true;
+    if (waits->ledger.is_booking)
+        reset_times(thread);
+}
+
+/* A thread is joined by waiting for the shared futex that holds its id until it ends. */
+static struct wait_site site_of(struct waits *waits, struct sighting *sighting) {
+    const struct ledger_thread *joined = ledger_find(&waits->ledger, sighting->futex.value);
+    if (sighting->cause == CAUSE_FUTEX && sighting->futex.is_shared && joined &&
+        joined->pid == sighting->sample.pid && joined->tid != sighting->sample.tid)
+        sighting->cause = CAUSE_JOIN;
+    return wait_frames_site(&waits->ledger.output.frames, sighting);
 }
 
 static void take_switch_stack(struct waits *waits, struct span record) {
-    if (++waits->stacks_in_window == STACKS_PER_WINDOW)
-        sampler_enable_switch_stacks(waits->context->sampler, false);
+    struct sampler *sampler = waits->context->sampler;
+    if (!sampler_thins_switch_stacks(sampler) && ++waits->stacks_in_window == STACKS_PER_WINDOW)
+        sampler_enable_switch_stacks(sampler, false);
     struct sighting sighting = {0};
-    if (!perf_parse_sample(record, &waits->context->sampler->switch_attr, &sighting.sample))
+    if (!perf_parse_sample(record, &sampler->switch_attr, &sighting.sample))
         return;
     struct ledger_thread *thread = ledger_find(&waits->ledger, sighting.sample.tid);
     if (!thread || (thread->state != THREAD_RUNNING && !thread->is_assumed))
@@ -108,9 +133,26 @@ static void take_switch_stack(struct waits *waits, struct span record) {
     sighting_read_registers(&sighting, waits->kernel_arch);
     sighting.cause = wait_cause_of_chain(&waits->causes, sighting.sample.callchain,
                                          sighting.stack_pointer && !sighting.first_argument);
-    thread->site = wait_frames_site(&waits->ledger.output.frames, &sighting);
-    thread->has_site = true;
+    struct wait_site site = site_of(waits, &sighting);
+    ledger_sight(&waits->ledger, thread, &sighting, site);
     thread->poll = (struct wait_poll){0};
+}
+
+static void take_wake_up(struct waits *waits, struct span record) {
+    const struct sampler *sampler = waits->context->sampler;
+    struct perf_sample sample;
+    struct wake_up wake_up;
+    if (!perf_parse_sample(record, &sampler->wake_attr, &sample) ||
+        !wake_up_parse(&sampler->wake_format, sample.raw, &wake_up))
+        return;
+    struct ledger_thread *thread = ledger_find(&waits->ledger, wake_up.woken);
+    if (!thread || thread->state == THREAD_PREEMPTED)
+        return;
+    thread->woken_at = sample.time;
+    thread->is_woken = true;
+    ledger_set_waker(
+        &waits->ledger, thread, wake_up.context == WOKEN_IN_INTERRUPT ? 0 : wake_up.waker,
+        wake_up.context == WOKEN_IN_SOFT_INTERRUPT ? WAKER_GUESSED : WAKER_TRACED, sample.time);
 }
 
 static enum thread_state state_after_switch(uint16_t misc) {
@@ -128,11 +170,27 @@ static void take_switch(struct waits *waits, const struct ordered_record *record
         return;
     enum thread_state state = state_after_switch(perf_record_header(record->bytes).misc);
     struct ledger_thread *thread = ledger_find(ledger, tid);
-    if (thread)
-        ledger_switch(ledger, thread, state, record->time);
-    else
-        thread = ledger_add(ledger, pid, tid, state, record->time);
+    if (!thread) {
+        ledger_add(ledger, pid, tid, state, record->time)->cpu = (uint16_t)source->cpu;
+        return;
+    }
     thread->cpu = (uint16_t)source->cpu;
+    ledger_switch(ledger, thread, state, record->time);
+}
+
+/* The thread begins afresh in its new program, but the kernel's sums for it go on. */
+static void take_exec(struct wait_ledger *ledger, const struct name_event *name, uint64_t time) {
+    struct ledger_thread *thread = ledger_find(ledger, name->tid);
+    if (!thread) {
+        reset_times(ledger_add(ledger, name->pid, name->tid, THREAD_RUNNING, time));
+        return;
+    }
+    ledger_change(ledger, thread, THREAD_RUNNING, time);
+    struct cpu_clock clock = thread->clock;
+    int64_t delay_explained_ns = thread->delay_explained_ns + (int64_t)thread->preempted_ns;
+    thread = ledger_add(ledger, name->pid, name->tid, THREAD_RUNNING, time);
+    thread->clock = clock;
+    thread->delay_explained_ns = delay_explained_ns;
 }
 
 static void take_task_record(struct wait_ledger *ledger, const struct ordered_record *record) {
@@ -140,13 +198,15 @@ static void take_task_record(struct wait_ledger *ledger, const struct ordered_re
     struct task_event task;
     struct name_event name;
     if (type == PERF_RECORD_FORK && perf_parse_task(record->bytes, &task) && is_pid(task.pid)) {
-        ledger_add(ledger, task.pid, task.tid, THREAD_PREEMPTED, record->time);
+        ledger_set_waker(ledger,
+                         ledger_add(ledger, task.pid, task.tid, THREAD_PREEMPTED, record->time),
+                         task.parent_tid, WAKER_TRACED, record->time);
     } else if (type == PERF_RECORD_EXIT && perf_parse_task(record->bytes, &task)) {
         struct ledger_thread *thread = ledger_find(ledger, task.tid);
         if (thread)
             ledger_switch(ledger, thread, THREAD_GONE, record->time);
     } else if (type == PERF_RECORD_COMM && perf_parse_name(record->bytes, &name) && name.is_exec) {
-        reset_run_delay(ledger_add(ledger, name.pid, name.tid, THREAD_RUNNING, record->time));
+        take_exec(ledger, &name, record->time);
     }
 }
 
@@ -158,6 +218,8 @@ static void take_record(void *state, const struct ordered_record *record,
     uint32_t type = perf_record_header(record->bytes).type;
     if (source->event == SWITCH_EVENT && type == PERF_RECORD_SAMPLE)
         take_switch_stack(waits, record->bytes);
+    else if (source->event == WAKE_EVENT && type == PERF_RECORD_SAMPLE)
+        take_wake_up(waits, record->bytes);
     else if (type == PERF_RECORD_SWITCH)
         take_switch(waits, record, source);
     else if (source->event == TASK_EVENT)
@@ -168,7 +230,7 @@ static void after_sample(void *state, const struct perf_sample *sample,
                          const struct sample *written) {
     struct waits *waits = state;
     if (written->event == 0)
-        ledger_sample(&waits->ledger, sample->tid, sample->time, *written);
+        ledger_sample(&waits->ledger, sample->tid, sample->time, written->stack);
 }
 
 static void lose_records(void *state) {
@@ -189,7 +251,7 @@ static u32_vec list_threads(const struct waits *waits, bool (*test)(const struct
 /* NULL if the records that have come meanwhile show that the thread has moved on. */
 static struct ledger_thread *thread_if_unchanged(struct waits *waits,
                                                  const struct ledger_thread *before) {
-    uint32_t tid = before->sums.tid;
+    uint32_t tid = before->tid;
     uint64_t switches = before->switches, began = before->began;
     probe_drain(waits->context);
     struct ledger_thread *thread = ledger_find(&waits->ledger, tid);
@@ -198,44 +260,71 @@ static struct ledger_thread *thread_if_unchanged(struct waits *waits,
 
 static bool lacks_site(const struct ledger_thread *thread) {
     return thread->state == THREAD_BLOCKED && !thread->has_site && !thread->is_forbidden &&
-           !thread->has_lost_records;
+           !thread->has_lost_records && !thread->is_woken;
+}
+
+/* Nothing is known from which to estimate where it waits. */
+static bool was_never_seen(const struct ledger_thread *thread) {
+    return lacks_site(thread) && !thread->stretches.witnesses[STRETCH_BLOCKED].latest.len;
 }
 
 static void poll_thread(struct waits *waits, struct ledger_thread *thread, uint64_t gap) {
     struct sighting sighting;
     uint64_t now = samples_now(waits), age = now > thread->began ? now - thread->began : 0;
-    int cause = blocked_thread_look(thread->sums.pid, thread->sums.tid, &waits->buffer, &sighting);
+    int cause = blocked_thread_look(thread->pid, thread->tid, &waits->buffer, &sighting);
     /* The files of a process that is ending belong to root. */
-    thread->is_forbidden =
-        cause == EPERM && thread_state_letter(thread->sums.pid, thread->sums.tid);
-    if ((cause && !thread->is_forbidden) || !(thread = thread_if_unchanged(waits, thread)))
+    thread->is_forbidden = cause == EPERM && thread_state_letter(thread->pid, thread->tid);
+    if (cause && !thread->is_forbidden) {
+        thread->is_woken = cause == EAGAIN;
+        return;
+    }
+    if (!(thread = thread_if_unchanged(waits, thread)))
         return;
     if (!cause) {
         sighting.sample.time = samples_now(waits);
-        thread->site = wait_frames_site(&waits->ledger.output.frames, &sighting);
-        thread->has_site = true;
-        thread->poll = (struct wait_poll){age, gap};
+        sighting.sample.is_held = true;
+        struct wait_site site = site_of(waits, &sighting);
+        /* The frames of an interpreter were read only just now. */
+        if (!(thread = thread_if_unchanged(waits, thread)))
+            return;
+        ledger_sight(&waits->ledger, thread, &sighting, site);
+        thread->poll = (struct wait_poll){.age = age, .gap = gap};
     } else if (!waits->has_noted_forbidden) {
         waits->has_noted_forbidden = true;
         write_note(waits->context->writer, "waits-forbidden",
                    "record with sudo, or let scorch launch the program; see `scorch doctor`",
                    "the rules for ptrace hide where thread %u blocks, so some waits have their "
                    "lengths but no stack or kind",
-                   thread->sums.tid);
+                   thread->tid);
     }
+}
+
+/* False if it stopped at `deadline`, with threads left. */
+static bool poll_each(struct waits *waits, bool (*test)(const struct ledger_thread *), uint64_t gap,
+                      uint64_t deadline) {
+    AUTO_VEC u32_vec tids = list_threads(waits, test);
+    for (size_t i = 0; i < tids.len; i++) {
+        if (i && clock_now() > deadline)
+            return false;
+        struct ledger_thread *thread =
+            ledger_find(&waits->ledger, tids.items[waits->poll_turn++ % tids.len]);
+        if (thread && test(thread))
+            poll_thread(waits, thread, gap);
+    }
+    return true;
 }
 
 static void poll_threads(struct waits *waits, uint64_t now) {
     uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    AUTO_VEC u32_vec tids = list_threads(waits, lacks_site);
-    vec_for_each (tid, &tids) {
-        struct ledger_thread *thread = ledger_find(&waits->ledger, *tid);
-        if (thread && lacks_site(thread))
-            poll_thread(waits, thread, now - waits->last_poll);
-    }
-    uint64_t pause = (clock_read(CLOCK_THREAD_CPUTIME_ID) - before) * POLL_COST_RATIO;
-    uint64_t usual = waits->ledger.polls_only ? POLL_INTERVAL : BACKUP_POLL_INTERVAL;
-    pause = pause > usual ? pause : usual;
+    uint64_t gap = now - waits->last_poll, deadline = now + LONGEST_POLLING;
+    bool is_behind =
+        waits->ledger.output.is_crowded && !poll_each(waits, was_never_seen, gap, deadline);
+    if (!is_behind)
+        poll_each(waits, lacks_site, gap, deadline);
+    ledger_read_owners(&waits->ledger);
+    uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - before;
+    uint64_t pause = MAX(is_behind ? 0 : cost * POLL_COST_RATIO,
+                         waits->ledger.polls_only ? POLL_INTERVAL : BACKUP_POLL_INTERVAL);
     waits->last_poll = now;
     /* At random, so as not to keep step with the program. */
     waits->next_poll = now + pause / 2 + hash_u64(now) % pause;
@@ -243,40 +332,50 @@ static void poll_threads(struct waits *waits, uint64_t now) {
 
 static bool needs_checking(const struct ledger_thread *thread) {
     return thread->has_lost_records || thread->state == THREAD_RUNNING ||
-           thread->switches != thread->delay_read_at_switch;
+           thread->switches != thread->read_at_switch;
 }
 
 /* The kernel sums all of a thread's waiting for a CPU. What preemption does not explain came after
  * wake-ups. Both sums grow as the thread gets a CPU, and ours is read last, so this errs low. */
-static void add_wake_delay(struct waits *waits, uint32_t tid, uint64_t delay) {
+static void take_times(struct waits *waits, uint32_t tid, struct thread_times times) {
     struct wait_ledger *ledger = &waits->ledger;
     probe_drain(waits->context);
     struct ledger_thread *thread = ledger_find(ledger, tid);
     if (!thread)
         return;
-    thread->delay_read_at_switch = thread->switches;
-    int64_t unexplained = (int64_t)(delay - thread->preempted_ns) - thread->delay_explained_ns;
+    thread->read_at_switch = thread->switches;
+    thread->read_at = samples_now(waits);
+    ledger_set_cpu_clock(ledger, thread, times.running_ns);
+    int64_t unexplained =
+        (int64_t)(times.queued_ns - thread->preempted_ns) - thread->delay_explained_ns;
     if (unexplained <= 0)
         return;
     thread->delay_explained_ns += unexplained;
     ledger->totals.wake_delay_ns += (uint64_t)unexplained;
 }
 
+/* Reading the schedstat of thousands of threads in every window would leave no time for polls. */
+static bool can_wait_for_checking(const struct waits *waits, const struct ledger_thread *thread) {
+    return waits->ledger.output.is_crowded && !thread->has_lost_records &&
+           thread->switches < thread->read_at_switch + SWITCHES_WORTH_READING &&
+           samples_now(waits) < thread->read_at + LONGEST_UNREAD;
+}
+
 /* Asks /proc about a thread whose records may be missing. */
 static void check_thread(struct waits *waits, struct ledger_thread *thread) {
-    uint64_t delay;
-    if (!thread->has_lost_records && thread_run_delay(thread->sums.pid, thread->sums.tid, &delay)) {
-        add_wake_delay(waits, thread->sums.tid, delay);
+    struct thread_times times;
+    if (!thread->has_lost_records && thread_times_read(thread->pid, thread->tid, &times)) {
+        take_times(waits, thread->tid, times);
         return;
     }
-    enum thread_state state = state_in_proc(thread->sums.pid, thread->sums.tid);
+    enum thread_state state = state_in_proc(thread->pid, thread->tid);
     if ((state != THREAD_GONE && !thread->has_lost_records) ||
         !(thread = thread_if_unchanged(waits, thread)))
         return;
     ledger_change(&waits->ledger, thread, state, samples_now(waits));
     if (state != THREAD_GONE) {
         thread->is_assumed = true;
-        reset_run_delay(thread);
+        reset_times(thread);
     }
 }
 
@@ -284,7 +383,7 @@ static void end_window(struct waits *waits, bool is_last) {
     AUTO_VEC u32_vec tids = list_threads(waits, needs_checking);
     vec_for_each (tid, &tids) {
         struct ledger_thread *thread = ledger_find(&waits->ledger, *tid);
-        if (thread && waits->ledger.is_booking)
+        if (thread && waits->ledger.is_booking && !can_wait_for_checking(waits, thread))
             check_thread(waits, thread);
     }
     uint64_t now = samples_now(waits);
@@ -300,6 +399,7 @@ static uint64_t work(void *state, uint64_t now) {
     struct waits *waits = state;
     if (!waits->ledger.is_booking)
         return UINT64_MAX;
+    wait_frames_find_blocks(&waits->ledger.output.frames, heap_of_probe(waits->context));
     if (now >= waits->next_poll)
         poll_threads(waits, now);
     if (now >= waits->next_window)
@@ -319,7 +419,7 @@ static void set_sampling(void *state, bool is_booking) {
     if (is_booking && !ledger->is_booking) {
         waits->last_poll = clock_now();
         for (struct map_entry *entry = NULL; (entry = map_next(&ledger->threads, entry));)
-            reset_run_delay(entry->pointer);
+            reset_times(entry->pointer);
     }
     ledger->is_booking = is_booking;
 }
@@ -329,6 +429,11 @@ static void flush(void *state, enum flush_kind kind) {
     writer_wait_totals(waits->context->writer, &waits->ledger.totals);
 }
 
+static uint64_t cpu_time(void *state) {
+    const struct wait_output *output = &((struct waits *)state)->ledger.output;
+    return output->lost_ns ? 0 : output->running_ns;
+}
+
 static void restart(void *state) {
     struct waits *waits = state;
     ledger_restart(&waits->ledger);
@@ -336,7 +441,7 @@ static void restart(void *state) {
 }
 
 static const struct probe_type waits_probe = {
-    .needs = NEED_SWITCHES | NEED_STACK_AT_ONCE | NEED_STEADY_RATE | NEED_THREAD_EVENTS,
+    .needs = NEED_SWITCHES | NEED_STACK_AT_ONCE | NEED_STEADY_RATE,
     .event_count = 3,
     .create = create,
     .open = open_probe,
@@ -348,6 +453,7 @@ static const struct probe_type waits_probe = {
     .work = work,
     .set_sampling = set_sampling,
     .flush = flush,
+    .cpu_time = cpu_time,
     .restart = restart,
 };
 

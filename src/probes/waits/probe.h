@@ -1,5 +1,6 @@
 /* Records waits. The kernel's switch records give the length of each. The stack comes with the
- * switch where that is permitted and the rate allows, and otherwise from a poll of /proc. */
+ * switch where that is permitted and the rate allows, and otherwise from a poll of /proc. Who ended
+ * a wait comes from the kernel's tracepoint where that is permitted. */
 #pragma once
 
 #include "collect/probe.h"

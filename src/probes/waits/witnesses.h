@@ -1,4 +1,5 @@
-/* Where a thread's unseen waits probably were: where its seen waits of a like shape were.
+/* Where a thread's unseen waits probably were: where its seen waits of a like shape were, just
+ * before and after.
  *
  * The chance that a poll finds a wait depends mostly on its length, in a way that is hard to know.
  * Among waits of one length it cancels out. */
@@ -6,9 +7,6 @@
 
 #include "base/clock.h"
 #include "probes/waits/frames.h"
-
-/* A longer one was missed for some other reason than its length, and need not be like the rest. */
-#define LONGEST_ESTIMATED_WAIT (10 * MILLISECOND)
 
 /* What is known of every wait. On a busy machine its length includes a delay after the wake-up,
  * and then the wait before it says more about where in its round the thread is. */
@@ -19,14 +17,16 @@ struct wait_shape {
 
 struct wait_shape wait_shape_of(uint64_t ns, uint64_t ns_before);
 
-static inline bool wait_shapes_equal(struct wait_shape a, struct wait_shape b) {
-    return a.length == b.length && a.before == b.before;
-}
-
 /* How a wait was found. `{0}` if the kernel gave its stack. */
 struct wait_poll {
     uint64_t age; /* of the wait at the poll */
     uint64_t gap; /* since the poll before */
+};
+
+struct seen_wait {
+    struct wait_site site;
+    uint64_t start, length, length_before;
+    struct wait_poll poll;
 };
 
 /* The seen waits of one site and one shape. */
@@ -36,15 +36,24 @@ struct wait_witness {
     uint8_t surely_polled; /* the class of length that no gap between its polls could hide */
     double recent;         /* their number, with earlier ones fading */
     double exposed, gaps;  /* their ratio is the chance of being seen; 0 if that is not by polls */
+    uint64_t time;         /* the start of the last */
 };
 
-typedef VEC(struct wait_witness) wait_witness_vec;
+/* `{0}` has none. */
+struct wait_witnesses {
+    VEC(struct wait_witness) kinds;
+    VEC(struct wait_witness) latest; /* in order: for each seen wait, its kind as that was then */
+    bool has_news;                   /* since they last faded */
+};
 
-void wait_witnesses_add(wait_witness_vec *witnesses, struct wait_site site, uint64_t ns,
-                        uint64_t ns_before, struct wait_poll poll);
-/* Its claim, relative to the others', to unseen waits of that shape. Never 0. */
-double wait_witness_claim(const struct wait_witness *witness, struct wait_shape shape);
+void wait_witnesses_add(struct wait_witnesses *witnesses, struct seen_wait wait);
+/* Draws a site for an unseen wait, each with the chance that it is the true one. NULL if there are
+ * no witnesses. Unless `any_length`, a long wait is taken to be like only those of its length. */
+const struct wait_site *wait_witnesses_choose(const struct wait_witnesses *witnesses,
+                                              uint64_t start, struct wait_shape shape,
+                                              bool any_length);
 /* Whether some are of nearly that length. */
-bool wait_witnesses_are_near(const wait_witness_vec *witnesses, struct wait_shape shape);
-/* After each sharing out, so that the program's present phase counts most. */
-void wait_witnesses_fade(wait_witness_vec *witnesses);
+bool wait_witnesses_are_near(const struct wait_witnesses *witnesses, struct wait_shape shape);
+/* No wait from before `time` will be asked about. What comes later will count for more. */
+void wait_witnesses_fade(struct wait_witnesses *witnesses, uint64_t time);
+void wait_witnesses_free(struct wait_witnesses *witnesses);

@@ -19,11 +19,11 @@ char proc_parse_state(const char *text) {
     return name_end[2];
 }
 
-bool proc_parse_run_delay(const char *text, uint64_t *ns) {
-    const char *second = strchr(text, ' ');
-    if (second)
-        *ns = strtoull(second, NULL, 10);
-    return second != NULL;
+bool proc_parse_times(const char *text, struct thread_times *times) {
+    char *second;
+    times->running_ns = strtoull(text, &second, 10);
+    times->queued_ns = strtoull(second, NULL, 10);
+    return *second == ' ';
 }
 
 const char *proc_parse_region(char *maps, uint64_t address, uint64_t stack_pointer) {
@@ -36,7 +36,7 @@ const char *proc_parse_region(char *maps, uint64_t address, uint64_t stack_point
             return "heap";
         if (text_ends_with(line, " [stack]") || stack_pointer - start < end - start)
             return "stack";
-        return strlen(at) > 4 && at[4] == 's' ? "shared memory" : NULL;
+        return strlen(at) > 4 && at[4] == 's' ? SHARED_MEMORY_NAME : NULL;
     }
     return NULL;
 }

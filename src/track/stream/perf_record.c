@@ -105,7 +105,7 @@ bool perf_parse_sample(struct span record, const struct perf_event_attr *attr,
     sample->has_user_chain = fields & PERF_SAMPLE_CALLCHAIN && !attr->exclude_callchain_user;
     sample->callchain = take_words(&in, field_if(&in, fields & PERF_SAMPLE_CALLCHAIN));
     if (fields & PERF_SAMPLE_RAW)
-        cursor_skip(&in, cursor_u32(&in));
+        sample->raw = cursor_take(&in, cursor_u32(&in));
     if (fields & PERF_SAMPLE_BRANCH_STACK)
         skip_branches(&in, attr->branch_sample_type);
     parse_user_side(&in, attr, sample);

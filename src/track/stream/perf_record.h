@@ -25,6 +25,7 @@ struct perf_sample {
     struct span callchain; /* 64-bit addresses, leaf first, between PERF_CONTEXT markers */
     bool has_user_chain;   /* the event asked for the user side of the chain */
     struct span counters;  /* for perf_next_counter */
+    struct span raw;       /* what a tracepoint wrote */
     bool has_user_fields;  /* the event asked for registers */
     uint64_t register_abi; /* PERF_SAMPLE_REGS_ABI_NONE if the thread has no user side */
     uint64_t register_mask;
