@@ -66,7 +66,10 @@ static struct error *resolve_and_summarise(struct invocation *call, struct run *
     if (err)
         return err;
     lend_held_files(&fds, recording);
-    return name_and_summarise(call, recording, &run->output);
+    const struct settings *settings = call->settings;
+    struct resolve_options search = settings->search;
+    search.is_just_recorded = true;
+    return name_and_close_output(&call->console, recording, &run->output, search);
 }
 
 static bool is_for_this_machine(const struct given_option *given) {

@@ -12,6 +12,7 @@ struct resolve_options {
     string_vec source_folders;     /* each holds a source tree, or a part of one */
     bool again;                    /* also the modules that have names already */
     bool embed_code;               /* attach the code of the hot functions */
+    bool is_just_recorded;         /* here, so the scripts that it names are those that ran */
     enum source_keeping sources;   /* with `embed_code`: where their source goes */
     struct progress progress;
 };

@@ -92,7 +92,11 @@ class SourcePane implements Pane {
   }
 
   private showListing({ fn, listing, selection }: NonNullable<typeof this.shown>): void {
-    const layout = listing.lines.length ? this.app.state.get("code") : "assembly";
+    const layout = !listing.lines.length
+      ? "assembly"
+      : listing.parts.length
+        ? this.app.state.get("code")
+        : "source";
     this.source.table.element.hidden = layout === "assembly";
     this.assembly.element.hidden = layout === "source";
     fill(this.notes, this.remarks(listing, selection));
@@ -129,10 +133,13 @@ class SourcePane implements Pane {
   }
 
   private layoutChoice(): Child {
-    return !!this.shown?.listing.lines.length && choices(this.app, "code", LAYOUTS);
+    const listing = this.shown?.listing;
+    return (
+      !!listing?.lines.length && listing.parts.length > 0 && choices(this.app, "code", LAYOUTS)
+    );
   }
 
-  private remarks({ whole, lines, caveats }: Listing, selection: Selection): Child {
+  private remarks({ whole, lines, parts, caveats }: Listing, selection: Selection): Child {
     const inCallees = 1 - whole.self.weight / whole.total.weight;
     const figures = whole.total.samples
       ? [
@@ -141,6 +148,7 @@ class SourcePane implements Pane {
           inCallees > 0 && `, ${shareText(inCallees)} of it in what it calls`,
           ". Shares below are of this. ",
           selection.event.is_sampled &&
+            parts.length > 0 &&
             h("span", "dim", "A sample usually lands on the instruction after the costly one."),
         ]
       : `It has no samples of ${printable(selection.event.name)} that pass the filters.`;

@@ -136,9 +136,29 @@ static void add_context(struct arrangement *arrangement, struct annotated_line l
     }
 }
 
+/* Of a script, only the lines that ran are known, so the rest of it is what is indented under the
+ * line that declares it. */
+static uint64_t end_of_script(const struct annotation *annotation, const struct line_scope *scope,
+                              const struct annotated_line *last) {
+    const char *declaration = text_of(annotation, scope->file, scope->line);
+    size_t outermost = declaration ? strspn(declaration, " \t") : 0;
+    uint64_t end = (uint64_t)last->number + 1;
+    for (uint64_t line = end; line <= (uint64_t)last->number + SOURCE_GAP; line++) {
+        const char *text = text_of(annotation, last->file, line);
+        size_t indent = text ? strspn(text, " \t") : 0;
+        if (text && text[indent] && (indent > outermost || text[indent] == '}'))
+            end = line + 1;
+        if (!text || (text[indent] && indent <= outermost))
+            break;
+    }
+    return end;
+}
+
 /* One past the braces that close the function after its last line with code. */
 static uint64_t end_of_function(const struct annotation *annotation, const struct line_scope *scope,
                                 const struct annotated_line *last) {
+    if (annotation->is_script)
+        return end_of_script(annotation, scope, last);
     const char *declaration = text_of(annotation, scope->file, scope->line);
     size_t outermost = declaration ? strspn(declaration, " \t") : 0;
     uint64_t end = (uint64_t)last->number + 1;
@@ -567,13 +587,18 @@ struct error *annotation_make_from(const struct annotate_supply *supply,
 
     keep_one_build(&annotator);
     place_sites(&annotator);
-    annotator_add_code(&annotator);
-    if (!annotation->parts.len)
+    const struct profile_module *module = &profile->modules.items[annotation->module_number];
+    annotation->is_script =
+        module->recorded->info.kind == MODULE_INTERPRETED && annotator.function->file;
+    annotation->declared_line = annotator.function->line;
+    if (!annotation->is_script)
+        annotator_add_code(&annotator);
+    if (!annotation->parts.len && !annotation->is_script)
         return error_wrap(TAKE(annotation->no_code), "cannot annotate %s", annotation->name);
     if (options->rough_counts)
         mark_sampled_lines(&annotator);
     uint64_t without_code = options->rough_counts ? 0 : count_samples(&annotator);
-    if (without_code)
+    if (without_code && !annotation->is_script)
         caveats_add(&annotation->caveats, "code-missing", annotation->no_code->hint,
                     "the instructions for %s of the %s samples are not shown: %s",
                     text_count(without_code).text, text_count(annotation->total.samples).text,

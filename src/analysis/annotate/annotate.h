@@ -53,6 +53,8 @@ struct annotation {
     u32_vec builds;         /* that module, and the others that are the same build */
     const char *event;
     bool weighs_time;
+    bool is_script;            /* of a runtime's: it has lines, but no parts */
+    uint32_t declared_line;    /* or 0 */
     struct amount all;         /* of the selection */
     struct amount self, total; /* of the function; here self includes what is inlined into it */
     VEC(struct annotated_file) files;

@@ -97,7 +97,12 @@ static uint8_t tab_columns(const struct source *source) {
 
 static void warn_of_doubt(struct annotation *annotation, const struct annotated_file *file) {
     static const char hint[] = "rebuild and record again";
-    if (file->source->state == SOURCE_NEWER)
+    if (file->source->state == SOURCE_NEWER && annotation->is_script)
+        caveats_add(&annotation->caveats, "source-newer", "record again",
+                    "%s was changed after the recording began, so its lines may not be the ones "
+                    "that ran",
+                    file->path);
+    else if (file->source->state == SOURCE_NEWER)
         caveats_add(&annotation->caveats, "source-newer", hint,
                     "%s is newer than the binary, or not the version that was recorded, so its "
                     "lines may not be the ones that ran",
@@ -129,7 +134,7 @@ static void warn_of_absence(struct annotation *annotation, const char *path, str
         [SOURCE_MISSING] = "was not found",
         [SOURCE_UNREADABLE] = "may not be read by you, or by the owner of the binary",
         [SOURCE_NOT_SOURCE] = "does not look like a source file",
-        [SOURCE_UNLIKE] = "has changed, or is not the source that the binary describes",
+        [SOURCE_UNLIKE] = "has changed, or is not the source of the code that ran",
         [SOURCE_UNCONFIRMED] = "is named by the recording, but by no binary on this machine",
         [SOURCE_CHANGED] = "is not the version that was recorded",
     };
@@ -219,11 +224,26 @@ static void request_lines(const struct local *local, const struct annotated_part
     function_code_free(on_disk);
 }
 
+static void request_script(const struct local *local, struct source_requests *requests) {
+    const struct annotation *annotation = local->annotation;
+    struct script_function function = {.name = annotation->lines.items->function,
+                                       .path = annotation->files.items->path,
+                                       .declared_line = annotation->declared_line};
+    vec_for_each (line, &annotation->lines)
+        vec_push(&function.lines, line->number);
+    source_requests_add_script(requests, &function, false);
+    vec_free(&function.lines);
+    uint32_t input = local->profile->modules.items[annotation->module_number].input;
+    requests->built = local->profile->inputs.items[input].recording->run.started_unix_ns;
+}
+
 static void add_sources(const void *context, struct annotation *annotation) {
     const struct local *local = context;
     AUTO(source_requests_free) struct source_requests requests = {0};
     vec_for_each (part, &annotation->parts)
         request_lines(local, part, &requests);
+    if (annotation->is_script)
+        request_script(local, &requests);
     source_requests_finish(&requests);
     requests.owner = owner_of(local, requests.owner);
 

@@ -142,6 +142,10 @@ void annotation_print(const struct terminal *terminal, const struct annotation *
     bool shows_source = view.layout == LAYOUT_SOURCE ? has_lines
                                                      : view.layout == LAYOUT_SOURCE_THEN_MIXED &&
                                                            annotation_has_source(annotation);
+    if (annotation->is_script) {
+        view.layout = LAYOUT_SOURCE;
+        shows_source = has_lines;
+    }
     print_heading(&listing);
     print_caveats(terminal, &annotation->caveats);
     terminal_newline(terminal);

@@ -195,7 +195,7 @@ static struct candidate *rank_functions(const struct selection *every,
 static bool may_have_code(const struct profile *profile) {
     vec_for_each (module, &profile->modules) {
         enum module_kind kind = module->recorded->info.kind;
-        if (module_kind_has_file(kind))
+        if (module_kind_has_file(kind) || kind == MODULE_INTERPRETED)
             return true;
     }
     return false;

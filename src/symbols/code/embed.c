@@ -89,6 +89,26 @@ static void embed_function(struct embedding *embedding, struct module_symbols *s
     }
 }
 
+/* It has no code to embed, so only its source is asked for. */
+static void request_script(struct embedding *embedding, const struct hot_function *hot) {
+    const struct recording *recording = embedding->recording;
+    const struct recorded_module *module = &recording->modules.items[hot->module];
+    const struct names *names = module->names;
+    const struct named_function *named = &names->functions.items[hot->function];
+    struct script_function function = {.name = interned(&names->strings, named->name),
+                                       .path = interned(&names->strings, named->file),
+                                       .declared_line = named->line};
+    vec_for_each (offset, &hot->offsets)
+        vec_push(&function.lines,
+                 names->places.items[names_find(names, *offset)->first_place].line);
+    struct source_requests *requests = &embedding->requests[hot->module];
+    source_requests_add_script(requests, &function, embedding->options->is_just_recorded);
+    vec_free(&function.lines);
+    requests->built = recording->run.started_unix_ns;
+    /* The program chose the paths, and only one that was launched is known to be the user's. */
+    requests->owner = recording->run.target_kind == TARGET_COMMAND ? module->namer : OWNER_UNKNOWN;
+}
+
 static int by_number(const void *a, const void *b) {
     const struct source_line *left = a, *right = b;
     return COMPARE(left->number, right->number);
@@ -172,7 +192,10 @@ void embed_hot_code(struct recording *recording, struct module_symbols *const *b
         enum module_kind kind = recording->modules.items[function->module].info.kind;
         bool is_top = top < TOP_FUNCTIONS && function->self * TOP_ONE_IN >= recording->samples.len;
         top += is_top && kind == MODULE_FILE;
-        embed_function(&embedding, by_module[function->module], function, is_top);
+        if (kind == MODULE_INTERPRETED)
+            request_script(&embedding, function);
+        else
+            embed_function(&embedding, by_module[function->module], function, is_top);
     }
     for (size_t module = 0; module < recording->modules.len; module++)
         embed_sources(&embedding, module);

@@ -25,7 +25,7 @@ static uint32_t *group_frames(const struct recording *recording, hot_function_ve
         struct map_entry *entry = map_insert(&numbers, map_pair(frame->module, holder), &added);
         if (added) {
             entry->value = functions->len;
-            vec_push(functions, (struct hot_function){.module = frame->module});
+            vec_push(functions, (struct hot_function){.module = frame->module, .function = holder});
         }
         by_frame[i] = (uint32_t)entry->value;
         vec_push(&functions->items[by_frame[i]].offsets, frame->offset);
@@ -67,8 +67,12 @@ hot_function_vec hot_functions_find(const struct recording *recording) {
     count_samples(recording, by_frame, &functions);
     size_t kept = 0, samples = recording->samples.len;
     vec_for_each (function, &functions) {
+        /* An interpreted function's own samples are in the interpreter's frames below it. */
+        bool is_interpreted =
+            recording->modules.items[function->module].info.kind == MODULE_INTERPRETED;
+        uint64_t self = is_interpreted ? function->total : function->self;
         if (function->total >= LEAST_SAMPLES &&
-            (function->self * SELF_ONE_IN >= samples || function->total * TOTAL_ONE_IN >= samples))
+            (self * SELF_ONE_IN >= samples || function->total * TOTAL_ONE_IN >= samples))
             functions.items[kept++] = *function;
         else
             vec_free(&function->offsets);

@@ -6,6 +6,7 @@
 struct hot_function {
     uint32_t module;      /* in the recording's `modules` */
     uint64_t self, total; /* samples; under mutual recursion the total is too high */
+    uint32_t function;    /* in that module's names */
     u64_vec offsets;      /* of its frames */
 };
 

@@ -14,7 +14,7 @@ enum {
     WITNESS_LIMIT = 64,
 };
 
-/* Scripts and configuration are not here: no line table needs them, and they hold secrets. */
+/* Scripts and configuration hold secrets, so a line table cannot name them. */
 static const char *const c_family[] = {
     "c",   "h",   "cc",  "cp",  "cpp", "cxx", "c++",  "hh",  "hp", "hpp", "hxx", "h++", "tcc",
     "tpp", "txx", "ipp", "inl", "inc", "def", "cppm", "ixx", "m",  "mm",  "cu",  "cuh", NULL,
@@ -23,6 +23,11 @@ static const char *const other_languages[] = {
     "s",   "asm", "sx",  "rs", "go", "f",  "for",   "ftn", "f77",  "f90",  "f95", "f03", "f08",
     "fpp", "y",   "yy",  "l",  "ll", "re", "rl",    "zig", "d",    "adb",  "ads", "pas", "nim",
     "pyx", "pxd", "pxi", "hs", "ml", "cr", "swift", "kt",  "vala", "ispc", NULL,
+};
+
+static const char *const script_languages[] = {
+    "py",  "pyw",  "js", "mjs",   "cjs",    "jsx", "ts", "mts",
+    "cts", "java", "kt", "scala", "groovy", "clj", NULL,
 };
 
 static bool has_extension(const char *path, const char *const *extensions) {
@@ -43,8 +48,13 @@ bool source_has_source_name(const char *path) {
            is_bare_header(path);
 }
 
+bool source_has_script_name(const char *path) {
+    return has_extension(path, script_languages) || !strchr(path_base(path), '.');
+}
+
 bool source_lone_cr_ends_line(const char *path) {
-    return has_extension(path, c_family) || is_bare_header(path);
+    return has_extension(path, c_family) || has_extension(path, script_languages) ||
+           is_bare_header(path);
 }
 
 static char *lines_around(const struct source_text *text, uint32_t line, uint32_t reach) {

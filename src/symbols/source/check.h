@@ -7,6 +7,9 @@
 
 /* Whether it ends as the source of a compiled language does, or lies among headers. */
 bool source_has_source_name(const char *path);
+/* Likewise for a file that a runtime names. A script may have no extension, but then begins with
+ * #!. */
+bool source_has_script_name(const char *path);
 bool source_lone_cr_ends_line(const char *path);
 /* Whether one of the request's functions is written near the line that declares it. */
 bool source_holds_declaration(const struct source_request *request, const struct source_text *text);

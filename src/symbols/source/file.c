@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "symbols/find/search_paths.h"
 #include "symbols/source/cache.h"
 #include "symbols/source/check.h"
@@ -25,11 +26,12 @@ static void source_file_free(struct source_file *file) {
 }
 
 /* What counts is the name of the file itself, not that of a link to it. */
-static bool is_named_as_source(const char *path, const struct stat *opened) {
+static bool is_named_as_source(const char *path, bool is_script, const struct stat *opened) {
     AUTO_FREE char *real = realpath(path, NULL);
     struct stat named;
-    return real && source_has_source_name(real) && lstat(real, &named) == 0 &&
-           named.st_dev == opened->st_dev && named.st_ino == opened->st_ino;
+    return real && (is_script ? source_has_script_name(real) : source_has_source_name(real)) &&
+           lstat(real, &named) == 0 && named.st_dev == opened->st_dev &&
+           named.st_ino == opened->st_ino;
 }
 
 static enum source_state state_of(const struct source_requests *requests,
@@ -67,10 +69,13 @@ static bool load(const struct source_requests *requests, const struct source_req
     struct stat status;
     if (fstat(fd, &status) != 0 || status.st_size <= 0 || status.st_size > SOURCE_SIZE_LIMIT)
         return refuse(problem, SOURCE_NOT_SOURCE);
-    bool is_named = is_named_as_source(path, &status);
+    bool is_named = is_named_as_source(path, request->is_script, &status);
     if ((!is_named && !request->has_checksum) ||
         !file_read_fd(fd, SOURCE_SIZE_LIMIT, &file->content) ||
         !source_is_text(buffer_span(&file->content)))
+        return refuse(problem, SOURCE_NOT_SOURCE);
+    if (request->is_script && !strchr(path_base(path), '.') &&
+        !text_starts_with(buffer_string(&file->content), "#!"))
         return refuse(problem, SOURCE_NOT_SOURCE);
     struct span content = buffer_span(&file->content);
     file->state = state_of(requests, request, content, &status);
@@ -99,6 +104,7 @@ static bool fits(const struct source_request *request, const struct source_file 
                  enum place_reason reason, bool is_vouched_for) {
     if (file->state == SOURCE_VERIFIED)
         return true;
+    is_vouched_for |= request->is_script && !request->declarations.len && reason != PLACE_GUESSED;
     if (!is_vouched_for && !source_holds_declaration(request, &file->text))
         return false;
     return reason != PLACE_GUESSED ||

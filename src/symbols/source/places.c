@@ -66,6 +66,13 @@ source_place_vec source_places(const char *path, const char *binary,
         add_below(&places, options->sysroot, path);
     vec_push(&places, (struct source_place){string_copy(path), PLACE_STATED});
     add_guesses(&places, path, binary);
+    /* A class file has only its package and the name of its source. */
+    static const char *const class_roots[] = {"src/main/java", "src/main/kotlin", "src/main/scala",
+                                              "src/test/java", "src"};
+    for (size_t i = 0; i < ARRAY_LEN(class_roots); i++)
+        if (*path != '/' && text_is_listed(path, "*.java *.kt *.scala"))
+            vec_push(&places, (struct source_place){string_format("%s/%s", class_roots[i], path),
+                                                    PLACE_GUESSED});
     return places;
 }
 

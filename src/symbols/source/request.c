@@ -83,6 +83,40 @@ size_t source_requests_add(struct source_requests *requests, const struct functi
     return wanted;
 }
 
+/* Names such as <module>, <init>, lambda$run$0 and (anonymous) are a runtime's, not the source's.
+ */
+static bool is_spelled_in_source(const char *name) {
+    const char *dot = strrchr(name, '.');
+    return !strpbrk(dot ? dot : name, "<$([");
+}
+
+size_t source_requests_add_script(struct source_requests *requests,
+                                  const struct script_function *function, bool is_confirmed) {
+    AUTO_VEC VEC(struct place) places = {0};
+    vec_for_each (line, &function->lines)
+        if (*line)
+            vec_push(&places, (struct place){.line = *line});
+    if (function->declared_line)
+        vec_push(&places, (struct place){.line = function->declared_line});
+    if (!places.len || !*function->path)
+        return 0;
+    vec_sort(&places, by_function_file_line);
+    uint32_t number = request_number(requests, function->path);
+    struct source_request *request = &requests->files.items[number];
+    request->is_script = true;
+    request->is_confirmed |= is_confirmed;
+    if (is_spelled_in_source(function->name))
+        vec_push(&request->declarations,
+                 (struct declaration){.name = arena_string(&requests->arena, function->name),
+                                      .line = function->declared_line ?: places.items->line});
+    size_t wanted = add_lines(request, places.items, places.len);
+    /* Where the function ends is read from its text. */
+    uint64_t last = vec_last(&places)->line;
+    for (uint64_t line = last + 1; line <= last + SOURCE_GAP && line <= UINT32_MAX; line++)
+        vec_push(&request->lines, (uint32_t)line);
+    return wanted + SOURCE_GAP;
+}
+
 static int ascending(const void *a, const void *b) {
     return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }

@@ -23,6 +23,7 @@ struct source_request {
     uint32_t includer; /* 1 + the request for a file whose function has lines in this one, or 0 */
     bool wants_all;    /* the whole file, in place of `lines` */
     bool is_confirmed; /* a binary on this machine names the file, and not only a recording */
+    bool is_script;    /* a runtime names it, and no line table */
     bool has_checksum;
     uint8_t md5[CHECKSUM_SIZE];
 };
@@ -37,5 +38,16 @@ struct source_requests {
 
 /* Returns how many lines the function wants. */
 size_t source_requests_add(struct source_requests *requests, const struct function_code *code);
+
+/* A function of Python, Java or JavaScript. All that is known of it are the lines that ran. */
+struct script_function {
+    const char *name, *path;
+    uint32_t declared_line; /* or 0 */
+    u32_vec lines;
+};
+
+/* Likewise. The caller sets `built` and `owner`. */
+size_t source_requests_add_script(struct source_requests *requests,
+                                  const struct script_function *function, bool is_confirmed);
 void source_requests_finish(struct source_requests *requests);
 void source_requests_free(struct source_requests *requests);
