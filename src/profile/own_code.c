@@ -156,11 +156,12 @@ static void apply_patterns(const struct profile *profile, uint8_t *ranks) {
         const struct profile_function *function = &profile->functions.items[i];
         const struct module_info *module = &profile->modules.items[function->module].recorded->info;
         const char *file = profile_string(profile, function->file);
-        bool is_own =
-            matches_pattern(profile, file) ||
-            (matches_pattern(profile, module->path) && rank_of_source(file) != RANK_SYSTEM) ||
-            (module->kind == MODULE_INTERPRETED && strcmp(module->path, "[java]") == 0 &&
-             matches_pattern(profile, profile_string(profile, function->plain_name)));
+        bool is_header = rank_of_source(file) == RANK_SYSTEM &&
+                         rank_of_module(profile, function->module) != RANK_SYSTEM;
+        bool is_own = matches_pattern(profile, file) ||
+                      (matches_pattern(profile, module->path) && !is_header) ||
+                      (module->kind == MODULE_INTERPRETED && strcmp(module->path, "[java]") == 0 &&
+                       matches_pattern(profile, profile_string(profile, function->plain_name)));
         ranks[i] = (uint8_t)(is_own ? RANK_OWN : lower(ranks[i], RANK_LIBRARY));
     }
 }

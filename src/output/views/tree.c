@@ -40,6 +40,12 @@ static struct error *make_callers(const struct report *report, struct tree *call
     const struct selection *selection = report->selection;
     AUTO_FREE bool *focused = selection->focused ? focused_keys(selection, calls.code) : NULL;
     AUTO_VEC flat_vec rows = flat_of_tree(&calls);
+    /* With --own, a library's function is not shown, and the own code that it is charged to is. */
+    bool shows_a_match = false;
+    vec_for_each (row, &rows)
+        shows_a_match |= focused && focused[row->key];
+    if (!shows_a_match && selection->own)
+        free(TAKE(focused));
     if (focused || report->by_total)
         flat_sort_by_total(&rows);
     AUTO_VEC u32_vec keys = {0};
