@@ -9,6 +9,7 @@ unit_tests = [
   'demangle',
   'dict',
   'diff_noise',
+  'diff_repeats',
   'disassemble',
   'event_names',
   'file',

@@ -5,9 +5,10 @@
 
 int main(int argc, char **argv) {
     static const struct command *const commands[] = {
-        &record_command, &report_command,  &view_command,    &annotate_command, &diff_command,
-        &export_command, &resolve_command, &info_command,    &stat_command,     &events_command,
-        &top_command,    &control_command, &session_command, &doctor_command,   NULL,
+        &record_command,  &report_command,  &view_command,   &annotate_command,
+        &diff_command,    &compare_command, &export_command, &resolve_command,
+        &info_command,    &stat_command,    &events_command, &top_command,
+        &control_command, &session_command, &doctor_command, NULL,
     };
     int exit_status;
     if (front_end_dispatch(argc, argv, &exit_status))

@@ -25,7 +25,10 @@ shared = files(
 
 cli_sources = shared + files(
   'annotate.c',
+  'compare.c',
+  'compare/runs.c',
   'diff.c',
+  'diff/comparison.c',
   'doctor.c',
   'doctor/ssh.c',
   'export.c',

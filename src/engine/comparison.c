@@ -99,12 +99,13 @@ struct error *ask_comparison(struct query *query) {
     json_array(json, "all_rows");
     for (size_t i = 0; i < diff->rows.len; i++) {
         const struct diff_row *row = &diff->rows.items[i];
-        struct short_text change = diff_change_text(diff_change(diff, row->self));
+        const struct amount *self = row->by[ROW_SELF].amounts;
+        struct short_text change = diff_change_text(diff_change(diff, self));
         json_array(json, NULL);
         json_string(json, NULL, row->name);
         json_string(json, NULL, diff_verdict(diff, row));
         json_uint(json, NULL, functions[i]);
-        json_string(json, NULL, row->self[OLD].weight ? change.text : "");
+        json_string(json, NULL, self[OLD].weight ? change.text : "");
         json_end_array(json);
     }
     json_end_array(json);
@@ -126,19 +127,22 @@ static int heavier_in_both(const void *a, const void *b) {
 
 /* Whether its function changed by more than noise, and the path's own part went the same way. */
 static bool shows_change(const struct diff *diff, const struct path_pair *pair) {
-    if (pair->key >= diff->rows.len || !diff->rows.items[pair->key].significant ||
+    if (pair->key >= diff->rows.len || !diff->rows.items[pair->key].by[ROW_SELF].significant ||
         (!pair->self[OLD].weight && !pair->self[NEW].weight))
         return false;
-    return diff_change(diff, pair->self) * diff_change(diff, diff->rows.items[pair->key].self) > 0;
+    return diff_change(diff, pair->self) *
+               diff_change(diff, diff->rows.items[pair->key].by[ROW_SELF].amounts) >
+           0;
 }
 
 static void put_pair(struct query *query, const struct path_pair *pair) {
     query_put(query, page_key(pair->key));
-    query_put(query, shows_change(&query->engine->comparison->diff, pair));
+    const struct diff *diff = &query->engine->comparison->diff;
+    query_put(query, shows_change(diff, pair));
     for (enum diff_side side = OLD; side <= NEW; side++) {
         query_put(query, (uint32_t)(pair->nodes[side] + 1));
-        query_put(query, (double)pair->self[side].weight);
-        query_put(query, (double)pair->total[side].weight);
+        query_put(query, diff_mean(diff, pair->self, side));
+        query_put(query, diff_mean(diff, pair->total, side));
     }
 }
 
@@ -200,9 +204,10 @@ void comparison_add_findings(const struct comparison *comparison, struct finding
         const struct diff_row *row = &diff->rows.items[i];
         struct finding finding = {
             .code = "changed-function", .view = "diff", .subject = row->name, .share = NAN};
-        if (row->self[OLD].weight)
-            finding.figure = diff_change_text(diff_change(diff, row->self));
-        if (row->significant)
+        const struct compared *self = &row->by[ROW_SELF];
+        if (self->amounts[OLD].weight)
+            finding.figure = diff_change_text(diff_change(diff, self->amounts));
+        if (self->significant)
             findings_add(findings, finding, "%s: %s", row->name, diff_verdict(diff, row));
     }
 }

@@ -31,6 +31,8 @@ sources = files(
   'text/terminal.c',
   'text/tree_drawing.c',
   'views/diff.c',
+  'views/diff_markdown.c',
+  'views/diff_words.c',
   'views/flat.c',
   'views/heap.c',
   'views/info.c',

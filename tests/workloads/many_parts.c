@@ -1,7 +1,12 @@
 /* A fixed amount of work in 42 functions of several kinds, so that its time follows the speed of
- * the machine. `many_parts ROUNDS large` or `small` gives that function a third more to do. */
+ * the machine. `large` has about half of the time, and `small` a tenth.
+ *
+ * many_parts ROUNDS [WHAT PERCENT]: `large`, `small` or `all` get that much more to do, and with
+ * `wait` it sleeps for that part of the time that it took. */
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+#include <unistd.h>
 
 enum {
     TABLE_SIZE = 1 << 20
@@ -34,11 +39,15 @@ PART(large, MULTIPLY)
 PART(small, MULTIPLY)
 
 int main(int argc, char **argv) {
-    const char *slower = argc > 2 ? argv[2] : "";
-    for (long round = argc > 1 ? atol(argv[1]) : 0; round > 0; round--) {
+    const char *slower = argc > 3 ? argv[2] : "";
+    long more = argc > 3 ? atol(argv[3]) : 0, rounds = argc > 1 ? atol(argv[1]) : 0;
+#define WITH_MORE(what, amount) ((amount) * (100 + (strcmp(slower, what) ? 0 : more)) / 100)
+    for (long round = WITH_MORE("all", rounds); round > 0; round--) {
         TEN(CALL_FOUR)
-        large(strcmp(slower, "large") == 0 ? 800000 : 600000);
-        small(strcmp(slower, "small") == 0 ? 280000 : 210000);
+        large(WITH_MORE("large", 1300000));
+        small(WITH_MORE("small", 260000));
     }
+    if (strcmp(slower, "wait") == 0)
+        usleep((useconds_t)(clock() * more / 100));
     return 0;
 }

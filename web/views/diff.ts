@@ -93,8 +93,8 @@ function columns(diff: Diff, wordsOf: (row: DiffRow) => Diff["all_rows"][0]): Co
         file && h("span", "dim", file),
       ],
     },
-    { ...amount("Old total", (row) => row.old_total_weight), hint: "With callees; not judged" },
-    { ...amount("New total", (row) => row.new_total_weight), hint: "With callees; not judged" },
+    { ...amount("Old total", (row) => row.old_total_weight), hint: "With callees" },
+    { ...amount("New total", (row) => row.new_total_weight), hint: "With callees" },
     { ...textColumn<DiffRow>("Module", (row) => row.module, 130), class: "dim" },
   ];
 }

@@ -31,13 +31,24 @@ static const struct profile *profile_of(const struct matcher *matcher, enum diff
     return matcher->diff->selections[side]->profile;
 }
 
+/* A lock that is known only by its address has another in each run. */
+static char *without_address(const char *name) {
+    const char *address = strstr(name, " 0x");
+    if (!address)
+        return string_copy(name);
+    return string_format("%.*s%s", (int)(address - name), name,
+                         address + 1 + strspn(address + 1, "0123456789abcdefx"));
+}
+
 static void add_candidates(struct matcher *matcher, enum diff_side side, const flat_vec *rows) {
     const struct profile *profile = profile_of(matcher, side);
     struct interner *strings = &matcher->diff->strings;
     vec_for_each (row, rows) {
         const struct profile_function *function = &profile->functions.items[row->key];
         const char *plain = profile_string(profile, function->plain_name);
-        AUTO_FREE char *name = stable_name(plain);
+        bool is_synthetic =
+            profile->modules.items[function->module].recorded->info.kind == MODULE_SYNTHETIC;
+        AUTO_FREE char *name = is_synthetic ? without_address(plain) : stable_name(plain);
         /* Lambdas are numbered anew in each build, so those of one function are compared as one. */
         bool is_stable = strcmp(name, plain) == 0 && !function->unnamed;
         uint32_t module = intern(strings, profile_string(profile, function->module_name));
