@@ -12,6 +12,8 @@
 struct overcount {
     struct map processes; /* by pid */
     uint64_t next_review;
+    /* Of all of them, lately, before any dropping. A new process starts with their ratio. */
+    uint64_t sampled_ns, cpu_ns;
 };
 
 void overcount_free(struct overcount *overcount);
