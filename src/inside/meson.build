@@ -2,8 +2,10 @@
 heap_library = shared_library(
   'scorch-heap',
   files('allocator.c', 'channel.c', 'exec.c', 'lifecycle.c', 'malloc.c', 'mmap.c', 'operators.c'),
-  files('report.c', 'rules.c', 'sampling.c', 'thread_stack.c', 'walk.c'),
+  files('python.c', 'report.c', 'rules.c', 'sampling.c', 'thread_stack.c', 'walk.c'),
   files('../arch/arch.c', '../base/cursor.c', '../base/memory.c', '../base/vec.c'),
+  files('../base/map.c', '../runtimes/python/frames.c', '../runtimes/python/layout.c'),
+  files('../runtimes/python/objects.c'),
   files('../image/fde.c', '../image/segments.c', '../unwind/cfi.c'),
   include_directories: '..',
   c_args: [

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "inside/channel.h"
+#include "inside/python.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -18,6 +19,7 @@ enum {
     KNOWN_SETS = 1 << 15,
     KNOWN_WAYS = 4,
     LARGEST_PAGE = 64 << 10,
+    LARGEST_POOLED_OBJECT = 512, /* of Python's; it calls malloc for those only if it is told to */
     BYTES_BETWEEN_LOOKS = 16 << 10, /* of a thread, at whether a pause is over */
 };
 
@@ -27,6 +29,12 @@ enum state {
     REPORTING,
 };
 
+/* Belongs to whoever holds the ring of the same number. */
+struct lane {
+    struct walked_stack native;
+    struct python_stack python;
+};
+
 struct process {
     /* The kernel zeroes these in a child, however it was forked. */
     enum state state;
@@ -34,7 +42,7 @@ struct process {
 
     _Alignas(LARGEST_PAGE) uint64_t known[KNOWN_SETS][KNOWN_WAYS]; /* stacks that were reported */
     struct marks marks;
-    struct walked_stack lanes[]; /* each belongs to whoever holds that ring */
+    struct lane lanes[];
 };
 
 static const uint8_t every_block = 1, no_block = 0;
@@ -46,7 +54,7 @@ static struct connection connection;
 static struct process *process;
 static uint32_t serial; /* in a child that has not started, still the parent's */
 static uint32_t unloads;
-static bool has_tried, has_no_recorder, has_no_clock;
+static bool has_tried, has_no_recorder, has_no_clock, is_python;
 
 /* Every sanitizer has this. It brings its own allocator, and must not be called while it starts. */
 extern void sanitizer_function(void) __asm__("__sanitizer_set_report_path") __attribute__((weak));
@@ -253,6 +261,7 @@ __attribute__((constructor)) static void start_program(void) {
     this_thread.depth++;
     pthread_atfork(NULL, NULL, start_child);
     check_malloc_is_ours();
+    is_python = connection.channel->wants_python_frames && python_prepare();
     this_thread.depth--;
 }
 
@@ -267,19 +276,20 @@ static uint64_t *known_way(uint64_t key) {
     return &set[key / KNOWN_SETS % KNOWN_WAYS];
 }
 
+static ALWAYS_INLINE bool is_known(uint64_t key) {
+    return __atomic_load_n(known_way(key), __ATOMIC_ACQUIRE) == key;
+}
+
 /* How many of its frames, from the root, the recorder has. */
 static ALWAYS_INLINE size_t count_known(const struct walked_stack *stack) {
     size_t depth = stack->depth;
-    for (; depth > stack->known_depth; depth--) {
-        uint64_t key = stack->frames[depth - 1].key;
-        if (__atomic_load_n(known_way(key), __ATOMIC_ACQUIRE) == key)
-            break;
-    }
+    while (depth > stack->known_depth && !is_known(stack->frames[depth - 1].key))
+        depth--;
     return depth;
 }
 
 static ALWAYS_INLINE struct walked_stack *walk_in_lane(uint32_t lane, const struct caller *caller) {
-    struct walked_stack *stack = &process->lanes[lane];
+    struct walked_stack *stack = &process->lanes[lane].native;
     uint64_t salt = (uint64_t)__atomic_load_n(&unloads, __ATOMIC_RELAXED) << 32 | serial;
     if (stack->salt != salt) {
         stack->salt = salt;
@@ -356,18 +366,83 @@ static NOINLINE uint32_t write_stack(struct ring_writer *writer, struct walked_s
     return 0;
 }
 
+/* Sends one frame on top of the stack `caller`, unless it is known. `frame` is NULL for a native
+ * one. Returns as write_stack does. */
+static uint32_t write_mixed_frame(struct ring_writer *writer, struct python_stack *python,
+                                  const struct python_frame *frame, uint64_t address,
+                                  uint64_t caller) {
+    uint64_t key = heap_stack_key(caller, address);
+    if (is_known(key))
+        return 0;
+    size_t size = frame ? python_stack_describe(python, frame) : 0;
+    uint32_t records = 2 + heap_payload_records(size);
+    if (!ring_has_room(writer->ring, records))
+        return records;
+    next_time(true_time());
+    struct heap_record record = record_now(frame ? HEAP_PYTHON_FRAME : HEAP_FRAME, address, size);
+    record.stack = caller;
+    ring_writer_add(writer, record);
+    ring_writer_put(writer, 0, &python->place, size);
+    writer->head += heap_payload_records(size);
+    ring_writer_publish(writer);
+    __atomic_store_n(known_way(key), key, __ATOMIC_RELEASE);
+    return 0;
+}
+
+/* Gives the key of the stack with both kinds of frame. With a `writer`, it also writes what the
+ * recorder lacks of it, for as long as there is room, and returns as write_stack does. */
+static uint32_t follow_mixed_stack(struct lane *lane, struct ring_writer *writer, uint64_t *key) {
+    const struct walked_stack *native = &lane->native;
+    struct python_stack *python = &lane->python;
+    *key = walked_root_key(native);
+    *key = python->is_cut ? (*key & ~(uint64_t)UINT8_MAX) | STACK_SHORTENED : *key;
+    for (size_t next = 0, left = python->depth; next < native->depth;) {
+        const struct placed_frame *placed =
+            left && python->frames[left - 1].callee <= next ? &python->frames[--left] : NULL;
+        uint64_t address = placed ? placed->identity : native->frames[next++].at.pc;
+        uint32_t records = writer ? write_mixed_frame(writer, python,
+                                                      placed ? &placed->frame : NULL, address, *key)
+                                  : 0;
+        if (records)
+            return records;
+        *key = heap_stack_key(*key, address);
+    }
+    return 0;
+}
+
+/* False if the thread runs no Python. Otherwise `*records` is as write_stack returns it. */
+static NOINLINE bool write_python_stack(struct ring_writer *writer, uint64_t amount, uint64_t *key,
+                                        uint32_t *records) {
+    struct lane *lane = &process->lanes[writer->index];
+    const struct heap_channel *channel = connection.channel;
+    size_t room = HEAP_DEPTH_LIMIT - lane->native.depth;
+    size_t most = channel->shortened[serial % HEAP_BUCKETS] == serial ? HEAP_SHORT_DEPTH
+                  : room < PYTHON_DEPTH_LIMIT                         ? room
+                                                                      : PYTHON_DEPTH_LIMIT;
+    /* There, every block is reported, and a small one is wanted for what it is, not for who made
+     * it. */
+    if ((channel->serves_accesses && heap_amount_size(amount) <= LARGEST_POOLED_OBJECT) ||
+        !python_stack_walk(&lane->python, &lane->native, most))
+        return false;
+    follow_mixed_stack(lane, NULL, key);
+    *records = is_known(*key) ? 0 : follow_mixed_stack(lane, writer, key);
+    return true;
+}
+
 static ALWAYS_INLINE void send_block(enum heap_record_kind kind, const void *start, uint64_t amount,
                                      const struct caller *caller) {
     struct ring_writer writer;
     for (uint32_t records = 1; records && take_ring(&writer, records);) {
         struct walked_stack *stack = walk_in_lane(writer.index, caller);
         bool is_copied = needs_copy(stack, caller);
-        records = is_copied || stack->known_depth < stack->depth
-                      ? write_stack(&writer, stack, caller)
-                      : 0;
+        uint64_t key = is_copied ? HEAP_COPIED_STACK : stack->frames[stack->depth - 1].key;
+        if (LIKELY(!is_python) || !write_python_stack(&writer, amount, &key, &records))
+            records = is_copied || stack->known_depth < stack->depth
+                          ? write_stack(&writer, stack, caller)
+                          : 0;
         if (LIKELY(!records)) {
             struct heap_record record = record_now(kind, (uintptr_t)start, amount);
-            record.stack = is_copied ? HEAP_COPIED_STACK : stack->frames[stack->depth - 1].key;
+            record.stack = key;
             ring_writer_add(&writer, record);
             ring_writer_publish(&writer);
         }

@@ -24,6 +24,7 @@ enum {
     HEAP_SHORT_DEPTH = 12,
     HEAP_PAYLOAD_LIMIT = 64 << 10,
     HEAP_LARGE_BLOCK = 64 << 10,
+    HEAP_PYTHON_TEXT_ROOM = 1024,
     HEAP_SIZE_BITS = 48, /* no block is larger */
 };
 
@@ -47,6 +48,8 @@ enum heap_record_kind {
     /* The stack of the next block: a struct heap_registers, and the bytes from its `sp` on. */
     HEAP_STACK_COPY = HEAP_FIRST_WITH_PAYLOAD,
     HEAP_OWN_BINDING, /* the path of a library that is loaded so that it does not call ours */
+    /* Like HEAP_FRAME, for a frame of Python: a struct heap_python_place. */
+    HEAP_PYTHON_FRAME,
 };
 
 struct heap_record {
@@ -60,6 +63,14 @@ struct heap_record {
 struct heap_registers {
     uint64_t pc, sp, fp;
     uint64_t goes_on; /* 0, or the enum stack_end that tells why the copy lacks the rest */
+};
+
+/* In the `address` of a HEAP_PYTHON_FRAME, which is otherwise a hash of its place. */
+#define HEAP_PYTHON_BIT (UINT64_C(1) << 63)
+
+struct heap_python_place {
+    uint32_t line, first_line;
+    char texts[2 * HEAP_PYTHON_TEXT_ROOM]; /* the name and the file, each with a terminator */
 };
 
 struct heap_ring {
@@ -90,6 +101,7 @@ struct heap_channel {
      * reported in pauses too. */
     bool serves_accesses;
     bool clock_is_system_call;
+    bool wants_python_frames;
 
     /* The recorder writes these. */
     _Alignas(128) uint64_t now;

@@ -145,6 +145,7 @@ static bool take_of_process(struct heap *heap, const struct heap_record *record,
         heap->cost += COST_OF_A_COPY;
         break;
     case HEAP_FRAME:
+    case HEAP_PYTHON_FRAME:
         if (process->stacks.len == FRAME_BUDGET)
             heap->inbox.channel->shortened[process->serial % HEAP_BUCKETS] = process->serial;
         break;

@@ -93,6 +93,8 @@ static void *create(const struct probe_context *context, const void *settings,
         preload->problem = string_format("there is no shared memory (%s)", strerror(errno));
     else
         make_environment(preload, folder);
+    if (!preload->problem)
+        preload->steering.channel->wants_python_frames = !context->plan->ignores_runtimes;
     for (size_t i = 0; !preload->problem && i < ARRAY_LEN(preload->environment); i++)
         vec_push(environment, preload->environment[i]);
     return preload;

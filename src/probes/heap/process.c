@@ -1,5 +1,7 @@
 #include "probes/heap/process.h"
 
+#include "runtimes/python/python.h"
+
 enum {
     PAGE = 4096, /* at least; where it is more, the rest of a last page has no block */
     ADDRESS_BITS = 56,
@@ -84,7 +86,27 @@ struct change {
     struct heap_context *context;
 };
 
-static bool take_frame(const struct change *change) {
+/* False if the frame is to be left out. */
+static bool find_frame(const struct change *change, struct span payload, struct frame *frame) {
+    if (change->record->kind == HEAP_FRAME) {
+        *frame = frame_at(&change->tracked->space, change->address - 1);
+        return !frame->module || !module_is_scorchs(tracked(frame->module));
+    }
+    struct cursor in = cursor_of(payload);
+    struct runtime_place place = {.line = cursor_u32(&in)};
+    place.declared_line = cursor_u32(&in);
+    place.name = cursor_string(&in);
+    place.file = cursor_string(&in);
+    vec_for_each (runtime, &change->tracked->runtimes) {
+        if ((*runtime)->type == &python_runtime && !in.failed) {
+            *frame = runtime_frame(*runtime, place);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool take_frame(const struct change *change, struct span payload) {
     struct heap_process *process = change->process;
     const struct heap_record *record = change->record;
     const struct map_entry *outer = map_find(&process->stacks, record->stack);
@@ -99,8 +121,8 @@ static bool take_frame(const struct change *change) {
         map_insert(&process->stacks, heap_stack_key(record->stack, record->address), &is_new);
     if (!is_new)
         return true;
-    struct frame frame = frame_at(&change->tracked->space, change->address - 1);
-    if (!frame.module || !module_is_scorchs(tracked(frame.module)))
+    struct frame frame;
+    if (find_frame(change, payload, &frame))
         stack.id = heap_stacks_add(&change->context->stacks, stack.id, frame, record->time);
     bool fits = stack.id < 1U << STACK_BITS;
     entry->value = fits ? pack((struct known_stack){.id = stack.id, .depth = stack.depth + 1}) : 0;
@@ -338,7 +360,8 @@ bool heap_process_take(struct heap_process *process, const struct heap_record *r
     };
     switch (record->kind) {
     case HEAP_FRAME:
-        return take_frame(&change);
+    case HEAP_PYTHON_FRAME:
+        return take_frame(&change, payload);
     case HEAP_STACK_COPY:
         return take_copy(&change, payload);
     case HEAP_ALLOCATED:

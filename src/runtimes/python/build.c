@@ -4,7 +4,6 @@
 #include "image/symbols.h"
 
 enum {
-    FINAL_RELEASE = 0xf0,
     /* Smaller functions between PyGC_Collect and the collector only call it. */
     LEAST_COLLECTOR_SIZE = 1536,
     LEAST_COMPILER_SIZE = 48, /* likewise: 3.15 exports only a function that calls it */
@@ -35,15 +34,6 @@ static struct cursor export_content(const struct image *image, const char *name)
                                                              : (struct span){0});
 }
 
-/* As in PY_VERSION_HEX, or 0 before 3.9. Up to 3.10 only the functions that are new tell it. */
-static uint32_t find_version(const struct image *image) {
-    struct cursor stated = export_content(image, "Py_Version");
-    if (stated.left)
-        return cursor_u32(&stated);
-    uint32_t minor = exports(image, "PyIter_Send") ? 10 : exports(image, "PyFrame_GetBack") ? 9 : 0;
-    return minor ? 3U << 24 | minor << 16 | FINAL_RELEASE : 0;
-}
-
 static bool needs_musl(const struct image *image) {
     struct span names = image->exports.names;
     return names.size && memmem(names.data, names.size, "libc.musl", strlen("libc.musl"));
@@ -51,11 +41,17 @@ static bool needs_musl(const struct image *image) {
 
 /* Fills in the layout. Returns what kind of Python it is if that fails, and otherwise NULL. */
 static char *find_layout(const struct image *image, struct python_layout *layout) {
-    uint32_t version = find_version(image), minor = python_minor(version);
     uint64_t published[PUBLISHED_WORDS];
     struct cursor runtime = export_content(image, "_PyRuntime");
     for (size_t i = 0; i < PUBLISHED_WORDS; i++)
         published[i] = cursor_u64(&runtime);
+    struct cursor stated = export_content(image, "Py_Version");
+    struct python_signs signs = {.stated_version = cursor_u32(&stated),
+                                 .has_3_9 = exports(image, "PyFrame_GetBack"),
+                                 .has_3_10 = exports(image, "PyIter_Send"),
+                                 .forgets_references = exports(image, "_Py_ForgetReference"),
+                                 .published = published};
+    uint32_t version = python_version(&signs), minor = python_minor(version);
     enum arch_id arch = image_arch(image) ? image_arch(image)->id : ARCH_X86;
     if (!version)
         return string_copy("a Python older than 3.9");
@@ -68,9 +64,7 @@ static char *find_layout(const struct image *image, struct python_layout *layout
         return string_format("a free-threaded Python 3.%u", minor);
     if (minor <= 10 && needs_musl(image))
         return string_format("Python 3.%u with musl", minor);
-    /* Up to 3.12, tracing references moves the fields of every object. */
-    if (!python_layout_find(version, published, layout) || !exports(image, "_PyRuntime") ||
-        (minor <= 12 && exports(image, "_Py_ForgetReference")))
+    if (!python_layout_find(&signs, layout) || !exports(image, "_PyRuntime"))
         return string_format("this build of Python 3.%u, a prerelease or one with other structures",
                              minor);
     return NULL;

@@ -4,6 +4,7 @@
 
 enum {
     FIRST_TO_PUBLISH = 13,
+    FINAL_RELEASE = 0xf0,
     RELEASE_CANDIDATE = 0xc, /* the structures do not change from here on */
 };
 
@@ -113,14 +114,21 @@ static const struct published_words {
     {.interpreters = 5, .next = 8, .threads = 9, .gil = 15, .gc = 11, .collecting_in_gc = 95},
 };
 
-bool python_layout_find(uint32_t version, const uint64_t *published, struct python_layout *layout) {
-    uint32_t minor = python_minor(version);
+uint32_t python_version(const struct python_signs *signs) {
+    uint32_t minor = signs->has_3_10 ? 10 : signs->has_3_9 ? 9 : 0;
+    return signs->stated_version ?: minor ? 3U << 24 | minor << 16 | FINAL_RELEASE : 0;
+}
+
+bool python_layout_find(const struct python_signs *signs, struct python_layout *layout) {
+    uint32_t version = python_version(signs), minor = python_minor(version);
+    const uint64_t *published = signs->published;
     if (version >> 24 != 3 || minor < PYTHON_OLDEST_MINOR || minor > PYTHON_NEWEST_MINOR ||
         (version >> 4 & 0xf) < RELEASE_CANDIDATE)
         return false;
     *layout = layouts[minor - PYTHON_OLDEST_MINOR];
+    /* Up to 3.12, a build that traces references has more fields in every object. */
     if (minor < FIRST_TO_PUBLISH)
-        return true;
+        return !signs->forgets_references;
     if (memcmp(published, "xdebugpy", sizeof *published) != 0 ||
         published[PUBLISHED_IS_FREE_THREADED])
         return false;

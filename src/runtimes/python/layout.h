@@ -54,9 +54,18 @@ struct python_layout {
     uint16_t ascii_text, compact_text; /* in a string */
 };
 
-/* `version` is as in PY_VERSION_HEX. From 3.13, `published` must be the first PUBLISHED_WORDS of
- * _PyRuntime. False for a version or build that is not known. */
-bool python_layout_find(uint32_t version, const uint64_t *published, struct python_layout *layout);
+/* What an interpreter's exported symbols tell of its version and build. */
+struct python_signs {
+    uint32_t stated_version;   /* Py_Version, from 3.11; or 0 */
+    bool has_3_9, has_3_10;    /* PyFrame_GetBack and PyIter_Send, which were new in those */
+    bool forgets_references;   /* _Py_ForgetReference */
+    const uint64_t *published; /* _PyRuntime, of which up to PUBLISHED_WORDS are read */
+};
+
+/* As in PY_VERSION_HEX, or 0 before 3.9. */
+uint32_t python_version(const struct python_signs *signs);
+/* False for a version or build that is not known. */
+bool python_layout_find(const struct python_signs *signs, struct python_layout *layout);
 
 enum {
     PYTHON_OLDEST_MINOR = 9,

@@ -1,4 +1,5 @@
-/* A Python's memory, which is untrusted. The recorder reads it through remote.c. */
+/* A Python's memory, which is untrusted. The recorder reads it through remote.c, and the heap
+ * library in place. */
 #pragma once
 
 #include "runtimes/python/layout.h"

@@ -64,8 +64,9 @@ static enum hook_result step(struct runtime *runtime, const struct perf_sample *
                              struct walker *walker, struct hook_frames *frames) {
     const struct python_build *build = runtime->study;
     struct python_process *process = runtime->state;
-    return build->layout.minor >= FIRST_WITH_TRAMPOLINES
-               ? trampolines_step(&process->trampolines, runtime, walker)
+    bool is_unread = build->obstacle || process->is_forbidden;
+    return is_unread || build->layout.minor >= FIRST_WITH_TRAMPOLINES
+               ? trampolines_step(&process->trampolines, runtime, walker, is_unread ? frames : NULL)
                : HOOK_DECLINED;
 }
 
@@ -79,10 +80,11 @@ static void finish_stack(struct runtime *runtime, struct sample_stack *stack) {
     const struct python_build *build = runtime->study;
     const struct perf_sample *sample = stack->sample;
     struct python_process *process = runtime->state;
-    if (build->obstacle) {
+    if (build->obstacle)
         runtime_note(runtime, build->obstacle, NULL);
+    /* Any other sample is a stack that the heap library copied, where it found no Python frames. */
+    if (build->obstacle || !(sample->id || sample->is_held))
         return;
-    }
     const struct python_snapshot *snapshot =
         (const struct python_snapshot *)snapshots_find(runtime_snapshots(runtime), sample);
     process->is_forbidden = snapshot ? snapshot->is_forbidden : process->is_forbidden;

@@ -50,7 +50,7 @@ static const struct trampoline *kind_at(trampoline_map *known, const struct runt
 
 /* One that is the leaf is left to the unwinder, which reads its instructions. */
 enum hook_result trampolines_step(trampoline_map *known, const struct runtime *runtime,
-                                  struct walker *walker) {
+                                  struct walker *walker, struct hook_frames *frames) {
     const struct mapping *mapping = walker->mapping;
     if (!mapping || walker->pc < mapping->start || walker->pc >= mapping->end)
         mapping = address_space_find(walker->space, walker->pc);
@@ -60,6 +60,8 @@ enum hook_result trampolines_step(trampoline_map *known, const struct runtime *r
     const struct trampoline *kind = kind_at(known, runtime, walker, mapping->start);
     if (!kind)
         return HOOK_DECLINED;
+    if (frames)
+        frames->items[frames->len++] = frame_at(walker->space, walker->pc - 1);
     uint64_t fp, return_address;
     if (!walker_read(walker, walker->sp, &fp) ||
         !walker_read(walker, walker->sp + FRAME_SIZE / 2, &return_address))

@@ -8,7 +8,7 @@
  * kind of trampoline, or 0 for other code. */
 typedef struct map trampoline_map;
 
-/* Steps out of a trampoline, and gives it no frame: the Python frame that it stands for is there.
- */
+/* Steps out of a trampoline. It gets a frame, which Python's perf map names, only if `frames` is
+ * given: otherwise the Python frame that it stands for is there. */
 enum hook_result trampolines_step(trampoline_map *known, const struct runtime *runtime,
-                                  struct walker *walker);
+                                  struct walker *walker, struct hook_frames *frames);
