@@ -41,10 +41,41 @@ static void add_holder(const struct lock_holder *holder, struct finding *finding
         finding->advice = "Release the lock before the call that blocks.";
 }
 
+static bool is_gil(const struct lock_row *row) {
+    return strcmp(row->name, "GIL") == 0;
+}
+
+/* No advice on locks fits it: the program can neither split it nor hold it for less. */
+static void find_gil(const struct lock_row *row, struct findings *findings) {
+    const struct lock_waiter *waiter = row->waiters.items;
+    struct finding finding = {
+        .code = "gil",
+        .view = "locks",
+        .subject = row->name,
+        .advice = "Only one thread runs Python at a time. Use processes, as with multiprocessing, "
+                  "or do the work in a library that releases the GIL, such as NumPy.",
+        .share = row->share,
+        .is_estimate = row->estimated_ns > row->wait_ns / 20,
+        .function = waiter->name,
+        .file = waiter->place.file,
+        .line = waiter->place.line,
+    };
+    AUTO_FREE char *name = bare_name(waiter->name);
+    findings_add(findings, finding,
+                 "Threads wait for the GIL for %s, %s of the time not spent idle or asleep, most "
+                 "of all in %s.",
+                 text_duration(row->wait_ns).text, caveat_percent(row->share).text, name);
+}
+
 void findings_of_locks(const struct waits_found *waits, const struct locks *locks,
                        struct findings *findings) {
+    double elapsed_ns = (double)selection_duration_ns(waits->selection);
+    vec_for_each (row, &locks->rows)
+        if (is_gil(row) && row->share >= WAIT_SHARE &&
+            (double)row->wait_ns >= LEAST_LOCK_SHARE * elapsed_ns)
+            find_gil(row, findings);
     vec_for_each (row, &locks->rows) {
-        if (row->is_of_runtime)
+        if (row->is_of_runtime || is_gil(row))
             continue;
         const struct lock_waiter *waiter = row->waiters.items;
         struct finding finding = {
@@ -60,7 +91,6 @@ void findings_of_locks(const struct waits_found *waits, const struct locks *lock
             .file = waiter->place.file,
             .line = waiter->place.line,
         };
-        double elapsed_ns = (double)selection_duration_ns(waits->selection);
         if ((row->share < WAIT_SHARE && !(row->gain >= WAIT_SHARE)) ||
             (double)row->wait_ns < LEAST_LOCK_SHARE * elapsed_ns)
             return;

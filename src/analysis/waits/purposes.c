@@ -93,6 +93,18 @@ static const struct purpose_rule rules[] = {
 
     /* CPython */
     {"take_gil", PURPOSE_LOCK, "*python*", .lock = "GIL"},
+    {"Condition.wait*", PURPOSE_CONDITION, .is_tentative = true},
+    {"Semaphore.acquire", PURPOSE_SEMAPHORE, .is_tentative = true},
+    {"Barrier.wait", PURPOSE_BARRIER},
+    {"Thread.join", PURPOSE_JOIN},
+    {"Queue.join", PURPOSE_JOIN},
+    {"Future.result", PURPOSE_JOIN},
+    {"as_completed", PURPOSE_JOIN},
+    {"ApplyResult.wait", PURPOSE_JOIN},
+    {"_shutdown", PURPOSE_JOIN, .is_innermost = true},
+    {"*Queue.get", PURPOSE_WORK},
+    {"_worker", PURPOSE_WORK, .is_innermost = true}, /* of concurrent.futures */
+    {"*", PURPOSE_WORK, "_queue.cpython-*", .is_innermost = true},
 };
 
 const struct purpose_rule *purpose_rule_of(const struct profile *profile,

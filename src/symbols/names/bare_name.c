@@ -99,6 +99,12 @@ static size_t operator_length(const char *at) {
            (at[word] == ' ' ? strcspn(at + word, "(<") : strspn(at + word, "+-*/%^&|~!=<>,"));
 }
 
+/* Python's `<module>` and `f.<locals>.g`, and Java's `Shop.<init>`, have such a part. */
+static size_t marker_length(const char *at) {
+    size_t length = *at == '<' ? strspn(at + 1, "abcdefghijklmnopqrstuvwxyz") : 0;
+    return length && at[1 + length] == '>' && strchr(". ", at[2 + length]) ? length + 2 : 0;
+}
+
 /* Rust's `<Type as Trait>::method` and Go's `main.(*Type).method` are known by their type. */
 static const char *add_receiver(struct buffer *kept, const char *at) {
     const char *type = at + 1 + strspn(at + 1, "*&");
@@ -113,7 +119,11 @@ char *bare_name(const char *name) {
     for (const char *at = stable; *at;) {
         bool starts_word = at == stable || !is_word_byte(at[-1]);
         size_t length = starts_word ? operator_length(at) : 0;
-        if (length) {
+        size_t marker = at == stable || at[-1] == '.' ? marker_length(at) : 0;
+        if (marker) {
+            buffer_add(&kept, at, marker);
+            at += marker;
+        } else if (length) {
             buffer_add(&kept, at, length);
             at += length + (at[length] == ' ');
         } else if (at == stable ? *at == '<' : *at == '(' && at[-1] == '.') {
