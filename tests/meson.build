@@ -64,6 +64,7 @@ fuzz_targets = [
   'perf_record',
   'perf_script',
   'pprof',
+  'python',
   'recording',
   'remote',
   'server',

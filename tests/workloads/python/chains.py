@@ -1,7 +1,8 @@
 """Two chains of calls take turns every few microseconds, so frames that are read late are seen to
 be impossible. Their frames have equal sizes, and they pass through C and a generator.
 
-Usage: chains.py SECONDS [IDLE_THREADS]. It prints how many rounds it made."""
+Usage: chains.py SECONDS [IDLE_THREADS [FILE]]. It prints its speed. With FILE, it creates that and
+gives a profiler half a second to attach."""
 
 import sys
 import threading
@@ -50,13 +51,16 @@ def main(seconds, idle_threads):
     never = threading.Event()
     for _ in range(idle_threads):
         threading.Thread(target=never.wait, daemon=True).start()
-    rounds, end = 0, time.thread_time() + seconds
-    while time.thread_time() < end:
+    if sys.argv[3:]:
+        open(sys.argv[3], "w").close()
+        time.sleep(0.5)
+    rounds, began, end = 0, time.monotonic(), time.thread_time() + seconds
+    while time.thread_time() < end and time.monotonic() < began + 3 * seconds + 1:
         for _ in range(1000):
             a1(20)
             b1(20)
         rounds += 1
-    print(rounds)
+    print(rounds / (time.monotonic() - began), "rounds a second")
 
 
 main(float(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 0)

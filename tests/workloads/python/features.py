@@ -47,9 +47,8 @@ def methods():
 
 def lines():
     spin(SECONDS)  # once
-    spin(
-        SECONDS * 2
-    ) if True else None
+    for _ in range(2):
+        spin(SECONDS)  # twice
     end = time.thread_time() + SECONDS
     while time.thread_time() < end:
         7 ** (20000 + len(sys.argv))  # power
@@ -192,8 +191,18 @@ def reuse():
         makes_y(seconds)
 
 
-PARTS = "methods lines threads processes generators tasks callbacks foreign_thread collects"
+def in_numpy():
+    import numpy
+
+    values = numpy.random.default_rng(1).random(100000)
+    end = time.thread_time() + SECONDS
+    while time.thread_time() < end:
+        numpy.sort(values)
+
+
+PARTS = [methods, lines, threads, processes, generators, tasks, callbacks, foreign_thread]
+PARTS += [collects, compiles, recursion, reuse]
 
 if __name__ == "__main__":
-    for part in sys.argv[2:] or f"{PARTS} compiles recursion reuse".split():
-        globals()[part]()
+    for part in [globals()[name] for name in sys.argv[2:]] or PARTS:
+        part()
