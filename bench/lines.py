@@ -20,7 +20,7 @@ TITLE = "Report by line"
 def unresolved_recording(lab: Lab, name: str) -> Path:
     path = lab.folder / f"{name}-lines.scorch"
     program = workloads.prepare(lab, workloads.WITH_LINES[name]).command
-    lab.run(lab.scorch_record(path, "--no-resolve"), program)
+    lab.run(lab.scorch_record(path, "--no-resolve", "--no-runtimes"), program)
     return path
 
 

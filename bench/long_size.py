@@ -23,7 +23,8 @@ def sizes(lab: Lab, name: str, program: Command) -> tuple[float, float]:
     path = lab.folder / f"{name}-long.scorch"
     perf = [*lab.perf, "record", "-F", RATE, "--call-graph", "dwarf", "-m", "8M", "-o", "-", "--"]
     repeated = [sys.executable, "-c", REPEATER, str(lab.soak), *program]
-    run = lab.run([*COUNTING_BYTES, *perf, *lab.scorch_record(path, "--no-resolve"), *repeated])
+    recorder = lab.scorch_record(path, "--no-resolve", "--no-runtimes")
+    run = lab.run([*COUNTING_BYTES, *perf, *recorder, *repeated])
     lab.run([lab.scorch, "resolve", path])
     info = lab.info(path)
     own = info["recorder_cpu_ns"] / (info["recorder_cpu_ns"] + info["cpu_ns"])

@@ -105,9 +105,8 @@ def real_program_rows(lab: Lab, spy: str) -> Iterator[Row]:
     lab.run(["sh", "-c", '"$@"; :', "sh", *spy_record(spy, theirs), "--", *program])
     stacks, peer = our_stacks(lab, ours), folded(theirs.read_text())
     whole = sum(n for stack, n in stacks.items() if "[truncated]" not in stack) / stacks.total()
-    yield Row(
-        "Whole stacks of Python", "tabnanny", Figure([whole], percent), None, None, Target(0.99, True)
-    )
+    target = Target(0.99, at_least=True)
+    yield Row("Whole stacks of Python", "tabnanny", Figure([whole], percent), target=target)
 
     # py-spy leaves out the class, and sees nothing of a Python that is starting or ending.
     def totals(of: Counter[tuple[str, ...]]) -> Counter[str]:

@@ -44,7 +44,8 @@ def run_trial(lab: Lab, name: str, preparation: workloads.Preparation) -> Trial:
         if turn == "bare":
             trial.bare.append(lab.run([], program))
         elif turn == "scorch":
-            ours.record(lab, lab.scorch_record(ours.recording), program)
+            # perf reads no Python either.
+            ours.record(lab, lab.scorch_record(ours.recording, "--no-runtimes"), program)
             info = lab.run([lab.scorch, "info", ours.recording, "--format", "json"])
             trial.infos.append(json.loads(info.output))
         else:

@@ -193,7 +193,8 @@ def test_with_pythons_own_trampolines(record, version):
     command = ["sh", "-c", 'echo $$; exec "$@"', "sh", interpreter(version), "-X", "perf"]
     recording = record(*command, FEATURES, SECONDS, "generators", options=FAST)
     os.unlink(f"/tmp/perf-{int(recording.result.stdout)}.map")
-    Stacks(recording).assert_spun("MainThread;<module>;generators;outer_generator;inner_generator;spin")
+    generators = "outer_generator;inner_generator"
+    Stacks(recording).assert_spun(f"MainThread;<module>;generators;{generators};spin")
 
 
 def test_numpy_stays_visible_below_its_caller(record):
@@ -208,7 +209,8 @@ def test_the_program_sees_no_change(record, tmp_path):
     (tmp_path / "empty").mkdir()
     options = {"cwd": tmp_path / "empty", "env": {"PATH": os.environ["PATH"]}}
     recording = record(*command, options=["--no-markers"], status=7, **options)
-    assert recording.result.stdout == scorch(*command[1:], program=DEBIAN, status=7, **options).stdout
+    alone = scorch(*command[1:], program=DEBIAN, status=7, **options)
+    assert recording.result.stdout == alone.stdout
     assert "busy" in recording.total_shares()
 
 
@@ -304,7 +306,7 @@ def test_on_aarch64_over_ssh(tmp_path):
     with guest_server("aarch64", tmp_path, {"root": root, "scripts": SCRIPTS}) as config:
         client = Client(tmp_path, config, "guest", "aarch64")
         client.shell("sysctl kernel.perf_event_paranoid=2")
-        libraries = "LD_LIBRARY_PATH=/in/root/lib/aarch64-linux-gnu:/in/root/usr/lib/aarch64-linux-gnu"
-        python = ["env", libraries, "/in/root/usr/bin/python3.11"]
+        libraries = ":".join(f"/in/root/{name}/aarch64-linux-gnu" for name in ("lib", "usr/lib"))
+        python = ["env", f"LD_LIBRARY_PATH={libraries}", "/in/root/usr/bin/python3.11"]
         for client.host in ("guest", "tester@guest"):
             assert_possible(client.record("-F", 200, "--", *python, "/in/scripts/chains.py", 4))
