@@ -54,7 +54,8 @@ def worst_difference(lab: Lab, recording: Path, oracle: Path) -> float:
     ours: Counter[str] = Counter()
     for stack, count in folded(lab, recording):
         own = [name for name in (frame.split(" [")[0] for frame in stack) if name in names]
-        if own and "[garbage collection]" not in stack:
+        # The compiler ends by waiting for the profile, which the oracle no longer sees.
+        if own and not {"[garbage collection]", "disableCPUProfiler"}.intersection(stack):
             ours[own[-1].replace("(top level)", "(anonymous)")] += count
 
     def errors(name: str) -> float:
@@ -66,7 +67,8 @@ def worst_difference(lab: Lab, recording: Path, oracle: Path) -> float:
 
 
 def rows(lab: Lab, node: Path) -> Iterator[Row]:
-    arguments: Command = [COMPILER, "--noEmit", "-p", ROOT / "web"]
+    sources: Command = [COMPILER.with_name("typescript.d.ts"), "--lib", "es2022"]
+    arguments: Command = [COMPILER, "--noEmit", *(sources if lab.quick else ["-p", ROOT / "web"])]
     recording, oracle = lab.folder / "tsc.scorch", lab.folder / "tsc.cpuprofile"
     whole, differences = [], []
     seconds: dict[str, list[float]] = {"read": [], "plain": []}

@@ -200,3 +200,14 @@ def test_an_unknown_version_has_native_frames_and_a_hint_that_works(record, tmp_
     recording = record(node, *hint.split(), "-p", script, cwd=tmp_path)
     Path(f"/tmp/perf-{recording.result.stdout.strip()}.map").unlink()
     assert any("spin" in row["name"] for row in recording.rows())
+
+
+def test_the_heap_has_the_function_that_allocates(record):
+    script = """const kept = [];
+                function keeps() { kept.push(Buffer.alloc(1 << 20)); }
+                (function outer() { for (let i = 0; i < 50; i++) keeps(); })();
+                setTimeout(() => {}, 300);"""
+    recording = record(installed_node(), "-e", script, options=["-A", "heap"])
+    rows = recording.rows("--event", "heap-bytes")
+    (row,) = [row for row in rows if row["name"] == "keeps"]
+    assert row["total_weight"] >> 20 == 50  # Blocks this large are all counted.

@@ -4,7 +4,8 @@
 
 /* A collection of the old generation takes several milliseconds, even in an empty program. */
 #define LONGEST_UNSEEN (3 * MILLISECOND)
-#define TRUSTED_FOR (100 * MILLISECOND)
+#define MARKING_STEP (20 * MILLISECOND)
+#define TRUSTED_FOR (250 * MILLISECOND)
 #define LATE (50 * MILLISECOND)
 #define OTHER_CLOCK (60 * SECOND)
 #define RETRY_AFTER (20 * MILLISECOND)
@@ -31,18 +32,27 @@ static bool is_full(const struct v8_cache *cache) {
     return cache->bytes + cache->sources.bytes > MEMORY_LIMIT;
 }
 
+/* Where collections come one after another, a function, its closure and its code can all have been
+ * replaced by others at the same addresses, in the time from `since` to `until`. */
+static bool may_be_replaced(const struct v8_cache *cache, uint64_t since, uint64_t until) {
+    uint64_t interval = cache->shortest_interval;
+    return interval && cache->time < cache->last_compaction + EASING * interval &&
+           until > since + interval / 2;
+}
+
 void v8_cache_begin(struct v8_cache *cache, uint64_t sample_time) {
     uint64_t now = clock_now();
+    v8_heap_refresh(&cache->heap);
     if (is_full(cache))
         v8_cache_clear(cache);
     if (cache->failures.len > FAILURE_LIMIT)
         map_free(&cache->failures);
     /* In a time namespace, or on an old kernel, the samples' clock is not ours. */
     cache->time = now - sample_time < OTHER_CLOCK ? sample_time : now;
-    bool was_blind = cache->time > cache->previous_time + LONGEST_UNSEEN ||
-                     !cache->heap.build->shows_collections;
-    if (was_blind && cache->time > cache->last_doubt)
-        cache->last_doubt = cache->time;
+    bool is_dense = cache->time <= cache->previous_time + LONGEST_UNSEEN &&
+                    cache->heap.build->shows_collections;
+    uint64_t *last = is_dense ? &cache->last_dense : &cache->last_doubt;
+    *last = cache->time > *last ? cache->time : *last;
 }
 
 void v8_cache_end(struct v8_cache *cache, uint32_t tid, unsigned landmarks) {
@@ -50,7 +60,10 @@ void v8_cache_end(struct v8_cache *cache, uint32_t tid, unsigned landmarks) {
     if (time < cache->previous_time)
         return;
     cache->previous_time = time;
-    if (landmarks & (1U << V8_COLLECTING_OLD | 1U << V8_COMPACTING)) {
+    /* Marking and sweeping take long, and only count in case the pause between them is missed. */
+    bool is_due = time > cache->last_collection + MARKING_STEP ||
+                  may_be_replaced(cache, time, time + TRUSTED_FOR);
+    if (landmarks & 1U << V8_COMPACTING || (landmarks & 1U << V8_COLLECTING_OLD && is_due)) {
         cache->last_collection = time;
         cache->last_doubt = time + 1;
     }
@@ -83,32 +96,27 @@ static bool is_contradicted(const struct v8_cache *cache, const struct v8_code *
     return shared != code->shared && v8_function_bytecode(heap, shared) == code->bytecode;
 }
 
-/* What counts is the time of a sample that ran the code, since it may have been dead when read. */
-static bool is_still_there(const struct v8_cache *cache, struct v8_code *code,
-                           const struct v8_clues *clues) {
-    if (code->checked >= cache->last_doubt && cache->time < code->checked + TRUSTED_FOR)
-        return true;
-    if (!v8_trail_holds(&cache->heap, &code->trail) || is_contradicted(cache, code, clues))
-        return false;
-    code->checked = cache->time;
-    return true;
-}
-
-/* Where collections come one after another, a function, its closure and its code can all have been
- * replaced by others at the same addresses, in the time from `since` to `until`. */
-static bool may_be_replaced(const struct v8_cache *cache, uint64_t since, uint64_t until) {
-    uint64_t interval = cache->shortest_interval;
-    return interval && cache->time < cache->last_compaction + EASING * interval &&
-           until > since + interval / 2;
-}
-
-/* Of code that has gone by now, as all of it has when the process ends. */
-static bool was_still_there(const struct v8_cache *cache, const struct v8_code *code,
+/* Without reading the process, which may have ended by now. */
+static bool seems_unchanged(const struct v8_cache *cache, const struct v8_code *code,
                             const struct v8_clues *clues) {
     if (code->checked >= cache->last_doubt)
         return true;
     return code->checked > cache->last_collection && clues->closure &&
            clues->closure == code->closure && !may_be_replaced(cache, code->checked, cache->time);
+}
+
+/* What counts is the time of a sample that ran the code, since it may have been dead when read. */
+static bool is_still_there(const struct v8_cache *cache, struct v8_code *code,
+                           const struct v8_clues *clues) {
+    /* Where samples are dense, a gap mostly means that the process did not run. */
+    bool sees_all = cache->time < cache->last_dense + TRUSTED_FOR;
+    if (cache->time < code->checked + TRUSTED_FOR &&
+        (sees_all ? seems_unchanged(cache, code, clues) : code->checked >= cache->last_doubt))
+        return true;
+    if (!v8_trail_holds(&cache->heap, &code->trail) || is_contradicted(cache, code, clues))
+        return false;
+    code->checked = cache->time;
+    return true;
 }
 
 static bool was_there_already(const struct v8_cache *cache, const struct v8_code *code,
@@ -136,7 +144,7 @@ static struct v8_code *choose(struct v8_cache *cache, struct v8_code *known, str
     }
     if (read)
         v8_code_free(read);
-    return known && was_still_there(cache, known, clues) ? known : NULL;
+    return known && seems_unchanged(cache, known, clues) ? known : NULL;
 }
 
 static struct v8_code *seen_with(struct v8_code *code, const struct v8_clues *clues) {

@@ -127,6 +127,7 @@ static bool read_bytecode(const struct v8_heap *heap, struct v8_sources *sources
 
 static struct v8_code *finish(const struct v8_heap *heap, struct v8_code *code, bool is_whole) {
     /* The process has run on while this was read. */
+    v8_heap_refresh(heap);
     if (is_whole && v8_trail_holds(heap, &code->trail))
         return code;
     v8_code_free(code);

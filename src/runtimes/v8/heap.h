@@ -13,10 +13,17 @@ enum {
     V8_NO_TYPE = -1,
 };
 
+/* Memory that was just read. A system call costs the same for a block as for a word. */
+struct v8_blocks {
+    uint64_t addresses[64]; /* 0 for none */
+    uint8_t bytes[64][256];
+};
+
 struct v8_heap {
     struct runtime *runtime;
     const struct v8_build *build;
     const struct v8_layout *layout;
+    struct v8_blocks *blocks;
 };
 
 /* The words that led to a conclusion. While they are unchanged, it still holds. */
@@ -40,6 +47,8 @@ static inline int32_t v8_integer(uint64_t word) {
     return (int32_t)(word >> 32);
 }
 
+/* Until this is called, words may come from what was read before. */
+void v8_heap_refresh(const struct v8_heap *heap);
 uint64_t v8_word_at(const struct v8_heap *heap, uint64_t address);
 uint64_t v8_field(const struct v8_heap *heap, uint64_t object, int64_t offset);
 /* The same, and adds the field to `trail` unless that is NULL. */

@@ -37,6 +37,7 @@ enum {
 struct v8 {
     struct v8_cache cache;
     struct v8_wasm wasm;
+    struct v8_blocks blocks;
     bool was_probed, is_unreadable;
 
     /* Of the walk at hand. */
@@ -72,7 +73,8 @@ static void forget(void *build) {
 static void *open_v8(struct runtime *runtime, const struct runtime *parent) {
     const struct v8_build *build = runtime->study;
     struct v8 *v8 = memory_new(1, sizeof *v8);
-    v8->cache.heap = (struct v8_heap){.runtime = runtime, .build = build, .layout = &build->layout};
+    v8->cache.heap = (struct v8_heap){
+        .runtime = runtime, .build = build, .layout = &build->layout, .blocks = &v8->blocks};
     return v8;
 }
 
