@@ -24,6 +24,7 @@ sources = files(
   'findings/hot_path.c',
   'findings/runtime_code.c',
   'imbalance.c',
+  'stretches.c',
   'memory/access_pattern.c',
   'memory/advice.c',
   'memory/allocation_sites.c',

@@ -39,6 +39,7 @@ cli_sources = shared + files(
   'info.c',
   'main.c',
   'options/filters.c',
+  'options/times.c',
   'options/privacy.c',
   'options/search.c',
   'options/ssh.c',

@@ -74,15 +74,16 @@ static struct error *run(struct invocation *call) {
                           grouping_names[settings->by]);
     AUTO_PROFILE struct profile *profile = NULL;
     AUTO(selection_free) struct selection selection = {0};
+    struct filter filter = settings->filter;
+    filter.as_one_run = views[settings->view]->follows_clock;
     struct sample_detail detail = grouping_detail(&groupings[settings->by], &settings->filter);
     detail.inputs |= views[settings->view]->compares_inputs;
     detail.likes_times = views[settings->view]->likes_times;
-    struct error *err = views[settings->view]->needs_times
-                            ? load_profile(&call->console, call->words, call->word_count,
-                                           &settings->filter, &profile)
-                            : load_profile_summed(&call->console, call->words, call->word_count,
-                                                  &settings->filter, detail, &profile);
-    struct filter filter = settings->filter;
+    struct error *err =
+        views[settings->view]->needs_times
+            ? load_profile(&call->console, call->words, call->word_count, &filter, &profile)
+            : load_profile_summed(&call->console, call->words, call->word_count, &filter, detail,
+                                  &profile);
     uint8_t own_event = err ? EVENT_LIMIT : view_event(views[settings->view], profile, EVENT_LIMIT);
     if (own_event != EVENT_LIMIT)
         filter.event = profile->events.items[own_event].info.name;
@@ -116,6 +117,7 @@ const struct command report_command = {
                 "scorch report --view tree\n"
                 "scorch report --view flat --by line --module libc\n"
                 "scorch report --view callers --focus '^malloc$'\n"
+                "scorch report --view timeline --time 14:00-14:10\n"
                 "scorch report 'run.*.scorch' --view ranks\n"
                 "scorch report --view flat --format csv",
     .groups =

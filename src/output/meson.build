@@ -43,6 +43,7 @@ sources = files(
   'views/sharing.c',
   'views/summary.c',
   'views/threads.c',
+  'views/timeline.c',
   'views/tree.c',
   'views/uarch.c',
   'views/critical_path.c',

@@ -90,7 +90,7 @@ struct error *selection_explain_empty(const struct selection *selection,
         return error_hint(
             error_new("--ignore leaves no sample"),
             "a narrower pattern: it drops each sample with a match anywhere in its stack");
-    if (selects_nothing(profile, (struct filter){.times = filter->times}, filter))
+    if (selects_nothing(profile, (struct filter){.times = selection->times}, filter))
         return error_hint(error_new("no sample matches --time"),
                           "a range within the %s that were recorded",
                           text_duration(profile_longest_duration(profile)).text);

@@ -15,6 +15,7 @@ sources = files(
   'selection.c',
   'sums.c',
   'teams.c',
+  'time_of_day.c',
   'tree.c',
 )
 libraries = [cc.find_library('m')]

@@ -379,8 +379,11 @@ void profile_align_ranks(struct profile *profile, bool have_moved) {
         longest = MAX(longest, input->recording->usage.duration_ns);
     }
     profile->shares_timeline = profile->inputs.len > 1 && last_start - first_start < longest;
-    if (!profile->shares_timeline)
-        return;
+    if (profile->shares_timeline)
+        profile_move_inputs(profile, first_start, have_moved);
+}
+
+void profile_move_inputs(struct profile *profile, uint64_t first_start, bool have_moved) {
     vec_for_each (input, &profile->inputs) {
         input->start_ns = recording_time_of_day(input->recording, 0) - first_start;
         for (size_t i = 0; !have_moved && profile->samples.time && i < input->sample_count; i++)

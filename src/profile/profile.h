@@ -23,8 +23,8 @@ struct input {
     /* The records that stay here, such as accesses and spans, have the profile's numbers for
      * modules, frames and stacks, and their own for all else. Add this to a thread's. */
     uint32_t thread_shift;
-    /* How long after the first rank of its job it began, or 0. Its samples and spans have moved by
-     * that much; its other times have not. */
+    /* How long after the first input it began, if they were aligned; or 0. Its samples and spans
+     * have moved by that much; its other times have not. */
     uint64_t start_ns;
     uint8_t events[EVENT_LIMIT]; /* the profile's number for each of the recording's events */
 };
@@ -140,6 +140,8 @@ void profile_free(struct profile *profile);
 /* If the inputs are ranks that ran at the same time, makes all times count from the start of the
  * first, by the clocks of their hosts. With `have_moved`, the samples and spans do so already. */
 void profile_align_ranks(struct profile *profile, bool have_moved);
+/* Likewise for any inputs, from `first_start`, a time of day that none of them begins before. */
+void profile_move_inputs(struct profile *profile, uint64_t first_start, bool have_moved);
 /* The stack that has `frame` on top of `parent`, which is added if it is new. Only while merging.
  */
 uint32_t profile_stack_below(struct profile *profile, uint32_t parent, uint32_t frame);

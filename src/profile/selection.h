@@ -33,10 +33,12 @@ struct filter {
     /* Like `tids`, `focus` and `ignore`, by the profile's own numbers for threads and functions. */
     u32_vec threads, focused_functions, ignored_functions;
     time_range_vec times;
-    const char *event; /* NULL for the first that has samples */
-    bool no_inline;    /* a frame is only the function that holds its code */
+    string_vec times_of_day; /* as the user wrote them; load_selection turns them into `times` */
+    const char *event;       /* NULL for the first that has samples */
+    bool no_inline;          /* a frame is only the function that holds its code */
 
-    /* These change the stacks, and so are applied when the profile is loaded. */
+    /* These change the stacks or the times, and so are applied when the profile is loaded. */
+    bool as_one_run;     /* the inputs are aligned by their times of day, as with `times_of_day` */
     bool native;         /* a runtime's machinery stays in them */
     bool own;            /* only their own frames are shown; all frames count for the filter */
     string_vec own_code; /* patterns of what is own */

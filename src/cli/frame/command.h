@@ -22,16 +22,15 @@ struct command_option;
 typedef struct error *option_setter(const struct command_option *option, const char *value,
                                     void *field);
 
-option_setter option_flag;        /* bool */
-option_setter option_text;        /* const char * */
-option_setter option_texts;       /* string_vec: one for each use of the option */
-option_setter option_number;      /* uint64_t, from `least` to `most` */
-option_setter option_numbers;     /* u64_vec: likewise, separated by commas */
-option_setter option_percent;     /* double, from 0 to 100 */
-option_setter option_duration;    /* uint64_t, in nanoseconds, at least `least` */
-option_setter option_time_ranges; /* time_range_vec: FROM-TO */
-option_setter option_size;        /* uint64_t, in bytes, at least `least` */
-option_setter option_choice;      /* unsigned: the index in `choices` */
+option_setter option_flag;     /* bool */
+option_setter option_text;     /* const char * */
+option_setter option_texts;    /* string_vec: one for each use of the option */
+option_setter option_number;   /* uint64_t, from `least` to `most` */
+option_setter option_numbers;  /* u64_vec: likewise, separated by commas */
+option_setter option_percent;  /* double, from 0 to 100 */
+option_setter option_duration; /* uint64_t, in nanoseconds, at least `least` */
+option_setter option_size;     /* uint64_t, in bytes, at least `least` */
+option_setter option_choice;   /* unsigned: the index in `choices` */
 
 struct command_option {
     char letter;       /* or 0 */
@@ -41,7 +40,8 @@ struct command_option {
     option_setter *set;
     size_t offset;
     uint64_t least, most;
-    const char *const *choices; /* ends with NULL */
+    const char *const *choices;   /* ends with NULL */
+    void (*release)(void *field); /* for a setter of its own that allocates; or NULL */
 };
 
 /* Commands share a group by giving its fields a structure of their own. */

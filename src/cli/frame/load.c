@@ -2,10 +2,12 @@
 
 #include "base/parallel.h"
 #include "cli/frame/input_paths.h"
+#include "cli/options/times.h"
 #include "import/profile_file.h"
 #include "output/views/run_facts.h"
 #include "profile/own_code.h"
 #include "profile/regions.h"
+#include "profile/time_of_day.h"
 #include "symbols/names/name_cache.h"
 #include "symbols/resolve.h"
 
@@ -124,7 +126,9 @@ static struct error *load(struct console *console, char *const *words, size_t co
         err = input_paths_add(&inputs, words[i]);
     if (err)
         return err;
-    if (detail && (detail->regions || (detail->likes_times && are_small(&inputs.paths))))
+    bool as_one_run = filter->as_one_run || filter->times_of_day.len;
+    if (detail &&
+        (as_one_run || detail->regions || (detail->likes_times && are_small(&inputs.paths))))
         detail = NULL;
     struct progress progress = console_progress(console);
     AUTO(loader_free)
@@ -144,6 +148,8 @@ static struct error *load(struct console *console, char *const *words, size_t co
     profile_finish(loader.profile);
     if (!err)
         profile_align_ranks(loader.profile, false);
+    if (!err && as_one_run)
+        profile_align_inputs(loader.profile);
     if (!err && !detail)
         profile_add_regions(loader.profile);
     if (!err && filter->own)
@@ -177,7 +183,13 @@ struct error *check_has_cpus(const struct selection *selection, const char *opti
 
 struct error *load_selection(const struct profile *profile, const struct filter *filter,
                              bool need_samples, struct selection *selection) {
-    struct error *err = selection_make(profile, filter, selection);
+    struct filter placed = *filter;
+    AUTO_VEC time_range_vec times = {0};
+    struct error *err = times_of_filter(profile, filter, &times);
+    if (err)
+        return err;
+    placed.times = times;
+    err = selection_make(profile, &placed, selection);
     if (err)
         return error_with_status(err, EXIT_USAGE);
     if (selection->times.len && lacks(selection, EVENT_NO_TIMES))

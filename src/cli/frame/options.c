@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "cli/frame/perf_habits.h"
-#include "recording/time_ranges.h"
 
 #include <ctype.h>
 #include <getopt.h>
@@ -77,21 +76,6 @@ struct error *option_duration(const struct command_option *option, const char *v
     if (!text_parse_duration(value, field))
         return error_hint(error_new("'%s' is not a time", value), "500ms, 10s or 2m");
     return *(uint64_t *)field < option->least ? error_new("'%s' is too short", value) : NULL;
-}
-
-struct error *option_time_ranges(const struct command_option *option, const char *value,
-                                 void *field) {
-    struct time_range range = {.to = TIME_NO_END};
-    AUTO_FREE char *text = string_copy(value);
-    char *to = text, *from = strsep(&to, "-");
-    if (!to || (!*from && !*to) || (*from && !text_parse_duration(from, &range.from)) ||
-        (*to && !text_parse_duration(to, &range.to)))
-        return error_hint(error_new("'%s' is not a range of time", value),
-                          "--time 1.5-3, --time 500ms- or --time -2s");
-    if (range.to <= range.from)
-        return error_new("'%s' does not end after it starts", value);
-    time_ranges_add(field, range);
-    return NULL;
 }
 
 struct error *option_size(const struct command_option *option, const char *value, void *field) {
@@ -227,8 +211,8 @@ void options_release(const struct command *command, void *settings) {
                 vec_free((string_vec *)field);
             else if (option->set == option_numbers)
                 vec_free((u64_vec *)field);
-            else if (option->set == option_time_ranges)
-                vec_free((time_range_vec *)field);
+            else if (option->release)
+                option->release(field);
         }
     }
 }

@@ -1,5 +1,7 @@
 #include "cli/options/filters.h"
 
+#include "cli/options/times.h"
+
 /* Events are never added up, so a second one cannot be honoured. */
 static struct error *option_event(const struct command_option *option, const char *value,
                                   void *field) {
@@ -27,8 +29,8 @@ const struct command_option filter_options[] = {
      FIELD(focus)},
     {0, "ignore", "REGEX", "no samples with a matching function in their stack", option_texts,
      FIELD(ignore)},
-    {0, "time", "FROM-TO", "only this part of the run, such as 1.5-3 or 500ms-; may be repeated",
-     option_time_ranges, FIELD(times)},
+    TIMES_OPTION("time", "only this part of the run: 1.5-3, 500ms- or 14:03-14:04; may be repeated",
+                 0),
     {0, "event", "NAME", "the event to show, where several were recorded", option_event,
      FIELD(event)},
     {0, "no-inline", NULL, "count inlined code as the function that holds it", option_flag,

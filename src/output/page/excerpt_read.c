@@ -29,10 +29,12 @@ static struct error *read_input(struct cursor *in, struct profile *profile) {
     if (err)
         return err;
     recording->damaged_chunks += (size_t)cursor_uleb(in);
+    uint64_t start_ns = cursor_uleb(in);
     vec_for_each (module, &recording->modules)
         module->advice = arena_string(&recording->arena, cursor_string(in));
     if ((err = profile_add(profile, recording, path)))
         return err;
+    vec_last(&profile->inputs)->start_ns = start_ns;
     /* The share of all, the account of CPU time and the reach of chance are of the samples as they
      * were before they were filtered or summed. */
     struct amount *totals = vec_last(&profile->inputs)->totals;

@@ -572,6 +572,7 @@ void excerpt_write(const struct selection *selection, size_t row_limit, struct b
         write_records(&out, first_process, bytes);
         first_process += input->recording->processes.len;
         buffer_add_uleb(bytes, input->recording->damaged_chunks);
+        buffer_add_uleb(bytes, input->start_ns);
         vec_for_each (module, &out.modules)
             add_advice(*module, &advice, &arena, bytes);
         for (size_t i = 0; i < input->recording->events.len; i++) {

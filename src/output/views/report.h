@@ -34,6 +34,7 @@ struct view {
     enum event_role role; /* of the event that it shows, if it has one of its own */
     bool text_has_caveats;
     bool compares_inputs;
+    bool follows_clock; /* several inputs are one run; see profile_align_inputs */
     bool needs_no_samples;
     bool needs_times, likes_times; /* of single samples; the second only where files are small */
     bool needs_code;               /* it cannot group by the owners of samples */
