@@ -7,6 +7,10 @@ static bool has_moved(const struct profile *profile) {
     return false;
 }
 
+bool profile_is_in_stretches(const struct profile *profile) {
+    return !profile->shares_timeline && has_moved(profile);
+}
+
 void profile_align_inputs(struct profile *profile) {
     uint64_t first_start = UINT64_MAX;
     vec_for_each (input, &profile->inputs) {

@@ -8,3 +8,6 @@
 void profile_align_inputs(struct profile *profile);
 /* 0 if it is not known, as when several inputs each count from their own start. */
 uint64_t profile_time_of_day(const struct profile *profile, uint64_t time);
+
+/* Whether the inputs were aligned, and are not the ranks of a job: they are parts of one run. */
+bool profile_is_in_stretches(const struct profile *profile);

@@ -164,3 +164,23 @@ def test_a_real_recording_has_the_machines_time_of_day(build, tmp_path, may_prof
     spinners = {"first", "second"}
     assert spinners & set(recording.total_shares(f"--time=-{between}")) == {"first"}
     assert spinners & set(recording.total_shares(f"--time={between}-")) == {"second"}
+
+
+def compared(*words):
+    answer = json.loads(run("diff", *words, "--format", "json").stdout)
+    samples = [sum(row[f"{side}_samples"] for row in answer["rows"]) for side in ("old", "new")]
+    return answer, samples
+
+
+def test_diff_compares_two_parts_of_one_recording(night):
+    answer, samples = compared(night, "--old-time", "0-30", "--new-time", "00:01-00:02")
+    assert samples == [30, 120]
+    assert (answer["elapsed"]["old_ns"], answer["elapsed"]["new_ns"]) == (30 * SECOND, 60 * SECOND)
+    assert "name both" in run("diff", night, "--old-time", "0-30", status=2).stderr
+
+
+def test_diff_takes_a_sessions_files_for_one_run(minutes):
+    pattern = minutes[0].parent / "*.data"
+    answer, samples = compared(pattern, "--old-time", "14:02-14:03", "--new-time", "120-")
+    assert samples == [60, 80]
+    assert (answer["old_runs"], answer["new_runs"]) == (1, 1)

@@ -2,6 +2,7 @@
 
 #include "analysis/diff/match.h"
 #include "profile/own_code.h"
+#include "profile/time_of_day.h"
 
 #include <math.h>
 
@@ -102,6 +103,8 @@ static void add_tree(struct diff *diff, struct diff_evidence *evidence, enum dif
 /* The ranks of a job run side by side, so their CPU times add up and their elapsed times do not. */
 static void add_times(struct diff *diff, struct diff_evidence *evidence, enum diff_side side) {
     const struct profile *profile = diff->selections[side]->profile;
+    const time_range_vec *times = &diff->selections[side]->times;
+    bool are_stretches = profile_is_in_stretches(profile);
     size_t count = diff->repeats.count[side];
     double *cpu = evidence->wholes[side] + WHOLE_CPU * count;
     double *elapsed = evidence->wholes[side] + WHOLE_ELAPSED * count;
@@ -109,8 +112,10 @@ static void add_times(struct diff *diff, struct diff_evidence *evidence, enum di
         const struct usage *usage = &profile->inputs.items[i].recording->usage;
         uint32_t run = diff->repeats.run_of[side][i];
         cpu[run] += (double)usage->cpu_ns;
-        elapsed[run] = fmax(elapsed[run], (double)usage->duration_ns);
-        diff->wholes[WHOLE_CPU].is_known &= usage->cpu_ns > 0;
+        double length = (double)input_length(&profile->inputs.items[i], times);
+        elapsed[run] = are_stretches ? elapsed[run] + length : fmax(elapsed[run], length);
+        /* It was measured only for the whole run. */
+        diff->wholes[WHOLE_CPU].is_known &= usage->cpu_ns > 0 && !times->len;
         diff->wholes[WHOLE_ELAPSED].is_known &= usage->duration_ns > 0;
     }
     for (size_t run = 0; run < count; run++) {

@@ -1,6 +1,7 @@
 #include "analysis/diff/conditions.h"
 
 #include "analysis/diff/verdicts.h"
+#include "profile/time_of_day.h"
 
 enum {
     FEW_SAMPLES = 500
@@ -41,6 +42,12 @@ static void check_commands(struct diff *diff) {
     }
 }
 
+static uint64_t length_of_run(const struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    return selection_duration_ns(selection) /
+           (profile_is_in_stretches(profile) ? 1 : profile->inputs.len);
+}
+
 static void check_runs(struct diff *diff) {
     const struct recording *old = first_run(diff, OLD), *new = first_run(diff, NEW);
     bool are_whole = diff_runs_are_whole(diff);
@@ -48,12 +55,8 @@ static void check_runs(struct diff *diff) {
         caveats_add(&diff->caveats, "partial-runs", "--shares compares shares instead",
                     "these are not runs of a command from start to end (they last %s and %s), "
                     "so they may not hold the same work",
-                    text_duration(selection_duration_ns(diff->selections[OLD]) /
-                                  diff->selections[OLD]->profile->inputs.len)
-                        .text,
-                    text_duration(selection_duration_ns(diff->selections[NEW]) /
-                                  diff->selections[NEW]->profile->inputs.len)
-                        .text);
+                    text_duration(length_of_run(diff->selections[OLD])).text,
+                    text_duration(length_of_run(diff->selections[NEW])).text);
     if (are_whole && old->end.code != new->end.code)
         caveats_add(&diff->caveats, "different-exits", NULL,
                     "the command exited with status %d in the old run and %d in the new",

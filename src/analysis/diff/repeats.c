@@ -2,6 +2,7 @@
 
 #include "analysis/diff/student.h"
 #include "analysis/imbalance.h"
+#include "profile/time_of_day.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -27,14 +28,14 @@ static u64_vec number_runs(const struct profile *profile, uint32_t **run_of) {
                  (struct start){.unix_ns = profile->inputs.items[i].recording->run.started_unix_ns,
                                 .input = i});
     vec_sort(&starts, earliest_first);
-    bool has_ranks = profile_is_of_ranks(profile);
+    bool has_ranks = profile_is_of_ranks(profile), is_one_run = profile_is_in_stretches(profile);
     AUTO(map_free) struct map times_seen = {0};
     u64_vec beginnings = {0};
     *run_of = memory_new(profile->inputs.len, sizeof **run_of);
     vec_for_each (start, &starts) {
         uint32_t rank =
             has_ranks ? (uint32_t)profile->inputs.items[start->input].recording->run.rank : 0;
-        uint64_t run = map_insert(&times_seen, rank, NULL)->value++;
+        uint64_t run = is_one_run ? 0 : map_insert(&times_seen, rank, NULL)->value++;
         (*run_of)[start->input] = (uint32_t)run;
         if (run == beginnings.len)
             vec_push(&beginnings, start->unix_ns);

@@ -38,15 +38,27 @@ const struct command_option comparison_options[] = {
     {0},
 };
 
+static struct filter filter_of_side(const struct comparison_settings *settings,
+                                    char *const words[2], enum diff_side side) {
+    struct filter filter = settings->filter;
+    if (has_ranges(&settings->ranges[side])) {
+        filter.times = settings->ranges[side].times;
+        filter.times_of_day = settings->ranges[side].times_of_day;
+        /* Files that hold both sides are the stretches of a run, and not repeats. */
+        filter.as_one_run = strcmp(words[OLD], words[NEW]) == 0;
+    }
+    return filter;
+}
+
 static struct error *load_side(struct console *console, const struct comparison_settings *settings,
-                               char *const *word, struct profile **profile) {
-    struct sample_detail detail = filter_detail(&settings->filter);
+                               const struct filter *filter, char *const *word,
+                               struct profile **profile) {
+    struct sample_detail detail = filter_detail(filter);
     detail.inputs = true;
     /* A page has a timeline, and so needs every sample. */
-    struct error *err =
-        settings->format == FORMAT_HTML
-            ? load_profile(console, word, 1, &settings->filter, profile)
-            : load_profile_summed(console, word, 1, &settings->filter, detail, profile);
+    struct error *err = settings->format == FORMAT_HTML
+                            ? load_profile(console, word, 1, filter, profile)
+                            : load_profile_summed(console, word, 1, filter, detail, profile);
     if (!err)
         export_privacy_apply(&settings->privacy, *profile);
     return err;
@@ -55,15 +67,19 @@ static struct error *load_side(struct console *console, const struct comparison_
 struct error *comparison_load(struct console *console, const struct comparison_settings *settings,
                               char *const words[2], struct loaded_comparison *loaded) {
     struct error *err = NULL;
+    struct filter filters[] = {filter_of_side(settings, words, OLD),
+                               filter_of_side(settings, words, NEW)};
     for (enum diff_side side = OLD; side <= NEW && !err; side++)
-        err = load_side(console, settings, &words[side], &loaded->profiles[side]);
+        err = load_side(console, settings, &filters[side], &words[side], &loaded->profiles[side]);
     if (err)
         return err;
-    struct filter filter = settings->filter;
-    filter.event = filter.event ?: diff_usual_event(loaded->profiles[OLD], loaded->profiles[NEW]);
+    const char *event =
+        settings->filter.event ?: diff_usual_event(loaded->profiles[OLD], loaded->profiles[NEW]);
     struct diff_options options = settings->diff;
     for (enum diff_side side = OLD; side <= NEW; side++) {
         struct selection *selection = &loaded->selections[side];
+        struct filter filter = filters[side];
+        filter.event = event;
         err = load_selection(loaded->profiles[side], &filter, false, selection);
         if (!err && selection->filtered && !selection->total.samples)
             err = selection_explain_empty(selection, &filter);

@@ -12,12 +12,17 @@ struct comparison_settings {
     const char *output;
     struct export_privacy privacy;
     struct filter filter;
+    struct filter ranges[2]; /* only their times, which take the place of the filter's for a side */
 };
 
 #define COMPARISON_DEFAULTS                                                                        \
     {                                                                                              \
         .fail_above = -1, .diff = {.noise = DIFF_DEFAULT_NOISE }                                   \
     }
+
+static inline bool has_ranges(const struct filter *filter) {
+    return filter->times.len || filter->times_of_day.len;
+}
 
 /* They fill a struct comparison_settings: the gate, the format and the number of rows. */
 extern const struct command_option comparison_options[];

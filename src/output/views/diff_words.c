@@ -1,5 +1,6 @@
 /* What a comparison says in words, whatever the format. */
 #include "output/views/diff.h"
+#include "profile/time_of_day.h"
 #include "symbols/names/bare_name.h"
 
 #include <math.h>
@@ -90,7 +91,7 @@ char *diff_run_text(const struct diff *diff, enum diff_side side) {
     buffer_add_text(&text, diff->options.names[side] ?: profile->inputs.items[0].path);
     buffer_add_text(&text, ": ");
     size_t runs = diff->repeats.count[side];
-    if (profile->inputs.len > 1)
+    if (profile->inputs.len > 1 && !profile_is_in_stretches(profile))
         buffer_printf(&text, runs > 1 ? "%zu runs, each with " : "%zu ranks, in all ",
                       runs > 1 ? runs : profile->inputs.len);
     buffer_printf(&text, "%s%s of %s",
