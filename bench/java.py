@@ -31,7 +31,9 @@ def read_stacks(lab: Lab, recording: Path, *options: str) -> Stacks:
     folded = lab.run([lab.scorch, "export", recording, "--format", "folded", *options]).output
     for line in folded.splitlines():
         stack, samples = line.rsplit(" ", 1)
-        stacks[tuple(stack.split(";")[1:])] += int(samples)
+        # JFR's names are compared without their signatures, so overloads are one here too.
+        names = (re.sub(r" \[.*", "", name) for name in stack.split(";")[1:])
+        stacks[tuple(names)] += int(samples)
     return stacks
 
 
@@ -93,11 +95,12 @@ def jfr_row(lab: Lab, flags: tuple[str, ...]) -> Row:
     rounds = "10000" if lab.quick else "40000"
     lab.run(lab.scorch_record(path), [tool("java"), *flags, jfr, "-cp", "classes", "Words", rounds])
     theirs = jfr_leaves(lab, theirs_path)
-    # JFR has no samples of the kernel, the JVM or its stubs.
+    # JFR has no samples of the kernel, the JVM or its stubs, and hides the classes of lambdas.
     ours: Counter[str] = Counter()
     for stack, count in read_stacks(lab, path, "--native").items():
-        if "Words.main" in stack and re.fullmatch(r"(java\.|jdk\.|Words)[\w.$<>]+", stack[-1]):
-            ours[stack[-1]] += count
+        leaf = next(name for name in reversed(stack) if "$$Lambda" not in name)
+        if "Words.main" in stack and re.fullmatch(r"(java\.|jdk\.|Words)[\w.$<>]+", leaf):
+            ours[leaf] += count
 
     def gap(name: str) -> float:
         pooled = (ours[name] + theirs[name]) / (ours.total() + theirs.total())

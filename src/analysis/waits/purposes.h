@@ -18,7 +18,8 @@ enum wait_purpose {
     PURPOSE_COUNT,
 };
 
-/* A stack is read from the leaf outwards, and the first function that has a rule decides. */
+/* A stack is read from the leaf outwards, and the first function that has a rule decides. A rule
+ * for PURPOSE_NONE overrules those before it: it marks a runtime's waits on its own account. */
 struct purpose_rule {
     const char *function; /* a pattern for fnmatch, of the bare name */
     enum wait_purpose purpose;

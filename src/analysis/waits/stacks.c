@@ -80,7 +80,8 @@ static void climb_to(struct wait_reader *reader, const struct place *place, stru
     climb->last_name = name;
     if (!climb->innermost_user)
         climb->innermost_user = place;
-    if (known->rule && (!climb->rule || climb->rule->is_tentative) &&
+    if (known->rule &&
+        (!climb->rule || climb->rule->is_tentative || known->rule->purpose == PURPOSE_NONE) &&
         !(known->rule->is_innermost && climb->own_functions))
         climb->rule = known->rule;
     if (known->rule && known->rule->lock)

@@ -33,6 +33,7 @@ static const struct {
     {"_ZN13ObjectMonitor*[eE]nter*", "[entering a monitor]"},
     {"_ZN20SafepointSynchronize5block*", "[stopped by the JVM]"},
     {"_ZN8VMThread7executeE*", "[stopped by the JVM]"},
+    {"_ZN5Mutex*lock*", "[stopped by the JVM]"},
 };
 
 struct chore_code {
@@ -53,7 +54,8 @@ void *chores_study(const struct image *image) {
     struct image_symbol symbol;
     for (size_t position = 0; image_next_symbol(image, &position, &symbol);) {
         /* There are 50,000, and this is quicker than the patterns. */
-        if (!text_is_listed(symbol.name, "*4doitEv _ZN13ObjectM* _ZN20Safep* _ZN8VMThread*"))
+        if (!text_is_listed(symbol.name,
+                            "*4doitEv _ZN13ObjectM* _ZN20Safep* _ZN8VMThread* _ZN5Mutex*"))
             continue;
         for (size_t i = 0; i < ARRAY_LEN(functions); i++)
             if (fnmatch(functions[i].pattern, symbol.name, 0) == 0)
@@ -84,6 +86,12 @@ static const char *chore_of_thread(const struct thread *thread) {
     return NULL;
 }
 
+static void insert_name(struct runtime *runtime, struct sample_stack *stack, size_t index,
+                        const char *name) {
+    struct frame named = runtime_frame(runtime, (struct runtime_place){.name = name});
+    stack_insert_frames(stack, index, &named, 1);
+}
+
 /* It looks at the JVM's frames below the innermost Java frame. */
 void chores_name(struct runtime *runtime, struct sample_stack *stack) {
     const char *chore = NULL;
@@ -101,8 +109,8 @@ void chores_name(struct runtime *runtime, struct sample_stack *stack) {
         above_jvm && i == stack->walk.count
             ? chore_of_thread(map_pointer(&runtime->process->threads, stack->sample->tid))
             : NULL;
-    if (!chore && !of_thread)
-        return;
-    struct frame named = runtime_frame(runtime, (struct runtime_place){.name = of_thread ?: chore});
-    stack_insert_frames(stack, of_thread ? above_jvm : above_chore, &named, 1);
+    if (of_thread)
+        insert_name(runtime, stack, above_jvm, of_thread);
+    if (chore && !(of_thread && strcmp(chore, of_thread) == 0))
+        insert_name(runtime, stack, above_chore, chore);
 }

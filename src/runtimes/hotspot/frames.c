@@ -18,8 +18,8 @@ enum {
 enum {
     /* No prologue, epilogue or saving of registers goes so long without moving the stack pointer.
      */
-    SURELY_IN_BODY = 80,
-    METHOD_BUDGET = 1000,
+    LONGER_THAN_PROLOGUE = 80,
+    METHOD_BUDGET = 500,
     INTERPRETER_BUDGET = 200,
     STUB_BUDGET = 20000, /* ciphers and digests are unrolled */
 };
@@ -212,26 +212,33 @@ static bool add_compiled_frames(struct step *step, struct scope_point *point) {
     return count || walker_stop(step->walker, STACK_CODE_GONE);
 }
 
-/* Whether the frame must be complete before the next instruction. */
-static bool is_in_body(const struct step *step) {
+/* The frame is complete at a call that the JVM can stop at, and at a switch. */
+static bool needs_complete_frame(const struct step *step) {
     const struct emulator *emulator = step->emulator;
     const struct instruction *next = &emulator->next;
     if (next->flow == FLOW_CALL || next->flow == FLOW_INDIRECT_CALL)
         return blob_point_at(step->blob, emulator->machine.pc + next->size);
-    return next->flow == FLOW_INDIRECT_JUMP || emulator_loops(emulator) ||
-           emulator->machine.steady >= SURELY_IN_BODY;
+    return next->flow == FLOW_INDIRECT_JUMP;
 }
 
 /* In a prologue or an epilogue, around a call that the JVM does not stop at, or just anywhere. */
 static bool leave_method_by_instructions(struct step *step) {
     struct emulator *emulator = step->emulator;
     uint64_t frame_size = step->blob->frame_size;
+    /* Long code that leaves the stack alone is the body, or else an intrinsic that has pushed
+     * something, as that of String.compareTo does. So it counts only if nothing better comes. */
+    struct caller of_body = {0};
     for (start_emulator(step, METHOD_BUDGET); emulator_advance(emulator);) {
-        if (frame_size && is_in_body(step))
+        if (frame_size && needs_complete_frame(step))
             return try_return_to(step, caller_above(emulator, frame_size));
         if (is_leaving(emulator) && try_return_to(step, caller_on_top(emulator)))
             return true;
+        if (frame_size &&
+            (emulator->machine.steady == LONGER_THAN_PROLOGUE || emulator_loops(emulator)))
+            of_body = caller_above(emulator, frame_size);
     }
+    if (of_body.pc)
+        return try_return_to(step, of_body);
     /* The call of an exception's handler does not return. */
     return step->walker->arrival != ARRIVAL_INTERRUPT && frame_size
                ? leave_by_size(step)
@@ -417,7 +424,7 @@ enum hook_result frames_step(struct jvm *jvm, struct walker *walker, struct hook
         return HOOK_STEPPED;
     if (step.met_unknown_code && walker->end == STACK_IN_FLUX)
         walker->end = STACK_CODE_GONE;
-    if (!frames->len)
+    if (!frames->len && walker->end != STACK_ELSEWHERE)
         add_frame(&step, runtime_frame(jvm->runtime,
                                        (struct runtime_place){.name = "[unread Java code]"}));
     return HOOK_STOPPED;

@@ -71,9 +71,11 @@ public class Shop {
 
     static final IllegalStateException MOULDY = new IllegalStateException();
 
+    static final String[] LABELS = {"a".repeat(300) + 1, "a".repeat(300) + 2};
+
     static int peel(int[] shelf) {
         System.arraycopy(shelf, 0, shelf, 1, shelf.length - 1);
-        return shelf[1];
+        return shelf[1] + LABELS[0].compareTo(LABELS[1]); // an intrinsic that pushes a word
     }
 
     static int slice(int[] shelf, int a, int b, int c, int d, int e, int f, int g) {
