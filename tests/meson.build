@@ -20,6 +20,7 @@ unit_tests = [
   'live_names',
   'map',
   'range_map',
+  'heap_blocks',
   'memory_hardware',
   'output',
   'pace',

@@ -16,11 +16,12 @@ static void add_column(struct event_table *table, uint8_t event) {
              (struct event_column){event, .is_scaled = table->profile->events.items[event].scaled});
 }
 
-/* The heap's four events would crowd the names out of a table of CPU time. */
+/* The heap's events would crowd the names out of a table of CPU time. */
 static bool stands_beside(const struct profile *profile, uint8_t first, uint8_t other) {
     const struct event_info *info = &profile->events.items[other].info;
     return !event_is_of_waits(info) &&
-           (!event_is_of_heap(info) || event_is_of_heap(&profile->events.items[first].info));
+           (!event_is_of_heap(info) || (info->role <= ROLE_HEAP_AT_PEAK &&
+                                        event_is_of_heap(&profile->events.items[first].info)));
 }
 
 static void choose_columns(struct event_table *table, uint8_t first) {

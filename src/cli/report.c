@@ -1,5 +1,6 @@
 #include "output/views/report.h"
 #include "analysis/caveats/missing_names.h"
+#include "analysis/memory/heap_use.h"
 #include "cli/frame/commands.h"
 #include "cli/frame/formats.h"
 #include "cli/frame/load.h"
@@ -14,7 +15,12 @@ struct settings {
     struct filter filter;
 };
 
-static const char *const orders[] = {"self", "total", NULL};
+enum {
+    ORDER_TOTAL = 1,
+    FIRST_HEAP_ORDER,
+};
+
+static const char *const orders[] = {"self", "total", HEAP_ORDER_NAMES, NULL};
 
 #define FIELD(name) offsetof(struct settings, name)
 
@@ -25,7 +31,8 @@ static const struct command_option options[] = {
      .choices = format_names},
     {0, "top", "N", "only the N hottest rows, or 0 for all", option_number, FIELD(top), 0,
      UINT32_MAX},
-    {0, "sort", "ORDER", "what makes a row hot", option_choice, FIELD(sort), .choices = orders},
+    {0, "sort", "ORDER", "what makes a row hot; all but the first two are for --view heap",
+     option_choice, FIELD(sort), .choices = orders},
     {0, "min-percent", "PERCENT", "prune colder branches from text (tree: 1, callers: 5)",
      option_percent, FIELD(min_percent)},
     {0, "depth", "N", "show only N levels of a tree in text, or 0 for all", option_number,
@@ -47,7 +54,8 @@ static struct error *show(struct invocation *call, const struct selection *selec
         .caveats = &caveats,
         .grouping = &groupings[settings->by],
         .top = settings->top,
-        .by_total = settings->sort,
+        .by_total = settings->sort == ORDER_TOTAL,
+        .heap_order = settings->sort < FIRST_HEAP_ORDER ? 0 : settings->sort - FIRST_HEAP_ORDER,
         .min_share = settings->min_percent / 100,
         .depth = settings->depth,
         .no_fold = settings->no_fold,
@@ -72,6 +80,8 @@ static struct error *run(struct invocation *call) {
                                       grouping_names[settings->by]),
                           "--view tree --by %s, or a filter such as --tid",
                           grouping_names[settings->by]);
+    if (settings->sort >= FIRST_HEAP_ORDER && strcmp(view_names[settings->view], "heap") != 0)
+        return usage_error("--sort %s goes with --view heap", orders[settings->sort]);
     AUTO_PROFILE struct profile *profile = NULL;
     AUTO(selection_free) struct selection selection = {0};
     struct filter filter = settings->filter;

@@ -65,9 +65,23 @@ static inline bool ring_writer_try(struct ring_writer *writer, struct heap_chann
 bool ring_take_another(const struct connection *connection, uint32_t *index, uint32_t serial,
                        uint32_t records);
 
+/* A copy of the whole would go through the stack, and stall on reading back what was just written
+ * there in smaller pieces. */
 static inline void ring_writer_add(struct ring_writer *writer, struct heap_record record) {
-    writer->records[writer->head++ % HEAP_RING_RECORDS] = record;
-    __builtin_prefetch(&writer->records[(writer->head + PREFETCH_DISTANCE) % HEAP_RING_RECORDS], 1);
+    struct heap_record *place = &writer->records[writer->head++ % HEAP_RING_RECORDS];
+    place->time = record.time;
+    place->address = record.address;
+    place->amount = record.amount;
+    place->stack = record.stack;
+    place->serial = record.serial;
+    place->tid = record.tid;
+    place->kind = record.kind;
+    const void *ahead = &writer->records[(writer->head + PREFETCH_DISTANCE) % HEAP_RING_RECORDS];
+#ifdef __x86_64__
+    __asm__("prefetchw (%0)" : : "r"(ahead)); /* the compiler would ask for a shared copy */
+#else
+    __builtin_prefetch(ahead, 1);
+#endif
 }
 
 /* Writes a part of the payload that follows the last record, from `offset` on. */

@@ -94,7 +94,8 @@ def test_heap_sites_lead_to_their_lines(page, record, build):
     rows = table(page, "Allocation sites")
     assert [row["Site"] for row in rows] == [row["site"] for row in report["rows"]]
     for row in rows[:10]:
-        assert " ".join(row[key] for key in ("Allocated", "Blocks", "Peak", "Site")) in text
+        figures = ("Allocated", "Blocks", "Temporary", "Peak", "At peak", "Unfreed")
+        assert " ".join(row[key] for key in figures) in text and row["Site"] in text
 
     page.click('[role=row]:has-text("churn (") .number')
     page.press("Enter")

@@ -14,6 +14,7 @@ const ANALYSES = [
   { name: "hotspots", title: "Hotspots", finds: "where the CPU time goes", check: "hotspots" },
   { name: "waits", title: "Waits", finds: "where threads block", check: "waits" },
   { name: "memory", title: "Memory", finds: "hot data, sharing, the heap", check: "memory" },
+  { name: "heap", title: "Heap", finds: "allocations and leaks", check: "hotspots" },
   { name: "uarch", title: "Microarchitecture", finds: "why the CPU stalls", check: "counters" },
 ];
 

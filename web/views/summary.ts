@@ -54,7 +54,7 @@ function findingLink(app: App, { code, view, subject }: Finding): Changes {
   if (code === "one-busy-thread" || code === "mostly-waiting") return { view: "timeline" };
   if (view === "memory") return { view, memory: "", object: subject ?? "" };
   if (view === "sharing") return { view, shared: subject ?? "" };
-  if (view === "heap") return { view, site: subject ?? "" };
+  if (view === "heap" || view === "leaks") return { view, site: subject ?? "" };
   return { view: app.views.some(({ id }) => id === view) && view !== "summary" ? view : "flame" };
 }
 

@@ -1,7 +1,7 @@
 /** The views, in the order of their tabs. The first that applies is where the page opens. */
 import { diffView } from "./diff";
 import { flameView } from "./flame";
-import { heapView } from "./heap";
+import { heapView, leaksView } from "./heap";
 import { memoryView } from "./memory";
 import { sharingView } from "./sharing";
 import { sourceView } from "./source";
@@ -26,5 +26,6 @@ export const views: View[] = [
   memoryView,
   sharingView,
   heapView,
+  leaksView,
   uarchView,
 ];

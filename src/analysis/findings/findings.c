@@ -1,7 +1,7 @@
 #include "analysis/findings/findings.h"
 
 #include "analysis/event_table.h"
-#include "analysis/memory/heap_use.h"
+#include "analysis/findings/heap.h"
 #include "analysis/memory/memory.h"
 #include "analysis/memory/sharing.h"
 #include "analysis/threads/findings.h"
@@ -19,11 +19,9 @@
 #define WAIT_SHARE 0.1 /* of the threads' time that is not idle */
 #define SERIAL_SHARE 0.5
 #define OBJECT_SHARE 0.1
-#define SITE_SHARE 0.25 /* of the allocated bytes */
 
 enum {
     LEAST_SAMPLES = 20, /* with fewer, which row comes first is chance */
-    LEAST_SITE_BYTES = 1 << 20,
     MOST_OF_A_KIND = 2,
 };
 
@@ -340,33 +338,9 @@ static void find_shared_lines(const struct evidence *evidence, struct findings *
     }
 }
 
-static void find_allocation_site(const struct evidence *evidence, struct findings *findings) {
-    const struct profile *profile = evidence->profile;
-    if (profile_event_with(profile, ROLE_HEAP_BYTES) == profile->events.len ||
-        evidence->selection->cpu_passes)
-        return;
-    AUTO(heap_use_free) struct heap_use heap = heap_use_of_sums(evidence->selection);
-    const struct heap_row *top = heap.rows.items;
-    vec_for_each (row, &heap.rows)
-        top = row->bytes > top->bytes ? row : top;
-    if (!heap.rows.len || top->bytes < LEAST_SITE_BYTES ||
-        (double)top->bytes < SITE_SHARE * (double)heap.bytes)
-        return;
-    allocation_sites_tell_apart(&heap.sites);
-    AUTO_FREE char *name = allocation_site_name(&heap.sites, top->site);
-    const struct allocation_site *site = &heap.sites.sites.items[top->site];
-    struct finding finding = {
-        .code = "allocation-site",
-        .view = "heap",
-        .subject = name,
-        .figure = caveat_percent((double)top->bytes / (double)heap.bytes),
-        .share = NAN,
-    };
-    if (site->depth)
-        set_place(&finding, profile, site->places[0]);
-    findings_add(findings, finding, "of the allocated bytes (%s in %s block%s) come from %s",
-                 text_byte_size(top->bytes).text, text_count(top->blocks).text,
-                 top->blocks == 1 ? "" : "s", name);
+static void find_heap_use(const struct evidence *evidence, struct findings *findings) {
+    findings_of_heap(evidence->selection, evidence->functions, findings);
+    findings_of_allocator_time(evidence->selection, findings);
 }
 
 /* The largest share of the top-down slots, or without slots the first ratio that is known. */
@@ -406,7 +380,7 @@ static const struct {
     {find_unseen_waiting},
     {find_shared_lines},
     {find_hot_objects, .repeats_a_table = true},
-    {find_allocation_site, .repeats_a_table = true},
+    {find_heap_use},
     {find_counters, .repeats_a_table = true},
     {find_hotspot, .repeats_a_table = true},
     {find_kernel_time, .repeats_a_table = true},

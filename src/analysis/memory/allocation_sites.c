@@ -1,12 +1,14 @@
 #include "analysis/memory/allocation_sites.h"
 
 #include "base/file.h"
+#include "base/text.h"
+#include "profile/own_code.h"
 #include "symbols/names/bare_name.h"
 
 #include <fnmatch.h>
 
 enum {
-    LEAST_NAMED = 2 /* places in a name, where the site has so many */
+    LEAST_NAMED = 2 /* places in a name, where the site has so many and no callee */
 };
 
 /* Functions that only pass a request on. The patterns are for names as people say them. */
@@ -24,19 +26,40 @@ static const char *const wrappers[] = {
     "_PyObject_*New*", "gc_alloc",
 };
 
+/* What the C library and the runtimes allocate on first use, and keep for good. */
+static const char housekeeping[] =
+    "_IO_file_doallocate _IO_wfile_doallocate setlocale __GI_setlocale _nl_* tzset* __tz* "
+    "localtime* "
+    "__localtime* gmtime* mktime strftime* *textdomain *gettext getpw* getgr* __nss_* nss_* "
+    "__res_* "
+    "__gconv_* atexit __cxa_atexit __cxa_thread_atexit* __new_exitfn __register_atfork "
+    "pthread_setspecific ___pthread_setspecific *setenv putenv __add_to_environ strerror* *dlerror "
+    "std::ios_base::sync_with_stdio std::ios_base::Init::Init gomp_* __kmp* _gfortrani_init_units";
+
+enum trait {
+    TRAIT_KNOWN = 1 << 0,
+    TRAIT_WRAPPER = 1 << 1,
+    TRAIT_HOUSEKEEPING = 1 << 2,
+    TRAIT_LOADER = 1 << 3,
+};
+
 static const struct profile_function *function_at(const struct profile *profile, uint32_t place) {
     return &profile->functions.items[profile->places.items[place].function];
 }
 
-static bool is_wrapper(struct allocation_sites *sites, uint32_t place) {
-    const struct profile_function *function = function_at(sites->profile, place);
-    bool is_new;
-    struct map_entry *known = map_insert(&sites->wrappers, function->name, &is_new);
-    AUTO_FREE char *name =
-        is_new ? bare_name(profile_string(sites->profile, function->name)) : NULL;
-    for (size_t i = 0; name && i < ARRAY_LEN(wrappers); i++)
-        known->value |= fnmatch(wrappers[i], name, 0) == 0;
-    return known->value;
+static unsigned traits_of(struct allocation_sites *sites, uint32_t number) {
+    if (sites->traits[number])
+        return sites->traits[number];
+    const struct profile_function *function = &sites->profile->functions.items[number];
+    AUTO_FREE char *name = bare_name(profile_string(sites->profile, function->name));
+    unsigned traits = TRAIT_KNOWN;
+    for (size_t i = 0; i < ARRAY_LEN(wrappers); i++)
+        traits |= fnmatch(wrappers[i], name, 0) == 0 ? TRAIT_WRAPPER : 0;
+    if (sites->ranks[number] == RANK_SYSTEM && text_is_listed(name, housekeeping))
+        traits |= TRAIT_HOUSEKEEPING;
+    if (text_starts_with(profile_string(sites->profile, function->module_name), "ld-"))
+        traits |= TRAIT_LOADER;
+    return sites->traits[number] = (uint8_t)traits;
 }
 
 /* False once no more callers count: at the limit, at main, or where recursion begins. */
@@ -49,19 +72,41 @@ static bool extend(const struct profile *profile, struct allocation_site *site, 
            strcmp(profile_string(profile, function_at(profile, place)->name), "main") != 0;
 }
 
+/* Of the places that have at least that rank. It has no depth if there is none. */
 static struct allocation_site site_from(struct allocation_sites *sites, uint32_t stack,
-                                        bool through_wrappers) {
+                                        enum code_rank rank, bool through_wrappers) {
     const struct profile *profile = sites->profile;
     struct allocation_site site = {0};
+    bool is_within_system = true;
     for (; !stack_is_root(stack); stack = profile->stacks.items[stack].parent) {
         const struct profile_frame *frame = profile_leaf(profile, stack);
         for (uint32_t level = 0; level < frame->place_count; level++) {
             uint32_t place = profile->chains.items[frame->first_place + level];
-            if (!(through_wrappers && is_wrapper(sites, place)) && !extend(profile, &site, place))
+            uint32_t function = profile->places.items[place].function;
+            unsigned traits = traits_of(sites, function);
+            is_within_system &= sites->ranks[function] == RANK_SYSTEM;
+            site.is_housekeeping |=
+                is_within_system && traits & (TRAIT_HOUSEKEEPING | TRAIT_LOADER);
+            if (sites->ranks[function] < rank || (through_wrappers && traits & TRAIT_WRAPPER))
+                site.callee = site.depth ? site.callee : 1 + function;
+            else if (!extend(profile, &site, place))
                 return site;
         }
     }
     return site;
+}
+
+static struct allocation_site find_site(struct allocation_sites *sites, uint32_t stack) {
+    if (!sites->ranks) {
+        sites->ranks = code_ranks(sites->profile);
+        sites->traits = memory_new(sites->profile->functions.len + 1, 1);
+    }
+    for (int rank = RANK_OWN; rank >= RANK_SYSTEM; rank--) {
+        struct allocation_site site = site_from(sites, stack, (enum code_rank)rank, true);
+        if (site.depth)
+            return site;
+    }
+    return site_from(sites, stack, RANK_SYSTEM, false);
 }
 
 uint32_t allocation_site_of(struct allocation_sites *sites, uint32_t stack) {
@@ -69,10 +114,10 @@ uint32_t allocation_site_of(struct allocation_sites *sites, uint32_t stack) {
     if (sites->by_stack.items[stack])
         return sites->by_stack.items[stack] - 1;
     bool is_new;
-    struct allocation_site site = site_from(sites, stack, true);
-    site = site.depth ? site : site_from(sites, stack, false);
+    struct allocation_site site = find_site(sites, stack);
     uint32_t *number = dict_insert(&sites->by_places, &is_new,
-                                   key_bytes(site.places, site.depth * sizeof *site.places));
+                                   key_bytes(site.places, site.depth * sizeof *site.places),
+                                   KEY_NUMBERS(site.callee, site.is_housekeeping));
     if (is_new) {
         *number = (uint32_t)sites->sites.len;
         vec_push(&sites->sites, site);
@@ -93,7 +138,7 @@ void place_add_name(const struct profile *profile, uint32_t place, struct buffer
 struct place_names {
     struct interner texts;
     uint32_t *numbers; /* by place: 1 + its text, or 0 */
-    u32_vec places;    /* by text: how many places have it */
+    uint32_t *callees; /* likewise, by function */
 };
 
 static void name_place(const struct profile *profile, uint32_t place, struct place_names *names) {
@@ -101,15 +146,29 @@ static void name_place(const struct profile *profile, uint32_t place, struct pla
         return;
     AUTO(buffer_free) struct buffer text = {0};
     place_add_name(profile, place, &text);
-    uint32_t number = intern(&names->texts, buffer_string(&text));
-    vec_resize(&names->places, names->texts.strings.len);
-    names->places.items[number]++;
-    names->numbers[place] = number + 1;
+    names->numbers[place] = intern(&names->texts, buffer_string(&text)) + 1;
+}
+
+static char *callee_name(const struct profile *profile, const struct allocation_site *site) {
+    return bare_name(profile_string(profile, profile->functions.items[site->callee - 1].name));
+}
+
+static void name_callee(const struct profile *profile, const struct allocation_site *site,
+                        struct place_names *names) {
+    if (!site->callee || names->callees[site->callee - 1])
+        return;
+    AUTO_FREE char *text = callee_name(profile, site);
+    names->callees[site->callee - 1] = intern(&names->texts, text) + 1;
+}
+
+static uint32_t least_named(const struct allocation_site *site) {
+    uint32_t least = site->callee ? 1 : LEAST_NAMED;
+    return site->depth < least ? site->depth : least;
 }
 
 static uint64_t *count_of_name(struct map *counts, const struct place_names *names,
                                const struct allocation_site *site, uint32_t depth) {
-    uint64_t key = 0;
+    uint64_t key = site->callee ? hash_u64(names->callees[site->callee - 1]) : 0;
     for (uint32_t i = 0; i < depth; i++)
         key = hash_u64(key + names->numbers[site->places[i]]);
     return &map_insert(counts, key >> 1, NULL)->value;
@@ -117,28 +176,26 @@ static uint64_t *count_of_name(struct map *counts, const struct place_names *nam
 
 void allocation_sites_tell_apart(struct allocation_sites *sites) {
     AUTO_FREE uint32_t *numbers = memory_new(sites->profile->places.len, sizeof *numbers);
-    struct place_names names = {.numbers = numbers};
+    AUTO_FREE uint32_t *callees = memory_new(sites->profile->functions.len + 1, sizeof *callees);
+    struct place_names names = {.numbers = numbers, .callees = callees};
     AUTO(map_free) struct map counts = {0}, given = {0};
     vec_for_each (site, &sites->sites) {
         for (uint32_t i = 0; i < site->depth; i++)
             name_place(sites->profile, site->places[i], &names);
-        for (uint32_t depth = LEAST_NAMED; depth <= site->depth && depth < SITE_DEPTH; depth++)
+        name_callee(sites->profile, site, &names);
+        for (uint32_t depth = least_named(site); depth <= site->depth && depth < SITE_DEPTH;
+             depth++)
             ++*count_of_name(&counts, &names, site, depth);
     }
     vec_for_each (site, &sites->sites) {
-        uint32_t depth = site->depth < LEAST_NAMED ? site->depth : LEAST_NAMED;
+        uint32_t depth = least_named(site);
         while (depth != site->depth && *count_of_name(&counts, &names, site, depth) > 1)
             depth++;
         site->named_depth = depth;
         /* Overloads and files of one name can still read the same. */
-        bool may_have_twins = false;
-        for (uint32_t i = 0; i < depth; i++)
-            may_have_twins |= names.places.items[numbers[site->places[i]] - 1] > 1;
-        if (may_have_twins)
-            site->twins = (uint32_t)(*count_of_name(&given, &names, site, depth))++;
+        site->twins = (uint32_t)(*count_of_name(&given, &names, site, depth))++;
     }
     interner_free(&names.texts);
-    vec_free(&names.places);
 }
 
 char *allocation_site_name(const struct allocation_sites *sites, uint32_t number) {
@@ -148,6 +205,9 @@ char *allocation_site_name(const struct allocation_sites *sites, uint32_t number
     for (uint32_t i = 0; i < site->named_depth; i++) {
         buffer_add_text(&name, i ? " from " : "");
         place_add_name(sites->profile, site->places[i], &name);
+        AUTO_FREE char *callee = !i && site->callee ? callee_name(sites->profile, site) : NULL;
+        if (callee)
+            buffer_printf(&name, " → %s", callee);
     }
     if (site->twins)
         buffer_printf(&name, " #%u", site->twins + 1);
@@ -158,5 +218,6 @@ void allocation_sites_free(struct allocation_sites *sites) {
     vec_free(&sites->sites);
     vec_free(&sites->by_stack);
     dict_free(&sites->by_places);
-    map_free(&sites->wrappers);
+    free(sites->ranks);
+    free(sites->traits);
 }

@@ -1,5 +1,6 @@
-/* Groups heap blocks by the code that allocated them, seen through wrappers such as operator new.
- * Blocks from one helper with different callers belong to different sites. */
+/* Groups heap blocks by the user's own code that is nearest to their allocation, and the call that
+ * it made. Wrappers such as xmalloc count as such a call. Blocks from one helper with different
+ * callers belong to different sites. */
 #pragma once
 
 #include "base/dict.h"
@@ -12,6 +13,8 @@ enum {
 struct allocation_site {
     uint32_t places[SITE_DEPTH]; /* the allocating line, then its callers */
     uint32_t depth;
+    uint32_t callee;      /* 1 + the function that the line calls, or 0 if that is the allocator */
+    bool is_housekeeping; /* the C library or the loader keeps the blocks for itself */
     /* Set by allocation_sites_tell_apart: the places in its name, and how many earlier sites read
      * the same. */
     uint32_t named_depth, twins;
@@ -23,14 +26,15 @@ struct allocation_sites {
     VEC(struct allocation_site) sites;
     u32_vec by_stack; /* 1 + its site, or 0 */
     DICT(uint32_t) by_places;
-    struct map wrappers;
+    uint8_t *ranks, *traits; /* by function; NULL until they are needed */
 };
 
 /* The site of one of the profile's stacks. */
 uint32_t allocation_site_of(struct allocation_sites *sites, uint32_t stack);
 /* Once all sites are known, decides how many callers each needs in its name. */
 void allocation_sites_tell_apart(struct allocation_sites *sites);
-/* After that, a name of its own, such as "make (a.c:9) from main (a.c:20)". The caller frees it. */
+/* After that, a name of its own, such as "make (a.c:9) from main (a.c:20)" or
+ * "load (a.c:12) → fopen". The caller frees it. */
 char *allocation_site_name(const struct allocation_sites *sites, uint32_t number);
 void allocation_sites_free(struct allocation_sites *sites);
 

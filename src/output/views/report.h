@@ -14,10 +14,11 @@ struct report {
     const struct selection *selection;
     const caveat_vec *caveats;
     const struct grouping *grouping;
-    uint64_t top;     /* 0 for all */
-    bool by_total;    /* the order of flat rows, in place of self */
-    double min_share; /* of the branches that a tree in text shows; negative for the usual */
-    uint64_t depth;   /* the levels of a tree in text; 0 for all, or TOP_DEFAULT */
+    uint64_t top;        /* 0 for all */
+    bool by_total;       /* the order of flat rows, in place of self */
+    unsigned heap_order; /* an enum heap_order */
+    double min_share;    /* of the branches that a tree in text shows; negative for the usual */
+    uint64_t depth;      /* the levels of a tree in text; 0 for all, or TOP_DEFAULT */
     bool no_fold;
     bool one_event;  /* leave out the recording's other events, which flat rows show beside it */
     bool is_closing; /* the short summary that ends a recording, which may have no samples */

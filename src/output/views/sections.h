@@ -45,6 +45,7 @@ void print_uarch_overall(const struct terminal *terminal, const struct event_tab
 void print_ranks_summary(const struct report *report);
 void print_waits_summary(const struct report *report);
 void print_memory_summary(const struct report *report);
+void print_heap_summary(const struct report *report);
 
 /* The tables of how long each rank waits in MPI, and for whom. */
 void show_awaited_ranks(const struct report *report, const struct scaling *scaling);

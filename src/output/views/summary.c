@@ -1,6 +1,7 @@
 /* The summary: what was run, where its time went, what to beware of, and what to type next. */
 #include "analysis/findings/hot_path.h"
 #include "analysis/imbalance.h"
+#include "analysis/memory/heap_use.h"
 #include "output/text/shorten.h"
 #include "output/views/sections.h"
 
@@ -124,6 +125,8 @@ static void print_next(const struct report *report, const struct findings *findi
         {has_finding_in(findings, "locks"), "report", " --view locks", "who holds the locks"},
         {has_finding_in(findings, "critical-path"), "report", " --view critical-path",
          "what the run waits for"},
+        {profile_has_heap(profile), "report", " --view heap", "what allocates, and when"},
+        {profile_has_heap(profile), "report", " --view leaks", "what is never freed"},
         {uarch_applies(profile), "report", " --view uarch", "why each function is slow"},
         {!report->is_closing, "report", " --view callers", "who calls the hottest"},
         {has_source, "annotate", "", "the hottest, line by line"},
@@ -181,7 +184,8 @@ static void print_other_events(const struct terminal *terminal, const struct sel
     const struct profile *profile = selection->profile;
     AUTO(buffer_free) struct buffer names = {0};
     for (size_t i = 0; i < profile->events.len; i++)
-        if (i != selection->event)
+        if (i != selection->event && (!event_is_of_heap(&profile->events.items[i].info) ||
+                                      profile->events.items[i].info.role == ROLE_HEAP_BYTES))
             buffer_printf(&names, "%s%s", names.len ? ", " : "",
                           profile->events.items[i].info.name);
     if (names.len)
@@ -196,6 +200,7 @@ static void print_summary(const struct report *report, const struct tree *calls,
     if (selection->profile->events.len)
         print_event(terminal, selection->profile, selection->event);
     print_other_events(terminal, selection);
+    print_heap_summary(report);
     if (profile_is_of_ranks(selection->profile))
         print_ranks_summary(report);
     if (profile_has_waits(selection->profile))

@@ -52,7 +52,13 @@ void heap_blocks_release(struct heap_blocks *blocks) {
 bool heap_blocks_add(struct heap_blocks *blocks, const struct live_block *block,
                      struct live_block *replaced) {
     bool replaces = blocks->has_newest && heap_table_add(&blocks->table, &blocks->newest, replaced);
-    blocks->newest = *block;
+    /* A copy of the whole would stall on reading what the caller has just written in pieces. */
+    blocks->newest.start = block->start;
+    blocks->newest.size = block->size;
+    blocks->newest.born = block->born;
+    blocks->newest.weight = block->weight;
+    blocks->newest.stack = block->stack;
+    blocks->newest.site = block->site;
     blocks->has_newest = true;
     return replaces;
 }

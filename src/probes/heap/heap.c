@@ -21,7 +21,7 @@ struct heap {
     struct processes *processes;
     struct heap_context context;
     struct heap_bypasses bypasses;
-    bool inherits_blocks;
+    bool inherits_blocks, has_unknown_blocks;
     uint64_t cost;
     struct map by_pid, by_serial;
     uint64_t time, written_at;
@@ -68,6 +68,10 @@ static void take_loss(void *context, uint32_t bucket, uint64_t until) {
     for (struct map_entry *entry = NULL; (entry = map_next(&heap->by_serial, entry));)
         if (entry->key % HEAP_BUCKETS == bucket)
             forget_blocks_until(heap, entry->pointer, until);
+}
+
+void heap_expect_unknown_blocks(struct heap *heap) {
+    heap->has_unknown_blocks = true;
 }
 
 void heap_forget_blocks(struct heap *heap) {
@@ -261,7 +265,7 @@ enum heap_answer heap_find(const struct heap *heap, uint32_t pid, uint64_t addre
                                                                     : HEAP_NO_BLOCK;
     const struct live_block *found = heap_blocks_find(process->blocks, address);
     if (!found)
-        return HEAP_NO_BLOCK;
+        return heap->has_unknown_blocks ? HEAP_NOT_FOLLOWED : HEAP_NO_BLOCK;
     *block = *found;
     return HEAP_IN_BLOCK;
 }

@@ -20,11 +20,13 @@ void heap_fork(struct heap *heap, const struct task_event *event);
 void heap_exec(struct heap *heap, const struct name_event *event);
 void heap_rename(struct heap *heap, const struct name_event *event);
 void heap_exit(struct heap *heap, const struct task_event *event);
+/* For a pause, in which blocks come to be that will never be known. */
+void heap_expect_unknown_blocks(struct heap *heap);
 /* For when records of forks or execs were lost, so that no block is named wrongly. */
 void heap_forget_blocks(struct heap *heap);
 
 enum heap_answer {
-    HEAP_NOT_FOLLOWED, /* the process reports nothing: attached to, or static */
+    HEAP_NOT_FOLLOWED, /* the process reports nothing: attached to, or static; or a pause hid it */
     HEAP_NO_BLOCK,     /* no block that is known holds it, or that cannot be told for sure */
     HEAP_IN_BLOCK,
 };

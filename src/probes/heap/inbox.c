@@ -125,7 +125,8 @@ static struct heap_source *earliest(struct heap_inbox *inbox, uint64_t *limit) {
     return first;
 }
 
-static void tell_losses(struct heap_inbox *inbox, uint64_t time, const struct heap_reader *reader) {
+static inline void tell_losses(struct heap_inbox *inbox, uint64_t time,
+                               const struct heap_reader *reader) {
     for (; inbox->losses.len && vec_last(&inbox->losses)->since <= time; inbox->losses.len--)
         reader->lose(reader->context, vec_last(&inbox->losses)->bucket,
                      vec_last(&inbox->losses)->until);

@@ -171,6 +171,7 @@ static uint64_t work(void *state, uint64_t now) {
 
 static void note_pause(struct heap_preload *preload) {
     preload->has_noted_pause = true;
+    heap_expect_unknown_blocks(preload->heap);
     write_note(preload->context->writer, "heap-paused", "",
                "blocks%s that were allocated in a pause are not known, so peaks and leaks leave "
                "them out",

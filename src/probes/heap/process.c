@@ -153,7 +153,7 @@ static bool take_copy(const struct change *change, struct span payload) {
 }
 
 /* 1 + the site of the record's block, or 0. */
-static uint32_t site_of(const struct change *change) {
+static inline uint32_t site_of(const struct change *change) {
     if (change->record->stack == HEAP_COPIED_STACK)
         return change->thread->copied_site;
     struct map_entry *entry = map_find(&change->process->stacks, change->record->stack);
@@ -175,7 +175,8 @@ static uint32_t thread_id(struct process *tracked, uint32_t tid,
                          context->output.writer);
 }
 
-static struct heap_moment moment_of(const struct change *change, const struct live_block *block) {
+static inline struct heap_moment moment_of(const struct change *change,
+                                           const struct live_block *block) {
     struct heap_thread *thread = change->thread;
     if (thread->recorded_id == NOT_RECORDED)
         thread->recorded_id = thread_id(change->tracked, thread->tid, change->context);
@@ -185,45 +186,45 @@ static struct heap_moment moment_of(const struct change *change, const struct li
 
 /* A sample's weight is no whole number of blocks. It is rounded up or down by chance, in such a way
  * that it comes out the same when the block is freed. */
-static struct heap_sum sum_of_block(const struct live_block *block) {
+static inline struct heap_share share_of_block(const struct live_block *block) {
     if (!block->weight || !block->size)
-        return (struct heap_sum){.bytes = block->size, .blocks = 1, .seen = 1};
+        return (struct heap_share){.bytes = block->size, .blocks = 1};
     uint64_t chance = hash_u64(block->start ^ block->born) % block->size;
-    return (struct heap_sum){
-        .bytes = block->weight, .blocks = (block->weight + chance) / block->size, .seen = 1};
+    return (struct heap_share){.bytes = block->weight,
+                               .blocks = (block->weight + chance) / block->size};
 }
 
 /* Of the parts of a mapping, the first counts as the block. */
-static struct heap_sum sum_of_region(const struct heap_process *process,
-                                     const struct live_region *part) {
+static struct heap_share share_of_region(const struct heap_process *process,
+                                         const struct live_region *part) {
     uint64_t end = part->block.start + part->block.size;
     if (!part->is_counted || part->block.born < process->born || part->start >= end)
-        return (struct heap_sum){0};
+        return (struct heap_share){0};
     bool is_first = part->start == part->block.start;
-    return (struct heap_sum){.bytes = (part->end < end ? part->end : end) - part->start,
-                             .blocks = is_first,
-                             .seen = is_first};
+    return (struct heap_share){.bytes = (part->end < end ? part->end : end) - part->start,
+                               .blocks = is_first};
 }
 
-static void release(const struct change *change, const struct live_block *block,
-                    struct heap_sum sum) {
+static inline void release(const struct change *change, const struct live_block *block,
+                           struct heap_share share) {
     heap_totals_release(&change->process->totals, &change->context->output,
                         (struct heap_moment){.site = block->site, .time = change->record->time},
-                        sum);
+                        share);
 }
 
-static void hold(const struct change *change, const struct live_block *block, struct heap_sum sum) {
+static inline void hold(const struct change *change, const struct live_block *block,
+                        struct heap_share share) {
     heap_totals_hold(&change->process->totals, &change->context->output, moment_of(change, block),
-                     sum);
+                     share);
 }
 
-static void enter_block(const struct change *change, const struct live_block *block) {
+static inline void enter_block(const struct change *change, const struct live_block *block) {
     struct live_block replaced;
     if (change->record->time <= change->process->blind_until)
         return;
     if (heap_blocks_add(change->process->blocks, block, &replaced))
-        release(change, &replaced, sum_of_block(&replaced));
-    hold(change, block, sum_of_block(block));
+        release(change, &replaced, share_of_block(&replaced));
+    hold(change, block, share_of_block(block));
 }
 
 struct unmapping {
@@ -236,9 +237,9 @@ static void release_region(void *context, void *item) {
     struct unmapping *unmapping = context;
     unmapping->last = *(const struct live_region *)item;
     unmapping->count++;
-    struct heap_sum sum = sum_of_region(unmapping->change->process, &unmapping->last);
-    if (sum.bytes)
-        release(unmapping->change, &unmapping->last.block, sum);
+    struct heap_share share = share_of_region(unmapping->change->process, &unmapping->last);
+    if (share.bytes)
+        release(unmapping->change, &unmapping->last.block, share);
 }
 
 /* Returns the region that was there, if that was just one. */
@@ -255,9 +256,9 @@ static void enter_region(const struct change *change, struct live_region region)
     unmap(change, region.start, region.end);
     region.part = change->context->part;
     range_map_put(&change->process->blocks->regions, &region, sizeof region);
-    struct heap_sum sum = sum_of_region(change->process, &region);
-    if (sum.bytes)
-        hold(change, &region.block, sum);
+    struct heap_share share = share_of_region(change->process, &region);
+    if (share.bytes)
+        hold(change, &region.block, share);
 }
 
 static uint64_t page_end(const struct change *change) {
@@ -284,7 +285,7 @@ static bool take_block(const struct change *change) {
         .site = site - 1,
     };
     if (change->context->is_counting && kind != HEAP_RESERVED)
-        heap_totals_count(totals, moment_of(change, &block), sum_of_block(&block));
+        heap_totals_count(totals, moment_of(change, &block), share_of_block(&block));
     if (kind == HEAP_ALLOCATED)
         enter_block(change, &block);
     else
@@ -304,11 +305,11 @@ static void take_free(const struct change *change) {
         ended->block.size = 0;
         return;
     }
-    struct heap_sum sum = sum_of_block(&ended->block);
-    release(change, &ended->block, sum);
+    struct heap_share share = share_of_block(&ended->block);
+    release(change, &ended->block, share);
     if (change->record->kind == HEAP_FREED_AT_ONCE && change->context->is_counting)
         heap_totals_count_temporary(&change->process->totals, moment_of(change, &ended->block),
-                                    sum);
+                                    share);
 }
 
 static void take_kept(const struct change *change) {

@@ -24,7 +24,7 @@ struct heap_output heap_output_begin(struct writer *writer, bool is_exact) {
     return output;
 }
 
-static struct heap_tally *tally_of(struct heap_totals *totals, struct heap_moment at) {
+static inline struct heap_tally *tally_of(struct heap_totals *totals, struct heap_moment at) {
     uint32_t *last = &totals->sites.items[at.site].tally;
     if (*last >= totals->tallies.len || totals->tallies.items[*last].site != at.site ||
         totals->tallies.items[*last].thread != at.thread) {
@@ -41,21 +41,21 @@ static struct heap_tally *tally_of(struct heap_totals *totals, struct heap_momen
     return &totals->tallies.items[*last];
 }
 
-static void add(struct heap_sum *sum, struct heap_sum more) {
-    sum->bytes += more.bytes;
-    sum->blocks += more.blocks;
-    sum->seen += more.seen;
+static void add(struct heap_sum *sum, struct heap_share share) {
+    sum->bytes += share.bytes;
+    sum->blocks += share.blocks;
+    sum->seen += share.blocks != 0;
 }
 
-void heap_totals_count(struct heap_totals *totals, struct heap_moment at, struct heap_sum sum) {
-    add(&tally_of(totals, at)->all, sum);
+void heap_totals_count(struct heap_totals *totals, struct heap_moment at, struct heap_share share) {
+    add(&tally_of(totals, at)->all, share);
 }
 
 void heap_totals_count_temporary(struct heap_totals *totals, struct heap_moment at,
-                                 struct heap_sum sum) {
+                                 struct heap_share share) {
     struct heap_tally *tally = tally_of(totals, at);
-    tally->temporary_blocks += sum.blocks;
-    tally->temporary_seen += sum.seen;
+    tally->temporary_blocks += share.blocks;
+    tally->temporary_seen++;
 }
 
 static uint64_t recording_time(const struct heap_output *output, uint64_t time) {
@@ -114,12 +114,12 @@ changing_site(struct heap_totals *totals, const struct heap_output *output, stru
 }
 
 void heap_totals_hold(struct heap_totals *totals, const struct heap_output *output,
-                      struct heap_moment at, struct heap_sum sum) {
+                      struct heap_moment at, struct heap_share share) {
     struct heap_site *site = changing_site(totals, output, at);
-    add(&site->live, sum);
+    add(&site->live, share);
     site->has_new_peak |= site->live.bytes > site->peak;
     site->peak = site->live.bytes > site->peak ? site->live.bytes : site->peak;
-    totals->live += sum.bytes;
+    totals->live += share.bytes;
     totals->thread = at.thread;
     if (totals->live <= totals->peak)
         return;
@@ -131,20 +131,23 @@ void heap_totals_hold(struct heap_totals *totals, const struct heap_output *outp
 }
 
 void heap_totals_release(struct heap_totals *totals, const struct heap_output *output,
-                         struct heap_moment at, struct heap_sum sum) {
+                         struct heap_moment at, struct heap_share share) {
     struct heap_sum *live = &changing_site(totals, output, at)->live;
-    live->bytes -= sum.bytes;
-    live->blocks -= sum.blocks;
-    live->seen -= sum.seen;
-    totals->live -= sum.bytes;
+    live->bytes -= share.bytes;
+    live->blocks -= share.blocks;
+    live->seen -= share.blocks != 0;
+    totals->live -= share.bytes;
 }
 
 void heap_totals_release_all(struct heap_totals *totals, const struct heap_output *output,
                              uint64_t time) {
-    for (uint32_t site = 0; site < totals->sites.len; site++)
-        if (totals->sites.items[site].live.seen || totals->sites.items[site].live.bytes)
-            heap_totals_release(totals, output, (struct heap_moment){.site = site, .time = time},
-                                totals->sites.items[site].live);
+    for (uint32_t site = 0; site < totals->sites.len; site++) {
+        const struct heap_sum *live = &totals->sites.items[site].live;
+        if (live->bytes || live->seen)
+            changing_site(totals, output, (struct heap_moment){.site = site, .time = time})->live =
+                (struct heap_sum){0};
+    }
+    totals->live = 0;
 }
 
 void heap_totals_write(struct heap_totals *totals, const struct heap_output *output) {

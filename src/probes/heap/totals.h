@@ -4,6 +4,11 @@
 #include "base/map.h"
 #include "recording/writer.h"
 
+/* What one block stands for. A later part of a mapping has only bytes. */
+struct heap_share {
+    uint64_t bytes, blocks;
+};
+
 /* What some blocks stand for, and how many of them were seen. */
 struct heap_sum {
     uint64_t bytes, blocks, seen;
@@ -58,14 +63,14 @@ struct heap_moment {
     uint64_t time;
 };
 
-void heap_totals_count(struct heap_totals *totals, struct heap_moment at, struct heap_sum sum);
+void heap_totals_count(struct heap_totals *totals, struct heap_moment at, struct heap_share share);
 void heap_totals_count_temporary(struct heap_totals *totals, struct heap_moment at,
-                                 struct heap_sum sum);
+                                 struct heap_share share);
 /* These two write the changes of live bytes as they fall due. */
 void heap_totals_hold(struct heap_totals *totals, const struct heap_output *output,
-                      struct heap_moment at, struct heap_sum sum);
+                      struct heap_moment at, struct heap_share share);
 void heap_totals_release(struct heap_totals *totals, const struct heap_output *output,
-                         struct heap_moment at, struct heap_sum sum);
+                         struct heap_moment at, struct heap_share share);
 void heap_totals_release_all(struct heap_totals *totals, const struct heap_output *output,
                              uint64_t time);
 
