@@ -48,8 +48,8 @@ def oracle_samples(path: Path) -> Counter[str]:
 def worst_difference(lab: Lab, recording: Path, oracle: Path) -> float:
     """Among the oracle's ten hottest functions, in standard errors. Both saw the same run."""
     theirs = oracle_samples(oracle)
-    flat = [lab.scorch, "report", recording, "--view", "flat", "--top", "0", "--format", "json"]
-    rows = json.loads(lab.run(flat).output)["rows"]
+    flat = ["--view", "flat", "--top", "0", "--format", "json"]
+    rows = json.loads(lab.run([lab.scorch, "report", recording, *flat]).output)["rows"]
     names = {row["name"] for row in rows if (row.get("file") or "").endswith("tsc.js")}
     ours: Counter[str] = Counter()
     for stack, count in folded(lab, recording):
