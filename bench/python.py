@@ -20,8 +20,8 @@ until [ -e ready ]; do sleep 0.01; done; "$@" $python >&2; wait $python"""
 PYTHON_ITSELF = 0.03
 
 
-def spy_record(spy: str, path: Path, *options: str) -> Command:
-    return [spy, "record", "-r", RATE, "-f", "raw", "--nolineno", "-o", path, *options]
+def spy_record(spy: str, path: Path, *options: str, rate: str = RATE) -> Command:
+    return [spy, "record", "-r", rate, "-f", "raw", "--nolineno", "-o", path, *options]
 
 
 def folded(text: str) -> Counter[tuple[str, ...]]:
@@ -102,7 +102,7 @@ def real_program_rows(lab: Lab, spy: str) -> Iterator[Row]:
     program: Command = [sys.executable, "-m", "tabnanny", *(library / name for name in 2 * folders)]
     ours, theirs = lab.folder / "tabnanny.scorch", lab.folder / "tabnanny.folded"
     lab.run([*lab.scorch_record(ours), *program])
-    lab.run(["sh", "-c", '"$@"; :', "sh", *spy_record(spy, theirs), "--", *program])
+    lab.run(["sh", "-c", '"$@"; :', "sh", *spy_record(spy, theirs, rate="250"), "--", *program])
     stacks, peer = our_stacks(lab, ours), folded(theirs.read_text())
     whole = sum(n for stack, n in stacks.items() if "[truncated]" not in stack) / stacks.total()
     target = Target(0.99, at_least=True)

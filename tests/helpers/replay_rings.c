@@ -248,9 +248,10 @@ int main(int argc, char **argv) {
         dashes++;
     if (dashes + 1 >= argc)
         check(error_new("usage: replay_rings PREFIX MILLISECONDS CPUS:READERS... -- COMMAND..."));
-    struct plan plan = {TARGET_COMMAND,       argv + dashes + 1,           .frequency = RATE,
-                        .keeps_pace = true,   .sampling = SAMPLE_PER_TASK, .readers = 1,
-                        .remembered = 3 << 19};
+    struct plan plan = {TARGET_COMMAND,     argv + dashes + 1,
+                        .frequency = RATE,  .ignores_runtimes = true, /* their processes are gone */
+                        .keeps_pace = true, .sampling = SAMPLE_PER_TASK,
+                        .readers = 1,       .remembered = 3 << 19};
     struct capture_log log = {0};
     capture(&log, plan);
     for (int i = 3; i < dashes; i++) {
