@@ -58,6 +58,14 @@ static uint32_t holder_of(const struct profile *profile, uint32_t stack) {
     return profile_place(profile, leaf, leaf->place_count - 1)->function;
 }
 
+/* The loader calls a runtime's constructor, in the main thread. */
+static bool is_in_loader(const struct profile *profile, uint32_t stack) {
+    if (stack_is_root(stack))
+        return false;
+    uint32_t module = profile->functions.items[holder_of(profile, stack)].module_name;
+    return text_starts_with(profile_string(profile, module), "ld-");
+}
+
 static bool runs_teams(enum layer layer) {
     return layer == LAYER_OPENMP || layer == LAYER_TBB;
 }
@@ -75,7 +83,7 @@ static struct team_place place_below(struct team_places *places, struct team_pla
         const char *name = name_of(profile, function);
         bool is_outermost = !place.call && !place.is_worker && !runs_teams(place.layer);
         if (is_outermost && place.layer == LAYER_SYSTEM)
-            place.is_worker = place.is_whole;
+            place.is_worker = place.is_whole && !is_in_loader(profile, parent);
         else if (is_outermost && !text_is_listed(name, other_calls))
             place.call = parent;
         place.is_openmp |= layer == LAYER_OPENMP;

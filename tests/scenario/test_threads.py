@@ -119,7 +119,7 @@ def test_annotate_includes_the_outlined_code(teams):
 
 def test_a_slow_thread_that_changes_is_still_an_imbalance(tmp_path, build, may_profile):
     """The runtime is linked in, and waits are recorded."""
-    program = build("teams.c", "-fopenmp", "-static", "-w")
+    program = build("teams.c", "-fopenmp", "-static")
     run = record_teams(tmp_path, program, "passive", "take-turns", options=["-A", "waits"])
     report = threads(run)
     (region,) = report["regions"]
@@ -127,6 +127,8 @@ def test_a_slow_thread_that_changes_is_still_an_imbalance(tmp_path, build, may_p
     assert_uneven_as_planted(run, region)
     assert_serial_as_measured(run, report, changes=4 * STEPS)
     assert not report["blocked_estimated"] and all(row["blocked_ns"] for row in report["rows"])
+    for row in threads(run, "--time", "0.05-0.06")["rows"]:
+        assert row["blocked_ns"] + row["preempted_ns"] <= 10_000_000
     assert "lock-contention" not in found(run.report())
 
 

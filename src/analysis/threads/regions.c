@@ -28,6 +28,7 @@ struct tally {
     double critical_ns;
     double delay_ns; /* what preemption added to the excess of the passes that were judged singly */
     size_t threads;
+    bool has_body; /* or else it was some other call of the runtime */
 };
 
 struct team {
@@ -89,30 +90,45 @@ enum role {
     LEADER,
 };
 
-static enum role role_of(struct timeline *timeline, const struct lane *lane) {
-    bool uses_openmp = false, runs_serial_code = false;
-    vec_for_each (sample, &lane->samples) {
-        struct team_place place = team_place_of(&timeline->places, sample->stack);
-        uses_openmp |=
-            is_in_region(timeline, sample->stack) || (place.is_worker && place.is_openmp);
-        runs_serial_code |= is_serial(timeline, sample->stack);
+/* From the whole run, since a range of time may show only the leader of a team. */
+void find_teams(struct timeline *timeline) {
+    const struct profile *profile = timeline->profile;
+    const bool *passes = timeline->selection->thread_passes;
+    AUTO_FREE bool *runs_serial_code = memory_new(profile->threads.len, sizeof *runs_serial_code);
+    timeline->roles = memory_new(profile->threads.len, 1);
+    timeline->has_workers = memory_new(profile->processes.len, sizeof *timeline->has_workers);
+    for (size_t i = 0, cpu = profile_cpu_event(profile); i < profile->samples.len; i++) {
+        uint32_t stack = profile->samples.stack[i], named = profile->samples.thread[i];
+        if (profile->samples.event[i] != cpu || (passes && !passes[named]))
+            continue;
+        uint32_t thread = profile->threads.items[named].latest;
+        struct team_place place = team_place_of(&timeline->places, stack);
+        if (is_in_region(timeline, stack) || (place.is_worker && place.is_openmp))
+            timeline->roles[thread] = WORKER;
+        runs_serial_code[thread] |= is_serial(timeline, stack);
     }
-    const struct profile_thread *thread = &timeline->profile->threads.items[lane->thread];
-    bool is_main = thread->tid == timeline->profile->processes.items[thread->process].pid;
-    return !uses_openmp ? OUTSIDER : runs_serial_code || is_main ? LEADER : WORKER;
+    for (size_t i = 0; i < profile->threads.len; i++) {
+        const struct profile_thread *thread = &profile->threads.items[i];
+        bool is_main = thread->tid == profile->processes.items[thread->process].pid;
+        if (timeline->roles[i] == WORKER && (runs_serial_code[i] || is_main))
+            timeline->roles[i] = LEADER;
+        timeline->has_workers[thread->process] |= timeline->roles[i] == WORKER;
+        timeline->scaling->has_teams |= timeline->roles[i] == WORKER;
+    }
 }
 
-/* By lane. NULL unless the process has workers. The caller frees them. */
-static uint8_t *find_roles(struct timeline *timeline, struct lanes lanes) {
-    AUTO_FREE uint8_t *roles = memory_new((size_t)(lanes.end - lanes.first), 1);
-    size_t counts[LEADER + 1] = {0};
-    for (const struct lane *lane = lanes.first; lane < lanes.end; lane++)
-        counts[roles[lane - lanes.first] = (uint8_t)role_of(timeline, lane)]++;
+/* By lane. The caller frees them. */
+static uint8_t *roles_of(const struct timeline *timeline, struct lanes lanes) {
+    size_t count = (size_t)(lanes.end - lanes.first);
+    uint8_t *roles = memory_new(count, 1);
+    for (size_t i = 0; i < count; i++)
+        roles[i] = timeline->roles[lanes.first[i].thread];
     /* A leader that has no share of the work, and sleeps at barriers, is never seen in a region. */
     const struct profile_thread *first = &timeline->profile->threads.items[lanes.first->thread];
-    if (!counts[LEADER] && first->tid == timeline->profile->processes.items[first->process].pid)
+    if (!memchr(roles, LEADER, count) &&
+        first->tid == timeline->profile->processes.items[first->process].pid)
         roles[0] = LEADER;
-    return counts[WORKER] ? TAKE(roles) : NULL;
+    return roles;
 }
 
 static void gather(struct team *team, const uint8_t *roles) {
@@ -295,6 +311,7 @@ static void count_work(struct team *team, const uint8_t *roles) {
             continue;
         join_tally(tally, leader ? (size_t)(leader - roles) : moment->thread);
         join_tally(tally, moment->thread);
+        tally->has_body |= team_place_of(&team->timeline->places, moment->stack).first_body != 0;
         tally->work_ns[moment->thread] += work_in(team, moment);
         team->timeline->scaling->regions.items[region].spin_ns +=
             moment->ns - work_in(team, moment);
@@ -370,10 +387,9 @@ static void add_tally(const struct team *team, const struct tally *tally) {
 
 void find_regions(struct timeline *timeline, struct lanes process, struct occupancy *occupancy,
                   bool *is_in_team) {
-    AUTO_FREE uint8_t *roles = find_roles(timeline, process);
-    if (!roles)
+    if (!timeline->has_workers[lane_process(timeline, process.first)])
         return;
-    timeline->scaling->has_teams = true;
+    AUTO_FREE uint8_t *roles = roles_of(timeline, process);
     AUTO(team_free)
     struct team team = {.timeline = timeline,
                         .lanes = process,
@@ -387,5 +403,6 @@ void find_regions(struct timeline *timeline, struct lanes process, struct occupa
     count_work(&team, roles);
     judge_passes(&team);
     vec_for_each (tally, &team.tallies)
-        add_tally(&team, tally);
+        if (tally->has_body)
+            add_tally(&team, tally);
 }

@@ -137,6 +137,8 @@ static void fill_lanes(struct timeline *timeline) {
         moment.ns = fminf(moment.ns, LONGEST_MOMENT_NS);
         if (samples->event[i] == wait) {
             vec_push(&lane->waits, moment);
+            *(wait_is_preemption(timeline, &moment) ? &lane->preempted_ns : &lane->blocked_ns) +=
+                (double)selection_amount(timeline->selection, i).weight;
             continue;
         }
         vec_push(&lane->samples, moment);
@@ -158,6 +160,8 @@ static void timeline_free(struct timeline *timeline) {
     team_places_free(&timeline->places);
     free(timeline->activities);
     free(timeline->ranks);
+    free(timeline->roles);
+    free(timeline->has_workers);
     vec_for_each (lane, &timeline->lanes) {
         vec_free(&lane->samples);
         vec_free(&lane->waits);
@@ -194,7 +198,7 @@ static uint64_t whole_ns(double ns) {
 
 static void add_thread(struct timeline *timeline, const struct lane *lane, struct map *sites) {
     struct scaling *scaling = timeline->scaling;
-    double ns[ACTIVITY_COUNT] = {0}, cpu_ns = 0, waits_ns[2] = {0}, since = 0;
+    double ns[ACTIVITY_COUNT] = {0}, cpu_ns = 0, blocked_ns = lane->blocked_ns, since = 0;
     uint64_t last_key = MAP_NO_KEY;
     vec_for_each (sample, &lane->samples) {
         enum activity activity = timeline->activities[sample->stack];
@@ -209,16 +213,14 @@ static void add_thread(struct timeline *timeline, const struct lane *lane, struc
         if (site && scaling->has_timeline)
             cost_saw(&site->cost, since, sample->time);
     }
-    vec_for_each (wait, &lane->waits)
-        waits_ns[wait_is_preemption(timeline, wait)] += wait->ns;
     if (!scaling->has_waits && scaling->has_timeline && lane->samples.len)
-        waits_ns[0] = vec_last(&lane->samples)->time - lane->samples.items->time - cpu_ns;
+        blocked_ns = vec_last(&lane->samples)->time - lane->samples.items->time - cpu_ns;
     struct thread_time time = {
         .thread = lane->thread,
         .work_ns = whole_ns(ns[ACTIVITY_WORK]),
         .spin_ns = whole_ns(cpu_ns - ns[ACTIVITY_WORK]),
-        .blocked_ns = whole_ns(waits_ns[0]),
-        .preempted_ns = whole_ns(waits_ns[1]),
+        .blocked_ns = whole_ns(blocked_ns),
+        .preempted_ns = whole_ns(lane->preempted_ns),
     };
     scaling->work_ns += time.work_ns;
     scaling->spin_ns += time.spin_ns;
@@ -267,24 +269,12 @@ static double elapsed_in(const struct timeline *timeline, const struct input *in
     return (double)input_length(input, times) - (times->len ? 0 : (double)usage->paused_ns);
 }
 
-static bool has_openmp_workers(struct timeline *timeline) {
-    vec_for_each (lane, &timeline->lanes) {
-        const struct profile_thread *thread = &timeline->profile->threads.items[lane->thread];
-        if (thread->tid == timeline->profile->processes.items[thread->process].pid)
-            continue;
-        vec_for_each (sample, &lane->samples)
-            if (team_place_of(&timeline->places, sample->stack).is_openmp)
-                return true;
-    }
-    return false;
-}
-
 /* Ranks of one thread each are the threads of their job. Otherwise an input is a run of its own. */
 static void judge_runs(struct timeline *timeline) {
     const struct profile *profile = timeline->profile;
     struct scaling *scaling = timeline->scaling;
     const struct lane *end = timeline->lanes.items + timeline->lanes.len;
-    if (profile->shares_timeline && scaling->width == 1 && !has_openmp_workers(timeline)) {
+    if (profile->shares_timeline && scaling->width == 1 && !scaling->has_teams) {
         scaling->runs = 1;
         scaling->elapsed_ns = (double)time_ranges_length(&timeline->selection->times,
                                                          profile_longest_duration(profile));
@@ -344,6 +334,7 @@ void scaling_find(const struct selection *selection, struct scaling *scaling) {
     scaling->has_timeline &= scaling->work_ns + scaling->spin_ns > 0;
     if (scaling->has_timeline) {
         scaling->width = find_width(&timeline);
+        find_teams(&timeline);
         judge_runs(&timeline);
         find_awaited_ranks(&timeline);
     }

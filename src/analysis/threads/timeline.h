@@ -21,7 +21,8 @@ typedef VEC(struct moment) moment_vec;
 struct lane {
     uint32_t thread;
     moment_vec samples;
-    moment_vec waits;
+    moment_vec waits;                /* whole, also where they reach beyond the selection's time */
+    double blocked_ns, preempted_ns; /* within that time */
 };
 
 /* The lanes of one process, or of more. Those of a process lie side by side. */
@@ -35,6 +36,8 @@ struct timeline {
     struct team_places places;
     uint8_t *activities; /* by stack */
     uint8_t *ranks;      /* by function: its enum code_rank */
+    uint8_t *roles;      /* by thread: what it is to OpenMP; see regions.c */
+    bool *has_workers;   /* by process: of OpenMP */
     VEC(struct lane) lanes;
     double period; /* the usual weight of a sample */
     struct scaling *scaling;
@@ -79,6 +82,8 @@ void find_serial_time(struct timeline *timeline, struct lanes lanes);
  * region. The calls for one thread must come together. */
 void occupancy_add(struct occupancy *occupancy, uint32_t thread, uint32_t stack, double from,
                    double to, double ns);
+/* Fills in `roles` and `has_workers`. */
+void find_teams(struct timeline *timeline);
 /* Adds the regions of a process, and how its leaders' time splits. Marks the lanes that belong to
  * a team in `is_in_team`, which is by lane of the process. */
 void find_regions(struct timeline *timeline, struct lanes process, struct occupancy *occupancy,
