@@ -127,8 +127,10 @@ def test_a_slow_thread_that_changes_is_still_an_imbalance(tmp_path, build, may_p
     assert_uneven_as_planted(run, region)
     assert_serial_as_measured(run, report, changes=4 * STEPS)
     assert not report["blocked_estimated"] and all(row["blocked_ns"] for row in report["rows"])
-    for row in threads(run, "--time", "0.05-0.06")["rows"]:
-        assert row["blocked_ns"] + row["preempted_ns"] <= 10_000_000
+    # The range ends while one thread still waits for the other.
+    start, length = region["longest_start_ns"] / 1e9, region["longest_ns"] / 1e9 * 0.8
+    for row in threads(run, "--time", f"{start:.6f}-{start + length:.6f}")["rows"]:
+        assert (row["blocked_ns"] + row["preempted_ns"]) / 1e9 <= length + 1e-6
     assert "lock-contention" not in found(run.report())
 
 
