@@ -95,12 +95,12 @@ def jfr_row(lab: Lab, flags: tuple[str, ...]) -> Row:
     rounds = "10000" if lab.quick else "40000"
     lab.run(lab.scorch_record(path), [tool("java"), *flags, jfr, "-cp", "classes", "Words", rounds])
     theirs = jfr_leaves(lab, theirs_path)
-    # JFR has no samples of the kernel, the JVM or its stubs, and hides the classes of lambdas.
+    # JFR gives a page fault or a stub to the method above it.
     ours: Counter[str] = Counter()
-    for stack, count in read_stacks(lab, path, "--native").items():
-        leaf = next(name for name in reversed(stack) if "$$Lambda" not in name)
-        if "Words.main" in stack and re.fullmatch(r"(java\.|jdk\.|Words)[\w.$<>]+", leaf):
-            ours[leaf] += count
+    for stack, count in read_stacks(lab, path).items():
+        if "Words.main" in stack:
+            methods = [name for name in stack if name.startswith(("java.", "jdk.", "Words."))]
+            ours[methods[-1]] += count
 
     def gap(name: str) -> float:
         pooled = (ours[name] + theirs[name]) / (ours.total() + theirs.total())

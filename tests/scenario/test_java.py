@@ -218,6 +218,13 @@ def test_monitors_are_locks_and_the_jvms_threads_are_idle(record, classes):
     assert any(row["kind"] == "sleep" and row["name"].startswith("shop.") for row in rows)
 
 
+def test_a_native_librarys_allocations_have_their_java_callers(record, classes):
+    recording = record(*shop(classes, 0.2, "jni"), options=["-A", "heap"])
+    stacks = recording.stacks("--event", "heap-bytes")
+    in_zlib = Counter({stack: n for stack, n in stacks.items() if "deflateInit2_" in stack})
+    assert samples_in(in_zlib, "shop.Shop.jni") > 0.5 * in_zlib.total() > 0
+
+
 def test_an_ordinary_users_script(classes):
     with ordinary_user() as user:
         shutil.copytree(classes / "shop", user.folder / "shop")
