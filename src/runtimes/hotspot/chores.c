@@ -92,11 +92,19 @@ static void insert_name(struct runtime *runtime, struct sample_stack *stack, siz
     stack_insert_frames(stack, index, &named, 1);
 }
 
+/* The JVM's own code calls small stubs too, as to flush the instruction cache. */
+static bool is_of_program(const struct runtime *runtime, const struct sample_stack *stack,
+                          size_t index) {
+    return stack->frames[index].module == &runtime->functions->module &&
+           (index + 1 == stack->walk.count ||
+            stack->frames[index + 1].module != &runtime->module->module);
+}
+
 /* It looks at the JVM's frames below the innermost Java frame. */
 void chores_name(struct runtime *runtime, struct sample_stack *stack) {
     const char *chore = NULL;
     size_t above_chore = 0, above_jvm = 0, i = 0;
-    for (; i < stack->walk.count && stack->frames[i].module != &runtime->functions->module; i++) {
+    for (; i < stack->walk.count && !is_of_program(runtime, stack, i); i++) {
         if (stack->frames[i].module != &runtime->module->module)
             continue;
         const char *found = chore_of_function(runtime->study, &stack->frames[i]);
