@@ -53,7 +53,7 @@ def worst_difference(lab: Lab, recording: Path, oracle: Path) -> float:
     names = {row["name"] for row in rows if (row.get("file") or "").endswith("tsc.js")}
     ours: Counter[str] = Counter()
     for stack, count in folded(lab, recording):
-        own = [name for name in (frame.split(" [")[0] for frame in stack) if name in names]
+        own = [frame.split(" [")[0] for frame in stack if frame in names]
         # The compiler ends by waiting for the profile, which the oracle no longer sees.
         if own and not {"[garbage collection]", "disableCPUProfiler"}.intersection(stack):
             ours[own[-1].replace("(top level)", "(anonymous)")] += count
