@@ -61,6 +61,7 @@ fuzz_targets = [
   'pe',
   'perf_data',
   'mangled',
+  'markers_channel',
   'oprofile',
   'perf_record',
   'perf_script',

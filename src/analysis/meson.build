@@ -41,6 +41,7 @@ sources = files(
   'threads/regions.c',
   'threads/serial.c',
   'threads/threads.c',
+  'regions/latency.c',
   'waits/critical_path.c',
   'waits/findings.c',
   'waits/gain.c',

@@ -86,8 +86,8 @@ static void take_functions(struct query *query, u32_vec *functions) {
 
 /* Numbers: the event, whether inlined functions show, whether only own code does, a range of time
  * (empty for none), and lists of threads, of functions to focus on, of functions to ignore, and of
- * functions whose modules are to be kept. It is what all later questions are about, and ends the
- * nodes of the earlier one. */
+ * functions whose modules are to be kept; then see query_take_regions. It is what all later
+ * questions are about, and ends the nodes of the earlier one. */
 static struct error *select_samples(struct query *query) {
     struct engine *engine = query->engine;
     const struct profile *profile = query->profile;
@@ -106,6 +106,7 @@ static struct error *select_samples(struct query *query) {
         vec_push(&filter.modules,
                  profile_string(profile, profile->functions.items[*function].module_name));
 
+    query_take_regions(query, &filter);
     if (filter.own)
         engine_need_own_stacks(engine);
     forget_selection(engine);
@@ -116,6 +117,7 @@ static struct error *select_samples(struct query *query) {
     vec_free(&filter.focused_functions);
     vec_free(&filter.ignored_functions);
     vec_free(&filter.modules);
+    vec_free(&filter.regions);
     engine->forest = lazy_forest_make(selection, &engine->callees, NULL, profile->functions.len);
 
     AUTO(caveats_free) caveat_vec caveats = {0};
@@ -192,6 +194,7 @@ static const struct {
     {"lane-sums", ask_lane_sums, NEEDS_SELECTION},
     {"wall-time", ask_wall_time, NEEDS_SELECTION},
     {"busiest", ask_busiest, NEEDS_SELECTION},
+    {"region-bins", ask_region_bins, NEEDS_SELECTION},
     {"offered", ask_offered, NEEDS_SELECTION},
     {"annotation", ask_annotation, NEEDS_SELECTION, .is_json = true},
     {"callee", ask_callee, NEEDS_SELECTION},

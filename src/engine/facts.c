@@ -152,6 +152,7 @@ struct error *ask_facts(struct query *query) {
     json_timeline(json, excerpt);
     json_views(json, excerpt);
     json_threads(json, profile);
+    json_region_kinds(json, profile);
     json_functions(json, profile);
     return NULL;
 }

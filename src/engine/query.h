@@ -90,6 +90,7 @@ query_handler ask_facts;
 query_handler ask_root, ask_children, ask_calls, ask_heaviest_path, ask_hot_path, ask_search,
     ask_holds_match, ask_functions, ask_hottest, ask_modules, ask_summary;
 query_handler ask_activity, ask_lanes, ask_lane_sums, ask_wall_time, ask_busiest;
+query_handler ask_region_bins;
 query_handler ask_offered, ask_annotation, ask_callee;
 query_handler compare_open, ask_comparison, ask_compared_children, ask_compared_path;
 
@@ -98,6 +99,9 @@ ERROR_RESULT struct error *engine_need_functions(struct engine *engine);
 /* Gives the profile its `own_stacks`, unless it has them. That ends the present selection, and must
  * come before a comparison is made. */
 void engine_need_own_stacks(struct engine *engine);
+/* Any numbers that are left: a kind of region, and how many of its slowest instances or 0. */
+void query_take_regions(struct query *query, struct filter *filter);
+void json_region_kinds(struct json *json, const struct profile *profile);
 void timeline_index_free(struct timeline_index *index);
 void comparison_add_findings(const struct comparison *comparison, struct findings *findings);
 void comparison_free(struct comparison *comparison);

@@ -38,6 +38,7 @@ sources = files(
   'views/info.c',
   'views/memory.c',
   'views/ranks.c',
+  'views/regions.c',
   'views/report.c',
   'views/run_facts.c',
   'views/sharing.c',

@@ -86,6 +86,11 @@ struct error *selection_explain_empty(const struct selection *selection,
         if (selects_nothing(profile, parts[i].alone, filter))
             return error_hint(error_new("no sample matches %s", parts[i].option),
                               "--view flat %s in a report lists what there is", parts[i].lister);
+    if (selects_nothing(profile,
+                        (struct filter){.regions = filter->regions, .slowest = filter->slowest},
+                        filter))
+        return error_hint(error_new("no sample was taken within those regions"),
+                          "record more of them, faster with -F 10000, or with -A waits");
     if (selects_nothing(profile, (struct filter){.ignore = filter->ignore}, filter))
         return error_hint(
             error_new("--ignore leaves no sample"),

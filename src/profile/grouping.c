@@ -149,10 +149,40 @@ static void describe_cpu(const struct profile *profile, uint32_t key, struct lab
     label->name = profile->cpu_names.items[label->cpu];
 }
 
+/* 1 + the kind, or 0 outside all regions. */
+static uint32_t region_key(const struct profile *profile, size_t sample) {
+    const struct regions *regions = profile->regions;
+    uint32_t instance = regions ? regions->innermost[sample] : NO_REGION;
+    return instance == NO_REGION ? 0 : 1 + regions->instances.items[instance].kind;
+}
+
+static size_t region_count(const struct profile *profile) {
+    return 1 + (profile->regions ? profile->regions->kinds.len : 0);
+}
+
+static void describe_region(const struct profile *profile, uint32_t key, struct label *label) {
+    label->name = key ? profile->regions->kinds.items[key - 1].name : "[no region]";
+}
+
+static uint32_t setting_key(const struct profile *profile, size_t sample) {
+    return profile->regions ? profile->regions->setting[sample] : thread_key(profile, sample);
+}
+
+static size_t setting_count(const struct profile *profile) {
+    return profile->regions ? profile->regions->settings.len : thread_count(profile);
+}
+
+static void describe_setting(const struct profile *profile, uint32_t key, struct label *label) {
+    describe_thread(profile, profile->regions ? profile->regions->settings.items[key].thread : key,
+                    label);
+}
+
 const char *const grouping_names[] = {
-    [BY_FUNCTION] = "function", [BY_LINE] = "line",     [BY_FILE] = "file",
-    [BY_MODULE] = "module",     [BY_THREAD] = "thread", [BY_PROCESS] = "process",
-    [BY_CPU] = "cpu",           [BY_RANK] = "rank",     NULL,
+    [BY_FUNCTION] = "function", [BY_LINE] = "line",
+    [BY_FILE] = "file",         [BY_MODULE] = "module",
+    [BY_THREAD] = "thread",     [BY_PROCESS] = "process",
+    [BY_CPU] = "cpu",           [BY_RANK] = "rank",
+    [BY_REGION] = "region",     NULL,
 };
 
 const struct grouping groupings[GROUPING_COUNT] = {
@@ -169,6 +199,14 @@ const struct grouping groupings[GROUPING_COUNT] = {
     [BY_CPU] = {"CPU", LABEL_CPU | LABEL_HOST, false, NULL, cpu_key, cpu_count, describe_cpu},
     [BY_RANK] = {"Recording", LABEL_RANK | LABEL_HOST, false, NULL, input_key, input_count,
                  describe_input},
+    [BY_REGION] = {.title = "Region",
+                   .owner_key = region_key,
+                   .key_count = region_count,
+                   .describe = describe_region},
+    [BY_SETTING] = {.title = "Thread",
+                    .owner_key = setting_key,
+                    .key_count = setting_count,
+                    .describe = describe_setting},
     [BY_THREAD_NAME] = {"Thread", 0, false, NULL, thread_name_key, string_key_count, describe_name},
     [BY_FUNCTION_NAME] = {"Function", 0, false, function_name_key, NULL, string_key_count,
                           describe_name},
@@ -184,6 +222,7 @@ struct label grouping_label(const struct grouping *grouping, const struct profil
 struct sample_detail grouping_detail(const struct grouping *grouping, const struct filter *filter) {
     struct sample_detail detail = filter_detail(filter);
     detail.inputs = grouping->owner_key == input_key;
+    detail.regions |= grouping->owner_key == region_key;
     detail.cpus |= grouping->owner_key == cpu_key;
     detail.threads |=
         grouping->owner_key && grouping->owner_key != cpu_key && grouping->owner_key != input_key;

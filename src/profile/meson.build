@@ -11,6 +11,7 @@ sources = files(
   'modules.c',
   'own_code.c',
   'profile.c',
+  'region_filter.c',
   'regions.c',
   'selection.c',
   'sums.c',

@@ -85,6 +85,7 @@ struct sample_detail filter_detail(const struct filter *filter) {
     return (struct sample_detail){
         .threads = filter->pids.len || filter->tids.len || filter->comms.len || filter->threads.len,
         .cpus = filter->cpus.len,
+        .regions = filter->regions.len,
         .times = filter->times,
     };
 }
@@ -214,8 +215,9 @@ static void apply_filter(const struct filter *filter, bool **ignored, struct sel
     selection->thread_passes = filter_threads(profile, filter);
     selection->cpu_passes = filter_cpus(filter);
     selection->stack_passes = filter_stacks(selection, filter, *ignored);
-    selection->filtered = selection->thread_passes || selection->cpu_passes ||
-                          selection->stack_passes || selection->times.len;
+    selection_choose_regions(selection, filter);
+    selection->filtered = selection->regions.samples || selection->thread_passes ||
+                          selection->cpu_passes || selection->stack_passes || selection->times.len;
     sum_by_stack(selection);
 }
 
@@ -228,6 +230,8 @@ struct error *selection_make(const struct profile *profile, const struct filter 
         err = match_any(profile, &filter->focus, &selection->focused);
     if (!err)
         err = match_any(profile, &filter->ignore, &ignored);
+    if (!err)
+        err = filter_check_regions(filter, profile, selection->event);
     if (!err)
         apply_filter(filter, &ignored, selection);
     return err;
@@ -262,6 +266,7 @@ void selection_free(struct selection *selection) {
     free(selection->thread_passes);
     free(selection->stack_passes);
     free(selection->cpu_passes);
+    region_choice_free(&selection->regions);
     *selection = (struct selection){0};
 }
 

@@ -1,7 +1,7 @@
 /* The samples that a question is about: those of one event that pass a filter. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/regions.h"
 
 static inline void amount_add(struct amount *sum, struct amount more) {
     sum->weight += more.weight;
@@ -33,6 +33,8 @@ struct filter {
     /* Like `tids`, `focus` and `ignore`, by the profile's own numbers for threads and functions. */
     u32_vec threads, focused_functions, ignored_functions;
     time_range_vec times;
+    string_vec regions;      /* names: the sample lies in an instance of one */
+    struct slowest slowest;  /* of those instances that begin in its threads and times */
     string_vec times_of_day; /* as the user wrote them; load_selection turns them into `times` */
     const char *event;       /* NULL for the first that has samples */
     bool no_inline;          /* a frame is only the function that holds its code */
@@ -54,6 +56,13 @@ struct stack_amount {
 };
 typedef VEC(struct stack_amount) stack_amount_vec;
 
+/* What a filter says of regions. Each array is NULL where all pass. */
+struct region_choice {
+    bool *samples, *instances, *kinds;
+    bool *processes; /* those that have a thread which passes */
+    struct slowest slowest;
+};
+
 struct selection {
     const struct profile *profile;
     uint8_t event; /* not an index if the profile has no events */
@@ -67,6 +76,7 @@ struct selection {
 
     bool *thread_passes, *stack_passes, *cpu_passes; /* NULL where all do */
     time_range_vec times; /* the filter's; none if they leave nothing out */
+    struct region_choice regions;
 };
 
 /* Fails on a bad pattern or an unknown event. Selecting nothing is no failure. */
@@ -115,6 +125,7 @@ static inline bool selection_filter_passes(const struct selection *selection, si
         return true;
     return (!selection->thread_passes || selection->thread_passes[samples->thread[sample]]) &&
            (!selection->stack_passes || selection->stack_passes[samples->stack[sample]]) &&
+           (!selection->regions.samples || selection->regions.samples[sample]) &&
            (!selection->cpu_passes || selection->cpu_passes[samples->cpu[sample]]) &&
            (!selection->times.len || selection_time_passes(selection, sample));
 }
@@ -129,6 +140,20 @@ static inline bool selection_has(const struct selection *selection, size_t sampl
     return selection->profile->samples.event[sample] == selection->event &&
            selection_filter_passes(selection, sample);
 }
+
+/* Whether an instance has one of the filter's names, and begins in its threads and times. Marks
+ * need no such name. */
+bool selection_reaches_region(const struct selection *selection, const struct region *region);
+/* Whether it belongs beside the selected samples: it is chosen, and touches the threads and times.
+ */
+bool selection_has_region(const struct selection *selection, const struct region *region);
+/* How many of `count` instances are the slowest. */
+size_t slowest_count(struct slowest slowest, size_t count);
+/* For selection.c. The second comes once the threads and times are set. */
+ERROR_RESULT struct error *filter_check_regions(const struct filter *filter,
+                                                const struct profile *profile, uint8_t event);
+void selection_choose_regions(struct selection *selection, const struct filter *filter);
+void region_choice_free(struct region_choice *choice);
 
 uint64_t profile_longest_duration(const struct profile *profile);
 /* How long the selected part of the run lasted, summed over the inputs. */

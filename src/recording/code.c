@@ -33,6 +33,8 @@ void function_code_encode(const struct function_code *code, struct buffer *out) 
         buffer_add_uleb(out, checksum->file);
         buffer_add(out, checksum->md5, CHECKSUM_SIZE);
     }
+    if (code->is_generated)
+        buffer_add_uleb(out, true);
 }
 
 static struct span read_extent(struct cursor *in, struct code_extent *extent) {
@@ -97,6 +99,7 @@ struct function_code *function_code_decode(struct span record) {
         code->name = read_string(&in, code);
         code->arch = read_string(&in, code);
         read_tables(&in, code);
+        code->is_generated = in.left && cursor_uleb(&in);
     }
     if (code->names && !in.failed)
         return code;

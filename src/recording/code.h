@@ -46,6 +46,7 @@ struct function_code {
     uint32_t name, arch;
     uint64_t built;    /* the binary's modification time in nanoseconds since 1970, or 0 */
     uint64_t owner;    /* the binary's user id */
+    bool is_generated; /* by a JIT, whose process's start is `built`, and whose user is `owner` */
     bool is_from_disk; /* just read from a binary, and not what a recording says; never stored */
     struct machine_code machine;   /* owns its bytes */
     struct names *names;           /* each of its offsets holds until the next */

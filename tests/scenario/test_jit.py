@@ -154,4 +154,6 @@ def test_node_has_lines_from_its_jitdump(record, tmp_path):
     rows = [row for row in recording.rows("--by", "line") if "*mix" in row["name"]]
     assert rows[0]["file"] == str(WORKLOADS / "hashing.js")
     assert rows[0]["line"] in (4, 5)
+    line = hottest(annotate(rows[0]["name"], recording.path)["lines"])
+    assert line["text"] == (WORKLOADS / "hashing.js").read_text().splitlines()[line["line"] - 1]
     assert share_of(recording.stacks(), "[truncated]") < 0.1

@@ -45,3 +45,8 @@ export function threadsWith(event: number): number[] {
 export function laneSums(event: number, threads: number[]): Float64Array {
   return askNumbers("lane-sums", [event, ...list(threads)]);
 }
+
+/** By bin, the longest instance of one of the facts' `regions` in the selected threads. */
+export function regionBins(kind: number, { from, to, count }: Bins): Float64Array {
+  return askNumbers("region-bins", [kind, from, to, count]);
+}

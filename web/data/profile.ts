@@ -73,6 +73,8 @@ export interface Facts {
   /** The views of `scorch report` that have something to show, each with the name of its event. */
   views: Record<string, string | undefined>;
   threads: Thread[];
+  /** The names of the program's regions, the longest in total first, and then of its marks. */
+  regions: { name: string; is_mark: boolean }[];
   /** From function 1 on. The module and the file are in `strings`. */
   functions: [name: string, module: number, file: number, line: number, kernel: 0 | 1][];
   strings: string[];

@@ -29,6 +29,8 @@ export interface Filter {
   ignore: number[];
   /** Functions: the module of one of them was running. */
   modules: number[];
+  /** One of the facts' `regions`, and how many of its slowest instances, or 0 for all. */
+  region?: [kind: number, slowest: number];
 }
 
 export function wholeEvent(event: number): Filter {
@@ -60,8 +62,8 @@ export class Selection {
     readonly profile: Profile,
     readonly filter: Filter,
   ) {
-    const { event, inlines, own, time, threads, focus, ignore, modules } = filter;
-    const lists = [threads, focus, ignore, modules].flatMap(list);
+    const { event, inlines, own, time, threads, focus, ignore, modules, region } = filter;
+    const lists = [threads, focus, ignore, modules].flatMap(list).concat(region ?? []);
     const range = [time?.from ?? 0, time?.to ?? 0];
     const answer = askJson<Selected>("select", [event, +inlines, +own, ...range, ...lists]);
     this.event = profile.facts.events[event];
@@ -79,8 +81,8 @@ export class Selection {
 
   /** Whether the page's own filters could have left samples out. */
   get filtered(): boolean {
-    const { time, threads, focus, ignore, modules } = this.filter;
-    return !!time || threads.length + focus.length + ignore.length + modules.length > 0;
+    const { time, threads, focus, ignore, modules, region } = this.filter;
+    return !!time || !!region || threads.length + focus.length + ignore.length + modules.length > 0;
   }
 
   share(amount: Amount): number {

@@ -6,7 +6,15 @@ import { isFunction } from "../data/trees";
 import type { View } from "../views/view";
 import { type Changes, State } from "./state";
 
-export const NO_FILTERS: Changes = { time: "", threads: "", focus: "", ignore: "", module: "" };
+export const NO_FILTERS: Changes = {
+  time: "",
+  threads: "",
+  focus: "",
+  ignore: "",
+  module: "",
+  region: "",
+  slowest: "",
+};
 
 /** Seconds, as `--time` takes them. */
 export function rangeValue({ from, to }: Range): string {
@@ -97,6 +105,8 @@ export class App {
     const wanted = state.get("module");
     const inModule = wanted ? functions.findIndex(({ module }) => module === wanted) : -1;
     const event = facts.events.findIndex(({ name }) => name === state.get("event"));
+    const [kind] = state.numbers("region", facts.regions.length);
+    const [slowest = 0] = state.numbers("slowest", 2 ** 31);
     return {
       ...wholeEvent(event < 0 ? facts.event : event),
       inlines: state.get("inlined") !== "no",
@@ -106,6 +116,7 @@ export class App {
       focus: this.functions("focus"),
       ignore: this.functions("ignore"),
       modules: inModule < 0 ? [] : [inModule],
+      region: facts.regions[kind]?.is_mark === false ? [kind, slowest] : undefined,
     };
   }
 }

@@ -13,7 +13,7 @@ import { type App, NO_FILTERS } from "./app";
 import type { Changes } from "./state";
 
 function chips(app: App): Child {
-  const { time, threads, focus, ignore, modules } = app.selection.filter;
+  const { time, threads, focus, ignore, modules, region } = app.selection.filter;
   const chip = (text: string, without: Changes): Child =>
     h(
       "a",
@@ -33,6 +33,11 @@ function chips(app: App): Child {
     threads.length > 0 &&
       chip(only ? `Thread ${threadName(only)}` : plural(threads.length, "thread"), { threads: "" }),
     modules.map((fn) => chip(`In ${app.profile.functions[fn].module}`, { module: "" })),
+    region &&
+      chip(
+        `${region[1] ? `Slowest ${region[1]} of` : "Region"} ${printable(app.profile.facts.regions[region[0]].name)}`,
+        { region: "", slowest: "" },
+      ),
     functions("With", "focus", focus),
     functions("Without", "ignore", ignore),
   ];

@@ -17,6 +17,7 @@ import {
   laneEvent,
   makeLanes,
   Pictures,
+  regionLanes,
   statesInOrder,
   stateSwatch,
 } from "./timeline_lanes";
@@ -87,6 +88,7 @@ class Timeline implements Pane {
       this.lanes = makeLanes(profile, event);
       if (profile.facts.threads.length <= MOST_UNFOLDED || this.lanes.length === 1)
         for (const { key, children } of this.lanes) if (children.length) this.table.unfold([key]);
+      this.lanes.unshift(...regionLanes(profile));
     }
     fill(this.toolbar, this.tools());
     this.showLanes();
@@ -147,7 +149,8 @@ class Timeline implements Pane {
     const { wall } = laneEvent(selection);
     const { unit, estimated, scaled } = profile.facts.events[this.event];
     const amount = (title: string, of: string): Column<Lane> => {
-      const sum = (lane: Lane): number => this.sums(lane)[SUMS.indexOf(of)];
+      const sum = (lane: Lane): number =>
+        lane.threads.length ? this.sums(lane)[SUMS.indexOf(of)] : 0;
       const about = !wall && (estimated || scaled) ? "~" : "";
       return {
         title,
@@ -174,8 +177,11 @@ class Timeline implements Pane {
         heading: timeAxis(this.span, width),
         width,
         cell: (lane, room) => {
-          const isOut = picked.size > 0 && !lane.threads.some((id) => picked.has(id));
-          const title = wall && this.splitText(lane);
+          const isRegion = lane.region !== undefined;
+          const isOut = !isRegion && picked.size > 0 && !lane.threads.some((id) => picked.has(id));
+          const title = isRegion
+            ? "The longer an instance, the taller"
+            : wall && this.splitText(lane);
           return h(
             "div",
             { class: `veiled ${isOut ? "out" : ""}`, title },
@@ -196,6 +202,14 @@ class Timeline implements Pane {
   }
 
   private label(lane: Lane, picked: Set<number>): Child {
+    if (lane.region !== undefined) {
+      const { is_mark } = this.app.profile.facts.regions[lane.region];
+      const href = is_mark ? undefined : this.app.state.href({ region: lane.region, slowest: "" });
+      return [
+        h(href ? "a" : "span", { class: "clip", title: lane.name, href, tabindex: -1 }, lane.name),
+        h("span", "dim", is_mark ? "mark" : "region"),
+      ];
+    }
     const count = lane.threads.filter((id) => picked.has(id)).length;
     const box = h("input", {
       type: "checkbox",
@@ -214,16 +228,28 @@ class Timeline implements Pane {
     return [box, name, h("span", "dim", String(lane.number))];
   }
 
+  /** Unlike the others, the lane of a region shows only the picked threads. */
+  private pickedForRegions(): number[] {
+    return this.app.profile.facts.regions.length ? this.app.selection.filter.threads : [];
+  }
+
   private picture(lane: Lane, width: number): HTMLElement {
     const { selection } = this.app;
     const filter = { ...selection.filter, time: undefined, threads: undefined };
-    const key = JSON.stringify([filter, this.span, width, paint("--page")]);
+    const key = JSON.stringify([
+      filter,
+      this.pickedForRegions(),
+      this.span,
+      width,
+      paint("--page"),
+    ]);
     if (this.pictures?.key !== key)
       this.pictures = { key, made: new Pictures(selection, this.span, width) };
     return this.pictures.made.of(lane);
   }
 
-  private pick({ threads }: Lane, alone: boolean): void {
+  private pick({ threads, region }: Lane, alone: boolean): void {
+    if (region !== undefined) return this.app.state.go({ region, slowest: "" });
     const picked = new Set(alone ? [] : this.app.selection.filter.threads);
     const had = threads.every((id) => picked.has(id));
     for (const id of threads) picked[had ? "delete" : "add"](id);

@@ -1,5 +1,13 @@
 /** The rows of the timeline: threads under their processes, each with a picture of its time. */
-import { activity, type Bins, busiest, STATES, threadsWith, wallTime } from "../data/activity";
+import {
+  activity,
+  type Bins,
+  busiest,
+  regionBins,
+  STATES,
+  threadsWith,
+  wallTime,
+} from "../data/activity";
 import type { Profile, Thread } from "../data/profile";
 import type { Range, Selection } from "../data/selection";
 import { paint, prepare, type Texture, textured } from "../ui/canvas";
@@ -9,6 +17,8 @@ import { drawBins } from "../ui/time_axis";
 
 const HEIGHT = 19;
 const BIN_WIDTH = 2;
+const MOST_REGIONS = 8;
+const MOST_MARKS = 4;
 /** From the bottom of a lane up. */
 const ORDER = ["running", "preempted", "lock", "io", "sleep", "other", "lost", "idle"];
 const TEXTURES: Record<string, Texture> = {
@@ -27,6 +37,25 @@ export interface Lane {
   number: number;
   threads: number[];
   children: Lane[];
+  /** In place of threads, it shows that one of the facts' `regions`. */
+  region?: number;
+}
+
+/** Of the regions that take longest in all, and of some marks. */
+export function regionLanes({ facts }: Profile): Lane[] {
+  const lanes = facts.regions.map(({ name }, region): Lane => {
+    return {
+      key: `r${region}`,
+      name: printable(name),
+      number: 0,
+      threads: [],
+      children: [],
+      region,
+    };
+  });
+  const first = (marks: boolean, count: number): Lane[] =>
+    lanes.filter((_, kind) => facts.regions[kind].is_mark === marks).slice(0, count);
+  return [...first(false, MOST_REGIONS), ...first(true, MOST_MARKS)];
 }
 
 /** The event that the lanes show: wall time in place of its parts, if it was recorded. */
@@ -96,8 +125,27 @@ export class Pictures {
   }
 
   of(lane: Lane): HTMLCanvasElement {
-    if (!this.made.has(lane)) this.made.set(lane, this.draw(lane));
+    if (!this.made.has(lane))
+      this.made.set(
+        lane,
+        lane.region === undefined ? this.draw(lane) : this.drawRegion(lane.region),
+      );
     return this.made.get(lane)!;
+  }
+
+  /** The longer an instance is, the taller. */
+  private drawRegion(kind: number): HTMLCanvasElement {
+    const longest = regionBins(kind, this.bins);
+    const most = Math.max(1, ...longest);
+    const canvas = h("canvas");
+    const context = prepare(canvas, this.width, HEIGHT);
+    context.fillStyle = paint("--accent");
+    drawBins(
+      context,
+      [this.width, HEIGHT],
+      longest.map((ns) => ns / most),
+    );
+    return canvas;
   }
 
   private draw(lane: Lane): HTMLCanvasElement {

@@ -168,19 +168,15 @@ static void seek_in_lane(struct seeker *seeker, uint32_t number) {
     }
 }
 
-static void seek_regions(struct seeker *seeker, const struct input *input) {
-    const bool *passes = seeker->selection->thread_passes;
-    vec_for_each (span, &input->recording->spans) {
-        const struct label_info *label =
-            span->kind == SPAN_REGION
-                ? recording_label(input->recording, span->labels, LABEL_KEY_REGION)
-                : NULL;
-        uint32_t thread = span->thread + input->thread_shift;
-        if (label && (!passes || passes[thread]))
-            offer(seeker, (struct long_row){.kind = LONG_REGION,
-                                            .lane = seeker->history->lane_of_thread[thread],
-                                            .time = time_range_from(span->start, span->duration),
-                                            .region = label->text});
+static void seek_regions(struct seeker *seeker, const struct regions *regions) {
+    vec_for_each (region, &regions->instances) {
+        const struct region_kind *kind = &regions->kinds.items[region->kind];
+        if (!kind->is_mark && selection_has_region(seeker->selection, region))
+            offer(seeker,
+                  (struct long_row){.kind = LONG_REGION,
+                                    .lane = seeker->history->lane_of_thread[region->thread],
+                                    .time = time_range_from(region->start, region->duration),
+                                    .region = kind->name});
     }
 }
 
@@ -195,8 +191,8 @@ void longest_find(const struct waits_found *waits, size_t most_rows, struct long
         seeker.most_samples = MAX(seeker.most_samples, lane->samples.len);
     for (uint32_t lane = 0; lane < seeker.history->lanes.len; lane++)
         seek_in_lane(&seeker, lane);
-    vec_for_each (input, &seeker.history->profile->inputs)
-        seek_regions(&seeker, input);
+    if (seeker.history->profile->regions)
+        seek_regions(&seeker, seeker.history->profile->regions);
     keep_longest(&seeker);
 }
 

@@ -1,5 +1,7 @@
 #include "cli/options/filters.h"
 
+#include "base/text.h"
+
 #include "cli/options/times.h"
 
 /* Events are never added up, so a second one cannot be honoured. */
@@ -12,6 +14,20 @@ static struct error *option_event(const struct command_option *option, const cha
                       value),
             "one command for each");
     return option_text(option, value, field);
+}
+
+static struct error *option_slowest(const struct command_option *option, const char *value,
+                                    void *field) {
+    struct slowest *slowest = field;
+    *slowest = (struct slowest){0};
+    double percent = 0;
+    struct error *err = text_ends_with(value, "%") ? option_percent(option, value, &percent) : NULL;
+    slowest->share = err ? 0 : percent / 100;
+    error_free(err);
+    if (slowest->share > 0 || text_parse_number(value, 1, UINT32_MAX, &slowest->count))
+        return NULL;
+    return error_hint(error_new("'%s' is neither a count from 1 nor a percentage up to 100", value),
+                      "10, or 0.1%%");
 }
 
 #define FIELD(name) offsetof(struct filter, name)
@@ -31,6 +47,10 @@ const struct command_option filter_options[] = {
      FIELD(ignore)},
     TIMES_OPTION("time", "only this part of the run: 1.5-3, 500ms- or 14:03-14:04; may be repeated",
                  0),
+    {0, "region", "NAME", "only samples within the program's regions of this name; may be repeated",
+     option_texts, FIELD(regions)},
+    {0, "slowest", "N|PERCENT%", "with --region: only its slowest instances", option_slowest,
+     FIELD(slowest)},
     {0, "event", "NAME", "the event to show, where several were recorded", option_event,
      FIELD(event)},
     {0, "no-inline", NULL, "count inlined code as the function that holds it", option_flag,

@@ -81,6 +81,7 @@ static struct error *find_type(const char *name, const struct analysis_type **ty
 /* They tune what Scorch always does, or does in one way only. */
 static const char *const pointless_knobs[] = {
     "enable-stack-collection",
+    "enable-user-tasks",
     "stack-size",
     "stack-type",
     "sampling-and-waits",
@@ -103,7 +104,6 @@ static const struct {
 } extra_knobs[] = {
     {"collect-memory-bandwidth", "memory bandwidth"},
     {"analyze-openmp", "OpenMP regions"},
-    {"enable-user-tasks", "the tasks of the ITT API"},
     {"enable-user-sync", "the synchronisation objects of the ITT API"},
     {"collect-affinity", "the affinity of threads"},
     {"enable-gpu-usage", "GPUs"},

@@ -87,6 +87,7 @@ static const struct level {
     {"process-id", "PID", BY_PROCESS, pid_of},
     {"thread", "Thread", BY_THREAD, thread_of},
     {"thread-id", "TID", BY_THREAD, tid_of},
+    {"task", "Task Type", BY_REGION, name_of},
     {"cpuid", "Logical Core", BY_CPU, cpu_of},
 };
 

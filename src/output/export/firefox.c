@@ -36,6 +36,7 @@ struct firefox {
     struct numbering libraries;
     struct map pid_uses, tid_uses;
     uint64_t *pid_repeats; /* by process: the how-manyth of its pid it is, or 0 until it is met */
+    VEC(u32_vec) markers;  /* by thread: its instances of regions and marks; empty without any */
     struct buffer scratch;
 };
 
@@ -44,6 +45,9 @@ static void firefox_free(struct firefox *firefox) {
     map_free(&firefox->pid_uses);
     map_free(&firefox->tid_uses);
     free(firefox->pid_repeats);
+    vec_for_each (markers, &firefox->markers)
+        vec_free(markers);
+    vec_free(&firefox->markers);
     buffer_free(&firefox->scratch);
 }
 
@@ -202,7 +206,8 @@ static void put_meta(struct firefox *firefox, const caveat_vec *notes) {
     json_string(json, "product", headline);
     json_string(json, "importedFrom", "scorch");
     json_real(json, "interval", interval_ms(firefox->export->selection, firefox->cpu));
-    json_real(json, "startTime", milliseconds(run->started_unix_ns));
+    json_real(json, "startTime",
+              milliseconds(run->started_unix_ns - firefox->profile->inputs.items[0].start_ns));
     const struct selection *selection = firefox->export->selection;
     if (selection->times.len) {
         struct time_range bounds = selection_time_bounds(selection);
@@ -294,7 +299,10 @@ static void put_thread(struct firefox *firefox, const struct lane *lane) {
     json_null(json, "unregisterTime");
     put_empty_array(json, "pausedRanges");
     AUTO(firefox_tables_free)
-    struct firefox_tables tables = {firefox->export->selection, &firefox->libraries};
+    struct firefox_tables tables = {
+        .selection = firefox->export->selection,
+        .libraries = &firefox->libraries,
+        .markers = firefox->markers.len ? &firefox->markers.items[lane->thread] : NULL};
     put_samples(firefox, lane, &tables);
     firefox_tables_write(&tables, json);
     json_end_object(json);
@@ -325,6 +333,24 @@ static void put_library(struct firefox *firefox, const struct module_info *modul
     json_end_object(json);
 }
 
+/* A thread that has regions gets a lane, even without samples. */
+static void find_markers(struct firefox *firefox, lane_vec *lanes) {
+    const struct regions *regions = firefox->profile->regions;
+    vec_resize(&firefox->markers, firefox->profile->threads.len);
+    AUTO_FREE bool *has_lane = memory_new(firefox->markers.len, sizeof *has_lane);
+    vec_for_each (lane, lanes)
+        has_lane[lane->thread] = true;
+    vec_for_each (region, &regions->instances) {
+        if (!selection_has_region(firefox->export->selection, region))
+            continue;
+        vec_push(&firefox->markers.items[region->thread],
+                 (uint32_t)(region - regions->instances.items));
+        if (!has_lane[region->thread])
+            vec_push(lanes, (struct lane){.thread = region->thread});
+        has_lane[region->thread] = true;
+    }
+}
+
 struct error *export_firefox(const struct export *export) {
     const struct profile *profile = export->selection->profile;
     AUTO(caveats_free) caveat_vec notes = export_notes(export);
@@ -341,6 +367,8 @@ struct error *export_firefox(const struct export *export) {
     json_object(json, NULL);
     put_meta(&firefox, &notes);
     AUTO(lanes_free) lane_vec lanes = lanes_make(export->selection);
+    if (profile->regions)
+        find_markers(&firefox, &lanes);
     json_array(json, "threads");
     for (size_t i = 0; i < lanes.len && !ferror(export->stream); i++)
         put_thread(&firefox, &lanes.items[i]);

@@ -1,9 +1,12 @@
 #include "output/export/firefox_tables.h"
 
+#include "base/clock.h"
 #include "output/export/facts.h"
 
 enum {
-    RESOURCE_LIBRARY = 1
+    RESOURCE_LIBRARY = 1,
+    PHASE_INSTANT = 0,
+    PHASE_INTERVAL = 1,
 };
 
 /* The tables that follow from the frames. Each is written before those that it refers to. */
@@ -57,6 +60,7 @@ struct firefox_column {
     const char *name; /* NULL ends a table */
     int64_t (*cell)(struct writing *writing, size_t row);
     int64_t constant; /* where `cell` is NULL */
+    bool is_time;     /* its cells are nanoseconds, which are written as milliseconds */
 };
 
 static void put_table(struct writing *writing, const char *name, size_t rows,
@@ -72,6 +76,8 @@ static void put_table(struct writing *writing, const char *name, size_t rows,
                 json_null(json, NULL);
             else if (cell == CELL_FALSE)
                 json_bool(json, NULL, false);
+            else if (column->is_time)
+                json_real(json, NULL, (double)cell / (double)MILLISECOND);
             else
                 json_int(json, NULL, cell);
         }
@@ -263,13 +269,46 @@ static const struct firefox_column symbol_columns[] = {
     {0},
 };
 
+static const struct region *marker_at(const struct writing *writing, size_t row) {
+    return &writing->profile->regions->instances.items[writing->tables->markers->items[row]];
+}
+
+static const struct region_kind *marker_kind(const struct writing *writing, size_t row) {
+    return &writing->profile->regions->kinds.items[marker_at(writing, row)->kind];
+}
+
+static int64_t marker_name(struct writing *writing, size_t row) {
+    return string_cell(writing, marker_kind(writing, row)->name);
+}
+
+static int64_t marker_start(struct writing *writing, size_t row) {
+    return (int64_t)(marker_at(writing, row)->start & INT64_MAX);
+}
+
+static int64_t marker_end(struct writing *writing, size_t row) {
+    const struct region *region = marker_at(writing, row);
+    return marker_kind(writing, row)->is_mark
+               ? CELL_NULL
+               : (int64_t)((region->start + region->duration) & INT64_MAX);
+}
+
+static int64_t marker_phase(struct writing *writing, size_t row) {
+    return marker_kind(writing, row)->is_mark ? PHASE_INSTANT : PHASE_INTERVAL;
+}
+
 static const struct firefox_column marker_columns[] = {
-    {"data"}, {"name"}, {"startTime"}, {"endTime"}, {"phase"}, {"category"}, {0},
+    {"data", NULL, CELL_NULL},
+    {"name", marker_name},
+    {"startTime", marker_start, .is_time = true},
+    {"endTime", marker_end, .is_time = true},
+    {"phase", marker_phase},
+    {"category", NULL, CATEGORY_OTHER},
+    {0},
 };
 
 void firefox_tables_write(const struct firefox_tables *tables, struct json *json) {
     AUTO(writing_free) struct writing writing = {tables, tables->selection->profile, json};
-    put_table(&writing, "markers", 0, marker_columns);
+    put_table(&writing, "markers", tables->markers ? tables->markers->len : 0, marker_columns);
     put_table(&writing, "stackTable", tables->stacks.len, stack_columns);
     put_table(&writing, "frameTable", tables->steps.len, frame_columns);
     put_table(&writing, "funcTable", writing.functions.keys.len, function_columns);

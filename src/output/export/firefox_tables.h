@@ -16,10 +16,11 @@ struct firefox_stack {
     uint32_t frame;
 };
 
-/* Set the first two fields, and leave the rest zero. */
+/* Set the first three fields, and leave the rest zero. */
 struct firefox_tables {
     const struct selection *selection;
     struct numbering *libraries; /* of modules; all threads share it */
+    const u32_vec *markers;      /* the thread's instances of regions and marks, or NULL */
 
     struct map stack_rows; /* by the profile's stack: 1 + its row */
     VEC(struct firefox_stack) stacks;

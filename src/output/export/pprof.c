@@ -154,8 +154,20 @@ static void add_number_tag(struct pprof *pprof, struct buffer *tags, const char 
     add_message(tags, SAMPLE_TAG, &tag);
 }
 
-static void set_tags(struct pprof *pprof, uint32_t thread, struct buffer *tags) {
+/* The outermost first. */
+static void add_region_tags(struct pprof *pprof, uint32_t setting, struct buffer *tags) {
+    const struct regions *regions = pprof->profile->regions;
+    AUTO_VEC u32_vec kinds = {0};
+    for (; regions->settings.items[setting].parent != NO_REGION;
+         setting = regions->settings.items[setting].parent)
+        vec_push(&kinds, regions->settings.items[setting].kind);
+    while (kinds.len)
+        add_text_tag(pprof, tags, "region", regions->kinds.items[kinds.items[--kinds.len]].name);
+}
+
+static void set_tags(struct pprof *pprof, uint32_t setting, struct buffer *tags) {
     const struct profile *profile = pprof->profile;
+    uint32_t thread = profile->regions ? profile->regions->settings.items[setting].thread : setting;
     struct label label = grouping_label(&groupings[BY_THREAD], profile, thread);
     tags->len = 0;
     add_text_tag(pprof, tags, "thread", label.name);
@@ -167,11 +179,13 @@ static void set_tags(struct pprof *pprof, uint32_t thread, struct buffer *tags) 
         add_text_tag(pprof, tags, "host", label.host);
     if (label.rank)
         add_number_tag(pprof, tags, "rank", label.rank - 1);
+    if (profile->regions)
+        add_region_tags(pprof, setting, tags);
 }
 
 static void put_samples(struct pprof *pprof, size_t event) {
     AUTO_VEC stack_amount_vec entries =
-        grouping_split(&groupings[BY_THREAD], export_event(pprof->export, event));
+        grouping_split(&groupings[BY_SETTING], export_event(pprof->export, event));
     AUTO(buffer_free) struct buffer message = {0}, list = {0}, tags = {0};
     AUTO_VEC u32_vec path = {0};
     for (size_t i = 0; i < entries.len && !ferror(pprof->stream); i++) {
@@ -247,7 +261,8 @@ static void put_header(struct pprof *pprof) {
     put_type(pprof, PROFILE_PERIOD_TYPE, event->name, event->unit);
     put_number(pprof, PROFILE_PERIOD, pprof->has_sample_counts ? all.weight / all.samples : 1);
 
-    uint64_t started = pprof->profile->inputs.items[0].recording->run.started_unix_ns;
+    const struct input *first = pprof->profile->inputs.items;
+    uint64_t started = first->recording->run.started_unix_ns - first->start_ns;
     put_number(pprof, PROFILE_TIME,
                started ? started + selection_time_bounds(export->selection).from : 0);
     put_number(pprof, PROFILE_DURATION, selection_duration_ns(export->selection));

@@ -13,6 +13,7 @@ enum {
     FINEST_STEP_NS = 1000,
     STEP_GROWTH = 10,
     LEAST_STEPS = 100,
+    REGION_LIMIT = 2000000,
     LENGTH_BITS = 64,
 };
 
@@ -39,6 +40,8 @@ struct excerpt_writer {
     VEC(struct merged_row) merged;
     size_t next_merged;
     uint64_t shortest_wait_ns; /* of those that keep their spans */
+    size_t *regions_passed;    /* by kind: the instances of earlier inputs. NULL if none are kept */
+    bool has_too_many_regions;
     bool *thread_is_kept, *process_is_kept;
 
     /* Of the input that is being written. */
@@ -58,8 +61,15 @@ static void excerpt_writer_free(struct excerpt_writer *out) {
                       out->stacks.items, out->frames.items,   out->modules.items,
                       out->stack_ids,    out->frame_ids,      out->module_ids,
                       out->bursts.items, out->accesses.items, out->label_ids.items};
+    free(out->regions_passed);
     for (size_t i = 0; i < ARRAY_LEN(blocks); i++)
         free(blocks[i]);
+}
+
+/* Samples of different instances stay apart, so that each keeps a time within its own. */
+static uint64_t place_among_regions(const struct excerpt_writer *out, size_t sample) {
+    const struct regions *regions = out->profile->regions;
+    return out->regions_passed ? map_pair(regions->innermost[sample], regions->setting[sample]) : 0;
 }
 
 static bool have_one_row(const struct excerpt_writer *out, size_t one, size_t other) {
@@ -67,6 +77,7 @@ static bool have_one_row(const struct excerpt_writer *out, size_t one, size_t ot
     return samples->stack[one] == samples->stack[other] &&
            samples->thread[one] == samples->thread[other] &&
            samples->event[one] == samples->event[other] &&
+           place_among_regions(out, one) == place_among_regions(out, other) &&
            samples_labels(samples, one) == samples_labels(samples, other) &&
            samples->time[one] / out->step_ns == samples->time[other] / out->step_ns;
 }
@@ -80,7 +91,8 @@ static bool merge_within_steps(struct excerpt_writer *out, size_t limit) {
         if (!out->merges[samples->event[i]] || !selection_filter_passes(out->selection, i))
             continue;
         uint64_t tick = samples->time[i] / out->step_ns * (EVENT_LIMIT + 1) + samples->event[i];
-        uint64_t key = hash_u64(map_pair(samples->stack[i], samples->thread[i]) ^ hash_u64(tick));
+        uint64_t key = hash_u64(map_pair(samples->stack[i], samples->thread[i]) ^ hash_u64(tick) ^
+                                place_among_regions(out, i) * 31);
         bool added;
         struct map_entry *entry = map_insert(&rows, key >> 1, &added);
         const struct merged_row *known = added ? NULL : &out->merged.items[entry->value];
@@ -447,6 +459,55 @@ static void write_wait_spans(struct excerpt_writer *out) {
                                .hint = "scorch report, or export a range with --time"});
 }
 
+static void limit_regions(struct excerpt_writer *out) {
+    const struct regions *regions = out->profile->regions;
+    size_t count = 0;
+    vec_for_each (region, &regions->instances)
+        count += selection_has_region(out->selection, region);
+    out->has_too_many_regions = count > REGION_LIMIT;
+    if (!out->has_too_many_regions)
+        out->regions_passed = memory_new(regions->kinds.len, sizeof *out->regions_passed);
+}
+
+/* Each instance is one span, in however many pieces it was recorded. */
+static void write_regions_of(struct excerpt_writer *out, const struct region_kind *kind,
+                             size_t *passed) {
+    const struct input *input = out->input;
+    uint32_t labels[(REGION_OF_PROCESS | REGION_GOES_ON) + 1] = {0};
+    for (; *passed < kind->count; ++*passed) {
+        const struct region *region =
+            &out->profile->regions->instances.items[kind->first + *passed];
+        if (region->thread - input->thread_shift >= input->recording->threads.len)
+            return;
+        if (!selection_has_region(out->selection, region))
+            continue;
+        unsigned flags = (region->is_of_process ? REGION_OF_PROCESS : 0U) |
+                         (region->is_whole ? 0U : REGION_GOES_ON);
+        if (!labels[flags])
+            labels[flags] = writer_label(
+                out->writer,
+                &(struct label_info){.key = LABEL_KEY_REGION, .value = flags, .text = kind->name});
+        writer_span(out->writer,
+                    &(struct time_span){.start = region->start,
+                                        .duration = region->duration,
+                                        .kind = kind->is_mark ? SPAN_MARK : SPAN_REGION,
+                                        .thread = region->thread - input->thread_shift,
+                                        .labels = labels[flags]});
+    }
+}
+
+static void write_regions(struct excerpt_writer *out) {
+    for (size_t i = 0; out->regions_passed && i < out->profile->regions->kinds.len; i++)
+        write_regions_of(out, &out->profile->regions->kinds.items[i], &out->regions_passed[i]);
+    if (out->has_too_many_regions)
+        writer_note(
+            out->writer,
+            &(struct note){
+                .code = "page-lacks-regions",
+                .text = "this page has no regions, since there are more than 2 million",
+                .hint = "scorch report --view regions, or export fewer with --time or --region"});
+}
+
 static void write_data_labels(const struct excerpt_writer *out) {
     AUTO(data_labels_free) struct data_labels all = {0}, kept = {0};
     if (!out->accesses.len || !data_labels_load(&all, out->input->recording))
@@ -508,6 +569,7 @@ static void write_records(struct excerpt_writer *out, size_t first_process, stru
         hit += (*burst)->hit_count;
     }
     write_wait_spans(out);
+    write_regions(out);
     write_data_labels(out);
     buffer_add_blob(bytes, writer_records(out->writer));
     writer_free(TAKE(out->writer));
@@ -557,6 +619,8 @@ void excerpt_write(const struct selection *selection, size_t row_limit, struct b
         .frame_ids = memory_new(profile->frames.len, sizeof *out.frame_ids),
         .module_ids = memory_new(profile->modules.len, sizeof *out.module_ids),
     };
+    if (profile->regions && row_limit)
+        limit_regions(&out);
     merge_samples(&out, row_limit);
     limit_spans(&out, row_limit);
     find_kept_threads(&out);

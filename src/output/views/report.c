@@ -14,6 +14,7 @@
     VIEW("locks", locks_view)                                                                      \
     VIEW("critical-path", critical_path_view)                                                      \
     VIEW("longest", longest_view)                                                                  \
+    VIEW("regions", regions_view)                                                                  \
     VIEW("memory", memory_view)                                                                    \
     VIEW("sharing", sharing_view)                                                                  \
     VIEW("heap", heap_view)                                                                        \

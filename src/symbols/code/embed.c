@@ -52,7 +52,9 @@ static struct function_code *embed_code(struct embedding *embedding, struct modu
     if (held && (!code || code->names->level < held->names->level)) {
         function_code_free(code);
         embedding->spent += old->bytes.size;
-        held->owner = OWNER_UNKNOWN; /* no binary bears out what the recording claims */
+        /* No binary bears out what the recording claims, unless we have just made that. */
+        held->is_from_disk = held->is_generated && embedding->options->is_just_recorded;
+        held->owner = held->is_from_disk ? held->owner : OWNER_UNKNOWN;
         return held;
     }
     if (code) {

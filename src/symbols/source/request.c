@@ -1,5 +1,7 @@
 #include "symbols/source/request.h"
 
+#include "symbols/source/check.h"
+
 static uint32_t request_number(struct source_requests *requests, const char *path) {
     uint32_t number = intern(&requests->paths, path);
     if (number == requests->files.len)
@@ -69,7 +71,12 @@ size_t source_requests_add(struct source_requests *requests, const struct functi
                places.items[end].file == first->file)
             end++;
         uint32_t number = request_number(requests, interned(&names->strings, first->file));
-        add_declaration(requests, names, first, number);
+        /* What a JIT calls the function of a script need not be what the script does. */
+        const char *path = requests->files.items[number].path;
+        if (code->is_generated && !source_has_source_name(path))
+            requests->files.items[number].is_script = true;
+        else
+            add_declaration(requests, names, first, number);
         requests->files.items[number].is_confirmed |= code->is_from_disk;
         wanted += add_lines(&requests->files.items[number], first, end - start);
     }

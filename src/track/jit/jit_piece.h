@@ -40,7 +40,8 @@ struct jit_line jit_piece_line(const struct jit_piece *piece, uint32_t distance)
 struct jit_listing {
     uint32_t module;
     uint64_t offset;
-    uint32_t owner; /* the user with whose rights its source may be read */
+    uint32_t owner;           /* the user with whose rights its source may be read */
+    uint64_t started_unix_ns; /* of the process */
 };
 
 /* Appends the content of a RECORD_CODE. The piece must have an image. */

@@ -130,6 +130,7 @@ static void name_from_dump(struct jit_symbols *symbols, const struct jit_piece *
                  });
 }
 
+/* The process's start is known only roughly, and its source may have been written just before. */
 static void write_code(struct jit_symbols *symbols, const struct jit_piece *piece, uint64_t start) {
     AUTO(buffer_free) struct buffer record = {0};
     jit_piece_encode(piece,
@@ -137,6 +138,7 @@ static void write_code(struct jit_symbols *symbols, const struct jit_piece *piec
                          .module = modules_record(symbols->modules, symbols->module),
                          .offset = start,
                          .owner = symbols->files.uid,
+                         .started_unix_ns = symbols->files.started_unix_ns + SECOND,
                      },
                      &record);
     writer_attachment(symbols->modules->writer, RECORD_CODE, buffer_span(&record));
