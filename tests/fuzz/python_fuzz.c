@@ -1,5 +1,6 @@
 /* The file of an interpreter, if the input is ELF. Otherwise its memory: the first byte is the
- * minor version, and the whole lies at BASE, with _PyRuntime at its start. */
+ * minor version, the second tells a free-threaded build, and the whole lies at BASE, with
+ * _PyRuntime at its start. */
 #include "runtimes/python/build.h"
 #include "runtimes/python/snapshot.h"
 
@@ -82,7 +83,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     /* Each offset that 3.13 and later publish is the number of its word, in words. */
     uint64_t published[PUBLISHED_WORDS];
     for (size_t i = 0; i < PUBLISHED_WORDS; i++)
-        published[i] = i == PUBLISHED_IS_FREE_THREADED ? 0 : 8 * i;
+        published[i] = i == PUBLISHED_IS_FREE_THREADED ? size > 1 && data[1] : 8 * i;
     memcpy(published, "xdebugpy", sizeof *published);
     struct python_facts facts = {.runtime = BASE};
     struct python_signs signs = {.stated_version = size ? 0x030000f0U | (uint32_t)*data << 16 : 0,

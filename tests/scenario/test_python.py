@@ -26,12 +26,16 @@ SLOW = pytest.mark.skipif(not os.environ.get("SCORCH_SLOW_TESTS"), reason="set S
 # Each has another kind of frame: an object, one with a cframe, and one with an entry frame.
 VERSIONS = ["3.10", "debian", "3.13"]
 VERSIONS += [pytest.param(version, marks=SLOW) for version in ("3.9", "3.12", "3.14", "3.15")]
+FREE_THREADED = [pytest.param(version, marks=SLOW) for version in ("3.13t", "3.14t")]
 
 pytestmark = pytest.mark.usefixtures("may_profile")
 
 
 def interpreter(version):
-    return DEBIAN if version == "debian" else conda_prefix(f"python={version}") / "bin" / "python"
+    if version == "debian":
+        return DEBIAN
+    package = "python-freethreading" if version.endswith("t") else "python"
+    return conda_prefix(f"{package}={version.rstrip('t')}") / "bin" / "python"
 
 
 def plain_stacks(recording, *arguments):
@@ -62,7 +66,7 @@ class Stacks:
         assert self.samples(pattern) == between(least, most), self.stacks.most_common(20)
 
 
-@pytest.fixture(scope="module", params=VERSIONS)
+@pytest.fixture(scope="module", params=VERSIONS + FREE_THREADED)
 def features(request, tmp_path_factory, may_profile):
     path = tmp_path_factory.mktemp("python") / "features.scorch"
     scorch("record", *FAST, "-o", path, "--", interpreter(request.param), FEATURES, SECONDS)
@@ -152,7 +156,7 @@ def assert_possible(recording, least=100):
     assert verdicts[True] >= max(least, 4 * verdicts["unseen"]), verdicts
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", VERSIONS + FREE_THREADED)
 def test_stacks_are_those_of_the_instant_for_an_ordinary_user(version):
     with ordinary_user() as user:
         script = user.copy(SCRIPTS / "chains.py")
@@ -269,7 +273,7 @@ def notes(recording):
     "version, free_threaded, words",
     [
         (0x031000F0, 0, "of Python 3.16,"),
-        (0x030E00F0, 1, "a free-threaded Python 3.14"),
+        (0x030F00F0, 1, "a free-threaded Python 3.15"),
         (0x030F00A1, 0, "Python 3.15, a prerelease"),
     ],
 )

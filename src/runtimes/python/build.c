@@ -60,7 +60,7 @@ static char *find_layout(const struct image *image, struct python_layout *layout
                              minor);
     if (minor > PYTHON_NEWEST_MINOR)
         return string_format("Python %u.%u", version >> 24, minor);
-    if (minor >= 13 && published[PUBLISHED_IS_FREE_THREADED] == 1)
+    if (minor > PYTHON_NEWEST_FREE_THREADED && published[PUBLISHED_IS_FREE_THREADED] == 1)
         return string_format("a free-threaded Python 3.%u", minor);
     if (minor <= 10 && needs_musl(image))
         return string_format("Python 3.%u with musl", minor);

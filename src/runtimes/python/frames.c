@@ -59,12 +59,22 @@ struct python_walk python_walk_begin(const struct python *python, uint64_t threa
     return walk;
 }
 
+static uint64_t bytecode_of(const struct python *python, const struct python_frame *frame) {
+    const struct python_layout *layout = python->layout;
+    uint64_t copy =
+        layout->frame.copy ? python_field(python, frame->address, layout->frame.copy, 4) : 0;
+    /* The array of copies begins with its length, and the first is the code's own. */
+    return copy ? python_word(python, python_word(python, frame->code, layout->code.copies),
+                              8 * (1 + (int64_t)copy))
+                : frame->code + layout->code.bytecode;
+}
+
 static uint32_t instruction_offset(const struct python *python, const struct python_frame *frame) {
     const struct python_layout *layout = python->layout;
-    uint64_t word = python_word(python, frame->address, layout->frame.instruction);
+    uint64_t word = frame->instruction;
     int64_t offset = layout->minor == 9    ? (int32_t)word
                      : layout->minor == 10 ? (int64_t)(int32_t)word * CODE_UNIT
-                                           : (int64_t)(word - frame->code - layout->code.bytecode);
+                                           : (int64_t)(word - bytecode_of(python, frame));
     /* Up to 3.12, a frame that has not begun is just before its code. */
     return offset < 0 || offset > INT32_MAX ? 0 : (uint32_t)offset;
 }
@@ -88,6 +98,7 @@ bool python_walk_next(struct python_walk *walk, struct python_frame *frame) {
         return false;
     frame->address = walk->next;
     frame->code = python_untagged(follow(walk, frame->address + layout->frame.code));
+    frame->instruction = follow(walk, frame->address + layout->frame.instruction);
     frame->offset = instruction_offset(walk->python, frame);
     walk->next = follow(walk, frame->address + layout->frame.previous);
     frame->call = find_call(walk);

@@ -9,7 +9,8 @@
 
 struct python_frame {
     uint64_t address, code;
-    uint32_t offset; /* of the instruction that it is at, in bytes */
+    uint64_t instruction; /* its address, from 3.11 */
+    uint32_t offset;      /* of that instruction in the code, in bytes */
     /* One call of the evaluator, a C function, runs one or more frames. The outermost of them has
      * an address within that call's frame on the C stack, and the others have 0. */
     uint64_t call;

@@ -1,5 +1,7 @@
 #include "runtimes/python/layout.h"
 
+#include "base/memory.h"
+
 #include <string.h>
 
 enum {
@@ -114,6 +116,23 @@ static const struct published_words {
     {.interpreters = 5, .next = 8, .threads = 9, .gil = 15, .gc = 11, .collecting_in_gc = 95},
 };
 
+static void make_free_threaded(struct python_layout *layout) {
+    layout->longer_head = 16;
+    uint16_t *in_objects[] = {
+        &layout->code.name,   &layout->code.file,     &layout->code.first_line,
+        &layout->code.lines,  &layout->code.bytecode, &layout->code.version,
+        &layout->shared_keys, &layout->ascii_text,    &layout->compact_text,
+    };
+    for (size_t i = 0; i < ARRAY_LEN(in_objects); i++)
+        *in_objects[i] = (uint16_t)(*in_objects[i] + layout->longer_head);
+    if (layout->minor == 13)
+        return;
+    layout->frame.copy = 72;
+    layout->frame.owner = 78;
+    layout->code.copies = 224;
+    layout->code.bytecode = 232;
+}
+
 uint32_t python_version(const struct python_signs *signs) {
     uint32_t minor = signs->has_3_10 ? 10 : signs->has_3_9 ? 9 : 0;
     return signs->stated_version ?: minor ? 3U << 24 | minor << 16 | FINAL_RELEASE : 0;
@@ -130,8 +149,10 @@ bool python_layout_find(const struct python_signs *signs, struct python_layout *
     if (minor < FIRST_TO_PUBLISH)
         return !signs->forgets_references;
     if (memcmp(published, "xdebugpy", sizeof *published) != 0 ||
-        published[PUBLISHED_IS_FREE_THREADED])
+        (published[PUBLISHED_IS_FREE_THREADED] && minor > PYTHON_NEWEST_FREE_THREADED))
         return false;
+    if (published[PUBLISHED_IS_FREE_THREADED])
+        make_free_threaded(layout);
     const struct published_words *at = &published_words[minor - FIRST_TO_PUBLISH];
     layout->runtime.interpreters = (uint16_t)published[at->interpreters];
     layout->interpreter.next = (uint16_t)published[at->next];

@@ -7,18 +7,17 @@
 
 /* What no version has moved. */
 enum {
-    PYTHON_OBJECT_TYPE = 8,
-    PYTHON_OBJECT_SIZE = 16, /* of a tuple or of bytes, in items */
     PYTHON_THREAD_NEXT = 8,
     PYTHON_THREAD_INTERPRETER = 16,
     PYTHON_GIL_LAST_HOLDER = 8,
     PYTHON_GIL_SIZE = 224, /* with AArch64's mutexes, which are the larger */
-    PYTHON_CODE_HEADER_SIZE = 144,
+    PYTHON_CODE_HEADER_SIZE = 160,
 };
 
 /* An offset of 0 also stands for a field that the version lacks; `minor` tells which those are. */
 struct python_layout {
     uint16_t minor;
+    uint16_t longer_head; /* by which each object's is longer in a free-threaded build */
     struct {
         uint16_t interpreters;
         uint16_t gil; /* up to 3.11 */
@@ -40,12 +39,14 @@ struct python_layout {
         uint16_t previous, code, locals;
         uint16_t instruction; /* an index up to 3.10, and then a pointer */
         uint16_t owner;       /* tells an entry frame, from 3.12 */
+        uint16_t copy;        /* its index in `code.copies` */
     } frame;
     struct {
         uint16_t name; /* with its class, from 3.11 */
         uint16_t file, first_line, lines;
         uint16_t bytecode; /* from 3.11 */
         uint16_t version;  /* a serial number, from 3.12 */
+        uint16_t copies;   /* of the bytecode, one for each thread, in a free-threaded 3.14 */
     } code;
     struct {
         uint16_t code, qualified_name; /* needed only up to 3.10 */
@@ -70,6 +71,7 @@ bool python_layout_find(const struct python_signs *signs, struct python_layout *
 enum {
     PYTHON_OLDEST_MINOR = 9,
     PYTHON_NEWEST_MINOR = 15,
+    PYTHON_NEWEST_FREE_THREADED = 14,
     PUBLISHED_WORDS = 96,
     PUBLISHED_IS_FREE_THREADED = 2,
 };

@@ -2,7 +2,10 @@
 
 #include "base/memory.h"
 
+/* Offsets are as in a build with a GIL. */
 enum {
+    OBJECT_TYPE = 8,
+    OBJECT_SIZE = 16, /* of a tuple or of bytes, in items */
     STRING_LENGTH = 16,
     STRING_STATE = 32,
     STRING_IS_COMPACT = 1 << 5,
@@ -21,6 +24,7 @@ enum {
     DICT_KEYS = 32,
     DICT_VALUES = 40,
     MANAGED_DICT = -24,
+    MANAGED_DICT_IF_FREE_THREADED = -8,
     MANAGED_VALUES_IN_3_11 = -32,
     OLD_CODE_ARGUMENT_COUNT = 16,
     OLD_CODE_LOCAL_COUNT = 28,
@@ -33,6 +37,10 @@ enum {
 };
 
 #define FLAG_IS_CLASS (UINT64_C(1) << 31)
+
+static uint64_t member_of(const struct python *python, uint64_t object, int64_t offset) {
+    return python_word(python, object, offset + python->layout->longer_head);
+}
 
 /* Returns how many bytes it wrote, at most 4. */
 static size_t encode_character(uint32_t character, char *out) {
@@ -50,8 +58,9 @@ static size_t encode_character(uint32_t character, char *out) {
 
 bool python_text(const struct python *python, uint64_t string, char *text, size_t room) {
     const struct python_layout *layout = python->layout;
-    uint64_t state = python_field(python, string, STRING_STATE, 1);
-    uint64_t length = python_word(python, string, STRING_LENGTH);
+    /* The first two bits, which tell whether it is interned, may have a byte to themselves. */
+    uint64_t state = member_of(python, string, STRING_STATE) >> (layout->code.copies ? 6 : 0);
+    uint64_t length = member_of(python, string, STRING_LENGTH);
     size_t width = state >> 2 & 7, used = 0;
     uint64_t content = !(state & STRING_IS_COMPACT)
                            ? python_word(python, string, layout->compact_text)
@@ -74,15 +83,15 @@ bool python_text(const struct python *python, uint64_t string, char *text, size_
 }
 
 uint64_t python_bytes(const struct python *python, uint64_t object, uint64_t *size) {
-    *size = python_word(python, object, PYTHON_OBJECT_SIZE);
-    return object + BYTES_CONTENT;
+    *size = member_of(python, object, OBJECT_SIZE);
+    return object + BYTES_CONTENT + python->layout->longer_head;
 }
 
 /* By name, since a program that embeds Python may have its own copy of PyCode_Type. */
 bool python_is_code(const struct python *python, uint64_t object) {
     char name[sizeof "code"];
-    uint64_t type = python_word(python, object, PYTHON_OBJECT_TYPE);
-    uint64_t text = python_word(python, type, TYPE_NAME);
+    uint64_t type = member_of(python, object, OBJECT_TYPE);
+    uint64_t text = member_of(python, type, TYPE_NAME);
     return text && python_read(python, text, name, sizeof name) &&
            memcmp(name, "code", sizeof name) == 0;
 }
@@ -213,8 +222,8 @@ static uint64_t look_up(const struct python *python, uint64_t keys, uint64_t val
 }
 
 static uint64_t dict_get(const struct python *python, uint64_t dict, struct key key) {
-    return look_up(python, python_word(python, dict, DICT_KEYS),
-                   python_word(python, dict, DICT_VALUES), key);
+    return look_up(python, member_of(python, dict, DICT_KEYS), member_of(python, dict, DICT_VALUES),
+                   key);
 }
 
 /* Of an instance that has no dictionary yet. */
@@ -223,18 +232,19 @@ static uint64_t bare_values(const struct python *python, uint64_t object, uint64
         return python_word(python, object, MANAGED_VALUES_IN_3_11);
     if (python->layout->minor == 12)
         return python_word(python, object, MANAGED_DICT) + 1; /* its tag is to be 1 less */
-    return python_word(python, type, TYPE_FLAGS) & FLAG_INLINE_VALUES
-               ? object + python_word(python, type, TYPE_INSTANCE_SIZE)
+    return member_of(python, type, TYPE_FLAGS) & FLAG_INLINE_VALUES
+               ? object + member_of(python, type, TYPE_INSTANCE_SIZE)
                : 0;
 }
 
 uint64_t python_attribute(const struct python *python, uint64_t object, const char *name) {
     struct key key = {.text = name};
-    uint64_t type = python_word(python, object, PYTHON_OBJECT_TYPE);
+    uint64_t type = member_of(python, object, OBJECT_TYPE);
     bool is_managed =
-        python->layout->minor >= 11 && python_word(python, type, TYPE_FLAGS) & FLAG_MANAGED_DICT;
-    int64_t offset =
-        is_managed ? MANAGED_DICT : (int64_t)python_word(python, type, TYPE_DICT_OFFSET);
+        python->layout->minor >= 11 && member_of(python, type, TYPE_FLAGS) & FLAG_MANAGED_DICT;
+    int64_t offset = !is_managed ? (int64_t)member_of(python, type, TYPE_DICT_OFFSET)
+                     : python->layout->longer_head ? MANAGED_DICT_IF_FREE_THREADED
+                                                   : MANAGED_DICT;
     uint64_t dict = offset ? python_word(python, object, offset) : 0;
     if (!is_managed || (dict && !(dict & 1)))
         return dict_get(python, dict, key);
@@ -278,15 +288,15 @@ static uint64_t unwrap(const struct python *python, uint64_t member, uint64_t co
 uint64_t python_function_name(const struct python *python, const struct python_frame *frame,
                               const struct code_header *header) {
     uint64_t self = python->layout->function.code ? first_argument(python, frame) : 0;
-    uint64_t type = python_word(python, self, PYTHON_OBJECT_TYPE);
-    bool is_class = python_word(python, type, TYPE_FLAGS) & FLAG_IS_CLASS;
+    uint64_t type = member_of(python, self, OBJECT_TYPE);
+    bool is_class = member_of(python, type, TYPE_FLAGS) & FLAG_IS_CLASS;
     const uint64_t owners[] = {type, is_class ? self : 0};
     for (size_t owner = 0; owner < ARRAY_LEN(owners); owner++) {
-        uint64_t bases = python_word(python, owners[owner], TYPE_MRO);
-        uint64_t count = python_word(python, bases, PYTHON_OBJECT_SIZE);
+        uint64_t bases = member_of(python, owners[owner], TYPE_MRO);
+        uint64_t count = member_of(python, bases, OBJECT_SIZE);
         for (uint64_t i = 0; i < count && i < BASE_CLASS_LIMIT; i++) {
             uint64_t base = python_word(python, bases + 8 * i, TUPLE_ITEMS);
-            uint64_t member = dict_get(python, python_word(python, base, TYPE_DICT),
+            uint64_t member = dict_get(python, member_of(python, base, TYPE_DICT),
                                        (struct key){.string = header->name});
             uint64_t function = unwrap(python, member, frame->code, 0);
             if (function)

@@ -111,11 +111,9 @@ static bool is_where_it_was(const struct python *python, const struct perf_sampl
                             const struct python_frame *innermost) {
     uint8_t stack[COMPARED_STACK];
     size_t size = sample->stack.size < sizeof stack ? sample->stack.size : sizeof stack;
-    uint64_t bytecode = python->layout->code.bytecode;
     return size && sample_has_word_near(sample, innermost->address, 0) &&
-           (!bytecode ||
-            sample_has_word_near(sample, innermost->code + bytecode + innermost->offset,
-                                 LONGEST_INSTRUCTION)) &&
+           (!python->layout->code.bytecode ||
+            sample_has_word_near(sample, innermost->instruction, LONGEST_INSTRUCTION)) &&
            remote_memory_read_afresh(python->memory, stack_of(sample).address, stack, size) &&
            memcmp(stack, sample->stack.data, size) == 0;
 }
