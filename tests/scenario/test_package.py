@@ -21,6 +21,8 @@ PARTS = [
     "bin/scorch",
     *(f"libexec/scorch/scorch-collect-{arch}" for arch in ("x86_64", "aarch64", "armv7")),
     "libexec/scorch/preload/lib64/libscorch-heap.so",
+    "libexec/scorch/preload/libscorch-markers.so",
+    "include/scorch.h",
     "libexec/scorch/compat/opreport",
     "libexec/scorch/compat/vtune",
     "lib/systemd/system/scorch.service",
@@ -57,7 +59,8 @@ def install_deb(dist, root):
 
 def install_rpm(dist, root):
     rpm = "rpm", "--root", root, "--dbpath", "/var/rpm", "--nodeps"
-    for folder in "bin", "lib", "libexec", "share/applications", "share/doc", "share/man/man1":
+    shared = "share/applications", "share/doc", "share/man/man1"
+    for folder in "bin", "include", "lib", "libexec", *shared:
         (root / "usr" / folder).mkdir(parents=True)  # the system's own
     run(*rpm, "--install", *dist.glob("*.rpm"))
     return lambda: run(*rpm, "--erase", "scorch")

@@ -67,7 +67,6 @@ def test_counts_and_times_are_the_programs_own(served):
     assert request["total_ns"] >= parse["total_ns"] + 3 * SLOW_NS
     assert [(mark["name"], mark["count"]) for mark in report["marks"]] == [("ready", 1)]
     assert not [code for code in warnings(served) if code.startswith("regions")]
-    assert "--view regions" in served.result.stderr
 
 
 def test_the_cause_on_the_cpu_is_named(served):
@@ -233,7 +232,8 @@ def test_a_killed_recorder_turns_the_calls_off_and_leaves_an_open_region(
 )
 def test_the_header_needs_nothing_else(record, tmp_path, compiler):
     (tmp_path / "a.c").write_text(
-        '#include <scorch.h>\nvoid end(void);\nint main(void) { scorch_region_begin("r"); end(); }'
+        "#include <scorch.h>\nvoid end(void);\n"
+        'int main(void) { scorch_region_begin("r"); end(); }\n'
     )
     (tmp_path / "b.c").write_text("#include <scorch.h>\nvoid end(void) { scorch_region_end(); }\n")
     strict = "-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror", "-DSCORCH_SHOW_WARNINGS"

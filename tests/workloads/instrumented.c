@@ -31,7 +31,7 @@ int main(void) {
     __itt_task_begin(domain, __itt_null, __itt_null, phase);
     solve(NULL);
     __itt_task_end(domain);
-    __itt_marker(domain, __itt_null, __itt_string_handle_create("solved"), __itt_scope_process);
+    __itt_marker(domain, __itt_null, __itt_string_handle_create("solved"), __itt_scope_global);
 
     __itt_domain *frames = __itt_domain_create("frames");
     pthread_t painter;

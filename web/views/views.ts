@@ -3,6 +3,7 @@ import { diffView } from "./diff";
 import { flameView } from "./flame";
 import { heapView, leaksView } from "./heap";
 import { memoryView } from "./memory";
+import { regionsView } from "./regions";
 import { sharingView } from "./sharing";
 import { sourceView } from "./source";
 import { summaryView } from "./summary";
@@ -23,6 +24,7 @@ export const views: View[] = [
   sourceView,
   threadsView,
   waitsView,
+  regionsView,
   memoryView,
   sharingView,
   heapView,

@@ -1,8 +1,14 @@
 #include "analysis/regions/latency.h"
 
 #include "analysis/waits/stacks.h"
+#include "base/clock.h"
+#include "profile/grouping.h"
 
 #include <math.h>
+#include <sys/param.h>
+
+/* Taking a sample may lengthen an instance by this much, which must not make it a slow one. */
+#define COST_OF_A_SAMPLE (100 * MICROSECOND)
 
 enum {
     SLOW_ONE_IN = 100,
@@ -101,27 +107,40 @@ static enum cause_state state_of(const struct profile *profile, uint32_t stack) 
     return leaf.cause == CAUSE_UNSAMPLED || leaf.cause == CAUSE_LOST ? CAUSE_UNSEEN : CAUSE_OFF_CPU;
 }
 
-/* Taking a sample makes a short instance a slow one, and that sample then stands for far more time
- * than the instance had. So the samples of an instance count for no more than it took. The threads
- * of a process count for their mean. */
+/* What the samples of each state in some instances are to be multiplied by. */
+struct scales {
+    double of[CAUSE_UNSEEN];
+};
+
+/* A sample stands for a whole period, but instances cannot have done more than they had time for.
+ * So too the threads of a process count for their mean. */
+static struct scales scales_of(const struct profile *profile, size_t event,
+                               const struct region *const *instances, size_t count) {
+    double sums[CAUSE_UNSEEN + 1] = {0}, duration = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct region_samples within = region_samples(profile, instances[i]);
+        duration += (double)instances[i]->duration;
+        vec_for_each (each, &within)
+            if (profile->samples.event[each->sample] == event)
+                sums[state_of(profile, profile->samples.stack[each->sample])] +=
+                    (double)profile_sample_weight(profile, each->sample);
+    }
+    double running = fmax(sums[CAUSE_ON_CPU], 1), waiting = fmax(sums[CAUSE_OFF_CPU], 1);
+    double for_waits =
+        fmin(1, duration / (instances[0]->is_of_process ? running + waiting : waiting));
+    return (struct scales){
+        .of = {[CAUSE_OFF_CPU] = for_waits,
+               [CAUSE_ON_CPU] = fmin(1, (duration - waiting * for_waits) / running)}};
+}
+
 static void add_instance(const struct profile *profile, size_t event, const struct region *region,
-                         double part, struct group *group) {
+                         struct scales scales, double part, struct group *group) {
     struct region_samples within = region_samples(profile, region);
-    double sums[CAUSE_UNSEEN + 1] = {0}, duration = (double)region->duration;
-    vec_for_each (each, &within)
-        if (profile->samples.event[each->sample] == event)
-            sums[state_of(profile, profile->samples.stack[each->sample])] +=
-                (double)profile_sample_weight(profile, each->sample);
-    double all = sums[CAUSE_ON_CPU] + sums[CAUSE_OFF_CPU];
-    double waiting = region->is_of_process && all > 0 ? duration * sums[CAUSE_OFF_CPU] / all
-                                                      : fmin(sums[CAUSE_OFF_CPU], duration);
-    double room[] = {[CAUSE_ON_CPU] = duration - waiting, [CAUSE_OFF_CPU] = waiting};
-    group->mean_ns += duration * part;
+    group->mean_ns += (double)region->duration * part;
     vec_for_each (each, &within) {
         uint32_t stack = profile->samples.stack[each->sample];
         enum cause_state state = state_of(profile, stack);
-        if (profile->samples.event[each->sample] != event || state == CAUSE_UNSEEN ||
-            sums[state] <= 0)
+        if (profile->samples.event[each->sample] != event || state == CAUSE_UNSEEN)
             continue;
         bool is_new;
         struct map_entry *entry = map_insert(&group->numbers, stack, &is_new);
@@ -130,7 +149,7 @@ static void add_instance(const struct profile *profile, size_t event, const stru
             vec_push(&group->stacks, (struct stack_time){.stack = stack});
         }
         struct amount amount = profile_sample_amount(profile, each->sample);
-        double ns = (double)amount.weight * fmin(1, room[state] / sums[state]) * part;
+        double ns = (double)amount.weight * scales.of[state] * part;
         group->stacks.items[entry->value].ns += ns;
         group->stacks.items[entry->value].samples += amount.samples;
         group->seen_ns += ns;
@@ -138,12 +157,17 @@ static void add_instance(const struct profile *profile, size_t event, const stru
     }
 }
 
+/* Slow instances differ from one another, so each is bounded by its own time. Typical ones are
+ * mostly too short for that, and are bounded together. */
 static struct group group_of(const struct profile *profile, const struct region *const *instances,
-                             size_t count) {
+                             size_t count, bool are_typical) {
     struct group group = {0};
     size_t event = event_of_time(profile);
+    struct scales scales = scales_of(profile, event, instances, count);
     for (size_t i = 0; i < count; i++)
-        add_instance(profile, event, instances[i], 1 / (double)count, &group);
+        add_instance(profile, event, instances[i],
+                     are_typical ? scales : scales_of(profile, event, &instances[i], 1),
+                     1 / (double)count, &group);
     return group;
 }
 
@@ -165,11 +189,13 @@ static void list_functions(const struct selection *selection, uint32_t stack, u3
 
 struct comparison_of_groups {
     const struct selection *selection;
+    const uint8_t *ranks;
     struct group slow, typical;
     struct map typical_samples; /* by function, wherever it is in the stack */
     struct map cause_numbers;
+    struct map leaf_times; /* by cause and the function of the leaf: the time in all slow ones */
     u32_vec functions;
-    VEC(double) heaviest; /* by cause: the time of its stack */
+    u64_vec heaviest; /* by cause: the time of its stack's leaf */
 };
 
 static void comparison_of_groups_free(struct comparison_of_groups *both) {
@@ -177,6 +203,7 @@ static void comparison_of_groups_free(struct comparison_of_groups *both) {
     group_free(&both->typical);
     map_free(&both->typical_samples);
     map_free(&both->cause_numbers);
+    map_free(&both->leaf_times);
     vec_free(&both->functions);
     vec_free(&both->heaviest);
 }
@@ -188,7 +215,11 @@ static uint32_t function_of_cause(struct comparison_of_groups *both, uint32_t st
         if (!known || known->value * USUAL_ONE_IN < both->typical.samples)
             return both->functions.items[i];
     }
-    return both->functions.len ? both->functions.items[0] : NO_FUNCTION_OF_CAUSE;
+    uint32_t own = NO_FUNCTION_OF_CAUSE;
+    vec_for_each (function, &both->functions)
+        if (own == NO_FUNCTION_OF_CAUSE || both->ranks[*function] > both->ranks[own])
+            own = *function;
+    return own;
 }
 
 static size_t cause_of(struct comparison_of_groups *both, uint32_t stack,
@@ -226,8 +257,12 @@ static void find_causes(struct comparison_of_groups *both, struct slow_instances
         struct slow_cause *cause = &found->causes.items[number];
         cause->slow_ns += each->ns;
         cause->samples += each->samples;
-        if (each->ns >= both->heaviest.items[number]) {
-            both->heaviest.items[number] = each->ns;
+        uint32_t leaf = grouping_leaf_key(&groupings[BY_FUNCTION], both->selection, each->stack);
+        uint64_t leaf_ns =
+            map_insert(&both->leaf_times, map_pair((uint32_t)number, leaf), NULL)->value +=
+            (uint64_t)fmin(each->ns * (double)found->count, 1e18);
+        if (leaf_ns >= both->heaviest.items[number]) {
+            both->heaviest.items[number] = leaf_ns;
             cause->stack = each->stack;
         }
     }
@@ -248,28 +283,32 @@ static void find_causes(struct comparison_of_groups *both, struct slow_instances
         found->causes.len--;
 }
 
-static size_t count_slow(const struct selection *selection, const struct region_row *row) {
-    if (!slowest_is_all(selection->regions.slowest))
-        return slowest_count(selection->regions.slowest, row->count);
+/* How many instances take too long to be typical. */
+static size_t count_untypical(const struct region_row *row) {
     size_t count = 0;
-    while (count < (row->count + SLOW_ONE_IN - 1) / SLOW_ONE_IN &&
-           row->instances.items[count]->duration / SLOW_FACTOR >= row->p50_ns)
+    while (count < row->count &&
+           row->instances.items[count]->duration / SLOW_FACTOR >= row->p50_ns &&
+           row->instances.items[count]->duration - row->p50_ns > COST_OF_A_SAMPLE)
         count++;
     return count;
 }
 
-struct slow_instances slow_instances_find(const struct selection *selection,
+struct slow_instances slow_instances_find(const struct selection *selection, const uint8_t *ranks,
                                           const struct region_row *row) {
     const struct profile *profile = selection->profile;
-    size_t slow = row->kind->is_mark ? 0 : count_slow(selection, row);
-    if (!slow || slow == row->count)
+    size_t untypical = row->kind->is_mark ? 0 : count_untypical(row);
+    size_t slow = slowest_is_all(selection->regions.slowest)
+                      ? MIN(untypical, (row->count + SLOW_ONE_IN - 1) / SLOW_ONE_IN)
+                      : slowest_count(selection->regions.slowest, row->count);
+    size_t typical = row->count - MAX(slow, untypical);
+    if (!slow || !typical)
         return (struct slow_instances){0};
-    size_t typical = row->count - (slow > row->count / 4 ? slow : row->count / 4);
     AUTO(comparison_of_groups_free)
     struct comparison_of_groups both = {
         .selection = selection,
-        .slow = group_of(profile, row->instances.items, slow),
-        .typical = group_of(profile, row->instances.items + row->count - typical, typical),
+        .ranks = ranks,
+        .slow = group_of(profile, row->instances.items, slow, false),
+        .typical = group_of(profile, row->instances.items + row->count - typical, typical, true),
     };
     struct slow_instances found = {
         .count = slow,

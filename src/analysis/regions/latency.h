@@ -15,10 +15,10 @@ enum cause_state {
 /* Times are means for one instance. */
 struct slow_cause {
     enum cause_state state;
-    /* The outermost function that typical instances are hardly ever in, or else the innermost
-     * outside the kernel. A preemption has none, nor has unseen time. */
+    /* The outermost function that typical instances are hardly ever in, or else the innermost own
+     * one. A preemption has none, nor has unseen time. */
     uint32_t function;
-    uint32_t stack; /* its heaviest in the slow instances, or 0 */
+    uint32_t stack; /* of the slow instances, with its heaviest leaf; or 0 */
     double slow_ns, typical_ns;
     uint64_t samples; /* in the slow instances */
 };
@@ -43,9 +43,9 @@ struct slow_instances {
     VEC(struct slow_cause) causes; /* of more time in the slow ones, the largest first */
 };
 
-/* Sets the slowest against the quicker three quarters. The slowest are those of the filter, or else
- * the slowest hundredth, as far as those take twice the median. All their samples count, whatever
- * the filter says of code. */
-struct slow_instances slow_instances_find(const struct selection *selection,
+/* Sets the slowest against the typical ones, which take less than twice the median. The slowest are
+ * those of the filter, or else the slowest hundredth as far as they are not typical. All their
+ * samples count, whatever the filter says of code. `ranks` are from code_ranks. */
+struct slow_instances slow_instances_find(const struct selection *selection, const uint8_t *ranks,
                                           const struct region_row *row);
 void slow_instances_free(struct slow_instances *slow);

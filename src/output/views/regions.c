@@ -2,6 +2,7 @@
 #include "analysis/regions/latency.h"
 #include "base/clock.h"
 #include "output/views/sections.h"
+#include "profile/own_code.h"
 
 #include <math.h>
 
@@ -113,9 +114,10 @@ static double show_causes(const struct output *out, const struct selection *sele
     return unseen;
 }
 
-static void json_slowest(struct json *json, const struct selection *selection,
+static void json_slowest(struct json *json, const struct selection *selection, const uint8_t *ranks,
                          const struct region_row *row) {
-    AUTO(slow_instances_free) struct slow_instances slow = slow_instances_find(selection, row);
+    AUTO(slow_instances_free)
+    struct slow_instances slow = slow_instances_find(selection, ranks, row);
     if (!slow.count) {
         json_null(json, "slowest");
         return;
@@ -136,7 +138,7 @@ static void put_time(struct table *table, const char *field, const char *title,
         table_printf(table, title, COLUMN_NUMBER, "-");
 }
 
-static void put_row(struct table *table, const struct selection *selection,
+static void put_row(struct table *table, const struct selection *selection, const uint8_t *ranks,
                     const struct region_row *row, bool any_unfinished) {
     table_count(table, "count", "Count", row->count);
     table_count(table, "unfinished", any_unfinished ? "Unfinished" : NULL, row->unfinished);
@@ -155,15 +157,15 @@ static void put_row(struct table *table, const struct selection *selection,
     if (!json)
         return;
     json_uint(json, "number", (uint64_t)(row->kind - selection->profile->regions->kinds.items));
-    json_slowest(json, selection, row);
+    json_slowest(json, selection, ranks, row);
 }
 
 /* False if no instance stands out. */
-static bool print_slowest(const struct report *report, const struct region_row *row,
-                          bool *wants_waits) {
+static bool print_slowest(const struct report *report, const uint8_t *ranks,
+                          const struct region_row *row, bool *wants_waits) {
     const struct terminal *terminal = report->out.terminal;
     AUTO(slow_instances_free)
-    struct slow_instances slow = slow_instances_find(report->selection, row);
+    struct slow_instances slow = slow_instances_find(report->selection, ranks, row);
     if (!slow.count)
         return false;
     const struct region *slowest = row->instances.items[0];
@@ -180,13 +182,13 @@ static bool print_slowest(const struct report *report, const struct region_row *
     return true;
 }
 
-static void print_explanations(const struct report *report, const region_row_vec *rows,
-                               size_t count) {
+static void print_explanations(const struct report *report, const uint8_t *ranks,
+                               const region_row_vec *rows, size_t count) {
     const struct terminal *terminal = report->out.terminal;
     size_t explained = 0;
     bool wants_waits = false;
     for (size_t i = 0; i < count && explained < EXPLAINED_IN_TEXT; i++)
-        explained += print_slowest(report, &rows->items[i], &wants_waits);
+        explained += print_slowest(report, ranks, &rows->items[i], &wants_waits);
     if (!explained)
         return;
     terminal_newline(terminal);
@@ -215,6 +217,7 @@ static void show_marks(const struct report *report, const struct region_row *row
 
 static struct error *show(const struct report *report) {
     AUTO(region_rows_free) region_row_vec rows = region_rows_make(report->selection);
+    AUTO_FREE uint8_t *ranks = code_ranks(report->selection->profile);
     size_t regions = 0;
     uint64_t total_ns = 0;
     bool any_unfinished = false;
@@ -229,7 +232,7 @@ static struct error *show(const struct report *report) {
     size_t count = report_row_limit(report, USUAL_ROWS, regions);
     uint64_t rest_ns = total_ns;
     for (size_t i = 0; i < count && table_row(&table); i++) {
-        put_row(&table, report->selection, &rows.items[i], any_unfinished);
+        put_row(&table, report->selection, ranks, &rows.items[i], any_unfinished);
         rest_ns -= rows.items[i].total_ns;
     }
     table.rest = (struct table_rest){
@@ -240,7 +243,7 @@ static struct error *show(const struct report *report) {
     if (output_is_text(&report->out) && !rows.len)
         terminal_line(report->out.terminal, STYLE_PLAIN, "No region passes the filters.");
     if (output_is_text(&report->out))
-        print_explanations(report, &rows, count);
+        print_explanations(report, ranks, &rows, count);
     return NULL;
 }
 
