@@ -97,7 +97,7 @@ def day(request, classes, tmp_path_factory, may_profile):
     path = tmp_path_factory.mktemp("java") / "day.scorch"
     parts = "chains", "jni", "deoptimised", "garbage"
     flags = "-Xbatch", "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,*.refit"
-    command = shop(classes, 0.35, *parts, flags=(*flags, "-Xmn8m"), version=request.param)
+    command = shop(classes, 0.3, *parts, flags=(*flags, "-Xmn8m"), version=request.param)
     return Recording(path, scorch("record", "-o", path, *FAST, "--", *command))
 
 
@@ -167,7 +167,7 @@ def test_machinery_is_shown_only_when_asked_for(day):
 )
 @pytest.mark.parametrize("version", VERSIONS if SLOW else ["installed"])
 def test_short_calls_keep_their_callers(record, classes, version, flags):
-    command = shop(classes, 0.5, "calls", flags=flags, version=version)
+    command = shop(classes, 0.4, "calls", flags=flags, version=version)
     stacks = record(*command, options=FAST).stacks()
     assert_possible(stacks)
     assert_mostly_whole(stacks)
@@ -177,7 +177,7 @@ def test_short_calls_keep_their_callers(record, classes, version, flags):
 @pytest.mark.parametrize("flags", [["-Xint"], ["-Xbatch"]], ids=["interpreted", "compiled"])
 @pytest.mark.parametrize("version", VERSIONS if SLOW else [25])
 def test_an_unloaded_class_never_has_the_name_of_the_next(record, classes, version, flags):
-    command = shop(classes, 0.4, "unloaded", flags=flags, version=version)
+    command = shop(classes, 0.3, "unloaded", flags=flags, version=version)
     stacks = record(*command, options=FAST).stacks()
     assert_possible(stacks)
     assert samples_in(stacks, "shop.Shop$Early.applyAsLong") > 0

@@ -56,6 +56,17 @@ static void test_a_sample_from_when_code_was_replaced_is_truncated(void **state)
     little_reader_close(&reader);
 }
 
+static void test_what_is_first_read_long_after_a_collection_is_not_believed(void **state) {
+    struct little_reader reader;
+    open_little(&reader);
+    jvm_begin_sample(&reader.jvm, SECOND, SECOND);
+    put(little.collections, 1, 4);
+    jvm_begin_sample(&reader.jvm, 2 * SECOND, 2 * SECOND + 30 * MILLISECOND);
+    assert_int_equal(little_reader_walk(&reader, 2 * SECOND).end, STACK_CODE_GONE);
+    assert_int_equal(little_reader_walk(&reader, 3 * SECOND).count, 4);
+    little_reader_close(&reader);
+}
+
 static void test_refuses_what_it_does_not_know(void **state) {
     struct little_reader reader;
     little_jvm_make();
@@ -75,6 +86,7 @@ int main(void) {
         cmocka_unit_test(test_walks_stubs_compiled_and_interpreted_frames),
         cmocka_unit_test(test_finds_the_caller_at_each_instruction),
         cmocka_unit_test(test_a_sample_from_when_code_was_replaced_is_truncated),
+        cmocka_unit_test(test_what_is_first_read_long_after_a_collection_is_not_believed),
         cmocka_unit_test(test_refuses_what_it_does_not_know),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

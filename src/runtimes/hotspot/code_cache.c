@@ -45,7 +45,7 @@ bool code_cache_open(struct jvm *jvm) {
 /* A heap's map has a byte for each segment: 0 for the first of a block, and for the others a number
  * of segments that leads back towards it. Returns the block's address, or 0. */
 static uint64_t find_block(const struct jvm *jvm, const struct code_heap *heap, uint64_t address) {
-    uint8_t window[MAP_WINDOW];
+    uint8_t window[MAP_WINDOW] = {0};
     uint64_t segment = (address - heap->start) >> heap->segment_shift, first = UINT64_MAX;
     for (size_t hops = 0; hops < HOP_LIMIT; hops++) {
         if (segment < first) {
@@ -292,8 +292,9 @@ static struct blob *bring_up_to_date(struct jvm *jvm, struct blob *known, uint64
         freshness_renew(jvm, &known->freshness);
         return known;
     }
+    /* What was there a moment ago stands in for what cannot be read, as when the JVM has ended. */
     return find_in_process(jvm, address)
-               ?: (known && freshness_is_recent(jvm, known->freshness) ? known : NULL);
+               ?: (known && !freshness_needs_check(jvm, known->freshness) ? known : NULL);
 }
 
 struct blob *code_cache_find(struct jvm *jvm, uint64_t address) {

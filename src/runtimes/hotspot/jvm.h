@@ -13,6 +13,9 @@
  * it is made to collect garbage at once. */
 #define REUSE_TIME (250 * MILLISECOND)
 
+/* Even then, a collection and the loading of a class take longer than this. */
+#define UNLOADING_TIME (8 * MILLISECOND)
+
 struct code_heap {
     uint64_t start, end;
     uint64_t segment_map;
@@ -30,6 +33,7 @@ struct freshness {
     uint64_t collections; /* how many there had been before the sample that it was checked for */
     /* A sample before this time may be of what was at the address before. */
     uint64_t certain_from;
+    bool is_reused; /* its address has had something else */
 };
 
 struct jvm {
@@ -55,25 +59,29 @@ struct jvm {
 void jvm_begin_sample(struct jvm *jvm, uint64_t sample_time, uint64_t now);
 void jvm_free(struct jvm *jvm);
 
+/* Whether what ran at the time of the sample can have been unloaded, and replaced, unseen. */
+static inline bool jvm_is_read_too_late(const struct jvm *jvm) {
+    return jvm->round_time > jvm->sample_time + UNLOADING_TIME &&
+           jvm->collections != jvm->collections_before;
+}
+
 /* For what has just been read for the first time. `replaced` is what was at its address, or NULL.
  */
 static inline struct freshness freshness_of_new(const struct jvm *jvm,
                                                 const struct freshness *replaced) {
     bool just_replaced = replaced && replaced->checked + REUSE_TIME > jvm->sample_time;
-    bool is_too_late = jvm->round_time > jvm->sample_time + REUSE_TIME &&
-                       jvm->collections != jvm->collections_before;
-    return (struct freshness){.checked = jvm->round_time,
-                              .collections = jvm->collections_before,
-                              .certain_from = just_replaced ? jvm->round_time
-                                              : is_too_late ? jvm->round_time - REUSE_TIME
-                                                            : 0};
+    return (struct freshness){
+        .checked = jvm->round_time,
+        .collections = jvm->collections_before,
+        .certain_from = just_replaced || jvm_is_read_too_late(jvm) ? jvm->round_time : 0,
+        .is_reused = replaced,
+    };
 }
 
 static inline bool freshness_is_certain(const struct jvm *jvm, struct freshness freshness) {
     return jvm->sample_time >= freshness.certain_from;
 }
 
-/* Whether it may stand in for what can no longer be read, as when the process has just ended. */
 static inline bool freshness_is_recent(const struct jvm *jvm, struct freshness freshness) {
     return freshness.checked + REUSE_TIME > jvm->sample_time;
 }
@@ -85,7 +93,10 @@ static inline bool freshness_needs_check(const struct jvm *jvm, struct freshness
            (freshness.collections != jvm->collections || !freshness_is_recent(jvm, freshness));
 }
 
+/* It has been found unchanged. Where classes come and go, another may have been there meanwhile. */
 static inline void freshness_renew(const struct jvm *jvm, struct freshness *freshness) {
+    if (freshness->is_reused && jvm_is_read_too_late(jvm))
+        freshness->certain_from = jvm->round_time;
     freshness->checked = jvm->round_time;
     freshness->collections = jvm->collections_before;
 }

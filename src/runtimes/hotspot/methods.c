@@ -187,10 +187,7 @@ struct method *methods_find(struct jvm *jvm, uint64_t address) {
     if (!method || freshness_needs_check(jvm, method->freshness)) {
         AUTO(description_free) struct description now = {0};
         if (!describe(jvm, address, &now))
-            return method && freshness_is_recent(jvm, method->freshness) &&
-                           freshness_is_certain(jvm, method->freshness)
-                       ? method
-                       : NULL;
+            return NULL;
         if (!method || method->bytecodes != now.bytecodes || method->size != now.size ||
             strcmp(method->name, buffer_string(&now.name)) != 0) {
             struct method *old = method;

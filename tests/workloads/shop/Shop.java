@@ -1,21 +1,33 @@
 package shop;
 
 import java.io.InputStream;
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.nio.charset.StandardCharsets;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.LongUnaryOperator;
 
 /**
- * Java with known stacks. The arguments are a number of seconds, and the parts to run for so long
- * each. No method is called from more than one place, unless its comment says so.
+ * Java with known stacks. The arguments are a number of CPU seconds, and the parts to run for so
+ * long each. No method is called from more than one place, unless its comment says so.
  */
 public class Shop {
     static volatile long sink;
     static volatile Object kept;
-    static long duration, deadline;
+    static long duration, deadline, cpuDeadline;
+    static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
 
+    static void open() {
+        deadline = System.nanoTime() + duration;
+        cpuDeadline = THREADS.getCurrentThreadCpuTime() + duration;
+    }
+
+    /* The thread's own clock takes a system call, so it is asked only when the time could be up. */
     static boolean isOpen() {
-        return System.nanoTime() < deadline;
+        if (System.nanoTime() < deadline) return true;
+        long left = cpuDeadline - THREADS.getCurrentThreadCpuTime();
+        deadline = System.nanoTime() + left;
+        return left > 0;
     }
 
     /* Two chains take turns every few microseconds. The same loop runs three times as long in the
@@ -127,7 +139,7 @@ public class Shop {
     static void refit(boolean isDue) throws Exception {
         if (!isDue) return;
         kept = Class.forName("shop.Shop$NewTill").getDeclaredConstructor().newInstance();
-        for (deadline = System.nanoTime() + duration; isOpen(); ) sink++;
+        for (open(); isOpen(); ) sink++;
     }
 
     static long serve(Till till, boolean isDue) throws Exception {
@@ -205,7 +217,7 @@ public class Shop {
             boolean keepsBooks = i % 2 == 0;
             clerks[i] = new Thread(() -> {
                 try {
-                    while (isOpen())
+                    while (System.nanoTime() < deadline)
                         if (keepsBooks) updateLedger();
                         else openSafe();
                 } catch (InterruptedException e) {
@@ -221,7 +233,7 @@ public class Shop {
         duration = (long) (Double.parseDouble(arguments[0]) * 1e9);
         System.out.println("open");
         for (int i = 1; i < arguments.length; i++) {
-            deadline = System.nanoTime() + duration;
+            open();
             switch (arguments[i]) {
                 case "chains": chains(); break;
                 case "calls": calls(); break;
