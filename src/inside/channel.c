@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 enum {
-    LEAST_RINGS = 2,
     PART_OF_ADDRESS_SPACE = 8, /* we take no more than an eighth of a limit */
     RING_SIZE = HEAP_RING_RECORDS * sizeof(struct heap_record),
     HEAD_SIZE = offsetof(struct heap_channel, records),

@@ -24,6 +24,7 @@ static inline enum heap_state channel_state(const struct heap_channel *channel) 
 }
 
 enum {
+    LEAST_RINGS = 2,       /* that a process maps. Nobody keeps these between records */
     PREFETCH_DISTANCE = 16 /* records; their cache lines were last in the recorder's CPU */
 };
 

@@ -116,6 +116,7 @@ static uint32_t own_tid(void) {
 static NOINLINE void begin_thread(void) {
     this_thread.tid = own_tid();
     this_thread.serial = serial;
+    this_thread.may_lease = this_thread.has_lease = false; /* a child has its parent's state */
     this_thread.sampler.random = hash_u64(next_time(true_time()) + this_thread.tid);
     if (!this_thread.stack.high)
         this_thread.stack = thread_stack_find((uintptr_t)__builtin_frame_address(0));
@@ -134,19 +135,49 @@ static ALWAYS_INLINE struct heap_record record_now(enum heap_record_kind kind, u
     };
 }
 
-static ALWAYS_INLINE bool take_ring(struct ring_writer *writer, uint32_t records) {
+static ALWAYS_INLINE struct ring_writer writer_of(uint32_t index) {
     struct heap_channel *channel = connection.channel;
-    if (LIKELY(ring_writer_try(writer, channel, this_thread.ring, serial, records)))
-        return true;
+    return (struct ring_writer){.ring = &channel->rings[index],
+                                .records = channel->records[index],
+                                .index = index,
+                                .head = channel->rings[index].head};
+}
+
+static ALWAYS_INLINE void end_writing(void) {
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    this_thread.writing--;
+}
+
+static ALWAYS_INLINE bool take_ring(struct ring_writer *writer, uint32_t records) {
+    bool is_outermost = !this_thread.writing++;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
     uint32_t index = this_thread.ring;
-    if (!ring_take_another(&connection, &index, serial, records))
+    if (is_outermost && this_thread.has_lease) {
+        *writer = writer_of(index);
+        if (LIKELY(ring_has_room(writer->ring, records)))
+            return true;
+        this_thread.has_lease = false;
+        ring_writer_release(writer);
+    } else if (LIKELY(ring_writer_try(writer, connection.channel, index, serial, records))) {
+        return true;
+    }
+    if (!ring_take_another(&connection, &index, serial, records)) {
+        end_writing();
         return false;
-    this_thread.ring = index;
-    *writer = (struct ring_writer){.ring = &channel->rings[index],
-                                   .records = channel->records[index],
-                                   .index = index,
-                                   .head = channel->rings[index].head};
+    }
+    if (is_outermost)
+        this_thread.ring = index;
+    *writer = writer_of(index);
     return true;
+}
+
+/* Only a process's first thread may keep its ring, so the end of the process frees it. */
+static ALWAYS_INLINE void leave_ring(const struct ring_writer *writer) {
+    if (this_thread.may_lease && this_thread.writing == 1 && writer->index >= LEAST_RINGS)
+        this_thread.has_lease = true;
+    else
+        ring_writer_release(writer);
+    end_writing();
 }
 
 static ALWAYS_INLINE bool send(enum heap_record_kind kind, uint64_t address, uint64_t size) {
@@ -155,7 +186,7 @@ static ALWAYS_INLINE bool send(enum heap_record_kind kind, uint64_t address, uin
         return false;
     ring_writer_add(&writer, record_now(kind, address, size));
     ring_writer_publish(&writer);
-    ring_writer_release(&writer);
+    leave_ring(&writer);
     return true;
 }
 
@@ -169,6 +200,12 @@ static void greet(void) {
     serial = __atomic_add_fetch(&connection.channel->last_serial, 1, __ATOMIC_RELAXED);
     sampler_skip(&this_thread.sampler, 0);
     begin_thread();
+    /* A child that is not seen to be one would write to the same ring. */
+    uint32_t nobody = 0;
+    this_thread.may_lease =
+        connection.channel->is_exact && connection.may_call_kernel &&
+        __atomic_compare_exchange_n(&connection.channel->lessees[serial % HEAP_LEASES], &nobody,
+                                    serial, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
     if (serial && send(parent ? HEAP_FORKED : HEAP_STARTED, this_thread.tid, parent))
         __atomic_store_n(&process->state, REPORTING, __ATOMIC_RELEASE);
 }
@@ -446,7 +483,7 @@ static ALWAYS_INLINE void send_block(enum heap_record_kind kind, const void *sta
             ring_writer_add(&writer, record);
             ring_writer_publish(&writer);
         }
-        ring_writer_release(&writer);
+        leave_ring(&writer);
     }
 }
 
@@ -522,7 +559,7 @@ void report_text(enum heap_record_kind kind, const char *text) {
     ring_writer_put(&writer, 0, text, size);
     writer.head += heap_payload_records(size);
     ring_writer_publish(&writer);
-    ring_writer_release(&writer);
+    leave_ring(&writer);
 }
 
 void report_forget_code(void) {

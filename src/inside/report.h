@@ -15,6 +15,8 @@ struct thread_state {
     unsigned depth;         /* of calls into the allocator */
     uint32_t serial, tid;   /* `tid` holds while `serial` is that of the process */
     uint32_t ring;
+    bool may_lease, has_lease; /* it still holds `ring` */
+    uint8_t writing;           /* more than 1 in a signal handler that interrupted a report */
     uint32_t pause; /* the number of the pause in which `last_block` went unreported, or 0 */
     struct thread_stack stack;
 };

@@ -43,7 +43,8 @@ def test_signals_vfork_and_unloading_leave_the_counts_exact(record, build):
     own = [row for row in report["rows"] if row["function"] == "under_signals"]
     assert site(own, "under_signals") == (10_000_000, 200_000, 50)
     assert site(report["rows"], "after_vfork") == (3000, 10, 3000)
-    assert site(report["rows"], "after_unloading") == (7000, 10, 7000)
+    direct = [row for row in report["rows"] if "→" not in row["site"]]  # and not through dlopen
+    assert site(direct, "after_unloading") == (7000, 10, 7000)
     assert "few-samples" not in [caveat["code"] for caveat in report["caveats"]]
 
 

@@ -161,7 +161,7 @@ function leakFigures(app: App, leaks: Leaks): Child {
     leaks.runs_on ? " never freed, or still growing. " : " never freed. ",
     leaks.steady_bytes > 0 && `${bytesText(leaks.steady_bytes)} more is in use and does not grow. `,
     leaks.library_bytes > 0 &&
-      `The C library and the loader keep ${bytesText(leaks.library_bytes)} for themselves. `,
+      `The C library and the runtime keep ${bytesText(leaks.library_bytes)} for themselves. `,
     leaks.leaked_bytes > 0 &&
       flameLink(app, "heap-unfreed", "Flame graph of all that is not freed"),
   ];

@@ -96,6 +96,18 @@ static struct allocation_site site_from(struct allocation_sites *sites, uint32_t
     return site;
 }
 
+/* No code of the program's asked for it, as for a virtual machine's own heap. */
+static bool is_runtimes_own(const struct profile *profile, const struct allocation_site *site,
+                            enum code_rank rank, uint32_t stack) {
+    const char *module =
+        profile_string(profile, function_at(profile, site->places[0])->module_name);
+    if (rank != RANK_SYSTEM && (rank == RANK_OWN || !text_is_listed(module, "libjvm.so libjli.so")))
+        return false;
+    while (!stack_is_root(stack))
+        stack = profile->stacks.items[stack].parent;
+    return stack == STACK_WHOLE;
+}
+
 static struct allocation_site find_site(struct allocation_sites *sites, uint32_t stack) {
     if (!sites->ranks) {
         sites->ranks = code_ranks(sites->profile);
@@ -103,8 +115,10 @@ static struct allocation_site find_site(struct allocation_sites *sites, uint32_t
     }
     for (int rank = RANK_OWN; rank >= RANK_SYSTEM; rank--) {
         struct allocation_site site = site_from(sites, stack, (enum code_rank)rank, true);
-        if (site.depth)
-            return site;
+        if (!site.depth)
+            continue;
+        site.is_housekeeping |= is_runtimes_own(sites->profile, &site, (enum code_rank)rank, stack);
+        return site;
     }
     return site_from(sites, stack, RANK_SYSTEM, false);
 }
@@ -130,8 +144,10 @@ void place_add_name(const struct profile *profile, uint32_t place, struct buffer
     const struct place *at = &profile->places.items[place];
     AUTO_FREE char *name = bare_name(profile_string(profile, function_at(profile, place)->name));
     buffer_add_text(out, name);
-    if (at->file)
+    if (at->file && at->line)
         buffer_printf(out, " (%s:%u)", path_base(profile_string(profile, at->file)), at->line);
+    else if (at->file)
+        buffer_printf(out, " (%s)", path_base(profile_string(profile, at->file)));
 }
 
 /* A program may have a million sites but has few places, so names are compared by number. */

@@ -14,7 +14,7 @@ struct allocation_site {
     uint32_t places[SITE_DEPTH]; /* the allocating line, then its callers */
     uint32_t depth;
     uint32_t callee;      /* 1 + the function that the line calls, or 0 if that is the allocator */
-    bool is_housekeeping; /* the C library or the loader keeps the blocks for itself */
+    bool is_housekeeping; /* the C library, the loader or a runtime keeps the blocks for itself */
     /* Set by allocation_sites_tell_apart: the places in its name, and how many earlier sites read
      * the same. */
     uint32_t named_depth, twins;

@@ -18,7 +18,7 @@ struct leaks {
     VEC(struct leak) rows; /* the most bytes first, but the doubtful ones last */
     uint64_t bytes, blocks;
     bool has_blocks;
-    /* What is left out: what the C library and the loader keep for themselves, and what running
+    /* What is left out: what the C library and the runtimes keep for themselves, and what running
      * processes hold without growing. */
     uint64_t library_bytes, steady_bytes;
     bool runs_on; /* some process does; or only a part of the run is selected */

@@ -219,7 +219,7 @@ static void print_leak_totals(const struct terminal *terminal, const struct heap
                    text_byte_size(leaks->steady_bytes).text);
     if (leaks->library_bytes)
         print_fact(terminal, leaks->steady_bytes ? "" : "Left out",
-                   "%s that the C library and the loader keep for themselves",
+                   "%s that the C library and the runtime keep for themselves",
                    text_byte_size(leaks->library_bytes).text);
 }
 

@@ -18,6 +18,7 @@
     VIEW("memory", memory_view)                                                                    \
     VIEW("sharing", sharing_view)                                                                  \
     VIEW("heap", heap_view)                                                                        \
+    VIEW("leaks", leaks_view)                                                                      \
     VIEW("uarch", uarch_view)
 
 #define DECLARE(name, object) extern const struct view object;

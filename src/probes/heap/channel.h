@@ -19,6 +19,7 @@ enum {
     HEAP_RINGS = 48,
     HEAP_SAMPLED_RINGS = 16,
     HEAP_RING_RECORDS = 4096,
+    HEAP_LEASES = 16,
     HEAP_BUCKETS = 256, /* of serial numbers */
     HEAP_DEPTH_LIMIT = 2048,
     HEAP_SHORT_DEPTH = 12,
@@ -112,6 +113,9 @@ struct heap_channel {
 
     _Alignas(128) uint32_t last_serial;
     uint32_t rings_used;
+    /* Serial numbers of the processes that may keep a ring between records, or 0. Taking it anew
+     * each time is half of what a record costs. */
+    uint32_t lessees[HEAP_LEASES];
     uint64_t lost;
     uint64_t lost_since[HEAP_BUCKETS]; /* a time, or 0 */
     /* One byte in so many is sampled. Both ends change it; see inside/sampling.h. */

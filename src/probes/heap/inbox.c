@@ -162,6 +162,9 @@ void heap_inbox_read(struct heap_inbox *inbox, uint64_t time, const struct heap_
 }
 
 void heap_inbox_release(struct heap_inbox *inbox, uint32_t serial) {
+    uint32_t lessee = serial;
+    __atomic_compare_exchange_n(&inbox->channel->lessees[serial % HEAP_LEASES], &lessee, 0, false,
+                                __ATOMIC_RELAXED, __ATOMIC_RELAXED);
     uint32_t used = __atomic_load_n(&inbox->channel->rings_used, __ATOMIC_RELAXED);
     for (uint32_t ring = 0; ring < used && ring < HEAP_RINGS; ring++) {
         uint32_t *holder = &inbox->channel->rings[ring].holder;

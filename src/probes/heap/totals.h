@@ -11,7 +11,10 @@ struct heap_share {
 
 /* What some blocks stand for, and how many of them were seen. */
 struct heap_sum {
-    uint64_t bytes, blocks, seen;
+    uint64_t bytes;
+    uint32_t
+        seen; /* between the two, or gcc adds them as a vector, by a slow way through the stack */
+    uint64_t blocks;
 };
 
 struct heap_site {
