@@ -1,16 +1,19 @@
 /* The questions about time: samples in equal bins along a range, and what each thread did. */
+#include "analysis/threads/threads.h"
 #include "analysis/waits/stacks.h"
 #include "engine/query.h"
 
 #include <math.h>
 
 enum {
-    BIN_LIMIT = 1 << 16
+    BIN_LIMIT = 1 << 16,
+    SPIN_ONE_IN = 50, /* less spinning is not worth a colour of its own */
 };
 
 /* What a thread did in a sample, in the order of STATES in web/data/activity.ts. */
 enum state {
     STATE_RUNNING,
+    STATE_SPINNING,
     STATE_LOST,
     STATE_IDLE,
     STATE_WAITING, /* plus the kind of the wait */
@@ -38,12 +41,28 @@ static void index_threads(const struct profile *profile, struct timeline_index *
         index->samples[ends[thread_of(profile, i)]++] = i;
 }
 
+static void mark_spinning(const struct profile *profile, uint8_t *states) {
+    if (!profile_may_be_parallel(profile))
+        return;
+    AUTO(team_places_free) struct team_places places = {.profile = profile};
+    AUTO_FREE uint8_t *activities = stack_activities(&places);
+    uint64_t all = 0, spinning = 0;
+    for (size_t i = 0, cpu = profile_cpu_event(profile); i < profile->samples.len; i++) {
+        uint64_t weight = profile->samples.event[i] == cpu ? profile_sample_weight(profile, i) : 0;
+        all += weight;
+        spinning += activities[profile->samples.stack[i]] ? weight : 0;
+    }
+    for (size_t stack = 0; spinning > all / SPIN_ONE_IN && stack < profile->stacks.len; stack++)
+        states[stack] = activities[stack] ? STATE_SPINNING : STATE_RUNNING;
+}
+
 /* As the waits view of all that the page holds has them, so that a pool is idle in both. */
 static const uint8_t *states_by_stack(struct engine *engine) {
     const struct profile *profile = engine->excerpt.profile;
     if (engine->timeline.states)
         return engine->timeline.states;
     uint8_t *states = engine->timeline.states = memory_new(profile->stacks.len, sizeof *states);
+    mark_spinning(profile, states);
     if (!profile_has_waits(profile))
         return states;
     AUTO(selection_free) struct selection whole = {0};
@@ -139,16 +158,26 @@ static bool *stacks_with(const struct engine *engine, uint32_t function) {
 }
 
 /* Numbers: an event, a list of threads, bins, and 0 for all samples, 1 for those that pass the
- * filters on code, or 2 and a function for those of them that have it. The answer is the bins. */
+ * filters on code, 2 and a function for those of them that have it, or 3 for those that spin. The
+ * answer is the bins. */
 struct error *ask_activity(struct query *query) {
     AUTO_VEC u32_vec rows = take_samples(query, query_take_event(query));
     struct bins bins = take_bins(query);
-    uint64_t scope = query_take(query, 3);
+    uint64_t scope = query_take(query, 4);
     AUTO_FREE bool *within =
         scope == 2 ? stacks_with(query->engine, query_take_function(query)) : NULL;
+    if (scope == 3) {
+        const uint8_t *states = states_by_stack(query->engine);
+        size_t kept = 0;
+        vec_for_each (row, &rows)
+            if (states[query->profile->samples.stack[*row]] == STATE_SPINNING)
+                rows.items[kept++] = *row;
+        rows.len = kept;
+    }
     vec_resize(&query->answer->numbers, bins.count);
-    add_activity(query->profile, &rows, scope == 1 ? query->engine->selection.stack_passes : within,
-                 bins, query->answer->numbers.items);
+    add_activity(query->profile, &rows,
+                 scope == 1 || scope == 3 ? query->engine->selection.stack_passes : within, bins,
+                 query->answer->numbers.items);
     return NULL;
 }
 
@@ -222,7 +251,7 @@ static void add_wall_time(struct engine *engine, const u32_vec *rows, struct bin
         size_t bin = 0;
         vec_for_each (row, rows) {
             uint32_t stack = profile->samples.stack[*row];
-            if ((states[stack] != STATE_RUNNING) != places_waits)
+            if ((states[stack] > STATE_SPINNING) != places_waits)
                 continue;
             double start = (double)profile->samples.time[*row] - bins.from;
             double left = (double)profile_sample_weight(profile, *row) + fmin(0, start);

@@ -197,6 +197,11 @@ def test_the_viewer_shows_the_same_and_leads_to_the_timeline(page, teams):
     assert same_share(table(page, "Serial code")[0]["Of run"], report["serial"][0]["share"])
     assert len(table(page, "Threads")) == 2
 
+    page.go("view=timeline")
+    lanes = table(page, "Processes and threads")
+    assert "spinning" in page.text(".legend") and all(lane["Spinning"] for lane in lanes)
+
+    page.go("view=threads")
     page.click('[aria-label="Serial code"] a:has-text("Longest")')
     assert page.state()["view"] == "timeline"
     window = threads(teams, "--time", page.state()["time"])

@@ -3,7 +3,17 @@ import { askNumbers, list } from "./engine";
 import type { Range } from "./selection";
 
 /** What a thread did in a sample, in the order of `enum state`. */
-export const STATES = ["running", "lost", "idle", "lock", "io", "sleep", "preempted", "other"];
+export const STATES = [
+  "running",
+  "spinning",
+  "lost",
+  "idle",
+  "lock",
+  "io",
+  "sleep",
+  "preempted",
+  "other",
+];
 /** Of `laneSums`. */
 export const SUMS = [...STATES, "waiting", "all"];
 
@@ -13,15 +23,17 @@ export interface Bins extends Range {
 
 /**
  * Of some threads, or of all if there are none. Unless `passing`, no filter applies; otherwise those
- * on code do, and if it is a function, only the stacks that have it count.
+ * on code do, and if it is a function, only the stacks that have it count; "spinning" keeps
+ * those that spin.
  */
 export function activity(
   event: number,
   threads: number[],
   { from, to, count }: Bins,
-  passing: boolean | number,
+  passing: boolean | number | "spinning",
 ): Float64Array {
-  const scope = typeof passing === "number" ? [2, passing] : [+passing];
+  const scope =
+    typeof passing === "number" ? [2, passing] : [passing === "spinning" ? 3 : +passing];
   return askNumbers("activity", [event, ...list(threads), from, to, count, ...scope]);
 }
 

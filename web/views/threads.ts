@@ -128,7 +128,7 @@ function threadName({ name, tid, rank }: ThreadTime): string {
 function split(row: ThreadTime): Child {
   const parts: [string, number | null, string][] = [
     ["Work", row.work_ns, "--running"],
-    ["Spin", row.spin_ns, "--lock"],
+    ["Spin", row.spin_ns, "--spinning"],
     ["Preempted", row.preempted_ns, "--preempted"],
     ["Off CPU", row.blocked_ns, "--idle"],
   ];

@@ -111,11 +111,17 @@ class Timeline implements Pane {
     return known.get(lane)!;
   }
 
+  private get spins(): boolean {
+    const { selection } = this.app;
+    const isOfTime = laneEvent(selection).wall || selection.event.is_cpu_time;
+    return isOfTime && this.sums()[SUMS.indexOf("spinning")] > 0;
+  }
+
   private tools(): Child {
     const { state, selection } = this.app;
     const { time } = selection.filter;
     const span = this.app.range("span");
-    const states = laneEvent(selection).wall ? statesInOrder(this.sums()) : [];
+    const states = laneEvent(selection).wall || this.spins ? statesInOrder(this.sums()) : [];
     const legend = states.map((name) => h("span", "", stateSwatch(name), name));
     return [
       h(
@@ -140,7 +146,9 @@ class Timeline implements Pane {
             legend,
           )
         : selection.event.is_cpu_time &&
-          h("span", "dim clip aside", "To see waiting too, record with -A waits"),
+          (this.spins
+            ? h("div", "legend", legend)
+            : h("span", "dim clip aside", "To see waiting too, record with -A waits")),
     ];
   }
 
@@ -164,6 +172,7 @@ class Timeline implements Pane {
     const amounts = wall
       ? [amount("Running", "running"), amount("Waiting", "waiting"), amount("Idle", "idle")]
       : [amount(UNIT_TITLES[unit], "all")];
+    if (this.spins) amounts.splice(1, 0, amount("Spinning", "spinning"));
     const picked = new Set(selection.filter.threads);
     const width = Math.max(
       200,

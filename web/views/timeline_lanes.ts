@@ -20,8 +20,9 @@ const BIN_WIDTH = 2;
 const MOST_REGIONS = 8;
 const MOST_MARKS = 4;
 /** From the bottom of a lane up. */
-const ORDER = ["running", "preempted", "lock", "io", "sleep", "other", "lost", "idle"];
+const ORDER = ["running", "spinning", "preempted", "lock", "io", "sleep", "other", "lost", "idle"];
 const TEXTURES: Record<string, Texture> = {
+  spinning: "crossed",
   preempted: "upright",
   lock: "rising",
   io: "falling",
@@ -148,13 +149,19 @@ export class Pictures {
     return canvas;
   }
 
+  /** The first of STATES, as far as the event tells them apart. */
+  private runningStates({ threads }: Lane, event: number): Float64Array[] {
+    const all = activity(event, threads, this.bins, true);
+    if (!this.selection.event.is_cpu_time) return [all];
+    const spinning = activity(event, threads, this.bins, "spinning");
+    return [all.map((weight, bin) => Math.max(0, weight - spinning[bin])), spinning];
+  }
+
   private draw(lane: Lane): HTMLCanvasElement {
     const { selection, bins, width } = this;
     const { from, to, count } = bins;
     const { event, wall } = laneEvent(selection);
-    const states = wall
-      ? wallTime(event, lane.threads, bins)
-      : [activity(event, lane.threads, bins, true)];
+    const states = wall ? wallTime(event, lane.threads, bins) : this.runningStates(lane, event);
 
     // A thread's full height is all of its time, or else the busiest moment of any thread.
     const isTime = selection.profile.facts.events[event].unit === "nanoseconds";
