@@ -22,7 +22,8 @@ static const char library_paths[] =
 static const char shared_objects[] = "*.so *.so.* *.dll *.node";
 
 static const char system_sources[] =
-    "*/include/c++/* */lib/gcc/* */lib/clang/* /usr/include/*bits/* /rustc/* */rustlib/* "
+    "*/include/c++/* */lib/gcc/* */lib/clang/* /usr/include/bits/* *-gnu/bits/* *-gnu/c++/* "
+    "*-gnueabihf/c++/* /rustc/* */rustlib/* "
     "/rust/deps/* library/std/* library/core/* library/alloc/* *sysdeps/* */libgcc/* "
     "*/libstdc++-v3/* */libgfortran/* */mingw-w64-crt/* <frozen* node:*";
 static const char library_sources[] =

@@ -9,6 +9,7 @@ sources = files(
   'code/x86_access.c',
   'code/x86_padding.c',
   'code/x86_step.c',
+  'data/argument_type.c',
   'data/block_type.c',
   'data/data_names.c',
   'data/label_data.c',

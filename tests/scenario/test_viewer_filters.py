@@ -73,9 +73,7 @@ def test_waits(page, record, build):
     _, span = start_and_end_of(recording)
     tid = recording.report("--view", "waits")["threads"][0]["tid"]
     assert_waits_agree(page, recording, f"time={span}", "--time", span)
-    assert "counts whole" in page.text(".notes:visible") and not page.texts(".parallelism")
-    caveats = recording.report("--view", "waits", "--time", span)["caveats"]
-    assert "by-start" in [caveat["code"] for caveat in caveats]
+    assert not page.texts(".parallelism")
     assert_waits_agree(page, recording, thread_state(page, tid), "--tid", tid)
     page.go(f"view=waits&waits=threads&waiter={tid}&{thread_state(page, tid)}")
     assert str(tid) in selected(page, "Threads")

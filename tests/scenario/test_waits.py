@@ -4,45 +4,26 @@ import csv
 import io
 import os
 import platform
+import shutil
+import subprocess
 from collections import Counter, namedtuple
 
 import machine
 import pytest
-from harness import SCORCH, Recording, scorch
+from harness import scorch
 from pytest import approx
 from recorder import ordinary_user, running, wait_until
 from tolerance import START_UP_SECONDS, between, clock_error, margin
+from waiting import Root, record_waits, user_named
 
 MS = 1e6
 Answer = namedtuple("Answer", "ns count queued_ns")
 
 
-class Root:
-    """Like OrdinaryUser, for one who gets stacks at switches."""
-
-    def __init__(self, folder):
-        self.folder, self.options, self.program = folder, {"cwd": folder}, SCORCH
-
-    def copy(self, path):
-        return path
-
-    def scorch(self, *arguments, **options):
-        return scorch(*arguments, **self.options, **options)
-
-
 @pytest.fixture(params=["root", "ordinary"])
 def user(request, tmp_path, may_profile):
-    if request.param == "ordinary":
-        with ordinary_user() as ordinary:
-            yield ordinary
-        return
-    machine.need("sample the kernel")
-    yield Root(tmp_path)
-
-
-def record_waits(user, *arguments):
-    result = user.scorch("record", "-A", "waits", *arguments)
-    return Recording(user.folder / "profile.scorch", result)
+    with user_named(request.param, tmp_path) as named:
+        yield named
 
 
 def own_answers(recording):
@@ -241,3 +222,16 @@ def test_polled_stacks_get_through_frame_pointer_code(build, may_profile):
 def test_a_global_lock_has_its_variable_and_field(record, build):
     recording = record(build("waits.c"), "kinds", 2, options=["-A", "waits"])
     assert row_of(recording.report("--view", "waits"), "deposit", "lock")["lock"] == "ledger.mutex"
+
+
+def test_the_sleeps_of_gos_runtime_are_idle_and_goroutines_are_said_to_be_missing(record, tmp_path):
+    if not shutil.which("go"):
+        pytest.skip("go is not installed")
+    source = tmp_path / "naps.go"
+    source.write_text('package main\nimport "time"\nfunc main() { for i := 0; i < 50; i++ { time.Sleep(4e6) } }\n')
+    subprocess.run(["go", "build", "-o", tmp_path / "naps", source], check=True)
+    report = record(tmp_path / "naps", options=["-A", "waits"]).report("--view", "waits")
+    assert "goroutines" in [caveat["code"] for caveat in report["caveats"]]
+    assert any(row["idle"] and row["name"].startswith("runtime.") for row in report["rows"])
+    assert not any(row["kind"] in ("sleep", "lock") for row in report["rows"])
+    assert {finding["code"] for finding in report["findings"]} <= {"preempted", "io"}

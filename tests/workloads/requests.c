@@ -1,196 +1,129 @@
-/* A server of which one request in a thousand is slow, and other uses of scorch.h.
- *
- * Usage: requests cpu|sleep [COUNT] | pauses | faults | many COUNT | overflow COUNT | sandbox | fork | orphan
- * For the first two it prints how long the longest request took by its own clock. */
+/* A server whose time is known request by request.
+ *   requests computes|sleeps COUNT   one request in 1,000 is slow, on the CPU or off it
+ *   requests phases COUNT            short waits in two functions by turns
+ *   requests replies COUNT           a client and a server that does a little for each request
+ *   requests crowd THREADS           each thread sleeps a few times
+ * The first two print when each slow request began and ended, in nanoseconds of the day. */
+#define _GNU_SOURCE
 #include "spin.h"
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
+#include <poll.h>
 #include <pthread.h>
-#include <scorch.h>
-#include <signal.h>
-#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-#define NOINLINE __attribute__((noinline))
+#define OWN __attribute__((noipa))
+#define KEEP_FRAME __asm__ volatile("")
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+enum {
+    RARITY = 1000,
+    SLOW_US = 30000,
+};
+
+static int sockets[2];
+static void (*slow_path)(void);
+
+static long long time_of_day(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
-NOINLINE void compute(double seconds) {
-    for (double end = thread_seconds() + seconds; thread_seconds() < end;)
-        for (volatile int i = 0; i < 2000; i++) {
-        }
+static void timed(void (*work)(void)) {
+    long long began = time_of_day();
+    work();
+    printf("%lld %lld\n", began, time_of_day());
 }
 
-#define STEP(name, ...)                                                                            \
-    NOINLINE void name(void) {                                                                     \
-        __VA_ARGS__;                                                                               \
-        __asm__ volatile(""); /* not a tail call */                                                \
+OWN void work(void) {
+    for (int i = 0; i < 60000; i++)
+        KEEP_FRAME;
+}
+
+OWN void rebuild_index(void) {
+    for (double end = thread_seconds() + SLOW_US / 1e6; thread_seconds() < end;)
+        for (int i = 0; i < 200000; i++)
+            KEEP_FRAME;
+}
+
+OWN void sync_journal(void) {
+    usleep(SLOW_US);
+    KEEP_FRAME;
+}
+
+OWN void *serve(void *unused) {
+    char byte;
+    for (long count = 0; poll(&(struct pollfd){sockets[1], POLLIN}, 1, -1) && read(sockets[1], &byte, 1) == 1; count++) {
+        work();
+        if (slow_path && count % RARITY == RARITY / 2)
+            timed(slow_path);
+        if (write(sockets[1], &byte, 1) != 1)
+            abort();
     }
-
-STEP(parse, compute(30e-6))
-STEP(answer, compute(30e-6))
-STEP(rebuild_index, compute(0.05))
-STEP(flush_log, usleep(50000))
-STEP(unwanted, compute(300e-6))
-STEP(wanted, compute(300e-6))
-STEP(before, compute(0.05))
-
-static void serve(void (*slow_step)(void), int count) {
-    double longest = 0;
-    scorch_mark("ready");
-    for (int i = 1; i <= count; i++) {
-        double start = now();
-        scorch_region_begin("request");
-        scorch_region_begin("parse");
-        parse();
-        scorch_region_end();
-        if (i % 1000 == 0)
-            slow_step();
-        answer();
-        scorch_region_end();
-        double taken = now() - start;
-        longest = taken > longest ? taken : longest;
-    }
-    printf("%.0f\n", longest * 1e9);
+    return unused;
 }
 
-/* The turns are far shorter than the recorder could follow by switching its events. */
-static void pause_often(void) {
-    scorch_pause();
-    before();
-    for (int i = 0; i < 400; i++) {
-        scorch_resume();
-        scorch_region_begin("wanted");
-        wanted();
-        scorch_region_end();
-        scorch_pause();
-        scorch_region_begin("unwanted");
-        unwanted();
-        scorch_region_end();
+/* The client is idle while it awaits a reply, and so is the server between requests. */
+OWN void ask(int count, useconds_t pause) {
+    pthread_t server;
+    char byte = 0;
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) || pthread_create(&server, NULL, serve, NULL))
+        abort();
+    for (int i = 0; i < count; i++) {
+        if (write(sockets[0], &byte, 1) != 1 || poll(&(struct pollfd){sockets[0], POLLIN}, 1, -1) != 1 ||
+            read(sockets[0], &byte, 1) != 1)
+            abort();
+        if (pause)
+            usleep(pause);
     }
+    close(sockets[0]);
+    pthread_join(server, NULL);
 }
 
-static void misuse(void) {
-    scorch_region_end();
-    for (int i = 0; i < 300; i++)
-        scorch_region_begin("deep");
-    for (int i = 0; i < 300; i++)
-        scorch_region_end();
-    char name[400];
-    memset(name, 'x', sizeof name - 1);
-    name[sizeof name - 1] = '\0';
-    scorch_region_begin(name);
-    scorch_region_end();
-    scorch_region_begin("=\033[31m<b>\n");
-    scorch_region_end();
-    scorch_region_begin("left open");
-    for (int i = 0; i < 70000; i++) {
-        snprintf(name, sizeof name, "id %d", i);
-        scorch_region_begin(name);
-        scorch_region_end();
-    }
-    compute(0.01);
+OWN void cache_get(void) {
+    usleep(300);
+    KEEP_FRAME;
 }
 
-/* Prints the CPU time of one beginning and end, in nanoseconds. */
-static void repeat(long count) {
-    double start = thread_seconds();
-    for (long i = 0; i < count; i++) {
-        scorch_region_begin("step");
-        scorch_region_end();
-    }
-    printf("%.2f\n", (thread_seconds() - start) * 1e9 / (double)count);
+OWN void n_plus_one(void) {
+    for (int i = 0; i < 80; i++)
+        usleep(300);
 }
 
-/* The recorder is stopped meanwhile, so the channel fills. */
-static void overflow(long count) {
-    scorch_region_begin("all");
-    kill(getppid(), SIGSTOP);
-    repeat(count);
-    kill(getppid(), SIGCONT);
-    while (scorch_process_1_.channel && scorch_process_1_.channel->taken == scorch_process_1_.channel->offered)
-        usleep(1000);
-    scorch_region_end();
-}
-
-/* Any system call but exit_group ends the program. */
-static void run_in_sandbox(void) {
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-    };
-    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules});
-    for (int i = 0; i < 1000; i++) {
-        scorch_region_begin("jailed");
-        scorch_region_end();
-    }
-    _exit(0);
-}
-
-static void *work_in_thread(void *name) {
-    for (int i = 0; i < 1000; i++) {
-        scorch_region_begin(name);
-        scorch_region_end();
-    }
+OWN void *doze(void *seed) {
+    for (long i = 0; i < 5; i++)
+        usleep((useconds_t)(100000 + ((long)seed * 7919 + i * 104729) % 200000));
     return NULL;
 }
 
-static void fork_within_a_region(void) {
-    scorch_region_begin("parent");
-    pid_t child = fork();
-    pthread_t threads[4];
-    for (int i = 0; i < 4; i++)
-        pthread_create(&threads[i], NULL, work_in_thread, child ? "in parent" : "in child");
-    work_in_thread(child ? "in parent" : "in child");
-    for (int i = 0; i < 4; i++)
-        pthread_join(threads[i], NULL);
-    waitpid(child, NULL, 0);
-    scorch_region_end();
-}
-
-/* Kills the recorder after a while, and says whether the calls have turned themselves off. */
-static void outlive_the_recorder(void) {
-    pid_t recorder = getppid();
-    scorch_region_begin("long");
-    getchar();
-    kill(recorder, SIGKILL);
-    while (getppid() == recorder)
-        usleep(1000);
-    work_in_thread("orphan");
-    puts(scorch_process_1_.channel ? "on" : "off");
+static void crowd(long count) {
+    pthread_t *threads = calloc((size_t)count, sizeof *threads);
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 1 << 16);
+    for (long i = 0; i < count; i++)
+        if (pthread_create(&threads[i], &small, doze, (void *)i))
+            abort();
+    while (count--)
+        pthread_join(threads[count], NULL);
 }
 
 int main(int argc, char **argv) {
-    const char *mode = argc > 1 ? argv[1] : "";
-    int count = argc > 2 ? atoi(argv[2]) : 3000;
-    if (strcmp(mode, "cpu") == 0 || strcmp(mode, "sleep") == 0)
-        serve(*mode == 'c' ? rebuild_index : flush_log, count);
-    else if (strcmp(mode, "pauses") == 0)
-        pause_often();
-    else if (strcmp(mode, "faults") == 0)
-        misuse();
-    else if (strcmp(mode, "many") == 0)
-        repeat(count);
-    else if (strcmp(mode, "overflow") == 0)
-        overflow(count);
-    else if (strcmp(mode, "sandbox") == 0)
-        run_in_sandbox();
-    else if (strcmp(mode, "fork") == 0)
-        fork_within_a_region();
-    else if (strcmp(mode, "orphan") == 0)
-        outlive_the_recorder();
-    return 0;
+    if (argc != 3)
+        return 2;
+    int count = atoi(argv[2]);
+    slow_path = !strcmp(argv[1], "computes") ? rebuild_index : !strcmp(argv[1], "sleeps") ? sync_journal : NULL;
+    if (slow_path || !strcmp(argv[1], "replies"))
+        ask(count, slow_path ? 20 : 0);
+    if (!strcmp(argv[1], "crowd"))
+        crowd(count);
+    for (int phase = 0; !strcmp(argv[1], "phases") && phase <= count; phase++) {
+        for (int i = 0; i < 150 + 37 * phase; i++)
+            cache_get();
+        if (phase < count)
+            timed(n_plus_one);
+    }
 }

@@ -1,9 +1,9 @@
 /** The parts of the views that show an analysis. */
 import "./report_parts.css";
-import { type Caveat, type Place, type Report, ROW_LIMIT } from "../data/reports";
+import { type Caveat, type Finding, type Place, type Report, ROW_LIMIT } from "../data/reports";
 import { hasSection } from "../data/sections";
 import { isFunction } from "../data/trees";
-import type { App } from "../shell/app";
+import { type App, rangeValue } from "../shell/app";
 import type { Changes } from "../shell/state";
 import { type Child, h } from "../ui/dom";
 import { countText, plural, printable } from "../ui/format";
@@ -50,6 +50,17 @@ export function placeLink(app: App, place: Place, room: number, more: Changes = 
 /** The same in a table, whose Enter leads there, so that Tab need not stop at each row. */
 export function placeCell(...of: Parameters<typeof placeLink>): HTMLElement {
   return Object.assign(placeLink(...of), { tabIndex: -1 });
+}
+
+/** What selects a stretch of time on the timeline, with as much again on each side in view. */
+export function toTimeline(from: number, length: number): Changes {
+  const time = rangeValue({ from, to: from + length });
+  const span = rangeValue({ from: Math.max(0, from - length), to: from + 2 * length });
+  return { view: "timeline", time, span };
+}
+
+export function findingNotes(findings: Finding[]): Child {
+  return findings.map(({ text, advice }) => h("p", "", text, " ", h("span", "dim", advice)));
 }
 
 export function estimatedTag(): HTMLElement {

@@ -1,10 +1,17 @@
 /** The tab of why threads do not scale: spinning, serial code, uneven regions and awaited ranks. */
 import type { Finding, Place, Report } from "../data/reports";
-import { type App, rangeValue } from "../shell/app";
+import type { App } from "../shell/app";
 import { type Child, fill, h } from "../ui/dom";
 import { durationText, fixed, plural, shareText } from "../ui/format";
 import type { Column } from "../ui/table";
-import { emptyText, placeLink, smallTable, splitBar } from "./report_parts";
+import {
+  emptyText,
+  findingNotes,
+  placeLink,
+  smallTable,
+  splitBar,
+  toTimeline,
+} from "./report_parts";
 import { numberColumn, ReportTable, textColumn } from "./report_table";
 import { type ReportPane, reportView } from "./report_view";
 
@@ -63,7 +70,7 @@ function overview(report: Threads): Child {
               h("span", "dim", " Without -A waits, a thread that waits for a CPU looks blocked."),
           ],
     ),
-    findings.map(({ text, advice }) => h("p", "", text, " ", h("span", "dim", advice))),
+    findingNotes(findings),
   ];
 }
 
@@ -71,11 +78,8 @@ function speedupText(speedup: number | null): string {
   return speedup === null ? "–" : `${fixed(speedup, 2)}×`;
 }
 
-/** Selects the longest stretch, with as much again on each side in view. */
 function timelineLink(app: App, { longest_start_ns: from, longest_ns: length }: Cost): Child {
-  const time = rangeValue({ from, to: from + length });
-  const span = rangeValue({ from: Math.max(0, from - length), to: from + 2 * length });
-  const href = app.state.href({ view: "timeline", time, span });
+  const href = app.state.href(toTimeline(from, length));
   return length > 0 && h("a", { href }, `Longest: ${durationText(length)}`);
 }
 

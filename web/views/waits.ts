@@ -9,6 +9,7 @@ import {
   choiceOf,
   choices,
   emptyText,
+  findingNotes,
   functionNamed,
   placeCell,
   type Slice,
@@ -28,11 +29,15 @@ interface Wait {
   name: string;
   module: string;
   kind: State;
+  purpose: string;
   idle: boolean;
   wait_ns: number;
   estimated: boolean;
   share: number;
   count: number;
+  p50_ns: number | null;
+  p99_ns: number | null;
+  max_ns: number | null;
   threads: number;
   lock: string;
   locks: number;
@@ -47,7 +52,6 @@ interface Waits extends Report<Wait> {
   concurrency: {
     mean_running: number;
     most_running: number;
-    serial_share: number;
     all_blocked_share: number;
     wake_delay_ns: number;
     wake_delay_is_notable: boolean;
@@ -71,6 +75,8 @@ const STATES: Record<State, string> = {
   idle: "Idle",
   lost: "Lost",
 };
+
+const PURPOSES: Record<string, string | undefined> = { barrier: "Barrier", join: "Join" };
 
 function slicesOf(split: Split): Slice[] {
   return Object.entries(STATES).map(([state, title]) => ({
@@ -98,12 +104,11 @@ function overview({ split, threads, concurrency: atOnce, findings }: Waits): Chi
         "parallelism",
         h("b", "", "At once "),
         `${fixed(atOnce.mean_running, 2)} running on average, ${atOnce.most_running} at most; `,
-        `serial for ${shareText(atOnce.serial_share)} of the run, `,
-        `all blocked for ${shareText(atOnce.all_blocked_share)}.`,
+        `all blocked for ${shareText(atOnce.all_blocked_share)} of the run.`,
         atOnce.wake_delay_is_notable &&
           ` At least ${durationText(atOnce.wake_delay_ns)} of the blocked time came after the wake-up, waiting for a CPU.`,
       ),
-    findings.map(({ text, advice }) => h("p", "", text, " ", h("span", "dim", advice))),
+    findingNotes(findings),
   ];
 }
 
@@ -122,10 +127,13 @@ function waitColumns(app: App, event: string): Column<Wait>[] {
     numberColumn("Waited", (row) => row.wait_ns, waited, 84),
     { ...shareColumn<Wait>("Share", (row) => row.share), hint: "Of all threads' wall time" },
     numberColumn("Waits", (row) => row.count, undefined, 84),
+    numberColumn("Median", (row) => row.p50_ns, durationText),
+    numberColumn("p99", (row) => row.p99_ns, durationText),
+    numberColumn("Longest", (row) => row.max_ns, durationText),
     numberColumn("Threads", (row) => row.threads),
     {
       ...textColumn<Wait>("Kind", (row) => row.kind, 108),
-      cell: ({ kind }) => [swatch(`--${kind}`), STATES[kind]],
+      cell: ({ kind, purpose }) => [swatch(`--${kind}`), PURPOSES[purpose] ?? STATES[kind]],
     },
     {
       ...textColumn<Wait>("Function", (row) => row.name),

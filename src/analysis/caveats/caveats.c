@@ -5,6 +5,7 @@
 #include "analysis/caveats/events.h"
 #include "analysis/caveats/jobs.h"
 #include "analysis/caveats/missing_names.h"
+#include "analysis/waits/waits.h"
 #include "base/text.h"
 #include "recording/raw_stack.h"
 
@@ -335,6 +336,20 @@ static void add_notes(const struct profile *profile, caveat_vec *caveats) {
     }
 }
 
+static void check_goroutines(const struct selection *selection, caveat_vec *caveats) {
+    const struct profile *profile = selection->profile;
+    bool has_go = false;
+    for (size_t i = 0; profile_has_waits(profile) && !has_go && i < profile->functions.len; i++)
+        has_go = text_is_listed(profile_string(profile, profile->functions.items[i].plain_name),
+                                "runtime.futex* runtime.mstart* runtime.goexit*");
+    if (has_go)
+        caveats_add(
+            caveats, "goroutines", "Go's own block and mutex profiles, or `go tool trace`",
+            "-A waits cannot see goroutines: Go parks them without a system call, so their waits "
+            "for channels, mutexes, timers and the network are missing, and its spare threads "
+            "count as idle");
+}
+
 void caveats_find(const struct selection *selection, caveat_vec *caveats) {
     check_files(selection->profile, caveats);
     check_job(selection->profile, caveats);
@@ -343,6 +358,7 @@ void caveats_find(const struct selection *selection, caveat_vec *caveats) {
         check_sampling(selection, caveats);
         check_events(selection, caveats);
         check_cpu_time(selection, caveats);
+        check_goroutines(selection, caveats);
     }
     check_count(selection, caveats);
     check_stacks(selection, caveats);

@@ -122,7 +122,7 @@ static void sum_cpu_time(struct history *history, const struct selection *select
             const struct past_sample *sample = &lane->samples.items[i];
             if (!time_ranges_have(&selection->times, sample->time))
                 continue;
-            const struct wait_row *row = history_row(history, sample->stack, NULL);
+            const struct wait_row *row = history_place(history, sample->stack);
             double sum = (double)(map_insert(sums, row->function, NULL)->value += sample->ns);
             path->cpu_ns += (double)sample->ns;
             if (sum > path->hottest_cpu_ns) {

@@ -26,7 +26,7 @@ static uint64_t saved_by(const struct replay *replay, uint32_t lane, uint64_t ti
 static bool was_told_to_end(const struct replay *replay, const struct past_wait *join) {
     const struct past_thread *lane = &replay->history->lanes.items[join->waker];
     uint64_t longest = 0;
-    if (join->woken < lane->life.to)
+    if (join->woken + replay->soon_ns < lane->life.to)
         return false;
     vec_for_each (wait, &lane->waits)
         longest = MAX(longest, wait->to - wait->from);

@@ -16,6 +16,35 @@ struct wait_row *history_row(struct history *history, uint32_t stack,
     return row;
 }
 
+static bool *find_helpers(const struct profile *profile) {
+    bool *is_helper = memory_new(profile->functions.len + 1, sizeof *is_helper);
+    AUTO_FREE uint32_t *hosts =
+        memory_new(profile->functions.len + 1, sizeof *hosts); /* 1 + it, or 0 */
+    vec_for_each (frame, &profile->frames) {
+        uint32_t host = 1 + profile_place(profile, frame, frame->place_count - 1)->function;
+        for (uint32_t level = 0; level + 1 < frame->place_count; level++) {
+            uint32_t function = profile_place(profile, frame, level)->function;
+            is_helper[function] |= hosts[function] && hosts[function] != host;
+            hosts[function] = host;
+        }
+    }
+    return is_helper;
+}
+
+const struct wait_row *history_place(struct history *history, uint32_t stack) {
+    struct wait_row *place = map_pointer(&history->places, stack);
+    if (place)
+        return place;
+    if (!history->is_helper)
+        history->is_helper = find_helpers(history->profile);
+    place = history_row(history, stack, NULL);
+    if (place->function != NO_FUNCTION && history->is_helper[place->function]) {
+        place = memcpy(arena_new(&history->reader.arena, sizeof *place), place, sizeof *place);
+        wait_row_pass_over(&history->reader, stack, history->is_helper, place);
+    }
+    return map_insert(&history->places, stack, NULL)->pointer = place;
+}
+
 bool wait_is_selected(const struct selection *selection, const struct past_wait *wait) {
     return (!selection->thread_passes || selection->thread_passes[wait->thread]) &&
            (!selection->stack_passes || selection->stack_passes[wait->stack]) &&
@@ -167,6 +196,8 @@ void history_free(struct history *history) {
     vec_free(&history->lanes);
     free(history->lane_of_thread);
     map_free(&history->rows);
+    map_free(&history->places);
+    free(history->is_helper);
     wait_reader_free(&history->reader);
     free(history);
 }

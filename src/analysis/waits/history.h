@@ -45,7 +45,8 @@ struct history {
     struct wait_reader reader;
     VEC(struct past_thread) lanes;
     uint32_t *lane_of_thread;
-    struct map rows; /* by stack */
+    struct map rows, places; /* by stack */
+    bool *is_helper;         /* by function, once it is needed; see history_place */
     bool has_waits, samples_kernel;
     bool is_traced; /* the kernel told of wake-ups in every input */
 };
@@ -55,6 +56,9 @@ void history_free(struct history *history);
 /* What wait_row_of_stack gives, with the purpose that the ends of the waits show. It lasts as long
  * as the history. `lock` counts only the first time. */
 struct wait_row *history_row(struct history *history, uint32_t stack, const struct lock_info *lock);
+
+/* Likewise, but a helper that was inlined into several functions gives way to the one it is in. */
+const struct wait_row *history_place(struct history *history, uint32_t stack);
 
 /* For qsort: ascending, by the uint64_t with which each item begins. */
 static inline int compare_u64(const void *a, const void *b) {

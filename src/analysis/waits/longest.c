@@ -205,13 +205,13 @@ const struct time_part *time_use_leader(const struct time_use *use) {
     uint64_t most = 0;
     uint32_t leader = NO_FUNCTION;
     vec_for_each (part, &use->parts) {
-        uint32_t function = history_row(use->history, part->stack, NULL)->function;
+        uint32_t function = history_place(use->history, part->stack)->function;
         uint64_t sum = map_insert(&sums, function, NULL)->value += (uint64_t)part->ns;
         leader = sum > most ? function : leader;
         most = MAX(most, sum);
     }
     vec_for_each (part, &use->parts)
-        if (history_row(use->history, part->stack, NULL)->function == leader)
+        if (history_place(use->history, part->stack)->function == leader)
             return part;
     return NULL;
 }

@@ -128,30 +128,55 @@ static void classify(struct wait_row *row, enum wait_cause cause, const struct p
         row->call = "";
 }
 
-struct wait_row wait_row_of_stack(struct wait_reader *reader, uint32_t stack,
-                                  const struct lock_info *lock) {
+/* `is_passed` may be NULL. */
+static struct climb climb_stack(struct wait_reader *reader, uint32_t stack, const bool *is_passed) {
     const struct profile *profile = reader->profile;
-    struct wait_leaf leaf;
-    bool has_leaf = !stack_is_root(stack) && wait_leaf_of(profile, stack, &leaf);
     struct climb climb = {.row = {.function = NO_FUNCTION,
                                   .name = STACK_NOT_SEEN_NAME,
                                   .module = "",
                                   .file = "",
                                   .call = ""}};
-    for (uint32_t at = has_leaf ? profile->stacks.items[stack].parent : stack;
-         !stack_is_root(at) && climb.own_functions <= WAIT_CALLERS;
-         at = profile->stacks.items[at].parent) {
-        const struct profile_frame *frame = profile_leaf(profile, at);
+    struct wait_leaf leaf;
+    if (!stack_is_root(stack) && wait_leaf_of(profile, stack, &leaf))
+        stack = profile->stacks.items[stack].parent;
+    for (; !stack_is_root(stack) && climb.own_functions <= WAIT_CALLERS;
+         stack = profile->stacks.items[stack].parent) {
+        const struct profile_frame *frame = profile_leaf(profile, stack);
         for (uint32_t level = reader->inlines ? 0 : frame->place_count - 1;
-             level < frame->place_count; level++)
-            climb_to(reader, profile_place(profile, frame, level), &climb);
+             level < frame->place_count; level++) {
+            const struct place *place = profile_place(profile, frame, level);
+            if (!is_passed || climb.own_functions || level + 1 == frame->place_count ||
+                !is_passed[place->function])
+                climb_to(reader, place, &climb);
+        }
     }
     if (!climb.own_functions && climb.innermost_user) {
         name_row(profile, climb.innermost_user, &climb.row);
         climb.row.call = "";
     }
     climb.row.taker = climb.row.taker ? climb.row.taker : climb.row.name;
+    return climb;
+}
+
+struct wait_row wait_row_of_stack(struct wait_reader *reader, uint32_t stack,
+                                  const struct lock_info *lock) {
+    struct wait_leaf leaf;
+    bool has_leaf = !stack_is_root(stack) && wait_leaf_of(reader->profile, stack, &leaf);
+    struct climb climb = climb_stack(reader, stack, NULL);
     climb.row.is_estimated = has_leaf && leaf.is_estimated;
     classify(&climb.row, has_leaf ? leaf.cause : CAUSE_OTHER, climb.rule, lock);
     return climb.row;
+}
+
+void wait_row_pass_over(struct wait_reader *reader, uint32_t stack, const bool *is_passed,
+                        struct wait_row *row) {
+    struct climb climb = climb_stack(reader, stack, is_passed);
+    if (!climb.own_functions)
+        return;
+    row->function = climb.row.function;
+    row->name = climb.row.name;
+    row->module = climb.row.module;
+    row->file = climb.row.file;
+    row->line = climb.row.line;
+    memcpy(row->callers, climb.row.callers, sizeof row->callers);
 }

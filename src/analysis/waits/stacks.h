@@ -19,5 +19,9 @@ bool wait_leaf_of(const struct profile *profile, uint32_t stack, struct wait_lea
  * code, only its place and its callers mean anything. */
 struct wait_row wait_row_of_stack(struct wait_reader *reader, uint32_t stack,
                                   const struct lock_info *lock);
+/* Gives the row the place and the callers that it has without the innermost inlined functions for
+ * which `is_passed` is set. */
+void wait_row_pass_over(struct wait_reader *reader, uint32_t stack, const bool *is_passed,
+                        struct wait_row *row);
 /* Sets the purpose, and the kind and the idleness that follow from it. */
 void wait_row_set_purpose(struct wait_row *row, enum wait_purpose purpose);

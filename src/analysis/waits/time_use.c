@@ -8,7 +8,10 @@
 /* Where the kernel is not sampled, samples stand for no more than their own time, but for chance.
  */
 #define CHANCE_DEVIATIONS 2
-#define LONGEST_SINCE_SAMPLE (5 * MILLISECOND)
+
+enum {
+    MOST_PREEMPTIONS_SINCE = 8 /* the sample whose stack the next one gets */
+};
 
 void time_use_add_part(struct time_use *use, struct time_part part) {
     if (part.ns <= 0)
@@ -43,12 +46,18 @@ static void add_samples(struct time_use *use, uint32_t lane, struct time_range r
     }
 }
 
-/* Time without a CPU whose stack was not seen goes to what the thread was last seen running. */
+/* Time without a CPU whose stack was not seen goes to what the thread was last seen running, unless
+ * it has blocked since. */
 static uint32_t stack_of_wait(const struct past_thread *lane, const struct past_wait *wait) {
     size_t before = vec_upper_bound(&lane->samples, time, wait->from);
-    bool borrows = !wait_is_blocked(wait) && wait->row->function == NO_FUNCTION && before &&
-                   wait->from < lane->samples.items[before - 1].time + LONGEST_SINCE_SAMPLE;
-    return borrows ? lane->samples.items[before - 1].stack : wait->stack;
+    if (wait_is_blocked(wait) || wait->row->function != NO_FUNCTION || !before)
+        return wait->stack;
+    const struct past_sample *sample = &lane->samples.items[before - 1];
+    for (const struct past_wait *since = wait;
+         since > lane->waits.items && since[-1].from > sample->time; since--)
+        if (wait_is_blocked(&since[-1]) || wait - since == MOST_PREEMPTIONS_SINCE)
+            return wait->stack;
+    return sample->stack;
 }
 
 /* Both give how much of the range they took. */
@@ -160,7 +169,7 @@ const char *time_part_state(struct history *history, const struct time_part *par
 }
 
 struct wait_row time_part_place(struct history *history, const struct time_part *part) {
-    struct wait_row row = *history_row(history, part->stack, NULL);
+    struct wait_row row = *history_place(history, part->stack);
     row.name = part->stack == STACK_NOT_SAMPLED ? NOT_SAMPLED_NAME : row.name;
     return row;
 }

@@ -52,5 +52,5 @@ void time_use_free(struct time_use *use);
 
 /* "running", "preempted", or the kind of the wait. */
 const char *time_part_state(struct history *history, const struct time_part *part);
-/* Where it is: its stack's row, or one with NOT_SAMPLED_NAME. */
+/* Where it is: its stack's place, or one with NOT_SAMPLED_NAME. */
 struct wait_row time_part_place(struct history *history, const struct time_part *part);

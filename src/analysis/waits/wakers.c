@@ -185,18 +185,6 @@ static void choose_waker(struct inquiry *inquiry, struct past_wait *wait) {
     }
 }
 
-/* A process can take long to end after its last record. */
-static void choose_child(const struct inquiry *inquiry, struct past_wait *wait) {
-    size_t at = vec_upper_bound(&inquiry->moments, time, wait->to);
-    for (; at-- && inquiry->moments.items[at].time >= wait->from && wait->waker == NO_LANE;) {
-        const struct moment *moment = &inquiry->moments.items[at];
-        if (moment->kind == MOMENT_ENDS && moment->lane != wait->lane) {
-            wait->waker = moment->lane;
-            wait->basis = WAKER_GUESSED;
-        }
-    }
-}
-
 static bool lacks_waker(const struct past_thread *lane, const struct past_wait *wait) {
     return wait->basis == WAKER_UNKNOWN && wait_is_blocked(wait) &&
            wait->row->cause != CAUSE_SLEEP && wait->to < lane->life.to;
@@ -220,12 +208,9 @@ static void infer_within(struct history *history, uint32_t first, uint32_t end) 
             if (wait_is_blocked(wait) && wait->row->cause != CAUSE_SLEEP)
                 weigh_evidence(&inquiry, wait);
     for (const struct past_thread *lane = lanes + first; lane < lanes + end; lane++) {
-        vec_for_each (wait, &lane->waits) {
-            if (lacks_waker(lane, wait) && wait->row->cause == CAUSE_CHILD)
-                choose_child(&inquiry, wait);
-            else if (lacks_waker(lane, wait))
+        vec_for_each (wait, &lane->waits)
+            if (lacks_waker(lane, wait))
                 choose_waker(&inquiry, wait);
-        }
     }
 }
 

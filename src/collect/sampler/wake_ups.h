@@ -1,5 +1,6 @@
 /* The kernel's tracepoint sched_waking, which tells who wakes whom. An event of it that belongs to
- * a thread fires both when the thread wakes another and when it is woken. */
+ * a thread fires when that thread wakes another, or is interrupted by what does. Some kernels also
+ * fire it when the thread itself is woken. */
 #pragma once
 
 #include "track/stream/perf_record.h"

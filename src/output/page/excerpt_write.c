@@ -1,3 +1,4 @@
+#include "analysis/waits/peers.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "output/page/excerpt.h"
@@ -393,6 +394,7 @@ static uint32_t label_id(struct excerpt_writer *out, uint32_t labels) {
     label.parent = label_id(out, (uint32_t)label.parent);
     if (label.key == LABEL_KEY_LOCK) {
         struct lock_info lock = recording->locks.items[label.value];
+        lock.process = lock_is_shared(&lock) ? 0 : lock.process;
         lock.description = lock_name(&lock);
         lock.module = lock.module_address = 0;
         label.value = writer_lock(out->writer, &lock);

@@ -6,8 +6,9 @@
 /* The kernel may report a wake-up just before the switch that it undoes. */
 #define EARLY_WAKE_UP (100 * MICROSECOND)
 #define LONGEST_HANDOVER                                                                           \
-    (50 * MICROSECOND) /* from one thread's switch out to the next one's in                        \
-                        */
+    (50 * MICROSECOND)               /* from one thread's switch out to the next one's in          \
+                                      */
+#define USUAL_EXIT (5 * MILLISECOND) /* from a process's last record to its end */
 #define LONGEST_EXIT (2 * SECOND)
 
 enum {
@@ -20,6 +21,7 @@ enum {
     LEAST_EXACT_RATE = 200,
     BUSY_WAITS = 20, /* between two settlings */
     CROWD = 200,
+    MOST_FAMILIES = 1 << 12,
     MOST_DEPARTED = 1 << 14,
     LEAST_TELLING_RETURNS = 16,
     DEPARTURE_TIME_BITS = 24, /* so that the rest of a time fits 32 bits */
@@ -141,6 +143,10 @@ static void depart(struct wait_ledger *ledger, struct ledger_thread *thread, uin
     if (ledger->is_booking)
         map_insert(&ledger->departed, thread->tid, NULL)->value =
             map_pair((uint32_t)(time >> DEPARTURE_TIME_BITS), recording_id(ledger, thread));
+    if (thread->tid == thread->pid && !thread->is_execing) {
+        ledger->last_exit_pid = thread->pid;
+        ledger->last_exit_time = time;
+    }
     map_remove(&ledger->threads, thread->tid);
     thread_free(thread);
 }
@@ -160,6 +166,18 @@ void ledger_set_waker(struct wait_ledger *ledger, struct ledger_thread *thread, 
         thread->waker.basis = basis == WAKER_READ ? WAKER_UNKNOWN : WAKER_TRACED;
 }
 
+/* A process's events are closed before it closes its files and tells its parent. */
+static bool may_be_woken_by_exit(const struct wait_ledger *ledger,
+                                 const struct ledger_thread *thread, uint64_t time) {
+    enum wait_cause cause = thread->has_site ? thread->site.leaf.cause : CAUSE_UNKNOWN;
+    bool awaits_file = cause == CAUSE_IO || cause == CAUSE_POLL || cause == CAUSE_KERNEL_LOCK;
+    return ledger->last_exit_time > thread->began &&
+           map_find(&ledger->departed, ledger->last_exit_pid) &&
+           time < ledger->last_exit_time + (cause == CAUSE_CHILD ? LONGEST_EXIT
+                                            : awaits_file        ? USUAL_EXIT
+                                                                 : 0);
+}
+
 /* What the kernel did not tell of a blocked thread's waker is made up for as far as can be. */
 static void settle_waker(struct wait_ledger *ledger, struct ledger_thread *thread, uint64_t time) {
     uint32_t owner = mutex_owners_end_wait(&ledger->owners, thread->watched_mutex);
@@ -170,6 +188,10 @@ static void settle_waker(struct wait_ledger *ledger, struct ledger_thread *threa
     thread->woken_at = 0;
     if (owner && owner != thread->tid)
         ledger_set_waker(ledger, thread, owner, WAKER_READ, time);
+    else if (may_be_woken_by_exit(ledger, thread, time))
+        ledger_set_waker(ledger, thread, ledger->last_exit_pid, WAKER_GUESSED, time);
+    else if (ledger->traces_wake_ups && !thread->waker.thread)
+        thread->waker.basis = WAKER_TRACED;
 }
 
 /* Without a stack from the kernel, a preemption is placed only where the thread had run long enough
@@ -268,10 +290,29 @@ struct ledger_thread *ledger_add(struct wait_ledger *ledger, uint32_t pid, uint3
     return thread;
 }
 
+void ledger_fork(struct wait_ledger *ledger, const struct task_event *task, uint64_t time) {
+    struct ledger_thread *thread = ledger_add(ledger, task->pid, task->tid, THREAD_PREEMPTED, time);
+    ledger_set_waker(ledger, thread, task->parent_tid, WAKER_TRACED, time);
+    if (task->pid == task->parent_pid && ledger->siblings.len < MOST_FAMILIES)
+        thread->stretches.siblings =
+            dict_insert(&ledger->siblings, NULL, KEY_NUMBERS(task->pid, task->parent_tid));
+}
+
+/* A thread that ends waits for the process's memory map, which says nothing of its work. */
+static void tell_siblings(struct siblings *siblings, struct wait_site site) {
+    if (!siblings || site.leaf.cause == CAUSE_OTHER)
+        return;
+    site.labels = 0;
+    siblings->are_unlike |= siblings->sightings++ && !wait_sites_equal(siblings->site, site);
+    siblings->site = site;
+}
+
 void ledger_sight(struct wait_ledger *ledger, struct ledger_thread *thread,
                   const struct sighting *sighting, struct wait_site site) {
     thread->site = site;
     thread->has_site = true;
+    if (thread->state == THREAD_BLOCKED)
+        tell_siblings(thread->stretches.siblings, site);
     if (sighting->cause == CAUSE_JOIN && !thread->woken_at)
         ledger_set_waker(ledger, thread, sighting->futex.value, WAKER_READ, sighting->sample.time);
     if (!thread->watched_mutex && mutex_owners_join(&ledger->owners, site.labels, sighting))
@@ -348,6 +389,7 @@ void ledger_restart(struct wait_ledger *ledger) {
         thread->waker = (struct waker){0};
         stretches_free(&thread->stretches);
     }
+    dict_free(&ledger->siblings);
     map_free(&ledger->departed);
     mutex_owners_clear(&ledger->owners);
     wait_frames_clear(&ledger->output.frames);

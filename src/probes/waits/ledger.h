@@ -28,6 +28,7 @@ struct ledger_thread {
     enum thread_state state;
     bool is_assumed;       /* the state is from /proc, and the next record may correct it */
     bool has_lost_records; /* records may have been lost since the state began */
+    bool is_execing;       /* it is about to be added again */
     uint64_t began;        /* its present state */
     uint64_t booked_until; /* its time up to here is accounted for */
     uint64_t switches;     /* changes of state so far */
@@ -59,14 +60,17 @@ struct ledger_thread {
     bool is_forbidden;          /* the rules for ptrace hide its stack */
 };
 
-/* Start with `output` and the three after it. */
+/* Start with `output` and the four after it. */
 struct wait_ledger {
     struct wait_output output;
     bool polls_only; /* the kernel gives no stacks at switches */
-    bool samples_kernel;
+    bool samples_kernel, traces_wake_ups;
     uint64_t sample_period;
     struct map threads;  /* by tid */
     struct map departed; /* by tid: threads that have just ended, and may still wake others */
+    uint32_t last_exit_pid;
+    uint64_t last_exit_time;
+    DICT(struct siblings) siblings; /* by the process, and the thread that started them */
     struct mutex_owners owners;
     u32_vec preempted_on; /* by CPU: the tid that last lost it, or 0 */
     uint64_t switch_ns;   /* as in struct cpu_clock, of the thread that was last read */
@@ -84,6 +88,8 @@ static inline struct ledger_thread *ledger_find(const struct wait_ledger *ledger
 /* Takes the place of any thread with that tid. */
 struct ledger_thread *ledger_add(struct wait_ledger *ledger, uint32_t pid, uint32_t tid,
                                  enum thread_state state, uint64_t time);
+/* Likewise for a new thread, whose first wait its parent ends. */
+void ledger_fork(struct wait_ledger *ledger, const struct task_event *task, uint64_t time);
 /* Books what the thread did until `time`. THREAD_GONE frees it. */
 void ledger_change(struct wait_ledger *ledger, struct ledger_thread *thread,
                    enum thread_state state, uint64_t time);

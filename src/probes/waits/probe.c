@@ -15,7 +15,7 @@
 #define BACKUP_POLL_INTERVAL (4 * MILLISECOND) /* beside stacks from the kernel */
 #define LONGEST_POLLING (4 * MILLISECOND)      /* at a time */
 #define WINDOW (100 * MILLISECOND)
-#define LONGEST_UNREAD SECOND /* a thread's schedstat, if it has run */
+#define LONGEST_UNREAD (10 * SECOND) /* a thread's schedstat, if it has run */
 
 enum {
     /* Where the kernel does not thin them itself, its stacks are turned off past so many. */
@@ -66,6 +66,7 @@ static bool open_probe(void *state) {
     ledger->polls_only = !sampler_has_switch_stacks(waits->context->sampler);
     ledger->sample_period = sampler_timer_period(waits->context->sampler, 0);
     ledger->samples_kernel = !waits->context->sampler->events.items[0].attr.exclude_kernel;
+    ledger->traces_wake_ups = sampler_has_wake_ups(waits->context->sampler);
     if (!ledger->polls_only) {
         AUTO(kallsyms_free) struct kallsyms table = {0};
         kallsyms_load(&table);
@@ -186,6 +187,7 @@ static void take_exec(struct wait_ledger *ledger, const struct name_event *name,
         return;
     }
     ledger_change(ledger, thread, THREAD_RUNNING, time);
+    thread->is_execing = true;
     struct cpu_clock clock = thread->clock;
     int64_t delay_explained_ns = thread->delay_explained_ns + (int64_t)thread->preempted_ns;
     thread = ledger_add(ledger, name->pid, name->tid, THREAD_RUNNING, time);
@@ -198,9 +200,7 @@ static void take_task_record(struct wait_ledger *ledger, const struct ordered_re
     struct task_event task;
     struct name_event name;
     if (type == PERF_RECORD_FORK && perf_parse_task(record->bytes, &task) && is_pid(task.pid)) {
-        ledger_set_waker(ledger,
-                         ledger_add(ledger, task.pid, task.tid, THREAD_PREEMPTED, record->time),
-                         task.parent_tid, WAKER_TRACED, record->time);
+        ledger_fork(ledger, &task, record->time);
     } else if (type == PERF_RECORD_EXIT && perf_parse_task(record->bytes, &task)) {
         struct ledger_thread *thread = ledger_find(ledger, task.tid);
         if (thread)

@@ -11,6 +11,7 @@
 
 enum {
     MOST_HELD_BACK = 1 << 13,
+    LEAST_SIBLING_SIGHTINGS = 50,
     MOST_SUMS = 64, /* in a slice */
 };
 
@@ -100,6 +101,10 @@ static struct wait_site unseen_site(const struct stretches *stretches, const str
     bool is_blocked = wait->kind == STRETCH_BLOCKED;
     const struct wait_site *like =
         wait_witnesses_choose(witnesses, wait->start, wait->shape, !is_blocked || is_crowded);
+    const struct siblings *siblings = stretches->siblings;
+    if (!like && is_blocked && is_crowded && siblings && !siblings->are_unlike &&
+        siblings->sightings >= LEAST_SIBLING_SIGHTINGS)
+        like = &siblings->site;
     if (!like)
         return wait_site_unseen(is_blocked ? CAUSE_UNKNOWN : CAUSE_PREEMPTED);
     struct wait_site site = *like;

@@ -51,8 +51,17 @@ struct stretch {
     bool has_waker_sample; /* the waker was sampled meanwhile, which tells what it was doing */
 };
 
+/* The seen waits of the threads that one thread started. In a crowd, a thread that was never seen
+ * is taken to wait where its siblings do, if they all wait in one place. */
+struct siblings {
+    struct wait_site site;
+    uint64_t sightings;
+    bool are_unlike;
+};
+
 /* `{0}` is empty. */
 struct stretches {
+    struct siblings *siblings; /* borrowed, or NULL */
     VEC(struct stretch) pending;
     struct wait_witnesses witnesses[STRETCH_RUNNING];
     struct wait_site estimate; /* for the last unseen wait, whose further pieces get the same */

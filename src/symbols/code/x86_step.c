@@ -147,3 +147,36 @@ struct x86_step x86_step_decode(struct span bytes) {
         site->overwrites = step.writes & step.address_registers;
     return step;
 }
+
+struct x86_move x86_move_decode(struct span bytes) {
+    ZydisDecoder decoder = decoder_64();
+    ZydisDecodedInstruction decoded;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    const ZydisDecodedOperand *to = &operands[0], *from = &operands[1];
+    if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes.data, bytes.size, &decoded, operands)) ||
+        decoded.operand_count_visible != 2 || to->type != ZYDIS_OPERAND_TYPE_REGISTER ||
+        to->size != 64)
+        return (struct x86_move){MOVE_OTHER};
+    bool copies = decoded.mnemonic == ZYDIS_MNEMONIC_MOV,
+         subtracts = decoded.mnemonic == ZYDIS_MNEMONIC_SUB;
+    if (from->type == ZYDIS_OPERAND_TYPE_REGISTER && copies)
+        return (struct x86_move){.kind = MOVE_SUM, .base = dwarf_number(from->reg.value)};
+    if (from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+        (subtracts || decoded.mnemonic == ZYDIS_MNEMONIC_ADD))
+        return (struct x86_move){.kind = MOVE_SUM,
+                                 .base = dwarf_number(to->reg.value),
+                                 .displacement =
+                                     subtracts ? -from->imm.value.s : from->imm.value.s};
+    if (from->type != ZYDIS_OPERAND_TYPE_MEMORY ||
+        !(copies || decoded.mnemonic == ZYDIS_MNEMONIC_LEA))
+        return (struct x86_move){MOVE_OTHER};
+    struct access_site site = site_of(&decoded, from);
+    bool is_plain = site.kind != SITE_THREAD_LOCAL && site.index == NO_REGISTER &&
+                    (site.base != NO_REGISTER || (copies && site.is_relative));
+    return (struct x86_move){.kind = !is_plain ? MOVE_OTHER
+                                     : copies  ? MOVE_LOAD
+                                               : MOVE_SUM,
+                             .base = site.base,
+                             .is_relative = site.is_relative,
+                             .displacement = site.displacement};
+}

@@ -26,3 +26,19 @@ struct x86_outline {
 };
 
 struct x86_outline x86_outline_decode(struct span bytes);
+
+enum move_kind {
+    MOVE_OTHER,
+    MOVE_SUM,  /* it sets a register to `base` plus `displacement`: a copy, an addition or a lea */
+    MOVE_LOAD, /* or to the word at that address */
+};
+
+/* An instruction that can carry a pointer into a register. */
+struct x86_move {
+    enum move_kind kind;
+    int8_t base;
+    bool is_relative; /* of a load: the displacement counts from the start of the instruction */
+    int64_t displacement;
+};
+
+struct x86_move x86_move_decode(struct span bytes);

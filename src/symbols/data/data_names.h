@@ -24,6 +24,8 @@ struct data_field {
     const char *path; /* within its variable or type: "hits", "slots[3].count", "[17]", or "" */
     uint64_t offset, size;
     uint64_t first_offset; /* with every index in the path at 0 */
+    void *unit;            /* with `entry`, where its type is in the DWARF; NULL for a bit-field */
+    uint64_t entry;
 };
 
 typedef VEC(struct data_field) data_field_vec;

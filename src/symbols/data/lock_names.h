@@ -1,4 +1,5 @@
-/* Names the futexes of a recording's waits after the global variables that hold them. */
+/* Names the futexes of a recording's waits after the global variables that hold them, or else after
+ * the type and the member that the waiting code passed to the library. */
 #pragma once
 
 #include "symbols/find/debug_server.h"

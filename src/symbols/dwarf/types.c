@@ -205,11 +205,17 @@ struct field_search {
 
 static void list_type(struct field_search *listing, struct dwarf_ref type, uint64_t offset);
 
-static void list_leaf(struct field_search *listing, uint64_t offset, uint64_t size) {
+static void list_leaf(struct field_search *listing, uint64_t offset, uint64_t size,
+                      struct dwarf_ref type) {
     if (offset < listing->end && offset + size > listing->start)
-        vec_push(listing->fields,
-                 (struct data_field){arena_string(listing->arena, buffer_string(&listing->path)),
-                                     offset, size, offset - listing->indexed});
+        vec_push(
+            listing->fields,
+            (struct data_field){.path = arena_string(listing->arena, buffer_string(&listing->path)),
+                                .offset = offset,
+                                .size = size,
+                                .first_offset = offset - listing->indexed,
+                                .unit = type.unit,
+                                .entry = type.offset});
 }
 
 static bool member_offset(const struct dwarf_entry *member, uint64_t *offset) {
@@ -241,11 +247,12 @@ static void list_member(struct field_search *listing, const struct dwarf_entry *
     uint64_t offset, bit, bits, size;
     bool is_bit_field = constant_of(member, FIELD_BIT_SIZE, &bits);
     if (is_bit_field && first_bit(member, bits, &bit))
-        list_leaf(listing, base + bit / 8, (bit % 8 + bits + 7) / 8);
+        list_leaf(listing, base + bit / 8, (bit % 8 + bits + 7) / 8, (struct dwarf_ref){0});
     else if (member_offset(member, &offset) && !is_bit_field)
         list_type(listing, dwarf_reference(member, FIELD_TYPE), base + offset);
     else if (member_offset(member, &offset) && constant_of(member, FIELD_BYTE_SIZE, &size))
-        list_leaf(listing, base + offset, size); /* the word that holds the bits */
+        list_leaf(listing, base + offset, size,
+                  (struct dwarf_ref){0}); /* the word that holds the bits */
 }
 
 static bool is_atomic(const char *name) {
@@ -257,7 +264,7 @@ static void list_element(struct field_search *listing, const struct dwarf_entry 
                          uint64_t offset, uint64_t size) {
     const char *name = dwarf_string(type, FIELD_NAME);
     if ((type->tag != DW_TAG_structure_type && type->tag != DW_TAG_class_type) || is_atomic(name)) {
-        list_leaf(listing, offset, size);
+        list_leaf(listing, offset, size, type->self);
         return;
     }
     size_t length = listing->path.len;
