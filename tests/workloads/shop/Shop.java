@@ -189,9 +189,10 @@ public class Shop {
         }
     }
 
+    /* Most of its time is in other threads, so it goes by a count. */
     static void garbage() {
         Object[] shelves = new Object[200000];
-        for (int i = 0; i % 1000 != 0 || isOpen(); i++) shelves[i % shelves.length] = new int[8];
+        for (int i = 0; i < 2_000_000; i++) shelves[i % shelves.length] = new int[8];
         kept = shelves;
     }
 
