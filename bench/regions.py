@@ -57,7 +57,7 @@ def measure_naming(lab: Lab, program: Command) -> Iterator[Row]:
 
 def measure(lab: Lab) -> Iterator[Row]:
     program = lab.folder / "requests"
-    source = ROOT / "tests" / "workloads" / "requests.c"
+    source = ROOT / "tests" / "workloads" / "marked.c"
     lab.run(["gcc", "-O2", "-g", "-pthread", "-I", ROOT / "include", source, "-o", program])
     yield from measure_cost(lab, [program])
     yield from measure_naming(lab, [program])

@@ -125,15 +125,18 @@ static uint32_t lane_of(const struct profile *profile, uint32_t thread, bool by_
                       : profile->threads.items[thread].latest;
 }
 
-/* A thread cannot leave a region while it waits, but another thread can end one of the process. A
- * wait then goes by its middle. */
-static uint64_t time_of(const struct profile *profile, size_t sample, bool by_process) {
-    const struct samples *samples = &profile->samples;
-    uint64_t role = profile->events.items[samples->event[sample]].info.role;
-    uint32_t module = profile_leaf(profile, samples->stack[sample])->module;
-    bool is_wait = by_process && (role == ROLE_WAIT || role == ROLE_WALL) &&
-                   module_is_of_waits(&profile->modules.items[module].recorded->info);
-    return samples->time[sample] + (is_wait ? profile_sample_weight(profile, sample) / 2 : 0);
+static const struct event_info *event_of(const struct profile *profile, size_t sample) {
+    return &profile->events.items[profile->samples.event[sample]].info;
+}
+
+static bool is_of_waits_module(const struct profile *profile, size_t sample) {
+    uint32_t module = profile_leaf(profile, profile->samples.stack[sample])->module;
+    return module_is_of_waits(&profile->modules.items[module].recorded->info);
+}
+
+/* Such a stretch of wall time has the stack of the next sample of CPU time. */
+static bool is_running_stretch(const struct profile *profile, size_t sample) {
+    return event_of(profile, sample)->role == ROLE_WALL && !is_of_waits_module(profile, sample);
 }
 
 static int earlier_first(const void *a, const void *b) {
@@ -142,11 +145,12 @@ static int earlier_first(const void *a, const void *b) {
 }
 
 static bool has_its_time(const struct profile *profile, size_t sample) {
-    return profile->samples.time &&
-           !event_is_of_heap(&profile->events.items[profile->samples.event[sample]].info);
+    return profile->samples.time && !event_is_of_heap(event_of(profile, sample));
 }
 
-static struct sample_lanes make_lanes(const struct profile *profile, bool by_process) {
+/* `times` are by sample. */
+static struct sample_lanes make_lanes(const struct profile *profile, const uint64_t *times,
+                                      bool by_process) {
     const struct samples *samples = &profile->samples;
     size_t count = by_process ? profile->processes.len : profile->threads.len;
     struct sample_lanes lanes = {.samples = memory_new(samples->len, sizeof *lanes.samples),
@@ -159,11 +163,53 @@ static struct sample_lanes make_lanes(const struct profile *profile, bool by_pro
     for (uint32_t i = 0; i < samples->len; i++)
         if (has_its_time(profile, i))
             lanes.samples[lanes.starts[lane_of(profile, samples->thread[i], by_process) + 1]++] =
-                (struct timed_sample){.time = time_of(profile, i, by_process), .sample = i};
+                (struct timed_sample){.time = times[i], .sample = i};
     for (size_t lane = 0; lane < count; lane++)
         qsort(lanes.samples + lanes.starts[lane], lanes.starts[lane + 1] - lanes.starts[lane],
               sizeof *lanes.samples, earlier_first);
     return lanes;
+}
+
+/* A stretch of running belongs where its stack was seen, or it would bring code into a region that
+ * never ran there. Replaces its time with that of the next sample of CPU time with its stack. */
+static void date_running_stretches(const struct profile *profile, uint64_t *times) {
+    struct sample_lanes lanes = make_lanes(profile, times, false);
+    AUTO_FREE uint64_t *next_seen = memory_new(profile->stacks.len, sizeof *next_seen);
+    AUTO_FREE uint32_t *seen_in = memory_new(profile->stacks.len, sizeof *seen_in); /* 1 + a lane */
+    for (uint32_t lane = 0; lane < profile->threads.len; lane++) {
+        for (size_t at = lanes.starts[lane + 1]; at-- > lanes.starts[lane];) {
+            uint32_t sample = lanes.samples[at].sample, stack = profile->samples.stack[sample];
+            if (event_of(profile, sample)->role == ROLE_SAMPLED) {
+                next_seen[stack] = times[sample];
+                seen_in[stack] = lane + 1;
+            } else if (seen_in[stack] == lane + 1 && is_running_stretch(profile, sample)) {
+                times[sample] = next_seen[stack];
+            }
+        }
+    }
+    free(lanes.samples);
+    free(lanes.starts);
+}
+
+static void index_samples(const struct profile *profile, struct regions *regions) {
+    const struct samples *samples = &profile->samples;
+    AUTO_FREE uint64_t *times = memory_new(samples->len, sizeof *times);
+    for (size_t i = 0; samples->time && i < samples->len; i++)
+        times[i] = samples->time[i] + is_running_stretch(profile, i); /* after the sample before */
+    if (profile_event_with(profile, ROLE_WALL) < profile->events.len)
+        date_running_stretches(profile, times);
+    regions->threads = make_lanes(profile, times, false);
+    bool any_of_process = false;
+    vec_for_each (region, &regions->instances)
+        any_of_process |= region->is_of_process;
+    if (!any_of_process)
+        return;
+    /* A thread cannot leave a region while it waits, but another thread can end one of the process.
+     * A wait then goes by its middle. */
+    for (size_t i = 0; i < samples->len; i++)
+        if (event_of(profile, i)->unit == UNIT_NANOSECONDS && is_of_waits_module(profile, i))
+            times[i] += profile_sample_weight(profile, i) / 2;
+    regions->processes = make_lanes(profile, times, true);
 }
 
 struct region_samples region_samples(const struct profile *profile, const struct region *region) {
@@ -229,10 +275,7 @@ void profile_add_regions(struct profile *profile) {
         return;
     }
     sort_by_kind(regions);
-    regions->threads = make_lanes(profile, false);
-    vec_for_each (region, &regions->instances)
-        if (region->is_of_process && !regions->processes.starts)
-            regions->processes = make_lanes(profile, true);
+    index_samples(profile, regions);
     profile->regions = regions;
     place_samples(profile, regions);
 }

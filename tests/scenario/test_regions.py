@@ -21,7 +21,7 @@ SLOW_NS = 50_000_000
 
 @pytest.fixture(scope="module")
 def requests(build):
-    return build("requests.c", f"-I{INCLUDE}")
+    return build("marked.c", f"-I{INCLUDE}")
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def warnings(recording):
 def own_causes(row):
     """A busy machine adds causes of its own."""
     causes = row["slowest"]["causes"]
-    return [each for each in causes if each["state"] != "unknown" and each["name"] != "[preempted]"]
+    return [each for each in causes if each["leaf"] and "preempted" not in each["leaf"]]
 
 
 def test_counts_and_times_are_the_programs_own(served):
@@ -76,9 +76,12 @@ def test_the_cause_on_the_cpu_is_named(served):
 
 
 def test_the_cause_off_the_cpu_is_named(record, requests):
-    row = regions(record(requests, "sleep", options=["-A", "waits"]))["request"]
-    cause = own_causes(row)[0]
+    recording = record(requests, "sleep", options=["-A", "waits"])
+    cause = own_causes(regions(recording)["request"])[0]
     assert (cause["name"], cause["state"]) == ("flush_log", "off-cpu")
+    rows = recording.rows("--region", "parse", "--event", "wall", "--ignore", "preempted")
+    weights = {row["name"]: row["total_weight"] for row in rows}
+    assert weights.get("answer", 0) < weights["parse"] / 50 and "flush_log" not in weights
 
 
 def test_the_filters_choose_instances(served):
@@ -223,6 +226,21 @@ def test_a_killed_recorder_turns_the_calls_off_and_leaves_an_open_region(
         wait_until(has_region, "a piece of the open region")
         assert process.communicate("\n")[0] == "off\n"
     assert regions(Recording(path))["long"]["unfinished"] == 1
+
+
+def test_a_region_outlasts_the_parts_of_a_session(requests, tmp_path, may_profile):
+    def session(action, *words, **options):
+        return scorch("session", action, "--dir", tmp_path / "session", *words, **options)
+
+    path = tmp_path / "session.scorch"
+    session("start", "--keep", "10s", "--", requests, "lasting")
+    try:
+        wait_until(lambda: "ended" in session("status", status=None).stdout, "the end")
+    finally:
+        session("stop", "-o", path)
+    rows = regions(Recording(path))
+    assert (rows["long"]["count"], rows["short"]["count"]) == (1, 12)
+    assert rows["long"]["max_ns"] >= rows["short"]["total_ns"] >= 1_200_000_000
 
 
 @pytest.mark.parametrize(

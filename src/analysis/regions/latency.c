@@ -89,22 +89,22 @@ static void group_free(struct group *group) {
     map_free(&group->numbers);
 }
 
-/* Wall time, or else the first event that samples CPU time. The count of events if there is none.
- */
+/* The first event that samples CPU time by the clock. The count of events if there is none. */
 static size_t event_of_time(const struct profile *profile) {
-    size_t event = profile_event_with(profile, ROLE_WALL);
-    for (size_t i = 0; event == profile->events.len && i < profile->events.len; i++)
-        if (profile->events.items[i].info.flags & EVENT_CPU_TIME &&
-            profile->events.items[i].info.unit == UNIT_NANOSECONDS)
-            event = i;
+    size_t event = 0;
+    while (event < profile->events.len &&
+           !(profile->events.items[event].info.flags & EVENT_CPU_TIME &&
+             profile->events.items[event].info.unit == UNIT_NANOSECONDS))
+        event++;
     return event;
 }
 
-static enum cause_state state_of(const struct profile *profile, uint32_t stack) {
-    struct wait_leaf leaf;
-    if (!wait_leaf_of(profile, stack, &leaf))
-        return CAUSE_ON_CPU;
-    return leaf.cause == CAUSE_UNSAMPLED || leaf.cause == CAUSE_LOST ? CAUSE_UNSEEN : CAUSE_OFF_CPU;
+/* CAUSE_UNSEEN for a sample that is neither of that event nor a wait. */
+static enum cause_state state_of(const struct profile *profile, size_t event, size_t sample) {
+    uint8_t own = profile->samples.event[sample];
+    return own == event                                        ? CAUSE_ON_CPU
+           : profile->events.items[own].info.role == ROLE_WAIT ? CAUSE_OFF_CPU
+                                                               : CAUSE_UNSEEN;
 }
 
 /* What the samples of each state in some instances are to be multiplied by. */
@@ -121,9 +121,8 @@ static struct scales scales_of(const struct profile *profile, size_t event,
         struct region_samples within = region_samples(profile, instances[i]);
         duration += (double)instances[i]->duration;
         vec_for_each (each, &within)
-            if (profile->samples.event[each->sample] == event)
-                sums[state_of(profile, profile->samples.stack[each->sample])] +=
-                    (double)profile_sample_weight(profile, each->sample);
+            sums[state_of(profile, event, each->sample)] +=
+                (double)profile_sample_weight(profile, each->sample);
     }
     double running = fmax(sums[CAUSE_ON_CPU], 1), waiting = fmax(sums[CAUSE_OFF_CPU], 1);
     double for_waits =
@@ -139,8 +138,8 @@ static void add_instance(const struct profile *profile, size_t event, const stru
     group->mean_ns += (double)region->duration * part;
     vec_for_each (each, &within) {
         uint32_t stack = profile->samples.stack[each->sample];
-        enum cause_state state = state_of(profile, stack);
-        if (profile->samples.event[each->sample] != event || state == CAUSE_UNSEEN)
+        enum cause_state state = state_of(profile, event, each->sample);
+        if (state == CAUSE_UNSEEN)
             continue;
         bool is_new;
         struct map_entry *entry = map_insert(&group->numbers, stack, &is_new);
@@ -208,7 +207,9 @@ static void comparison_of_groups_free(struct comparison_of_groups *both) {
     vec_free(&both->heaviest);
 }
 
-static uint32_t function_of_cause(struct comparison_of_groups *both, uint32_t stack) {
+/* Where typical instances are too, a preemption has nothing to do with the code. */
+static uint32_t function_of_cause(struct comparison_of_groups *both, uint32_t stack,
+                                  bool is_preempted) {
     list_functions(both->selection, stack, &both->functions);
     for (size_t i = both->functions.len; both->typical.samples >= ENOUGH_TYPICAL_SAMPLES && i--;) {
         const struct map_entry *known = map_find(&both->typical_samples, both->functions.items[i]);
@@ -219,7 +220,7 @@ static uint32_t function_of_cause(struct comparison_of_groups *both, uint32_t st
     vec_for_each (function, &both->functions)
         if (own == NO_FUNCTION_OF_CAUSE || both->ranks[*function] > both->ranks[own])
             own = *function;
-    return own;
+    return is_preempted ? NO_FUNCTION_OF_CAUSE : own;
 }
 
 static size_t cause_of(struct comparison_of_groups *both, uint32_t stack,
@@ -227,14 +228,13 @@ static size_t cause_of(struct comparison_of_groups *both, uint32_t stack,
     const struct profile *profile = both->selection->profile;
     struct wait_leaf leaf;
     bool waits = wait_leaf_of(profile, stack, &leaf), is_new;
-    uint32_t function = waits && leaf.cause == CAUSE_PREEMPTED ? NO_FUNCTION_OF_CAUSE
-                                                               : function_of_cause(both, stack);
+    uint32_t function = function_of_cause(both, stack, waits && leaf.cause == CAUSE_PREEMPTED);
     struct map_entry *entry =
         map_insert(&both->cause_numbers, map_pair(waits ? 1 + leaf.cause : 0, function), &is_new);
     if (is_new) {
         entry->value = found->causes.len;
-        vec_push(&found->causes,
-                 (struct slow_cause){.state = state_of(profile, stack), .function = function});
+        vec_push(&found->causes, (struct slow_cause){.state = waits ? CAUSE_OFF_CPU : CAUSE_ON_CPU,
+                                                     .function = function});
         vec_push(&both->heaviest, 0);
     }
     return (size_t)entry->value;

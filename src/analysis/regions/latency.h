@@ -16,7 +16,7 @@ enum cause_state {
 struct slow_cause {
     enum cause_state state;
     /* The outermost function that typical instances are hardly ever in, or else the innermost own
-     * one. A preemption has none, nor has unseen time. */
+     * one. Unseen time has none, nor has a preemption in usual code. */
     uint32_t function;
     uint32_t stack; /* of the slow instances, with its heaviest leaf; or 0 */
     double slow_ns, typical_ns;
