@@ -79,6 +79,16 @@ def slowdown_rows(lab: Lab, spy: str, threads: int, attaches: bool) -> Iterator[
         yield Row("Slowdown of Python", name, scorch, target=Target(PYTHON_ITSELF))
 
 
+def pause_row(lab: Lab) -> Row:
+    pauses: dict[str, list[float]] = {"": [], "--no-runtimes": []}
+    for option in lab.turns("Python's pauses", list(pauses)):
+        recorder = lab.scorch_record(lab.folder / "pauses.scorch", *option.split())
+        run = lab.run([*recorder, sys.executable, CHAINS.with_name("pauses.py")])
+        pauses[option].append(float(run.output))
+    ours, plain = (Figure(each, lambda value: f"{value * 1e6:.0f} µs") for each in pauses.values())
+    return Row("Pause at each sample, beside --no-runtimes", "20 frames", ours, plain)
+
+
 def impossible_row(lab: Lab, spy: str) -> Row:
     program: Command = [sys.executable, CHAINS, "2" if lab.quick else "5"]
     ours, theirs = lab.folder / "chains.scorch", lab.folder / "chains.folded"
@@ -128,6 +138,7 @@ def real_program_rows(lab: Lab, spy: str) -> Iterator[Row]:
 
 
 def measure(lab: Lab) -> Iterator[Row]:
+    yield pause_row(lab)
     spy = shutil.which("py-spy")
     if not spy:
         yield Row("Python", "", skipped="py-spy is not on the PATH; conda-forge has it")

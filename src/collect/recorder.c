@@ -424,6 +424,7 @@ static void set_start_time(struct recorder *recorder, uint64_t time) {
 }
 
 static void start(struct recorder *recorder, bool enable_events) {
+    preempters_update(recorder->preempters, clock_now()); /* for a Python that was attached to */
     if (!recorder->program_pause.wants_events)
         set_start_time(recorder, clock_now());
     count_program_pause(recorder, clock_now());

@@ -312,5 +312,6 @@ def test_on_aarch64_over_ssh(tmp_path):
         client.shell("sysctl kernel.perf_event_paranoid=2")
         libraries = ":".join(f"/in/root/{name}/aarch64-linux-gnu" for name in ("lib", "usr/lib"))
         python = ["env", f"LD_LIBRARY_PATH={libraries}", "/in/root/usr/bin/python3.11"]
-        for client.host in ("guest", "tester@guest"):
-            assert_possible(client.record("-F", 200, "--", *python, "/in/scripts/chains.py", 4))
+        for client.host, target in (("guest", []), ("guest", ["-a"]), ("tester@guest", [])):
+            words = [*target, "-F", 200, "--", *python, "/in/scripts/chains.py", 3]
+            assert_possible(client.record(*words))
