@@ -160,15 +160,15 @@ void snapshots_watch(struct snapshots *snapshots, uint32_t pid, struct snapshot_
     void *copy = memory_copy(&target, sizeof target);
     pthread_mutex_lock(&snapshots->lock);
     struct map_entry *entry = map_insert(&snapshots->targets, pid, NULL);
-    AUTO_FREE void *old = entry->pointer;
+    free(entry->pointer);
     entry->pointer = copy;
     pthread_mutex_unlock(&snapshots->lock);
     note_use(snapshots);
 }
 
 void snapshots_unwatch(struct snapshots *snapshots, uint32_t pid) {
-    AUTO_FREE void *old = map_pointer(&snapshots->targets, pid);
     pthread_mutex_lock(&snapshots->lock);
+    free(map_pointer(&snapshots->targets, pid));
     map_remove(&snapshots->targets, pid);
     pthread_mutex_unlock(&snapshots->lock);
 }
