@@ -155,10 +155,30 @@ static bool is_complete(const struct profile *profile) {
     return true;
 }
 
+static int compare_times(const void *a, const void *b) {
+    const struct heap_change *first = a, *second = b;
+    return COMPARE(first->time, second->time) ?: COMPARE(first->is_end, second->is_end);
+}
+
 static int compare_changes(const void *a, const void *b) {
     const struct heap_change *first = a, *second = b;
     return COMPARE(first->site, second->site)
-               ?: COMPARE(first->time, second->time) ?: COMPARE(first->is_end, second->is_end);
+               ?: compare_times(a, b) ?: COMPARE(first->process, second->process);
+}
+
+/* What a site held at any moment of its history is a bound on its peak too. */
+static void raise_peaks(struct heap_use *use) {
+    AUTO_FREE uint64_t *live = memory_new(use->lives.len + 1, sizeof *live);
+    vec_for_each (row, &use->rows) {
+        for (size_t i = row->first_change, end = i + row->change_count; i < end; i++) {
+            const struct heap_change *change = &use->changes.items[i];
+            uint64_t now = live[change->process] += (uint64_t)change->bytes;
+            if ((i + 1 == end || compare_changes(change, change + 1)) && now <= row->peak_at_most)
+                row->peak = larger(row->peak, now);
+        }
+        for (size_t i = 0; i < row->change_count; i++)
+            live[use->changes.items[row->first_change + i].process] = 0;
+    }
 }
 
 /* A recorder that died did not say what the running processes held, but their changes add up to it.
@@ -208,6 +228,7 @@ struct heap_use heap_use_make(const struct selection *selection) {
     map_free(&gathering.held_numbers);
     map_free(&gathering.process_peaks);
     finish_history(&use, profile);
+    raise_peaks(&use);
     allocation_sites_tell_apart(&use.sites);
     heap_use_sort(&use, HEAP_BY_BYTES);
     return use;
@@ -252,11 +273,6 @@ void heap_use_sort(struct heap_use *use, enum heap_order order) {
     vec_sort(&ranked, compare_rows);
     for (size_t i = 0; i < ranked.len; i++)
         use->rows.items[i] = ranked.items[i].row;
-}
-
-static int compare_times(const void *a, const void *b) {
-    const struct heap_change *first = a, *second = b;
-    return COMPARE(first->time, second->time) ?: COMPARE(first->is_end, second->is_end);
 }
 
 static uint64_t not_negative(uint64_t sum) {
