@@ -33,7 +33,8 @@ def recorded(lab: Lab, prefix: Command, folder: Path, program: Command, view: st
     path = folder / "waits.scorch"
     path.unlink(missing_ok=True)
     lab.run([*prefix, folder / "scorch", "record", "-q", "-A", "waits", "-o", path, "--", *program])
-    return json.loads(lab.run([lab.scorch, "report", path, "--view", view, "--format", "json"]).output)
+    report: Command = [lab.scorch, "report", path, "--view", view, "--format", "json"]
+    return json.loads(lab.run(report).output)
 
 
 def planted(folder: Path, case: str, rounds: int) -> Command:

@@ -82,12 +82,13 @@ def test_each_lock_has_its_name_and_its_holder_and_no_decoy(user, planted):
     (finding,) = [one for one in planted.report()["findings"] if one["code"] == "lock-contention"]
     assert finding["function"] == report["rows"][0]["holders"][0]["name"]
     text = scorch("report", planted.path, "--view", "locks", "--format", "csv").stdout
-    assert [row["lock"] for row in csv.DictReader(io.StringIO(text))] == [row["lock"] for row in report["rows"]]
+    in_csv = [row["lock"] for row in csv.DictReader(io.StringIO(text))]
+    assert in_csv == [row["lock"] for row in report["rows"]]
 
 
 def test_a_wait_is_told_by_what_it_was_and_who_ended_it(user, planted):
     rows = planted.report("--view", "waits")["rows"]
-    found = {(row["name"], row["purpose"], row["idle"]) for row in rows if row["kind"] != "preempted"}
+    found = {(row["name"], row["purpose"], row["idle"]) for row in rows}
     assert {("meet_in_libc", "barrier", True), ("lock_free_pop", "other", True)} <= found
     assert not any(name.startswith("meet_") and purpose == "lock" for name, purpose, _ in found)
     skip_if_unreliable(user, planted)
@@ -97,7 +98,8 @@ def test_a_wait_is_told_by_what_it_was_and_who_ended_it(user, planted):
 def test_a_helper_that_the_decoy_shares_is_not_the_holder(user, locks):
     recording = record_waits(user, locks, "in_helper", 25)
     row = lock_of(recording.report("--view", "locks"), "read_table")
-    assert row["holders"][0]["name"] == "hold_in_helper" and "checksum" in row["holders"][0]["stack"]
+    assert row["holders"][0]["name"] == "hold_in_helper"
+    assert "checksum" in row["holders"][0]["stack"]
     skip_if_unreliable(user, recording)
     # The clients define the end, so the run would save about what one of them waited.
     assert row["gain"] == approx(row["wait_ns"] / 2 / recording.info()["duration_ns"], abs=0.25)
@@ -106,7 +108,8 @@ def test_a_helper_that_the_decoy_shares_is_not_the_holder(user, locks):
 def test_a_rust_mutex_has_its_holder(user, tmp_path):
     if not shutil.which("rustc"):
         pytest.skip("rustc is not installed")
-    subprocess.run(["rustc", "-O", "-g", WORKLOADS / "locks.rs", "-o", tmp_path / "rusty"], check=True)
+    source = WORKLOADS / "locks.rs"
+    subprocess.run(["rustc", "-O", "-g", source, "-o", tmp_path / "rusty"], check=True)
     recording = record_waits(user, user.copy(tmp_path / "rusty"), "rust", 40)
     row = lock_of(recording.report("--view", "locks"), "read_store")
     skip_if_unreliable(user, recording)
@@ -121,12 +124,14 @@ def test_a_lock_that_is_never_released_has_its_holder(user, build):
     if machine.setting("/proc/sys/kernel/yama/ptrace_scope") > "0" and not isinstance(user, Root):
         pytest.skip("the rules for ptrace hide the stacks")
     (row,) = recording.report("--view", "locks")["rows"]
-    assert (row["holders"][0]["name"], row["holders"][0]["tid"], row["gain"]) == ("receive", process.pid, None)
+    holder = row["holders"][0]
+    assert (holder["name"], holder["tid"], row["gain"]) == ("receive", process.pid, None)
 
 
 @pytest.mark.skipif(not ON_X86, reason="-A memory needs x86-64")
 def test_a_lock_in_the_heap_has_its_allocation_site(record, build):
-    recording = record(build("locks.cc", "-std=c++20"), "account", 20, options=["-A", "waits,memory"])
+    program = build("locks.cc", "-std=c++20")
+    recording = record(program, "account", 20, options=["-A", "waits,memory"])
     row = lock_of(recording.report("--view", "locks"), "read_account")
     assert row["site"].startswith("open_account (locks.cc:") and row["site"] in row["lock"]
 
@@ -152,7 +157,8 @@ def windows(recording):
     """The stretches that the program printed, in the recording's time."""
     row = recording.report("--view", "longest")["rows"][0]
     zero = row["start_unix_ns"] - row["start_ns"]
-    return [[int(word) - zero for word in line.split()] for line in recording.result.stdout.splitlines()]
+    lines = recording.result.stdout.splitlines()
+    return [[int(word) - zero for word in line.split()] for line in lines]
 
 
 def test_a_range_has_only_its_own_short_waits(user, requests):
@@ -178,7 +184,8 @@ def test_a_storm_has_one_running_time_and_preemptions_where_they_were(user, requ
     preempted = {row["name"]: row["count"] for row in report["rows"] if row["kind"] == "preempted"}
     assert preempted.get("work", 0) < 600, "the client is preempted as it wakes the server"
     middle = recording.info()["duration_ns"] // 2
-    part = recording.report("--view", "waits", "--time", f"{seconds(middle)}-{seconds(middle + 3 * MS)}")
+    span = f"{seconds(middle)}-{seconds(middle + 3 * MS)}"
+    part = recording.report("--view", "waits", "--time", span)
     assert all(thread["wall_ns"] <= 3 * MS + 2000 for thread in part["threads"])
 
 
@@ -202,7 +209,8 @@ def test_old_recordings_have_locks_but_no_single_waits(tmp_path):
     shutil.copy(old, tmp_path / old.name)
     assert "Waiter" in scorch("report", tmp_path / old.name, "--view", "locks").stdout
     for view in "critical-path", "longest":
-        assert "record again" in scorch("report", tmp_path / old.name, "--view", view, status=1).stderr
+        refusal = scorch("report", tmp_path / old.name, "--view", view, status=1)
+        assert "record again" in refusal.stderr
 
 
 @pytest.mark.parametrize("user", ["root"], indirect=True)
@@ -219,9 +227,11 @@ def test_the_page_has_the_same_figures_and_leads_to_the_timeline(page, planted, 
     page.go("view=critical-path")
     first = planted.report("--view", "critical-path")["rows"][0]
     shown = table(page, "Critical path")[0]
-    assert shown["Function"].startswith(first["name"]) and same_share(shown["Share"], first["share"])
+    assert shown["Function"].startswith(first["name"])
+    assert same_share(shown["Share"], first["share"])
 
     page.go("view=longest")
     longest = planted.report("--view", "longest")["rows"]
-    assert [row["Kind"] for row in table(page, "Longest")][:5] == [row["kind"] for row in longest[:5]]
+    kinds = [row["Kind"] for row in table(page, "Longest")]
+    assert kinds[:5] == [row["kind"] for row in longest[:5]]
     assert longest[0]["stacks"][0]["state"] == table(page, "Stacks")[0]["State"]

@@ -228,7 +228,8 @@ def test_the_sleeps_of_gos_runtime_are_idle_and_goroutines_are_said_to_be_missin
     if not shutil.which("go"):
         pytest.skip("go is not installed")
     source = tmp_path / "naps.go"
-    source.write_text('package main\nimport "time"\nfunc main() { for i := 0; i < 50; i++ { time.Sleep(4e6) } }\n')
+    loop = "for i := 0; i < 50; i++ { time.Sleep(4e6) }"
+    source.write_text(f'package main\nimport "time"\nfunc main() {{ {loop} }}\n')
     subprocess.run(["go", "build", "-o", tmp_path / "naps", source], check=True)
     report = record(tmp_path / "naps", options=["-A", "waits"]).report("--view", "waits")
     assert "goroutines" in [caveat["code"] for caveat in report["caveats"]]

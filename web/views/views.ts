@@ -1,7 +1,10 @@
 /** The views, in the order of their tabs. The first that applies is where the page opens. */
+import { criticalPathView } from "./critical_path";
 import { diffView } from "./diff";
 import { flameView } from "./flame";
 import { heapView, leaksView } from "./heap";
+import { locksView } from "./locks";
+import { longestView } from "./longest";
 import { memoryView } from "./memory";
 import { regionsView } from "./regions";
 import { sharingView } from "./sharing";
@@ -24,6 +27,9 @@ export const views: View[] = [
   sourceView,
   threadsView,
   waitsView,
+  locksView,
+  criticalPathView,
+  longestView,
   regionsView,
   memoryView,
   sharingView,

@@ -2,6 +2,7 @@
 
 #include "analysis/waits/gain.h"
 #include "analysis/waits/peers.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "profile/own_code.h"
 #include "symbols/names/bare_name.h"
@@ -9,6 +10,7 @@
 #include <math.h>
 #include <sys/param.h>
 
+#define LONG_HOLD (5 * MILLISECOND) /* enough samples show what all its work was for */
 #define AS_PECULIAR                                                                                \
     0.67 /* a function will do, if it goes with the lock nearly as its callers do                  \
           */
@@ -175,13 +177,37 @@ struct blame {
     struct time_use use;
 };
 
+/* A long hold whose work is spread over many functions is put down to the one that calls them. */
+static void blame_for_hold(struct blame *blame, uint32_t lane, struct time_range range,
+                           double waiters) {
+    if (time_range_length(range) < LONG_HOLD) {
+        time_use_add(&blame->use, lane, range, waiters);
+        return;
+    }
+    struct history *history = blame->finder->history;
+    AUTO(time_use_free)
+    struct time_use hold = {.history = history, .storm_rule = blame->use.storm_rule};
+    time_use_add(&hold, lane, range, waiters);
+    const struct place *common;
+    bool has_common = time_use_common_stack(&hold, &common);
+    vec_for_each (part, &hold.parts) {
+        if (has_common && part->state != PART_BLOCKED &&
+            history_place(history, part->stack)->function != common->function)
+            part->stack =
+                stack_up_to(history->profile, part->stack, common->function) ?: part->stack;
+        time_use_add_part(&blame->use, *part);
+    }
+    blame->use.running_ns += hold.running_ns;
+    blame->use.sampled_ns += hold.sampled_ns;
+}
+
 static void blame_for_work(struct blame *blame, uint32_t lane, struct time_range range,
                            double waiters) {
     const time_range_vec *times = &blame->finder->selection->times;
     if (!times->len)
-        time_use_add(&blame->use, lane, range, waiters);
+        blame_for_hold(blame, lane, range, waiters);
     vec_for_each (chosen, times)
-        time_use_add(&blame->use, lane, time_range_within(range, *chosen), waiters);
+        blame_for_hold(blame, lane, time_range_within(range, *chosen), waiters);
 }
 
 /* While the waker of `ended` was waiting for the lock itself, the blame passes to its own waker. */

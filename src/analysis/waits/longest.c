@@ -9,6 +9,7 @@ enum {
      * only the stretches between that are so many times the usual length are of interest. */
     LEAST_RESTS = 30,
     UNUSUAL = 10,
+    LEAST_FOR_MEDIAN = 5,
     LEAST_ROUNDS = 3, /* of a thread that only looks for work now and then */
 };
 
@@ -77,7 +78,7 @@ static void offer(struct seeker *seeker, struct long_row row) {
 
 static uint64_t median_of(u64_vec *lengths) {
     vec_sort(lengths, compare_u64);
-    return lengths->len ? lengths->items[lengths->len / 2] : 0;
+    return lengths->len >= LEAST_FOR_MEDIAN ? lengths->items[lengths->len / 2] : 0;
 }
 
 /* Where a thread waits between its pieces of work, besides its idle waits. */

@@ -51,6 +51,10 @@ static const struct known_function *look_up(struct wait_reader *reader, uint32_t
     return entry->pointer;
 }
 
+bool wait_reader_is_own(struct wait_reader *reader, uint32_t function) {
+    return look_up(reader, function)->is_own;
+}
+
 /* From the leaf outwards. */
 struct climb {
     struct wait_row row;

@@ -8,9 +8,11 @@
 /* Where the kernel is not sampled, samples stand for no more than their own time, but for chance.
  */
 #define CHANCE_DEVIATIONS 2
+#define MOST 0.7
 
 enum {
-    MOST_PREEMPTIONS_SINCE = 8 /* the sample whose stack the next one gets */
+    MOST_CALLERS_TRIED = 24,
+    MOST_PREEMPTIONS_SINCE = 8, /* the sample whose stack the next one gets */
 };
 
 void time_use_add_part(struct time_use *use, struct time_part part) {
@@ -159,6 +161,56 @@ void time_use_finish(struct time_use *use) {
 void time_use_free(struct time_use *use) {
     vec_free(&use->parts);
     map_free(&use->numbers);
+}
+
+uint32_t stack_up_to(const struct profile *profile, uint32_t stack, uint32_t function) {
+    for (; !stack_is_root(stack); stack = profile->stacks.items[stack].parent) {
+        const struct profile_frame *frame = profile_leaf(profile, stack);
+        for (uint32_t level = 0; level < frame->place_count; level++)
+            if (profile_place(profile, frame, level)->function == function)
+                return stack;
+    }
+    return 0;
+}
+
+static bool has_most(const struct time_use *use, uint32_t function) {
+    double own = 0, all = 0;
+    vec_for_each (part, &use->parts) {
+        if (history_row(use->history, part->stack, NULL)->function == NO_FUNCTION)
+            continue;
+        all += part->ns;
+        own += stack_up_to(use->history->profile, part->stack, function) ? part->ns : 0;
+    }
+    return own >= MOST * all;
+}
+
+uint32_t time_use_common_stack(const struct time_use *use, const struct place **place) {
+    struct history *history = use->history;
+    const struct time_part *heaviest = NULL;
+    vec_for_each (part, &use->parts)
+        if ((!heaviest || part->ns > heaviest->ns) &&
+            history_row(history, part->stack, NULL)->function != NO_FUNCTION)
+            heaviest = part;
+    if (!heaviest)
+        return 0;
+    const struct profile *profile = history->profile;
+    uint32_t innermost = history_place(history, heaviest->stack)->function;
+    uint32_t stack = stack_up_to(profile, heaviest->stack, innermost);
+    bool has_begun = false;
+    for (size_t tries = 0; !stack_is_root(stack); stack = profile->stacks.items[stack].parent) {
+        const struct profile_frame *frame = profile_leaf(profile, stack);
+        for (uint32_t level = 0; level < frame->place_count; level++) {
+            *place = profile_place(profile, frame, level);
+            has_begun |= (*place)->function == innermost;
+            if (!has_begun || !wait_reader_is_own(&history->reader, (*place)->function))
+                continue;
+            if (has_most(use, (*place)->function))
+                return stack;
+            if (++tries == MOST_CALLERS_TRIED)
+                return 0;
+        }
+    }
+    return 0;
 }
 
 const char *time_part_state(struct history *history, const struct time_part *part) {

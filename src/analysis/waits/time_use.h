@@ -50,6 +50,12 @@ void time_use_add_part(struct time_use *use, struct time_part part);
 void time_use_finish(struct time_use *use);
 void time_use_free(struct time_use *use);
 
+/* The innermost place of the program's own whose function, with all that it calls, has most of the
+ * time. It is given as a stack whose leaf has it; 0 if there is none. */
+uint32_t time_use_common_stack(const struct time_use *use, const struct place **place);
+/* The part of `stack` whose leaf is in that function, or 0. */
+uint32_t stack_up_to(const struct profile *profile, uint32_t stack, uint32_t function);
+
 /* "running", "preempted", or the kind of the wait. */
 const char *time_part_state(struct history *history, const struct time_part *part);
 /* Where it is: its stack's place, or one with NOT_SAMPLED_NAME. */

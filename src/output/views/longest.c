@@ -30,6 +30,13 @@ static struct shown_row describe(struct history *history, const struct long_row 
     const struct time_part *leader = time_use_leader(&shown.use);
     struct time_part part = leader ? *leader : (struct time_part){.stack = STACK_NOT_SAMPLED};
     shown.place = time_part_place(history, &part);
+    const struct place *common;
+    if (!row->wait && time_use_common_stack(&shown.use, &common)) {
+        const struct profile *profile = history->profile;
+        shown.place.name = profile_string(profile, profile->functions.items[common->function].name);
+        shown.place.file = profile_string(profile, common->file);
+        shown.place.line = common->line;
+    }
     shown.name = row->region ? row->region : shown.place.name;
     shown.state = time_part_state(history, &part);
     return shown;
