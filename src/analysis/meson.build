@@ -23,6 +23,7 @@ sources = files(
   'findings/findings.c',
   'findings/heap.c',
   'findings/hot_path.c',
+  'findings/own_lines.c',
   'findings/runtime_code.c',
   'imbalance.c',
   'stretches.c',

@@ -1,5 +1,6 @@
 #include "output/annotate/annotate.h"
 #include "analysis/annotate/choice.h"
+#include "analysis/findings/own_lines.h"
 #include "base/file.h"
 #include "cli/frame/commands.h"
 #include "cli/frame/formats.h"
@@ -93,10 +94,15 @@ static struct error *annotate_named(const struct selection *selection, const fla
     return annotation_make(selection, found.items[pick ? pick - 1 : 0].key, options, annotation);
 }
 
-/* Passes over hotter functions whose code is not to be had, and says so. */
+/* The user can change only own code, so that is shown if it has lines and a fair part of the time,
+ * with the libraries that it calls. Passes over hotter functions whose code is not to be had, and
+ * says so. */
 static struct error *annotate_hottest(const struct selection *selection, const flat_vec *rows,
                                       const struct annotate_options *options,
                                       struct annotation *annotation) {
+    AUTO_VEC flat_vec own = own_functions_find(selection);
+    if (own_function_leads(selection, &own, rows))
+        rows = &own;
     struct error *first = annotation_make(selection, rows->items[0].key, options, annotation);
     for (size_t i = 1; first && i < rows->len && i < HOTTEST_TRIED; i++) {
         annotation_free(annotation);
@@ -194,7 +200,8 @@ const struct command annotate_command = {
     .usage = "[OPTIONS] [FUNCTION] [FILE...]",
     .description =
         "Shows the source of FUNCTION, then its instructions, with the share of its samples at\n"
-        "each. Without FUNCTION, takes the hottest. A name may leave out namespaces, template\n"
+        "each. Without FUNCTION, takes the hottest of your own. A name may leave out namespaces, "
+        "template\n"
         "arguments and parameters, and may end in @FILE or @MODULE. Hot functions are shown as\n"
         "they were recorded, even after the program and its source have changed.",
     .examples = "scorch annotate\n"

@@ -40,11 +40,8 @@ static const struct command_option options[] = {
     {0},
 };
 
-/* All but the first, which is -o. */
-#define SAMPLING_OPTIONS (record_options + 1)
-
 static bool is_for_recorder(const struct given_option *given) {
-    return given->table == event_options || given->table == SAMPLING_OPTIONS ||
+    return given->table == event_options || given->table == RECORD_OPTIONS_BUT_OUTPUT ||
            given->table == search_options || given->table == recording_source_options;
 }
 
@@ -175,10 +172,10 @@ const struct command compare_command = {
             {"Runs", options, 0},
             {"The answer", comparison_options, FIELD(comparison)},
             {"Events", event_options, FIELD(record.events)},
-            {"Sampling", SAMPLING_OPTIONS, FIELD(record)},
+            {"Sampling", RECORD_OPTIONS_BUT_OUTPUT, FIELD(record)},
             {"Where files are", search_options, FIELD(search)},
             {"Source", recording_source_options, FIELD(search.sources)},
-            {"Filters", filter_options, FIELD(comparison.filter)},
+            {"Filters", FILTERS_BUT_EVENT, FIELD(comparison.filter)},
             {0},
         },
     .settings_size = sizeof(struct settings),

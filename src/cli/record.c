@@ -1,6 +1,7 @@
 #include "cli/options/record.h"
 #include "base/file.h"
 #include "cli/frame/commands.h"
+#include "cli/frame/formats.h"
 #include "cli/frame/output_name.h"
 #include "cli/options/privacy.h"
 #include "cli/options/search.h"
@@ -17,11 +18,17 @@ struct settings {
     struct ssh_target ssh;
     struct resolve_options search;
     bool no_resolve;
+    unsigned format;
+    uint64_t top;
 };
 
 static const struct command_option naming_options[] = {
     {0, "no-resolve", NULL, "leave names and lines to a later `scorch resolve`", option_flag,
      offsetof(struct settings, no_resolve)},
+    {0, "format", "FORMAT", "of the summary on standard error: text (default) or json",
+     option_choice, offsetof(struct settings, format), .choices = text_or_json},
+    {0, "top", "N", "the summary's rows (default 5, and 10 in JSON)", option_number,
+     offsetof(struct settings, top), 1, UINT32_MAX},
     {0},
 };
 
@@ -49,10 +56,15 @@ static void lend_held_files(const struct map *fds, struct recording *recording) 
     }
 }
 
+static struct closing_options closing_of(const struct settings *settings) {
+    return (struct closing_options){.search = settings->search,
+                                    .is_json = settings->format == FORMAT_JSON,
+                                    .top = settings->top};
+}
+
 static struct error *name_and_summarise(struct invocation *call, struct recording *recording,
                                         struct destination *output) {
-    const struct settings *settings = call->settings;
-    return name_and_close_output(&call->console, recording, output, settings->search);
+    return name_and_close_output(&call->console, recording, output, closing_of(call->settings));
 }
 
 static struct error *resolve_and_summarise(struct invocation *call, struct run *run) {
@@ -66,10 +78,9 @@ static struct error *resolve_and_summarise(struct invocation *call, struct run *
     if (err)
         return err;
     lend_held_files(&fds, recording);
-    const struct settings *settings = call->settings;
-    struct resolve_options search = settings->search;
-    search.is_just_recorded = true;
-    return name_and_close_output(&call->console, recording, &run->output, search);
+    struct closing_options closing = closing_of(call->settings);
+    closing.search.is_just_recorded = true;
+    return name_and_close_output(&call->console, recording, &run->output, closing);
 }
 
 static bool is_for_this_machine(const struct given_option *given) {
@@ -111,6 +122,10 @@ static struct error *run_record_command(struct invocation *call) {
     struct settings *settings = call->settings;
     struct error *err = ssh_options_finish(&settings->ssh);
     err = err ? err : search_options_check(&settings->search);
+    if (!err && settings->format == FORMAT_JSON &&
+        (settings->no_resolve || destination_is_stdout(settings->record.output)))
+        err = usage_error("a recording without names has no summary, so --format json does not go "
+                          "with --no-resolve or -o -");
     if (err)
         return err;
     return settings->ssh.host ? record_over_ssh(call) : record_here(call);

@@ -9,7 +9,7 @@
 
 struct settings {
     unsigned view, by, format, sort;
-    uint64_t top, depth;
+    uint64_t top, depth, width;
     double min_percent;
     bool no_fold;
     struct filter filter;
@@ -37,6 +37,8 @@ static const struct command_option options[] = {
      option_percent, FIELD(min_percent)},
     {0, "depth", "N", "show only N levels of a tree in text, or 0 for all", option_number,
      FIELD(depth), 0, UINT32_MAX},
+    {0, "width", "N", "shorten names and lines as on a terminal that wide", option_number,
+     FIELD(width), LEAST_WIDTH, GREATEST_WIDTH},
     {0, "no-fold", NULL, "show every frame of recursion and of long chains", option_flag,
      FIELD(no_fold)},
     {0},
@@ -65,6 +67,7 @@ static struct error *show(struct invocation *call, const struct selection *selec
         .word_count = call->word_count,
         .out = *output_begin(&stream, stdout, settings->format),
     };
+    stream.terminal.width = (size_t)settings->width ?: stream.terminal.width;
     struct error *err = report_show(view_names[settings->view], &report);
     if (!err)
         output_end(&stream);

@@ -23,7 +23,7 @@ static struct error *resolve_dump(struct invocation *call, const struct session_
             if (identity_equal(&file->identity, &module->info.identity))
                 module->held_fd = file->fd;
     return name_and_close(&call->console, recording, path,
-                          (struct resolve_options){.sources = sources});
+                          (struct closing_options){.search.sources = sources});
 }
 
 static struct error *run_session_command(struct invocation *call) {

@@ -1,5 +1,7 @@
 /* The questions about functions, their callers and callees, and the summary. */
 #include "analysis/findings/hot_path.h"
+#include "analysis/findings/own_lines.h"
+#include "base/file.h"
 #include "engine/query.h"
 #include "output/views/run_facts.h"
 
@@ -205,6 +207,22 @@ static void json_hot_path(struct json *json, const struct tree *calls) {
     json_end_array(json);
 }
 
+static void json_own_lines(struct json *json, const struct selection *selection) {
+    AUTO_VEC own_line_vec lines = own_lines_find(selection, SUMMARY_OTHERS);
+    json_array(json, "own_lines");
+    vec_for_each (line, &lines) {
+        const struct place *place = &selection->profile->places.items[line->place];
+        json_object(json, NULL);
+        json_real(json, "key", page_key(place->function));
+        json_string(json, "file", path_base(profile_string(selection->profile, place->file)));
+        json_uint(json, "line", place->line);
+        json_uint(json, "callee", line->callee);
+        json_amount(json, line->amount);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 struct error *ask_summary(struct query *query) {
     struct engine *engine = query->engine;
     const struct selection *selection = &engine->selection;
@@ -222,6 +240,7 @@ struct error *ask_summary(struct query *query) {
     json_ranking(query, "modules", BY_MODULE, &modules, SUMMARY_OTHERS);
     json_ranking(query, "threads", BY_THREAD, &threads, SUMMARY_OTHERS);
     json_hot_path(&query->json, &calls);
+    json_own_lines(&query->json, selection);
 
     AUTO(findings_free) struct findings findings = {0};
     if (engine->comparison)

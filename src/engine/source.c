@@ -1,4 +1,5 @@
 /* The questions about source and assembly. */
+#include "analysis/findings/own_lines.h"
 #include "engine/query.h"
 #include "output/annotate/annotate.h"
 
@@ -6,19 +7,27 @@ enum {
     OFFERED_FUNCTIONS = 40
 };
 
-/* The hottest functions whose code the page holds, each with its self. */
+static bool offer(struct query *query, const struct flat_row *row) {
+    if (listings_state(&query->engine->listings, query->profile, row->key) != LISTING_HELD)
+        return false;
+    query_put(query, page_key(row->key));
+    query_put_amount(query, row->self);
+    return true;
+}
+
+/* The functions whose code the page holds, each with its self: the one that `scorch annotate` would
+ * show, and then the hottest. */
 struct error *ask_offered(struct query *query) {
     struct engine *engine = query->engine;
     struct error *err = engine_need_functions(engine);
+    AUTO_VEC flat_vec own = own_functions_find(&engine->selection);
+    bool leads = own_function_leads(&engine->selection, &own, &engine->functions);
     size_t count = 0;
-    vec_for_each (row, &engine->functions) {
-        if (count == OFFERED_FUNCTIONS ||
-            listings_state(&engine->listings, query->profile, row->key) != LISTING_HELD)
-            continue;
-        query_put(query, page_key(row->key));
-        query_put_amount(query, row->self);
-        count++;
-    }
+    vec_for_each (row, &engine->functions)
+        count += leads && row->key == own.items->key && offer(query, row);
+    vec_for_each (row, &engine->functions)
+        count += count < OFFERED_FUNCTIONS && !(leads && row->key == own.items->key) &&
+                 offer(query, row);
     return err;
 }
 

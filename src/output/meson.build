@@ -43,6 +43,7 @@ sources = files(
   'views/run_facts.c',
   'views/sharing.c',
   'views/summary.c',
+  'views/summary_code.c',
   'views/threads.c',
   'views/timeline.c',
   'views/tree.c',

@@ -119,7 +119,9 @@ static void set_name(struct profile *profile, struct profile_function *function)
     AUTO(buffer_free) struct buffer name = {0};
     profile_add_unqualified_name(profile, profile_string(profile, function->plain_name), function,
                                  &name);
-    if (function->qualifier)
+    /* The name of a runtime's function is promised to be that of its source. Where namesakes need
+     * telling apart, text adds the qualifier. */
+    if (function->qualifier && module_at(profile, function->module)->kind != MODULE_INTERPRETED)
         buffer_printf(&name, " [%s]", profile_string(profile, function->qualifier));
     function->name = intern(&profile->strings, buffer_string(&name));
 }
@@ -273,4 +275,10 @@ bool profile_function_is(const struct profile *profile, const struct profile_fun
                (!function->qualifier || lines_overlap(function, named->line, named->last_line));
     return !function->qualifier || !function->tag || named->tag == function->tag ||
            named->tag == function->latest_tag;
+}
+
+const char *profile_function_aside(const struct profile *profile,
+                                   const struct profile_function *function) {
+    bool is_interpreted = module_at(profile, function->module)->kind == MODULE_INTERPRETED;
+    return is_interpreted ? profile_string(profile, function->qualifier) : "";
 }

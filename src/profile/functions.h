@@ -16,6 +16,9 @@ bool profile_function_is(const struct profile *profile, const struct profile_fun
 /* Appends the function's name, with those of the functions folded into it but no qualifier. */
 void profile_add_unqualified_name(const struct profile *profile, const char *name,
                                   const struct profile_function *function, struct buffer *out);
+/* The qualifier of a function whose `name` lacks it, as that of a runtime's does; else "". */
+const char *profile_function_aside(const struct profile *profile,
+                                   const struct profile_function *function);
 /* The next of a function's `other_names`, for the caller to free, or NULL after the last. */
 char *other_names_next(const char **rest);
 /* The name of its source file without the folder, by its declaration or its symbol; or "". */

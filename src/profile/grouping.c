@@ -1,5 +1,6 @@
 #include "profile/grouping.h"
 
+#include "profile/functions.h"
 static const struct profile_function *function_at(const struct profile *profile, uint32_t place) {
     return &profile->functions.items[profile->places.items[place].function];
 }
@@ -19,6 +20,7 @@ static void describe_function(const struct profile *profile, uint32_t key, struc
     label->file = profile_string(profile, function->file);
     label->line = function->line;
     label->kernel = function->kernel;
+    label->aside = profile_function_aside(profile, function);
 }
 
 static uint32_t line_key(const struct profile *profile, uint32_t place) {

@@ -34,6 +34,8 @@ enum label_field {
 /* What a key stands for. Strings are "" where they are unknown or do not apply. */
 struct label {
     const char *name, *module, *file, *host, *command;
+    const char
+        *aside; /* what tells a function from its namesakes where its name does not; or NULL */
     uint64_t line, pid, tid, cpu;
     uint64_t rank; /* 1 + the rank, or 0 */
     bool kernel;

@@ -62,7 +62,8 @@ struct profile_module {
 };
 
 /* A function is one whichever input it comes from and wherever it was inlined; profile/functions.h
- * decides that. No two named functions of a module have the same `name`. */
+ * decides that. No two named functions of a module have the same `name`, unless it is a runtime's.
+ */
 struct profile_function {
     uint32_t name;        /* in `strings`, as it is shown: `copy [or clone] [a.c]` */
     uint32_t plain_name;  /* in `strings`: `copy` */

@@ -5,6 +5,10 @@
 
 #include <regex.h>
 
+enum {
+    COMM_BYTES = 15
+};
+
 /* `regex` is NULL if the pattern is no regular expression. */
 static bool name_matches(const char *name, const char *pattern, const regex_t *regex) {
     return strcmp(name, pattern) == 0 || (regex && regexec(regex, name, 0, NULL, 0) == 0);
@@ -74,9 +78,11 @@ static bool has_number(const u64_vec *list, uint64_t number) {
     return !list->len;
 }
 
-static bool has_text(const string_vec *list, const char *text) {
+/* The kernel keeps only the first bytes of a name. */
+static bool has_comm(const string_vec *list, const char *name) {
+    size_t length = strlen(name);
     vec_for_each (item, list)
-        if (strcmp(*item, text) == 0)
+        if (strncmp(*item, name, length == COMM_BYTES ? length : length + 1) == 0)
             return true;
     return !list->len;
 }
@@ -111,9 +117,9 @@ static bool *filter_threads(const struct profile *profile, const struct filter *
         passes[i] = (!listed || listed[i] || listed[thread->latest]) &&
                     has_number(&filter->pids, process->pid) &&
                     has_number(&filter->tids, thread->tid) &&
-                    (has_text(&filter->comms, profile_string(profile, thread->name)) ||
-                     has_text(&filter->comms, profile_string(profile, latest_name)) ||
-                     has_text(&filter->comms, process->name));
+                    (has_comm(&filter->comms, profile_string(profile, thread->name)) ||
+                     has_comm(&filter->comms, profile_string(profile, latest_name)) ||
+                     has_comm(&filter->comms, process->name));
     }
     return passes;
 }

@@ -1,5 +1,6 @@
 """--own and --own-code: whose code a frame is, and where the rest is charged."""
 
+import json
 import shutil
 
 import pytest
@@ -62,3 +63,61 @@ def test_an_installed_program_counts_as_own_and_its_libraries_do_not(record, tmp
     assert recording.rows("--by", "module")[0]["name"].startswith("liblzma")
     own = recording.rows("--by", "module", "--own")[0]
     assert own["name"] == "xz" and own["self_share"] > 0.9
+
+
+def test_the_summary_leads_from_the_hottest_function_to_the_own_line(record, build):
+    recording = record(build(SOURCE.name, "-O0", "-DLOOK_UP_PARTS=0"), options=FAST)
+    (line,) = [row for row in recording.report()["own_lines"] if row["function"] == "measure"]
+    assert (line["file"], line["line"]) == (str(SOURCE), line_of("// in libc"))
+    assert "strlen" in line["callee"] or line["callee"].startswith("libc")
+    assert f"{SOURCE.name}:{line['line']}" in scorch("report", recording.path).stdout
+
+
+def test_a_bare_annotate_shows_own_code(record, build):
+    recording = record(build(SOURCE.name, "-O0", "-DLOOK_UP_PARTS=4"), options=FAST)
+    shown = scorch("annotate", recording.path, "--ignore", "slow_order").stdout
+    assert shown.startswith("look_up in ") and "// in the headers" in shown
+
+
+def test_the_hottest_path_keeps_every_own_frame(record, tmp_path):
+    names = [f"a_rather_long_name_for_step_{i}" for i in range(12)]
+    calls = [f"def {name}(): {callee}()" for name, callee in zip(names, [*names[1:], "spin"])]
+    script = tmp_path / "deep.py"
+    script.write_text("\n".join([*calls, "def spin(): sum(range(10**7))", f"{names[0]}()"]))
+    text = scorch("report", record("/usr/bin/python3", script).path, "--width", 100).stdout
+    path = text[text.index("Hottest path"):].split("\n\n")[0]
+    assert all(name in path for name in ["<module>", *names])
+    assert max(map(len, path.split("\n"))) <= 100
+
+
+@pytest.fixture(scope="module")
+def templates(tmp_path_factory, build, may_profile):
+    path = tmp_path_factory.mktemp("long") / "run.scorch"
+    options = ["-q", "--format", "json", *FAST, "-o", path]
+    return Recording(path, scorch("record", *options, "--", build("long_names.cc", "-O0")))
+
+
+def test_the_closing_summary_in_json_is_small_whatever_the_names(templates):
+    summary = json.loads(templates.result.stderr)
+    assert len(templates.result.stderr) < 20_000 and not templates.result.stdout
+    assert len(summary["rows"]) == 10 and summary["own_lines"] and "findings" in summary
+    assert summary["rows"] == templates.report("--top", 10)["rows"]
+    assert max(len(row["name"]) for row in templates.rows()) > 2000
+
+
+def test_width_shortens_names_in_a_pipe(templates):
+    tree = scorch("report", templates.path, "--view", "tree", "--width", 120).stdout
+    assert max(map(len, tree.split("\n"))) <= 120 and "main" in tree
+
+
+def test_comm_matches_a_name_that_the_kernel_cut(record, build, tmp_path):
+    program = shutil.copy(build(SOURCE.name), tmp_path / "a_program_with_a_long_name")
+    recording = record(program)
+    assert recording.rows("--comm", "a_program_with_a_long_name")
+    scorch("report", recording.path, "--comm", "a_program_with", status=1)
+
+
+def test_a_profile_of_a_build_says_which_file_was_slow(record, tmp_path):
+    recording = record("g++", "-O1", "-c", SOURCE, "-o", tmp_path / "out.o")
+    text = scorch("report", recording.path, "--view", "flat", "--by", "process", "--width", 120)
+    assert [line for line in text.stdout.split("\n") if "cc1plus" in line and SOURCE.name in line]

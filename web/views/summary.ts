@@ -11,7 +11,14 @@ import type { Changes } from "../shell/state";
 import { type Child, fill, h } from "../ui/dom";
 import { countText, plural, printable } from "../ui/format";
 import { nameWithin } from "../ui/names";
-import { functionCell, moduleCell, threadName, toFunction, weightOf } from "./function_cell";
+import {
+  functionCell,
+  moduleCell,
+  nameOf,
+  threadName,
+  toFunction,
+  weightOf,
+} from "./function_cell";
 import { estimatedTag } from "./report_parts";
 import { cpuTimeRows, rankRow, recordingFacts, timesText } from "./summary_facts";
 import type { View } from "./view";
@@ -25,6 +32,8 @@ interface Summary {
   threads: Ranking;
   /** The last function of each line, and how many come before it there. */
   hot_path: (Ranked & { through: number })[];
+  /** `callee` is the function in which most of it is spent, or 0. */
+  own_lines: (Amount & { key: number; file: string; line: number; callee: number })[];
   findings: Finding[];
   times: string;
   cpu_time: Record<string, number> | null;
@@ -44,7 +53,12 @@ function caveatLink({ code }: Caveat, app: App): Changes {
 }
 
 function findingLink(app: App, { code, view, subject }: Finding): Changes {
-  if (code === "hotspot") return toFunction(app, summaryOf(app.selection).functions.rows[0].key);
+  if (code === "hotspot") {
+    const { functions, own_lines } = summaryOf(app.selection);
+    const hottest = functions.rows[0].key;
+    const cause = own_lines.find(({ callee }) => callee === hottest);
+    return cause ? toLine(app, cause) : toFunction(app, hottest);
+  }
   if (code === "unnamed-code") return { at: "caveats" };
   if (code === "kernel-time") return { view: "flame", module: subject ?? "" };
   if (code === "changed-function") {
@@ -129,6 +143,23 @@ function pathRows(app: App, room: number): Child {
   });
 }
 
+function toLine(app: App, { key: fn, line }: Summary["own_lines"][0]): Changes {
+  return { ...toFunction(app, fn), at: line ? `${fn}.n${line}` : "" };
+}
+
+function ownRows(app: App, room: number): Child {
+  return summaryOf(app.selection).own_lines.map((own) => {
+    const callee = own.callee && nameWithin(nameOf(app, own.callee), room / 3);
+    return linkRow(
+      app,
+      own,
+      toLine(app, own),
+      [functionCell(app, own.key, room / 2), !!callee && h("span", "dim clip", `→ ${callee}`)],
+      own.line ? `${own.file}:${own.line}` : " ",
+    );
+  });
+}
+
 function rankings(app: App, summary: Summary, room: number): Child {
   const { facts } = app.profile;
   const functions = ranking(app, summary.functions, "bottom-up", (row) =>
@@ -149,6 +180,8 @@ function rankings(app: App, summary: Summary, room: number): Child {
     return linkRow(app, row, { view: byThread, threads: row.key }, threadName(thread));
   });
   return [
+    summary.own_lines.length > 0 &&
+      section("own-lines", "Your own lines, with the libraries that they call", ownRows(app, room)),
     section("functions", "Hottest functions, by their own code", functions),
     section("hot-path", "Hottest path, with all that it calls", pathRows(app, room)),
     h(

@@ -148,6 +148,11 @@ bool diff_shows_waiting(const struct diff *diff) {
                             *cpu = &diff->wholes[WHOLE_CPU];
     if (!elapsed->compared.significant || !cpu->is_known)
         return false;
+    /* On a busy machine, a wait for the CPU grows in proportion to the work. */
+    if (cpu->compared.significant &&
+        log1p(diff_whole_change(diff, WHOLE_CPU)) / log1p(diff_whole_change(diff, WHOLE_ELAPSED)) >
+            0.5)
+        return false;
     /* Threads side by side spend CPU time faster than the clock runs. */
     double threads =
         fmax(1, amount_share(cpu->compared.amounts[OLD], elapsed->compared.amounts[OLD]));

@@ -2,6 +2,7 @@
 
 #include "analysis/event_table.h"
 #include "analysis/findings/heap.h"
+#include "analysis/findings/own_lines.h"
 #include "analysis/memory/memory.h"
 #include "analysis/memory/sharing.h"
 #include "analysis/threads/findings.h"
@@ -72,6 +73,21 @@ static bool has_enough_samples(const struct evidence *evidence) {
                                         event_is_summed(event_of(evidence)));
 }
 
+/* The place of a hotspot in a library is the own line that causes most of it. */
+static bool add_with_own_caller(const struct evidence *evidence, struct finding finding,
+                                struct findings *findings) {
+    const struct flat_row *hottest = evidence->functions->items;
+    AUTO_VEC own_line_vec lines = own_lines_find(evidence->selection, 1);
+    if (!lines.len || lines.items->callee != 1 + hottest->key)
+        return false;
+    set_place(&finding, evidence->profile, lines.items->place);
+    AUTO_FREE char *caller = bare_name(finding.function);
+    findings_add(findings, finding, "is in %s, %s of that for %s", finding.subject,
+                 caveat_percent(amount_share(lines.items->callee_amount, hottest->self)).text,
+                 caller);
+    return true;
+}
+
 static void find_hotspot(const struct evidence *evidence, struct findings *findings) {
     if (!has_enough_samples(evidence))
         return;
@@ -99,7 +115,8 @@ static void find_hotspot(const struct evidence *evidence, struct findings *findi
     finding.file = label.file;
     finding.line = (uint32_t)label.line;
     if (finding.share >= HOTSPOT_SHARE) {
-        findings_add(findings, finding, "is in %s itself", name);
+        if (!add_with_own_caller(evidence, finding, findings))
+            findings_add(findings, finding, "is in %s itself", name);
         return;
     }
     size_t count = 0;

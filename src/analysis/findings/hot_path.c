@@ -1,5 +1,7 @@
 #include "analysis/findings/hot_path.h"
 
+#include "profile/own_code.h"
+
 #define LEAST_SHARE 0.05
 /* A line of the path ends where the share falls below this part of what it began with. */
 #define STEP_RATIO 0.75
@@ -11,18 +13,40 @@ bool hot_path_enters(struct amount callee, struct amount caller_self, struct amo
 u32_vec hot_path_find(const struct tree *calls) {
     const struct node *nodes = calls->nodes.items;
     u32_vec path = {0};
-    bool passed_main = false;
     for (uint32_t node = nodes[0].first_child; node; node = nodes[node].first_child) {
         if (path.len &&
             !hot_path_enters(nodes[node].total, nodes[nodes[node].parent].self, nodes[0].total))
             break;
-        if (!passed_main && strcmp(tree_label(calls, node).name, "main") == 0) {
-            passed_main = true;
-            path.len = 0;
-        }
         vec_push(&path, node);
     }
+    AUTO_FREE bool *is_own = hot_path_own_steps(calls, &path);
+    for (size_t i = 0; i < path.len; i++) {
+        if (strcmp(tree_label(calls, path.items[i]).name, "main") == 0) {
+            memmove(path.items, path.items + i, (path.len - i) * sizeof *path.items);
+            path.len -= i;
+            break;
+        }
+        if (is_own[i])
+            break;
+    }
     return path;
+}
+
+bool *hot_path_own_steps(const struct tree *calls, const u32_vec *path) {
+    AUTO_FREE uint8_t *ranks = code_ranks(calls->profile);
+    uint8_t highest = RANK_LIBRARY;
+    vec_for_each (step, path) {
+        const struct node *node = &calls->nodes.items[*step];
+        if (node->kind == NODE_CODE && ranks[node->key] > highest)
+            highest = ranks[node->key];
+    }
+    bool *is_own = memory_new(path->len, sizeof *is_own);
+    for (size_t i = 0; i < path->len; i++) {
+        const struct node *node = &calls->nodes.items[path->items[i]];
+        is_own[i] = node->kind == NODE_CODE && ranks[node->key] == highest &&
+                    !calls->profile->functions.items[node->key].unnamed;
+    }
+    return is_own;
 }
 
 u32_vec hot_path_break(const struct tree *calls, const u32_vec *path, size_t most_lines) {

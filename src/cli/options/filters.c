@@ -33,6 +33,8 @@ static struct error *option_slowest(const struct command_option *option, const c
 #define FIELD(name) offsetof(struct filter, name)
 
 const struct command_option filter_options[] = {
+    {0, "event", "NAME", "the event to show, where several were recorded", option_event,
+     FIELD(event)},
     {0, "pid", "PID,...", "only these processes", option_numbers, FIELD(pids), 0, UINT32_MAX},
     {0, "tid", "TID,...", "only these threads", option_numbers, FIELD(tids), 0, UINT32_MAX},
     {0, "comm", "NAME", "only threads or processes of this name; may be repeated", option_texts,
@@ -51,8 +53,6 @@ const struct command_option filter_options[] = {
      option_texts, FIELD(regions)},
     {0, "slowest", "N|PERCENT%", "with --region: only its slowest instances", option_slowest,
      FIELD(slowest)},
-    {0, "event", "NAME", "the event to show, where several were recorded", option_event,
-     FIELD(event)},
     {0, "no-inline", NULL, "count inlined code as the function that holds it", option_flag,
      FIELD(no_inline)},
     {0, "own", NULL, "charge library and runtime code to the nearest caller in your own code",

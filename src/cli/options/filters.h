@@ -6,6 +6,8 @@
 
 /* They fill a struct filter: {"Filters", filter_options, offsetof(struct settings, filter)}. */
 extern const struct command_option filter_options[];
+/* All but the first, for a command whose --event is that of `record`. */
+#define FILTERS_BUT_EVENT (filter_options + 1)
 
 /* Two of them, for a command that leaves the others to its page. */
 #define OWN_CODE_OPTION(field)                                                                     \

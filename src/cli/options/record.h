@@ -26,6 +26,8 @@ struct record_settings {
     { .output = DEFAULT_RECORDING }
 
 extern const struct command_option record_options[];
+/* All but the first, for a command whose -o means something else. */
+#define RECORD_OPTIONS_BUT_OUTPUT (record_options + 1)
 
 /* Checks that the options and the words agree, without a look at this machine. */
 ERROR_RESULT struct error *record_settings_check(const struct record_settings *settings,

@@ -3,9 +3,15 @@
 #include "base/file.h"
 #include "cli/frame/command.h"
 #include "cli/record/run.h"
+#include "output/stream.h"
 #include "output/views/report.h"
 
-static struct error *print_profile(const struct profile *profile) {
+enum {
+    JSON_ROWS = 10
+};
+
+static struct error *print_profile(const struct profile *profile,
+                                   const struct closing_options *options) {
     AUTO(selection_free) struct selection selection = {0};
     struct error *err = selection_make(profile, &(struct filter){0}, &selection);
     if (err)
@@ -16,7 +22,9 @@ static struct error *print_profile(const struct profile *profile) {
         .selection = &selection,
         .caveats = &caveats,
         .grouping = &groupings[BY_FUNCTION],
-        .top = TOP_DEFAULT,
+        .top = options->top
+                   ?: options->is_json ? JSON_ROWS
+                                       : TOP_DEFAULT,
         .is_closing = true,
         .default_path = DEFAULT_RECORDING,
     };
@@ -27,9 +35,16 @@ static struct error *print_profile(const struct profile *profile) {
     terminal.stream = open_memstream(&text, &size);
     if (!terminal.stream)
         return error_new("out of memory");
-    terminal_newline(&terminal);
-    report.out.terminal = &terminal;
+    struct output_stream stream;
+    if (options->is_json) {
+        report.out = *output_begin(&stream, terminal.stream, FORMAT_JSON);
+    } else {
+        terminal_newline(&terminal);
+        report.out.terminal = &terminal;
+    }
     err = report_show("summary", &report);
+    if (options->is_json && !err)
+        output_end(&stream);
     if (fclose(terminal.stream) == 0)
         fwrite(text, 1, size, stderr);
     return err;
@@ -37,8 +52,8 @@ static struct error *print_profile(const struct profile *profile) {
 
 /* Frees the recording. */
 static void print_closing_summary(struct console *console, struct recording *recording,
-                                  const char *path) {
-    if (console->quiet) {
+                                  const char *path, const struct closing_options *options) {
+    if (console->quiet && !options->is_json) {
         recording_free(recording);
         return;
     }
@@ -46,7 +61,7 @@ static void print_closing_summary(struct console *console, struct recording *rec
     AUTO_PROFILE struct profile *profile = profile_new();
     struct error *err = profile_add(profile, recording, path);
     if (!err)
-        err = print_profile(profile);
+        err = print_profile(profile, options);
     if (err)
         console_warn(console, err->hint, "cannot summarise %s: %s", path, err->message);
     error_free(err);
@@ -60,24 +75,24 @@ static void name(struct console *console, struct recording *recording,
 }
 
 static struct error *store_and_close(struct console *console, struct recording *recording,
-                                     const char *path) {
+                                     const char *path, const struct closing_options *options) {
     struct error *err = recording_store_resolved(recording, path);
-    print_closing_summary(console, recording, path);
+    print_closing_summary(console, recording, path, options);
     return err ? error_wrap(err, "%s has its samples, but not their names", path) : NULL;
 }
 
 struct error *name_and_close(struct console *console, struct recording *recording, const char *path,
-                             struct resolve_options options) {
-    name(console, recording, options);
-    return store_and_close(console, recording, path);
+                             struct closing_options options) {
+    name(console, recording, options.search);
+    return store_and_close(console, recording, path, &options);
 }
 
 struct error *name_and_close_output(struct console *console, struct recording *recording,
-                                    struct destination *output, struct resolve_options options) {
-    name(console, recording, options);
+                                    struct destination *output, struct closing_options options) {
+    name(console, recording, options.search);
     struct error *err = record_rescue(console, output);
     if (!err)
-        return store_and_close(console, recording, output->path);
+        return store_and_close(console, recording, output->path, &options);
     recording_free(recording);
     return err;
 }

@@ -7,8 +7,6 @@
 
 enum {
     USUAL_WIDTH = 80,
-    LEAST_WIDTH = 40,
-    GREATEST_WIDTH = 1000,
 };
 
 static bool locale_is_utf8(void) {

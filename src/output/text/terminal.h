@@ -3,6 +3,11 @@
 
 #include "base/text.h"
 
+enum {
+    LEAST_WIDTH = 40,
+    GREATEST_WIDTH = 1000,
+};
+
 struct terminal {
     FILE *stream;
     size_t width; /* in columns; 0 if this is no terminal, and lines may be of any length */

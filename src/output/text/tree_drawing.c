@@ -90,6 +90,8 @@ static void add_note(const struct tree_printer *printer, const struct node *node
         add_owner_note(tree, label, note);
     if (node->kind == NODE_CODE && tree->code == &groupings[BY_LINE] && label->line)
         buffer_printf(note, " %s:%" PRIu64, path_base(label->file), label->line);
+    else if (label->aside && *label->aside)
+        buffer_printf(note, " %s", label->aside);
     if (node->inlined || node->recursive)
         buffer_printf(note, " (%s)",
                       !node->recursive ? "inlined"

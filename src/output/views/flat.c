@@ -10,6 +10,7 @@ enum {
     LEAST_COLUMN = 6,
     LONGEST_TITLE = 24,
     GAP = 2,
+    ARGUMENT_COLUMNS = 60,
 };
 
 void flat_add_fields(struct table *table, unsigned fields) {
@@ -54,9 +55,10 @@ void flat_put_label(struct table *table, const struct flat_titles *titles, unsig
     else
         table_path(table, NULL, titles->line, "[no line]")->style = STYLE_DIM;
     (titles->names_paths ? table_path : table_name)(table, "name", titles->name, label->name)
-        ->note = titles->spins ? "(spinning)"
-                 : inlined     ? "(inlined)"
-                               : NULL;
+        ->note = titles->spins                   ? "(spinning)"
+                 : inlined                       ? "(inlined)"
+                 : label->aside && *label->aside ? label->aside
+                                                 : NULL;
     table_text(table, "module", titles->module, label->module)->style = STYLE_DIM;
     table_text(table, fields & LABEL_FILE ? "file" : NULL, NULL, label->file);
     table_id(table, fields & LABEL_LINE ? "line" : NULL, NULL, label->line);
@@ -195,6 +197,28 @@ static void explain_other_events(const struct report *report, const struct event
     terminal_newline(report->out.terminal);
 }
 
+/* Text has the arguments. Of many, as a compiler gets them, it has only the names of files. */
+static void put_command(struct table *table, const char *command) {
+    table_text(table, "command", "Arguments", command);
+    if (!output_is_text(table->out))
+        return;
+    const char *arguments = command + strcspn(command, " ");
+    arguments += *arguments == ' ';
+    AUTO(interner_free) struct interner files = {0};
+    AUTO(buffer_free) struct buffer shown = {0}, fitted = {0};
+    AUTO_FREE char *words = strlen(arguments) > ARGUMENT_COLUMNS ? string_copy(arguments) : NULL;
+    for (char *rest = words, *word; (word = strsep(&rest, " "));) {
+        const char *name = path_base(word), *dot = strrchr(name, '.');
+        size_t known = files.strings.len;
+        if (*word != '-' && dot && dot > name && intern(&files, name) == known)
+            buffer_printf(&shown, " %s", name);
+    }
+    terminal_fit(table->out->terminal, shown.len ? buffer_string(&shown) : arguments,
+                 2 * ARGUMENT_COLUMNS, &fitted);
+    table_respell(table, "%s%s", shown.len ? terminal_dots(table->out->terminal) : "",
+                  buffer_string(&fitted));
+}
+
 void flat_show(const struct report *report, const struct flat_profile *flat, size_t count,
                bool detailed) {
     struct table table = {.out = &report->out, .fields = "name,module"};
@@ -222,7 +246,8 @@ void flat_show(const struct report *report, const struct flat_profile *flat, siz
         if (has_others)
             put_other_events(&table, &flat->events, &others, row->key);
         flat_put_label(&table, &titles, report->grouping->fields, &label, row->inlined);
-        table_text(&table, has_commands ? "command" : NULL, NULL, label.command);
+        if (has_commands)
+            put_command(&table, label.command);
     }
     struct amount rest = {0};
     for (size_t i = count; i < flat->rows.len; i++) {

@@ -1,86 +1,18 @@
 /* The summary: what was run, where its time went, what to beware of, and what to type next. */
-#include "analysis/findings/hot_path.h"
+#include "analysis/findings/own_lines.h"
 #include "analysis/imbalance.h"
 #include "analysis/memory/heap_use.h"
-#include "output/text/shorten.h"
 #include "output/views/sections.h"
+#include "output/views/summary_code.h"
 
 #include <sys/param.h>
 
 enum {
     USUAL_ROWS = 10,
     CLOSING_ROWS = 5,
-    PATH_LINES = 6,
-    CLOSING_PATH_LINES = 3,
-    PATH_INDENT = 10,
-    PATH_WIDTH_OFF_TERMINAL = 100,
-    PATH_NAME_WIDTH = 44,
+    NEXT_INDENT = 10,
     MOST_SUGGESTED_FILES = 3,
 };
-
-/* The width to which names are shortened: the greatest at which all fit, but no less than is
- * legible. */
-static size_t name_width(const struct tree *calls, const uint32_t *steps, size_t count, size_t room,
-                         size_t arrow_width, size_t least) {
-    for (size_t width = room; width > least; width--) {
-        size_t used = 0;
-        for (size_t i = 0; i < count && used <= room; i++) {
-            size_t columns = terminal_columns(tree_label(calls, steps[i]).name);
-            used += (columns < width ? columns : width) + (i ? arrow_width : 0);
-        }
-        if (used <= room)
-            return width;
-    }
-    return least;
-}
-
-/* Appends as many of the last steps as fit, after the first. */
-static void add_steps(const struct terminal *terminal, const struct tree *calls,
-                      const uint32_t *steps, size_t count, struct buffer *out) {
-    const char *arrow = terminal->unicode ? " → " : " -> ", *dots = terminal_dots(terminal);
-    size_t room = (terminal->width ? terminal->width : PATH_WIDTH_OFF_TERMINAL) - PATH_INDENT;
-    size_t arrow_width = terminal_columns(arrow), gap_width = terminal_columns(dots) + arrow_width;
-    size_t half = (room - gap_width - arrow_width) / 2;
-    size_t widest = name_width(calls, steps, count, room, arrow_width,
-                               half < PATH_NAME_WIDTH ? half : PATH_NAME_WIDTH);
-    AUTO(arena_free) struct arena arena = {0};
-    AUTO(buffer_free) struct buffer name = {0};
-    AUTO_VEC string_vec names = {0}; /* the first, then from the last backwards */
-    for (size_t used = 0; names.len < count;) {
-        name.len = 0;
-        shorten_name(terminal, tree_label(calls, steps[names.len ? count - names.len : 0]).name,
-                     terminal->width ? widest : SIZE_MAX, &name);
-        used += terminal_columns(buffer_string(&name)) + (names.len ? arrow_width : 0);
-        if (names.len >= 2 && used + (names.len + 1 < count ? gap_width : 0) > room)
-            break;
-        vec_push(&names, arena_string(&arena, buffer_string(&name)));
-    }
-    buffer_add_text(out, names.items[0]);
-    if (names.len < count)
-        buffer_printf(out, "%s%s", arrow, dots);
-    while (names.len > 1)
-        buffer_printf(out, "%s%s", arrow, names.items[--names.len]);
-}
-
-static void print_hot_path(const struct terminal *terminal, const struct tree *calls,
-                           size_t most_lines) {
-    AUTO_VEC u32_vec path = hot_path_find(calls);
-    AUTO_VEC u32_vec ends = hot_path_break(calls, &path, most_lines);
-    terminal_newline(terminal);
-    terminal_put(terminal, STYLE_BOLD, "Hottest path");
-    terminal_newline(terminal);
-    uint32_t start = 0;
-    vec_for_each (end, &ends) {
-        double share = amount_share(calls->nodes.items[path.items[*end - 1]].total,
-                                    calls->nodes.items[0].total);
-        AUTO(buffer_free) struct buffer steps = {0};
-        add_steps(terminal, calls, path.items + start, *end - start, &steps);
-        terminal_printf(terminal, style_of_share(share), "  %6s  ", share_text(share).text);
-        terminal_put(terminal, STYLE_PLAIN, buffer_string(&steps));
-        terminal_newline(terminal);
-        start = *end;
-    }
-}
 
 /* The words that name the profile's files in a command. */
 static char *file_words(const struct report *report) {
@@ -138,12 +70,12 @@ static void print_next(const struct report *report, const struct findings *findi
         longest = MAX(longest, next[i].applies ? strlen(next[i].purpose) : 0);
     }
     AUTO_FREE char *files = file_words(report);
-    size_t width = PATH_INDENT + strlen("scorch   # ") + terminal_columns(files) + widest + longest;
+    size_t width = NEXT_INDENT + strlen("scorch   # ") + terminal_columns(files) + widest + longest;
     terminal_newline(terminal);
     for (size_t i = 0; i < ARRAY_LEN(next); i++) {
         if (!next[i].applies)
             continue;
-        terminal_printf(terminal, STYLE_BOLD, "%-*s", PATH_INDENT, i ? "" : "Next");
+        terminal_printf(terminal, STYLE_BOLD, "%-*s", NEXT_INDENT, i ? "" : "Next");
         terminal_printf(terminal, STYLE_COMMAND, "scorch %s%s%s", next[i].command, files,
                         next[i].options);
         if (!terminal->width || width <= terminal->width) {
@@ -161,7 +93,7 @@ static bool can_annotate(const struct profile *profile, uint32_t key) {
            profile->modules.items[function->module].recorded->info.kind != MODULE_UNKNOWN;
 }
 
-/* Gives whether the hottest row is a function that has a source file. */
+/* Gives whether `annotate` would show a function that has a source file. */
 static bool print_hottest(const struct report *report, const struct tree *calls,
                           const struct flat_profile *flat) {
     const struct terminal *terminal = report->out.terminal;
@@ -174,10 +106,15 @@ static bool print_hottest(const struct report *report, const struct tree *calls,
         print_selection(terminal, report->selection);
     flat_show(report, flat, count, false);
     print_uarch_overall(terminal, &flat->events);
-    print_hot_path(terminal, calls, report->is_closing ? CLOSING_PATH_LINES : PATH_LINES);
+    summary_show_own_lines(report);
+    summary_show_hot_path(report, calls);
     print_memory_summary(report);
-    return !report->selection->filtered && report->grouping == calls->code &&
-           can_annotate(calls->profile, flat->rows.items[0].key);
+    if (report->selection->filtered || report->grouping != calls->code)
+        return false;
+    AUTO_VEC flat_vec own = own_functions_find(report->selection);
+    const flat_vec *leading =
+        own_function_leads(report->selection, &own, &flat->rows) ? &own : &flat->rows;
+    return can_annotate(calls->profile, leading->items->key);
 }
 
 static void print_other_events(const struct terminal *terminal, const struct selection *selection) {
@@ -212,21 +149,10 @@ static void print_summary(const struct report *report, const struct tree *calls,
         print_next(report, findings, has_source);
 }
 
-static void json_hot_path(const struct output *out, const struct tree *calls) {
-    AUTO_VEC u32_vec path = hot_path_find(calls);
-    struct table table = {.out = out, .member = "hot_path"};
-    for (size_t i = 0; i < path.len && table_row(&table); i++) {
-        struct label label = tree_label(calls, path.items[i]);
-        struct amount total = calls->nodes.items[path.items[i]].total;
-        table_text(&table, "name", NULL, label.name);
-        table_text(&table, "module", NULL, label.module);
-        table_count(&table, "total_samples", NULL, total.samples);
-        table_share(&table, "total_share", NULL, amount_share(total, calls->nodes.items[0].total));
-    }
-    table_end(&table);
-}
-
-static struct error *show(const struct report *report) {
+static struct error *show(const struct report *asked) {
+    /* With --top, JSON is for a reader who has little room, such as a coding agent. */
+    struct report brief = *asked, *report = &brief;
+    brief.out.is_brief = brief.out.json && brief.top && brief.top != TOP_DEFAULT;
     const struct selection *selection = report->selection;
     const struct output *out = &report->out;
     AUTO(tree_free) struct tree calls = {0};
@@ -251,7 +177,13 @@ static struct error *show(const struct report *report) {
     }
     if (out->json) {
         json_run(out->json, selection);
-        json_hot_path(out, &calls);
+        summary_show_own_lines(report);
+        summary_show_hot_path(report, &calls);
+        vec_for_each (finding, &findings.list) {
+            AUTO_FREE char *name =
+                out->is_brief && finding->function ? brief_name(finding->function) : NULL;
+            finding->function = name ? arena_string(&findings.arena, name) : finding->function;
+        }
         json_findings(out->json, &findings);
     }
     flat_show(report, &flat, report_row_limit(report, 0, flat.rows.len), true);

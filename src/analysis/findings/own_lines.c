@@ -1,0 +1,144 @@
+#include "analysis/findings/own_lines.h"
+
+#include "profile/own_code.h"
+
+#define NO_PLACE UINT32_MAX
+
+enum {
+    FAIR_ONE_IN = 8 /* of the hottest function's time */
+};
+
+/* By stack: its nearest own place, or NO_PLACE where all its code is the system's. */
+static uint32_t *nearest_own_places(const struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    AUTO_FREE uint8_t *ranks = code_ranks(profile);
+    AUTO_FREE uint8_t *highest = memory_new(profile->stacks.len, 1);
+    uint32_t *places = memory_new(profile->stacks.len, sizeof *places);
+    memset(places, 0xff, STACK_END_COUNT * sizeof *places);
+    for (uint32_t stack = STACK_END_COUNT; stack < profile->stacks.len; stack++) {
+        uint32_t parent = profile->stacks.items[stack].parent;
+        const struct profile_frame *frame = profile_leaf(profile, stack);
+        places[stack] = places[parent];
+        highest[stack] = highest[parent];
+        for (uint32_t level = frame->place_count;
+             level-- > selection_first_level(selection, frame);) {
+            uint8_t rank = ranks[profile_place(profile, frame, level)->function];
+            if (rank > RANK_SYSTEM && rank >= highest[stack]) {
+                places[stack] = profile->chains.items[frame->first_place + level];
+                highest[stack] = rank;
+            }
+        }
+    }
+    return places;
+}
+
+static uint32_t leaf_function(const struct selection *selection, uint32_t stack) {
+    const struct profile_frame *leaf = profile_leaf(selection->profile, stack);
+    return profile_place(selection->profile, leaf, selection_first_level(selection, leaf))
+        ->function;
+}
+
+/* A line, and one function in which its time is spent. */
+struct use {
+    uint32_t place, function;
+    struct amount amount;
+};
+
+typedef VEC(struct use) use_vec;
+
+static use_vec find_uses(const struct selection *like) {
+    struct selection selection = like->own ? selection_with_libraries(like) : *like;
+    AUTO_FREE uint32_t *places = nearest_own_places(&selection);
+    AUTO(map_free) struct map numbers = {0};
+    use_vec uses = {0};
+    vec_for_each (selected, &selection.stacks) {
+        struct use use = {.place = places[selected->stack],
+                          .function = leaf_function(&selection, selected->stack)};
+        if (use.place == NO_PLACE)
+            continue;
+        struct map_entry *entry = map_insert(&numbers, map_pair(use.place, use.function), NULL);
+        if (!entry->value) {
+            vec_push(&uses, use);
+            entry->value = uses.len;
+        }
+        amount_add(&uses.items[entry->value - 1].amount, selected->amount);
+    }
+    if (like->own)
+        vec_free(&selection.stacks);
+    return uses;
+}
+
+static int heaviest_use_first(const void *a, const void *b) {
+    const struct use *one = a, *other = b;
+    return amount_order(one->amount, other->amount)
+               ?: COMPARE(one->place, other->place) ?: COMPARE(one->function, other->function);
+}
+
+static int costliest_first(const void *a, const void *b) {
+    const struct own_line *one = a, *other = b;
+    return amount_order(one->amount, other->amount) ?: COMPARE(one->place, other->place);
+}
+
+/* `uses` are sorted, and not empty. */
+static const struct use *use_of_hottest(const struct profile *profile, const use_vec *uses) {
+    AUTO_FREE uint64_t *weights = memory_new(profile->functions.len, sizeof *weights);
+    vec_for_each (use, uses)
+        weights[use->function] += use->amount.weight;
+    const struct use *hottest = uses->items;
+    vec_for_each (use, uses)
+        hottest = weights[use->function] > weights[hottest->function] ? use : hottest;
+    return hottest;
+}
+
+own_line_vec own_lines_find(const struct selection *selection, size_t count) {
+    const struct profile *profile = selection->profile;
+    AUTO_VEC use_vec uses = find_uses(selection);
+    own_line_vec lines = {0};
+    if (!uses.len || !count)
+        return lines;
+    vec_sort(&uses, heaviest_use_first);
+    const struct use *hottest = use_of_hottest(profile, &uses);
+    AUTO_FREE uint32_t *numbers = memory_new(profile->places.len, sizeof *numbers);
+    vec_for_each (use, &uses) {
+        if (!numbers[use->place]) {
+            const struct use *named = use->place == hottest->place ? hottest : use;
+            bool is_elsewhere = named->function != profile->places.items[use->place].function;
+            vec_push(&lines, (struct own_line){.place = use->place,
+                                               .callee = is_elsewhere ? 1 + named->function : 0,
+                                               .callee_amount = named->amount});
+            numbers[use->place] = (uint32_t)lines.len;
+        }
+        amount_add(&lines.items[numbers[use->place] - 1].amount, use->amount);
+    }
+    vec_sort(&lines, costliest_first);
+    for (size_t i = count; i < lines.len; i++)
+        if (lines.items[i].place == hottest->place)
+            lines.items[count - 1] = lines.items[i];
+    lines.len = lines.len < count ? lines.len : count;
+    return lines;
+}
+
+flat_vec own_functions_find(const struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    AUTO_FREE uint32_t *numbers = memory_new(profile->functions.len, sizeof *numbers);
+    AUTO_VEC use_vec uses = find_uses(selection);
+    flat_vec rows = {0};
+    vec_for_each (use, &uses) {
+        uint32_t function = profile->places.items[use->place].function;
+        if (!numbers[function]) {
+            vec_push(&rows, (struct flat_row){.key = function});
+            numbers[function] = (uint32_t)rows.len;
+        }
+        struct flat_row *row = &rows.items[numbers[function] - 1];
+        amount_add(&row->self, use->amount);
+        row->total = row->self;
+    }
+    flat_sort_by_total(&rows);
+    return rows;
+}
+
+bool own_function_leads(const struct selection *selection, const flat_vec *own,
+                        const flat_vec *rows) {
+    return own->len && rows->len && selection->profile->functions.items[own->items->key].file &&
+           own->items->self.weight >= rows->items->self.weight / FAIR_ONE_IN;
+}
