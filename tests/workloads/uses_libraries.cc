@@ -22,8 +22,8 @@ static double now() {
 extern "C" __attribute__((noinline)) void look_up() {
     std::map<unsigned, unsigned> counts;
     for (double end = now() + LOOK_UP_PARTS * PART_SECONDS; now() < end;)
-        for (unsigned i = 0; i < 10000; i++)
-            counts[i * 7919 % 5003]++; // in the headers
+        for (unsigned i = 0; i < 1000; i++)
+            counts[i * 7919 % 503]++; // in the headers
     sink = counts.size();
 }
 
@@ -31,13 +31,13 @@ extern "C" __attribute__((noinline)) void measure() {
     std::vector<char> text(1 << 20, 'x');
     text.back() = 0;
     for (double end = now() + PART_SECONDS; now() < end;)
-        for (size_t i = 0; i < 20; i++)
+        for (size_t i = 0; i < 4; i++)
             sink = strlen(text.data() + i); // in libc
 }
 
 extern "C" int slow_order(const void *, const void *) {
     for (double end = now() + PART_SECONDS; now() < end;)
-        for (int i = 0; i < 100000; i++)
+        for (int i = 0; i < 50000; i++)
             sink = i;
     return 0;
 }

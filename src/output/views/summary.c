@@ -59,6 +59,7 @@ static void print_next(const struct report *report, const struct findings *findi
          "what the run waits for"},
         {profile_has_heap(profile), "report", " --view heap", "what allocates, and when"},
         {profile_has_heap(profile), "report", " --view leaks", "what is never freed"},
+        {profile_has_regions(profile), "report", " --view regions", "what the slowest did"},
         {uarch_applies(profile), "report", " --view uarch", "why each function is slow"},
         {!report->is_closing, "report", " --view callers", "who calls the hottest"},
         {has_source, "annotate", "", "the hottest, line by line"},
