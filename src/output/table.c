@@ -3,14 +3,9 @@
 #include "output/data/csv.h"
 #include "output/text/aligned.h"
 #include "recording/recording.h"
-#include "symbols/names/bare_name.h"
 
 #include <inttypes.h>
 #include <math.h>
-
-enum {
-    BRIEF_NAME_BYTES = 160
-};
 
 struct value {
     enum {
@@ -216,19 +211,8 @@ TABLE_CELL(table_text, const char *text) {
     return put_text(table, field, title, COLUMN_TEXT, text);
 }
 
-char *brief_name(const char *name) {
-    char *brief = strlen(name) > BRIEF_NAME_BYTES ? bare_name(name) : string_copy(name);
-    size_t length = BRIEF_NAME_BYTES;
-    if (strlen(brief) > length) {
-        for (length -= strlen("..."); length && (brief[length] & 0xc0) == 0x80;)
-            length--;
-        memcpy(brief + length, "...", sizeof "...");
-    }
-    return brief;
-}
-
 TABLE_CELL(table_name, const char *name) {
-    AUTO_FREE char *brief = name && table->out->is_brief ? brief_name(name) : NULL;
+    AUTO_FREE char *brief = name && table->out->shorten ? table->out->shorten(name) : NULL;
     return put_text(table, field, title, COLUMN_NAME, brief ?: name);
 }
 

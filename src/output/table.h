@@ -23,7 +23,8 @@ struct output {
     const struct terminal *terminal;
     struct json *json; /* within an open object */
     FILE *csv;
-    bool is_brief; /* JSON's names of functions are shortened where they are very long */
+    /* Gives what is written for the name of a function, to be freed; NULL leaves names whole. */
+    char *(*shorten)(const char *name);
 };
 
 /* The viewer's engine has no terminal, so there the compiler drops all code behind this test. */
@@ -134,8 +135,6 @@ __attribute__((format(printf, 2, 3))) struct table_cell *table_respell(struct ta
  * the other formats. */
 struct json *table_nest(struct table *table);
 
-/* A function's name as brief output has it. The caller frees it. */
-char *brief_name(const char *name);
 /* "1.20 s", "3.5 MB" or "12,345". */
 struct short_text weight_text(uint64_t unit, uint64_t weight);
 /* "1.25", "3.1%", or "-" for NAN. */

@@ -2,9 +2,9 @@
 
 #include "profile/tree.h"
 
-static struct sum *add_row(struct sums *sums, struct sum head) {
-    struct sum *row = arena_new(&sums->arena, sizeof *row + head.width * sizeof *row->amounts);
-    *row = head;
+static struct sum *add_row(struct sums *sums, const struct sum *head) {
+    struct sum *row = arena_new(&sums->arena, sizeof *row + head->width * sizeof *row->amounts);
+    *row = *head;
     row->id = (uint32_t)sums->rows.len;
     vec_push(&sums->rows, row);
     return row;
@@ -12,7 +12,7 @@ static struct sum *add_row(struct sums *sums, struct sum head) {
 
 struct sums sums_new(size_t width) {
     struct sums sums = {0};
-    sums.root = add_row(&sums, (struct sum){.width = (uint32_t)width});
+    sums.root = add_row(&sums, &(struct sum){.width = (uint32_t)width});
     return sums;
 }
 
@@ -23,11 +23,11 @@ void sums_free(struct sums *sums) {
 }
 
 static struct sum *add_child(struct sums *sums, struct sum *parent, uint32_t key) {
-    return parent->first_child = add_row(sums, (struct sum){.parent = parent,
-                                                            .next_sibling = parent->first_child,
-                                                            .key = key,
-                                                            .depth = parent->depth + 1,
-                                                            .width = parent->width});
+    return parent->first_child = add_row(sums, &(struct sum){.parent = parent,
+                                                             .next_sibling = parent->first_child,
+                                                             .key = key,
+                                                             .depth = parent->depth + 1,
+                                                             .width = parent->width});
 }
 
 struct sum *sums_child(struct sums *sums, struct sum *parent, uint32_t key) {

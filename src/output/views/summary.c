@@ -4,11 +4,13 @@
 #include "analysis/memory/heap_use.h"
 #include "output/views/sections.h"
 #include "output/views/summary_code.h"
+#include "symbols/names/bare_name.h"
 
 #include <sys/param.h>
 
 enum {
     USUAL_ROWS = 10,
+    BRIEF_NAME_BYTES = 160,
     CLOSING_ROWS = 5,
     NEXT_INDENT = 10,
     MOST_SUGGESTED_FILES = 3,
@@ -150,10 +152,22 @@ static void print_summary(const struct report *report, const struct tree *calls,
         print_next(report, findings, has_source);
 }
 
+static char *brief_name(const char *name) {
+    char *brief = strlen(name) > BRIEF_NAME_BYTES ? bare_name(name) : string_copy(name);
+    size_t length = BRIEF_NAME_BYTES;
+    if (strlen(brief) > length) {
+        for (length -= strlen("..."); length && (brief[length] & 0xc0) == 0x80;)
+            length--;
+        memcpy(brief + length, "...", sizeof "...");
+    }
+    return brief;
+}
+
 static struct error *show(const struct report *asked) {
     /* With --top, JSON is for a reader who has little room, such as a coding agent. */
     struct report brief = *asked, *report = &brief;
-    brief.out.is_brief = brief.out.json && brief.top && brief.top != TOP_DEFAULT;
+    if (brief.out.json && brief.top && brief.top != TOP_DEFAULT)
+        brief.out.shorten = brief_name;
     const struct selection *selection = report->selection;
     const struct output *out = &report->out;
     AUTO(tree_free) struct tree calls = {0};
@@ -182,7 +196,7 @@ static struct error *show(const struct report *asked) {
         summary_show_hot_path(report, &calls);
         vec_for_each (finding, &findings.list) {
             AUTO_FREE char *name =
-                out->is_brief && finding->function ? brief_name(finding->function) : NULL;
+                out->shorten && finding->function ? brief_name(finding->function) : NULL;
             finding->function = name ? arena_string(&findings.arena, name) : finding->function;
         }
         json_findings(out->json, &findings);
