@@ -17,8 +17,6 @@
 #define KERNEL_SHARE 0.2
 #define COLLECTION_SHARE 0.1
 #define THREAD_SHARE 0.8
-#define WAIT_SHARE 0.1 /* of the threads' time that is not idle */
-#define SERIAL_SHARE 0.5
 #define OBJECT_SHARE 0.1
 
 enum {
@@ -224,68 +222,6 @@ static void find_unseen_waiting(const struct evidence *evidence, struct findings
     finding.advice = "Waiting is not in these samples. Record with -A waits to see where and why.";
     if (share > 0 && !evidence->selection->filtered)
         findings_add(findings, finding, "of the run was spent waiting, or waiting for a CPU");
-}
-
-static const struct {
-    const char *verb, *advice;
-} wait_words[WAIT_KINDS] = {
-    [WAIT_LOCK] = {"waits for a lock", "Do less while holding the lock, or split what it guards so "
-                                       "that threads take different ones."},
-    [WAIT_IO] = {"waits for I/O", "Make fewer and larger requests, overlap them with other work, "
-                                  "or speed up the other end."},
-    [WAIT_SLEEP] = {"sleeps", "If it sleeps until something happens, wait for that event instead."},
-};
-
-static void find_longest_wait(const struct waits_found *waits, enum wait_kind kind, double busy_ns,
-                              struct findings *findings) {
-    vec_for_each (row, &waits->rows) {
-        double share = (double)row->wait_ns / busy_ns;
-        if (row->kind != kind || row->is_idle || share < WAIT_SHARE)
-            continue;
-        AUTO_FREE char *name = bare_name(row->name);
-        AUTO_FREE char *lock = string_format(row->locks == 1 ? " (%s)" : "%.0s", row->lock);
-        struct finding finding = {
-            .code = wait_kind_names[kind],
-            .view = "waits",
-            .advice = wait_words[kind].advice,
-            .share = share,
-            .is_estimate = wait_row_is_estimate(row),
-            .function = row->name,
-            .file = row->file,
-            .line = row->line,
-        };
-        findings_add(findings, finding, "%s %s%s for %s, %s of the time that was not idle.", name,
-                     wait_words[kind].verb, lock, text_duration(row->wait_ns).text,
-                     caveat_percent(share).text);
-        return;
-    }
-}
-
-void findings_of_waits(const struct waits_found *waits, struct findings *findings) {
-    double busy_ns = (double)(waits->total.wall_ns - waits->total.idle_ns);
-    if (busy_ns <= 0)
-        return;
-    for (enum wait_kind kind = WAIT_LOCK; kind <= WAIT_SLEEP; kind++)
-        find_longest_wait(waits, kind, busy_ns, findings);
-    uint64_t queued_ns = waits->total.kind_ns[WAIT_PREEMPTED] + waits->concurrency.wake_delay_ns;
-    struct finding queued = {
-        .code = "preempted",
-        .view = "waits",
-        .advice = "Run fewer threads, or give them more CPUs or a quieter machine.",
-        .share = (double)queued_ns / busy_ns,
-    };
-    if (queued.share >= WAIT_SHARE)
-        findings_add(findings, queued, "Threads that could run waited %s for a CPU.",
-                     text_duration(queued_ns).text);
-    struct finding serial = {
-        .code = "serial",
-        .view = "waits",
-        .advice = "More CPUs will not speed that part up: shorten it, or spread it over threads.",
-        .share = waits->concurrency.serial_share,
-    };
-    if (waits->threads.len > 1 && serial.share >= SERIAL_SHARE)
-        findings_add(findings, serial, "For %s of the run only one of %s threads could run.",
-                     caveat_percent(serial.share).text, text_count(waits->threads.len).text);
 }
 
 static void find_waits(const struct evidence *evidence, struct findings *findings) {

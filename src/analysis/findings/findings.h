@@ -36,7 +36,6 @@ void findings_find(const struct selection *selection, const flat_vec *functions,
                    struct findings *findings);
 /* Only the rules on waits, for a view that has those at hand. */
 void findings_of_waits(const struct waits_found *waits, struct findings *findings);
-void findings_among_waits(const struct waits_found *waits, struct findings *findings);
 struct critical_path;
 struct locks;
 void findings_of_locks(const struct waits_found *waits, const struct locks *locks,

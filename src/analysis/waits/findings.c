@@ -197,7 +197,7 @@ void findings_of_path(const struct critical_path *path, struct findings *finding
         hottest, name, caveat_percent(finding.share).text);
 }
 
-void findings_among_waits(const struct waits_found *waits, struct findings *findings) {
+void findings_of_waits(const struct waits_found *waits, struct findings *findings) {
     if (busy_ns(waits) <= 0)
         return;
     struct locks locks;

@@ -216,7 +216,7 @@ static struct error *show(const struct report *report) {
     AUTO(waits_found_free) struct waits_found found;
     AUTO(findings_free) struct findings findings = {0};
     waits_find(report->selection, &found);
-    findings_among_waits(&found, &findings);
+    findings_of_waits(&found, &findings);
     if (output_is_text(out)) {
         print_waits(report, &found);
         print_findings(out->terminal, &findings);
