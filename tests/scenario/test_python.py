@@ -253,6 +253,13 @@ def test_waiting_for_the_gil_is_named(record, version, is_ordinary):
     assert any(row["idle"] and row["name"].startswith("<module>") for row in rows)
 
 
+def test_reading_the_frames_is_no_wait_of_the_program(record):
+    recording = record(DEBIAN, SCRIPTS / "chains.py", 0.3, options=["-A", "waits", *FAST])
+    rows = recording.report("--view", "waits", "--top", 0)["rows"]
+    # On a crowded CPU, a thread may also lose its turn to another at a sample.
+    assert sum(row["count"] for row in rows) < 0.75 * sum(recording.stacks().values())
+
+
 @pytest.mark.parametrize("version", VERSIONS)
 def test_allocations_have_python_frames(record, version):
     script = SCRIPTS / "heap.py"

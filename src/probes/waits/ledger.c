@@ -1,13 +1,16 @@
 #include "probes/waits/ledger.h"
 
+#include "track/runtimes/runtime.h"
+
 #include <sys/param.h>
 
 #define PIECE (400 * MILLISECOND)
 /* The kernel may report a wake-up just before the switch that it undoes. */
 #define EARLY_WAKE_UP (100 * MICROSECOND)
 #define LONGEST_HANDOVER                                                                           \
-    (50 * MICROSECOND)               /* from one thread's switch out to the next one's in          \
-                                      */
+    (50 * MICROSECOND) /* from one thread's switch out to the next one's in                        \
+                        */
+#define LONGEST_HOLD (200 * MICROSECOND)
 #define USUAL_EXIT (5 * MILLISECOND) /* from a process's last record to its end */
 #define LONGEST_EXIT (2 * SECOND)
 
@@ -259,6 +262,28 @@ static void note_handover(struct wait_ledger *ledger, const struct ledger_thread
     *preempted = state == THREAD_PREEMPTED ? thread->tid : 0;
 }
 
+/* Whether the preemption that ends at `time` was the recorder's own, to read the thread's frames.
+ */
+static bool was_held(const struct wait_ledger *ledger, const struct ledger_thread *thread,
+                     uint64_t time) {
+    return thread->state == THREAD_PREEMPTED && !thread->has_lost_records && !thread->is_assumed &&
+           thread->booked_until == thread->began && time - thread->began < LONGEST_HOLD &&
+           thread->began - thread->last_tick < LONGEST_HOLD &&
+           runtimes_take_snapshots(
+               processes_get(tracker_processes(ledger->output.frames.tracker), thread->pid));
+}
+
+/* That is part of the sample, and counts as running, as the sample's interrupt does. */
+static void end_hold(struct wait_ledger *ledger, struct ledger_thread *thread, uint64_t time) {
+    uint64_t length = time - thread->began;
+    count_threads(ledger, time);
+    thread->preempted_ns += length;
+    thread->clock.ran_ns -= length;
+    thread->spare_reach += length;
+    begin_state(ledger, thread, THREAD_RUNNING, time);
+    book(ledger, thread, time, false);
+}
+
 void ledger_switch(struct wait_ledger *ledger, struct ledger_thread *thread,
                    enum thread_state state, uint64_t time) {
     bool comes_in = state == THREAD_RUNNING;
@@ -269,7 +294,10 @@ void ledger_switch(struct wait_ledger *ledger, struct ledger_thread *thread,
             thread->has_lost_records = true;
     }
     note_handover(ledger, thread, state, time);
-    ledger_change(ledger, thread, state, time);
+    if (comes_in && was_held(ledger, thread, time))
+        end_hold(ledger, thread, time);
+    else
+        ledger_change(ledger, thread, state, time);
 }
 
 struct ledger_thread *ledger_add(struct wait_ledger *ledger, uint32_t pid, uint32_t tid,

@@ -49,6 +49,7 @@ struct ledger_thread {
     uint64_t last_blocked_ns;
     uint32_t last_sampled; /* the stack of its latest sample of CPU time, or 0 */
     uint64_t last_sampled_at;
+    uint64_t last_tick;   /* of its timer, whether or not the sample was kept */
     uint64_t spare_reach; /* what its samples could have stood for, and did not need to */
 
     /* For the poller. */

@@ -210,6 +210,14 @@ static void take_task_record(struct wait_ledger *ledger, const struct ordered_re
     }
 }
 
+static void take_tick(struct waits *waits, const struct ordered_record *record) {
+    struct cursor body = perf_record_body(record->bytes);
+    cursor_skip(&body, sizeof(uint64_t) + sizeof(uint32_t)); /* the address and the pid */
+    struct ledger_thread *thread = ledger_find(&waits->ledger, cursor_u32(&body));
+    if (thread)
+        thread->last_tick = record->time;
+}
+
 static void take_record(void *state, const struct ordered_record *record,
                         const struct open_event *source) {
     struct waits *waits = state;
@@ -220,6 +228,8 @@ static void take_record(void *state, const struct ordered_record *record,
         take_switch_stack(waits, record->bytes);
     else if (source->event == WAKE_EVENT && type == PERF_RECORD_SAMPLE)
         take_wake_up(waits, record->bytes);
+    else if (source->event == 0 && type == PERF_RECORD_SAMPLE)
+        take_tick(waits, record);
     else if (type == PERF_RECORD_SWITCH)
         take_switch(waits, record, source);
     else if (source->event == TASK_EVENT)

@@ -4,6 +4,7 @@
 #include "recording/format.h"
 #include "track/runtimes/finder.h"
 #include "track/runtimes/places.h"
+#include "track/runtimes/snapshots.h"
 
 struct frame runtime_frame(struct runtime *runtime, struct runtime_place place) {
     return (struct frame){.module = &runtime->functions->module,
@@ -32,6 +33,12 @@ void runtime_name_thread(const struct runtime *runtime, uint32_t tid, const char
 
 struct snapshots *runtime_snapshots(const struct runtime *runtime) {
     return runtime->finder->snapshots;
+}
+
+bool runtimes_take_snapshots(const struct process *process) {
+    const struct snapshots *snapshots =
+        process->runtimes.len ? runtime_snapshots(process->runtimes.items[0]) : NULL;
+    return snapshots && snapshots_are_watching(snapshots, process->pid);
 }
 
 const char *runtimes_lock_name(const struct process *process, uint64_t futex) {

@@ -66,6 +66,8 @@ uint64_t runtime_symbol(const struct runtime *runtime, const char *name);
 void runtime_name_thread(const struct runtime *runtime, uint32_t tid, const char *name);
 /* NULL unless samples come from the running system; see snapshots.h. */
 struct snapshots *runtime_snapshots(const struct runtime *runtime);
+/* Whether each sample of the process preempts its thread for a moment. */
+bool runtimes_take_snapshots(const struct process *process);
 /* What one of the process's runtimes calls the lock of that futex, such as "GIL"; or NULL. */
 const char *runtimes_lock_name(const struct process *process, uint64_t futex);
 /* Tells the reader, once for each text, why this process has only native stacks. */

@@ -41,7 +41,7 @@ struct snapshot_queue {
     struct snapshots *snapshots;
     struct reader reader;
     struct stranger strangers[STRANGER_SLOTS];
-    uint64_t quickest_delay;
+    uint64_t quickest_delay[2]; /* by `in_kernel`: a sample at a switch is the later and quicker */
 
     pthread_mutex_t lock; /* for all that follows */
     pthread_cond_t has_advanced;
@@ -104,7 +104,7 @@ struct snapshots *snapshots_new(uint64_t clock_shift) {
 struct snapshot_queue *snapshots_add_queue(struct snapshots *snapshots, uint32_t cpu) {
     struct snapshot_queue *queue = memory_new(1, sizeof *queue);
     queue->snapshots = snapshots;
-    queue->quickest_delay = LONGEST_PROMPT_DELAY / PROMPT_DELAY_RATIO;
+    queue->quickest_delay[0] = queue->quickest_delay[1] = LONGEST_PROMPT_DELAY / PROMPT_DELAY_RATIO;
     pthread_mutex_init(&queue->lock, NULL);
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
@@ -287,9 +287,9 @@ bool snapshot_queue_take(struct snapshot_queue *queue, const struct perf_sample 
                          bool is_pinned) {
     struct snapshots *snapshots = queue->snapshots;
     uint64_t delay = snapshots_now(snapshots) - sample->time;
-    if (delay < queue->quickest_delay)
-        queue->quickest_delay = delay;
-    bool is_held = is_pinned && delay <= queue->quickest_delay * PROMPT_DELAY_RATIO;
+    uint64_t *quickest = &queue->quickest_delay[sample->in_kernel];
+    *quickest = delay < *quickest ? delay : *quickest;
+    bool is_held = is_pinned && delay <= *quickest * PROMPT_DELAY_RATIO;
 
     struct snapshot_target target;
     bool is_watched = copy_target(snapshots, sample->pid, &target);
