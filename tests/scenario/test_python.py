@@ -139,7 +139,7 @@ def test_the_evaluator_is_shown_on_request_below_the_frames_that_it_runs(feature
     native.assert_spun("Base.inherited;(.*;)?spin;_PyEval_EvalFrameDefault[^;]*")
 
 
-def assert_possible(recording, least=100):
+def assert_possible(recording, seen_per_unseen=4):
     """Of chains.py."""
     whole = [f"{x}1;{x}2;{rest}" for x in "ab" for rest in (f"{x}3;{x}4;", f"{x}4;")]
     verdicts = Counter()
@@ -153,7 +153,7 @@ def assert_possible(recording, least=100):
             verdicts[is_possible and ";<module>;main;" in ";".join(stack)] += count
     allowed = verdicts[True] / 1000
     assert verdicts[False] <= allowed + margin(allowed), plain_stacks(recording)
-    assert verdicts[True] >= max(least, 4 * verdicts["unseen"]), verdicts
+    assert verdicts[True] >= max(100, seen_per_unseen * verdicts["unseen"]), verdicts
 
 
 @pytest.mark.parametrize("version", VERSIONS + FREE_THREADED)
@@ -321,4 +321,5 @@ def test_on_aarch64_over_ssh(tmp_path):
         python = ["env", f"LD_LIBRARY_PATH={libraries}", "/in/root/usr/bin/python3.11"]
         for client.host, target in (("guest", []), ("guest", ["-a"]), ("tester@guest", [])):
             words = [*target, "-F", 200, "--", *python, "/in/scripts/chains.py", 3]
-            assert_possible(client.record(*words))
+            # In an emulator a snapshot takes milliseconds, so the scheduler often puts it off.
+            assert_possible(client.record(*words), seen_per_unseen=1)
