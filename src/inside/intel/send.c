@@ -1,7 +1,7 @@
-#include "inside/intel/send.h"
-
-#define SCORCH_API EXPORTED
+#define SCORCH_API __attribute__((visibility("default")))
 #include <scorch.h>
+
+#include "inside/intel/send.h"
 
 _Static_assert(PART_BYTES == 8 * (SCORCH_PAYLOAD_WORDS_ - 1), "a part fills an entry");
 

@@ -8,11 +8,13 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+#ifndef SCORCH_H
 EXPORTED void scorch_region_begin(const char *name);
 EXPORTED void scorch_region_end(void);
 EXPORTED void scorch_mark(const char *name);
 EXPORTED void scorch_pause(void);
 EXPORTED void scorch_resume(void);
+#endif
 
 bool has_recorder(void);
 /* On the channel's clock. */
