@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 from annotating import annotate, hottest
-from harness import WORKLOADS
-from recorder import FAST, assert_spun, assert_whole, stacks_ending_in
+from harness import WORKLOADS, scorch
+from recorder import FAST, assert_spun, assert_whole, stacks_ending_in, wait_until
 
 needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="writes x86-64 code")
 
@@ -123,6 +123,21 @@ def test_code_in_a_jitdump_has_lines_instructions_and_callers(record, build, tmp
     next(tmp_path.glob("jit-*.dump")).unlink()
     assert_whole(recording, "countdown", "call_generated")
     assert_countdown_is_annotated(recording.path)
+
+
+@needs_x86
+def test_generated_code_is_annotated_over_all_parts_of_a_session(build, tmp_path, may_profile):
+    def session(action, *words, **options):
+        return scorch("session", action, "--dir", tmp_path / "s", *words, cwd=tmp_path, **options)
+
+    path = tmp_path / "session.scorch"
+    session("start", "--keep", "10s", "--", build("lined_jit.c"), "tables", 1.2)
+    try:
+        wait_until(lambda: "ended" in session("status", status=None).stdout, "the end")
+    finally:
+        session("stop", "-o", path)
+    assert "more than one build" not in scorch("annotate", "countdown", path).stderr
+    assert_countdown_is_annotated(path)
 
 
 @needs_x86

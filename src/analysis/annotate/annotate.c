@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "profile/functions.h"
 #include "profile/teams.h"
+#include "recording/embedded.h"
 #include "symbols/source/request.h"
 
 #include <inttypes.h>
@@ -304,7 +305,7 @@ static struct annotated_part *find_part(struct annotator *annotator,
     const struct profile_frame *frame = &profile->frames.items[site->frame];
     struct annotation *annotation = annotator->annotation;
     vec_for_each (part, &annotation->parts)
-        if (frame->offset - part->code->offset < part->code->machine.bytes.size)
+        if (site->offset - part->code->offset < part->code->machine.bytes.size)
             return part;
     if (annotation->parts.len == PART_LIMIT) {
         if (!annotator->annotation->no_code)
@@ -317,7 +318,7 @@ static struct annotated_part *find_part(struct annotator *annotator,
         .name = profile_string(profile, profile->functions.items[holder].name),
         .inlined = site->level < frame->place_count - 1,
     };
-    if (!annotator->supply->add_code(annotator->supply->context, annotation, frame->offset, &part))
+    if (!annotator->supply->add_code(annotator->supply->context, annotation, site->offset, &part))
         return NULL;
     add_instructions(annotator, &part);
     vec_push(&annotation->parts, part);
@@ -330,8 +331,7 @@ static void annotator_add_code(struct annotator *annotator) {
         const struct annotated_part *part = find_part(annotator, site);
         if (!part)
             continue;
-        uint64_t offset = annotator->profile->frames.items[site->frame].offset;
-        uint64_t address = part->code->machine.address + (offset - part->code->offset);
+        uint64_t address = part->code->machine.address + (site->offset - part->code->offset);
         site->instruction =
             part->first + vec_upper_bound(&part->disassembly.instructions, address, address) - 1;
         struct annotated_instruction *instruction =
@@ -396,7 +396,8 @@ void annotate_cache_weigh(struct annotate_cache *cache, const struct selection *
             annotated_site_vec *sites =
                 &cache->sites.items[profile_place(profile, frame, level)->function];
             if (!sites->len || vec_last(sites)->frame != i)
-                vec_push(sites, (struct annotated_site){i, level, weights[i], NO_LINE, SIZE_MAX});
+                vec_push(sites, (struct annotated_site){i, level, weights[i], NO_LINE, SIZE_MAX,
+                                                        frame->offset});
         }
     }
 }
@@ -448,6 +449,55 @@ static uint32_t heaviest_module(const struct annotator *annotator) {
     return heaviest;
 }
 
+struct generated_code {
+    uint32_t module;
+    struct function_code *code;
+};
+typedef VEC(struct generated_code) generated_code_vec;
+
+static void generated_codes_free(generated_code_vec *codes) {
+    vec_for_each (known, codes)
+        function_code_free(known->code);
+    vec_free(codes);
+}
+
+/* What a JIT compiled at a frame, or NULL. `codes` owns it. */
+static const struct function_code *generated_at(generated_code_vec *codes,
+                                                const struct profile *profile,
+                                                const struct profile_frame *frame) {
+    vec_for_each (known, codes)
+        if (known->module == frame->module &&
+            frame->offset - known->code->offset < known->code->machine.bytes.size)
+            return known->code;
+    const struct profile_module *module = &profile->modules.items[frame->module];
+    if (module->recorded->info.kind != MODULE_ANONYMOUS)
+        return NULL;
+    const struct attachment *saved = embedded_code(profile->inputs.items[module->input].recording,
+                                                   module->recorded->id, frame->offset);
+    struct function_code *code = saved ? function_code_decode(saved->bytes) : NULL;
+    if (code)
+        vec_push(codes, (struct generated_code){frame->module, code});
+    return code;
+}
+
+/* Each part of a session numbers generated code anew, so equal bytes tell that it is the same. */
+static bool move_to_twin(generated_code_vec *codes, const struct profile *profile, uint32_t module,
+                         struct annotated_site *site) {
+    const struct function_code *code =
+        generated_at(codes, profile, &profile->frames.items[site->frame]);
+    if (!code)
+        return false;
+    struct span bytes = code->machine.bytes;
+    vec_for_each (twin, codes) {
+        if (twin->module != module || twin->code->machine.bytes.size != bytes.size ||
+            memcmp(twin->code->machine.bytes.data, bytes.data, bytes.size) != 0)
+            continue;
+        site->offset += twin->code->offset - code->offset;
+        return true;
+    }
+    return false;
+}
+
 /* Addresses and line numbers of different builds do not compare, so one build is annotated. */
 static void keep_one_build(struct annotator *annotator) {
     const struct profile *profile = annotator->profile;
@@ -457,9 +507,14 @@ static void keep_one_build(struct annotator *annotator) {
     AUTO_FREE bool *is_same = memory_new(profile->modules.len, sizeof *is_same);
     vec_for_each (module, &annotator->annotation->builds)
         is_same[*module] = true;
+    AUTO(generated_codes_free) generated_code_vec codes = {0};
+    vec_for_each (site, &annotator->sites)
+        if (profile->frames.items[site->frame].module == chosen)
+            generated_at(&codes, profile, &profile->frames.items[site->frame]);
     size_t kept = 0;
     vec_for_each (site, &annotator->sites)
-        if (is_same[profile->frames.items[site->frame].module])
+        if (is_same[profile->frames.items[site->frame].module] ||
+            move_to_twin(&codes, profile, chosen, site))
             annotator->sites.items[kept++] = *site;
     if (kept < annotator->sites.len)
         caveats_add(&annotator->annotation->caveats, "several-builds",

@@ -73,6 +73,7 @@ struct annotated_site {
     uint64_t weight; /* it counts recursion more than once, and serves only to rank */
     uint32_t line;
     size_t instruction; /* SIZE_MAX if its code is not to be had */
+    uint64_t offset;    /* in the module that is annotated */
 };
 typedef VEC(struct annotated_site) annotated_site_vec;
 
