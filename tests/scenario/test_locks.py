@@ -207,7 +207,7 @@ def test_the_slow_request_is_listed_with_its_time_and_its_cause(user, requests, 
 def test_old_recordings_have_locks_but_no_single_waits(tmp_path):
     old = WORKLOADS.parent / "recordings" / "format-1-waits.scorch"
     shutil.copy(old, tmp_path / old.name)
-    assert "Waiter" in scorch("report", tmp_path / old.name, "--view", "locks").stdout
+    assert "No thread waited" in scorch("report", tmp_path / old.name, "--view", "locks").stdout
     for view in "critical-path", "longest":
         refusal = scorch("report", tmp_path / old.name, "--view", view, status=1)
         assert "record again" in refusal.stderr

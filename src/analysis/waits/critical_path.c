@@ -1,8 +1,14 @@
 #include "analysis/waits/critical_path.h"
 
+#include "profile/activity.h"
+
 #include <sys/param.h>
 
 #define SAME_END 0.01 /* of the run: the threads of a process that exits end at about one time */
+
+enum {
+    MOST_LANES_TO_SEARCH = 1024 /* for the one that a spinning thread waits for */
+};
 
 /* When it was last not blocked, up to `time`. */
 static uint64_t last_active(const struct past_thread *lane, uint64_t time) {
@@ -48,6 +54,8 @@ struct tracer {
     struct critical_path *path;
     struct time_use use;
     uint64_t *lane_ns;
+    uint8_t *activities; /* by stack, or NULL if nothing spins */
+    size_t *searched;    /* by lane: so many of its last samples lead to no other lane */
 };
 
 static void add_stretch(struct tracer *tracer, uint32_t lane, struct time_range range) {
@@ -88,12 +96,69 @@ static const struct past_wait *last_handover(struct tracer *tracer, const struct
     return NULL;
 }
 
+static bool spins(const struct tracer *tracer, const struct past_sample *sample) {
+    return tracer->activities && tracer->activities[sample->stack] != ACTIVITY_WORK;
+}
+
+/* The other lane that was last seen working at `time`, and has not blocked since; or NO_LANE. */
+static uint32_t lane_at_work(const struct tracer *tracer, uint32_t spinner, uint64_t time) {
+    const struct history *history = tracer->history;
+    uint32_t best = NO_LANE;
+    uint64_t best_time = 0;
+    for (uint32_t i = 0; i < history->lanes.len; i++) {
+        const struct past_thread *lane = &history->lanes.items[i];
+        size_t count = vec_upper_bound(&lane->samples, time, time);
+        const struct past_sample *last = count ? &lane->samples.items[count - 1] : NULL;
+        if (i != spinner && last && last->time > best_time && !spins(tracer, last) &&
+            lane->input == history->lanes.items[spinner].input && last_active(lane, time) == time) {
+            best = i;
+            best_time = last->time;
+        }
+    }
+    return best;
+}
+
+struct spin {
+    uint64_t end;
+    uint32_t awaited; /* a lane, or NO_LANE if there is no such spin */
+};
+
+/* The lane's last spin within the range that took two samples or more, while another worked. The
+ * ranges that it is asked about must come ever earlier. */
+static struct spin last_spin(struct tracer *tracer, uint32_t number, struct time_range range) {
+    const past_sample_vec *samples = &tracer->history->lanes.items[number].samples;
+    if (!tracer->activities || tracer->history->lanes.len > MOST_LANES_TO_SEARCH)
+        return (struct spin){.awaited = NO_LANE};
+    for (size_t *searched = &tracer->searched[number]; *searched + 1 < samples->len; ++*searched) {
+        const struct past_sample *sample = &samples->items[samples->len - 1 - *searched];
+        if (sample->time <= range.from)
+            break;
+        uint32_t awaited =
+            sample->time < range.to && spins(tracer, sample) && spins(tracer, sample - 1)
+                ? lane_at_work(tracer, number, sample->time)
+                : NO_LANE;
+        if (awaited != NO_LANE)
+            return (struct spin){.end = sample->time, .awaited = awaited};
+    }
+    return (struct spin){.awaited = NO_LANE};
+}
+
 static void trace(struct tracer *tracer, uint32_t number, struct time_range range) {
     const struct history *history = tracer->history;
     /* Wakers that were guessed can lead in a circle, in which no time passes. */
     for (size_t stalls = 0; time_range_length(range);) {
         const struct past_thread *lane = &history->lanes.items[number];
-        const struct past_wait *wait = last_handover(tracer, lane, range);
+        struct spin spin = last_spin(tracer, number, range);
+        struct time_range since_spin = {MAX(range.from, spin.end), range.to};
+        const struct past_wait *wait = last_handover(tracer, lane, since_spin);
+        if (!wait && spin.awaited != NO_LANE) {
+            add_stretch(tracer, number, since_spin);
+            range.to = spin.end;
+            number = spin.awaited;
+            tracer->path->handovers++;
+            tracer->path->guessed_handovers++;
+            continue;
+        }
         if (!wait) {
             add_stretch(tracer, number, range);
             return;
@@ -114,13 +179,14 @@ static void trace(struct tracer *tracer, uint32_t number, struct time_range rang
     }
 }
 
-/* By function: the sampled time within the selection. */
-static void sum_cpu_time(struct history *history, const struct selection *selection, uint32_t input,
-                         struct map *sums, struct critical_path *path) {
+/* By function: the sampled time within the selection, without spinning. */
+static void sum_cpu_time(const struct tracer *tracer, uint32_t input, struct map *sums) {
+    struct history *history = tracer->history;
+    struct critical_path *path = tracer->path;
     vec_for_each (lane, &history->lanes) {
         for (size_t i = 0; lane->input == input && i < lane->samples.len; i++) {
             const struct past_sample *sample = &lane->samples.items[i];
-            if (!time_ranges_have(&selection->times, sample->time))
+            if (!time_ranges_have(&tracer->selection->times, sample->time) || spins(tracer, sample))
                 continue;
             const struct wait_row *row = history_place(history, sample->stack);
             double sum = (double)(map_insert(sums, row->function, NULL)->value += sample->ns);
@@ -183,11 +249,17 @@ void critical_path_find(struct history *history, const struct selection *selecti
     if (last == NO_LANE)
         return;
     AUTO_FREE uint64_t *lane_ns = memory_new(history->lanes.len, sizeof *lane_ns);
+    AUTO_FREE size_t *searched = memory_new(history->lanes.len, sizeof *searched);
+    AUTO(team_places_free) struct team_places places = {.profile = history->profile};
+    AUTO_FREE uint8_t *activities =
+        profile_may_be_parallel(history->profile) ? stack_activities(&places) : NULL;
     struct tracer tracer = {.history = history,
                             .selection = selection,
                             .path = path,
                             .use = {.history = history, .storm_rule = STORMS_FOLLOWED},
-                            .lane_ns = lane_ns};
+                            .lane_ns = lane_ns,
+                            .activities = activities,
+                            .searched = searched};
     const struct past_thread *lane = &history->lanes.items[last];
     struct time_range range = selection_time_bounds(selection);
     range.to = MIN(range.to, lane->life.to);
@@ -199,7 +271,7 @@ void critical_path_find(struct history *history, const struct selection *selecti
     path->has_natural_end = !selection->filtered && recording_ends_with_command(input->recording);
 
     AUTO(map_free) struct map cpu_ns = {0};
-    sum_cpu_time(history, selection, lane->input, &cpu_ns, path);
+    sum_cpu_time(&tracer, lane->input, &cpu_ns);
     add_rows(&tracer, &cpu_ns);
     time_use_free(&tracer.use);
     for (uint32_t i = 0; i < history->lanes.len; i++)

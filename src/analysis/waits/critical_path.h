@@ -1,6 +1,7 @@
 /* The chain of work and waits that decided how long a run took. It is followed back from the end:
  * along a thread until it waited for another, and on in that one from the moment of the wake-up. A
- * wait that no followed thread ended, such as a sleep, is on the path itself. */
+ * wait that no followed thread ended, such as a sleep, is on the path itself. A thread that
+ * spins is taken to wait for the one that was last still working. */
 #pragma once
 
 #include "analysis/waits/time_use.h"

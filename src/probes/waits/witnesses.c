@@ -7,7 +7,7 @@
 #define DELAYED_PART 0.01   /* of a site's waits, into each longer class, on a busy machine */
 #define HIGHEST_CHANCE 0.95 /* a poll can always fail */
 #define NEXT_CLOSENESS 0.3  /* of a seen wait, to that of the one that is nearer by one */
-#define FAR_CLOSENESS 0.02  /* of all the rest together */
+#define FAR_CLOSENESS 0.001 /* of all the rest together */
 /* A longer wait was missed for some other reason than its length, and need not be like the rest. */
 #define LONGEST_OFTEN_MISSED (10 * MILLISECOND)
 
