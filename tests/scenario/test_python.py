@@ -244,7 +244,7 @@ def test_waiting_for_the_gil_is_named(record, version, is_ordinary):
         run = user.record if user else record
         recording = run(interpreter(version), script, 0.3, options=["-A", "waits"])
         rows = recording.report("--view", "waits", "--top", 0)["rows"]
-        findings = {one["code"]: one for one in recording.report("--view", "locks")["findings"]}
+        findings = {one["code"]: one for one in recording.report()["findings"]}
     first_lock = next(row for row in rows if row["kind"] == "lock")
     assert first_lock["lock"] == "GIL" and re.search("crunch|genexpr", first_lock["name"])
     assert "GIL" in findings["gil"]["text"] and "lock-contention" not in findings

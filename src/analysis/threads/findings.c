@@ -73,6 +73,12 @@ static void find_spinning(const struct profile *profile, const struct scaling *s
                      name);
 }
 
+static bool is_in_python(const struct profile *profile, struct place place) {
+    return place.function < profile->functions.len &&
+           strcmp(profile_string(profile, profile->functions.items[place.function].module_name),
+                  "[python]") == 0;
+}
+
 static void find_serial_section(const struct profile *profile, const struct scaling *scaling,
                                 struct findings *findings) {
     if (scaling->width < 2 || !scaling->serial.len ||
@@ -86,7 +92,11 @@ static void find_serial_section(const struct profile *profile, const struct scal
                       "make the run %.2f "
                       "times as fast.",
                       scaling->width, scaling_serial_speedup(scaling, scaling->serial_ns));
-    finding.advice = advice;
+    finding.advice =
+        is_in_python(profile, most->place)
+            ? "With the GIL, only one thread runs Python at a time, so spread that part "
+              "over processes. Record with -A waits to see who waits for the GIL."
+            : advice;
     AUTO_FREE char *name = bare_name(finding.function);
     findings_add(findings, finding, "of the run is serial, %s of it in %s.",
                  caveat_percent(fmin(most->ns / scaling->serial_ns, 1)).text, name);
