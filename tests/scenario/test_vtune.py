@@ -56,14 +56,14 @@ def test_the_summary_of_a_range_of_time_has_its_length(collected) -> None:
 
 def test_the_knobs_of_public_scripts_give_a_profile(tmp_path, build, may_profile) -> None:
     knobs = [
-        *("collect-memory-bandwidth=true", "analyze-openmp=true", "enable-user-tasks=false"),
+        *("collect-memory-bandwidth=true", "analyze-openmp=true", "enable-user-sync=false"),
         *("collection-detail=stack-call-and-tripcount", "event-mode=user", "sampling-mode=sw"),
     ]
     words = [word for knob in knobs for word in ("-knob", knob)]
     result = vtune(tmp_path, "-collect", "hotspots", *words, build("three_parts.c"), 60, 1, 1)
     for lack in ("memory bandwidth", "OpenMP regions", "no counts of calls"):
         assert lack in result.stderr
-    assert "enable-user-tasks" not in result.stderr
+    assert "enable-user-sync" not in result.stderr
     report = recording_in(tmp_path / "r000hs").report("--view", "flat")
     assert report["rows"][0]["name"] == "first" and "cpu-clock:u" in str(report["event"])
 
