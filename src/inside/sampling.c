@@ -2,8 +2,8 @@
 
 enum {
     /* The interval is about all bytes so far divided by this. A site with a twentieth of them then
-     * has a standard error of 3% or less. */
-    STEADINESS = 12000,
+     * has a standard error of about 3.5%. */
+    STEADINESS = 8000,
     PROBED_SLOTS = 16,
 };
 

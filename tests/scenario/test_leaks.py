@@ -82,6 +82,8 @@ def test_the_peak_temporaries_and_live_bytes(runs):
     at_peak = [rows[name]["at_peak_bytes"] for name in ("export_all", "fill_cache", "look_up")]
     assert at_peak == [SPIKE, CACHE, 0]
     assert [rows[name]["temporary_blocks"] for name in ("look_up", "fill_cache")] == [2000, 0]
+    sized = [row for row in report["rows"] if row["function"] == "free_by_size"]
+    assert [(row["bytes"], row["unfreed_bytes"]) for row in sized] == [(640, 0)] * 2
     assert max(report["live_bytes"]) == report["peak_bytes"]
     steps = rows["look_up"]["live_bytes"]
     assert LEAKED <= max(steps) <= LEAKED + 500 and len(set(steps)) > 20

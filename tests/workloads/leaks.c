@@ -45,6 +45,8 @@ APART static void look_up(int request) {
 APART static void free_by_size(void) {
     void (*free_sized)(void *, size_t) = dlsym(RTLD_DEFAULT, "free_sized");
     void (*free_aligned)(void *, size_t, size_t) = dlsym(RTLD_DEFAULT, "free_aligned_sized");
+    if (!free_sized || !free_aligned)
+        return;
     sink = malloc(640);
     free_sized(sink, 640);
     sink = aligned_alloc(64, 640);

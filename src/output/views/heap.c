@@ -45,13 +45,15 @@ static char *draw_steps(const struct terminal *terminal, const struct heap_use *
     static const char *const blocks[] = {"·", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     struct live_step steps[STEPS_IN_A_LINE];
     heap_live_steps(use, row, use->shown, steps, count);
+    const size_t levels = ARRAY_LEN(plain);
+    double steps_up = (double)levels - 2;
     uint64_t most = 1;
     for (size_t i = 0; i < count; i++)
         most = steps[i].most > most ? steps[i].most : most;
     struct buffer text = {0};
     for (size_t i = 0; i < count; i++) {
         double part = (double)steps[i].most / (double)most;
-        size_t height = steps[i].most ? 1 + (size_t)(part * (ARRAY_LEN(plain) - 2) + 0.5) : 0;
+        size_t height = steps[i].most ? 1 + (size_t)(part * steps_up + 0.5) : 0;
         buffer_add_text(&text, (terminal->unicode ? blocks : plain)[height]);
     }
     return buffer_take_string(&text);

@@ -124,7 +124,7 @@ struct heap_channel {
     struct heap_record records[HEAP_RINGS][HEAP_RING_RECORDS];
 };
 
-#define HEAP_FIRST_INTERVAL UINT64_C(512)
+#define HEAP_FIRST_INTERVAL UINT64_C(1024)
 #define HEAP_USUAL_INTERVAL (UINT64_C(512) << 10)
 #define HEAP_LONGEST_INTERVAL (UINT64_C(16) << 20)
 

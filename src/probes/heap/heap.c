@@ -179,6 +179,15 @@ static void take_record(void *context, const struct heap_record *record, struct 
         forget_blocks_until(heap, heap->recent, heap->inbox.horizon);
 }
 
+static bool take_temporary(void *context, const struct heap_record *record) {
+    struct heap *heap = context;
+    bool is_taken = heap->recent && heap->recent->serial == record->serial &&
+                    heap->recent_tracked && heap->context.is_counting &&
+                    heap_process_take_temporary(heap->recent, record);
+    heap->cost += is_taken ? 2 : 0;
+    return is_taken;
+}
+
 static void expect_record(void *context, const struct heap_record *record) {
     const struct heap *heap = context;
     if (heap->recent)
@@ -190,7 +199,11 @@ void heap_advance(struct heap *heap, uint64_t time, bool is_counting) {
     heap->recent = NULL;
     heap->time = time;
     heap_inbox_read(&heap->inbox, time,
-                    &(struct heap_reader){take_record, take_loss, expect_record, heap});
+                    &(struct heap_reader){.take = take_record,
+                                          .take_temporary = take_temporary,
+                                          .lose = take_loss,
+                                          .expect = expect_record,
+                                          .context = heap});
 }
 
 static void write_process(struct heap *heap, struct heap_process *process, enum heap_end end) {

@@ -132,14 +132,33 @@ static inline void tell_losses(struct heap_inbox *inbox, uint64_t time,
                      vec_last(&inbox->losses)->until);
 }
 
+static inline void prefetch_ring(const struct heap_inbox *inbox, const struct heap_source *source) {
+    const struct heap_record *records = inbox->channel->records[source->ring];
+    uint32_t tail = inbox->tails[source->ring];
+    if (source->head - tail <= 4 * LOOK_AHEAD + 1)
+        return;
+    __builtin_prefetch(&records[(tail + 4 * LOOK_AHEAD) % HEAP_RING_RECORDS]);
+    __builtin_prefetch(&records[(tail + 4 * LOOK_AHEAD + 1) % HEAP_RING_RECORDS]);
+    __asm__ volatile(""); /* see map_prefetch */
+}
+
 static void announce_later_record(const struct heap_inbox *inbox, const struct heap_source *source,
                                   const struct heap_reader *reader) {
     const struct heap_record *records = inbox->channel->records[source->ring];
     uint32_t tail = inbox->tails[source->ring], unread = source->head - tail;
-    if (unread > 4 * LOOK_AHEAD)
-        __builtin_prefetch(&records[(tail + 4 * LOOK_AHEAD) % HEAP_RING_RECORDS]);
     if (unread > LOOK_AHEAD && (tail + LOOK_AHEAD + 1) % HEAP_RING_RECORDS)
         reader->expect(reader->context, &records[(tail + LOOK_AHEAD) % HEAP_RING_RECORDS]);
+}
+
+/* Whether the record after the next one frees its block, with no other record in between. */
+static inline bool is_temporary(const struct heap_inbox *inbox, const struct heap_source *source,
+                                uint64_t limit) {
+    uint32_t after = inbox->tails[source->ring] + 1;
+    const struct heap_record *end =
+        &inbox->channel->records[source->ring][after % HEAP_RING_RECORDS];
+    return source->next.kind == HEAP_ALLOCATED && after != source->head &&
+           end->kind == HEAP_FREED_AT_ONCE && end->address == source->next.address &&
+           end->serial == source->next.serial && end->time < limit;
 }
 
 void heap_inbox_read(struct heap_inbox *inbox, uint64_t time, const struct heap_reader *reader) {
@@ -151,6 +170,13 @@ void heap_inbox_read(struct heap_inbox *inbox, uint64_t time, const struct heap_
         bool has_more;
         do {
             tell_losses(inbox, source->next.time, reader);
+            if (is_temporary(inbox, source, limit) &&
+                reader->take_temporary(reader->context, &source->next)) {
+                inbox->tails[source->ring] += 2;
+                prefetch_ring(inbox, source);
+                continue;
+            }
+            prefetch_ring(inbox, source);
             announce_later_record(inbox, source, reader);
             reader->take(reader->context, &source->next, advance(inbox, source));
         } while ((has_more = peek(inbox, source)) && source->next.time < limit);

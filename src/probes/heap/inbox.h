@@ -8,6 +8,8 @@
 
 struct heap_reader {
     void (*take)(void *context, const struct heap_record *record, struct span payload);
+    /* A block that the very next record frees. False if the two are to be taken one by one. */
+    bool (*take_temporary)(void *context, const struct heap_record *record);
     /* From now until `until`, records may be missing for the serial numbers of one bucket. */
     void (*lose)(void *context, uint32_t bucket, uint64_t until);
     /* Two records that will soon be taken. They are unchecked, and may change: only for

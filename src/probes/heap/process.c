@@ -76,6 +76,10 @@ void heap_process_forget_blocks(struct heap_process *process, const struct heap_
         heap_totals_release_all(&process->totals, &context->output, process->totals.changed_at);
 }
 
+static uint64_t untagged(uint64_t address) {
+    return address & ((UINT64_C(1) << ADDRESS_BITS) - 1);
+}
+
 /* One record, and what it is about. */
 struct change {
     struct heap_process *process;
@@ -323,6 +327,27 @@ static void take_kept(const struct change *change) {
         enter_block(change, &kept.block);
 }
 
+bool heap_process_take_temporary(struct heap_process *process, const struct heap_record *record) {
+    struct heap_thread *thread = process->thread;
+    const struct map_entry *entry = map_find(&process->stacks, record->stack);
+    struct known_stack stack = unpack(entry ? entry->value : 0);
+    if (!stack.site || !thread || thread->tid != record->tid ||
+        thread->recorded_id == NOT_RECORDED || heap_amount_size(record->amount) != record->amount)
+        return false;
+    struct heap_moment at = {
+        .site = stack.site - 1, .thread = thread->recorded_id, .time = record->time};
+    if (!heap_totals_pass(&process->totals, at, record->amount))
+        return false;
+    /* It may have been a resize that then fails. */
+    thread->ended.start = thread->ended.block.start = untagged(record->address);
+    thread->ended.end = thread->ended.block.weight = 0;
+    thread->ended.block.size = record->amount;
+    thread->ended.block.born = record->time;
+    thread->ended.block.stack = process->totals.sites.items[at.site].stack;
+    thread->ended.block.site = at.site;
+    return true;
+}
+
 void heap_process_expect(const struct heap_process *process, const struct heap_record *record) {
     if (record->kind == HEAP_FREED) {
         heap_table_expect_removal(&process->blocks->table, record->address);
@@ -354,7 +379,7 @@ bool heap_process_take(struct heap_process *process, const struct heap_record *r
         .process = process,
         .thread = thread_of(process, record->tid),
         .record = record,
-        .address = record->address & ((UINT64_C(1) << ADDRESS_BITS) - 1), /* without a tag */
+        .address = untagged(record->address),
         .size = heap_amount_size(record->amount),
         .tracked = tracked,
         .context = context,

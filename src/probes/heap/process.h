@@ -48,6 +48,9 @@ void heap_process_end_thread(struct heap_process *process, uint32_t tid);
 /* Takes a record about a stack or a block. False if it makes no sense. */
 bool heap_process_take(struct heap_process *process, const struct heap_record *record,
                        struct span payload, struct process *tracked, struct heap_context *context);
+/* The short way for a block that is freed at once, which most are in a program that allocates fast.
+ * False, with nothing changed, if it takes the long one. */
+bool heap_process_take_temporary(struct heap_process *process, const struct heap_record *record);
 /* Starts to fetch the memory that taking the record will need. Another record follows it. */
 void heap_process_expect(const struct heap_process *process, const struct heap_record *record);
 /* Forgets every block, and takes no new one before `until`. */

@@ -58,6 +58,17 @@ void heap_totals_count_temporary(struct heap_totals *totals, struct heap_moment 
     tally->temporary_seen++;
 }
 
+bool heap_totals_pass(struct heap_totals *totals, struct heap_moment at, uint64_t size) {
+    const struct heap_site *site = &totals->sites.items[at.site];
+    if (site->live.bytes + size > site->peak || totals->live + size > totals->peak)
+        return false;
+    struct heap_tally *tally = tally_of(totals, at);
+    add(&tally->all, (struct heap_share){.bytes = size, .blocks = 1});
+    tally->temporary_blocks++;
+    tally->temporary_seen++;
+    return true;
+}
+
 static uint64_t recording_time(const struct heap_output *output, uint64_t time) {
     return time > output->epoch ? time - output->epoch : 0;
 }

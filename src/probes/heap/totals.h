@@ -69,6 +69,8 @@ struct heap_moment {
 void heap_totals_count(struct heap_totals *totals, struct heap_moment at, struct heap_share share);
 void heap_totals_count_temporary(struct heap_totals *totals, struct heap_moment at,
                                  struct heap_share share);
+/* Counts a temporary block that stands for itself, unless holding it would make a new peak. */
+bool heap_totals_pass(struct heap_totals *totals, struct heap_moment at, uint64_t size);
 /* These two write the changes of live bytes as they fall due. */
 void heap_totals_hold(struct heap_totals *totals, const struct heap_output *output,
                       struct heap_moment at, struct heap_share share);
