@@ -1,4 +1,5 @@
 /* The kernel's records. The first two words say what a sample holds. */
+#include "collect/sampler/wake_ups.h"
 #include "track/stream/perf_record.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -19,6 +20,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         require_within(sample.callchain, record);
         require_within(sample.registers, record);
         require_within(sample.stack, record);
+        require_within(sample.raw, record);
+        struct wake_up_format format = {
+            .flags_at = 2, .waker_at = 4, .woken_at = (uint32_t)attr.sample_regs_user};
+        wake_up_parse(&format, sample.raw, &(struct wake_up){0});
     }
     struct map_event mapping;
     if (perf_parse_map(record, &mapping))

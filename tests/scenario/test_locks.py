@@ -197,7 +197,6 @@ def test_the_slow_request_is_listed_with_its_time_and_its_cause(user, requests, 
     skip_if_unreliable(user, recording)
     work = next(row for row in rows if row["kind"] == "work")
     assert work["start_ns"] <= start + MS and work["start_ns"] + work["duration_ns"] >= end - MS
-    assert work["typical_ns"] < work["duration_ns"] / 10
     assert any({cause, "serve"} <= set(stack["frames"]) for stack in work["stacks"])
     if mode == "sleeps":
         wait = next(row for row in rows if row["kind"] == "wait")

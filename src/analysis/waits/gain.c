@@ -25,12 +25,16 @@ static uint64_t saved_by(const struct replay *replay, uint32_t lane, uint64_t ti
  * likely told to, through memory. Then it would be told sooner too. */
 static bool was_told_to_end(const struct replay *replay, const struct past_wait *join) {
     const struct past_thread *lane = &replay->history->lanes.items[join->waker];
-    uint64_t longest = 0;
     if (join->woken + replay->soon_ns < lane->life.to)
         return false;
-    vec_for_each (wait, &lane->waits)
-        longest = MAX(longest, wait->to - wait->from);
-    return join->to - join->from <= 2 * longest + replay->soon_ns;
+    uint64_t longest_round = 0, began = lane->life.from;
+    vec_for_each (wait, &lane->waits) {
+        if (!wait_is_blocked(wait))
+            continue;
+        longest_round = MAX(longest_round, time_range_length((struct time_range){began, wait->to}));
+        began = wait->to;
+    }
+    return join->to - join->from <= 2 * longest_round + replay->soon_ns;
 }
 
 static uint64_t saved_after(const struct replay *replay, const struct past_wait *wait) {
@@ -94,13 +98,17 @@ double gain_without(const struct waits_found *waits, const struct map *stacks) {
                             .soon_ns = (uint64_t)(SOON_AFTER * (double)end)};
     uint64_t waiters_end = play(&replay, last);
     /* A thread that had ended by the time it was joined left no wait, and would still be awaited.
-     */
-    double new_end = (double)waits->total.running_ns / (double)MAX(recording->run.cpus, 1);
-    for (uint32_t i = 0; i < history->lanes.len; i++) {
-        uint64_t own_end = history->lanes.items[i].life.to;
-        if (i == last || own_end <= waiters_end)
-            new_end = fmax(new_end, (double)own_end - (double)saved_by(&replay, i, own_end));
+     * Those that ran on until they were told to end would do less. The rest must fit the CPUs. */
+    double new_end = 0, running_ns = 0;
+    vec_for_each (split, &waits->threads) {
+        uint32_t lane = history->lane_of_thread[split->thread];
+        uint64_t own_end = history->lanes.items[lane].life.to;
+        if (lane != last && own_end > waiters_end)
+            continue;
+        new_end = fmax(new_end, (double)own_end - (double)saved_by(&replay, lane, own_end));
+        running_ns += (double)split->running_ns;
     }
+    new_end = fmax(new_end, running_ns / (double)MAX(recording->run.cpus, 1));
     free(replay.saved);
     return fmax(0, 1 - new_end / (double)end);
 }

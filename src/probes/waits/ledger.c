@@ -331,8 +331,13 @@ static void tell_siblings(struct siblings *siblings, struct wait_site site) {
     if (!siblings || site.leaf.cause == CAUSE_OTHER)
         return;
     site.labels = 0;
-    siblings->are_unlike |= siblings->sightings++ && !wait_sites_equal(siblings->site, site);
-    siblings->site = site;
+    if (wait_sites_equal(siblings->site, site))
+        siblings->there++;
+    else if (siblings->there > siblings->elsewhere)
+        siblings->elsewhere++;
+    else
+        *siblings = (struct siblings){
+            .site = site, .there = 1, .elsewhere = siblings->elsewhere + siblings->there};
 }
 
 void ledger_sight(struct wait_ledger *ledger, struct ledger_thread *thread,

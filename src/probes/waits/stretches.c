@@ -11,8 +11,8 @@
 
 enum {
     MOST_HELD_BACK = 1 << 13,
-    LEAST_SIBLING_SIGHTINGS = 50,
-    MOST_SUMS = 64, /* in a slice */
+    SIBLING_MAJORITY = 50, /* sightings in one place, for each elsewhere */
+    MOST_SUMS = 64,        /* in a slice */
 };
 
 static bool is_wait(const struct stretch *stretch) {
@@ -102,8 +102,8 @@ static struct wait_site unseen_site(const struct stretches *stretches, const str
     const struct wait_site *like =
         wait_witnesses_choose(witnesses, wait->start, wait->shape, !is_blocked || is_crowded);
     const struct siblings *siblings = stretches->siblings;
-    if (!like && is_blocked && is_crowded && siblings && !siblings->are_unlike &&
-        siblings->sightings >= LEAST_SIBLING_SIGHTINGS)
+    if (!like && is_blocked && is_crowded && siblings &&
+        siblings->there >= SIBLING_MAJORITY * (siblings->elsewhere + 1))
         like = &siblings->site;
     if (!like)
         return wait_site_unseen(is_blocked ? CAUSE_UNKNOWN : CAUSE_PREEMPTED);

@@ -52,11 +52,10 @@ struct stretch {
 };
 
 /* The seen waits of the threads that one thread started. In a crowd, a thread that was never seen
- * is taken to wait where its siblings do, if they all wait in one place. */
+ * is taken to wait where its siblings do, if nearly all wait in one place. */
 struct siblings {
     struct wait_site site;
-    uint64_t sightings;
-    bool are_unlike;
+    uint64_t there, elsewhere; /* sightings */
 };
 
 /* `{0}` is empty. */
