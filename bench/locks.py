@@ -42,7 +42,7 @@ def planted(folder: Path, case: str, rounds: int) -> Command:
 
 
 def measured_gain(lab: Lab, program: Command) -> float:
-    before, after = (lab.run([*program, *more]).output for more in ([], ["fixed"]))
+    before, after = lab.run(program).output, lab.run([*program, "fixed"]).output
     return 1 - float(after.split()[1]) / float(before.split()[1])
 
 

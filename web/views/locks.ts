@@ -33,7 +33,7 @@ interface Lock {
   estimated: boolean;
   holders_inferred: boolean;
   waiters: (Party & { count: number })[];
-  holders: (Party & { state: string; doing: string; thread?: string; tid?: number })[];
+  holders: (Party & { state: string; doing: string; thread: string | null; tid: number | null })[];
 }
 
 interface Locks extends Report<Lock> {
@@ -65,10 +65,10 @@ function details(app: App, lock: Lock, event: string): Child {
           code(holder),
           holder.state,
           h("span", "clip", nameWithin(holder.doing, NAME_ROOM)),
-          holder.tid === undefined ? "" : `${holder.thread} ${holder.tid}`,
+          holder.tid === null ? "" : `${holder.thread} ${holder.tid}`,
         ]),
     ),
-    lock.holders_inferred && h("p", "dim", "These holders are inferred from timing."),
+    h("p", "dim", lock.holders_inferred && "These holders are inferred from timing."),
     smallTable(
       "Waiters",
       ["#Waited", "Waiter", "#Waits"],
@@ -92,12 +92,6 @@ const COLUMNS: Column<Lock>[] = [
     ...shareColumn<Lock>("Share", (row) => row.share),
     hint: "Of the time not spent idle or asleep",
   },
-  numberColumn("Waits", (row) => row.count),
-  numberColumn("Longest", (row) => row.max_ns, durationText, 84),
-  {
-    ...numberColumn<Lock>("Gain", (row) => row.gain, shareText),
-    hint: "An estimate of the elapsed time saved without these waits",
-  },
   textColumn("Lock", ({ lock, instances }) =>
     instances > 1 ? `${lock} (${countText(instances)} of them)` : lock,
   ),
@@ -105,6 +99,12 @@ const COLUMNS: Column<Lock>[] = [
     "Held by",
     (row) => (row.holder && row.holders_inferred ? "~" : "") + (row.holder ?? ""),
   ),
+  numberColumn("Waits", (row) => row.count),
+  numberColumn("Longest", (row) => row.max_ns, durationText, 84),
+  {
+    ...numberColumn<Lock>("Gain", (row) => row.gain, shareText),
+    hint: "An estimate of the elapsed time saved without these waits",
+  },
 ];
 
 function createPane(app: App): ReportPane<Locks> {

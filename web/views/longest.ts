@@ -73,8 +73,8 @@ const COLUMNS: Column<Stall>[] = [
     96,
   ),
   textColumn("Kind", (row) => row.kind, 72),
-  textColumn("Mostly", (row) => row.state, 96),
   textColumn("Name", (row) => (row.estimated ? "~" : "") + row.name),
+  textColumn("Mostly", (row) => row.state, 96),
   textColumn("Thread", ({ thread, tid }) => `${thread} ${tid}`, 170),
 ];
 

@@ -190,6 +190,14 @@ static const struct {
      "has no samples and no known cause; time that a hypervisor steals looks like this", NULL},
 };
 
+/* A thread's CPU clock runs from its wake-up, some microseconds before a sample can find it. */
+static bool switches_explain(const struct profile *profile, uint64_t ns) {
+    const uint64_t longest_switch_ns = 30000;
+    size_t counts = profile_event_with(profile, ROLE_WAIT_COUNT);
+    return counts < profile->events.len &&
+           ns / longest_switch_ns <= profile_event_total(profile, (uint8_t)counts).weight;
+}
+
 static void check_cpu_time(const struct selection *selection, caveat_vec *caveats) {
     struct cpu_time time = cpu_time_account(selection->profile, selection->event);
     const char *event = selection->profile->events.items[selection->event].info.name;
@@ -204,6 +212,10 @@ static void check_cpu_time(const struct selection *selection, caveat_vec *caveat
             continue;
         }
         const char *fate = gap_caveats[i].fate, *hint = gap_caveats[i].hint;
+        if (gap_caveats[i].gap == GAP_UNEXPLAINED && switches_explain(selection->profile, ns)) {
+            fate = "has no samples; the kernel's switches between threads can take that much";
+            hint = NULL;
+        }
         if (gap_caveats[i].gap == GAP_UNEXPLAINED && damaged)
             fate = "has no samples, probably because of the damage";
         if (gap_caveats[i].gap == GAP_SHORT_TASKS && gap_is_notable(&time, time.gaps[GAP_LOST]))

@@ -133,7 +133,7 @@ static void find_longest_waits(const struct waits_found *waits, struct findings 
         if (row->is_idle || share < WAIT_SHARE || !wait_words[row->kind].verb || is_told[row->kind])
             continue;
         bool explains_run = is_first && waits->concurrency.stalled_share >= MOSTLY_BLOCKED &&
-                            waits->total.kind_ns[WAIT_LOCK] < WAIT_SHARE * busy_ns(waits);
+                            (double)waits->total.kind_ns[WAIT_LOCK] < WAIT_SHARE * busy_ns(waits);
         AUTO_FREE char *name = bare_name(row->name);
         AUTO_FREE char *more =
             string_format(explains_run ? " For %s of the run no thread could run." : "%.0s",

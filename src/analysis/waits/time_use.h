@@ -43,8 +43,8 @@ struct time_use {
     double summed_ns; /* how much lay in storms */
 };
 
-/* `weight` is how many times over the stretch counts. */
-void time_use_add(struct time_use *use, uint32_t lane, struct time_range range, double weight);
+/* `number` is that of a lane, and `weight` is how many times over the stretch counts. */
+void time_use_add(struct time_use *use, uint32_t number, struct time_range range, double weight);
 void time_use_add_part(struct time_use *use, struct time_part part);
 /* Shares out the running time, and puts the longest part first. Nothing may be added afterwards. */
 void time_use_finish(struct time_use *use);

@@ -213,7 +213,8 @@ static void slice_write(struct slice *slice, struct wait_output *output) {
                                            .basis = WAKER_GUESSED,
                                        });
     slice->first = NULL;
-    slice->count = slice->lead = slice->waker = 0;
+    slice->count = 0;
+    slice->lead = slice->waker = 0;
 }
 
 static void slice_add_sum(struct slice *slice, struct sum part) {
