@@ -53,7 +53,7 @@ def run(lab: Lab, mode: str, command: Command) -> str:
 
 
 def report(lab: Lab, mode: str, view: str) -> Any:
-    words = ["report", recording(lab, mode), "--view", view, "--format", "json"]
+    words: Command = ["report", recording(lab, mode), "--view", view, "--format", "json"]
     return json.loads(lab.run([lab.scorch, *words]).output)
 
 
@@ -123,8 +123,8 @@ def agreement(lab: Lab) -> Iterator[Row]:
         lab.run(["heaptrack_print", "--flamegraph-cost-type", cost, "-F", folded, tracked])
         lines = [line for line in folded.read_text().splitlines() if function in line]
         theirs = sum(int(line.split()[-1]) for line in lines)
-        figures = [Figure([value], count) for value in (ours, theirs, abs(ours - theirs))]
-        yield Row("Difference from heaptrack", cost, *figures, target=Target(0))
+        own, peer, gap = (Figure([value], count) for value in (ours, theirs, abs(ours - theirs)))
+        yield Row("Difference from heaptrack", cost, own, peer, gap, Target(0))
 
 
 def forks(lab: Lab) -> Iterator[Row]:
@@ -140,7 +140,7 @@ def measure(lab: Lab) -> Iterator[Row]:
         yield from agreement(lab)
     if lab.wants("python"):
         script = workloads.SOURCES / "parse_json.py"
-        command = ["env", "PYTHONMALLOC=malloc", "/usr/bin/python3", script]
+        command: Command = ["env", "PYTHONMALLOC=malloc", "/usr/bin/python3", script]
         yield from real_program(lab, "python", command, 1.0)
 
     def on_compiler(name: str, workload: workloads.Workload) -> Iterator[Row]:

@@ -102,7 +102,7 @@ function sitePane<Row extends Site, R extends Sites<Row>>(
   };
 }
 
-function flameLink(app: App, event: string, text: string): Child {
+function flameLink(app: App, event: string | undefined, text: string): Child {
   return h("a", { href: app.state.href({ view: "flame", event }) }, text);
 }
 
