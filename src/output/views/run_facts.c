@@ -96,8 +96,13 @@ char *run_times_text(const struct selection *selection) {
     uint64_t sampled_ns = times.wall_ns > times.paused_ns ? times.wall_ns - times.paused_ns : 0;
     if (times.cpu_ns)
         buffer_printf(&text, ", %s CPU", text_duration(times.cpu_ns).text);
+    uint64_t own_ns = 0;
+    vec_for_each (input, &profile->inputs)
+        own_ns += input->recording->usage.own_ns;
+    if (own_ns > times.cpu_ns / 10)
+        buffer_printf(&text, " and %s for following the heap", text_duration(own_ns).text);
     if (times.cpu_ns && sampled_ns >= 100 * MILLISECOND) {
-        double busy = (double)times.cpu_ns / (double)sampled_ns;
+        double busy = (double)(times.cpu_ns + own_ns) / (double)sampled_ns;
         if (busy >= 1.15)
             buffer_printf(&text, " (%.1f CPUs busy)", busy);
         else if (busy < 0.5 && recording_shows_waiting(profile->inputs.items[0].recording))
