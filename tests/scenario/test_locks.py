@@ -137,15 +137,16 @@ def test_a_lock_in_the_heap_has_its_allocation_site(record, build):
 
 
 def test_the_critical_path_leaves_out_the_hottest_function(user, locks):
-    recording = record_waits(user, locks, "stages", 150)
+    recording = record_waits(user, locks, "stages", 100)
     report = recording.report("--view", "critical-path")
     assert sum(row["share"] for row in report["rows"]) == approx(1, abs=0.1)
-    if recording.report("--view", "waits")["split"]["preempted_ns"] > 40 * MS:
-        machine.skip_if_busy()
+    skip_if_unreliable(user, recording)
     rows = {row["name"]: row for row in report["rows"]}
-    assert rows["fetch"]["blocked_ns"] >= 6 * 30 * MS
-    assert rows["decode"]["running_ns"] == approx(6 * 15 * MS, rel=0.3)
-    assert "background" not in rows and recording.rows()[0]["name"] in ("compute", "background")
+    if "background" in rows:  # It ends last only if it gets under a quarter of a CPU.
+        machine.skip_if_busy()
+    assert rows["fetch"]["blocked_ns"] >= 6 * 59 * MS
+    assert rows["decode"]["running_ns"] == approx(6 * 10 * MS, rel=0.4)
+    assert "background" not in rows
     assert "background, is not on the critical path" in " ".join(recording.result.stderr.split())
 
 

@@ -257,9 +257,9 @@ static void brief() {
 }
 
 // The elapsed time is that of `fetch` and then `decode`, while `background` has most CPU time.
-HOLDER(fetch, , usleep(200 * rounds), )
+HOLDER(fetch, , usleep(600 * rounds), )
 HOLDER(decode, , compute(100 * rounds), )
-HOLDER(background, , compute(600 * rounds), )
+HOLDER(background, , compute(1000 * rounds), )
 
 static void stages() {
     std::jthread hottest(background);
