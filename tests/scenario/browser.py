@@ -1,4 +1,4 @@
-"""A page in headless Chromium. Any console error, exception or outside request fails the test."""
+"""A page in a headless browser. Any console error, exception or outside request fails the test."""
 
 import json
 import shutil
@@ -8,18 +8,19 @@ import pytest
 from harness import ROOT, scorch
 
 WEB = ROOT / "web"
+PROGRAMS = {"chromium": ["chromium", "chromium-browser"], "firefox": ["firefox-esr", "firefox"]}
 SETTLE = "await page.waitForSelector('body[data-view]:not([aria-busy])', {state: 'attached'})"
 
 
 class Page:
-    def __init__(self):
-        chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-        if not chromium or not shutil.which("node"):
-            pytest.skip("Chromium or Node.js is not installed")
+    def __init__(self, browser):
+        program = next(filter(None, map(shutil.which, PROGRAMS[browser])), None)
+        if not program or not shutil.which("node"):
+            pytest.skip(f"{browser.title()} or Node.js is not installed")
         if not (WEB / "node_modules" / "playwright-core").exists():
             pytest.skip("playwright-core is not installed; run tools/install-web-tools")
         self.driver = subprocess.Popen(
-            ["node", WEB / "test" / "driver.js", chromium],
+            ["node", WEB / "test" / "driver.js", browser, program],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             encoding="utf-8",

@@ -70,6 +70,6 @@ def lives(build):
 @pytest.fixture(scope="session")
 def page():
     """One browser for all tests. Each starts with page.view or page.open."""
-    page = Page()
+    page = Page("chromium")
     yield page
     page.close()

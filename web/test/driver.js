@@ -1,10 +1,17 @@
-// Drives one headless Chromium for tests/scenario/browser.py and the benchmark. Each line of input
-// is a request, and gets one line of answer.
+// Usage: driver.js chromium|firefox EXECUTABLE
+// Drives one headless browser for tests/scenario/browser.py. Each line of input is a request, and
+// gets one line of answer.
 import { createInterface } from "node:readline";
-import { chromium } from "playwright-core";
+import playwright from "playwright-core";
 
 const AsyncFunction = (async () => {}).constructor;
-const browser = await chromium.launch({ executablePath: process.argv[2] });
+const [kind, executablePath] = process.argv.slice(2);
+// Playwright's `firefox` is a patched build. An ordinary one is driven by WebDriver BiDi.
+const engines = { chromium: playwright.chromium, firefox: playwright._bidiFirefox };
+const browser = await engines[kind].launch({
+  executablePath,
+  firefoxUserPrefs: { "network.dns.disabled": true }, // so that it calls on none of its services
+});
 let page;
 let faults = [];
 
