@@ -6,6 +6,7 @@
 #include "cli/options/privacy.h"
 #include "output/export/events.h"
 #include "output/export/gzip.h"
+#include "output/page/page.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -119,6 +120,8 @@ static struct error *run(struct invocation *call) {
     if (err)
         return err;
     export_privacy_apply(&settings->privacy, profile);
+    if (format->write == export_html && !settings->filter.event)
+        page_choose_event(&selection);
     if (!selection.total.samples)
         return refuse_empty(&call->console, &selection, &settings->filter);
     return write_export(call, format, &selection);

@@ -1,14 +1,17 @@
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/diff/comparison.h"
 #include "cli/frame/commands.h"
+#include "cli/frame/input_paths.h"
 #include "cli/frame/load.h"
 #include "cli/options/filters.h"
 #include "cli/view/dialog.h"
-#include "output/page/page.h"
 #include "server/browser.h"
 #include "server/server.h"
 
+#include <errno.h>
 #include <pwd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* A browser lets a tab in the background run its timers only once a minute. */
@@ -20,32 +23,76 @@ struct settings {
     struct filter filter;
 };
 
-static struct error *load(struct invocation *call, char *const *paths, size_t count,
-                          struct profile **profile, struct selection *selection) {
-    const struct filter *filter = &((const struct settings *)call->settings)->filter;
-    struct error *err = load_profile(&call->console, paths, count, filter, profile);
-    if (!err && (err = load_selection(*profile, filter, true, selection)) && count == 1)
-        return error_wrap(err, "%s", paths[0]);
+/* A whole recording that caught no sample is no broken file. Takes `err`. */
+static struct error *explain_empty(struct error *err, const struct profile *profile) {
+    const struct recording *recording = profile->inputs.items[0].recording;
+    if (!recording->complete || recording->damaged_chunks)
+        return err;
+    err->errno_value = ENODATA;
+    if (recording_shows_waiting(recording))
+        error_add_hint(err, "record with -A waits, which shows where a program waits");
     return err;
 }
 
-static struct error *make_page(void *context, const struct view_subject *subject, FILE *stream) {
-    struct invocation *call = context;
-    AUTO_PROFILE struct profile *old_profile = NULL;
+static struct error *make_profile_page(struct invocation *call, const struct view_subject *subject,
+                                       FILE *stream) {
+    const struct filter *filter = &((const struct settings *)call->settings)->filter;
     AUTO_PROFILE struct profile *profile = NULL;
-    AUTO(selection_free) struct selection old = {0};
     AUTO(selection_free) struct selection selection = {0};
-    size_t old_count = subject->is_diff ? 1 : 0;
-    struct error *err = old_count ? load(call, subject->paths, 1, &old_profile, &old) : NULL;
-    if (err || (err = load(call, subject->paths + old_count, subject->count - old_count, &profile,
-                           &selection)))
+    struct error *err =
+        load_profile(&call->console, subject->paths, subject->count, filter, &profile);
+    if (err || (err = load_selection(profile, filter, false, &selection)))
         return err;
-    if (old_count && (err = diff_check(&old, &selection)))
-        return err;
-    struct page_options options = {
-        &selection,       old_count ? &old : NULL, .diff.noise = DIFF_DEFAULT_NOISE,
-        .fail_above = -1, .sources = true,         .is_served = true};
+    if (!selection.total.samples) {
+        err = explain_empty(selection_explain_empty(&selection, filter), profile);
+        return subject->count == 1 ? error_wrap(err, "%s", subject->paths[0]) : err;
+    }
+    page_choose_event(&selection);
+    struct page_options options = {.selection = &selection, .sources = true, .is_served = true};
     return page_write(&options, stream, NULL);
+}
+
+static struct error *make_comparison_page(struct invocation *call, char *const words[2],
+                                          FILE *stream) {
+    /* With their folders, which are often all that tells the two apart. */
+    AUTO_FREE char *old_path = realpath(words[OLD], NULL), *new_path = realpath(words[NEW], NULL);
+    struct comparison_settings settings = COMPARISON_DEFAULTS;
+    settings.format = FORMAT_HTML;
+    settings.privacy.sources = true;
+    settings.filter = ((const struct settings *)call->settings)->filter;
+    settings.diff.names[OLD] = old_path;
+    settings.diff.names[NEW] = new_path;
+    AUTO(loaded_comparison_free) struct loaded_comparison loaded = {0};
+    struct page_options options;
+    struct error *err = comparison_load(&call->console, &settings, words, &loaded);
+    if (err || (err = comparison_page_options(&settings, &loaded.diff, &options)))
+        return err;
+    options.is_served = true;
+    return page_write(&options, stream, NULL);
+}
+
+static struct error *make_page(void *context, const struct view_subject *subject, FILE *stream) {
+    return subject->is_diff ? make_comparison_page(context, subject->paths, stream)
+                            : make_profile_page(context, subject, stream);
+}
+
+static uint64_t stamp_files(const struct view_subject *subject) {
+    AUTO(input_paths_free) struct input_paths inputs = {0};
+    uint64_t stamp = 1;
+    for (size_t i = 0; i < subject->count; i++) {
+        struct error *err = input_paths_add(&inputs, subject->paths[i]);
+        stamp = err ? 0 : stamp;
+        error_free(err);
+    }
+    vec_for_each (path, &inputs.paths) {
+        struct stat file;
+        if (!stamp || stat(*path, &file) != 0 || !(S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)))
+            return 0;
+        const uint64_t facts[] = {file.st_ino, (uint64_t)file.st_size,
+                                  (uint64_t)file.st_ctim.tv_sec, (uint64_t)file.st_ctim.tv_nsec};
+        stamp = hash_bytes(facts, sizeof facts, stamp) | 1;
+    }
+    return stamp;
 }
 
 static void advise_tunnel(struct console *console, uint16_t port) {
@@ -100,8 +147,9 @@ static void say(void *context, const char *text) {
 static struct error *run(struct invocation *call) {
     const struct settings *settings = call->settings;
     if (settings->diff && call->word_count != 2)
-        return error_hint(usage_error("--diff takes two recordings, the old and the new"),
-                          "scorch view --diff " DEFAULT_RECORDING ".old " DEFAULT_RECORDING);
+        return error_hint(
+            usage_error("--diff takes two recordings, or two folders of them: the old and the new"),
+            "scorch view --diff " DEFAULT_RECORDING ".old " DEFAULT_RECORDING);
     if (settings->desktop && settings->no_open)
         return usage_error("--desktop prints no address, so it cannot go with --no-open");
     uint64_t usual_idle_limit = settings->desktop ? DESKTOP_IDLE_LIMIT : 0;
@@ -113,6 +161,7 @@ static struct error *run(struct invocation *call) {
         .idle_limit_ns = settings->idle_limit_ns ? settings->idle_limit_ns : usual_idle_limit,
         .context = call,
         .make_page = make_page,
+        .stamp_files = stamp_files,
         .announce = announce,
         .browser_failed = browser_failed,
         .say = say,
@@ -123,8 +172,8 @@ static struct error *run(struct invocation *call) {
 }
 
 static const struct command_option options[] = {
-    {0, "diff", NULL, "compare two recordings, the old and the new", option_flag,
-     offsetof(struct settings, diff)},
+    {0, "diff", NULL, "compare two recordings or folders of repeats, the old and the new",
+     option_flag, offsetof(struct settings, diff)},
     {0, "port", "N", "listen on this port of 127.0.0.1 (default: any that is free)", option_number,
      offsetof(struct settings, port), 0, UINT16_MAX},
     {0, "no-open", NULL, "only print the address, and start no browser", option_flag,

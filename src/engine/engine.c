@@ -29,7 +29,18 @@ struct engine *engine_new(void) {
     return memory_new(1, sizeof(struct engine));
 }
 
+void engine_filter_free(struct filter *filter) {
+    vec_free(&filter->times);
+    vec_free(&filter->threads);
+    vec_free(&filter->focused_functions);
+    vec_free(&filter->ignored_functions);
+    vec_free(&filter->modules);
+    vec_free(&filter->regions);
+}
+
 static void forget_selection(struct engine *engine) {
+    comparison_forget(engine->comparison);
+    engine_filter_free(&engine->filter);
     selection_free(&engine->selection);
     lazy_forest_free(&engine->forest);
     lazy_matches_free(&engine->search);
@@ -112,12 +123,7 @@ static struct error *select_samples(struct query *query) {
     forget_selection(engine);
     struct selection *selection = &engine->selection;
     excerpt_select(&engine->excerpt, filter, event, selection);
-    vec_free(&filter.times);
-    vec_free(&filter.threads);
-    vec_free(&filter.focused_functions);
-    vec_free(&filter.ignored_functions);
-    vec_free(&filter.modules);
-    vec_free(&filter.regions);
+    engine->filter = filter;
     engine->forest = lazy_forest_make(selection, &engine->callees, NULL, profile->functions.len);
 
     AUTO(caveats_free) caveat_vec caveats = {0};
@@ -198,6 +204,7 @@ static const struct {
     {"offered", ask_offered, NEEDS_SELECTION},
     {"annotation", ask_annotation, NEEDS_SELECTION, .is_json = true},
     {"callee", ask_callee, NEEDS_SELECTION},
+    {"swap", compare_swap, NEEDS_COMPARISON},
     {"comparison", ask_comparison, NEEDS_COMPARISON, .is_json = true},
     {"compared-children", ask_compared_children, NEEDS_COMPARISON},
     {"compared-path", ask_compared_path, NEEDS_COMPARISON},
@@ -208,7 +215,7 @@ static bool is_met(const struct engine *engine, enum prerequisite needs) {
         [NEEDS_NO_PROFILE] = !engine->excerpt.profile,
         [NEEDS_PROFILE] = engine->excerpt.profile,
         [NEEDS_SELECTION] = engine->selection.profile,
-        [NEEDS_COMPARISON] = engine->comparison,
+        [NEEDS_COMPARISON] = engine->comparison && engine->selection.profile,
     };
     return met[needs];
 }

@@ -2,6 +2,7 @@
 #include "engine/query.h"
 #include "output/views/report.h"
 #include "output/views/run_facts.h"
+#include "profile/functions.h"
 
 static void json_inputs(struct json *json, const struct profile *profile) {
     json_array(json, "inputs");
@@ -91,6 +92,9 @@ static void json_functions(struct json *json, const struct profile *profile) {
         json_uint(json, NULL, place_in(&places, &strings, function->file));
         json_uint(json, NULL, function->line);
         json_uint(json, NULL, function->kernel);
+        json_uint(json, NULL, function->unnamed);
+        if (*profile_function_aside(profile, function))
+            json_string(json, NULL, profile_function_aside(profile, function));
         json_end_array(json);
     }
     json_end_array(json);

@@ -17,9 +17,19 @@ struct timeline_index {
     uint8_t *states;                 /* by stack */
 };
 
+/* The page's own profile against another, which is the old side unless the two are swapped. */
 struct comparison {
-    struct excerpt old;
-    struct callee_index old_callees;
+    const struct engine *engine; /* which has that profile, and the filters */
+    struct excerpt other;
+    struct callee_index other_callees;
+    struct diff_options options; /* without the names */
+    char *own_name, *other_name;
+    double gate_limit; /* negative for none */
+    bool is_swapped;
+
+    /* Made on demand, for the present filters. The arrays are by enum diff_side. */
+    bool is_made;
+    struct error *problem; /* why there is no diff, or NULL */
     struct selection compared[2], drawn[2];
     struct diff diff;
     struct lazy_forest forests[2]; /* of `drawn`, by the rows of the diff */
@@ -33,6 +43,7 @@ struct engine {
     struct comparison *comparison; /* or NULL */
 
     /* Of the page's present filters. */
+    struct filter filter;
     struct selection selection;
     struct lazy_forest forest;
     struct lazy_matches search;
@@ -92,7 +103,7 @@ query_handler ask_root, ask_children, ask_calls, ask_heaviest_path, ask_hot_path
 query_handler ask_activity, ask_lanes, ask_lane_sums, ask_wall_time, ask_busiest;
 query_handler ask_region_bins;
 query_handler ask_offered, ask_annotation, ask_callee;
-query_handler compare_open, ask_comparison, ask_compared_children, ask_compared_path;
+query_handler compare_open, compare_swap, ask_comparison, ask_compared_children, ask_compared_path;
 
 /* Makes the engine's `functions`, unless it has them. */
 ERROR_RESULT struct error *engine_need_functions(struct engine *engine);
@@ -103,5 +114,10 @@ void engine_need_own_stacks(struct engine *engine);
 void query_take_regions(struct query *query, struct filter *filter);
 void json_region_kinds(struct json *json, const struct profile *profile);
 void timeline_index_free(struct timeline_index *index);
+/* Frees the lists of a filter that the engine has filled in. */
+void engine_filter_free(struct filter *filter);
+/* Its engine must have a selection. */
 void comparison_add_findings(const struct comparison *comparison, struct findings *findings);
+/* Ends the diff of the earlier filters, and its nodes. It takes NULL, as comparison_free does. */
+void comparison_forget(struct comparison *comparison);
 void comparison_free(struct comparison *comparison);

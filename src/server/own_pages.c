@@ -3,6 +3,8 @@
 #include "base/json.h"
 #include "output/page/document.h"
 
+#include <errno.h>
+
 static const unsigned char script[] = {
 #include "launcher_script.inc"
 };
@@ -29,6 +31,7 @@ void failure_page_write(const struct error *failure, FILE *stream) {
     json_object(&json, NULL);
     json_string(&json, "message", failure->message);
     json_string(&json, "hint", failure->hint);
+    json_bool(&json, "is_empty", failure->errno_value == ENODATA);
     json_end_object(&json);
     if (fclose(json.stream) != 0)
         return;

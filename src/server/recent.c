@@ -141,7 +141,12 @@ static void describe(struct recent *recent, const struct found *found, struct js
     json_uint(json, "number", recent_number(recent, found->path));
     json_string(json, "path", found->path);
     json_uint(json, "size", (uint64_t)found->status.st_size);
-    json_int(json, "modified", found->status.st_mtim.tv_sec);
+    /* A copy has a new time of its own, which counts only where the file tells no other. */
+    uint64_t started_ns = opening ? opening->run.started_unix_ns : 0;
+    struct timespec modified = found->status.st_mtim;
+    json_int(json, "recorded_unix_ms",
+             started_ns ? (int64_t)(started_ns / 1000000)
+                        : (int64_t)modified.tv_sec * 1000 + modified.tv_nsec / 1000000);
     json_bool(json, "is_being_written", fd >= 0 && file_is_being_written(fd));
     json_string(json, "target", target);
     json_bool(json, "is_attached", opening && opening->run.target_kind == TARGET_PROCESSES);

@@ -123,22 +123,42 @@ void runner_stop(struct runner *runner) {
         kill(-runner->pid, SIGINT);
 }
 
-void runner_kill(struct runner *runner) {
-    if (!runner->pid)
-        return;
-    runner->was_stopped = true;
+/* The recorder's living children and, with `in_session`, all else that they started. The caller
+ * frees them. */
+static u32_vec find_program(const struct runner *runner, bool in_session) {
     AUTO_VEC u32_vec pids = {0};
+    u32_vec found = {0};
     proc_list_processes(&pids);
-    bool found = false;
     vec_for_each (number, &pids) {
         pid_t pid = (pid_t)*number;
         struct proc_status status;
         if (pid != runner->pid && proc_read_status(*number, &status) && !status.has_ended &&
-            (status.parent_pid == (uint32_t)runner->pid || getsid(pid) == runner->pid))
-            found |= kill(pid, SIGKILL) == 0;
+            (status.parent_pid == (uint32_t)runner->pid ||
+             (in_session && getsid(pid) == runner->pid)))
+            vec_push(&found, *number);
     }
+    return found;
+}
+
+void runner_kill(struct runner *runner) {
+    if (!runner->pid)
+        return;
+    runner->was_stopped = true;
+    AUTO_VEC u32_vec pids = find_program(runner, true);
+    bool found = false;
+    vec_for_each (pid, &pids)
+        found |= kill((pid_t)*pid, SIGKILL) == 0;
     if (!found)
         kill(runner->pid, SIGKILL);
+}
+
+/* Whether sampling is over and the command still runs. Over ssh, all that shows is that ssh does.
+ */
+static bool awaits_program(const struct runner *runner, enum phase phase) {
+    if (phase != PHASE_FINISHING || !runner->has_command)
+        return false;
+    AUTO_VEC u32_vec children = find_program(runner, false);
+    return children.len > 0;
 }
 
 void runner_add_descriptors(const struct runner *runner, pollfd_vec *polled) {
@@ -211,7 +231,10 @@ void runner_describe(const struct runner *runner, struct json *json) {
     struct stat file;
     uint64_t since = runner->sampling_since ? runner->sampling_since : runner->started;
     json_uint(json, "number", runner->number);
-    json_string(json, "phase", phases[phase_of(runner)]);
+    enum phase phase = phase_of(runner);
+    json_string(json, "phase", phases[phase]);
+    json_bool(json, "awaits_program", awaits_program(runner, phase));
+    json_bool(json, "is_remote", runner->is_remote);
     json_string(json, "line", runner->line);
     json_string(json, "path", runner->path);
     json_bool(json, "has_command", runner->has_command);

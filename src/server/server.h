@@ -12,7 +12,8 @@ struct view_subject {
     bool is_diff; /* two paths: the old and the new */
 };
 
-/* Writes the page of a profile, as page_write does for a served one. */
+/* Writes the page of a profile, as page_write does for a served one. The error for a sound
+ * recording without samples has ENODATA. */
 typedef struct error *page_maker(void *context, const struct view_subject *subject, FILE *stream);
 
 struct server_options {
@@ -26,6 +27,8 @@ struct server_options {
 
     void *context;
     page_maker *make_page;
+    /* A number that changes whenever one of the files does; 0 if they cannot be read again. */
+    uint64_t (*stamp_files)(const struct view_subject *subject);
     void (*announce)(void *context, const char *url, uint16_t port);
     void (*browser_failed)(void *context, const struct error *why, uint16_t port);
     void (*say)(void *context, const char *text);

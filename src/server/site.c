@@ -198,9 +198,27 @@ static bool write_page_errand(const void *context) {
     return false;
 }
 
+static void show_subject(struct site *site, struct request *request, struct view_subject subject) {
+    static const struct job_kind kind = {HTML_TYPE, write_page_errand, HTTP_UNPROCESSABLE};
+    request->policy = site->own_policy;
+    jobs_start(&site->jobs, request, &kind, site->profile_policy,
+               &(struct errand){site, .subject = subject});
+}
+
+/* Files that were recorded again are read again. Where they are gone, the page still has them. */
+static void show_front(struct site *site, struct request *request) {
+    const struct server_options *options = site->options;
+    uint64_t stamp = options->stamp_files(&options->subject);
+    if (stamp && stamp != site->front_stamp) {
+        show_subject(site, request, options->subject);
+        return;
+    }
+    request->policy = site->front_is_profile ? site->profile_policy : site->own_policy;
+    http_reply_file(request, HTTP_OK, HTML_TYPE, site->front);
+}
+
 /* "show-NEW" or "show-NEW-against-OLD", by the numbers of the list. */
 static bool show_recording(struct site *site, struct request *request) {
-    static const struct job_kind kind = {HTML_TYPE, write_page_errand, HTTP_UNPROCESSABLE};
     if (!text_starts_with(request->route, SHOW) || request->is_post)
         return false;
     AUTO_FREE char *new = string_copy(request->route + strlen(SHOW));
@@ -211,9 +229,8 @@ static bool show_recording(struct site *site, struct request *request) {
                            recent_path(&site->recent, new)};
     if (!paths[0] || !paths[1])
         return false;
-    struct errand errand = {site, .subject = {(char *const *)paths, against ? 2 : 1, against}};
-    request->policy = site->own_policy;
-    jobs_start(&site->jobs, request, &kind, site->profile_policy, &errand);
+    show_subject(site, request,
+                 (struct view_subject){(char *const *)paths, against ? 2 : 1, against});
     return true;
 }
 
@@ -241,8 +258,7 @@ void site_handle(struct site *site, struct request *request) {
         return;
     }
     if (!*request->route && !request->is_post) {
-        request->policy = site->front_is_profile ? site->profile_policy : site->own_policy;
-        http_reply_file(request, HTTP_OK, HTML_TYPE, site->front);
+        show_front(site, request);
         return;
     }
     size_t open_routes = site->options->subject.count ? 1 : ARRAY_LEN(routes);
@@ -258,6 +274,7 @@ void site_handle(struct site *site, struct request *request) {
 
 static struct error *write_front(struct site *site, FILE *stream) {
     const struct server_options *options = site->options;
+    site->front_stamp = options->stamp_files(&options->subject);
     if (!options->subject.count) {
         start_page_write(stream);
         return NULL;

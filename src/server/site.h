@@ -10,6 +10,7 @@ struct site {
     const struct server_options *options;
     int front; /* a file with the page at the root */
     bool front_is_profile;
+    uint64_t front_stamp; /* of the files that it was made from */
     char *own_policy, *profile_policy;
     char *here, *store; /* the current folder, and that for new recordings */
     struct recent recent;

@@ -86,7 +86,8 @@ static void ask_everything(struct engine *engine) {
 static void show_page(const struct selection *selection, struct span input) {
     AUTO(buffer_free) struct buffer profile = {0}, old = {0};
     excerpt_write(selection, input.size % 50 + 1, &profile);
-    buffer_add(&old, (double[]){0.15, 0, 0.1}, 3 * sizeof(double));
+    buffer_add(&old, (double[]){0.15, 0, 0, 0.1}, 4 * sizeof(double));
+    buffer_add(&old, "old\0new", sizeof "old\0new");
     excerpt_write(selection, 0, &old);
     const struct span profiles[] = {buffer_span(&profile), input};
     for (size_t i = 0; i < ARRAY_LEN(profiles); i++) {
@@ -98,6 +99,7 @@ static void show_page(const struct selection *selection, struct span input) {
             ASK(engine, "select", 0, 1, 0, 0, 0, 0, 0, 0, 0);
         else
             ASK(engine, "select", 0, 0, 1, 1000, 1e8, 1, 0, 1, 1, 0, 0);
+        ASK(engine, "swap", (input.size & 8) != 0);
         ask_everything(engine);
         engine_free(engine);
     }

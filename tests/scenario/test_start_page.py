@@ -66,12 +66,12 @@ def test_a_command_is_recorded_stopped_and_opened_by_keyboard(page, start, build
     assert page.text("#output:visible").strip() == "<img src=x> red"
     recording = await_samples(viewer)
     assert recording.path.endswith(page.text("#run[data-phase=recording] .clip").split(" · ")[-1])
-    keys(page, "Enter")
+    keys(page, "Tab", "Enter")
     await_profile(page)
     assert recording.info()["complete"] and recording.rows()[0]["name"] in page.text("body")
 
     page.run("await page.goBack()")
-    assert page.text("#run h2") == "Recorded"
+    assert page.text("#run h2") == "Recorded until you stopped it"
     assert page.evaluate("document.querySelector('#command').value") == command
     assert page.texts("#recordings b") == [os.path.basename(recording.path)]
 

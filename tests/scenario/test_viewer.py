@@ -168,7 +168,7 @@ def test_a_long_table_has_only_the_rows_in_sight_and_sorts(page, timed):
 def test_time_and_threads_are_picked_by_key_and_by_pointer(page, timed):
     page.view(timed, "view=timeline")
     page.press("ArrowDown", "ArrowDown", " ", "ArrowDown", " ")
-    assert page.texts("#filters .chip") == ["2 threads"]
+    assert page.texts("#filters .chip")[0].startswith("2 threads of ")
     page.press("]", "[")
     start, end = map(float, page.state()["time"].split("-"))
     assert end / start == pytest.approx(1.5, abs=0.01)

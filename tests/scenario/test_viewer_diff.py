@@ -80,7 +80,7 @@ def test_the_table_and_the_graph_select_together(page, runs):
     assert [row["Function"] for row in table(page, "Changes")] == ["<u>leaves"]
     assert "Source" not in page.texts("nav a")
     page.go("view=summary")
-    assert "3 functions changed" in findings(page)[0] and findings(page)[1] == "+99%grows: more"
+    assert "grows changed most" in findings(page)[0] and findings(page)[1] == "+99%grows: more"
 
 
 def test_a_failing_gate_still_writes_the_page(page, runs):

@@ -10,8 +10,20 @@ const WORKER = `onmessage = ({ data: { names, pattern } }) => {
   postMessage(Uint8Array.from(names, (name) => +pattern.test(name)));
 };`;
 
+/** The search for the functions that have no symbols. */
+export const UNNAMED = "is:unnamed";
+
+export interface Searchable {
+  /** What a pattern is tried on. */
+  name: string;
+  /** What the page shows. */
+  label: string;
+  module?: string;
+  unnamed?: boolean;
+}
+
 export interface Matches {
-  /** By name. */
+  /** By function. */
   marked: Uint8Array;
   /** The pattern was given up, and only the text was looked for. */
   isTooSlow: boolean;
@@ -64,29 +76,47 @@ function patternOf(text: string, anyCase: boolean): RegExp | undefined {
   }
 }
 
-async function search(names: string[], text: string, signal: AbortSignal): Promise<Matches> {
+/** Whether a label has the text in it, where "…" stands for what the page left out of a long name. */
+function holds(label: string, pieces: string[]): boolean {
+  let at = 0;
+  for (const piece of pieces) {
+    at = label.indexOf(piece, at);
+    if (at < 0) return false;
+    at += piece.length;
+  }
+  return true;
+}
+
+/** What the page shows is found as it is shown: only a text that no name has in it is a pattern. */
+async function search(among: Searchable[], text: string, signal: AbortSignal): Promise<Matches> {
   const anyCase = text === text.toLowerCase();
+  const pieces = text.split("…");
+  const plainly = ({ label }: Searchable): boolean =>
+    holds(anyCase ? label.toLowerCase() : label, pieces);
+  const tests: ((one: Searchable) => boolean | undefined)[] =
+    text === UNNAMED ? [({ unnamed }) => unnamed] : [plainly, ({ module }) => module === text];
+  for (const test of tests) {
+    const marked = Uint8Array.from(among, (one) => +!!test(one));
+    if (marked.includes(1)) return { marked, isTooSlow: false };
+  }
   const pattern = patternOf(text, anyCase);
+  const names = among.map(({ name }) => name);
   const tested = pattern && (await testNames(names, pattern, signal));
-  const marked = Uint8Array.from(
-    names,
-    (name, fn) => tested?.[fn] || +(anyCase ? name.toLowerCase() : name).includes(text),
-  );
-  return { marked, isTooSlow: !!pattern && !tested };
+  return { marked: tested ?? new Uint8Array(among.length), isTooSlow: !!pattern && !tested };
 }
 
 const latest = new WeakMap<
-  string[],
+  Searchable[],
   { text: string; stopper: AbortController; found: Promise<Matches> }
 >();
 
 /** The same answer until the text changes. That cuts the earlier search short, and voids it. */
-export function findMatches(names: string[], text: string): Promise<Matches> {
-  const last = latest.get(names);
+export function findMatches(among: Searchable[], text: string): Promise<Matches> {
+  const last = latest.get(among);
   if (last?.text === text) return last.found;
   last?.stopper.abort();
   const stopper = new AbortController();
-  const found = search(names, text, stopper.signal);
-  latest.set(names, { text, stopper, found });
+  const found = search(among, text, stopper.signal);
+  latest.set(among, { text, stopper, found });
   return found;
 }

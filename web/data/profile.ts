@@ -76,21 +76,37 @@ export interface Facts {
   /** The names of the program's regions, the longest in total first, and then of its marks. */
   regions: { name: string; is_mark: boolean }[];
   /** From function 1 on. The module and the file are in `strings`. */
-  functions: [name: string, module: number, file: number, line: number, kernel: 0 | 1][];
+  functions: [
+    name: string,
+    module: number,
+    file: number,
+    line: number,
+    kernel: 0 | 1,
+    unnamed: 0 | 1,
+    qualifier?: string,
+  ][];
   strings: string[];
 }
 
 export interface Fn {
   name: string;
+  /** As it is shown: a runtime's function that has namesakes gains its qualifier, as others have. */
+  label: string;
   module: string;
   file: string;
   line: number;
   kernel: boolean;
+  /** It has no symbol, and goes by its address or its module. */
+  unnamed: boolean;
 }
 
 export interface Profile {
   facts: Facts;
   functions: Fn[];
+}
+
+export function qualified(name: string, qualifier?: string): string {
+  return qualifier ? `${name} [${qualifier}]` : name;
 }
 
 export async function loadProfile(): Promise<Profile> {
@@ -99,14 +115,19 @@ export async function loadProfile(): Promise<Profile> {
   if (hasSection("old")) askNumbers("open-old", [], await section("old"));
   const facts = askJson<Facts>("facts");
   const strings = facts.strings.map(printable);
-  const functions = [{ name: "[truncated]", module: "", file: "", line: 0, kernel: false }];
-  for (const [name, module, file, line, kernel] of facts.functions)
+  const name = "[truncated]";
+  const functions: Fn[] = [
+    { name, label: name, module: "", file: "", line: 0, kernel: false, unnamed: false },
+  ];
+  for (const [name, module, file, line, kernel, unnamed, qualifier] of facts.functions)
     functions.push({
       name: printable(name),
+      label: printable(qualified(name, qualifier)),
       module: strings[module],
       file: strings[file],
       line,
       kernel: kernel === 1,
+      unnamed: unnamed === 1,
     });
   return { facts, functions };
 }

@@ -50,7 +50,10 @@ export function makePrintable<T extends object>(holder: T): T {
 }
 
 export function askReport<T extends Report<object>>(name: string, view = ""): T {
-  const report = makePrintable(askJson<T>(name, [], view));
+  return withinLimit(makePrintable(askJson<T>(name, [], view)));
+}
+
+export function withinLimit<T extends Report<object>>(report: T): T {
   return {
     ...report,
     rows: report.rows.slice(0, ROW_LIMIT),

@@ -31,6 +31,8 @@ export interface Filter {
   modules: number[];
   /** One of the facts' `regions`, and how many of its slowest instances, or 0 for all. */
   region?: [kind: number, slowest: number];
+  /** In a comparison, the page's own profile is the old side. */
+  swapped?: boolean;
 }
 
 export function wholeEvent(event: number): Filter {
@@ -66,6 +68,7 @@ export class Selection {
     const lists = [threads, focus, ignore, modules].flatMap(list).concat(region ?? []);
     const range = [time?.from ?? 0, time?.to ?? 0];
     const answer = askJson<Selected>("select", [event, +inlines, +own, ...range, ...lists]);
+    if (filter.swapped !== undefined) askNumbers("swap", [+filter.swapped]);
     this.event = profile.facts.events[event];
     this.total = answer;
     this.shareOfAll = answer.share_of_all;

@@ -71,6 +71,26 @@ export function holdMatch(selection: Selection, marked: Uint8Array, nodes: CallN
   return !!askNumbers("holds-match", ids)[0];
 }
 
+/** So many nodes are looked at, which keeps a search for nearly everything quick. */
+const MOST_VISITS = 5000;
+
+/** By marked function, its heaviest node at or beyond `top`. */
+export function matchesBelow(
+  selection: Selection,
+  marked: Uint8Array,
+  top: CallNode,
+): Map<number, CallNode> {
+  const found = new Map<number, CallNode>();
+  const open = [top];
+  for (let visits = 0, node; visits < MOST_VISITS && (node = open.pop()); visits++) {
+    const known = found.get(node.fn)?.total.weight ?? -1;
+    if (marked[node.fn] && node.total.weight > known) found.set(node.fn, node);
+    for (const child of [...node.children()].reverse())
+      if (holdMatch(selection, marked, [child])) open.push(child);
+  }
+  return found;
+}
+
 /** The functions from below the root down to `node`. */
 export function pathOf(node: { fn: number; parent?: typeof node }): number[] {
   const path = [];

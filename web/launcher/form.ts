@@ -22,6 +22,7 @@ function segments(name: string, choices: Fields): HTMLElement {
 export class RecordForm {
   private readonly askDoctor = latestOnly<{ checks: Check[] }>("doctor");
   private readonly askPreview = latestOnly<{ line: string }>("preview");
+  private isStarting = false;
   private readonly analyses = new Analyses();
   private readonly picker = new ProcessPicker(() => void this.listProcesses());
   private readonly command = textInput("command", "./my-program --its-options");
@@ -93,9 +94,13 @@ export class RecordForm {
     return Object.fromEntries(new FormData(this.element)) as Fields;
   }
 
-  /** What Back and a reload find again. */
+  /** What Back and a reload find again. A link may choose the analysis, as `#waits` does. */
   private restore(): void {
     const saved = JSON.parse(sessionStorage.getItem(SAVED) ?? "{}") as Partial<Fields>;
+    if (this.element.querySelector(`#analysis-${CSS.escape(location.hash.slice(1))}`)) {
+      saved.analysis = location.hash.slice(1);
+      history.replaceState(null, "", location.pathname);
+    }
     for (const input of this.element.querySelectorAll("input")) {
       const value = saved[input.name];
       if (value === undefined) continue;
@@ -180,7 +185,10 @@ export class RecordForm {
 
   private async start(event: Event): Promise<void> {
     event.preventDefault();
+    if (this.isStarting) return;
+    this.isStarting = true;
     const reply = await this.send((fields) => post<{ run: Run }>("start", fields));
+    this.isStarting = false;
     if (reply.error) this.showProblem(reply.error)?.focus();
     else this.onStart(reply.run);
   }

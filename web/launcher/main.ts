@@ -15,9 +15,23 @@ function showPage(place: string, ...content: Child[]): void {
   document.body.append(h("header", "", logo, h("span", "dim clip", place)), h("main", "", content));
 }
 
-function showFailure(title: string, problem: Problem): void {
-  const back = location.pathname.endsWith("/") ? null : h("a", { href: "./" }, "All recordings");
-  showPage("", h("section", { id: "failure" }, h("h2", "", title), problemBox(problem), back));
+interface Failure extends Problem {
+  /** The recording is sound, and has no samples. */
+  is_empty?: boolean;
+}
+
+function showFailure(title: string, failure: Failure): void {
+  const links = !location.pathname.endsWith("/") && [
+    failure.is_empty && h("a", { class: "button", href: "./#waits" }, "Record with Waits"),
+    h("a", { href: "./" }, "All recordings"),
+  ];
+  const why =
+    failure.is_empty &&
+    h("div", "", "Only a program that runs on a CPU is sampled. If it waits, Waits shows where.");
+  showPage(
+    "",
+    h("section", { id: "failure" }, h("h2", "", title), why, problemBox(failure), links),
+  );
 }
 
 function askBeforeLeaving(event: Event): void {
@@ -55,7 +69,11 @@ async function showStartPage(): Promise<void> {
 
 async function main(): Promise<void> {
   if (!hasSection("failure")) return showStartPage();
-  showFailure("This recording does not open", await jsonSection<Problem>("failure"));
+  const failure = await jsonSection<Failure>("failure");
+  showFailure(
+    failure.is_empty ? "This run has no samples" : "This recording does not open",
+    failure,
+  );
 }
 
 addEventListener("pageshow", ({ persisted }) => {

@@ -8,6 +8,14 @@ export function printableLines(text: string): string {
   return text.replace(/[^\n\t]+/g, printable);
 }
 
+/** As a terminal would leave it: without colours, and with only the last state of a progress line. */
+export function plainOutput(output: string): string {
+  // eslint-disable-next-line no-control-regex
+  const lines = output.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "").split("\n");
+  const last = (line: string): string => line.split("\r").filter(Boolean).pop() ?? "";
+  return printableLines(lines.map(last).join("\n")).replace(/^\n+/, "");
+}
+
 export function problemBox({ message, hint }: Problem): HTMLElement {
   return h(
     "div",

@@ -7,8 +7,8 @@ interface Listed {
   number: number;
   path: string;
   size: number;
-  /** In seconds since 1970. */
-  modified: number;
+  /** When the run began, or else when the file was written. */
+  recorded_unix_ms: number;
   is_being_written: boolean;
   is_attached: boolean;
   target: string;
@@ -19,7 +19,7 @@ export interface Listing {
   host: string;
   folder: string;
   home: string | null;
-  /** The latest first. */
+  /** The latest file first. */
   recordings: Listed[];
   left_out: number;
 }
@@ -29,8 +29,8 @@ export function shortPath(path: string, home: string | null): string {
   return printable(isInHome ? `~${path.slice(home.length)}` : path);
 }
 
-function whenText(seconds: number): string {
-  const time = new Date(seconds * 1000);
+function whenText(unixMs: number): string {
+  const time = new Date(unixMs);
   const now = new Date();
   if (time.toDateString() === now.toDateString())
     return time.toLocaleTimeString([], { timeStyle: "short" });
@@ -63,6 +63,7 @@ export class RecordingList {
 
   show(listing: Listing): void {
     const { recordings, left_out } = listing;
+    recordings.sort((a, b) => b.recorded_unix_ms - a.recorded_unix_ms);
     this.ticked = [];
     fill(
       this.list,
@@ -92,7 +93,7 @@ export class RecordingList {
       h("span", "line", h("b", "clip", name), [
         listed.is_being_written && h("span", "tag", "still recording"),
       ]),
-      h("span", "dim number", whenText(listed.modified)),
+      h("span", "dim number", whenText(listed.recorded_unix_ms)),
       h("span", "dim clip mono", origin(listed, listing)),
       h("span", "dim number", bytesText(listed.size)),
     );

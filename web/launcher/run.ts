@@ -1,7 +1,7 @@
 /** The latest recording that the form started: its progress, its output and its end. */
 import { type Child, fill, h } from "../ui/dom";
 import { bytesText, plural, printable } from "../ui/format";
-import { commandLine, printableLines, problemBox } from "./parts";
+import { commandLine, plainOutput, problemBox } from "./parts";
 import { addressOf, get, post } from "./server";
 
 export interface Run {
@@ -11,6 +11,9 @@ export interface Run {
   path: string;
   has_command: boolean;
   was_stopped: boolean;
+  is_remote: boolean;
+  /** Sampling is over, and the command has not ended. */
+  awaits_program: boolean;
   exit_status: number;
   elapsed_ns: number;
   /** 0 for none. */
@@ -29,26 +32,29 @@ const KILL_OFFERED_AFTER_MS = 2000;
 const STATUS_OF_SIGTERM = 143;
 const STATUS_OF_SCORCH = 125;
 
-/** As a terminal would leave it: without colours, and with only the last state of a progress line. */
-function plainOutput(output: string): string {
-  // eslint-disable-next-line no-control-regex
-  const lines = output.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "").split("\n");
-  const last = (line: string): string => line.split("\r").filter(Boolean).pop() ?? "";
-  return printableLines(lines.map(last).join("\n")).replace(/^\n+/, "");
-}
-
 function wentWell(run: Run): boolean {
   if (run.recording === undefined || run.exit_status === STATUS_OF_SCORCH) return false;
   const isTimeUp = run.duration_ns > 0 && run.exit_status === STATUS_OF_SIGTERM;
   return run.exit_status === 0 || run.was_stopped || isTimeUp;
 }
 
-function title(run: Run): string {
+/** Why a run that is over is still not at its end. */
+function delayText(run: Run): string {
+  if (!run.awaits_program) return "";
+  const cause = run.is_remote
+    ? "The program has not ended since it was sent SIGTERM, or its host is still sending files. "
+    : "The program was sent SIGTERM, and has not ended. Kill it to open the recording. ";
+  return `Sampling is over. ${cause}`;
+}
+
+function title(run: Run, isLate: boolean): string {
+  if (isLate && run.awaits_program) return "Waiting for the program to end…";
   if (run.phase === "finishing") return "Finishing the recording…";
   if (run.phase !== "ended" && run.was_stopped) return "Stopping…";
   if (run.phase !== "ended") return run.phase === "starting" ? "Starting…" : "Recording";
   if (run.recording === undefined) return "Nothing was recorded";
-  if (wentWell(run)) return "Recorded";
+  if (wentWell(run))
+    return run.was_stopped && run.has_command ? "Recorded until you stopped it" : "Recorded";
   return run.has_command && run.exit_status !== STATUS_OF_SCORCH
     ? `Recorded, but the program ended with status ${run.exit_status}`
     : "The recording did not end well";
@@ -76,7 +82,7 @@ export class RunPanel {
   private following = 0;
   readonly element = h(
     "section",
-    { id: "run", hidden: true, "aria-label": "Latest run" },
+    { id: "run", hidden: true, tabindex: -1, "aria-label": "Latest run" },
     h("div", "line", this.title, this.figures, this.actions),
     this.progress,
     this.line,
@@ -100,7 +106,8 @@ export class RunPanel {
     this.show(run);
     if (wasRunning) {
       this.onActivity(true);
-      this.stop.focus();
+      // Not the button: a second Enter in the form would stop the run.
+      this.element.focus();
     }
     while (run.phase !== "ended") {
       await new Promise((resolve) => setTimeout(resolve, POLL_MS));
@@ -135,24 +142,25 @@ export class RunPanel {
 
   private show(run: Run): void {
     this.element.dataset.phase = run.phase;
-    if (this.title.textContent !== title(run)) this.title.textContent = title(run);
+    if (run.was_stopped || run.awaits_program) this.stoppedAt ||= performance.now();
+    const isLate = !!this.stoppedAt && performance.now() - this.stoppedAt > KILL_OFFERED_AFTER_MS;
+    if (this.title.textContent !== title(run, isLate)) this.title.textContent = title(run, isLate);
     this.figures.textContent = figures(run);
     this.progress.hidden = run.phase === "ended";
     if (run.phase === "recording" && run.duration_ns)
       this.progress.value = run.elapsed_ns / run.duration_ns;
     else this.progress.removeAttribute("value");
 
-    if (run.was_stopped) this.stoppedAt ||= performance.now();
-    this.stop.ariaDisabled = String(run.was_stopped);
+    this.stop.ariaDisabled = String(run.was_stopped || run.phase === "finishing");
     this.kill.textContent = run.has_command ? "Kill the program" : "Kill the recorder";
-    this.kill.hidden =
-      !this.stoppedAt || performance.now() - this.stoppedAt < KILL_OFFERED_AFTER_MS;
+    this.kill.hidden = !isLate;
 
     const leftOut = run.output_left_out;
     const fate = run.has_command ? "Stop also ends the program. " : "The process will run on. ";
     fill(
       this.note,
       run.phase === "recording" && fate,
+      isLate && delayText(run),
       leftOut > 0 && `The first ${bytesText(leftOut)} of the output are left out.`,
     );
     this.showOutput(plainOutput(run.output));

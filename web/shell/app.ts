@@ -1,6 +1,7 @@
 /** What every part of the page reads: the profile, and what the URL selects of it. */
 import { findMatches, type Matches } from "../data/matching";
 import type { Profile } from "../data/profile";
+import { hasSection } from "../data/sections";
 import { type Filter, moduleRows, type Range, Selection, wholeEvent } from "../data/selection";
 import { isFunction } from "../data/trees";
 import type { View } from "../views/view";
@@ -41,7 +42,6 @@ export class App {
   views: View[] = [];
   /** Of the search that is shown. */
   found?: Matches;
-  private readonly names: string[];
   private readonly fills: Map<string, string>;
   private latest: Selection;
 
@@ -49,8 +49,9 @@ export class App {
     readonly profile: Profile,
     onChange: () => void,
   ) {
-    this.state = new State(onChange);
-    this.names = profile.functions.map(({ name }) => name);
+    const { inputs, events } = profile.facts;
+    const stamp = [inputs[0].started_unix_ms, profile.functions.length, events[0].samples];
+    this.state = new State(stamp.join(), onChange);
     this.latest = new Selection(profile, wholeEvent(profile.facts.event));
     this.fills = chooseFills(this.latest);
   }
@@ -81,7 +82,7 @@ export class App {
   /** Brings `found` up to the URL, unless the search changes meanwhile. */
   async search(): Promise<void> {
     const text = this.state.get("search");
-    const found = text ? await findMatches(this.names, text) : undefined;
+    const found = text ? await findMatches(this.profile.functions, text) : undefined;
     if (text === this.state.get("search")) this.found = found;
   }
 
@@ -117,6 +118,7 @@ export class App {
       ignore: this.functions("ignore"),
       modules: inModule < 0 ? [] : [inModule],
       region: facts.regions[kind]?.is_mark === false ? [kind, slowest] : undefined,
+      swapped: hasSection("old") ? state.get("swapped") === "yes" : undefined,
     };
   }
 }

@@ -1,4 +1,5 @@
 /** The event, the filters in force, and what 100% stands for. */
+import { threadsWith } from "../data/activity";
 import type { Profile } from "../data/profile";
 import type { Selection } from "../data/selection";
 import { type Child, fill, h } from "../ui/dom";
@@ -7,10 +8,27 @@ import type { Key } from "../ui/keys";
 import { nameWithin } from "../ui/names";
 import { rangeText } from "../ui/time_axis";
 import { nameOf, threadName, weightOf } from "../views/function_cell";
-import { fewSamplesTag } from "../views/report_parts";
+import { fewSamplesTag, oneRunTag } from "../views/report_parts";
 import type { View } from "../views/view";
 import { type App, NO_FILTERS } from "./app";
 import type { Changes } from "./state";
+
+/** By their name, where they are one thread, or are of one process. */
+function threadsText({ profile, selection }: App, threads: number[]): string {
+  const picked = new Set(threads);
+  const known = profile.facts.threads.filter(({ id }) => picked.has(id));
+  if (threads.length === 1 && known.length) return `Thread ${threadName(known[0])}`;
+  const processes = new Set(known.map(({ process }) => process));
+  const drawn = new Set(threadsWith(selection.event.lane_event));
+  const areWhole = profile.facts.threads.every(
+    ({ id, process }) => picked.has(id) || !processes.has(process) || !drawn.has(id),
+  );
+  const count = plural(threads.length, "thread");
+  if (processes.size !== 1)
+    return processes.size && areWhole ? plural(processes.size, "process") : count;
+  const name = threadName({ ...known[0], name: known[0].process_name, tid: known[0].pid });
+  return areWhole ? `Process ${name}` : `${count} of ${name}`;
+}
 
 function chips(app: App): Child {
   const { time, threads, focus, ignore, modules, region } = app.selection.filter;
@@ -26,12 +44,9 @@ function chips(app: App): Child {
         [key]: list.filter((other) => other !== fn).join("."),
       }),
     );
-  const only =
-    threads.length === 1 && app.profile.facts.threads.find(({ id }) => id === threads[0]);
   return [
     time && chip(rangeText(time), { time: "" }),
-    threads.length > 0 &&
-      chip(only ? `Thread ${threadName(only)}` : plural(threads.length, "thread"), { threads: "" }),
+    threads.length > 0 && chip(threadsText(app, threads), { threads: "" }),
     modules.map((fn) => chip(`In ${app.profile.functions[fn].module}`, { module: "" })),
     region &&
       chip(
@@ -54,10 +69,7 @@ function scopeText(app: App): string {
 
 function wholeRecordingNote(app: App): Child {
   const what = app.profile.facts.filtered ? "all that the page holds" : "the whole recording";
-  return [
-    app.selection.filtered && h("span", "tag doubt", "not filtered"),
-    h("span", "dim", `This view is of ${what}`),
-  ];
+  return h("span", "dim", `This view is of ${what}`);
 }
 
 function tag(text: string, title: string): Child {
@@ -99,7 +111,16 @@ export class FilterBar {
   update(view: View): void {
     const { app } = this;
     const { selection } = app;
-    if (view.filters === "none") return fill(this.element, wholeRecordingNote(app));
+    if (view.filters === "of-code") {
+      const switches = [this.eventSwitch(), this.inlineSwitch(), this.ownSwitch()];
+      return fill(
+        this.element,
+        switches,
+        chips(app),
+        oneRunTag(selection),
+        pageFilterTag(app.profile),
+      );
+    }
     if (view.filters === "own-events") {
       const scope = selection.filtered ? chips(app) : wholeRecordingNote(app);
       return fill(this.element, this.inlineSwitch(), scope, pageFilterTag(app.profile));

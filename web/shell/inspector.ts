@@ -1,13 +1,15 @@
 /** The selected function below a view: its figures, its callers and what it calls. */
 import { type CallNode, callsOf, isFunction } from "../data/trees";
 import { type Child, fill, h } from "../ui/dom";
-import { shareText } from "../ui/format";
+import { printable, shareText } from "../ui/format";
 import type { Key } from "../ui/keys";
 import { nameWithin } from "../ui/names";
 import { Table } from "../ui/table";
+import { showToast } from "../ui/toast";
 import { nameColumn, shareColumn, weightColumn } from "../views/call_columns";
 import { amountText, fullName, moduleCell, nameOf, placeOf } from "../views/function_cell";
-import type { App } from "./app";
+import { type App, NO_FILTERS } from "./app";
+import type { Changes } from "./state";
 
 /** Pixels that a key adds to the height. */
 const STEP = 66;
@@ -22,12 +24,13 @@ export class Inspector {
   private readonly actions: Action[];
   private readonly bar = h("div", "toolbar");
   private readonly sides: HTMLElement;
-  private readonly callers = this.table("Callers", "Nothing calls it");
-  private readonly callees = this.table("Callees", "It calls nothing that was sampled");
+  private readonly absence = h("p", "empty");
+  private readonly callers = this.table("Callers", "These samples show no caller");
+  private readonly callees = this.table("Callees", "It calls nothing in these samples");
   private shown?: number;
 
   constructor(private readonly app: App) {
-    this.sides = h("div", "sides", this.callers.element, this.callees.element);
+    this.sides = h("div", "sides", this.callers.element, this.callees.element, this.absence);
     const grip = h("div", { class: "grip", onpointerdown: (event) => this.resize(event) });
     this.element = h("aside", { id: "inspector", class: "column" }, grip, this.bar, this.sides);
     this.actions = this.makeActions();
@@ -58,6 +61,10 @@ export class Inspector {
     const [callers, callees] = callsOf(app.selection, (this.shown = fn));
     fill(this.bar, this.heading(callers));
     this.sides.hidden = this.isFolded;
+    const isAbsent = !callers.total.samples;
+    this.callers.element.hidden = this.callees.element.hidden = isAbsent;
+    this.absence.hidden = !isAbsent;
+    if (isAbsent) return fill(this.absence, this.whyAbsent());
     if (this.isFolded) return;
     for (const [table, root, title] of [
       [this.callers, callers, "Called from"],
@@ -70,11 +77,29 @@ export class Inspector {
       ];
       if (isOther) table.element.scrollTop = 0;
       table.show({
-        columns: columns.map((column) => ({ ...column, sort: undefined })),
+        columns,
         rows: root.children(),
         selected: isOther ? [] : undefined,
       });
     }
+  }
+
+  /** With a link to undo each choice that may be what hides it. */
+  private whyAbsent(): Child {
+    const { selection, state } = this.app;
+    const { filter, filtered, event } = selection;
+    const undo = (text: string, changes: Changes): Child => [
+      " ",
+      h("a", { href: state.href(changes) }, text),
+    ];
+    if (!filtered && !filter.own && filter.inlines)
+      return `It is in no sample of ${printable(event.name)}.`;
+    return [
+      "The filters leave it out.",
+      filtered && undo("Remove them.", NO_FILTERS),
+      filter.own && undo("Show all code.", { own: "no" }),
+      !filter.inlines && undo("Show inlined functions.", { inlined: "" }),
+    ];
   }
 
   private heading({ fn, self, total, inlined }: CallNode): Child {
@@ -142,10 +167,11 @@ export class Inspector {
         state.go({ ignore: ignored(fn), fn: "", path: "" }),
       ),
       action("Copy", "y", "Copy its full name", (fn) => {
-        const name = nameOf(app, fn);
+        const { name } = app.profile.functions[fn];
         // A page may be denied the clipboard.
         Promise.resolve()
           .then(() => navigator.clipboard.writeText(name))
+          .then(() => showToast(`Copied ${nameWithin(name, 400)}`))
           .catch(() => prompt("Copy the name", name));
       }),
     ];

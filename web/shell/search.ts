@@ -3,6 +3,7 @@ import { rowsByTotal } from "../data/selection";
 import { fill, h } from "../ui/dom";
 import { plural, shareText } from "../ui/format";
 import type { Key } from "../ui/keys";
+import type { Pane } from "../views/view";
 import type { App } from "./app";
 
 export class Search {
@@ -21,6 +22,7 @@ export class Search {
   /** `leave` gives the keyboard back to the view. */
   constructor(
     private readonly app: App,
+    private readonly pane: () => Pane | undefined,
     leave: () => void,
   ) {
     const { state } = app;
@@ -28,13 +30,13 @@ export class Search {
       id: "search",
       type: "search",
       placeholder: "Search functions  /",
-      title: "A text or a regular expression. Capitals make it mind the case.",
+      title: "A part of a name, a module or a regular expression. Capitals make it mind the case.",
       "aria-label": "Search functions",
       spellcheck: "false",
       autocomplete: "off",
       oninput: () => state[state.get("search") ? "adjust" : "go"]({ search: this.field.value }),
       onkeydown: (event) => {
-        if (event.key === "Enter") void this.step(1);
+        if (event.key === "Enter") void this.step(1, true);
         else if (event.key === "Escape") state.go({ search: "" });
         else return;
         event.preventDefault();
@@ -63,13 +65,24 @@ export class Search {
     this.field.select();
   }
 
-  /** Through the matches, from the heaviest. */
-  private async step(step: number): Promise<void> {
+  /** Through the matches: that of exactly this name, and then from the heaviest. */
+  private async step(step: number, closer = false): Promise<void> {
     await this.app.search();
-    const { matches, selection, state, fn } = this.app;
-    const found = rowsByTotal(selection).filter((row) => matches?.[row.fn]);
-    const place = found.findIndex((row) => row.fn === fn);
+    const { matches, selection, state, fn, profile } = this.app;
+    const isExact = (one: number): boolean =>
+      [profile.functions[one].name, profile.functions[one].label].includes(state.get("search"));
+    const all = rowsByTotal(selection)
+      .map((row) => row.fn)
+      .filter((one) => matches?.[one])
+      .sort((a, b) => +isExact(b) - +isExact(a));
+    // The zoom stays for as long as it has another match.
+    const near = all.filter(this.pane()?.hasInZoom?.() ?? (() => true));
+    const found = near.some((one) => one !== fn) ? near : all;
+    if (!found.length) return;
+    const place = closer ? -1 : found.indexOf(fn ?? -1);
     const next = found[place < 0 ? 0 : (place + step + found.length) % found.length];
-    if (next) state.adjust({ fn: next.fn, path: "", zoom: "" });
+    const changes = this.pane()?.toMatch?.(next, closer) ?? { fn: next, path: "" };
+    const keepsZoom = (changes.zoom ?? state.get("zoom")) === state.get("zoom");
+    state[keepsZoom ? "adjust" : "go"](changes);
   }
 }

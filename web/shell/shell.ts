@@ -36,7 +36,11 @@ export class Shell {
     const app = (this.app = new App(profile, () => void this.show()));
     app.views = views.filter((view) => view.applies?.(app) ?? true);
     this.filters = new FilterBar(app);
-    this.search = new Search(app, () => this.focusPane());
+    this.search = new Search(
+      app,
+      () => this.pane,
+      () => this.focusPane(),
+    );
     this.overview = new Overview(app);
     this.inspector = new Inspector(app);
     this.main.append(this.notice);
@@ -83,7 +87,7 @@ export class Shell {
 
   private async update(view: View, pane: Pane): Promise<void> {
     const { selection, state } = this.app;
-    const ignored = view.filters === "none";
+    const ignored = view.filters === "of-code";
     const isEmpty = !selection.total.samples && !!view.needsSamples;
     hideTooltip();
     this.updateHeader(view);

@@ -6,12 +6,21 @@ export type Changes = Record<string, string | number | undefined>;
 /** These mean something to one view only, and stay behind when it is left. */
 const OF_THE_VIEW: Changes = { zoom: "", path: "", sort: "", at: "" };
 
-export class State {
-  private values = new URLSearchParams(location.hash.slice(1));
+/** These mean the same for any profile. Functions, threads and times belong to one. */
+const OF_ANY_PROFILE =
+  /^(view|search|event|inlined|own|module|inverted|sort|code|callers|swapped)$/;
 
-  constructor(private readonly onChange: () => void) {
+export class State {
+  private values = new URLSearchParams();
+
+  /** `stamp` tells this profile from another that a reload finds at the same address. */
+  constructor(
+    private readonly stamp: string,
+    private readonly onChange: () => void,
+  ) {
+    this.read();
     addEventListener("hashchange", () => {
-      this.values = new URLSearchParams(location.hash.slice(1));
+      this.read();
       onChange();
     });
   }
@@ -52,11 +61,24 @@ export class State {
     const href = this.href(changes);
     if (href === this.href({})) return;
     this.values = new URLSearchParams(href.slice(1));
+    this.write(how, href);
+    this.onChange();
+  }
+
+  private read(): void {
+    const isOfAnother = history.state !== null && history.state !== this.stamp;
+    const entries = [...new URLSearchParams(location.hash.slice(1))];
+    this.values = new URLSearchParams(
+      entries.filter(([key]) => !isOfAnother || OF_ANY_PROFILE.test(key)),
+    );
+    this.write("replaceState", isOfAnother ? this.href({}) : undefined);
+  }
+
+  private write(how: "pushState" | "replaceState", href?: string): void {
     try {
-      history[how](null, "", href);
+      history[how](this.stamp, "", href);
     } catch {
       // Safari refuses past a hundred changes in some seconds. The next change catches up.
     }
-    this.onChange();
   }
 }

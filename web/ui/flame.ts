@@ -44,7 +44,11 @@ export class FlameGraph<Node> {
       does: "Select the frame beside",
       run: (key) => this.sidestep(key === "ArrowLeft" ? -1 : 1),
     },
-    { keys: ["Enter"], does: "Zoom to the selection", run: () => this.flame.onZoom(this.cursor) },
+    {
+      keys: ["Enter"],
+      does: "Zoom to the selection",
+      run: () => this.flame.onZoom(this.flame.selected ?? this.zoom),
+    },
     {
       keys: ["Backspace"],
       does: "Zoom out by one frame",
@@ -57,6 +61,7 @@ export class FlameGraph<Node> {
   private readonly spoken = h("div", { class: "spoken", "aria-live": "polite" });
   private flame!: Flame<Node>;
   private layout?: FlameLayout<Node>;
+  private clicked?: Node;
 
   constructor(label: string) {
     this.element = h(
@@ -70,8 +75,8 @@ export class FlameGraph<Node> {
         onscroll: () => this.draw(),
         onmousemove: (event) => this.hover(event),
         onmouseleave: hideTooltip,
-        onclick: (event) => this.point(event, (node) => this.flame.onSelect(node)),
-        ondblclick: (event) => this.point(event, (node) => this.flame.onZoom(node)),
+        onclick: (event) => this.click(event),
+        ondblclick: () => this.clicked && this.flame.onZoom(this.clicked),
       },
       this.extent,
       this.spoken,
@@ -91,6 +96,11 @@ export class FlameGraph<Node> {
     if (moved && flame.selected) this.reveal(layout.rowOf(flame.selected));
     if (moved) fill(this.spoken, flame.selected && flame.describe(flame.selected));
     this.draw();
+  }
+
+  /** Whether a frame with this part of the zoom's weight has room for its name. */
+  canLabel(share: number): boolean {
+    return share * this.element.clientWidth >= NARROWEST_LABEL;
   }
 
   private get zoom(): Node {
@@ -153,10 +163,13 @@ export class FlameGraph<Node> {
     return this.layout?.boxAt(Math.floor((event.clientY - top) / ROW), event.clientX - left);
   }
 
-  private point(event: MouseEvent, act: (node: Node) => void): void {
-    const box = this.boxUnder(event);
+  /** Selecting can scroll, so the second click of a double one may be over another frame. */
+  private click(event: MouseEvent): void {
     hideTooltip();
-    if (box) act(box.narrow?.[0] ?? box.node);
+    if (event.detail > 1) return;
+    const box = this.boxUnder(event);
+    this.clicked = box && (box.narrow?.[0] ?? box.node);
+    if (this.clicked) this.flame.onSelect(this.clicked);
   }
 
   private hover(event: MouseEvent): void {

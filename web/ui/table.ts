@@ -9,6 +9,9 @@ import { isOpen, keysTo, type Line, Lines, type RowKey, type Rows } from "./tabl
 const ROW = 22;
 const INDENT = 13;
 const LEAST_FLEXIBLE = 160;
+const WIDEST_COLUMN = 30_000;
+/** Of a cell, and also the room of a tree's arrow. */
+const PADDING = 16;
 
 export interface Column<Row> {
   title: string;
@@ -17,6 +20,8 @@ export interface Column<Row> {
   heading?: Child;
   /** In pixels. Columns without one share the rest, and the first of them holds a tree's arrows. */
   width?: number;
+  /** For one without a width: the pixels that a row needs. The table scrolls to keep them. */
+  needs?(row: Row): number;
   /** Such as "number", "dim" or "mono". */
   class?: string;
   /** `room` is in pixels, for `nameWithin`. */
@@ -51,6 +56,20 @@ export interface TableContent<Row> {
 
 let tableCount = 0;
 
+/**
+ * By depth, in pixels. Deep rows move left so that their names stay in sight, but each depth stays
+ * to the right of the one before it, and none looks like the top level.
+ */
+function indentsOf(lines: { depth: number }[], most: number): Map<number, number> {
+  const depths = [...new Set([0, ...lines.map(({ depth }) => depth)])].sort((a, b) => a - b);
+  if (INDENT * depths[depths.length - 1] <= most)
+    return new Map(depths.map((depth) => [depth, INDENT * depth]));
+  const step = Math.min(INDENT, (most - 2 * INDENT) / depths.length);
+  return new Map(
+    depths.map((depth, i) => [depth, Math.min(INDENT * depth, 2 * INDENT + step * i)]),
+  );
+}
+
 export class Table<Row> {
   readonly element: HTMLElement;
   /** Give them to the pane, for the help. */
@@ -64,6 +83,9 @@ export class Table<Row> {
   private sort = "";
   private path: RowKey[] = [];
   private place = -1;
+  /** By column, the least width. */
+  private widths: number[] = [];
+  private pressedRow = false;
 
   constructor(private readonly options: TableOptions<Row>) {
     this.lines = new Lines(options);
@@ -95,11 +117,8 @@ export class Table<Row> {
     const same = rows === this.rows && sort === this.sort && !moved;
     Object.assign(this, { columns, rows, sort, path: selected });
     if (moved) this.lines.unfold(selected.slice(0, -1));
-    fill(
-      this.head,
-      columns.map((column) => this.heading(column)),
-    );
-    if (!same) this.list();
+    if (same) this.fitColumns();
+    else this.list();
     if (moved && this.place >= 0) this.reveal(this.place, true);
     this.draw();
   }
@@ -175,6 +194,22 @@ export class Table<Row> {
     this.place = this.path.length ? this.lines.find(this.path) : -1;
     this.body.style.height = `${this.lines.all.length * ROW}px`;
     this.element.setAttribute("aria-rowcount", String(this.lines.all.length + 1));
+    this.fitColumns();
+  }
+
+  private fitColumns(): void {
+    this.widths = this.columns.map((column) => {
+      let most = column.width ?? LEAST_FLEXIBLE;
+      for (const { row, depth } of column.needs ? this.lines.all : [])
+        most = Math.max(most, column.needs!(row) + INDENT * depth + 2 * PADDING);
+      return Math.min(most, WIDEST_COLUMN);
+    });
+    const least = this.widths.reduce((sum, width) => sum + width, 0);
+    this.element.style.setProperty("--least", `${least}px`);
+    fill(
+      this.head,
+      this.columns.map((column) => this.heading(column)),
+    );
   }
 
   private select(place: number): void {
@@ -211,18 +246,25 @@ export class Table<Row> {
   private press(event: MouseEvent): void {
     const target = event.target as Element;
     const place = Math.floor((event.clientY - this.body.getBoundingClientRect().top) / ROW);
-    if (event.button || !this.lines.all[place] || target.closest("a, button, input")) return;
+    // Selecting can scroll, so the second press of a double click may be over another row.
+    const opens = event.detail === 2 && this.pressedRow;
+    this.pressedRow = false;
+    if (event.button) return;
+    if (!opens && (!this.lines.all[place] || target.closest("a, button, input"))) return;
     event.preventDefault();
     this.element.focus({ preventScroll: true });
-    const onArrow = target.classList.contains("arrow");
-    if (onArrow) this.toggle(this.lines.all[place]);
+    if (opens) return this.open();
+    this.pressedRow = !target.classList.contains("arrow");
+    if (!this.pressedRow) this.toggle(this.lines.all[place]);
     if (place !== this.place) this.select(place);
-    else if (event.detail === 2 && !onArrow) this.open();
   }
 
-  private cellProperties({ width, class: kind = "" }: Column<Row>): Record<string, unknown> {
-    const style = { flex: width ? `0 0 ${width}px` : `1 0 ${LEAST_FLEXIBLE}px` };
-    return { class: `cell ${kind}`, style };
+  private cellProperties(column: Column<Row>): Record<string, unknown> {
+    const least = this.widths[this.columns.indexOf(column)];
+    return {
+      class: `cell ${column.class ?? ""}`,
+      style: { flex: `${+!column.width} 0 ${least}px` },
+    };
   }
 
   private heading(column: Column<Row>): HTMLElement {
@@ -257,31 +299,35 @@ export class Table<Row> {
     const flexible = columns.filter(({ width }) => !width).length;
     const fixed = columns.reduce((sum, { width = 0 }) => sum + width, 0);
     const room = Math.max(LEAST_FLEXIBLE, (element.clientWidth - fixed) / (flexible || 1));
-    element.style.setProperty("--least", `${fixed + flexible * LEAST_FLEXIBLE}px`);
-    // Deep rows move left together, so that their names stay in sight.
-    const deepest = Math.max(0, ...lines.map(({ depth }) => depth));
-    const hidden = Math.max(0, deepest - Math.floor(room / 2 / INDENT));
+    const indents = indentsOf(lines, room / 2);
     fill(
       this.body,
-      lines.map((line, i) => this.line(line, first + i, room, hidden)),
+      lines.map((line, i) => this.line(line, first + i, room, indents.get(line.depth)!)),
       !all.length && h("p", "empty", this.options.empty ?? "Nothing"),
     );
     if (this.place < 0) element.removeAttribute("aria-activedescendant");
     else element.setAttribute("aria-activedescendant", `${this.id}-${this.place}`);
   }
 
-  private line(line: Line<Row>, place: number, room: number, hiddenDepth: number): HTMLElement {
+  private line(line: Line<Row>, place: number, room: number, indent: number): HTMLElement {
     const { row } = line;
     const tree = this.options.children && this.columns.find(({ width }) => !width);
     const unfolds = this.lines.unfolds(row);
-    const indent = INDENT * Math.max(0, line.depth - hiddenDepth);
-    const cells = this.columns.map((column) => {
-      const left = (column.width ?? room) - 16 - (column === tree ? indent + 16 : 0);
+    // Where the indentation is squeezed, a number tells the depth.
+    const depth = indent < INDENT * line.depth && line.depth;
+    const cells = this.columns.map((column, i) => {
+      const width = column.width ?? Math.max(room, this.widths[i]);
+      const left = width - PADDING - (column === tree ? indent + PADDING : 0);
       const content = column.cell(row, left);
       const cell = h(
         "div",
         { ...this.cellProperties(column), role: "gridcell" },
-        column === tree && h("span", { class: "arrow", style: { "margin-left": `${indent}px` } }),
+        column === tree &&
+          h("span", {
+            class: "arrow",
+            "data-depth": depth,
+            style: { "margin-left": `${indent}px` },
+          }),
         typeof content === "string" ? h("span", "clip", content) : content,
       );
       if (column.bar) cell.style.setProperty("--bar", `${(100 * column.bar(row)).toFixed(1)}%`);

@@ -36,6 +36,7 @@ export function weightColumn(app: App, part: Part): Column<CallRow> {
     width: app.selection.event.unit === "events" ? 124 : 80,
     class: "number",
     cell: (row) => (row[part].samples ? weightOf(app, row[part].weight) : ""),
+    sort: (row) => row[part].weight,
   };
 }
 
@@ -56,6 +57,7 @@ export function callColumns(app: App, part: Part): Column<CallRow>[] {
     width: 80,
     class: "number dim",
     cell: (row) => (row[part].samples ? countText(row[part].samples) : ""),
+    sort: (row) => row[part].samples,
   };
   const module: Column<CallRow> = {
     title: "Module",

@@ -5,13 +5,16 @@ import {
   bottomUp,
   type CallNode,
   follow,
+  heaviestPath,
   holdMatch,
   isFunction,
+  matchesBelow,
   pathOf,
   ROOT,
   topDown,
 } from "../data/trees";
 import type { App } from "../shell/app";
+import type { Changes } from "../shell/state";
 import { type Child, fill, h } from "../ui/dom";
 import { FlameGraph } from "../ui/flame";
 import { shareText } from "../ui/format";
@@ -84,11 +87,35 @@ export function flamePane(app: App): Pane {
   const isInverted = (): boolean => state.get("inverted") === "yes";
   const invert = (): void => state.go({ inverted: isInverted() ? "" : "yes", zoom: "", path: "" });
 
+  function frames(): { root: CallNode; zoom: CallNode } {
+    const root = (isInverted() ? bottomUp : topDown)(app.selection);
+    return { root, zoom: follow(root, pathIn(app, "zoom")) };
+  }
+
+  const matchesIn = (top: CallNode): Map<number, CallNode> =>
+    matchesBelow(app.selection, app.matches!, top);
+
+  function hasInZoom(): ((fn: number) => boolean) | undefined {
+    const { root, zoom } = frames();
+    const near = zoom !== root && app.matches && matchesIn(zoom);
+    return near ? (fn) => near.has(fn) : undefined;
+  }
+
+  function toMatch(fn: number, closer: boolean): Changes {
+    const { root, zoom } = frames();
+    const near = zoom !== root ? matchesIn(zoom).get(fn) : undefined;
+    const node = near ?? (isInverted() ? matchesIn(root).get(fn) : follow(root, heaviestPath(fn)));
+    if (!node) return { fn, path: "", zoom: "" };
+    const top = near ? zoom : root;
+    const isNarrow = !graph.canLabel(node.total.weight / top.total.weight);
+    const [path, shown] = [node, closer && isNarrow ? node : top].map((at) => pathOf(at).join("."));
+    return { fn, path, zoom: shown };
+  }
+
   function update(): void {
     const { selection, matches } = app;
     const inverted = isInverted();
-    const root = (inverted ? bottomUp : topDown)(selection);
-    const zoom = follow(root, pathIn(app, "zoom"));
+    const { root, zoom } = frames();
     const path = selectedPath(app, inverted);
     const selected = follow(root, path);
     const zoomText = `${shareText(selection.share(zoom.total))} in ${nameWithin(nameOf(app, zoom.fn), 260)}`;
@@ -129,6 +156,8 @@ export function flamePane(app: App): Pane {
   return {
     element: h("div", "column", toolbar, graph.element),
     update,
+    hasInZoom,
+    toMatch,
     focus: () => graph.element.focus(),
     keys: [...graph.keys, { keys: ["v"], does: "Invert the flame graph", run: invert }],
   };

@@ -13,7 +13,7 @@ const TAG_WIDTH = 54;
 const LONGEST_NOTE = 1500;
 
 export function nameOf(app: App, fn: number): string {
-  return fn === ROOT ? "all" : app.profile.functions[fn].name;
+  return fn === ROOT ? "all" : app.profile.functions[fn].label;
 }
 
 /** The name for a note under the pointer. */

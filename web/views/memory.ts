@@ -191,7 +191,11 @@ function createPane(app: App): ReportPane<Memory> {
             96,
           ),
           numberColumn("Samples", (row) => row.samples),
-          { title: "Code", cell: (row, room) => placeCell(app, row, room) },
+          {
+            title: "Code",
+            cell: (row, room) => placeCell(app, row, room),
+            sort: (row) => row.function,
+          },
           textColumn("Object", (row) => row.object ?? "[unknown]"),
         ],
         memory.page_faults,

@@ -2,6 +2,7 @@
 import "./report_parts.css";
 import { type Caveat, type Finding, type Place, type Report, ROW_LIMIT } from "../data/reports";
 import { hasSection } from "../data/sections";
+import type { Selection } from "../data/selection";
 import { isFunction } from "../data/trees";
 import { type App, rangeValue } from "../shell/app";
 import type { Changes } from "../shell/state";
@@ -21,9 +22,9 @@ export function functionNamed(
   if (!byName.size)
     functions.forEach(({ name }, fn) => byName.get(name)?.push(fn) ?? byName.set(name, [fn]));
   const named = byName.get(name)?.filter(isFunction) ?? [];
-  const fits = (fn: number): boolean =>
-    functions[fn].module === like.module || (!!like.file && functions[fn].file === like.file);
-  return named.find(fits) ?? named[0];
+  const fit = (fn: number): number =>
+    +(functions[fn].module === like.module) + +(!!like.file && functions[fn].file === like.file);
+  return named.sort((a, b) => fit(b) - fit(a))[0];
 }
 
 /** What leads to the source of a place; undefined if the page has none for its function. */
@@ -65,6 +66,18 @@ export function findingNotes(findings: Finding[]): Child {
 
 export function estimatedTag(): HTMLElement {
   return h("span", "tag doubt estimated", "estimated");
+}
+
+/** Beside a comparison, while a filter is in force that it cannot follow. */
+export function oneRunTag({ filter }: Selection): Child {
+  const what = [
+    filter.time && "time",
+    filter.threads.length && "thread",
+    filter.region && "region",
+  ];
+  const title = "The times, threads and regions of one run mean nothing in the other";
+  const words = what.filter(Boolean).join(" or ");
+  return words && h("span", { class: "tag doubt", title }, `not filtered by ${words}`);
 }
 
 export function fewSamplesTag(margin: number): Child {

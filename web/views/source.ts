@@ -15,6 +15,7 @@ import {
 import { hasSection } from "../data/sections";
 import { oncePerSelection, type Selection } from "../data/selection";
 import type { App } from "../shell/app";
+import { divider } from "../ui/divider";
 import { type Child, fill, h } from "../ui/dom";
 import { countText, printable, shareText } from "../ui/format";
 import type { Key } from "../ui/keys";
@@ -39,7 +40,14 @@ class SourcePane implements Pane {
     ({ address }) => this.select(`i${address}`),
     (instruction) => this.follow(instruction),
   );
-  private readonly halves = h("div", "halves", this.source.table.element, this.assembly.element);
+  private readonly divider = divider("Between source and assembly", 0.58);
+  private readonly halves = h(
+    "div",
+    "halves",
+    this.source.table.element,
+    this.divider,
+    this.assembly.element,
+  );
   private shown?: { fn: number; selection: Selection; listing: Listing };
 
   constructor(
@@ -99,6 +107,7 @@ class SourcePane implements Pane {
         : "source";
     this.source.table.element.hidden = layout === "assembly";
     this.assembly.element.hidden = layout === "source";
+    this.divider.hidden = layout === "source" || layout === "assembly";
     fill(this.notes, this.remarks(listing, selection));
     const { line, instruction } = this.position();
     this.source.show(fn, listing, selection, line);
@@ -107,12 +116,12 @@ class SourcePane implements Pane {
 
   private heading(fn: number, offered: ReturnType<typeof offeredOf>): Child {
     const { profile, selection, state } = this.app;
-    const { name, module } = profile.functions[fn];
+    const { label: name, module } = profile.functions[fn];
     const options = offered.map((row) =>
       h(
         "option",
         { value: row.fn, selected: row.fn === fn },
-        `${shareText(selection.share(row.self))} ${nameWithin(profile.functions[row.fn].name, 600)}`,
+        `${shareText(selection.share(row.self))} ${nameWithin(profile.functions[row.fn].label, 600)}`,
       ),
     );
     const list: HTMLSelectElement = h(

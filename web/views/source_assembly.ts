@@ -4,7 +4,7 @@ import type { Selection } from "../data/selection";
 import { type Child, fill, h } from "../ui/dom";
 import { nameWithin } from "../ui/names";
 import { Table } from "../ui/table";
-import { fileName, shareColumns } from "./source_columns";
+import { CHARACTER, fileName, shareColumns } from "./source_columns";
 
 const LANES = 4;
 const STRIP_TICKS = 200;
@@ -45,8 +45,13 @@ function instructionCell({ part, instruction }: Row, room: number): Child {
     ];
   const { targetName } = instruction;
   const text = instruction.text.replace(/^\S+/, (mnemonic) => mnemonic.padEnd(7));
-  const name = targetName && ` ${nameWithin(targetName, 0.9 * room - 7.3 * text.length)}`;
+  const name = targetName && ` ${nameWithin(targetName, 0.9 * room - CHARACTER * text.length)}`;
   return h("code", { class: "clip", title: `${text} ${targetName}` }, text, h("i", "dim", name));
+}
+
+/** The mnemonic is padded, and the name of a target gets what is left. */
+function widthOf({ instruction }: Row): number {
+  return CHARACTER * ((instruction?.text.length ?? 0) + 1);
 }
 
 export function isOfLine({ line }: Instruction, wanted: SourceLine | undefined): boolean {
@@ -97,11 +102,12 @@ export class AssemblyTable {
         {
           title: "Address",
           hint: "As objdump shows it. A dot marks the instructions of the selected line",
-          width: 32 + 7.3 * Math.max(6, last?.address.toString(16).length ?? 0) + 7 * this.lanes,
+          width:
+            32 + CHARACTER * Math.max(6, last?.address.toString(16).length ?? 0) + 7 * this.lanes,
           class: "mono dim address",
           cell: (row) => this.addressCell(row),
         },
-        { title: "Instruction", cell: instructionCell },
+        { title: "Instruction", cell: instructionCell, needs: widthOf },
         ...(listing.lines.length
           ? [{ title: "Line", width: 144, class: "dim", cell: (row: Row) => this.lineCell(row) }]
           : []),

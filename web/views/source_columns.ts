@@ -5,6 +5,9 @@ import { h } from "../ui/dom";
 import { plural, shareText, weightText } from "../ui/format";
 import type { Column } from "../ui/table";
 
+/** The pixels of one character of code, at most. */
+export const CHARACTER = 7.3;
+
 export function fileName(path: string): string {
   return path.slice(path.lastIndexOf("/") + 1);
 }

@@ -4,7 +4,7 @@ import type { Selection } from "../data/selection";
 import { type Child, h } from "../ui/dom";
 import { nameWithin } from "../ui/names";
 import { Table } from "../ui/table";
-import { fileName, shareColumns } from "./source_columns";
+import { CHARACTER, fileName, shareColumns } from "./source_columns";
 
 interface Row {
   line: SourceLine;
@@ -48,6 +48,11 @@ function textCell({ line, isHeading, indent }: Row, room: number): Child {
   ];
 }
 
+function widthOf({ line, indent }: Row): number {
+  const characters = Math.max(4, String(line.number).length) + 2 + (line.text?.length ?? 0);
+  return CHARACTER * Math.max(0, characters - indent);
+}
+
 export class SourceTable {
   readonly table: Table<Row>;
   private listing?: Listing;
@@ -78,7 +83,7 @@ export class SourceTable {
     this.table.show({
       columns: [
         ...shareColumns<Row>(listing, selection, (row) => (row.isHeading ? undefined : row.line)),
-        { title: "Source", cell: textCell },
+        { title: "Source", cell: textCell, needs: widthOf },
       ],
       rows: this.rows,
       selected: chainOf(selected).map((line) => this.keyOf(line)),

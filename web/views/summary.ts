@@ -1,16 +1,23 @@
 /** The first view: what was found and what to doubt, then the heaviest of everything. */
 import "./summary.css";
-import { askDiff } from "../data/comparison";
 import { askJson } from "../data/engine";
+import { UNNAMED } from "../data/matching";
 import { TRUNCATED } from "../data/profile";
 import { type Caveat, type Finding, makePrintable } from "../data/reports";
-import { type Amount, oncePerSelection, type Ranked, type Ranking } from "../data/selection";
+import {
+  type Amount,
+  oncePerSelection,
+  type Ranked,
+  type Ranking,
+  rowsBySelf,
+} from "../data/selection";
 import { heaviestPath, isFunction } from "../data/trees";
 import type { App } from "../shell/app";
 import type { Changes } from "../shell/state";
 import { type Child, fill, h } from "../ui/dom";
 import { countText, plural, printable } from "../ui/format";
 import { nameWithin } from "../ui/names";
+import { toChangeOf } from "./diff";
 import {
   functionCell,
   moduleCell,
@@ -19,7 +26,7 @@ import {
   toFunction,
   weightOf,
 } from "./function_cell";
-import { estimatedTag } from "./report_parts";
+import { estimatedTag, oneRunTag } from "./report_parts";
 import { cpuTimeRows, rankRow, recordingFacts, timesText } from "./summary_facts";
 import type { View } from "./view";
 
@@ -46,7 +53,10 @@ const summaryOf = oncePerSelection(() => {
 
 function caveatLink({ code }: Caveat, app: App): Changes {
   if (code === "truncated-stacks") return { view: "flame", inverted: "", zoom: TRUNCATED };
-  if (/symbols|unnamed/.test(code)) return { view: "bottom-up", search: "\\+0x|^\\[un" };
+  if (code === "folded-code") return { view: "bottom-up", search: " [or " };
+  const isUnnamed = ({ fn }: { fn: number }): boolean => app.profile.functions[fn].unnamed;
+  if (/symbols|unnamed/.test(code) && rowsBySelf(app.selection).some(isUnnamed))
+    return { view: "bottom-up", search: UNNAMED };
   if (/cpu-time|not-sampled|short-tasks|lost-samples|throttled|counter-shared/.test(code))
     return { at: summaryOf(app.selection).cpu_time ? "cpu-time" : "recording" };
   return { at: "recording" };
@@ -61,10 +71,7 @@ function findingLink(app: App, { code, view, subject }: Finding): Changes {
   }
   if (code === "unnamed-code") return { at: "caveats" };
   if (code === "kernel-time") return { view: "flame", module: subject ?? "" };
-  if (code === "changed-function") {
-    const changed = askDiff().rows.findIndex(({ name }) => name === subject);
-    return { view, changed, widths: askDiff().rows[changed].presence === "old" ? "old" : "" };
-  }
+  if (code === "changed-function") return toChangeOf(app, subject);
   if (code === "one-busy-thread" || code === "mostly-waiting") return { view: "timeline" };
   if (view === "memory") return { view, memory: "", object: subject ?? "" };
   if (view === "sharing") return { view, shared: subject ?? "" };
@@ -99,7 +106,7 @@ function findingRow(app: App, finding: Finding): Child {
       "",
       words,
       finding.estimated && [" ", estimatedTag()],
-      view === "diff" && app.selection.filtered && [" ", h("span", "tag", "not filtered")],
+      view === "diff" && oneRunTag(app.selection),
       advice && h("div", "dim", advice),
     ),
   );
@@ -126,7 +133,7 @@ function ranking(
   show: (row: Ranked) => Child,
 ): Child {
   const label = h("span", "dim", `in ${countText(rest.count)} more`);
-  return [rows.map(show), rest.count > 0 && linkRow(app, rest, { view }, label)];
+  return [rows.map(show), rest.count > 0 && linkRow(app, rest, { view, search: "" }, label)];
 }
 
 function pathRows(app: App, room: number): Child {
@@ -172,7 +179,12 @@ function rankings(app: App, summary: Summary, room: number): Child {
     ),
   );
   const modules = ranking(app, summary.modules, "bottom-up", (row) =>
-    linkRow(app, row, { view: "bottom-up", module: row.module }, moduleCell(app, row.module)),
+    linkRow(
+      app,
+      row,
+      { view: "bottom-up", module: row.module, search: "" },
+      moduleCell(app, row.module),
+    ),
   );
   const byThread = facts.has_times ? "timeline" : "flame";
   const threads = ranking(app, summary.threads, byThread, (row) => {

@@ -1,5 +1,5 @@
 /** The bottom-up and the top-down table. */
-import { type FlatRow, rowsBySelf } from "../data/selection";
+import { type FlatRow, rowsBySelf, type Selection } from "../data/selection";
 import { type CallNode, callsOf, hotPath, isFunction, topDown } from "../data/trees";
 import type { App } from "../shell/app";
 import { h } from "../ui/dom";
@@ -40,6 +40,7 @@ export const bottomUpView: View = {
     const table = callTable<FlatRow | CallNode>(app, {
       label: "Functions, which unfold into their callers",
       empty: "No function matches the search",
+      rowClass: (row) => ("children" in row ? "caller" : ""),
       children: (row) => ("children" in row ? row : callsOf(app.selection, row.fn)[0]).children(),
       unfolds: (row) => ("children" in row ? row.children().length > 0 : row.hasCallers),
     });
@@ -66,10 +67,10 @@ export const topDownView: View = {
       label: "The call tree",
       children: (node) => node.children(),
     });
-    let isNew = true;
+    let unfolded: Selection | undefined;
     return paneOf(table, () => {
-      if (isNew) table.unfold(hotPath());
-      isNew = false;
+      if (unfolded !== app.selection) table.unfold(hotPath());
+      unfolded = app.selection;
       table.show({
         columns: callColumns(app, "total"),
         rows: topDown(app.selection).children(),

@@ -30,6 +30,8 @@ const knownSums = oncePerSelection(() => new Map<Lane | undefined, Float64Array>
 class Timeline implements Pane {
   readonly element: HTMLElement;
   readonly keys: Key[];
+  readonly hasInZoom: Pane["hasInZoom"];
+  readonly toMatch: Pane["toMatch"];
   private readonly toolbar = h("div", "toolbar");
   private readonly nothing = h("p", "empty", "No sample passes the filters.");
   private readonly table: Table<Lane>;
@@ -40,6 +42,8 @@ class Timeline implements Pane {
 
   constructor(private readonly app: App) {
     this.flame = flamePane(app);
+    this.hasInZoom = this.flame.hasInZoom;
+    this.toMatch = this.flame.toMatch;
     this.table = new Table<Lane>({
       label: "Processes and threads",
       empty: "There are no samples of this event",

@@ -1,5 +1,6 @@
 /** What a view is to the shell. */
 import type { App } from "../shell/app";
+import type { Changes } from "../shell/state";
 import type { Key } from "../ui/keys";
 
 export interface Pane {
@@ -11,6 +12,10 @@ export interface Pane {
   focus?(): void;
   /** They act wherever the keyboard is, unless a field or widget takes them, and are in the help. */
   keys?: Key[];
+  /** While it is zoomed: whether a match of the search lies within the zoom. */
+  hasInZoom?: () => ((fn: number) => boolean) | undefined;
+  /** What selects a match. With `closer`, it zooms to one that is too narrow to read. */
+  toMatch?: (fn: number, closer: boolean) => Changes;
 }
 
 export interface View {
@@ -29,7 +34,7 @@ export interface View {
   needsSamples?: boolean;
   /**
    * Unless it follows the page's filters and its event: "own-events" for an analysis, which follows
-   * only the filters, or "none". The shell says so.
+   * only the filters, or "of-code" for all but those of times, threads and regions. The shell says so.
    */
-  filters?: "own-events" | "none";
+  filters?: "own-events" | "of-code";
 }

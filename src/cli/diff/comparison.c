@@ -1,17 +1,13 @@
 #include "cli/diff/comparison.h"
 
-#include "cli/frame/formats.h"
 #include "cli/frame/load.h"
 #include "cli/frame/output_file.h"
-#include "output/page/page.h"
 #include "output/views/diff.h"
 
 #include <unistd.h>
 
 enum {
-    MOST_PERCENT = 1000000,
-    FORMAT_HTML = FORMAT_CSV + 1,
-    FORMAT_MARKDOWN,
+    MOST_PERCENT = 1000000
 };
 
 struct error *option_change(const struct command_option *option, const char *value, void *field) {
@@ -99,18 +95,26 @@ void loaded_comparison_free(struct loaded_comparison *loaded) {
     *loaded = (struct loaded_comparison){0};
 }
 
+struct error *comparison_page_options(const struct comparison_settings *settings,
+                                      const struct diff *diff, struct page_options *options) {
+    *options = (struct page_options){.selection = diff->selections[NEW],
+                                     .old = diff->selections[OLD],
+                                     .diff = diff->options,
+                                     .fail_above = settings->fail_above,
+                                     .sources = settings->privacy.sources};
+    if (diff_all(diff)[OLD].samples && diff_all(diff)[NEW].samples)
+        return NULL;
+    return error_hint(error_new("a page needs samples on both sides"),
+                      "record with -A waits, or compare the elapsed times with scorch diff");
+}
+
 static struct error *write_page(struct console *console, const struct comparison_settings *settings,
                                 const struct diff *diff, FILE *stream) {
-    if (!diff_all(diff)[OLD].samples || !diff_all(diff)[NEW].samples)
-        return error_hint(error_new("a page needs samples on both sides"),
-                          "--format text or markdown, or record with -A waits");
-    struct page_options options = {.selection = diff->selections[NEW],
-                                   .old = diff->selections[OLD],
-                                   .diff = settings->diff,
-                                   .fail_above = settings->fail_above,
-                                   .sources = settings->privacy.sources};
+    struct page_options options;
     bool has_sources = false;
-    struct error *err = page_write(&options, stream, &has_sources);
+    struct error *err = comparison_page_options(settings, diff, &options);
+    if (!err)
+        err = page_write(&options, stream, &has_sources);
     if (!err && has_sources)
         console_warn(console, "without --sources, to leave it out",
                      "the page contains source code");

@@ -2,7 +2,14 @@
 #pragma once
 
 #include "analysis/diff/gate.h"
+#include "cli/frame/formats.h"
 #include "cli/options/privacy.h"
+#include "output/page/page.h"
+
+enum {
+    FORMAT_HTML = FORMAT_CSV + 1,
+    FORMAT_MARKDOWN,
+};
 
 struct comparison_settings {
     double fail_above; /* negative for no gate */
@@ -40,6 +47,10 @@ struct loaded_comparison {
 ERROR_RESULT struct error *comparison_load(struct console *console,
                                            const struct comparison_settings *settings,
                                            char *const words[2], struct loaded_comparison *loaded);
+/* What makes the viewer's page of a diff that was loaded for FORMAT_HTML. */
+ERROR_RESULT struct error *comparison_page_options(const struct comparison_settings *settings,
+                                                   const struct diff *diff,
+                                                   struct page_options *options);
 /* A gate that fails is an error with EXIT_THRESHOLD. */
 ERROR_RESULT struct error *comparison_answer(struct console *console,
                                              const struct comparison_settings *settings,

@@ -32,9 +32,33 @@ char *page_policy(bool is_served) {
 
 /* See compare_open in engine/comparison.c. */
 static void add_old_profile(const struct page_options *options, struct buffer *out) {
-    const double numbers[] = {options->diff.noise, options->diff.by_share, options->fail_above};
+    const double numbers[] = {options->diff.noise, options->diff.by_share,
+                              options->diff.ran_on_purpose, options->fail_above};
     buffer_add(out, numbers, sizeof numbers);
-    excerpt_write(options->old, 0, out);
+    for (enum diff_side side = OLD; side <= NEW; side++)
+        buffer_add(out, options->diff.names[side], strlen(options->diff.names[side]) + 1);
+    excerpt_write(options->old, ROW_LIMIT, out);
+}
+
+static double weight_of_role(const struct profile *profile, enum event_role role) {
+    size_t event = profile_event_with(profile, role);
+    return event < profile->events.len ? profile->events.items[event].weight : 0;
+}
+
+void page_choose_event(struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    const char *name = diff_usual_event(profile, profile);
+    bool mostly_waited =
+        weight_of_role(profile, ROLE_WAIT) > weight_of_role(profile, ROLE_WALL) / 2;
+    if (!name || !(mostly_waited || !selection->total.samples || few_samples_margin(selection) > 0))
+        return;
+    uint8_t event = 0;
+    while (profile->events.items[event].info.name != name)
+        event++;
+    struct selection chosen = selection_of_event(selection, event);
+    vec_free(chosen.total.samples ? &selection->stacks : &chosen.stacks);
+    if (chosen.total.samples)
+        *selection = chosen;
 }
 
 struct error *page_write(const struct page_options *options, FILE *stream, bool *has_sources) {

@@ -15,17 +15,9 @@ static uint64_t mean_weight(const struct diff *diff, const struct amount amounts
 
 static void put_mean(struct table *table, const struct diff *diff, enum whole_measure measure,
                      enum diff_side side) {
-    const struct diff_whole *whole = &diff->wholes[measure];
-    double mean = diff_mean(diff, whole->compared.amounts, side);
-    struct short_text spread = {0};
-    if (mean > 0 && !isnan(whole->deviations[side]))
-        snprintf(spread.text, sizeof spread.text, " %s %.16s",
-                 table->out->terminal->unicode ? "±" : "+-",
-                 caveat_percent(whole->deviations[side] / mean).text);
     table_printf(
-        table, side == OLD ? "Old" : "New", COLUMN_NUMBER, "%s%s",
-        diff_amount_text(diff, diff_whole_unit(diff, measure), whole->compared.amounts, side).text,
-        spread.text);
+        table, side == OLD ? "Old" : "New", COLUMN_NUMBER, "%s",
+        diff_mean_text(diff, measure, side, table->out->terminal->unicode ? "±" : "+-").text);
 }
 
 static void print_wholes(const struct output *out, const struct diff *diff) {
@@ -69,7 +61,7 @@ static void put_change(struct table *table, const char *field, const char *title
     double change = diff_change(diff, part->amounts);
     table_real(table, field, title, part->amounts[OLD].weight ? change : (double)NAN)->style =
         style_of_change(change, part->significant);
-    table_respell(table, "%s", part->amounts[OLD].weight ? diff_change_text(change).text : "");
+    table_respell(table, "%s", diff_part_text(diff, part).text);
 }
 
 static void put_row(struct table *table, const struct diff *diff, const struct diff_row *row) {
@@ -77,12 +69,10 @@ static void put_row(struct table *table, const struct diff *diff, const struct d
     double old_share = amount_share(self->amounts[OLD], diff_all(diff)[OLD]);
     double new_share = amount_share(self->amounts[NEW], diff_all(diff)[NEW]);
     bool has_spread = repeats_have_spread(&diff->repeats);
-    bool stands_out = self->significant || (row->is_own && total->significant);
-    bool is_in_callees = stands_out && !self->significant;
+    bool is_in_callees = diff_is_in_callees(row), stands_out = self->significant || is_in_callees;
     table->style =
         style_of_change(diff_rise(diff, (is_in_callees ? total : self)->amounts), stands_out);
-    table_printf(table, "", COLUMN_NUMBER, "%s",
-                 is_in_callees ? "callees" : diff_verdict(diff, row));
+    table_printf(table, "", COLUMN_NUMBER, "%s", diff_row_word(diff, row));
     put_change(table, "change", "Self", diff, self);
     table->style = stands_out ? STYLE_PLAIN : STYLE_DIM;
     table_real(table, "change_low", has_spread ? "95% interval" : NULL, self->low);

@@ -24,8 +24,17 @@ struct short_text diff_interval_text(const struct compared *compared);
 /* One run's amount, on average. */
 struct short_text diff_amount_text(const struct diff *diff, uint64_t unit,
                                    const struct amount amounts[2], enum diff_side side);
+/* Likewise of a whole, with the spread of the runs after `sign`: "543 ms ± 12%". */
+struct short_text diff_mean_text(const struct diff *diff, enum whole_measure measure,
+                                 enum diff_side side, const char *sign);
+/* The change of a part, or "" if the old side has none of it. */
+struct short_text diff_part_text(const struct diff *diff, const struct compared *part);
 /* One word, such as "slower", "gone" or "noise". */
 const char *diff_verdict(const struct diff *diff, const struct diff_row *row);
+/* Whether it is an own function that changed only in what it calls. */
+bool diff_is_in_callees(const struct diff_row *row);
+/* The verdict, or "callees" for such a row. */
+const char *diff_row_word(const struct diff *diff, const struct diff_row *row);
 const char *diff_whole_verdict(const struct diff *diff, enum whole_measure measure);
 /* Its heading, or NULL where it would only repeat another or is not known. */
 const char *diff_whole_title(const struct diff *diff, enum whole_measure measure);

@@ -37,6 +37,24 @@ struct short_text diff_amount_text(const struct diff *diff, uint64_t unit,
                        (uint64_t)fmin(round(diff_mean(diff, amounts, side)), 1e19));
 }
 
+struct short_text diff_mean_text(const struct diff *diff, enum whole_measure measure,
+                                 enum diff_side side, const char *sign) {
+    const struct diff_whole *whole = &diff->wholes[measure];
+    double mean = diff_mean(diff, whole->compared.amounts, side);
+    struct short_text text =
+        diff_amount_text(diff, diff_whole_unit(diff, measure), whole->compared.amounts, side);
+    size_t length = strlen(text.text);
+    if (mean > 0 && !isnan(whole->deviations[side]))
+        snprintf(text.text + length, sizeof text.text - length, " %s %.8s", sign,
+                 caveat_percent(whole->deviations[side] / mean).text);
+    return text;
+}
+
+struct short_text diff_part_text(const struct diff *diff, const struct compared *part) {
+    return part->amounts[OLD].weight ? diff_change_text(diff_change(diff, part->amounts))
+                                     : (struct short_text){0};
+}
+
 static const char *direction_word(const struct diff *diff, uint64_t unit, double change) {
     if (unit == UNIT_NANOSECONDS && !diff->options.by_share)
         return change > 0 ? "slower" : "faster";
@@ -51,6 +69,14 @@ const char *diff_verdict(const struct diff *diff, const struct diff_row *row) {
            : !row->seen[NEW]
                ? "gone"
                : direction_word(diff, diff->event->unit, diff_rise(diff, self->amounts));
+}
+
+bool diff_is_in_callees(const struct diff_row *row) {
+    return !row->by[ROW_SELF].significant && row->is_own && row->by[ROW_TOTAL].significant;
+}
+
+const char *diff_row_word(const struct diff *diff, const struct diff_row *row) {
+    return diff_is_in_callees(row) ? "callees" : diff_verdict(diff, row);
 }
 
 uint64_t diff_whole_unit(const struct diff *diff, enum whole_measure measure) {

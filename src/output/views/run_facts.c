@@ -77,6 +77,8 @@ static void add_end(const struct recording *recording, struct buffer *text) {
         buffer_add_text(text, "; stopped by --duration");
     else if (end.cause == END_INTERRUPTED)
         buffer_add_text(text, "; interrupted");
+    else if (end.cause == END_REQUESTED && recording->run.target_kind == TARGET_COMMAND)
+        buffer_add_text(text, "; stopped before the command ended");
 }
 
 static struct short_text idle_share(struct run_times times) {
