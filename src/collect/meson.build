@@ -21,6 +21,7 @@ sources = files(
   'sampler/wake_ups.c',
   'setup_notes.c',
   'steering.c',
+  'target/accounts.c',
   'target/attach.c',
   'target/cpu_target.c',
   'target/cpu_watch.c',

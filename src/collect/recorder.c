@@ -67,6 +67,7 @@ struct recorder {
     uint64_t start_time;
     uint64_t sample_epoch; /* the start, on the samples' clock; 0 until that is known */
     uint64_t samples;
+    uint32_t latest_tid;
     struct usage usage;
     struct usage earlier;  /* the part of that which belongs to recordings before this one */
     uint64_t uncounted_ns; /* CPU time before the start, and in pauses */
@@ -370,6 +371,7 @@ struct recorder_progress recorder_progress(const struct recorder *recorder) {
         .is_paused = recorder->paused_since || recorder->program_pause.is_on,
         .start_time = recorder->start_time,
         .samples = recorder->samples,
+        .latest_tid = recorder->latest_tid,
         .duration_ns = recorder->usage.duration_ns,
         .sampled_ns = total > earlier ? total - earlier : 0,
         .file_size = writer_file_size(recorder->writer),
@@ -557,6 +559,7 @@ static void take_sample(struct recorder *recorder, struct span record,
     if (!recorder->samples++ && (!recorder->sample_epoch || sample.time < recorder->sample_epoch ||
                                  sample.time > clock_now()))
         recorder->sample_epoch = sample.time;
+    recorder->latest_tid = sample.tid;
     uint64_t epoch = probe_sample_epoch(&recorder->context);
     uint64_t time = sample.time > epoch ? sample.time - epoch : 0;
     struct sample written = {

@@ -26,13 +26,14 @@ void recorder_free(struct recorder *recorder);
 struct sampler *recorder_sampler(struct recorder *recorder);
 struct tracker *recorder_tracker(const struct recorder *recorder);
 struct writer *recorder_writer(const struct recorder *recorder);
-/* The totals since the start. The caller keeps `user_ns` and `system_ns` up to date. */
+/* The totals since the start. The caller keeps the kernel's own accounts in them up to date. */
 struct usage *recorder_usage(struct recorder *recorder);
 
 struct recorder_progress {
     bool has_started, is_paused;
     uint64_t start_time;
     uint64_t samples;
+    uint32_t latest_tid; /* of a sample, or 0 */
     /* These are as of the last flush. The last two are of the recording that is being written. */
     uint64_t lost_samples, duration_ns, sampled_ns, file_size;
 };

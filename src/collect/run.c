@@ -20,6 +20,7 @@ static struct error *start_command(struct run *run) {
     if (err)
         return err;
     tracker_expect(recorder_tracker(run->recorder), (uint32_t)run->launch.pid);
+    accounts_follow_command(&run->accounts, (uint32_t)run->launch.pid);
     if (at_once)
         recorder_start(run->recorder, false);
     return launch_release(&run->launch);
@@ -60,11 +61,27 @@ struct error *run_prepare(struct run *run, const struct plan *plan, const char *
     return err;
 }
 
+/* Of the threads, only the first of each process and the one that was sampled last are read. So the
+ * cost does not grow with their number, and the busy ones count most. */
+static void poll_accounts(struct run *run) {
+    struct usage *usage = recorder_usage(run->recorder);
+    if (run->plan->target > TARGET_PROCESSES)
+        return;
+    if (run->accounts.command && run->launch.pid)
+        accounts_poll_process(&run->accounts, run->accounts.command, usage);
+    vec_for_each (process, &run->attached.processes)
+        if (process->was_named && !process->is_gone)
+            accounts_poll_process(&run->accounts, process->pid, usage);
+    accounts_poll_thread(&run->accounts, recorder_progress(run->recorder).latest_tid, usage);
+}
+
 struct error *run_begin(struct run *run) {
     const struct plan *plan = run->plan;
     struct error *err = plan_is_per_cpu(plan) ? start_cpus(run)
                         : plan->command       ? start_command(run)
                                               : attach(run->recorder, &plan->pids, &run->attached);
+    if (!err && !plan->command)
+        poll_accounts(run);
     run->sample_from = clock_now() + plan->delay_ns;
     run->next_check = clock_now() + CHECK_INTERVAL;
     if (!err && !plan->delay_ns && !recorder_progress(run->recorder).has_started)
@@ -91,6 +108,9 @@ static bool is_interrupted(struct run *run) {
 }
 
 static bool command_has_ended(struct run *run) {
+    if (!launch_has_ended(&run->launch))
+        return false;
+    poll_accounts(run);
     if (!launch_reap(&run->launch))
         return false;
     int status = run->launch.wait_status;
@@ -100,6 +120,9 @@ static bool command_has_ended(struct run *run) {
         return true;
     recorder_usage(run->recorder)->user_ns = timeval_ns(run->launch.usage.ru_utime);
     recorder_usage(run->recorder)->system_ns = timeval_ns(run->launch.usage.ru_stime);
+    recorder_usage(run->recorder)->page_faults = (uint64_t)run->launch.usage.ru_minflt;
+    recorder_usage(run->recorder)->peak_pages =
+        (uint64_t)run->launch.usage.ru_maxrss * 1024 / (uint64_t)sysconf(_SC_PAGESIZE);
     return true;
 }
 
@@ -120,6 +143,7 @@ static void check_command(struct run *run) {
 }
 
 static bool targets_remain(struct run *run) {
+    poll_accounts(run);
     if (run->plan->target == TARGET_COMMAND) {
         check_command(run);
         return true;
@@ -274,6 +298,7 @@ int run_wait(struct run *run) {
 }
 
 void run_close(struct run *run) {
+    accounts_free(&run->accounts);
     launch_abandon(&run->launch);
     recorder_free(TAKE(run->recorder));
     destination_close(&run->output);

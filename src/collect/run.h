@@ -4,6 +4,7 @@
 
 #include "collect/file/destination.h"
 #include "collect/steering.h"
+#include "collect/target/accounts.h"
 #include "collect/target/attach.h"
 #include "collect/target/cpu_watch.h"
 #include "collect/target/launch.h"
@@ -18,6 +19,7 @@ struct run {
     struct recorder *recorder; /* its user may free it after run_finish, and leave NULL */
     struct attachment_list attached;
     struct cpu_watch cpus;
+    struct accounts accounts;
     struct run_end end;
     uint64_t sample_from; /* when the delay is over; may be changed until then */
     uint64_t next_check;

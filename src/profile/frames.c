@@ -65,6 +65,7 @@ static uint32_t function_number(struct profile *profile, struct module_numbers *
         .module = numbers->module,
         .kernel = module->recorded->info.kind == MODULE_KERNEL,
         .unnamed = named->flags & FUNCTION_UNNAMED,
+        .unoptimised = named->flags & FUNCTION_UNOPTIMISED,
     };
     return numbers->functions[index] = profile_intern_function(profile, function);
 }

@@ -72,7 +72,7 @@ struct profile_function {
     uint32_t file_name;   /* in `strings`: `file` without the folder */
     uint32_t module_name; /* in `strings`; for kernel code, the kernel module that holds it */
     uint32_t module;      /* the first in which it was seen */
-    bool kernel, unnamed;
+    bool kernel, unnamed, unoptimised;
 
     /* As in struct named_function, for that module. */
     uint32_t tag, last_line, unit, other_names;

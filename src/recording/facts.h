@@ -254,6 +254,12 @@ struct usage {
     uint64_t idle_ns;   /* of the CPUs that were sampled whole; no part of `cpu_ns` */
     uint64_t paused_ns; /* the part of the duration in which nothing was sampled or counted */
     uint64_t own_ns; /* Scorch's own work within the targets, by the samples; no part of `cpu_ns` */
+    /* The kernel's own counts for the targets and the children that they waited for, pauses
+     * included; 0 where not known. The calls are those that read or write. */
+    uint64_t page_faults, io_calls, io_bytes;
+    uint64_t peak_pages; /* resident in the largest process; known once a command has ended */
+    /* How long some of the threads ran, and how long the same ones waited for a CPU. */
+    uint64_t polled_running_ns, polled_queued_ns;
     VEC(struct event_usage) events;
 };
 

@@ -98,12 +98,24 @@ static const struct field module_fields[] = {
 };
 
 const struct field usage_fields[] = {
-    FIELD(usage, duration_ns),     FIELD(usage, cpu_ns),
-    FIELD(usage, user_ns),         FIELD(usage, system_ns),
-    FIELD(usage, tasks),           FIELD(usage, lost_records),
-    FIELD(usage, recorder_cpu_ns), FIELD(usage, recorder_peak_bytes),
-    FIELD(usage, idle_ns),         FIELD(usage, paused_ns),
-    FIELD(usage, own_ns),          {0},
+    FIELD(usage, duration_ns),
+    FIELD(usage, cpu_ns),
+    FIELD(usage, user_ns),
+    FIELD(usage, system_ns),
+    FIELD(usage, tasks),
+    FIELD(usage, lost_records),
+    FIELD(usage, recorder_cpu_ns),
+    FIELD(usage, recorder_peak_bytes),
+    FIELD(usage, idle_ns),
+    FIELD(usage, paused_ns),
+    FIELD(usage, own_ns),
+    FIELD(usage, page_faults),
+    FIELD(usage, io_calls),
+    FIELD(usage, io_bytes),
+    FIELD(usage, peak_pages),
+    FIELD(usage, polled_running_ns),
+    FIELD(usage, polled_queued_ns),
+    {0},
 };
 
 const struct field event_usage_fields[] = {

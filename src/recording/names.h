@@ -14,6 +14,7 @@ enum names_level {
 
 enum function_flag {
     FUNCTION_UNNAMED = 1 << 0, /* its name is MODULE+0xSTART */
+    FUNCTION_UNOPTIMISED = 1 << 1,
 };
 
 /* `name`, `file`, `owner`, `unit` and `other_names` are numbers in `strings`, where 0 is "". */

@@ -6,6 +6,7 @@ sources = files(
   'code/embed_choice.c',
   'code/embed_function.c',
   'code/spin_loop.c',
+  'code/unoptimised.c',
   'code/x86_access.c',
   'code/x86_padding.c',
   'code/x86_step.c',

@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "symbols/code/embed.h"
 #include "symbols/code/spin_loop.h"
+#include "symbols/code/unoptimised.h"
 #include "symbols/data/label_data.h"
 #include "symbols/data/lock_names.h"
 #include "symbols/find/debug_server.h"
@@ -85,6 +86,7 @@ static void run_job(struct resolver *resolver, struct job *job) {
         names_free(fresh);
     }
     mark_spin_loops(symbols, &module->info, module->names);
+    mark_unoptimised(symbols, &module->info, module->names);
     if (resolver->options->embed_code)
         resolver->opened[job->module] = symbols;
     else

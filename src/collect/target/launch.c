@@ -99,6 +99,13 @@ struct error *launch_release(struct launch *launch) {
     return NULL;
 }
 
+bool launch_has_ended(const struct launch *launch) {
+    siginfo_t child = {0};
+    return !launch->pid ||
+           waitid(P_PID, (id_t)launch->pid, &child, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+           child.si_pid;
+}
+
 bool launch_reap(struct launch *launch) {
     if (launch->pid && wait4(launch->pid, &launch->wait_status, WNOHANG, &launch->usage) != 0)
         launch->pid = 0;

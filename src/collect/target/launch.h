@@ -27,6 +27,8 @@ ERROR_RESULT struct error *launch_prepare(struct launch *launch, char *const *co
                                           char *const *settings, bool output_to_stderr);
 /* Returns once the exec has happened. If it failed, the error has status 126 or 127. */
 ERROR_RESULT struct error *launch_release(struct launch *launch);
+/* Whether launch_reap would succeed. Until that is called, /proc still has the command. */
+bool launch_has_ended(const struct launch *launch);
 /* True if the command has ended. */
 bool launch_reap(struct launch *launch);
 /* As a shell would give it. */
