@@ -1,5 +1,6 @@
 #include "output/views/report.h"
 #include "analysis/caveats/missing_names.h"
+#include "analysis/loops/sampled.h"
 #include "analysis/memory/heap_use.h"
 #include "cli/frame/commands.h"
 #include "cli/frame/formats.h"
@@ -76,7 +77,15 @@ static struct error *show(struct invocation *call, const struct selection *selec
     return err;
 }
 
+/* The summary has no table of loops, so --by loop alone gives the loops view. */
+static void choose_view(struct settings *settings) {
+    if (settings->by == BY_LOOP && strcmp(view_names[settings->view], "summary") == 0)
+        while (strcmp(view_names[settings->view], "loops") != 0)
+            settings->view++;
+}
+
 static struct error *run(struct invocation *call) {
+    choose_view(call->settings);
     const struct settings *settings = call->settings;
     if (views[settings->view]->needs_code && !groupings[settings->by].place_key)
         return error_hint(usage_error("--view %s cannot group by %s", view_names[settings->view],
@@ -114,6 +123,9 @@ static struct error *run(struct invocation *call) {
     if (!selection.total.samples && !views[settings->view]->needs_no_samples &&
         (selection.all.samples || settings->format == FORMAT_TEXT))
         return refuse_empty(&call->console, &selection, &settings->filter);
+    if (settings->by == BY_LOOP &&
+        text_is_listed(view_names[settings->view], "flat tree callers timeline ranks uarch"))
+        profile_show_loops(profile, &selection);
     return show(call, &selection);
 }
 
@@ -130,6 +142,7 @@ const struct command report_command = {
                 "scorch report --view tree\n"
                 "scorch report --view flat --by line --module libc\n"
                 "scorch report --view callers --focus '^malloc$'\n"
+                "scorch report --view loops\n"
                 "scorch report --view timeline --time 14:00-14:10\n"
                 "scorch report 'run.*.scorch' --view ranks\n"
                 "scorch report --view flat --format csv",

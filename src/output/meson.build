@@ -51,6 +51,7 @@ sources = files(
   'views/critical_path.c',
   'views/locks.c',
   'views/longest.c',
+  'views/loops.c',
   'views/wait_parts.c',
   'views/waits.c',
 )

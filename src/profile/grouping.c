@@ -180,11 +180,17 @@ static void describe_setting(const struct profile *profile, uint32_t key, struct
 }
 
 const char *const grouping_names[] = {
-    [BY_FUNCTION] = "function", [BY_LINE] = "line",
-    [BY_FILE] = "file",         [BY_MODULE] = "module",
-    [BY_THREAD] = "thread",     [BY_PROCESS] = "process",
-    [BY_CPU] = "cpu",           [BY_RANK] = "rank",
-    [BY_REGION] = "region",     NULL,
+    [BY_FUNCTION] = "function",
+    [BY_LINE] = "line",
+    [BY_FILE] = "file",
+    [BY_MODULE] = "module",
+    [BY_THREAD] = "thread",
+    [BY_PROCESS] = "process",
+    [BY_CPU] = "cpu",
+    [BY_RANK] = "rank",
+    [BY_REGION] = "region",
+    [BY_LOOP] = "loop",
+    NULL,
 };
 
 const struct grouping groupings[GROUPING_COUNT] = {
@@ -205,6 +211,12 @@ const struct grouping groupings[GROUPING_COUNT] = {
                    .owner_key = region_key,
                    .key_count = region_count,
                    .describe = describe_region},
+    [BY_LOOP] = {.title = "Loop or function",
+                 .fields = LABEL_FILE | LABEL_LINE,
+                 .coarse = true,
+                 .place_key = function_key,
+                 .key_count = function_count,
+                 .describe = describe_function},
     [BY_SETTING] = {.title = "Thread",
                     .owner_key = setting_key,
                     .key_count = setting_count,

@@ -14,6 +14,7 @@ enum group_by {
     BY_CPU,
     BY_RANK,
     BY_REGION,        /* the innermost */
+    BY_LOOP,          /* the key is the function, as profile_show_loops makes of each loop */
     BY_THREAD_NAME,   /* for exports: the name at the time of the sample */
     BY_FUNCTION_NAME, /* for exports: functions of one name are one */
     BY_SETTING, /* for exports: the thread, and all regions that it is in; see struct regions */

@@ -95,6 +95,10 @@ static enum code_rank rank_of_source(const char *path) {
                                                    : RANK_OWN;
 }
 
+bool source_is_of_library(const char *path) {
+    return rank_of_source(path) != RANK_OWN;
+}
+
 static enum code_rank rank_of_name(const struct profile *profile,
                                    const struct profile_function *function) {
     const struct module_info *module = &profile->modules.items[function->module].recorded->info;

@@ -18,6 +18,9 @@ uint8_t *code_ranks(const struct profile *profile);
 /* Whether it has RANK_SYSTEM, unless a pattern says otherwise. */
 bool function_is_of_system(const struct profile *profile, const struct profile_function *function);
 
+/* Whether a source file lies where a library's or the system's do. */
+bool source_is_of_library(const char *path);
+
 struct own_place {
     const struct place *place; /* its function, file and line */
     enum code_rank rank;

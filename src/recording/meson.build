@@ -9,6 +9,7 @@ sources = files(
   'finished_stacks.c',
   'heap_peaks.c',
   'join.c',
+  'loops.c',
   'names.c',
   'raw_stack.c',
   'reader.c',

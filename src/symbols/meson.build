@@ -1,4 +1,5 @@
 sources = files(
+  'code/control_flow.c',
   'code/disassemble.c',
   'code/disassemble_arm.c',
   'code/disassemble_x86.c',
@@ -39,6 +40,12 @@ sources = files(
   'find/perf_cache.c',
   'find/search_paths.c',
   'finish_stacks.c',
+  'loops/data_flow.c',
+  'loops/find.c',
+  'loops/judge.c',
+  'loops/nesting.c',
+  'loops/operation_aarch64.c',
+  'loops/operation_x86.c',
   'module_symbols.c',
   'names/bare_name.c',
   'names/demangle.c',

@@ -1,5 +1,6 @@
 #include "analysis/annotate/supply.h"
 
+#include "analysis/loops/ranking.h"
 #include "base/dict.h"
 #include "base/text.h"
 #include "profile/functions.h"
@@ -282,6 +283,12 @@ static void add_instructions(struct annotator *annotator, struct annotated_part 
     const struct function_code *code = part->code;
     part->first = annotation->instructions.len;
     part->count = part->disassembly.instructions.len;
+    uint32_t first_loop = (uint32_t)annotation->loops.len;
+    vec_for_each (loop, &part->loops.loops)
+        vec_push(
+            &annotation->loops,
+            (struct annotated_loop){
+                .code = loop, .parent = loop->parent ? first_loop + (uint32_t)loop->parent : 0});
     const struct named_offset *last_chain = NULL;
     uint32_t line = NO_LINE;
     vec_for_each (instruction, &part->disassembly.instructions) {
@@ -289,11 +296,13 @@ static void add_instructions(struct annotator *annotator, struct annotated_part 
         const struct named_offset *chain = function_code_chain(code, offset);
         if (chain != last_chain)
             line = line_of(annotator, part, last_chain = chain);
+        uint32_t loop = function_loop_at(&part->loops, offset);
         vec_push(&annotation->instructions,
                  (struct annotated_instruction){
                      .code = *instruction,
                      .target_name = target_name(annotation, code, instruction),
                      .line = line,
+                     .loop = loop ? first_loop + loop : 0,
                      .own = line != NO_LINE || !part->inlined,
                  });
     }
@@ -546,11 +555,17 @@ static void place_sites(struct annotator *annotator) {
     }
 }
 
-/* For each line and instruction, the last stack that was added to its total: recursion counts once.
+/* For each line, instruction and loop, the last stack that was added to its total: recursion counts
+ * once.
  */
 struct last_counted {
-    uint32_t *by_line, *by_instruction;
+    uint32_t *by_line, *by_instruction, *by_loop;
 };
+
+static uint32_t loop_of(const struct annotation *annotation, const struct annotated_site *site) {
+    return site->instruction == SIZE_MAX ? 0
+                                         : annotation->instructions.items[site->instruction].loop;
+}
 
 static void add_total(struct annotation *annotation, const struct annotated_site *site,
                       const struct stack_amount *selected, struct last_counted last) {
@@ -564,6 +579,12 @@ static void add_total(struct annotation *annotation, const struct annotated_site
         last.by_line[line] = selected->stack;
         amount_add(&annotation->lines.items[line].total, selected->amount);
     }
+    for (uint32_t loop = loop_of(annotation, site);
+         loop && last.by_loop[loop - 1] != selected->stack;
+         loop = annotation->loops.items[loop - 1].parent) {
+        last.by_loop[loop - 1] = selected->stack;
+        amount_add(&annotation->loops.items[loop - 1].total, selected->amount);
+    }
 }
 
 static void add_self(struct annotation *annotation, const struct annotated_site *site,
@@ -572,6 +593,9 @@ static void add_self(struct annotation *annotation, const struct annotated_site 
     amount_add(&annotation->lines.items[site->line].self, amount);
     if (site->instruction != SIZE_MAX)
         amount_add(&annotation->instructions.items[site->instruction].self, amount);
+    for (uint32_t loop = loop_of(annotation, site); loop;
+         loop = annotation->loops.items[loop - 1].parent)
+        amount_add(&annotation->loops.items[loop - 1].self, amount);
 }
 
 static void mark_sampled_lines(struct annotator *annotator) {
@@ -589,6 +613,9 @@ static uint64_t count_samples(struct annotator *annotator) {
     AUTO_FREE uint32_t *by_line = memory_new(annotation->lines.len, sizeof *by_line);
     AUTO_FREE uint32_t *by_instruction =
         memory_new(annotation->instructions.len, sizeof *by_instruction);
+    AUTO_FREE uint32_t *by_loop = memory_new(annotation->loops.len, sizeof *by_loop);
+    struct last_counted last = {
+        .by_line = by_line, .by_instruction = by_instruction, .by_loop = by_loop};
     uint64_t without_code = 0;
     vec_for_each (selected, &annotator->selection->stacks) {
         uint32_t first = index.nearest[selected->stack];
@@ -600,7 +627,7 @@ static uint64_t count_samples(struct annotator *annotator) {
                 amount_add(&annotation->total, selected->amount);
                 without_code += site->instruction == SIZE_MAX ? selected->amount.samples : 0;
             }
-            add_total(annotation, site, selected, (struct last_counted){by_line, by_instruction});
+            add_total(annotation, site, selected, last);
         }
     }
     return without_code;
@@ -639,6 +666,7 @@ struct error *annotation_make_from(const struct annotate_supply *supply,
     annotation->event = event->name;
     annotation->weighs_time = event->unit == UNIT_NANOSECONDS;
     annotation->all = selection->total;
+    annotation->offered_vector_bits = profile_vector_bits(profile);
 
     keep_one_build(&annotator);
     place_sites(&annotator);
@@ -680,7 +708,9 @@ void annotation_free(struct annotation *annotation) {
     vec_for_each (part, &annotation->parts) {
         function_code_free(part->code);
         disassembly_free(&part->disassembly);
+        function_loops_free(&part->loops);
     }
+    vec_free(&annotation->loops);
     vec_free(&annotation->parts);
     vec_free(&annotation->instructions);
     error_free(TAKE(annotation->no_code));

@@ -3,6 +3,7 @@
 
 #include "analysis/annotate/code.h"
 #include "analysis/caveats/caveats.h"
+#include "recording/loops.h"
 #include "recording/source.h"
 #include "symbols/code/disassemble.h"
 #include "symbols/resolve.h"
@@ -33,8 +34,18 @@ struct annotated_instruction {
     struct instruction code;
     const char *target_name; /* or "" */
     uint32_t line;           /* the innermost, or NO_LINE */
+    uint32_t loop;           /* 1 + the innermost one that it is in, or 0 */
     bool own;                /* false for the code of a function that this one is inlined into */
     struct amount self, total;
+};
+
+/* A loop of a part. Where the function is inlined, it may be the caller's, and only the function's
+ * samples count. */
+struct annotated_loop {
+    const struct code_loop *code;
+    uint32_t parent;    /* 1 + its number, which is lower than this one's; or 0 */
+    struct amount self; /* with the loops within it */
+    struct amount total;
 };
 
 /* An unbroken stretch of code: the function, its cold part, a clone, or a function that it is
@@ -45,6 +56,7 @@ struct annotated_part {
     bool inlined, embedded;
     struct function_code *code;
     struct disassembly disassembly;
+    struct function_loops loops; /* none in a page */
 };
 
 struct annotation {
@@ -61,6 +73,8 @@ struct annotation {
     VEC(struct annotated_line) lines; /* as read: what is inlined at a line follows that line */
     VEC(struct annotated_part) parts; /* the hottest first */
     VEC(struct annotated_instruction) instructions;
+    VEC(struct annotated_loop) loops;
+    uint64_t offered_vector_bits; /* by the processor, or 0 */
     struct error *no_code; /* why the first of its code that is missing is not to be had; or NULL */
     caveat_vec caveats;
     struct interner strings;

@@ -2,8 +2,10 @@
  * matching binary and the text in the cache, on the disk or at a server. */
 #include "analysis/annotate/supply.h"
 #include "base/text.h"
+#include "profile/own_code.h"
 #include "symbols/code/embed_function.h"
 #include "symbols/find/debug_server.h"
+#include "symbols/loops/find.h"
 
 struct local {
     const struct profile *profile;
@@ -62,6 +64,8 @@ static bool add_code(const void *context, struct annotation *annotation, uint64_
         return false;
     disassemble(arch_by_name(interned(&part->code->names->strings, part->code->arch)),
                 &part->code->machine, local->options->syntax, &part->disassembly);
+    if (!local->options->rough_counts)
+        part->loops = function_loops_find(part->code, source_is_of_library);
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "output/annotate/annotate.h"
 
+#include "analysis/loops/words.h"
 #include "output/views/run_facts.h"
 
 #include <inttypes.h>
@@ -55,6 +56,26 @@ static void add_lines(struct json *json, const struct annotation *annotation) {
     json_end_array(json);
 }
 
+static void add_loops(struct json *json, const struct annotation *annotation) {
+    json_array(json, "loops");
+    vec_for_each (loop, &annotation->loops) {
+        AUTO_FREE char *form = loop_form_text(loop->code, annotation->offered_vector_bits);
+        AUTO_FREE char *obstacles = loop_obstacles_text(loop->code);
+        json_object(json, NULL);
+        json_string(json, "function", loop->code->function);
+        json_string(json, "file", loop->code->file);
+        json_uint(json, "line", loop->code->line);
+        json_uint(json, "last_line", loop->code->last_line);
+        json_uint(json, "address", loop->code->address);
+        json_known(json, "parent", loop->parent - 1, loop->parent);
+        add_amounts(json, annotation, loop->self, loop->total);
+        json_string(json, "form", form);
+        json_string(json, "in_the_way", obstacles);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 static char *text_of(const struct annotated_instruction *instruction) {
     const struct instruction *code = &instruction->code;
     struct buffer text = {0};
@@ -87,6 +108,7 @@ static void add_instruction(struct json *json, const struct annotation *annotati
     if (*instruction->target_name)
         json_string(json, "target_name", instruction->target_name);
     add_line_index(json, "line_index", instruction->line);
+    json_known(json, "loop_index", instruction->loop - 1, instruction->loop);
     json_uint(json, "part", (uint64_t)(part - annotation->parts.items));
     json_end_object(json);
 }
@@ -103,6 +125,7 @@ void annotation_json(struct json *json, const struct annotation *annotation) {
     json_caveats(json, &annotation->caveats);
     add_files(json, annotation);
     add_lines(json, annotation);
+    add_loops(json, annotation);
     json_array(json, "parts");
     vec_for_each (part, &annotation->parts) {
         json_object(json, NULL);

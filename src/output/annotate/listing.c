@@ -1,5 +1,6 @@
 #include "output/annotate/listing.h"
 
+#include "analysis/loops/words.h"
 #include "base/file.h"
 #include "output/text/shorten.h"
 #include "output/views/run_facts.h"
@@ -135,6 +136,41 @@ static bool has_totals(const struct annotation *annotation) {
     return annotation->total.samples > annotation->self.samples;
 }
 
+static bool is_shown(const struct listing *listing, const struct annotated_loop *loop) {
+    return loop->total.samples &&
+           (listing->unfolded ||
+            loop->total.weight >= listing->annotation->total.weight / HOT_ONE_IN);
+}
+
+/* The loops right within `parent`, each followed by its own. Recurses LOOP_DEPTH_LIMIT deep. */
+static void print_loops_within(const struct listing *listing, uint32_t parent, int depth) {
+    const struct annotation *annotation = listing->annotation;
+    for (uint32_t i = parent; i < annotation->loops.len; i++) {
+        const struct annotated_loop *loop = &annotation->loops.items[i];
+        if (loop->parent != parent || !is_shown(listing, loop))
+            continue;
+        AUTO_FREE char *lines = loop_lines_text(loop->code);
+        AUTO_FREE char *form = loop_form_text(loop->code, annotation->offered_vector_bits);
+        AUTO_FREE char *obstacles = loop_obstacles_text(loop->code);
+        AUTO_FREE char *text = string_format("  %*s%s  %s%s%s", 2 * depth, "", lines, form,
+                                             *obstacles ? ": " : "", obstacles);
+        put_share(listing, loop->total);
+        listing_end_row(listing, STYLE_PLAIN, text, SHARE_COLUMNS);
+        print_loops_within(listing, i + 1, depth + 1);
+    }
+}
+
+static void print_loops(const struct listing *listing) {
+    bool has_any = false;
+    vec_for_each (loop, &listing->annotation->loops)
+        has_any |= is_shown(listing, loop);
+    if (!has_any)
+        return;
+    terminal_line(listing->terminal, STYLE_DIM, "  Total  Loops");
+    print_loops_within(listing, 0, 0);
+    terminal_newline(listing->terminal);
+}
+
 void annotation_print(const struct terminal *terminal, const struct annotation *annotation,
                       struct annotate_view view) {
     struct listing listing = {terminal, annotation, view.unfolded, has_totals(annotation)};
@@ -149,6 +185,7 @@ void annotation_print(const struct terminal *terminal, const struct annotation *
     print_heading(&listing);
     print_caveats(terminal, &annotation->caveats);
     terminal_newline(terminal);
+    print_loops(&listing);
     if (shows_source)
         listing_print_source(&listing);
     if (shows_source && view.layout == LAYOUT_SOURCE)
@@ -158,5 +195,6 @@ void annotation_print(const struct terminal *terminal, const struct annotation *
     listing_print_assembly(&listing, view.layout != LAYOUT_ASSEMBLY);
     terminal_newline(terminal);
     terminal_paragraph(terminal, STYLE_DIM,
-                       "A sample usually lands on the instruction after the costly one.");
+                       "Where paths join, or lines are missing, a sample usually lands on the "
+                       "instruction after the costly one.");
 }

@@ -7,6 +7,7 @@
     VIEW("flat", flat_view)                                                                        \
     VIEW("tree", tree_view)                                                                        \
     VIEW("callers", callers_view)                                                                  \
+    VIEW("loops", loops_view)                                                                      \
     VIEW("timeline", timeline_view)                                                                \
     VIEW("ranks", ranks_view)                                                                      \
     VIEW("threads", threads_view)                                                                  \
