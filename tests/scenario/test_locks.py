@@ -150,6 +150,25 @@ def test_the_critical_path_leaves_out_the_hottest_function(user, locks):
     assert "background, is not on the critical path" in " ".join(recording.result.stderr.split())
 
 
+def test_a_state_is_that_of_most_of_the_time_and_not_of_the_longest_stack(user, build):
+    recording = record_waits(user, user.copy(build("mixed_hold.c")), name="mixed.scorch")
+    path = recording.report("--view", "critical-path")["rows"]
+    row = next(row for row in path if row["name"] == "update")
+    states = {"running": "running_ns", "preempted": "queued_ns", "sleep": "blocked_ns"}
+    assert row["state"] == max(states, key=lambda state: row[states[state]])
+    skip_if_unreliable(user, recording)
+    holder = lock_of(recording.report("--view", "locks"), "wait_for_update")["holders"][0]
+    assert holder["name"] == "update" and holder["state"] in ("running", "preempted")
+
+
+def test_waits_in_code_without_names_bring_the_warning(user, build):
+    """The program hardly runs, so its samples of CPU time give no cause for it."""
+    program = user.copy(build("mixed_hold.c", "-s", "-DONLY_SLEEPS"))
+    report = record_waits(user, program, name="stripped.scorch").report("--view", "waits")
+    assert any(row["name"].startswith("mixed_hold+0x") for row in report["rows"])
+    assert any("mixed_hold that have no symbols" in warning for warning in report["warnings"])
+
+
 def seconds(nanoseconds):
     return f"{nanoseconds / 1e9:.6f}"
 

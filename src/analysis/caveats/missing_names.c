@@ -1,5 +1,6 @@
 #include "analysis/caveats/missing_names.h"
 
+#include "analysis/waits/stacks.h"
 #include "symbols/find/advice.h"
 
 #define NOTABLE_SHARE 0.01
@@ -40,6 +41,22 @@ static bool *modules_in_stacks(const struct selection *selection) {
     return seen;
 }
 
+/* The frame that a sample is shown by. A wait's is the innermost of the program's, if it has one.
+ */
+static const struct profile_frame *shown_frame(struct wait_reader *reader, uint32_t stack) {
+    const struct profile *profile = reader->profile;
+    struct wait_leaf leaf;
+    if (stack_is_root(stack) || !wait_leaf_of(profile, stack, &leaf))
+        return profile_leaf(profile, stack);
+    for (uint32_t at = stack; !stack_is_root(at); at = profile->stacks.items[at].parent) {
+        const struct profile_frame *frame = profile_leaf(profile, at);
+        if (wait_reader_is_own(reader,
+                               profile_place(profile, frame, frame->place_count - 1)->function))
+            return frame;
+    }
+    return profile_leaf(profile, stack);
+}
+
 static suspect_vec gather(const struct selection *selection) {
     const struct profile *profile = selection->profile;
     suspect_vec suspects = {0};
@@ -63,8 +80,9 @@ static suspect_vec gather(const struct selection *selection) {
              module->recorded->names->level < suspect->module->recorded->names->level))
             suspect->module = module;
     }
+    AUTO(wait_reader_free) struct wait_reader reader = {.profile = profile};
     vec_for_each (entry, &selection->stacks) {
-        const struct profile_frame *leaf = profile_leaf(profile, entry->stack);
+        const struct profile_frame *leaf = shown_frame(&reader, entry->stack);
         struct suspect *suspect = &suspects.items[suspect_of[leaf->module]];
         amount_add(&suspect->self, entry->amount);
         if (profile->functions.items[profile_place(profile, leaf, 0)->function].unnamed)

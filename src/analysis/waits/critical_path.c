@@ -1,5 +1,6 @@
 #include "analysis/waits/critical_path.h"
 
+#include "analysis/waits/part_group.h"
 #include "profile/activity.h"
 
 #include <sys/param.h>
@@ -213,6 +214,7 @@ static void add_rows(struct tracer *tracer, const struct map *cpu_ns) {
     struct critical_path *path = tracer->path;
     const bool *passes = tracer->selection->stack_passes;
     AUTO(map_free) struct map numbers = {0};
+    AUTO_VEC VEC(struct part_group) groups = {0}; /* by row */
     vec_for_each (part, &tracer->use.parts) {
         if (passes && !passes[part->stack])
             continue;
@@ -225,11 +227,12 @@ static void add_rows(struct tracer *tracer, const struct map *cpu_ns) {
                 place.function == NO_FUNCTION ? NULL : map_find(cpu_ns, place.function);
             entry->value = path->rows.len;
             vec_push(&path->rows, (struct path_row){.place = place,
-                                                    .state = time_part_state(tracer->history, part),
                                                     .lane = part->lane,
                                                     .cpu_ns = cpu ? (double)cpu->value : 0,
                                                     .bounds = part->bounds});
+            vec_resize(&groups, path->rows.len);
         }
+        part_group_add(&groups.items[entry->value], part);
         struct path_row *row = &path->rows.items[entry->value];
         row->ns += part->ns;
         row->state_ns[part->state] += part->ns;
@@ -239,6 +242,9 @@ static void add_rows(struct tracer *tracer, const struct map *cpu_ns) {
         if (path->cpu_ns > 0 && place.function == path->hottest.function)
             path->hottest_path_ns += part->ns;
     }
+    for (size_t i = 0; i < groups.len; i++)
+        path->rows.items[i].state =
+            time_part_state(tracer->history, part_group_typical(&groups.items[i]));
     vec_sort(&path->rows, longer_row_first);
 }
 

@@ -8,8 +8,8 @@
 
 struct path_row {
     struct wait_row place; /* of its heaviest stack */
-    const char *state;     /* likewise; see time_part_state */
     uint32_t lane;         /* likewise, or NO_LANE */
+    const char *state;     /* that has most of its time; see time_part_state */
     double ns, state_ns[PART_STATES];
     double cpu_ns; /* all that was sampled of the function, on the path or not */
     struct time_range bounds;

@@ -1,6 +1,7 @@
 #include "analysis/waits/locks.h"
 
 #include "analysis/waits/gain.h"
+#include "analysis/waits/part_group.h"
 #include "analysis/waits/peers.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -406,16 +407,15 @@ static void find_holders(struct lock_finder *finder, uint32_t number) {
         for (size_t length = 1; length <= path.length; length++)
             *dict_insert(&blamed, NULL, path_key(&path, length)) += part->ns;
     }
-    AUTO(dict_free) DICT(size_t) indexes = {0};
-    vec_for_each (part, &blame.use.parts) {
-        struct lock_holder holder = holder_of(finder, &blamed, part);
-        bool added;
-        size_t *index = dict_insert(&indexes, &added, key_text(holder.name));
-        if (added) {
-            *index = row->holders.len;
-            vec_push(&row->holders, holder);
-        }
-        row->holders.items[*index].wait_ns += part->ns;
+    AUTO(dict_free) DICT(struct part_group) by_name = {0};
+    vec_for_each (part, &blame.use.parts)
+        part_group_add(dict_insert(&by_name, NULL, key_text(holder_of(finder, &blamed, part).name)),
+                       part);
+    for (struct part_group *group = NULL; (group = dict_next(&by_name, group));) {
+        struct lock_holder holder = holder_of(finder, &blamed, part_group_typical(group));
+        for (size_t state = 0; state < PART_STATES; state++)
+            holder.wait_ns += group->ns[state];
+        vec_push(&row->holders, holder);
     }
     vec_sort(&row->holders, longer_holder_first);
     time_use_free(&blame.use);

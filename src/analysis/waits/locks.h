@@ -18,7 +18,7 @@ struct lock_holder {
     uint32_t line;
     double wait_ns; /* the waiting that it caused */
 
-    /* Of its heaviest stack. */
+    /* Of the heaviest stack in the state that has most of that time. */
     const char *doing; /* the innermost function or the call, if that is another; or "" */
     const char *state; /* see time_part_state */
     uint32_t stack;
