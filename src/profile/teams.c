@@ -419,6 +419,14 @@ static bool may_be_part_of(const struct profile *profile, uint32_t outlined, uin
                      strchr(". (", name_of(profile, outlined)[strlen(name_of(profile, host))]);
 }
 
+uint32_t team_host_of(struct team_places *places, uint32_t stack, uint32_t function) {
+    const struct profile *profile = places->profile;
+    if (!name_is_outlined(name_of(profile, function)))
+        return function;
+    uint32_t host = source_function(places, profile->stacks.items[stack].parent, 0);
+    return host != UINT32_MAX && may_be_part_of(profile, function, host) ? host : function;
+}
+
 u32_vec profile_outlined_from(const struct profile *profile, const u32_vec *outlined,
                               uint32_t function) {
     u32_vec found = {0};

@@ -50,3 +50,6 @@ void profile_join_workers(struct profile *profile, const struct input *input);
 u32_vec profile_outlined_from(const struct profile *profile, const u32_vec *outlined,
                               uint32_t function);
 bool name_is_outlined(const char *name);
+/* For a function in the leaf of `stack`: the one that it was outlined from, if that is among its
+ * callers, and otherwise itself. */
+uint32_t team_host_of(struct team_places *places, uint32_t stack, uint32_t function);

@@ -117,6 +117,18 @@ def test_annotate_includes_the_outlined_code(teams):
     assert shown == approx(compute["total_samples"] / share["total_samples"], abs=0.005)
 
 
+@pytest.mark.parametrize("compiler", ["clang"])
+def test_spinning_for_a_critical_section_has_its_function_and_line(
+    tmp_path, build, may_profile, compiler
+):
+    program = build("critical.c", "-fopenmp", compiler=compiler)
+    path = tmp_path / "critical.scorch"
+    active = {**os.environ, "OMP_WAIT_POLICY": "active"}
+    scorch("record", "-o", path, *FAST, "--", program, "queue", 60, env=active)
+    spins = {(site["function"], site["line"]) for site in threads(Recording(path))["spins"]}
+    assert ("queue", line_of("critical.c", "#pragma omp critical")) in spins
+
+
 def test_a_slow_thread_that_changes_is_still_an_imbalance(tmp_path, build, may_profile):
     """The runtime is linked in, and waits are recorded."""
     program = build("teams.c", "-fopenmp", "-static")

@@ -184,6 +184,7 @@ static struct spin_site *spin_site_of(struct timeline *timeline, struct map *num
     struct spin_site *site = cost_entry(&timeline->scaling->spins, numbers, key);
     site->cost.key = key;
     site->cost.place = *own.place;
+    site->cost.place.function = team_host_of(&timeline->places, own.stack, own.place->function);
     site->activity = activity;
     if (!site->cost.ns || site->in == own.place->function)
         site->in = own.callee && !profile->functions.items[own.callee - 1].kernel
