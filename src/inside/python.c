@@ -136,6 +136,10 @@ size_t python_stack_describe(struct python_stack *stack, const struct python_fra
         python_line(layout.minor, (struct span){(const uint8_t *)(uintptr_t)table, (size_t)size},
                     header.first_line, frame->offset);
     python_text(&python, header.name, place->texts, HEAP_PYTHON_TEXT_ROOM);
+    char *short_name = place->texts + strlen(place->texts) + 1;
+    python_text(&python, header.short_name, short_name, HEAP_PYTHON_TEXT_ROOM);
+    if (python_is_renamed(place->texts, short_name))
+        python_text(&python, header.short_name, place->texts, HEAP_PYTHON_TEXT_ROOM);
     char *file = place->texts + strlen(place->texts) + 1;
     python_text(&python, header.file, file, HEAP_PYTHON_TEXT_ROOM);
     return (size_t)(file + strlen(file) + 1 - (char *)place);

@@ -177,6 +177,11 @@ struct python_build *python_build_study(struct image *image) {
             compiler = largest_callee(image, compiler, WRAPPER_LIMIT - 1, &(size_t){CALLEE_LIMIT});
         add_function(build, image, compiler, NATIVE_COMPILER);
     }
+    /* From 3.13 it only calls the function that does the work, and the interpreter calls that. */
+    struct native_function finalizer = exported_function(image, "Py_FinalizeEx");
+    if (size_of(finalizer) < LEAST_COMPILER_SIZE)
+        finalizer = largest_callee(image, finalizer, WRAPPER_LIMIT - 1, &(size_t){CALLEE_LIMIT});
+    add_function(build, image, finalizer, NATIVE_FINALIZER);
     /* No version exports the collector itself. A wrong guess is harmless, since a frame counts only
      * while the interpreter says that it is collecting. */
     struct native_function collector =

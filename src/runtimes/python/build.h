@@ -10,6 +10,7 @@ enum native_role {
     NATIVE_EVALUATOR, /* runs Python's frames */
     NATIVE_COLLECTOR, /* collects garbage */
     NATIVE_COMPILER,  /* turns source into code objects */
+    NATIVE_FINALIZER, /* runs the exit handlers and frees the modules */
 };
 
 struct native_function {

@@ -73,9 +73,12 @@ static bool has_text(const struct python *python, uint64_t string, const char *e
 
 static bool is_copy_of(const struct python *python, const struct python_code *code,
                        const struct code_header *header) {
-    return code && memcmp(&code->header, header, sizeof *header) == 0 &&
-           (!needs_text_compared(python) || (has_text(python, header->name, code->own_name) &&
-                                             has_text(python, header->file, code->file)));
+    if (!code || memcmp(&code->header, header, sizeof *header) != 0)
+        return false;
+    return !needs_text_compared(python) ||
+           (has_text(python, header->name, code->own_name) &&
+            has_text(python, header->file, code->file) &&
+            (!code->is_renamed || has_text(python, header->short_name, code->name)));
 }
 
 static void copy_lines(const struct python *python, struct python_code *code) {
@@ -91,17 +94,21 @@ static struct python_code *copy_code(const struct python *python, const struct p
     char own_name[TEXT_ROOM], name[TEXT_ROOM], file[TEXT_ROOM];
     remote_memory_expect(python->memory, header->name, USUAL_STRING_SIZE);
     remote_memory_expect(python->memory, header->file, USUAL_STRING_SIZE);
+    remote_memory_expect(python->memory, header->short_name, USUAL_STRING_SIZE);
     remote_memory_expect(python->memory, header->lines, USUAL_STRING_SIZE);
     if (!python_is_code(python, frame->code) ||
         !python_text(python, header->name, own_name, sizeof own_name) ||
         !python_text(python, header->file, file, sizeof file))
         return NULL;
-    bool is_named =
-        python_text(python, python_function_name(python, frame, header), name, sizeof name);
+    bool is_renamed = python_text(python, header->short_name, name, sizeof name) &&
+                      python_is_renamed(own_name, name);
+    bool is_named = is_renamed || python_text(python, python_function_name(python, frame, header),
+                                              name, sizeof name);
     struct python_code *code = memory_new(1, sizeof *code);
     code->references = 1;
     code->address = frame->code;
     code->header = *header;
+    code->is_renamed = is_renamed;
     code->name = string_copy(is_named ? name : own_name);
     code->own_name = string_copy(own_name);
     code->file = string_copy(file);

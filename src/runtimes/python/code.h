@@ -18,7 +18,8 @@ struct python_code {
     uint64_t address;
     struct code_header header;
     char *name, *file;
-    char *own_name; /* as in the code object, which up to 3.10 lacks the class */
+    char *own_name;  /* as in the code object, which up to 3.10 lacks the class */
+    bool is_renamed; /* `name` is the short one; see python_is_renamed */
     uint8_t *lines;
     size_t lines_size;
     struct map places; /* for the tracker's thread alone: by the offset of an instruction */

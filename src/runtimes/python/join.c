@@ -3,6 +3,8 @@
 #include "recording/format.h"
 #include "runtimes/python/build.h"
 
+#define SHUTTING_DOWN_NAME "[shutting down]"
+
 struct join {
     struct runtime *runtime;
     const struct python_snapshot *snapshot;
@@ -142,6 +144,7 @@ static void label_role(struct runtime *runtime, struct sample_stack *stack, enum
 void python_join(struct runtime *runtime, const struct python_snapshot *snapshot,
                  struct sample_stack *stack) {
     label_role(runtime, stack, NATIVE_COMPILER, COMPILING_NAME);
+    label_role(runtime, stack, NATIVE_FINALIZER, SHUTTING_DOWN_NAME);
     if (snapshot && snapshot->is_collecting)
         label_role(runtime, stack, NATIVE_COLLECTOR, GARBAGE_COLLECTION_NAME);
     if (snapshot) {

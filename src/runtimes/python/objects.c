@@ -100,6 +100,7 @@ bool python_code_header(const struct python *python, uint64_t code, struct code_
     const struct python_layout *layout = python->layout;
     *header = (struct code_header){
         .name = python_word(python, code, layout->code.name),
+        .short_name = python_word(python, code, layout->code.name - (layout->minor >= 11 ? 8 : 0)),
         .file = python_word(python, code, layout->code.file),
         .lines = python_word(python, code, layout->code.lines),
         .first_line = (uint32_t)python_field(python, code, layout->code.first_line, 4),
@@ -108,6 +109,12 @@ bool python_code_header(const struct python *python, uint64_t code, struct code_
                        : 0,
     };
     return header->name && header->file;
+}
+
+bool python_is_renamed(const char *qualified_name, const char *short_name) {
+    size_t whole = strlen(qualified_name), last = strlen(short_name);
+    return last && (last > whole || strcmp(qualified_name + whole - last, short_name) != 0 ||
+                    (last < whole && qualified_name[whole - last - 1] != '.'));
 }
 
 static uint32_t add_signed_byte(uint32_t line, uint8_t change) {

@@ -14,6 +14,7 @@ bool python_is_code(const struct python *python, uint64_t object);
 /* The fields of a code object that never change. It has no padding. */
 struct code_header {
     uint64_t name, file, lines;
+    uint64_t short_name; /* without its class or outer function; `name` again up to 3.10 */
     uint32_t first_line, version;
 };
 
@@ -25,6 +26,9 @@ static inline bool code_is_shim(const struct code_header *header) {
     return header->name == header->file && !header->first_line;
 }
 
+/* `code.replace(co_name=...)` leaves the qualified name behind, and decorators use it to name one
+ * wrapper after each function that it wraps. Then only the short name is right. */
+bool python_is_renamed(const char *qualified_name, const char *short_name);
 /* The string that names a frame's function, with its class if that can be told. */
 uint64_t python_function_name(const struct python *python, const struct python_frame *frame,
                               const struct code_header *header);

@@ -3,6 +3,7 @@
 Usage: features.py SECONDS [PART...]"""
 
 import asyncio
+import atexit
 import ctypes
 import gc
 import multiprocessing
@@ -191,6 +192,24 @@ def reuse():
         makes_y(seconds)
 
 
+def wrap(name):
+    def wrapper():
+        spin()
+
+    wrapper.__code__ = wrapper.__code__.replace(co_name=name)
+    return wrapper
+
+
+def renamed():
+    wrap("first_wrapped")()
+    wrap("second_wrapped")()
+
+
+def exits():
+    atexit.register(spin)
+    exits.left_over = [[] for _ in range(100000)]
+
+
 def in_numpy():
     import numpy
 
@@ -201,7 +220,7 @@ def in_numpy():
 
 
 PARTS = [methods, lines, threads, processes, generators, tasks, callbacks, foreign_thread]
-PARTS += [collects, compiles, recursion, reuse]
+PARTS += [collects, compiles, recursion, reuse, renamed, exits]
 
 if __name__ == "__main__":
     for part in [globals()[name] for name in sys.argv[2:]] or PARTS:
