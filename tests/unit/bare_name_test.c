@@ -26,6 +26,7 @@ static void bare_names_are_what_people_say(void **state) {
         {"<app::Grid<T> as core::ops::Index<usize>>::index", "app::Grid::index"},
         {"app::parse::<u8>", "app::parse"},
         {"main.(*Server).Serve", "main.Server.Serve"},
+        {"main.main.func2"},
         {"<module> [job.py]", "<module>"},
         {"Model.score.<locals>.<genexpr>"},
         {"<u8>::parse", "u8::parse"},

@@ -12,6 +12,7 @@
 
 enum {
     OWN_LINES = 3,
+    TELLING_ONE_IN = 100, /* text leaves out an own line that has less of the time */
     PATH_LINES = 6,
     CLOSING_PATH_LINES = 3,
     PATH_INDENT = 10,
@@ -55,6 +56,9 @@ static void put_own_line(struct table *table, const struct selection *selection,
 void summary_show_own_lines(const struct report *report) {
     const struct selection *selection = report->selection;
     AUTO_VEC own_line_vec lines = own_lines_find(selection, OWN_LINES);
+    while (output_is_text(&report->out) && lines.len &&
+           vec_last(&lines)->amount.weight < selection->total.weight / TELLING_ONE_IN)
+        lines.len--;
     /* Without lines, text has something to add only where the time is spent in libraries. */
     bool tells_more = !output_is_text(&report->out);
     vec_for_each (line, &lines)

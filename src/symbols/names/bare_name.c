@@ -53,9 +53,10 @@ static size_t unstable_length(const char *text) {
 }
 
 /* Whether a number at the end of `kept` would count lambdas, as clang, Go and OpenMP spell them. */
-static bool awaits_counter(struct buffer *kept) {
-    static const char *const counted[] = {"$_", "'lambda", ".func", ".gowrap", ".omp_outlined."};
-    for (size_t i = 0; i < ARRAY_LEN(counted); i++) {
+static bool awaits_counter(struct buffer *kept, bool also_of_go) {
+    static const char *const counted[] = {"$_", "'lambda", ".omp_outlined.", ".func", ".gowrap"};
+    const size_t of_go = 2; /* the last ones */
+    for (size_t i = 0; i < ARRAY_LEN(counted) - (also_of_go ? 0 : of_go); i++) {
         size_t length = strlen(counted[i]);
         if (kept->len >= length && !memcmp(kept->items + kept->len - length, counted[i], length))
             return true;
@@ -63,11 +64,11 @@ static bool awaits_counter(struct buffer *kept) {
     return false;
 }
 
-char *stable_name(const char *name) {
+static char *without_unstable_parts(const char *name, bool also_of_go) {
     struct buffer kept = {0};
     for (const char *at = name; *at;) {
         size_t dropped = at > name && strchr(" :[#.", *at) ? unstable_length(at) : 0;
-        if (isdigit((unsigned char)*at) && awaits_counter(&kept))
+        if (isdigit((unsigned char)*at) && awaits_counter(&kept, also_of_go))
             dropped = strspn(at, digits);
         if (dropped)
             at += dropped;
@@ -75,6 +76,10 @@ char *stable_name(const char *name) {
             buffer_add_byte(&kept, (uint8_t)*at++);
     }
     return buffer_take_string(&kept);
+}
+
+char *stable_name(const char *name) {
+    return without_unstable_parts(name, true);
 }
 
 /* Past the bracket that closes the one at `at`, or at the end. */
@@ -113,7 +118,8 @@ static const char *add_receiver(struct buffer *kept, const char *at) {
 }
 
 char *bare_name(const char *name) {
-    AUTO_FREE char *stable = stable_name(name);
+    /* People know Go's closures by their numbers: there is no `main.main.func`. */
+    AUTO_FREE char *stable = without_unstable_parts(name, false);
     struct buffer kept = {0};
     bool after_parameters = false;
     for (const char *at = stable; *at;) {

@@ -114,7 +114,7 @@ static bool calls_macro(const char *lines) {
 
 static bool is_declared(const struct declaration *declaration, const struct source_text *text,
                         bool exactly) {
-    AUTO_FREE char *bare = bare_name(declaration->name);
+    AUTO_FREE char *stable = stable_name(declaration->name), *bare = bare_name(stable);
     AUTO_FREE char *near =
         lines_around(text, declaration->line, exactly ? EXACT_REACH : DECLARATION_REACH);
     AUTO_FREE char *next_to = lines_around(text, declaration->line, exactly ? 0 : MACRO_REACH);
