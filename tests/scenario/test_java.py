@@ -216,6 +216,18 @@ def test_monitors_are_locks_and_the_jvms_threads_are_idle(record, classes):
     }
     assert sum(row["wait_ns"] for row in locks[2:]) < locks[1]["wait_ns"] / 2
     assert any(row["kind"] == "sleep" and row["name"].startswith("shop.") for row in rows)
+    assert not any(row["lock"] for row in rows if row["kind"] == "sleep")
+    every_row = recording.report("--view", "waits", "--top", 0)["rows"]
+    assert any(row["idle"] and row["name"].startswith("java.lang.ref.") for row in every_row)
+
+
+def test_the_jvms_own_threads_are_not_guessed_to_hold_a_monitor(classes):
+    with ordinary_user() as user:
+        shutil.copytree(classes / "shop", user.folder / "shop")
+        command = shop(".", 0.1, "audits", flags=["-XX:+UseG1GC"])
+        rows = user.record(*command, options=["-A", "waits"]).report("--view", "locks")["rows"]
+    monitor = next(row for row in rows if row["lock"] == "Java monitor in shop.Shop.audit")
+    assert {holder["thread"] for holder in monitor["holders"]} - {None} == {"auditor"}
 
 
 def test_a_native_librarys_allocations_have_their_java_callers(record, classes):

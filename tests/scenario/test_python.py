@@ -123,6 +123,16 @@ def test_collecting_and_compiling_stand_apart(features):
     assert features.samples(r"spin;\[.*(collection|compiling)\]") == 0
 
 
+def test_code_that_a_decorator_renamed_has_its_new_name(features):
+    features.assert_spun("<module>;renamed;first_wrapped;spin")
+    features.assert_spun("<module>;renamed;second_wrapped;spin")
+
+
+def test_shutting_down_stands_apart(features):
+    features.assert_spun(r"MainThread;\[shutting down\];spin")
+    assert features.samples("Py_FinalizeEx") == 0
+
+
 def test_recursion(features):
     features.assert_spun("<module>;recursion;(descend;){101}spin")
 
@@ -251,6 +261,16 @@ def test_waiting_for_the_gil_is_named(record, version, is_ordinary):
     longest = {row["name"].split(" [")[0]: row for row in sorted(rows, key=lambda r: r["wait_ns"])}
     assert longest["naps"]["kind"] == "sleep" and longest["awaits_work"]["idle"]
     assert any(row["idle"] and row["name"].startswith("<module>") for row in rows)
+
+
+def test_a_pools_processes_are_idle_and_pythons_locks_are_kept_apart(record):
+    recording = record(interpreter("3.13"), SCRIPTS / "pool.py", options=["-A", "waits"])
+    rows = recording.report("--view", "waits", "--top", 0)["rows"]
+    idle_reads = [row for row in rows if row["idle"] and row["kind"] == "io"]
+    assert sum(row["wait_ns"] for row in idle_reads if row["name"] == "start_pool") > 0.2e9
+    assert "Pool._handle_results" in {row["name"] for row in idle_reads}
+    locks = {row["lock"] for row in recording.report("--view", "locks")["rows"]}
+    assert {"Python lock in takes_first", "Python lock in takes_second"} <= locks
 
 
 def test_reading_the_frames_is_no_wait_of_the_program(record):

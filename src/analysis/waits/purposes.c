@@ -102,7 +102,8 @@ static const struct purpose_rule rules[] = {
     {"as_completed", PURPOSE_JOIN},
     {"ApplyResult.wait", PURPOSE_JOIN},
     {"_shutdown", PURPOSE_JOIN, .is_innermost = true},
-    {"*Queue.get", PURPOSE_WORK},
+    {"*Queue.get", PURPOSE_WORK, .covers_io = true},
+    {"Pool._handle_results", PURPOSE_WORK, .covers_io = true},
     {"_worker", PURPOSE_WORK, .is_innermost = true}, /* of concurrent.futures */
     {"*", PURPOSE_WORK, "_queue.cpython-*", .is_innermost = true},
 };

@@ -28,6 +28,7 @@ struct purpose_rule {
     const char *lock;
     bool is_tentative; /* a rule for one of its callers overrules it */
     bool is_innermost; /* it holds only if none of the program's own code lies below it */
+    bool covers_io;    /* it also holds for a read, as of a queue that is made of a pipe */
     /* If not 0, a futex that is waited for while it has this value is a lock after all. */
     uint32_t locked_value;
 };

@@ -2,6 +2,9 @@
 
 #include "profile/own_code.h"
 
+/* From 3.13, a thread sleeps on a semaphore of its own, whichever lock it waits for. */
+#define PYTHON_PARKING_PLACE "_PySemaphore.platform_sem"
+
 static const struct {
     enum wait_kind kind;
     enum wait_purpose purpose; /* unless a rule says otherwise */
@@ -24,6 +27,7 @@ static const struct {
 
 struct known_function {
     bool is_own;
+    bool is_interpreted;             /* a function, and not a label such as [compiling] */
     const struct purpose_rule *rule; /* or NULL */
 };
 
@@ -46,6 +50,9 @@ static const struct known_function *look_up(struct wait_reader *reader, uint32_t
         const struct profile_function *function = &profile->functions.items[number];
         struct known_function *known = entry->pointer = arena_new(&reader->arena, sizeof *known);
         known->is_own = !function_is_of_system(profile, function);
+        known->is_interpreted =
+            profile->modules.items[function->module].recorded->info.kind == MODULE_INTERPRETED &&
+            *profile_string(profile, function->plain_name) != '[';
         known->rule = function->kernel ? NULL : purpose_rule_of(profile, function, !known->is_own);
     }
     return entry->pointer;
@@ -55,12 +62,21 @@ bool wait_reader_is_own(struct wait_reader *reader, uint32_t function) {
     return look_up(reader, function)->is_own;
 }
 
+bool wait_row_is_of_program(struct wait_reader *reader, const struct wait_row *row) {
+    const struct known_function *known =
+        row->function == NO_FUNCTION ? NULL : look_up(reader, row->function);
+    return known && (known->is_own || known->is_interpreted);
+}
+
 /* From the leaf outwards. */
 struct climb {
     struct wait_row row;
     size_t own_functions;
     const struct purpose_rule *rule;
     const struct place *innermost_user;
+    /* Stands for a stack that has only a standard library's frames; and what it called. */
+    const struct place *interpreted;
+    const char *interpreted_call;
     const char *last_name;
 };
 
@@ -88,6 +104,12 @@ static void climb_to(struct wait_reader *reader, const struct place *place, stru
         (!climb->rule || climb->rule->is_tentative || known->rule->purpose == PURPOSE_NONE) &&
         !(known->rule->is_innermost && climb->own_functions))
         climb->rule = known->rule;
+    /* The function that tells the purpose says more than the one that parks the thread. */
+    if (known->is_interpreted &&
+        (!climb->interpreted || (known->rule && known->rule == climb->rule))) {
+        climb->interpreted = place;
+        climb->interpreted_call = climb->row.call;
+    }
     if (known->rule && known->rule->lock)
         climb->row.taker = NULL;
     else if (known->is_own && !climb->row.taker)
@@ -121,13 +143,19 @@ static void classify(struct wait_row *row, enum wait_cause cause, const struct p
     row->lock = lock ? lock_name(lock) : "";
     if (lock && lock->is_of_runtime) {
         purpose = PURPOSE_LOCK;
-    } else if (rule && causes[cause].heeds_rules) {
+    } else if (rule && (causes[cause].heeds_rules || (cause == CAUSE_IO && rule->covers_io))) {
         bool is_locked = lock && rule->locked_value && lock->awaited_value == rule->locked_value;
         purpose = is_locked ? PURPOSE_LOCK : rule->purpose;
         row->lock = rule->lock ? rule->lock : row->lock;
         row->is_lock_a_class = rule->lock;
     }
+    if (strcmp(row->lock, PYTHON_PARKING_PLACE) == 0) {
+        row->lock = "Python lock";
+        row->is_lock_a_class = true;
+    }
     wait_row_set_purpose(row, purpose);
+    if (row->kind == WAIT_SLEEP)
+        row->lock = ""; /* a futex is only the means to sleep */
     if (row->kind == WAIT_PREEMPTED)
         row->call = "";
 }
@@ -155,8 +183,8 @@ static struct climb climb_stack(struct wait_reader *reader, uint32_t stack, cons
         }
     }
     if (!climb.own_functions && climb.innermost_user) {
-        name_row(profile, climb.innermost_user, &climb.row);
-        climb.row.call = "";
+        name_row(profile, climb.interpreted ?: climb.innermost_user, &climb.row);
+        climb.row.call = climb.interpreted ? climb.interpreted_call : "";
     }
     climb.row.taker = climb.row.taker ? climb.row.taker : climb.row.name;
     return climb;

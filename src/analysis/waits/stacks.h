@@ -14,6 +14,8 @@ struct wait_reader {
 void wait_reader_free(struct wait_reader *reader);
 /* Whether the function is the program's, and not of the kernel, libc or a standard library. */
 bool wait_reader_is_own(struct wait_reader *reader, uint32_t function);
+/* Whether the row's function is that, or else one of Python, Java or JavaScript. */
+bool wait_row_is_of_program(struct wait_reader *reader, const struct wait_row *row);
 
 /* The leaf that tells a sample's cause. False for a sample of running code. */
 bool wait_leaf_of(const struct profile *profile, uint32_t stack, struct wait_leaf *leaf);

@@ -43,8 +43,9 @@ struct inquiry {
     VEC(struct moment) moments;
     DICT(uint32_t) sort_numbers;
     struct map sorts_by_stack;
-    u32_vec counts;     /* by sort */
-    struct map support; /* by a sort of wait and one of moment: the sum of their closeness */
+    u32_vec counts;        /* by sort */
+    struct map support;    /* by a sort of wait and one of moment: the sum of their closeness */
+    struct map bystanders; /* the lanes that were seen, but never in the program's code */
 };
 
 static void inquiry_free(struct inquiry *inquiry) {
@@ -53,6 +54,7 @@ static void inquiry_free(struct inquiry *inquiry) {
     map_free(&inquiry->sorts_by_stack);
     vec_free(&inquiry->counts);
     map_free(&inquiry->support);
+    map_free(&inquiry->bystanders);
 }
 
 /* The caller is a part of the place, since a helper may serve the waker and a bystander alike. */
@@ -118,6 +120,27 @@ static void add_moments(struct inquiry *inquiry, uint32_t number) {
         add_moment(inquiry, moment, STACK_WHOLE);
 }
 
+static bool is_bystander(struct history *history, const struct past_thread *lane) {
+    bool is_seen = false;
+    for (size_t i = 0; i < lane->waits.len + lane->samples.len; i++) {
+        const struct wait_row *row =
+            i < lane->waits.len
+                ? lane->waits.items[i].row
+                : history_row(history, lane->samples.items[i - lane->waits.len].stack, NULL);
+        if (wait_row_is_of_program(&history->reader, row))
+            return false;
+        is_seen |= row->function != NO_FUNCTION;
+    }
+    return is_seen;
+}
+
+/* A runtime's own threads, such as a JVM's compilers, never hold the locks of its language. */
+static bool may_have_ended(const struct inquiry *inquiry, const struct past_wait *wait,
+                           uint32_t lane) {
+    return !wait->row->is_lock_a_class || !map_find(&inquiry->bystanders, lane) ||
+           map_find(&inquiry->bystanders, wait->lane);
+}
+
 static double closeness(const struct past_wait *wait, const struct moment *moment) {
     if (moment->lane == wait->lane || moment->since > wait->to + CLOCK_SLACK ||
         moment->time + moment->doubt < wait->from)
@@ -143,6 +166,8 @@ static size_t find_suspects(const struct inquiry *inquiry, const struct past_wai
     size_t end = MIN(after + SUSPECTS_AFTER, inquiry->moments.len);
     for (size_t i = after - MIN(after, SUSPECTS_BEFORE); i < end; i++) {
         struct suspect suspect = {.moment = &inquiry->moments.items[i]};
+        if (!may_have_ended(inquiry, wait, suspect.moment->lane))
+            continue;
         suspect.closeness = closeness(wait, suspect.moment);
         size_t at = 0;
         while (at < count && suspects[at].moment->sort != suspect.moment->sort)
@@ -199,8 +224,11 @@ static int earlier_first(const void *a, const void *b) {
 /* The lanes of one input lie side by side. */
 static void infer_within(struct history *history, uint32_t first, uint32_t end) {
     AUTO(inquiry_free) struct inquiry inquiry = {.history = history};
-    for (uint32_t lane = first; lane < end; lane++)
+    for (uint32_t lane = first; lane < end; lane++) {
         add_moments(&inquiry, lane);
+        if (is_bystander(history, &history->lanes.items[lane]))
+            map_insert(&inquiry.bystanders, lane, NULL);
+    }
     vec_sort(&inquiry.moments, earlier_first);
     const struct past_thread *lanes = history->lanes.items;
     for (const struct past_thread *lane = lanes + first; lane < lanes + end; lane++)

@@ -63,7 +63,7 @@ void add_wait_place(const struct terminal *terminal, const struct wait_row *row,
                     struct buffer *text) {
     AUTO_FREE char *name = bare_name(row->name);
     buffer_add_text(text, name);
-    if (*row->file)
+    if (*row->file && row->line)
         buffer_printf(text, " (%s:%u)", path_base(row->file), row->line);
     for (size_t i = 0; i < WAIT_CALLERS && row->callers[i]; i++) {
         AUTO_FREE char *caller = bare_name(row->callers[i]);

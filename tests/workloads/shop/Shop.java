@@ -230,6 +230,27 @@ public class Shop {
         for (Thread clerk : clerks) clerk.join();
     }
 
+    /* The holder of a monitor sets the JVM's own threads to work just before it lets go. */
+    static void audit() {
+        synchronized (LEDGER) {
+            System.gc();
+        }
+    }
+
+    static void audits() throws InterruptedException {
+        Thread[] auditors = new Thread[2];
+        for (int i = 0; i < auditors.length; i++) {
+            auditors[i] = new Thread(() -> {
+                for (int round = 0; round < 10; round++) {
+                    audit();
+                    java.util.concurrent.locks.LockSupport.parkNanos(1_000_000);
+                }
+            }, "auditor");
+            auditors[i].start();
+        }
+        for (Thread auditor : auditors) auditor.join();
+    }
+
     public static void main(String[] arguments) throws Exception {
         duration = (long) (Double.parseDouble(arguments[0]) * 1e9);
         System.out.println("open");
@@ -243,6 +264,7 @@ public class Shop {
                 case "unloaded": unloaded(); break;
                 case "garbage": garbage(); break;
                 case "locks": locks(); break;
+                case "audits": audits(); break;
                 default: throw new IllegalArgumentException(arguments[i]);
             }
         }
