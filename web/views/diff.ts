@@ -18,7 +18,7 @@ import { type App, NO_FILTERS } from "../shell/app";
 import type { Changes } from "../shell/state";
 import { type Child, fill, h } from "../ui/dom";
 import { FlameGraph } from "../ui/flame";
-import { countText, shareText, weightText } from "../ui/format";
+import { countText, plural, shareText, weightText } from "../ui/format";
 import type { Key } from "../ui/keys";
 import { nameWithin } from "../ui/names";
 import type { Column } from "../ui/table";
@@ -83,10 +83,19 @@ function overview(diff: Diff): Child {
   // The sentence is about the whole whose change it gives.
   const told = diff.wholes.find(({ change_text }) => diff.total_text.includes(` ${change_text}:`));
   const total = told ? h("b", toneOf(told), diff.total_text) : diff.total_text;
+  // What is said of one run alone must not crowd out the graph and the table.
+  const ofOneRun = diff.caveats.filter(({ text }) => /^(old|new) runs?: /.test(text));
   return [
     h("p", "verdicts", total, ` ${diff.functions_text}`),
     h("div", "compared", h("div", "", sides(diff)), wholes(diff)),
-    caveatNotes(diff.caveats),
+    caveatNotes(diff.caveats.filter((caveat) => !ofOneRun.includes(caveat))),
+    ofOneRun.length > 0 &&
+      h(
+        "details",
+        "",
+        h("summary", "", `${plural(ofOneRun.length, "warning")} about the recordings`),
+        caveatNotes(ofOneRun),
+      ),
     diff.isCut &&
       h(
         "p",

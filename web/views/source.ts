@@ -34,6 +34,7 @@ class SourcePane implements Pane {
   readonly keys: Key[];
   private readonly toolbar = h("div", "toolbar");
   private readonly notes = h("div", "notes");
+  private readonly wholeLine = h("code", "whole-line");
   private readonly absence = h("div", "empty absence");
   private readonly source = new SourceTable(({ id }) => this.select(`l${id}`));
   private readonly assembly = new AssemblyTable(
@@ -54,7 +55,15 @@ class SourcePane implements Pane {
     private readonly app: App,
     private readonly code: CodeSection,
   ) {
-    this.element = h("div", "column source", this.toolbar, this.notes, this.halves, this.absence);
+    this.element = h(
+      "div",
+      "column source",
+      this.toolbar,
+      this.notes,
+      this.halves,
+      this.wholeLine,
+      this.absence,
+    );
     const layouts = Object.keys(LAYOUTS);
     this.keys = [
       {
@@ -94,6 +103,7 @@ class SourcePane implements Pane {
     this.halves.hidden = this.notes.hidden = !this.shown;
     this.absence.hidden = !!this.shown;
     fill(this.toolbar, fn !== undefined && this.heading(fn, offered), this.layoutChoice());
+    this.wholeLine.hidden = true;
     if (this.shown) this.showListing(this.shown);
     else
       fill(this.absence, fn === undefined ? "No samples" : this.whyAbsent(fn, listing as Problem));
@@ -112,6 +122,15 @@ class SourcePane implements Pane {
     const { line, instruction } = this.position();
     this.source.show(fn, listing, selection, line);
     this.assembly.show(fn, listing, selection, instruction, line);
+    this.showWholeLine(line);
+  }
+
+  /** Below the tables, wrapped, if its end is out of sight. */
+  private showWholeLine(line?: SourceLine): void {
+    const table = this.source.table.element;
+    const end = table.querySelector("[aria-selected=true] code")?.getBoundingClientRect().right;
+    this.wholeLine.hidden = !end || end + table.scrollLeft <= table.getBoundingClientRect().right;
+    fill(this.wholeLine, h("span", "dim", `${line?.number}  `), line?.text?.trim());
   }
 
   private heading(fn: number, offered: ReturnType<typeof offeredOf>): Child {

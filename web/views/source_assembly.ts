@@ -37,6 +37,10 @@ function drawLoops(rows: Row[]): number {
   return used;
 }
 
+function textOf({ text }: Instruction): string {
+  return text.replace(/^\S+/, (mnemonic) => mnemonic.padEnd(7));
+}
+
 function instructionCell({ part, instruction }: Row, room: number): Child {
   if (!instruction)
     return [
@@ -44,14 +48,14 @@ function instructionCell({ part, instruction }: Row, room: number): Child {
       h("b", { class: "clip", title: part.name }, nameWithin(part.name, room - 80)),
     ];
   const { targetName } = instruction;
-  const text = instruction.text.replace(/^\S+/, (mnemonic) => mnemonic.padEnd(7));
+  const text = textOf(instruction);
   const name = targetName && ` ${nameWithin(targetName, 0.9 * room - CHARACTER * text.length)}`;
   return h("code", { class: "clip", title: `${text} ${targetName}` }, text, h("i", "dim", name));
 }
 
-/** The mnemonic is padded, and the name of a target gets what is left. */
+/** The name of a target gets what is left. */
 function widthOf({ instruction }: Row): number {
-  return CHARACTER * ((instruction?.text.length ?? 0) + 1);
+  return instruction ? CHARACTER * textOf(instruction).length : 0;
 }
 
 export function isOfLine({ line }: Instruction, wanted: SourceLine | undefined): boolean {
