@@ -49,6 +49,7 @@ sources = files(
   'views/tree.c',
   'views/uarch.c',
   'views/critical_path.c',
+  'views/largest_rows.c',
   'views/locks.c',
   'views/longest.c',
   'views/loops.c',

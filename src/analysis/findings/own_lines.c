@@ -5,7 +5,8 @@
 #define NO_PLACE UINT32_MAX
 
 enum {
-    FAIR_ONE_IN = 8 /* of the hottest function's time */
+    FAIR_ONE_IN = 8, /* of the hottest function's time */
+    MOST_LINES = 8,
 };
 
 /* By stack: its nearest own place, or NO_PLACE where all its code is the system's. */
@@ -111,9 +112,9 @@ own_line_vec own_lines_find(const struct selection *selection, size_t count) {
         amount_add(&lines.items[numbers[use->place] - 1].amount, use->amount);
     }
     vec_sort(&lines, costliest_first);
-    for (size_t i = count; i < lines.len; i++)
+    for (size_t i = count; i < lines.len && i < MOST_LINES; i++)
         if (lines.items[i].place == hottest->place)
-            lines.items[count - 1] = lines.items[i];
+            count = i + 1;
     lines.len = lines.len < count ? lines.len : count;
     return lines;
 }

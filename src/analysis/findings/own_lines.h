@@ -13,8 +13,9 @@ struct own_line {
 
 typedef VEC(struct own_line) own_line_vec;
 
-/* At most `count`, the costliest first. The line that causes most of the hottest function's time is
- * always among them. There are none if all the code is the system's. The caller frees them. */
+/* The costliest, in order: `count` of them, or a few more if that reaches the line which causes
+ * most of the hottest function's time. None if all the code is the system's. The caller frees them.
+ */
 own_line_vec own_lines_find(const struct selection *selection, size_t count);
 
 /* Likewise all the own functions. Self and total are both what is charged to one. */

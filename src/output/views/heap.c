@@ -1,6 +1,7 @@
 /* The heap and leaks views: what each allocation site allocated and held, and which of them leak.
  */
 #include "analysis/memory/leaks.h"
+#include "output/views/largest_rows.h"
 #include "output/views/sections.h"
 
 enum {
@@ -276,7 +277,13 @@ static struct error *show_leaks(const struct report *report) {
     };
     size_t count = report_row_limit(report, USUAL_ROWS, leaks.rows.len);
     uint64_t rest = leaks.bytes;
-    for (size_t i = 0; i < count && table_row(&table); i++) {
+    AUTO_VEC VEC(double) sizes = {0};
+    vec_for_each (leak, &leaks.rows)
+        vec_push(&sizes, (double)leak->rest.bytes);
+    AUTO_FREE bool *is_shown = largest_rows(sizes.items, sizes.len, count);
+    for (size_t i = 0; i < leaks.rows.len; i++) {
+        if (!is_shown[i] || !table_row(&table))
+            continue;
         put_leak(&table, &use, &leaks, &leaks.rows.items[i]);
         rest -= leaks.rows.items[i].rest.bytes;
     }

@@ -1,6 +1,7 @@
 /* The ranks view: the imbalance between the ranks of a job, for each function. */
 #include "analysis/imbalance.h"
 #include "base/file.h"
+#include "output/views/largest_rows.h"
 #include "output/views/sections.h"
 
 #include <inttypes.h>
@@ -102,12 +103,12 @@ static void put_names(struct table *table, const struct report *report, bool are
 }
 
 static void print_footnote(const struct report *report, const struct terminal *terminal,
-                           const struct imbalance *imbalance, size_t shown) {
+                           const struct imbalance *imbalance, size_t shown, bool shows_noise) {
     AUTO(buffer_free) struct buffer text = {0};
     buffer_printf(&text, "Excess is the maximum less the mean, %s. Spinning is left out.",
                   report->by_total ? "with all that is called"
                                    : "without what is called; --sort total adds that");
-    if (shown && imbalance->rows.items[shown - 1].may_be_noise)
+    if (shows_noise)
         buffer_add_text(&text, " ~ marks what the chance of sampling could explain.");
     if (shown < imbalance->rows.len)
         buffer_printf(&text, " --top 0 shows %s more.",
@@ -134,14 +135,22 @@ static struct error *show(const struct report *report) {
                           .is_spaced = true};
     size_t shown = report_row_limit(report, USUAL_ROWS, imbalance.rows.len);
     bool are_ranks = profile_is_of_ranks(selection->profile);
-    for (size_t i = 0; i < shown && table_row(&table); i++) {
+    AUTO_VEC VEC(double) sizes = {0};
+    vec_for_each (row, &imbalance.rows)
+        vec_push(&sizes, row->excess);
+    AUTO_FREE bool *is_shown = largest_rows(sizes.items, sizes.len, shown);
+    bool shows_noise = false;
+    for (size_t i = 0; i < imbalance.rows.len; i++) {
+        if (!is_shown[i] || !table_row(&table))
+            continue;
+        shows_noise |= imbalance.rows.items[i].may_be_noise;
         table.style = imbalance.rows.items[i].may_be_noise ? STYLE_DIM : STYLE_PLAIN;
         put_figures(&table, report, &imbalance, &imbalance.rows.items[i]);
         put_names(&table, report, are_ranks, &imbalance.rows.items[i]);
     }
     table_end(&table);
     if (output_is_text(out))
-        print_footnote(report, out->terminal, &imbalance, shown);
+        print_footnote(report, out->terminal, &imbalance, shown, shows_noise);
     const struct profile *profile = selection->profile;
     if (!out->csv && profile->shares_timeline && selection->event == profile_cpu_event(profile)) {
         AUTO(scaling_free) struct scaling scaling;

@@ -1,6 +1,7 @@
 /* The threads view: work against spinning, and what keeps the threads or ranks from scaling. */
 #include "analysis/threads/findings.h"
 #include "base/file.h"
+#include "output/views/largest_rows.h"
 #include "output/views/sections.h"
 
 #include <inttypes.h>
@@ -137,18 +138,27 @@ static void put_rank(struct table *table, const struct profile *profile, uint32_
 
 void show_awaited_ranks(const struct report *report, const struct scaling *scaling) {
     const struct profile *profile = report->selection->profile;
-    double waiting_ns = 0;
+    double waiting_ns = 0, awaited_ns = 0, rest_ns = 0;
     struct table ranks = {.out = &report->out, .member = "mpi_ranks", .is_spaced = true};
+    AUTO_VEC VEC(double) sizes = {0};
+    vec_for_each (rank, &scaling->ranks)
+        vec_push(&sizes, rank->awaited_ns);
+    size_t count = report_row_limit(report, USUAL_THREADS, sizes.len);
+    AUTO_FREE bool *is_shown = largest_rows(sizes.items, sizes.len, count);
     vec_for_each (rank, &scaling->ranks) {
         waiting_ns += rank->wait_ns;
-        if (ranks.rows >= report_row_limit(report, USUAL_THREADS, scaling->ranks.len) ||
-            !table_row(&ranks))
+        awaited_ns += rank->awaited_ns;
+        rest_ns += is_shown[rank - scaling->ranks.items] ? 0 : rank->awaited_ns;
+        if (!is_shown[rank - scaling->ranks.items] || !table_row(&ranks))
             continue;
         put_time(&ranks, "busy_ns", "Busy", rank->work_ns);
         put_time(&ranks, "wait_ns", "Waits in MPI", rank->wait_ns);
         put_time(&ranks, "awaited_ns", "Is waited for", rank->awaited_ns);
         put_rank(&ranks, profile, rank->process, "Rank");
     }
+    ranks.rest = (struct table_rest){.count = sizes.len - count,
+                                     .share = awaited_ns > 0 ? rest_ns / awaited_ns : 0,
+                                     .hint = SHOW_ALL_HINT};
     table_end(&ranks);
     struct table table = {.out = &report->out, .member = "waited_for", .is_spaced = true};
     vec_for_each (awaited, &scaling->awaited) {

@@ -10,7 +10,6 @@ enum {
     USUAL_ROWS = 12,
     USUAL_IDLE_ROWS = 6,
     USUAL_THREADS = 8,
-    USUAL_PREEMPTED_ROWS = 2, /* where a thread was preempted is mostly chance */
     SUMMARY_ROWS = 5,
     TRACED_ROWS = 3,
 };
@@ -90,15 +89,13 @@ static void print_rows(const struct report *report, const struct waits_found *fo
                        size_t usual) {
     const struct terminal *terminal = report->out.terminal;
     struct table table = {.out = &report->out, .is_spaced = true};
-    size_t shown = 0, preempted = 0, left_out = 0,
-           limit = report_row_limit(report, usual, found->rows.len);
+    size_t shown = 0, left_out = 0, limit = report_row_limit(report, usual, found->rows.len);
     bool has_estimates = false;
     vec_for_each (row, &found->rows) {
         if (row->is_idle != idle)
             continue;
         bool is_small = share_of(row->wait_ns, found->total.wall_ns -
                                                    (idle ? 0 : found->total.idle_ns)) < LEAST_SHARE;
-        is_small |= row->kind == WAIT_PREEMPTED && ++preempted > USUAL_PREEMPTED_ROWS;
         if (shown == limit || (shown && is_small && report->top == TOP_DEFAULT)) {
             left_out++;
             continue;
