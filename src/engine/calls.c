@@ -1,4 +1,5 @@
 /* The questions about functions, their callers and callees, and the summary. */
+#include "analysis/findings/headlines.h"
 #include "analysis/findings/hot_path.h"
 #include "analysis/findings/own_lines.h"
 #include "base/file.h"
@@ -223,6 +224,19 @@ static void json_own_lines(struct json *json, const struct selection *selection)
     json_end_array(json);
 }
 
+static void json_linked_findings(struct json *json, const char *member,
+                                 const struct findings *findings) {
+    json_array(json, member);
+    vec_for_each (finding, &findings->list) {
+        json_object(json, NULL);
+        json_finding_members(json, finding);
+        if (finding->function_number)
+            json_real(json, "key", page_key(finding->function_number - 1));
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 struct error *ask_summary(struct query *query) {
     struct engine *engine = query->engine;
     const struct selection *selection = &engine->selection;
@@ -242,11 +256,14 @@ struct error *ask_summary(struct query *query) {
     json_hot_path(&query->json, &calls);
     json_own_lines(&query->json, selection);
 
-    AUTO(findings_free) struct findings findings = {0};
+    AUTO(findings_free) struct findings findings = {0}, headlines = {0}, changes = {0};
     if (engine->comparison)
-        comparison_add_findings(engine->comparison, &findings);
-    findings_find(selection, &engine->functions, &findings);
-    json_findings(&query->json, &findings);
+        comparison_add_findings(engine->comparison, &changes);
+    json_linked_findings(&query->json, "changes", &changes);
+    findings_find(selection, &findings);
+    json_linked_findings(&query->json, "findings", &findings);
+    headlines_find(selection, &engine->functions, &headlines);
+    json_linked_findings(&query->json, "headlines", &headlines);
     AUTO_FREE char *times = run_times_text(selection);
     json_string(&query->json, "times", times);
     json_cpu_time(&query->json, selection);

@@ -35,11 +35,16 @@ def findings(page):
     return page.texts("#findings .finding")
 
 
+def headlines(page):
+    return page.texts("#headlines .finding")
+
+
 def spelled(finding):
     """A finding of `scorch report --format json`, as the summary's text has it."""
     words = finding["text"].removeprefix(finding["figure"]).lstrip()
     estimated = " estimated" if finding["estimated"] else ""
-    return finding["figure"] + words + estimated + (finding["advice"] or "")
+    rest = (finding[part] or "" for part in ("place", "advice", "command"))
+    return finding["figure"] + words + estimated + "".join(rest)
 
 
 def share(fraction):

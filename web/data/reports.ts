@@ -15,6 +15,11 @@ export interface Finding {
   figure: string;
   advice: string | null;
   estimated: boolean;
+  /** Its line and function, in words. */
+  place: string | null;
+  line: number;
+  /** A recording that would tell more. */
+  command: string | null;
   /** Where its detail is, and the row there. */
   view: string;
   subject: string | null;

@@ -32,6 +32,9 @@ import type { View } from "./view";
 
 const WIDEST = 1240;
 
+/** `key` is that of the function in which its place is. */
+type Linked = Finding & { key?: number };
+
 /** The answer of ask_summary in src/engine/calls.c. */
 interface Summary {
   functions: Ranking;
@@ -41,7 +44,10 @@ interface Summary {
   hot_path: (Ranked & { through: number })[];
   /** `callee` is the function in which most of it is spent, or 0. */
   own_lines: (Amount & { key: number; file: string; line: number; callee: number })[];
-  findings: Finding[];
+  findings: Linked[];
+  /** These two describe: the first rows of tables, and what differs from the old run. */
+  headlines: Linked[];
+  changes: Linked[];
   times: string;
   cpu_time: Record<string, number> | null;
 }
@@ -62,7 +68,8 @@ function caveatLink({ code }: Caveat, app: App): Changes {
   return { at: "recording" };
 }
 
-function findingLink(app: App, { code, view, subject }: Finding): Changes {
+function findingLink(app: App, { code, view, subject, key, line }: Linked): Changes {
+  if (view === "source" && key !== undefined) return toLine(app, { key, line });
   if (code === "hotspot") {
     const { functions, own_lines } = summaryOf(app.selection);
     const hottest = functions.rows[0].key;
@@ -89,8 +96,8 @@ function caveatRow(app: App, caveat: Caveat): Child {
   );
 }
 
-function findingRow(app: App, finding: Finding): Child {
-  const { figure, subject, advice, view } = finding;
+function findingRow(app: App, finding: Linked): Child {
+  const { figure, subject, place, advice, command, view } = finding;
   const text = finding.text.slice(figure.length).trimStart();
   const at = subject ? text.lastIndexOf(subject) : -1;
   const words =
@@ -107,7 +114,9 @@ function findingRow(app: App, finding: Finding): Child {
       words,
       finding.estimated && [" ", estimatedTag()],
       view === "diff" && oneRunTag(app.selection),
+      advice && place && h("div", "", place),
       advice && h("div", "dim", advice),
+      command && h("div", "", h("code", "", command)),
     ),
   );
 }
@@ -150,7 +159,7 @@ function pathRows(app: App, room: number): Child {
   });
 }
 
-function toLine(app: App, { key: fn, line }: Summary["own_lines"][0]): Changes {
+function toLine(app: App, { key: fn, line }: { key: number; line: number }): Changes {
   return { ...toFunction(app, fn), at: line ? `${fn}.n${line}` : "" };
 }
 
@@ -210,7 +219,8 @@ function content(app: App, width: number): Child {
   const { facts } = profile;
   const { caveats } = selection;
   const summary = summaryOf(selection);
-  const { findings } = summary;
+  const { headlines } = summary;
+  const findings = [...summary.changes, ...summary.findings];
   const cpuTime = cpuTimeRows(summary.cpu_time);
   const whole = selection.filtered ? ", for the whole recording" : "";
   const target = facts.target || (facts.target_kind === "system" ? "Every process" : "");
@@ -228,6 +238,12 @@ function content(app: App, width: number): Child {
         "caveats",
         "Warnings",
         caveats.map((caveat) => caveatRow(app, caveat)),
+      ),
+    headlines.length > 0 &&
+      section(
+        "headlines",
+        "At a glance",
+        headlines.map((headline) => findingRow(app, headline)),
       ),
     selection.total.samples
       ? rankings(app, summary, Math.min(width, WIDEST) - 440)

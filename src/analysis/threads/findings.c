@@ -1,6 +1,5 @@
 #include "analysis/threads/findings.h"
 
-#include "base/file.h"
 #include "symbols/names/bare_name.h"
 
 #include <math.h>
@@ -60,7 +59,8 @@ static void find_spinning(const struct profile *profile, const struct scaling *s
     finding.advice =
         strcmp(kind, "loop") == 0
             ? "Block instead, on a mutex or a condition variable, or hold the lock for less time."
-            : "That is waiting, and faster code there gains nothing. Shorten what is waited for.";
+            : "Shorten what is waited for, since faster code there gains nothing.";
+    finding.is_symptom = strcmp(kind, "loop") != 0;
     AUTO_FREE char *name = bare_name(finding.function);
     if (site->activity == ACTIVITY_IDLE)
         findings_add(findings, finding, "of the CPU time is spinning, mostly by idle workers.");
@@ -87,16 +87,14 @@ static void find_serial_section(const struct profile *profile, const struct scal
     const struct cost *most = scaling->serial.items;
     struct finding finding = finding_at(profile, "serial-section",
                                         scaling_share_of_run(scaling, scaling->serial_ns), most);
-    AUTO_FREE char *advice =
-        string_format("More CPUs will not speed that part up. Spread over %zu threads, it would "
-                      "make the run %.2f "
-                      "times as fast.",
-                      scaling->width, scaling_serial_speedup(scaling, scaling->serial_ns));
-    finding.advice =
-        is_in_python(profile, most->place)
-            ? "With the GIL, only one thread runs Python at a time, so spread that part "
-              "over processes. Record with -A waits to see who waits for the GIL."
-            : advice;
+    AUTO_FREE char *advice = string_format(
+        "Spread that part over the %zu threads, which would make the run %.2f times as fast.",
+        scaling->width, scaling_serial_speedup(scaling, scaling->serial_ns));
+    bool needs_gil = is_in_python(profile, most->place);
+    finding.advice = needs_gil ? "Spread that part over processes, since only the thread that "
+                                 "holds the GIL runs Python."
+                               : advice;
+    finding.rerun = needs_gil && !profile_has_waits(profile) ? "-A waits" : NULL;
     AUTO_FREE char *name = bare_name(finding.function);
     findings_add(findings, finding, "of the run is serial, %s of it in %s.",
                  caveat_percent(fmin(most->ns / scaling->serial_ns, 1)).text, name);
@@ -110,19 +108,15 @@ static void find_uneven_regions(const struct profile *profile, const struct scal
             profile, "imbalance", scaling_share_of_run(scaling, region->cost.ns), &region->cost);
         if (finding.share < IMBALANCE_SHARE || !region->is_beyond_noise)
             continue;
-        AUTO_FREE char *advice = string_format(
-            "Even shares would make the run %.2f times as fast. Try schedule(dynamic) or "
-            "schedule(static, 1).",
-            scaling_speedup(scaling, region->cost.ns));
+        AUTO_FREE char *advice = string_format("Try schedule(dynamic) or schedule(static, 1): even "
+                                               "shares would make the run %.2f times as fast.",
+                                               scaling_speedup(scaling, region->cost.ns));
         finding.advice = advice;
         AUTO_FREE char *name = bare_name(finding.function);
-        AUTO_FREE char *where =
-            finding.line ? string_format(" (%s:%u)", path_base(finding.file), finding.line)
-                         : string_copy("");
         findings_add(findings, finding,
-                     "of the run is lost in a parallel region of %s%s: its busiest thread has %.2f "
+                     "of the run is lost in a parallel region of %s: its busiest thread has %.2f "
                      "times the mean work.",
-                     name, where, 1 / (1 - region_imbalance(region)));
+                     name, 1 / (1 - region_imbalance(region)));
     }
 }
 

@@ -52,8 +52,8 @@ static void find_gil(const struct lock_row *row, struct findings *findings) {
         .code = "gil",
         .view = "locks",
         .subject = row->name,
-        .advice = "Only one thread runs Python at a time. Use processes, as with multiprocessing, "
-                  "or do the work in a library that releases the GIL, such as NumPy.",
+        .advice = "Use processes, as with multiprocessing, or a library that releases the GIL, "
+                  "such as NumPy, since only one thread runs Python at a time.",
         .share = row->share,
         .is_estimate = row->estimated_ns > row->wait_ns / 20,
         .function = waiter->name,

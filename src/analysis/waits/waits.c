@@ -48,18 +48,21 @@ const char *wait_row_kind_name(const struct wait_row *row) {
 }
 
 double profile_unseen_waiting(const struct profile *profile) {
-    uint64_t wall_ns = 0, cpu_ns = 0;
+    double wall_ns = 0, runnable_ns = 0;
     vec_for_each (input, &profile->inputs) {
         const struct usage *usage = &input->recording->usage;
-        if (!recording_shows_waiting(input->recording) || usage->paused_ns > usage->duration_ns)
+        if (!recording_shows_waiting(input->recording) || usage->paused_ns > usage->duration_ns ||
+            !usage->polled_running_ns)
             return 0;
-        wall_ns += usage->duration_ns - usage->paused_ns;
-        cpu_ns += usage->cpu_ns + usage->own_ns;
+        wall_ns += (double)(usage->duration_ns - usage->paused_ns);
+        /* The threads that were not polled are taken to have queued as much as those that were. */
+        double queued = (double)usage->polled_queued_ns / (double)usage->polled_running_ns;
+        runnable_ns += ((double)usage->cpu_ns + (double)usage->own_ns) * (1 + queued);
     }
-    if (profile_has_waits(profile) || wall_ns < SHORTEST_TELLING_RUN || !cpu_ns ||
-        cpu_ns >= wall_ns / 2)
+    if (profile_has_waits(profile) || wall_ns < SHORTEST_TELLING_RUN || runnable_ns <= 0 ||
+        runnable_ns >= wall_ns / 2)
         return 0;
-    return 1 - (double)cpu_ns / (double)wall_ns;
+    return 1 - runnable_ns / wall_ns;
 }
 
 /* Locks that have names get a row each. Those that have only addresses may be thousands. */

@@ -118,6 +118,6 @@ static inline bool wake_delay_is_notable(const struct waits_found *found) {
     return found->concurrency.wake_delay_ns >= found->total.wall_ns / 1000;
 }
 
-/* For a recording without waits, whose program spent most of the run off the CPU: that share of the
- * run. Otherwise 0. */
+/* For a recording without waits, whose program was blocked for most of the run: that share of the
+ * run. Otherwise 0, as also where the recording cannot tell that from waiting for a CPU. */
 double profile_unseen_waiting(const struct profile *profile);

@@ -6,6 +6,7 @@
 
 /* Two members: `warnings`, the sentences, and `caveats`, with the code and hint of each. */
 void json_caveats(struct json *json, const caveat_vec *caveats);
+void json_finding_members(struct json *json, const struct finding *finding);
 /* The member `findings`. */
 void json_findings(struct json *json, const struct findings *findings);
 /* The members that describe the machine of a run. */

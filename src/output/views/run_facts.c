@@ -199,8 +199,15 @@ void print_findings(const struct terminal *terminal, const struct findings *find
     vec_for_each (finding, &findings->list) {
         print_fact(terminal, "Finding", "%s%s", finding->text,
                    finding->is_estimate ? " (estimated)" : "");
+        AUTO_FREE char *place = finding_place_text(finding);
+        if (place)
+            print_fact(terminal, "", "%s", place);
         if (finding->advice)
             print_fact(terminal, "", "%s", finding->advice);
+        if (finding->command) { /* It is never wrapped, so that it can be pasted. */
+            terminal_pad(terminal, FACT_COLUMN);
+            terminal_line(terminal, STYLE_COMMAND, "%s", finding->command);
+        }
     }
 }
 

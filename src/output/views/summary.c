@@ -146,8 +146,8 @@ static void print_summary(const struct report *report, const struct tree *calls,
     if (profile_has_waits(selection->profile))
         print_waits_summary(report);
     bool has_source = selection->total.samples && print_hottest(report, calls, flat);
-    print_findings(terminal, findings);
     print_caveats(terminal, report->caveats);
+    print_findings(terminal, findings);
     if (selection->total.samples)
         print_next(report, findings, has_source);
 }
@@ -178,8 +178,8 @@ static struct error *show(const struct report *asked) {
     if (err)
         return err;
     AUTO_VEC flat_vec functions = out->csv ? (flat_vec){0} : flat_of_tree(&calls);
-    if (!out->csv) /* Text needs no finding that only repeats the first row of its table. */
-        findings_find(selection, out->json ? &functions : NULL, &findings);
+    if (!out->csv)
+        findings_find(selection, &findings);
     if (report->grouping == calls.code) {
         flat.rows = functions;
         functions = (flat_vec){0};
