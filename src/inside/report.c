@@ -335,7 +335,6 @@ static ALWAYS_INLINE struct walked_stack *walk_in_lane(uint32_t lane, const stru
     bool is_short = connection.channel->shortened[serial % HEAP_BUCKETS] == serial;
     walk(stack, caller, thread_stack_limit(this_thread.stack, caller->sp),
          is_short ? HEAP_SHORT_DEPTH : HEAP_DEPTH_LIMIT);
-    stack->known_depth = count_known(stack);
     return stack;
 }
 
@@ -433,7 +432,10 @@ static uint32_t follow_mixed_stack(struct lane *lane, struct ring_writer *writer
     struct python_stack *python = &lane->python;
     *key = walked_root_key(native);
     *key = python->is_cut ? (*key & ~(uint64_t)UINT8_MAX) | STACK_SHORTENED : *key;
-    for (size_t next = 0, left = python->depth; next < native->depth;) {
+    /* Up to the first Python frame, the walk has worked out the same keys. */
+    size_t next = writer || python->is_cut ? 0 : python->frames[python->depth - 1].callee;
+    *key = next ? native->frames[next - 1].key : *key;
+    for (size_t left = python->depth; next < native->depth;) {
         const struct placed_frame *placed =
             left && python->frames[left - 1].callee <= next ? &python->frames[--left] : NULL;
         uint64_t address = placed ? placed->identity : native->frames[next++].at.pc;
@@ -447,8 +449,15 @@ static uint32_t follow_mixed_stack(struct lane *lane, struct ring_writer *writer
     return 0;
 }
 
+/* Where accesses are served, every block is reported, and a small one is wanted for what it is, not
+ * for who made it. */
+static ALWAYS_INLINE bool wants_python_frames(uint64_t amount) {
+    return is_python && (!connection.channel->serves_accesses ||
+                         heap_amount_size(amount) > LARGEST_POOLED_OBJECT);
+}
+
 /* False if the thread runs no Python. Otherwise `*records` is as write_stack returns it. */
-static NOINLINE bool write_python_stack(struct ring_writer *writer, uint64_t amount, uint64_t *key,
+static NOINLINE bool write_python_stack(struct ring_writer *writer, uint64_t *key,
                                         uint32_t *records) {
     struct lane *lane = &process->lanes[writer->index];
     const struct heap_channel *channel = connection.channel;
@@ -456,10 +465,7 @@ static NOINLINE bool write_python_stack(struct ring_writer *writer, uint64_t amo
     size_t most = channel->shortened[serial % HEAP_BUCKETS] == serial ? HEAP_SHORT_DEPTH
                   : room < PYTHON_DEPTH_LIMIT                         ? room
                                                                       : PYTHON_DEPTH_LIMIT;
-    /* There, every block is reported, and a small one is wanted for what it is, not for who made
-     * it. */
-    if ((channel->serves_accesses && heap_amount_size(amount) <= LARGEST_POOLED_OBJECT) ||
-        !python_stack_walk(&lane->python, &lane->native, most))
+    if (!python_stack_walk(&lane->python, &lane->native, most))
         return false;
     follow_mixed_stack(lane, NULL, key);
     *records = is_known(*key) ? 0 : follow_mixed_stack(lane, writer, key);
@@ -473,10 +479,12 @@ static ALWAYS_INLINE void send_block(enum heap_record_kind kind, const void *sta
         struct walked_stack *stack = walk_in_lane(writer.index, caller);
         bool is_copied = needs_copy(stack, caller);
         uint64_t key = is_copied ? HEAP_COPIED_STACK : stack->frames[stack->depth - 1].key;
-        if (LIKELY(!is_python) || !write_python_stack(&writer, amount, &key, &records))
+        if (LIKELY(!wants_python_frames(amount)) || !write_python_stack(&writer, &key, &records)) {
+            stack->known_depth = count_known(stack);
             records = is_copied || stack->known_depth < stack->depth
                           ? write_stack(&writer, stack, caller)
                           : 0;
+        }
         if (LIKELY(!records)) {
             struct heap_record record = record_now(kind, (uintptr_t)start, amount);
             record.stack = key;
@@ -508,12 +516,14 @@ void report_allocation(const void *block, size_t size, const struct caller *call
         this_thread.last_block = NULL;
         if (!sampler_takes(&this_thread.sampler, connection.channel, size, &weight))
             return;
-        marks_add(&process->marks, block);
+        marks_expect(&process->marks, block);
     }
     this_thread.last_block = block;
     this_thread.left_after_last = this_thread.sampler.bytes_left;
     this_thread.pause = 0;
     send_block(HEAP_ALLOCATED, block, heap_amount(size, weight), caller);
+    if (!connection.channel->is_exact)
+        marks_add(&process->marks, block);
 }
 
 bool report_free(const void *block) {

@@ -86,6 +86,11 @@ static void change_count(struct marks *marks, const void *block, int change) {
         continue;
 }
 
+void marks_expect(struct marks *marks, const void *block) {
+    __builtin_prefetch(&marks->counts[mark_index(block, MARK_COUNTS - 1)], 1);
+    __builtin_prefetch(slot_of(marks, block, 0), 1);
+}
+
 void marks_add(struct marks *marks, const void *block) {
     change_count(marks, block, 1);
     for (size_t probe = 0; probe < PROBED_SLOTS; probe++) {

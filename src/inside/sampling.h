@@ -45,6 +45,8 @@ static inline size_t mark_index(const void *block, size_t mask) {
     return (uintptr_t)block >> 5 & mask;
 }
 
+/* Starts to fetch the memory that marking the block will need. */
+void marks_expect(struct marks *marks, const void *block);
 void marks_add(struct marks *marks, const void *block);
 /* False if the block is sure not to have been marked. */
 bool marks_remove(struct marks *marks, const void *block);

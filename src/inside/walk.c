@@ -65,6 +65,18 @@ static inline bool joins(const struct walked_frame *frames, size_t *count,
     return true;
 }
 
+/* A copy of the whole would go through the stack, and stall on reading back what was just written
+ * there in smaller pieces. That would take longer than all the rest of a walk. */
+static inline void put_frame(volatile struct walked_frame *place, const struct walked_frame *frame,
+                             bool needs_fp) {
+    place->at.pc = frame->at.pc;
+    place->at.sp = frame->at.sp;
+    place->at.fp = frame->at.fp;
+    place->pc_slot = frame->pc_slot;
+    place->fp_slot = frame->fp_slot;
+    place->needs_fp = needs_fp;
+}
+
 /* Puts the fresh frames on top of those that are kept. They wait at the end of the array. */
 static inline void extend(struct walked_stack *stack, size_t kept, size_t fresh) {
     struct walked_frame *frame = &stack->frames[kept];
@@ -73,11 +85,11 @@ static inline void extend(struct walked_stack *stack, size_t kept, size_t fresh)
     stack->depth = kept + fresh;
     stack->known_depth = stack->known_depth < kept ? stack->known_depth : kept;
     for (; fresh; fresh--, frame++) {
-        struct walked_frame next = stack->frames[HEAP_DEPTH_LIMIT - fresh];
-        next.key = key = heap_stack_key(key, next.at.pc);
-        next.needs_fp |= passes_fp_on;
-        passes_fp_on = next.needs_fp && !next.fp_slot;
-        *frame = next;
+        const struct walked_frame *next = &stack->frames[HEAP_DEPTH_LIMIT - fresh];
+        bool needs_fp = next->needs_fp || passes_fp_on;
+        passes_fp_on = needs_fp && !next->fp_slot;
+        frame->key = key = heap_stack_key(key, next->at.pc);
+        put_frame(frame, next, needs_fp);
     }
 }
 
@@ -85,7 +97,8 @@ void walk(struct walked_stack *stack, const struct caller *caller, uintptr_t lim
     bool may_join = stack->end != STACK_SHORTENED && stack->end != STACK_ELSEWHERE &&
                     stack->frames->at.sp <= limit;
     size_t kept = may_join ? stack->depth : 0, fresh = 0;
-    for (struct walked_frame frame = {.at = *caller};;) {
+    for (struct walked_frame frame = {.at = {.pc = caller->pc, .sp = caller->sp, .fp = caller->fp}};
+         ;) {
         if (joins(stack->frames, &kept, &frame.at) && kept + fresh <= most) {
             stack->frames[kept - 1].pc_slot = frame.pc_slot;
             stack->frames[kept - 1].fp_slot = frame.fp_slot;
@@ -93,10 +106,9 @@ void walk(struct walked_stack *stack, const struct caller *caller, uintptr_t lim
         }
         struct step_rule rule = caller->sp ? rule_for(frame.at.pc, &stack->scratch)
                                            : (struct step_rule){.kind = STEP_UNKNOWN};
-        frame.needs_fp = rule.kind == STEP_FROM_FP;
         size_t place = HEAP_DEPTH_LIMIT - ++fresh;
         kept = kept < place ? kept : place;
-        stack->frames[place] = frame;
+        put_frame(&stack->frames[place], &frame, rule.kind == STEP_FROM_FP);
         enum stack_end end;
         bool has_caller = step(&frame, rule, limit, &end);
         if (!has_caller || fresh == most) {
