@@ -130,11 +130,16 @@ char *diff_run_text(const struct diff *diff, enum diff_side side) {
     return buffer_take_string(&text);
 }
 
+/* Who compares heaps asks about bytes, and the elapsed time includes the work of following them. */
+static bool leads_with_waiting(const struct diff *diff) {
+    return diff_shows_waiting(diff) && !event_is_of_heap(diff->event);
+}
+
 char *diff_total_text(const struct diff *diff) {
     if (diff->options.by_share)
         return string_copy("Shares are compared, not amounts.");
     double elapsed = diff_whole_change(diff, WHOLE_ELAPSED);
-    if (diff_shows_waiting(diff))
+    if (leads_with_waiting(diff))
         return string_format("Elapsed %s: the program waited %s, which the CPU time does not show.",
                              diff_change_text(elapsed).text, elapsed > 0 ? "longer" : "less");
     enum whole_measure measure =
@@ -176,7 +181,7 @@ static char *cause_text(const struct diff *diff) {
 char *diff_functions_text(const struct diff *diff) {
     if (diff->cause != NO_ROW)
         return cause_text(diff);
-    if (diff_shows_waiting(diff) && !event_is_of_waits(diff->event))
+    if (leads_with_waiting(diff) && !event_is_of_waits(diff->event))
         return string_copy("Record with -A waits to see where.");
     size_t count = 0;
     vec_for_each (row, &diff->rows)
