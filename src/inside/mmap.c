@@ -24,13 +24,19 @@ static FORWARDING int kernel_munmap(void *start, size_t size) {
     return (int)syscall(SYS_munmap, start, size);
 }
 
+static FORWARDING int kernel_mprotect(void *start, size_t size, int access) {
+    return (int)syscall(SYS_mprotect, start, size, access);
+}
+
 static void *(*next_mmap)(void *, size_t, int, int, int, off64_t) = kernel_mmap;
 static int (*next_munmap)(void *, size_t) = kernel_munmap;
+static int (*next_mprotect)(void *, size_t, int) = kernel_mprotect;
 static void *(*next_mremap)(void *, size_t, size_t, int, ...);
 
 __attribute__((constructor)) static void find_functions(void) {
     next_mmap = HIDDEN_FUNCTION(mmap64);
     next_munmap = HIDDEN_FUNCTION(munmap);
+    next_mprotect = HIDDEN_FUNCTION(mprotect);
     next_mremap = HIDDEN_FUNCTION(mremap);
 }
 
@@ -65,6 +71,15 @@ EXPORTED FORWARDING int munmap(void *start, size_t size) {
     if (next_mremap)
         report_event(HEAP_UNMAPPED, start, size);
     return next_munmap(start, size);
+}
+
+/* An arena or a virtual machine reserves addresses, and opens them as it needs memory. Room for
+ * code is often opened all at once, and is left out. */
+EXPORTED FORWARDING int mprotect(void *start, size_t size, int access) {
+    int result = next_mprotect(start, size, access);
+    if (result == 0 && next_mremap && (access & (PROT_WRITE | PROT_EXEC)) == PROT_WRITE)
+        report_event(HEAP_COMMITTED, start, size);
+    return result;
 }
 
 EXPORTED FORWARDING void *mremap(void *old, size_t old_size, size_t size, int flags, ...) {

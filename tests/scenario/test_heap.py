@@ -62,9 +62,19 @@ def test_a_stopped_recorder_holds_nothing_up_and_the_loss_is_told(record, build)
     assert "totals and peaks are too low" in scorch("report", run.path, "--view", "heap").stderr
 
 
-@pytest.mark.parametrize("flag", ["-static", "-fsanitize=undefined", "-fsanitize=address"])
-def test_a_program_that_cannot_be_followed_runs_and_is_named(record, build, flag):
-    run = record(build("split.c", flag), 0, options=MEMORY)
+@pytest.mark.parametrize(
+    "flag, launcher, cause",
+    [
+        ("-static", [], "is linked statically"),
+        ("-fsanitize=undefined", [], "sanitize"),
+        ("-fsanitize=address", [], "sanitize"),
+        ("-O2", ["env", "-i"], "was started with another environment"),
+    ],
+)
+def test_a_program_that_cannot_be_followed_runs_and_is_named(record, build, flag, launcher, cause):
+    run = record(*launcher, build("split.c", flag), 0, options=MEMORY)
     assert "ld.so:" not in run.result.stderr
     result = scorch("report", run.path, "--view", "heap", status=None)
-    assert result.returncode and "split did not report allocations" in result.stderr
+    assert bool(result.returncode) != bool(launcher)  # which has allocations of its own
+    assert "split did not report allocations" in result.stderr and cause in result.stderr
+    assert ("link it dynamically" in result.stderr) == (flag == "-static")

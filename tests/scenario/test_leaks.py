@@ -101,6 +101,32 @@ def test_the_table_sorts(runs, order, first):
     assert next(csv.DictReader(lines))["function"] == first
 
 
+def test_a_reservation_counts_as_far_as_it_is_opened(runs):
+    arena = by_function(runs("edges", EXACT).report("--view", "heap"))["open_arena"]
+    figures = [arena[field] for field in ("bytes", "blocks", "peak_bytes", "unfreed_bytes")]
+    assert figures == [5 << 20, 5, 5 << 20, 3 << 20]
+
+
+def test_a_change_of_access_leaves_a_mapping_as_it_is(runs):
+    rows = runs("edges", EXACT).report("--view", "heap")["rows"]
+    own = [(r["bytes"], r["unfreed_bytes"]) for r in rows if r["function"] == "guard_and_resize"]
+    assert own == [(1 << 19, 1 << 19), (1 << 18, 0)]
+
+
+def test_a_block_that_could_not_be_resized_is_not_temporary(runs):
+    row = by_function(runs("edges", EXACT).report("--view", "heap"))["fail_to_resize"]
+    # Sums may be written between the resize and its failure, once.
+    assert row["unfreed_bytes"] == 7700 and row["temporary_blocks"] <= 1
+
+
+def test_a_focus_does_not_pass_its_part_of_the_peak_off_as_its_own_peak(runs):
+    run, words = runs("exits", EXACT), ["--view", "heap", "--focus", "look_up"]
+    report = run.report(*words)
+    assert (report["peak_bytes"], report["peak_ns"], report["peak_is_partial"]) == (0, None, True)
+    text = scorch("report", run.path, *words).stdout
+    assert "held at once" not in text and "0 B held by these stacks when their process" in text
+
+
 def test_estimates_have_no_bias_by_size_or_rhythm(runs):
     run = runs("mixes", SAMPLED)
     rows = by_function(run.report("--view", "heap"))
@@ -118,6 +144,14 @@ def test_diff_compares_what_was_not_freed(runs):
     words = ["--event", "heap-unfreed", "--format", "json"]
     top = json.loads(scorch("diff", *paths, *words).stdout)["rows"][0]
     assert (top["name"], top["significant"]) == ("fill_cache", True)
+
+
+def test_diff_leads_with_the_bytes_though_the_elapsed_time_changed(record, build, tmp_path):
+    paths = [tmp_path / name for name in ("old", "new")]
+    for path, wait in zip(paths, (0, 1)):
+        command = ["sh", "-c", f'sleep {wait}; exec "$0" edges', build("leaks.c")]
+        scorch("record", "-o", path, *EXACT, "--", *command)
+    assert scorch("diff", *paths).stdout.startswith("In all ")
 
 
 def test_the_viewer_has_the_leaks_and_their_history(runs, page):

@@ -3,8 +3,10 @@
  *   exits     leaks a little from a loop, beside a cache that it frees at the end and one large buffer
  *   is_killed the same, but a signal ends it while the loop runs
  *   mixes     allocates known totals in blocks of very different sizes, by turns
+ *   edges     opens parts of a reservation, resizes a mapping, and fails to resize a block
  *   on_request for each line of input, churns, frees the blocks of the last round and keeps new ones
  *   forks CHILDREN BLOCKS  holds the blocks and many mappings, and each child changes a few */
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdio.h>
@@ -88,6 +90,29 @@ static void mix(void) {
     }
 }
 
+APART static void open_arena(void) {
+    const size_t step = 1 << 20;
+    char *arena = mmap(NULL, 64 * step, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (size_t steps = 1; steps <= 5; steps++)
+        mprotect(arena + step, steps * step, PROT_READ | PROT_WRITE);
+    munmap(arena, 3 * step);
+}
+
+APART static void guard_and_resize(void) {
+    const size_t size = 1 << 18;
+    char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(start, 1 << 16, PROT_NONE);
+    mprotect(start, 1 << 16, PROT_READ | PROT_WRITE);
+    sink = mremap(start, size, 2 * size, MREMAP_MAYMOVE);
+}
+
+APART static void fail_to_resize(void) {
+    for (int i = 0; i < KEPT; i++) {
+        sink = malloc(77);
+        sink = realloc(sink, (size_t)1 << 60);
+    }
+}
+
 APART static void keep_blocks(void) {
     for (int i = 0; i < KEPT; i++) {
         free(cache[i]);
@@ -130,6 +155,8 @@ static void fork_children(int count, int blocks) {
 int main(int argc, char **argv) {
     if (strcmp(argv[1], "mixes") == 0)
         mix();
+    else if (strcmp(argv[1], "edges") == 0)
+        open_arena(), guard_and_resize(), fail_to_resize();
     else if (strcmp(argv[1], "on_request") == 0)
         answer_requests();
     else if (argc > 3)

@@ -34,6 +34,7 @@ interface Heap extends Sites<HeapSite> {
   total_blocks: number;
   peak_bytes: number | null;
   peak_ns: number;
+  peak_is_partial: boolean;
 }
 
 interface Leak extends Site {
@@ -130,7 +131,9 @@ function heapPane(app: App): ReportPane<Heap> {
         : [
             "; ",
             h("b", "", bytesText(heap.peak_bytes)),
-            ` held at once, in one process, at ${durationText(heap.peak_ns)}`,
+            heap.peak_is_partial
+              ? " held by these stacks when their process held the most"
+              : ` held at once, in one process, at ${durationText(heap.peak_ns)}`,
           ],
       ". ",
       flameLink(app, app.profile.facts.views.heap, "Flame graph of the bytes"),

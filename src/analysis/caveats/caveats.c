@@ -337,11 +337,17 @@ static void check_count(const struct selection *selection, caveat_vec *caveats) 
                 "%s: too few to trust, as a share may be off by %.0f points", count, 100 * margin);
 }
 
-static void add_notes(const struct profile *profile, caveat_vec *caveats) {
+static void add_notes(const struct selection *selection, caveat_vec *caveats) {
+    const struct profile *profile = selection->profile;
+    /* Allocations are reported by the program, whatever limits the kernel's events. */
+    bool is_of_heap = selection->event < profile->events.len &&
+                      event_is_of_heap(&profile->events.items[selection->event].info);
     AUTO(interner_free) struct interner seen = {0};
     vec_for_each (input, &profile->inputs) {
         vec_for_each (note, &input->recording->notes) {
             size_t known = seen.strings.len;
+            if (is_of_heap && strcmp(note->code, "event-partial") == 0)
+                continue;
             if (intern(&seen, note->text) == known)
                 caveats_add(caveats, note->code, note->hint, "%s", note->text);
         }
@@ -375,5 +381,5 @@ void caveats_find(const struct selection *selection, caveat_vec *caveats) {
     check_count(selection, caveats);
     check_stacks(selection, caveats);
     check_names(selection, caveats);
-    add_notes(selection->profile, caveats);
+    add_notes(selection, caveats);
 }

@@ -23,7 +23,9 @@ static const char *const wrappers[] = {
     "<alloc::*",       "__rust_*alloc*",  "__rdl_*",
     "g_malloc*",       "g_realloc*",      "PyMem_*alloc",
     "_PyMem_*alloc",   "PyObject_*alloc", "_PyObject_*alloc",
-    "_PyObject_*New*", "gc_alloc",
+    "_PyObject_*New*", "gc_alloc",        "Perl_safesys*alloc",
+    "z[mc]alloc*",     "zrealloc*",       "ztry*alloc*",
+    "ngx_alloc",       "ngx_calloc",      "ngx_memalign",
 };
 
 /* What the C library and the runtimes allocate on first use, and keep for good. */
@@ -34,7 +36,8 @@ static const char housekeeping[] =
     "__res_* "
     "__gconv_* atexit __cxa_atexit __cxa_thread_atexit* __new_exitfn __register_atfork "
     "pthread_setspecific ___pthread_setspecific *setenv putenv __add_to_environ strerror* *dlerror "
-    "std::ios_base::sync_with_stdio std::ios_base::Init::Init gomp_* __kmp* _gfortrani_init_units";
+    "std::ios_base::sync_with_stdio std::ios_base::Init::Init gomp_* __kmp* _gfortrani_init_units "
+    "std::rt::init *::stack_overflow::*";
 
 enum trait {
     TRAIT_KNOWN = 1 << 0,

@@ -211,6 +211,7 @@ struct heap_use heap_use_make(const struct selection *selection) {
         .is_estimated = bytes < profile->events.len &&
                         profile->events.items[bytes].info.flags & EVENT_ESTIMATED,
         .has_peaks = is_whole && is_complete(profile) && !selection->times.len,
+        .is_some_stacks = selection->stack_passes,
         .has_history = is_whole && is_recent,
         .has_temporaries = is_recent,
         .shown = selection_time_bounds(selection),

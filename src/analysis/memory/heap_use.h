@@ -45,6 +45,7 @@ struct heap_use {
     bool has_peaks;
     uint64_t peak; /* the most that the selected stacks held when their process was at its peak */
     uint64_t peak_time;
+    bool is_some_stacks; /* so they may have held more than `peak` at another time */
 
     /* False if only some threads of a process are selected, or for a recording of release 0.1.0.
      * The rest is then empty. A filter on time leaves none of it out. */

@@ -112,6 +112,16 @@ struct leaks leaks_find(const struct heap_use *use, bool is_in_part) {
     return leaks;
 }
 
+static int compare_blocks(const void *a, const void *b) {
+    const struct leak *first = a, *second = b;
+    return COMPARE(first->is_doubtful, second->is_doubtful)
+               ?: COMPARE(second->rest.blocks, first->rest.blocks) ?: compare_leaks(a, b);
+}
+
+void leaks_sort_by_blocks(struct leaks *leaks) {
+    vec_sort(&leaks->rows, compare_blocks);
+}
+
 void leaks_free(struct leaks *leaks) {
     vec_free(&leaks->rows);
 }

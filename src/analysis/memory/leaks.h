@@ -26,4 +26,5 @@ struct leaks {
 
 /* It points into `use`. With `is_in_part`, the end of the selected time counts as the present. */
 struct leaks leaks_find(const struct heap_use *use, bool is_in_part);
+void leaks_sort_by_blocks(struct leaks *leaks);
 void leaks_free(struct leaks *leaks);

@@ -118,7 +118,11 @@ static void print_heap_totals(const struct terminal *terminal, const struct heap
     print_fact(terminal, "Heap", "%s%s allocated in %s %s%s", about,
                text_byte_size(use->bytes).text, text_count(use->blocks).text,
                blocks_word(use->blocks), temporary);
-    if (use->has_peaks)
+    if (use->has_peaks && use->is_some_stacks)
+        print_fact(terminal, "At peak",
+                   "%s%s held by these stacks when their process held the most", about,
+                   text_byte_size(use->peak).text);
+    else if (use->has_peaks)
         print_fact(terminal, "Peak", "%s%s held at once, in one process, at %s", about,
                    text_byte_size(use->peak).text, text_duration(use->peak_time).text);
 }
@@ -179,7 +183,9 @@ static struct error *show_heap(const struct report *report) {
         json_uint(out->json, "total_blocks", use.blocks);
         json_known(out->json, "temporary_blocks", use.temporary_blocks, use.has_temporaries);
         json_known(out->json, "peak_bytes", use.peak, use.has_peaks);
-        json_known(out->json, "peak_ns", use.peak_time, use.has_peaks);
+        json_known(out->json, "peak_ns", use.peak_time,
+                   use.has_peaks && (use.peak || !use.is_some_stacks));
+        json_bool(out->json, "peak_is_partial", use.is_some_stacks);
     }
     if (output_is_text(out))
         print_heap_totals(out->terminal, &use);
@@ -256,6 +262,8 @@ static struct error *show_leaks(const struct report *report) {
     const struct output *out = &report->out;
     AUTO(heap_use_free) struct heap_use use = heap_use_make(report->selection);
     AUTO(leaks_free) struct leaks leaks = leaks_find(&use, report->selection->times.len);
+    if (report->heap_order == HEAP_BY_BLOCKS)
+        leaks_sort_by_blocks(&leaks);
     if (!use.has_history && !out->json)
         return error_hint(
             error_new("leaks belong to a whole process, and not to some of its threads"), "--pid");

@@ -43,6 +43,7 @@ enum heap_record_kind {
     HEAP_REMAPPED, /* of the kind that the thread last unmapped, if that was a block */
     HEAP_EXITING,
     HEAP_OTHER_MALLOC, /* the program calls the malloc at `address`, and not the library's */
+    HEAP_COMMITTED,    /* made writable: what was reserved there now counts as allocated */
 
     /* These have `size` bytes of payload, which fill the place of the next records. */
     HEAP_FIRST_WITH_PAYLOAD = 32,

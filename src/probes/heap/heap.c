@@ -1,6 +1,8 @@
 #include "probes/heap/heap.h"
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "probes/heap/bypass.h"
 #include "probes/heap/inbox.h"
 #include "probes/heap/process.h"
@@ -79,9 +81,41 @@ void heap_forget_blocks(struct heap *heap) {
         forget_blocks_until(heap, entry->pointer, heap->time);
 }
 
-static void count_unfollowed(struct heap_gaps *gaps, const struct heap_process *process) {
-    if (!gaps->unfollowed++)
-        memcpy(gaps->first_unfollowed, process->name, sizeof process->name);
+/* NULL unless it has a thread. */
+static struct process *tracked_process(const struct heap *heap, uint32_t pid) {
+    struct process *tracked = map_pointer(&heap->processes->by_pid, pid);
+    return tracked && tracked->threads.len ? tracked : NULL;
+}
+
+static bool has_file(const struct process *process, const char *names) {
+    vec_for_each (mapping, &process->space.mappings)
+        if (mapping->module->kind == MODULE_FILE &&
+            text_is_listed(path_base(tracked(mapping->module)->path), names))
+            return true;
+    return false;
+}
+
+static enum heap_silence explain_silence(const struct process *process) {
+    if (!process || !process->program)
+        return SILENCE_UNEXPLAINED;
+    if (has_file(process, "ld-musl*"))
+        return SILENCE_MUSL;
+    if (has_file(process, "libasan* libubsan* libtsan* liblsan* libhwasan* libclang_rt.*"))
+        return SILENCE_SANITIZED;
+    if (has_file(process, HEAP_LIBRARY))
+        return SILENCE_UNEXPLAINED;
+    if (has_file(process, "libc.so.6 libc-2.*"))
+        return SILENCE_NOT_PRELOADED;
+    /* A loader may have failed before it came to the C library. */
+    return has_file(process, "ld-* ld.so* ld64.so* libc.so") ? SILENCE_UNEXPLAINED : SILENCE_STATIC;
+}
+
+static void count_unfollowed(const struct heap *heap, struct heap_gaps *gaps,
+                             const struct heap_process *process) {
+    if (gaps->unfollowed++)
+        return;
+    memcpy(gaps->first_unfollowed, process->name, sizeof process->name);
+    gaps->first_silence = explain_silence(tracked_process(heap, process->pid));
 }
 
 static bool may_have_greeted(const struct heap_process *process, const struct heap_record *record) {
@@ -104,14 +138,8 @@ static struct heap_process *find_greeter(struct heap *heap, const struct heap_re
         }
     }
     if (count > 1)
-        count_unfollowed(&heap->gaps, process);
+        count_unfollowed(heap, &heap->gaps, process);
     return count == 1 ? process : NULL;
-}
-
-/* NULL unless it has a thread. */
-static struct process *tracked_process(const struct heap *heap, uint32_t pid) {
-    struct process *tracked = map_pointer(&heap->processes->by_pid, pid);
-    return tracked && tracked->threads.len ? tracked : NULL;
 }
 
 static void examine_files(struct heap *heap, const struct heap_process *process) {
@@ -212,9 +240,10 @@ static void write_process(struct heap *heap, struct heap_process *process, enum 
     heap_totals_write_state(&process->totals, &heap->context.output, heap->time, end);
 }
 
-static void count_if_unfollowed(struct heap_gaps *gaps, const struct heap_process *process) {
+static void count_if_unfollowed(const struct heap *heap, struct heap_gaps *gaps,
+                                const struct heap_process *process) {
     if (!process->serial && !process->is_forked)
-        count_unfollowed(gaps, process);
+        count_unfollowed(heap, gaps, process);
 }
 
 /* What a process holds when it starts another program is gone with it, and is no leak. */
@@ -225,7 +254,7 @@ static void end_process(struct heap *heap, uint32_t pid, bool is_replaced) {
     if (is_replaced)
         heap_totals_release_all(&process->totals, &heap->context.output, heap->time);
     write_process(heap, process, process->is_exiting ? HEAP_END_EXITED : HEAP_END_KILLED);
-    count_if_unfollowed(&heap->gaps, process);
+    count_if_unfollowed(heap, &heap->gaps, process);
     if (process->serial)
         heap_inbox_release(&heap->inbox, process->serial);
     map_remove(&heap->by_serial, process->serial);
@@ -329,7 +358,7 @@ struct heap_gaps heap_gaps(const struct heap *heap, bool is_last) {
     for (struct map_entry *entry = NULL; (entry = map_next(&heap->by_pid, entry));) {
         const struct heap_process *process = entry->pointer;
         if (is_last || heap->time > process->born + TIME_TO_LOAD)
-            count_if_unfollowed(&gaps, process);
+            count_if_unfollowed(heap, &gaps, process);
     }
     return gaps;
 }

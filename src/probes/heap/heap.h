@@ -47,11 +47,21 @@ void heap_restart(struct heap *heap);
 /* The work that the records so far have made, in records of the plain kind. */
 uint64_t heap_cost(const struct heap *heap);
 
+/* Why a program did not report, as far as its mappings tell. */
+enum heap_silence {
+    SILENCE_UNEXPLAINED,
+    SILENCE_STATIC,
+    SILENCE_MUSL,
+    SILENCE_SANITIZED,
+    SILENCE_NOT_PRELOADED,
+};
+
 struct heap_gaps {
     uint64_t lost;       /* records */
     uint64_t forgotten;  /* times that a process's blocks had to be forgotten */
     uint64_t unfollowed; /* programs that did not report */
     char first_unfollowed[THREAD_NAME_SIZE];
+    enum heap_silence first_silence;
 };
 
 /* Unless `is_last`, a program that has only just started may yet report. */

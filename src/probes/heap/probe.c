@@ -190,6 +190,20 @@ static void set_sampling(void *state, bool is_on) {
     heap_steering_set_state(&preload->steering, is_on ? HEAP_FOLLOWING : HEAP_PAUSED);
 }
 
+static const struct {
+    const char *cause, *hint;
+} silences[] = {
+    [SILENCE_UNEXPLAINED] = {"is 32-bit, sanitized or short of address space, or runs as another "
+                             "user or in another namespace",
+                             "run it without `ulimit -v`, a sanitizer, or a change of user"},
+    [SILENCE_STATIC] = {"is linked statically", "link it dynamically"},
+    [SILENCE_MUSL] = {"uses musl", "build it with glibc"},
+    [SILENCE_SANITIZED] = {"has a sanitizer", "build it without -fsanitize"},
+    [SILENCE_NOT_PRELOADED] = {"was started with another environment, root or user",
+                               "pass LD_PRELOAD and " HEAP_CHANNEL_VARIABLE
+                               " on to it, or record it as the command itself"},
+};
+
 /* A note stays for all later parts of a session, so before the end it has no figure to go stale. */
 static void note_gaps(struct heap_preload *preload, bool is_last) {
     struct writer *writer = preload->context->writer;
@@ -199,11 +213,10 @@ static void note_gaps(struct heap_preload *preload, bool is_last) {
         AUTO_FREE char *others =
             is_last ? string_format(" and %s more", text_count(gaps.unfollowed - 1).text)
                     : string_copy(" and others");
-        write_note(
-            writer, HEAP_NOT_FOLLOWED_CODE, "link it dynamically, without a sanitizer",
-            "%s%s did not report allocations (static, 32-bit, sanitized, short of address "
-            "space, or started with another environment, root or user), so there " CONSEQUENCE,
-            gaps.first_unfollowed, gaps.unfollowed > 1 ? others : "");
+        write_note(writer, HEAP_NOT_FOLLOWED_CODE, silences[gaps.first_silence].hint,
+                   "%s%s did not report allocations (%s %s), so there " CONSEQUENCE,
+                   gaps.first_unfollowed, gaps.unfollowed > 1 ? others : "",
+                   gaps.unfollowed > 1 ? "the first" : "it", silences[gaps.first_silence].cause);
     }
     if ((gaps.lost || gaps.forgotten) && !preload->has_noted_loss) {
         preload->has_noted_loss = true;

@@ -300,10 +300,40 @@ static bool take_block(const struct change *change) {
     return true;
 }
 
+typedef VEC(struct live_region) region_vec;
+
+static void collect_region(void *context, void *item) {
+    vec_push((region_vec *)context, *(const struct live_region *)item);
+}
+
+/* Each part that was only reserved becomes a block of the site that reserved it. */
+static void take_commit(const struct change *change) {
+    struct heap_process *process = change->process;
+    AUTO_VEC region_vec parts = {0};
+    /* From a copy, so that the other regions stay in one piece. */
+    struct range_map copy = range_map_copy(&process->blocks->regions);
+    range_map_remove(&copy, (struct range){change->address, page_end(change)},
+                     &(struct range_visitor){collect_region, &parts});
+    range_map_free(&copy);
+    vec_for_each (part, &parts) {
+        if (part->is_counted || part->block.born < process->born)
+            continue;
+        part->is_counted = true;
+        part->block.start = part->start;
+        part->block.size = part->end - part->start;
+        if (change->context->is_counting)
+            heap_totals_count(&process->totals, moment_of(change, &part->block),
+                              share_of_block(&part->block));
+        enter_region(change, *part);
+    }
+}
+
 static void take_free(const struct change *change) {
     struct live_region *ended = &change->thread->ended;
     ended->end = 0;
     ended->start = change->address;
+    change->thread->ended_as_temporary =
+        change->record->kind == HEAP_FREED_AT_ONCE && change->context->is_counting;
     if (!heap_blocks_remove(change->process->blocks, change->address, change->record->time,
                             &ended->block)) {
         ended->block.size = 0;
@@ -311,7 +341,7 @@ static void take_free(const struct change *change) {
     }
     struct heap_share share = share_of_block(&ended->block);
     release(change, &ended->block, share);
-    if (change->record->kind == HEAP_FREED_AT_ONCE && change->context->is_counting)
+    if (change->thread->ended_as_temporary)
         heap_totals_count_temporary(&change->process->totals, moment_of(change, &ended->block),
                                     share);
 }
@@ -321,10 +351,14 @@ static void take_kept(const struct change *change) {
     change->thread->ended = (struct live_region){0};
     if (kept.start != change->address || !kept.block.size)
         return;
-    if (kept.end)
+    if (kept.end) {
         enter_region(change, kept);
-    else
-        enter_block(change, &kept.block);
+        return;
+    }
+    enter_block(change, &kept.block);
+    if (change->thread->ended_as_temporary)
+        heap_totals_uncount_temporary(&change->process->totals, moment_of(change, &kept.block),
+                                      share_of_block(&kept.block));
 }
 
 bool heap_process_take_temporary(struct heap_process *process, const struct heap_record *record) {
@@ -345,6 +379,7 @@ bool heap_process_take_temporary(struct heap_process *process, const struct heap
     thread->ended.block.born = record->time;
     thread->ended.block.stack = process->totals.sites.items[at.site].stack;
     thread->ended.block.site = at.site;
+    thread->ended_as_temporary = true;
     return true;
 }
 
@@ -401,6 +436,10 @@ bool heap_process_take(struct heap_process *process, const struct heap_record *r
         return true;
     case HEAP_UNMAPPED:
         change.thread->ended = unmap(&change, change.address, page_end(&change));
+        return true;
+    case HEAP_COMMITTED:
+        if (change.size)
+            take_commit(&change);
         return true;
     case HEAP_KEPT:
         take_kept(&change);

@@ -13,7 +13,8 @@ struct heap_thread {
     /* What it last freed or unmapped. It has no size if that was not known, and a block from malloc
      * has an `end` of 0. */
     struct live_region ended;
-    uint32_t copied_site; /* 1 + the site of its last HEAP_STACK_COPY, or 0 */
+    bool ended_as_temporary; /* if that was a block */
+    uint32_t copied_site;    /* 1 + the site of its last HEAP_STACK_COPY, or 0 */
 };
 
 struct heap_process {

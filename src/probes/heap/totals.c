@@ -58,6 +58,15 @@ void heap_totals_count_temporary(struct heap_totals *totals, struct heap_moment 
     tally->temporary_seen++;
 }
 
+void heap_totals_uncount_temporary(struct heap_totals *totals, struct heap_moment at,
+                                   struct heap_share share) {
+    struct heap_tally *tally = tally_of(totals, at);
+    if (!tally->temporary_seen || tally->temporary_blocks < share.blocks)
+        return;
+    tally->temporary_blocks -= share.blocks;
+    tally->temporary_seen--;
+}
+
 bool heap_totals_pass(struct heap_totals *totals, struct heap_moment at, uint64_t size) {
     const struct heap_site *site = &totals->sites.items[at.site];
     if (site->live.bytes + size > site->peak || totals->live + size > totals->peak)

@@ -69,6 +69,9 @@ struct heap_moment {
 void heap_totals_count(struct heap_totals *totals, struct heap_moment at, struct heap_share share);
 void heap_totals_count_temporary(struct heap_totals *totals, struct heap_moment at,
                                  struct heap_share share);
+/* Takes that back, unless the count has been written since. */
+void heap_totals_uncount_temporary(struct heap_totals *totals, struct heap_moment at,
+                                   struct heap_share share);
 /* Counts a temporary block that stands for itself, unless holding it would make a new peak. */
 bool heap_totals_pass(struct heap_totals *totals, struct heap_moment at, uint64_t size);
 /* These two write the changes of live bytes as they fall due. */
