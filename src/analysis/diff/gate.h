@@ -16,7 +16,7 @@ bool diff_gate_fails(const struct diff_gate *gate);
 /* "the total", "the CPU time" or "the elapsed time". */
 extern const char *const whole_names[WHOLE_MEASURES];
 /* The measure by which a failing row fails. */
-enum row_measure diff_failing_measure(const struct diff *diff, uint32_t row, double limit);
+enum row_measure diff_failing_measure(const struct diff *diff, uint32_t number, double limit);
 
 /* Whether more runs are unlikely to change the answer at that threshold. Without `is_gate`, a fall
  * matters as much as a rise. It may be asked again and again as runs are added, since it stops only
