@@ -30,7 +30,7 @@ def collector(may_profile):
 
 
 @pytest.mark.parametrize("arch", guest.MACHINES)
-def test_it_is_one_static_file_of_at_most_a_megabyte(arch):
+def test_it_is_one_static_file_of_a_bounded_size(arch):
     path = guest.collector(arch)
     assert path.stat().st_size <= 1_500_000
     headers = subprocess.check_output(["readelf", "-lW", path], text=True)
@@ -43,6 +43,7 @@ def test_it_takes_every_option_that_is_about_recording(collector):
         return set(re.findall(r"^  (?:-\w, |    )(--[a-z-]+)", text, re.M))
 
     of_the_host = {"--ssh", "--ssh-option", "--ssh-timeout", "--sudo", "--sources"}
+    of_the_host |= {"--format", "--top"}
     of_the_host |= {"--symbols", "--sysroot", "--vmlinux", "--source-map", "--source-dir"}
     assert options() - options(program=collector) == of_the_host
 

@@ -188,7 +188,7 @@ static void the_summary_names_the_hottest_path(void **state) {
     CAPTURE(out);
     show(profile, "summary", BY_FUNCTION, 0, out.stream);
     assert_non_null(strstr(captured(&out), "Hottest path\n"
-                                           "   90.0%  main\n"
+                                           "   90.0%  start -> main\n"
                                            "   50.0%  parse -> lex -> peek\n"));
     assert_non_null(strstr(captured(&out), "scorch report --view tree"));
 }
@@ -205,10 +205,15 @@ static void every_view_fits_the_terminal(void **state) {
         sketch_samples(&sketch, 10, stack);
     }
     AUTO_PROFILE struct profile *profile = sketch_profile(&sketch);
+    AUTO(selection_free) struct selection all;
+    selection_of_numbers(profile, &(struct filter){0}, 0, &all);
     for (const char *const *view = view_names; *view; view++) {
-        for (size_t width = 60; width <= 160; width += 20) {
-            for (enum group_by by = 0;
-                 by <= (views[view - view_names]->needs_code ? BY_MODULE : BY_RANK); by++) {
+        const struct view *type = views[view - view_names];
+        struct error *unfit = type->check ? type->check(&all) : NULL;
+        size_t widest = unfit ? 0 : 160;
+        error_free(unfit);
+        for (size_t width = 60; width <= widest; width += 20) {
+            for (enum group_by by = 0; by <= (type->needs_code ? BY_MODULE : BY_RANK); by++) {
                 CAPTURE(out);
                 show(profile, *view, by, width, out.stream);
                 assert_null(strchr(captured(&out), '\x1b'));
