@@ -24,6 +24,7 @@ interface Stall {
   state: string;
   lock: string;
   estimated: boolean;
+  unfinished: boolean;
   stacks: { ns: number; state: string; name: string; frames: string[] }[];
 }
 
@@ -42,7 +43,11 @@ function overview({ wait_count: waits, work_count: works, region_count: regions 
 function details(app: App, row: Stall): Child {
   const href = app.state.href(toTimeline(row.start_ns, row.duration_ns));
   return [
-    h("h2", "", `${row.kind} of ${durationText(row.duration_ns)}`),
+    h(
+      "h2",
+      "",
+      `${row.unfinished ? "unfinished region of at least" : `${row.kind} of`} ${durationText(row.duration_ns)}`,
+    ),
     h(
       "p",
       "",
@@ -72,7 +77,7 @@ const COLUMNS: Column<Stall>[] = [
     (ns) => `${fixed(ns / 1e9, 4)} s`,
     96,
   ),
-  textColumn("Kind", (row) => row.kind, 72),
+  textColumn("Kind", (row) => (row.unfinished ? "unfinished" : row.kind), 88),
   textColumn("Name", (row) => (row.estimated ? "~" : "") + row.name),
   textColumn("Mostly", (row) => row.state, 96),
   textColumn("Thread", ({ thread, tid }) => `${thread} ${tid}`, 170),

@@ -42,6 +42,8 @@ static void keep_longest(struct seeker *seeker) {
 }
 
 struct time_use long_row_use(struct history *history, const struct long_row *row) {
+    if (!time_range_length(history->lanes.items[row->lane].life))
+        return time_use_of_samples(history, row->lane, row->time);
     struct time_use use = {.history = history};
     if (row->wait && row->wait->is_summed)
         use.storm_rule = STORMS_AS_RUNNING;
@@ -177,7 +179,8 @@ static void seek_regions(struct seeker *seeker, const struct regions *regions) {
                   (struct long_row){.kind = LONG_REGION,
                                     .lane = seeker->history->lane_of_thread[region->thread],
                                     .time = time_range_from(region->start, region->duration),
-                                    .region = kind->name});
+                                    .region = kind->name,
+                                    .is_unfinished = !region->is_whole});
     }
 }
 
@@ -206,6 +209,11 @@ const struct time_part *time_use_leader(const struct time_use *use) {
     uint64_t most = 0;
     uint32_t leader = NO_FUNCTION;
     vec_for_each (part, &use->parts) {
+        /* Unknown time is one part, and so must outweigh all the functions together. */
+        if (part->state == PART_UNKNOWN && part->ns > use->sampled_ns)
+            return part;
+        if (part->state == PART_UNKNOWN)
+            continue;
         uint32_t function = history_place(use->history, part->stack)->function;
         uint64_t sum = map_insert(&sums, function, NULL)->value += (uint64_t)part->ns;
         leader = sum > most ? function : leader;

@@ -21,6 +21,7 @@ struct long_row {
     const struct past_wait *wait; /* of LONG_WAIT */
     const char *region;           /* of LONG_REGION */
     uint64_t typical_ns;          /* the median of its like: that thread's work, or that region */
+    bool is_unfinished;           /* a region of which the beginning or the end was not recorded */
 };
 
 struct longest {

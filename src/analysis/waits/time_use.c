@@ -158,6 +158,22 @@ void time_use_finish(struct time_use *use) {
     vec_sort(&use->parts, longer_first);
 }
 
+struct time_use time_use_of_samples(struct history *history, uint32_t lane,
+                                    struct time_range range) {
+    struct time_use use = {.history = history};
+    double length = (double)time_range_length(range);
+    add_samples(&use, lane, range, 1);
+    /* A sample may weigh more than the short stretch that it fell into. */
+    vec_for_each (part, &use.parts)
+        part->ns *= fmin(1, length / use.sampled_ns);
+    time_use_add_part(&use, (struct time_part){.stack = STACK_NOT_SAMPLED,
+                                               .state = PART_UNKNOWN,
+                                               .lane = NO_LANE,
+                                               .ns = length - use.sampled_ns});
+    vec_sort(&use.parts, longer_first);
+    return use;
+}
+
 void time_use_free(struct time_use *use) {
     vec_free(&use->parts);
     map_free(&use->numbers);
@@ -214,7 +230,8 @@ uint32_t time_use_common_stack(const struct time_use *use, const struct place **
 }
 
 const char *time_part_state(struct history *history, const struct time_part *part) {
-    return part->state == PART_RUNNING ? "running"
+    return part->state == PART_RUNNING   ? "running"
+           : part->state == PART_UNKNOWN ? "unknown"
            : part->state == PART_QUEUED
                ? wait_kind_names[WAIT_PREEMPTED]
                : wait_row_kind_name(history_row(history, part->stack, NULL));
@@ -222,6 +239,7 @@ const char *time_part_state(struct history *history, const struct time_part *par
 
 struct wait_row time_part_place(struct history *history, const struct time_part *part) {
     struct wait_row row = *history_place(history, part->stack);
-    row.name = part->stack == STACK_NOT_SAMPLED ? NOT_SAMPLED_NAME : row.name;
+    if (part->stack == STACK_NOT_SAMPLED)
+        row.name = part->state == PART_UNKNOWN ? UNKNOWN_TIME_NAME : NOT_SAMPLED_NAME;
     return row;
 }

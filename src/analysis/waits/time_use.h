@@ -10,12 +10,15 @@
 /* The stack of running time for which no sample stands. */
 #define STACK_NOT_SAMPLED STACK_WHOLE
 #define NOT_SAMPLED_NAME "[running, not sampled]"
+/* Where waits were not recorded, that stack stands for all the time that the samples leave. */
+#define UNKNOWN_TIME_NAME "[off the CPU, or not sampled]"
 
 enum part_state {
     PART_RUNNING,
     PART_QUEUED, /* it could run, but had no CPU */
     PART_BLOCKED,
     PART_STATES,
+    PART_UNKNOWN = PART_STATES, /* only from time_use_of_samples */
 };
 
 struct time_part {
@@ -49,6 +52,9 @@ void time_use_add_part(struct time_use *use, struct time_part part);
 /* Shares out the running time, and puts the longest part first. Nothing may be added afterwards. */
 void time_use_finish(struct time_use *use);
 void time_use_free(struct time_use *use);
+/* The finished use of one stretch of a lane whose waits were not recorded. */
+struct time_use time_use_of_samples(struct history *history, uint32_t lane,
+                                    struct time_range range);
 
 /* The innermost place of the program's own whose function, with all that it calls, has most of the
  * time. It is given as a stack whose leaf has it; 0 if there is none. */
@@ -56,7 +62,7 @@ uint32_t time_use_common_stack(const struct time_use *use, const struct place **
 /* The part of `stack` whose leaf is in that function, or 0. */
 uint32_t stack_up_to(const struct profile *profile, uint32_t stack, uint32_t function);
 
-/* "running", "preempted", or the kind of the wait. */
+/* "running", "preempted", "unknown", or the kind of the wait. */
 const char *time_part_state(struct history *history, const struct time_part *part);
 /* Where it is: its stack's place, or one with NOT_SAMPLED_NAME. */
 struct wait_row time_part_place(struct history *history, const struct time_part *part);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "output/views/wait_parts.h"
+#include "profile/time_of_day.h"
 #include "symbols/names/bare_name.h"
 
 #include <sys/param.h>
@@ -54,13 +55,15 @@ static void json_stacks(const struct report *report, const struct shown_row *sho
     table_end(&table);
 }
 
+static uint64_t time_of_day(const struct history *history, uint32_t lane, uint64_t time) {
+    const struct input *input = &history->profile->inputs.items[history->lanes.items[lane].input];
+    return recording_time_of_day(input->recording, time - MIN(time, input->start_ns));
+}
+
 /* Text has the time of day where it is known, and the seconds that --time takes. */
 static void put_start(struct table *table, const struct history *history,
                       const struct long_row *row) {
-    const struct input *input =
-        &history->profile->inputs.items[history->lanes.items[row->lane].input];
-    uint64_t unix_ns = recording_time_of_day(input->recording,
-                                             row->time.from - MIN(row->time.from, input->start_ns));
+    uint64_t unix_ns = time_of_day(history, row->lane, row->time.from);
     table_count(table, "start_ns", "At", row->time.from);
     table_respell(table, "%.4f s", (double)row->time.from / SECOND);
     if (unix_ns)
@@ -83,6 +86,9 @@ static void put_row(const struct report *report, struct table *table,
     table_weight(table, "duration_ns", "Length", UNIT_NANOSECONDS, time_range_length(row->time));
     put_start(table, shown->use.history, row);
     table_text(table, "kind", "Kind", long_kind_names[row->kind]);
+    if (row->is_unfinished && output_is_text(table->out))
+        table_respell(table, "unfinished");
+    table_bool(table, "unfinished", row->is_unfinished);
     table_text(table, "state", "Mostly", shown->state);
     table_name(table, "name", "Name", shown->name);
     table_lane(table, "Thread", shown->use.history, row->lane);
@@ -97,18 +103,35 @@ static void put_row(const struct report *report, struct table *table,
         json_stacks(report, shown);
 }
 
+/* As --time takes it. In other views, seconds may count from the start of each of several files. */
+static void print_moment(const struct terminal *terminal, const struct shown_row *shown,
+                         uint64_t time) {
+    uint64_t unix_ns = time_of_day(shown->use.history, shown->row->lane, time);
+    struct tm local;
+    if (profile_is_in_stretches(shown->use.history->profile) &&
+        localtime_r(&(time_t){(time_t)(unix_ns / SECOND)}, &local))
+        terminal_printf(terminal, STYLE_DIM, "%d-%02d-%02dT%02d:%02d:%02d.%06d",
+                        1900 + local.tm_year, 1 + local.tm_mon, local.tm_mday, local.tm_hour,
+                        local.tm_min, local.tm_sec, (int)(unix_ns % SECOND / MICROSECOND));
+    else
+        terminal_printf(terminal, STYLE_DIM, "%.6f", (double)time / SECOND);
+}
+
 /* Stacks that read alike are one line. */
 static void print_stacks(const struct terminal *terminal, const struct shown_row *shown) {
     const struct long_row *row = shown->row;
     uint64_t length = time_range_length(row->time);
     terminal_newline(terminal);
-    terminal_printf(terminal, STYLE_BOLD, "%s of %s", long_kind_names[row->kind],
-                    text_duration(length).text);
+    terminal_printf(terminal, STYLE_BOLD,
+                    row->is_unfinished ? "unfinished %s of at least %s" : "%s of %s",
+                    long_kind_names[row->kind], text_duration(length).text);
     if (row->typical_ns)
         terminal_printf(terminal, STYLE_PLAIN, ", where %s is usual",
                         text_duration(row->typical_ns).text);
-    terminal_printf(terminal, STYLE_DIM, "   --time %.6f-%.6f", (double)row->time.from / SECOND,
-                    (double)row->time.to / SECOND);
+    terminal_printf(terminal, STYLE_DIM, "   --time ");
+    print_moment(terminal, shown, row->time.from);
+    terminal_printf(terminal, STYLE_DIM, "-");
+    print_moment(terminal, shown, row->time.to);
     terminal_newline(terminal);
     AUTO(map_free) struct map sums = {0};
     const struct time_use *use = &shown->use;
@@ -153,14 +176,15 @@ static struct error *show(const struct report *report) {
     struct table table = {
         .out = out,
         .fields = "kind,name,tid,start_ns,duration_ns,state,function,file,line,lock,thread,pid,"
-                  "start_unix_ns,typical_ns,estimated"};
+                  "start_unix_ns,typical_ns,estimated,unfinished"};
     AUTO(dict_free) DICT(size_t) alike = {0};
     AUTO_VEC VEC(struct shown_row) detailed = {0};
     size_t listed = 0;
     for (size_t i = 0; i < longest.rows.len && (!thins || listed < USUAL_ROWS); i++) {
         struct shown_row shown = describe(waits.history, &longest.rows.items[i]);
         size_t earlier =
-            (*dict_insert(&alike, NULL, KEY_NUMBERS(shown.row->kind), key_text(shown.name)))++;
+            (*dict_insert(&alike, NULL, KEY_NUMBERS(shown.row->kind, shown.row->is_unfinished),
+                          key_text(shown.name)))++;
         if ((!thins || earlier < MOST_ALIKE) && table_row(&table)) {
             put_row(report, &table, &shown);
             listed++;
@@ -185,6 +209,12 @@ static struct error *show(const struct report *report) {
             print_stacks(out->terminal, shown);
         time_use_free(&shown->use);
     }
+    if (output_is_text(out) && !profile_has_waits(report->selection->profile)) {
+        terminal_newline(out->terminal);
+        terminal_line(out->terminal, STYLE_DIM,
+                      "Running time is estimated from samples. To see the time off the CPU, record "
+                      "with -A waits.");
+    }
     return NULL;
 }
 
@@ -195,4 +225,4 @@ static struct error *check(const struct selection *selection) {
 }
 
 const struct view longest_view = {
-    .show = show, .check = check, .role = ROLE_WALL, .needs_times = true};
+    .show = show, .check = check, .role = ROLE_WALL, .needs_times = true, .follows_clock = true};
