@@ -11,3 +11,5 @@ uint64_t profile_time_of_day(const struct profile *profile, uint64_t time);
 
 /* Whether the inputs were aligned, and are not the ranks of a job: they are parts of one run. */
 bool profile_is_in_stretches(const struct profile *profile);
+/* Whether most inputs begin just as another ends, as the recordings of a session do. */
+bool profile_inputs_follow_on(const struct profile *profile);

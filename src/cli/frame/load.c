@@ -148,7 +148,15 @@ static struct error *load(struct console *console, char *const *words, size_t co
     profile_finish(loader.profile);
     if (!err)
         profile_align_ranks(loader.profile, false);
-    if (!err && as_one_run)
+    /* Seconds in a session's recordings count from the first, as in their timeline. Samples that
+     * were summed by the times within each file have to be read again. */
+    bool is_session = !err && !as_one_run && time_ranges_limit(&filter->times) &&
+                      profile_inputs_follow_on(loader.profile);
+    if (is_session && detail) {
+        profile_free(TAKE(loader.profile));
+        return load(console, words, count, filter, NULL, profile);
+    }
+    if (!err && (as_one_run || is_session))
         profile_align_inputs(loader.profile);
     if (!err && !detail)
         profile_add_regions(loader.profile);
