@@ -74,6 +74,15 @@ def test_a_hindered_command_loses_nothing(session, worker, storage, hindrance, f
     assert_spun(Stretches(storage), 0.4, "first")
 
 
+def test_stop_tells_of_what_a_slow_command_has_yet_to_take(session, worker, storage):
+    start(session, worker, "--every", "1h", "--then", "until test -e go; do sleep 0.05; done; :")
+    try:
+        assert "still at work, with 1 left" in session.write("stop").result.stderr
+    finally:
+        (storage.parent / "go").touch()
+    wait_until(lambda: not waiting(session), "the recording to be taken")
+
+
 def test_past_the_limit_the_oldest_go_and_are_counted(session, worker):
     start(session, worker, "--every", "100ms", "--max-disk", "2K", "--then", "false")
     wait_until(lambda: session.status()["dropped_recordings"] >= 2, "recordings to be dropped")

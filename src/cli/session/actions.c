@@ -18,6 +18,7 @@
 #define NO_RESOLVE_CHOICE "no-resolve"
 #define SOURCES_CHOICE "sources"
 #define NO_SOURCES_CHOICE "no-sources"
+#define COMMAND_CHOICE "has-command"
 #define USUAL_DISK_LIMIT (UINT64_C(1) << 30)
 #define LONGEST_STRETCH (SECOND * 3600 * 24 * 7)
 
@@ -75,6 +76,7 @@ static void remember_choices(struct session_action *request) {
     const struct session_folder *folder = &request->folder;
     if (!session_file_put(folder, OUTPUT_CHOICE, whole ? whole : output) ||
         !session_file_put(folder, NO_RESOLVE_CHOICE, settings->no_resolve ? "" : NULL) ||
+        !session_file_put(folder, COMMAND_CHOICE, settings->options.command ? "" : NULL) ||
         !session_file_put(folder, SOURCES_CHOICE,
                           settings->sources == SOURCES_IN_RECORDING ? "" : NULL) ||
         !session_file_put(folder, NO_SOURCES_CHOICE,
@@ -212,6 +214,10 @@ static struct error *stop(struct session_action *request) {
             string_format("look in %s/" OUTBOX_COMMAND_LOG, request->folder.path);
         console_warn(&request->call->console, hint,
                      "%s; %s recordings are left in %s/" OUTBOX_FOLDER, trouble,
+                     text_count(outbox.count).text, request->folder.path);
+    } else if (!err && outbox.count && was_chosen(request, false, COMMAND_CHOICE)) {
+        console_warn(&request->call->console, "keep the folder until `session status` counts none",
+                     "the command of --then is still at work, with %s left in %s/" OUTBOX_FOLDER,
                      text_count(outbox.count).text, request->folder.path);
     }
     return err;
