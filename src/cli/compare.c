@@ -72,6 +72,28 @@ static void series_state_free(struct series_state *state) {
     free(state->latest_answer);
 }
 
+/* The advice for missing names is to resolve one recording, but that is one of many, and may be
+ * about to be removed. `compare` takes the same options. */
+static void advise_comparing_again(struct diff *diff) {
+    for (enum diff_side side = OLD; side <= NEW; side++) {
+        vec_for_each (input, &diff->selections[side]->profile->inputs) {
+            AUTO(buffer_free) struct buffer command = {0};
+            buffer_add_text(&command, "scorch resolve");
+            input_add_word(input, &command);
+            vec_for_each (caveat, &diff->caveats) {
+                char *hint = caveat->hint,
+                     *at = hint ? strstr(hint, buffer_string(&command)) : NULL;
+                if (!at)
+                    continue;
+                const char *rest = at + strlen(buffer_string(&command));
+                caveat->hint = string_format("%.*sscorch compare%s", (int)(at - hint), hint,
+                                             *rest ? rest : " again");
+                free(hint);
+            }
+        }
+    }
+}
+
 static struct error *look(struct invocation *call, const struct turns *turns,
                           struct series_state *state) {
     const struct settings *settings = call->settings;
@@ -79,6 +101,8 @@ static struct error *look(struct invocation *call, const struct turns *turns,
     state->loaded_pairs = turns->pairs;
     struct error *err = comparison_load(&(struct console){.quiet = true}, &settings->comparison,
                                         turns->side_folders, &state->loaded);
+    if (!err)
+        advise_comparing_again(&state->loaded.diff);
     free(state->latest_answer);
     state->latest_answer = err ? NULL : diff_total_text(&state->loaded.diff);
     return err;

@@ -1,6 +1,8 @@
 /* The parts of a selection that have to do with regions. */
 #include "profile/selection.h"
 
+#include "profile/time_of_day.h"
+
 #include <math.h>
 
 size_t slowest_count(struct slowest slowest, size_t count) {
@@ -39,11 +41,12 @@ bool selection_has_region(const struct selection *selection, const struct region
             chosen[region - selection->profile->regions->instances.items]);
 }
 
-static void choose_instances(struct selection *selection, const struct region_kind *kind) {
+/* Chooses among the instances from `first` until `end`. */
+static void choose_among(struct selection *selection, size_t first, size_t end) {
     const struct regions *regions = selection->profile->regions;
     struct region_choice *choice = &selection->regions;
     AUTO_VEC VEC(const struct region *) chosen = {0};
-    for (size_t i = kind->first; i < kind->first + kind->count; i++) {
+    for (size_t i = first; i < end; i++) {
         const struct region *region = &regions->instances.items[i];
         if (slowest_is_all(choice->slowest) ||
             (region->is_whole && selection_reaches_region(selection, region)))
@@ -57,6 +60,24 @@ static void choose_instances(struct selection *selection, const struct region_ki
         struct region_samples within = region_samples(selection->profile, *region);
         vec_for_each (each, &within)
             choice->samples[each->sample] = true;
+    }
+}
+
+static uint32_t input_of(const struct profile *profile, size_t instance) {
+    uint32_t thread = profile->regions->instances.items[instance].thread;
+    return profile->processes.items[profile->threads.items[thread].process].input;
+}
+
+/* A kind's instances lie in the order of their inputs. */
+static void choose_instances(struct selection *selection, const struct region_kind *kind) {
+    const struct profile *profile = selection->profile;
+    bool by_input = selection->regions.slowest.of_each_run && !profile_is_in_stretches(profile);
+    size_t first = kind->first, end = kind->first + kind->count;
+    for (size_t next = first + 1; next <= end; next++) {
+        if (next == end || (by_input && input_of(profile, next) != input_of(profile, first))) {
+            choose_among(selection, first, next);
+            first = next;
+        }
     }
 }
 

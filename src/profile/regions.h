@@ -67,6 +67,7 @@ struct region_samples region_samples(const struct profile *profile, const struct
 struct slowest {
     uint64_t count;
     double share;
+    bool of_each_run; /* for repeats, which must stay alike; else of all the inputs together */
 };
 
 static inline bool slowest_is_all(struct slowest slowest) {

@@ -140,6 +140,33 @@ def test_a_program_that_only_waits_longer_fails_the_gate(record, options):
     assert any("sleep" in name for name in changed) == bool(options)
 
 
+def test_two_versions_of_a_script_are_matched_whatever_their_names(record, tmp_path):
+    # Each version also has the top level of a module, which goes by the same name.
+    (tmp_path / "helper.py").write_text("sum(range(3_000_000))\n")
+    paths = []
+    for name in "v1.py", "v2.py":
+        (tmp_path / name).write_text("import helper\nsum(range(3_000_000))\n")
+        paths.append(record("/usr/bin/python3", "-S", tmp_path / name, options=FAST).path)
+    rows = [row for row in answer("diff", *paths)["rows"] if row["name"] == "<module>"]
+    assert {row["file"]: row["presence"] for row in rows if row["file"][0] in "vh"} == {
+        "v2.py": "both",
+        "helper.py": "both",
+    }
+
+
+def test_different_rates_are_pointed_out(record):
+    slow, fast = (record("sleep", "0.01", options=["-F", rate]).path for rate in ("999", "4999"))
+    assert "different-rates" in codes(answer("diff", slow, fast))
+    assert "different-rates" not in codes(answer("diff", fast, fast))
+
+
+def test_compare_gives_no_advice_about_files_that_it_removes(build, may_profile):
+    command = f"{build('three_parts.c', '-s')} 20 1 1"
+    caveats = answer("compare", "--runs", 1, command, command)["caveats"]
+    hints = [caveat["hint"] for caveat in caveats if caveat["code"] == "no-symbols"]
+    assert hints and all("scorch compare" in hint and ".scorch" not in hint for hint in hints)
+
+
 def test_compare_runs_by_turns_and_names_the_function(build, may_profile, tmp_path):
     log, kept = tmp_path / "order", tmp_path / "kept 100%"
     program = build("three_parts.c")

@@ -84,6 +84,36 @@ def test_the_cause_off_the_cpu_is_named(record, requests):
     assert weights.get("answer", 0) < weights["parse"] / 50 and "flush_log" not in weights
 
 
+def test_the_longest_regions_without_waits_have_their_samples_and_no_more(served, record, requests):
+    def times(row):
+        return {(each["state"], each["name"]): each["ns"] for each in row["stacks"]}
+
+    rebuilds = served.report("--view", "longest", "--focus", "rebuild_index")["rows"]
+    assert len(rebuilds) == 3
+    assert all("rebuild_index" in str(row["stacks"]) for row in rebuilds)
+    slept = record(requests, "sleep", 1000).report("--view", "longest", "--region", "request")
+    longest = slept["rows"][0]
+    assert longest["state"] == "unknown"
+    assert times(longest)["unknown", "[off the CPU, or not sampled]"] > SLOW_NS / 2
+
+
+def test_repeats_are_compared_by_the_slowest_of_each(served, tmp_path):
+    for name in "abc":
+        shutil.copy(served.path, tmp_path / f"{name}.scorch")
+    options = "--region", "request", "--slowest", 3, "--format", "json"
+    result = json.loads(scorch("diff", served.path, tmp_path, *options).stdout)
+    assert result["new_runs"] == 3 and result["new_weight"] == result["old_weight"]
+
+
+def test_the_range_of_a_longest_row_finds_it_among_several_files(served, record, requests):
+    paths = record(requests, "sleep", 1000).path, served.path
+    shown = scorch("report", *paths, "--view", "longest", "--focus", "rebuild_index").stdout
+    span = shown.split("--time ")[1].split()[0]
+    summary = json.loads(scorch("report", *paths, "--time", span, "--format", "json").stdout)
+    found = served.report("--view", "longest", "--focus", "rebuild_index")["rows"][0]
+    assert summary["duration_ns"] == pytest.approx(found["duration_ns"], abs=2000)
+
+
 def test_the_filters_choose_instances(served):
     inside = served.total_shares("--region", "parse")
     assert inside["parse"] > 0.9 and not inside["answer"] and not inside["rebuild_index"]
@@ -190,6 +220,10 @@ def test_misuse_is_counted_and_names_stay_text(record, requests):
     assert (rows["left open"]["count"], rows["left open"]["unfinished"]) == (0, 1)
     assert rows["[other names]"]["count"] == 70000 + 4 - 65536
     assert recording.total_shares("--region", "left open")["compute"] > 0
+    longest = recording.report("--view", "longest")["rows"]
+    assert [row["name"] for row in longest if row["unfinished"]] == ["left open"]
+    shown = scorch("report", recording.path, "--view", "longest").stdout
+    assert "unfinished region of at least" in shown
     for format in "text", "csv":
         arguments = "--view", "regions", "--format", format, "--region", "=\033[31m<b>\n"
         shown = scorch("report", recording.path, *arguments).stdout

@@ -179,6 +179,24 @@ def test_diff_compares_two_parts_of_one_recording(night):
     assert "name both" in run("diff", night, "--old-time", "0-30", status=2).stderr
 
 
+def test_parts_of_different_lengths_are_not_faster_or_slower(night):
+    answer, _ = compared(night, "--old-time", "0-200", "--new-time", "200-300", "--fail-above", 5)
+    assert answer["compared"] == "shares" and not answer["significant"]
+    assert "unequal-parts" in [caveat["code"] for caveat in answer["caveats"]]
+    answer, _ = compared(night, "--old-time", "0-60", "--new-time", "00:01-00:02")
+    assert answer["compared"] == "weights" and answer["change"] == pytest.approx(2)
+
+
+def test_seconds_count_from_the_first_of_files_that_follow_on(tmp_path):
+    def stretch(minute, **options):
+        return made(tmp_path / f"{minute}.data", f"2027-01-04T14:0{minute}:00", 60, **options)
+
+    first, second, later = stretch(1), stretch(2, busy=range(10, 20)), stretch(5)
+    assert report(first, second, "--time", "70-80")["total_samples"] == 20
+    assert report(first, second, "--time", "10-20")["total_samples"] == 10
+    assert report(first, later, "--time", "10-20")["total_samples"] == 20
+
+
 def test_diff_takes_a_sessions_files_for_one_run(minutes):
     pattern = minutes[0].parent / "*.data"
     answer, samples = compared(pattern, "--old-time", "14:02-14:03", "--new-time", "120-")

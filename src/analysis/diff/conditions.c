@@ -3,6 +3,10 @@
 #include "analysis/diff/verdicts.h"
 #include "profile/time_of_day.h"
 
+#include <math.h>
+
+#define EQUAL_LENGTHS 0.01 /* parts whose lengths differ by less than this are equal */
+
 enum {
     FEW_SAMPLES = 500
 };
@@ -48,6 +52,20 @@ static uint64_t length_of_run(const struct selection *selection) {
            (profile_is_in_stretches(profile) ? 1 : profile->inputs.len);
 }
 
+bool diff_has_unequal_parts(const struct diff *diff) {
+    const struct selection *old = diff->selections[OLD], *new = diff->selections[NEW];
+    double old_length = (double)length_of_run(old), new_length = (double)length_of_run(new);
+    return old->times.len &&
+           new->times.len &&strcmp(old->profile->inputs.items[0].path,
+                                   new->profile->inputs.items[0].path) == 0 &&
+           fabs(new_length - old_length) > EQUAL_LENGTHS *old_length;
+}
+
+/* Of the timer or counter that ran, whichever event is compared; 0 if it is not known. */
+static uint64_t rate_of(const struct recording *recording) {
+    return recording->events.len ? recording->events.items[0].frequency : 0;
+}
+
 static void check_runs(struct diff *diff) {
     const struct recording *old = first_run(diff, OLD), *new = first_run(diff, NEW);
     bool are_whole = diff_runs_are_whole(diff);
@@ -57,6 +75,16 @@ static void check_runs(struct diff *diff) {
                     "so they may not hold the same work",
                     text_duration(length_of_run(diff->selections[OLD])).text,
                     text_duration(length_of_run(diff->selections[NEW])).text);
+    if (diff_has_unequal_parts(diff))
+        caveats_add(&diff->caveats, "unequal-parts", "parts of one length, to compare amounts",
+                    "the parts last %s and %s, so their shares are compared",
+                    text_duration(length_of_run(diff->selections[OLD])).text,
+                    text_duration(length_of_run(diff->selections[NEW])).text);
+    if (!diff->options.by_share && rate_of(old) && rate_of(new) && rate_of(old) != rate_of(new))
+        caveats_add(&diff->caveats, "different-rates", "record both with the same -F",
+                    "the sides were sampled at %s and %s Hz. Their times include the cost of "
+                    "sampling, so the faster rate makes a program look slower",
+                    text_count(rate_of(old)).text, text_count(rate_of(new)).text);
     if (are_whole && old->end.code != new->end.code)
         caveats_add(&diff->caveats, "different-exits", NULL,
                     "the command exited with status %d in the old run and %d in the new",

@@ -94,6 +94,7 @@ struct error *diff_make(const struct selection *old, const struct selection *new
     if (err)
         return err;
     diff->event = event_of(new);
+    diff->options.by_share |= diff_has_unequal_parts(diff);
     diff->repeats = repeats_of(old->profile, new->profile);
     AUTO(diff_evidence_free) struct diff_evidence evidence = {0};
     if ((err = diff_add_amounts(diff, &evidence)))

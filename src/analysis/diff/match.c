@@ -149,6 +149,36 @@ static void pair_renamed_modules(struct matcher *matcher) {
     }
 }
 
+/* Whether a word of the command is a path to a file of that name. */
+static bool names_file(const char *command, const char *file) {
+    for (const char *at = command; *file && (at = strstr(at, file)); at++)
+        if ((at == command || strchr(" /'", at[-1])) && strchr(" '", at[strlen(file)]))
+            return true;
+    return false;
+}
+
+/* The source file that a side's command names and the other side lacks, or 0. */
+static uint32_t script_of(const struct matcher *matcher, const struct map *file_sides,
+                          enum diff_side side) {
+    const char *command = profile_of(matcher, side)->inputs.items[0].recording->run.target;
+    for (const struct map_entry *file = NULL; (file = map_next(file_sides, file));)
+        if (file->value == 1U << side &&
+            names_file(command, interned(&matcher->diff->strings, (uint32_t)file->key)))
+            return (uint32_t)file->key;
+    return 0;
+}
+
+/* Two versions of a script have two names, and its top level has a namesake in every other file. */
+static void pair_renamed_scripts(struct matcher *matcher) {
+    AUTO(map_free) struct map file_sides = {0};
+    vec_for_each (candidate, &matcher->candidates)
+        map_insert(&file_sides, candidate->file, NULL)->value |= 1U << candidate->side;
+    uint32_t old = script_of(matcher, &file_sides, OLD), new = script_of(matcher, &file_sides, NEW);
+    vec_for_each (candidate, &matcher->candidates)
+        if (old && new && candidate->file == old)
+            candidate->file = new;
+}
+
 /* The modules all of whose unnamed code, on both sides, is of one build. */
 static struct map find_unchanged_modules(const struct matcher *matcher) {
     struct map unchanged = {0};
@@ -357,6 +387,7 @@ void diff_match(struct diff *diff, const flat_vec functions[2]) {
         add_candidates(&matcher, side, &functions[side]);
     }
     pair_renamed_modules(&matcher);
+    pair_renamed_scripts(&matcher);
     name_unnamed_code(&matcher);
     vec_sort(&matcher.candidates, by_tag);
     for (struct run rest = {matcher.candidates.items, matcher.candidates.len}; rest.len;) {

@@ -37,6 +37,7 @@ const struct command_option comparison_options[] = {
 static struct filter filter_of_side(const struct comparison_settings *settings,
                                     char *const words[2], enum diff_side side) {
     struct filter filter = settings->filter;
+    filter.slowest.of_each_run = true;
     if (has_ranges(&settings->ranges[side])) {
         filter.times = settings->ranges[side].times;
         filter.times_of_day = settings->ranges[side].times_of_day;
