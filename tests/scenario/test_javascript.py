@@ -210,4 +210,7 @@ def test_the_heap_has_the_function_that_allocates(record):
     recording = record(installed_node(), "-e", script, options=["-A", "heap"])
     rows = recording.rows("--event", "heap-bytes")
     (row,) = [row for row in rows if row["name"] == "keeps"]
-    assert row["total_weight"] >> 20 == 50  # Blocks this large are all counted.
+    # Blocks this large are all counted. V8 may also add pages to its own heap meanwhile.
+    pages = recording.stacks("--event", "heap-bytes", "--native", "--focus", "OS::Allocate")
+    in_pages = sum(size for stack, size in pages.items() if "keeps" in stack)
+    assert (row["total_weight"] - in_pages) >> 20 == 50
