@@ -134,20 +134,32 @@ bool function_is_of_system(const struct profile *profile, const struct profile_f
            rank_of_name(profile, function) == RANK_SYSTEM;
 }
 
+/* By function: its source file, or 0. A function that a compiler made of the program's code, such
+ * as the body of an OpenMP region under GCC, is declared nowhere but has lines. The caller frees
+ * them. */
+static uint32_t *source_files(const struct profile *profile) {
+    uint32_t *files = memory_new(profile->functions.len, sizeof *files);
+    for (size_t i = 0; i < profile->functions.len; i++)
+        files[i] = profile->functions.items[i].file;
+    vec_for_each (place, &profile->places)
+        files[place->function] = files[place->function] ?: place->file;
+    return files;
+}
+
 /* A program's debug information covers what the user compiled, so the rest of it was linked in. */
-static void demote_linked_code(const struct profile *profile, uint8_t *ranks) {
+static void demote_linked_code(const struct profile *profile, const uint32_t *files,
+                               uint8_t *ranks) {
     AUTO_FREE bool *has_own_source = memory_new(profile->modules.len, sizeof *has_own_source);
     AUTO_FREE bool *has_packages = memory_new(profile->modules.len, sizeof *has_packages);
     for (size_t i = 0; i < profile->functions.len; i++) {
         const struct profile_function *function = &profile->functions.items[i];
-        has_own_source[function->module] |= function->file && ranks[i] == RANK_OWN;
+        has_own_source[function->module] |= files[i] && ranks[i] == RANK_OWN;
         has_packages[function->module] |= ranks[i] == RANK_LIBRARY;
     }
     for (size_t i = 0; i < profile->functions.len; i++) {
         const struct profile_function *function = &profile->functions.items[i];
         enum module_kind kind = profile->modules.items[function->module].recorded->info.kind;
-        bool is_linked_in =
-            kind == MODULE_FILE && has_own_source[function->module] && !function->file;
+        bool is_linked_in = kind == MODULE_FILE && has_own_source[function->module] && !files[i];
         bool is_launcher = kind == MODULE_INTERPRETED && has_packages[function->module] &&
                            text_is_listed(profile_string(profile, function->file), launchers);
         if (ranks[i] == RANK_OWN && (is_linked_in || is_launcher))
@@ -156,11 +168,11 @@ static void demote_linked_code(const struct profile *profile, uint8_t *ranks) {
 }
 
 /* A pattern for a module leaves out the standard headers that were compiled into it. */
-static void apply_patterns(const struct profile *profile, uint8_t *ranks) {
+static void apply_patterns(const struct profile *profile, const uint32_t *files, uint8_t *ranks) {
     for (size_t i = 0; i < profile->functions.len; i++) {
         const struct profile_function *function = &profile->functions.items[i];
         const struct module_info *module = &profile->modules.items[function->module].recorded->info;
-        const char *file = profile_string(profile, function->file);
+        const char *file = profile_string(profile, files[i]);
         bool is_header = rank_of_source(file) == RANK_SYSTEM &&
                          rank_of_module(profile, function->module) != RANK_SYSTEM;
         bool is_own = matches_pattern(profile, file) ||
@@ -176,21 +188,21 @@ uint8_t *code_ranks(const struct profile *profile) {
     for (uint32_t i = 0; i < profile->modules.len; i++)
         by_module[i] = (uint8_t)rank_of_module(profile, i);
     AUTO_FREE uint8_t *by_file = memory_new(profile->strings.strings.len, 1); /* 1 + rank, or 0 */
+    AUTO_FREE uint32_t *files = source_files(profile);
     uint8_t *ranks = memory_new(profile->functions.len, 1);
     for (size_t i = 0; i < profile->functions.len; i++) {
         const struct profile_function *function = &profile->functions.items[i];
-        if (!by_file[function->file])
-            by_file[function->file] =
-                (uint8_t)(1 + rank_of_source(profile_string(profile, function->file)));
+        if (!by_file[files[i]])
+            by_file[files[i]] = (uint8_t)(1 + rank_of_source(profile_string(profile, files[i])));
         enum code_rank rank =
-            lower(by_module[function->module], (enum code_rank)(by_file[function->file] - 1));
+            lower(by_module[function->module], (enum code_rank)(by_file[files[i]] - 1));
         ranks[i] =
             (uint8_t)(rank == RANK_SYSTEM ? rank : lower(rank, rank_of_name(profile, function)));
     }
     if (profile->own_patterns.len)
-        apply_patterns(profile, ranks);
+        apply_patterns(profile, files, ranks);
     else
-        demote_linked_code(profile, ranks);
+        demote_linked_code(profile, files, ranks);
     return ranks;
 }
 

@@ -117,16 +117,21 @@ def test_annotate_includes_the_outlined_code(teams):
     assert shown == approx(compute["total_samples"] / share["total_samples"], abs=0.005)
 
 
-@pytest.mark.parametrize("compiler", ["clang"])
-def test_spinning_for_a_critical_section_has_its_function_and_line(
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_work_and_spinning_in_a_region_have_their_own_lines(
     tmp_path, build, may_profile, compiler
 ):
     program = build("critical.c", "-fopenmp", compiler=compiler)
     path = tmp_path / "critical.scorch"
     active = {**os.environ, "OMP_WAIT_POLICY": "active"}
     scorch("record", "-o", path, *FAST, "--", program, "queue", 60, env=active)
-    spins = {(site["function"], site["line"]) for site in threads(Recording(path))["spins"]}
+    run = Recording(path)
+    spins = {(site["function"], site["line"]) for site in threads(run)["spins"]}
     assert ("queue", line_of("critical.c", "#pragma omp critical")) in spins
+    work = line_of("critical.c", "/* the work */")
+    assert work in [row["line"] for row in run.report()["own_lines"]]
+    own = run.rows("--own-code", "critical.c", "--own", "--by", "line")
+    assert work in [row["line"] for row in own if row["self_samples"]]
 
 
 def test_a_slow_thread_that_changes_is_still_an_imbalance(tmp_path, build, may_profile):
