@@ -134,6 +134,18 @@ def test_work_and_spinning_in_a_region_have_their_own_lines(
     assert work in [row["line"] for row in own if row["self_samples"]]
 
 
+def test_the_mutex_with_which_libomp_parks_its_threads_is_no_lock(tmp_path, build, may_profile):
+    program = build("critical.c", "-fopenmp", compiler="clang")
+    path = tmp_path / "passes.scorch"
+    passive = {**os.environ, "OMP_WAIT_POLICY": "passive"}
+    scorch("record", "-o", path, "-A", "waits", "--", program, "passes", 500, env=passive)
+    rows = Recording(path).report("--view", "waits")["rows"]
+    assert any(row["purpose"] == "barrier" for row in rows)
+    # The kernel and the loader have locks of their own, as at the start of a thread.
+    locks = [row for row in rows if row["kind"] == "lock" and row["lock"].startswith("heap")]
+    assert not locks
+
+
 def test_a_slow_thread_that_changes_is_still_an_imbalance(tmp_path, build, may_profile):
     """The runtime is linked in, and waits are recorded."""
     program = build("teams.c", "-fopenmp", "-static")

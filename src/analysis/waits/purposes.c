@@ -50,7 +50,11 @@ static const struct purpose_rule rules[] = {
      .locked_value = UINT32_MAX},
     {"gomp_*", PURPOSE_BARRIER, .is_tentative = true, .is_innermost = true,
      .locked_value = UINT32_MAX},
-    {"*", PURPOSE_BARRIER, "lib*omp*.so*", .is_tentative = true, .is_innermost = true},
+    {"*", PURPOSE_BARRIER, "libomp[.5-]*", .is_tentative = true, .is_innermost = true,
+     .covers_mutexes = true},
+    {"*", PURPOSE_BARRIER, "libiomp5*", .is_tentative = true, .is_innermost = true,
+     .covers_mutexes = true},
+    {"*", PURPOSE_BARRIER, "libnvomp.*", .is_tentative = true, .is_innermost = true},
     {"*::wait_on_address*", PURPOSE_LOCK, "libtbb*", .lock = "TBB mutex"},
     {"*", PURPOSE_WORK, "libtbb*", .is_tentative = true, .is_innermost = true},
 

@@ -29,6 +29,9 @@ struct purpose_rule {
     bool is_tentative; /* a rule for one of its callers overrules it */
     bool is_innermost; /* it holds only if none of the program's own code lies below it */
     bool covers_io;    /* it also holds for a read, as of a queue that is made of a pipe */
+    /* It also holds for a pthread mutex that the function takes itself, which only guards the
+     * condition variable that a runtime parks its threads on. */
+    bool covers_mutexes;
     /* If not 0, a futex that is waited for while it has this value is a lock after all. */
     uint32_t locked_value;
 };

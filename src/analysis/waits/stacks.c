@@ -1,5 +1,6 @@
 #include "analysis/waits/stacks.h"
 
+#include "base/text.h"
 #include "profile/own_code.h"
 
 /* From 3.13, a thread sleeps on a semaphore of its own, whichever lock it waits for. */
@@ -97,11 +98,14 @@ static void climb_to(struct wait_reader *reader, const struct place *place, stru
     if (function->kernel || climb->own_functions > WAIT_CALLERS || name == climb->last_name)
         return;
     const struct known_function *known = look_up(reader, place->function);
+    bool covers_callee = known->rule && known->rule->covers_mutexes && climb->last_name &&
+                         text_is_listed(climb->last_name, "*pthread_mutex_* *pthread_cond_*");
     climb->last_name = name;
     if (!climb->innermost_user)
         climb->innermost_user = place;
     if (known->rule &&
-        (!climb->rule || climb->rule->is_tentative || known->rule->purpose == PURPOSE_NONE) &&
+        (!climb->rule || climb->rule->is_tentative || known->rule->purpose == PURPOSE_NONE ||
+         covers_callee) &&
         !(known->rule->is_innermost && climb->own_functions))
         climb->rule = known->rule;
     /* The function that tells the purpose says more than the one that parks the thread. */
