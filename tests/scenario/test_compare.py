@@ -124,7 +124,7 @@ def test_the_answer_leads_with_own_code_and_not_with_the_library(record, build):
     assert result["cause"]["name"] == "look_up" and result["gate"]["functions"][0] == "look_up"
     assert row_of(result, "look_up")["total_significant"]
     text = scorch("diff", old, new).stdout
-    assert "look_up changed most, with what it calls" in text.split("\n")[0]
+    assert "look_up changed most, with the libraries that it calls" in text.split("\n")[0]
     assert sum("std::" in line for line in text.split("\n")) <= 3
 
 
@@ -152,6 +152,23 @@ def test_two_versions_of_a_script_are_matched_whatever_their_names(record, tmp_p
         "v2.py": "both",
         "helper.py": "both",
     }
+
+
+def test_a_function_that_begins_to_wait_is_not_called_new(record, tmp_path):
+    script = tmp_path / "serve.py"
+    script.write_text(
+        "import sys, time\n"
+        "def work(): sum(range(3_000_000))\n"
+        "def serve(waits): work(); waits and time.sleep(1.5)\n"
+        "serve(sys.argv[1:])\n"
+    )
+    old, new = (
+        record("/usr/bin/python3", "-S", script, *words, options=["-A", "waits"]).path
+        for words in ([], ["wait"])
+    )
+    run = scorch("diff", old, new, "--fail-above", 10, status=3)
+    assert "serve changed most" in run.stdout and "it is new" not in run.stdout
+    assert "serve (" in run.stderr and "serve (new)" not in run.stderr
 
 
 def test_different_rates_are_pointed_out(record):

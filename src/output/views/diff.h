@@ -31,6 +31,8 @@ struct short_text diff_mean_text(const struct diff *diff, enum whole_measure mea
 struct short_text diff_part_text(const struct diff *diff, const struct compared *part);
 /* One word, such as "slower", "gone" or "noise". */
 const char *diff_verdict(const struct diff *diff, const struct diff_row *row);
+/* What a measure other than self adds to it. */
+const char *diff_callees_text(enum row_measure measure);
 /* Whether it is an own function that changed only in what it calls. */
 bool diff_is_in_callees(const struct diff_row *row);
 /* The verdict, or "callees" for such a row. */

@@ -38,7 +38,8 @@ static void put_function(FILE *stream, const struct diff *diff, uint32_t number)
     AUTO_FREE char *name = bare_name(row->name);
     fputs("| ", stream);
     put_code(stream, name);
-    fputs(has_callees ? " and what it calls" : "", stream);
+    if (has_callees)
+        fprintf(stream, " and %s", diff_callees_text(measure));
     struct diff_row as_measured = *row;
     as_measured.by[ROW_SELF] = *part;
     put_figures(stream, diff, diff->event->unit, diff_change(diff, part->amounts), part,

@@ -155,6 +155,17 @@ char *diff_total_text(const struct diff *diff) {
                          diff_whole_verdict(diff, measure));
 }
 
+/* A function that was there before may have had no time in the measure that rose. */
+static struct short_text rise_text(double change, bool was_there) {
+    return !isinf(change) ? diff_change_text(change)
+           : was_there    ? (struct short_text){"up from nothing"}
+                          : (struct short_text){"new"};
+}
+
+const char *diff_callees_text(enum row_measure measure) {
+    return measure == ROW_CHARGED ? "the libraries that it calls" : "what it calls";
+}
+
 static char *cause_text(const struct diff *diff) {
     const struct diff_row *row = &diff->rows.items[diff->cause];
     const struct compared *part = &row->by[diff->cause_measure], *self = &row->by[ROW_SELF];
@@ -163,8 +174,9 @@ static char *cause_text(const struct diff *diff) {
     struct buffer text = {0};
     buffer_printf(&text, "%s changed most", name);
     if (fabs(diff_rise(diff, self->amounts) - rise) > fabs(rise) / 10)
-        buffer_add_text(&text, ", with what it calls");
-    buffer_printf(&text, ": %s", isinf(change) ? "it is new" : diff_change_text(change).text);
+        buffer_printf(&text, ", with %s", diff_callees_text(diff->cause_measure));
+    buffer_printf(&text, ": %s%s", isinf(change) ? "it is " : "",
+                  rise_text(change, row->seen[OLD]).text);
     if (!isnan(part->low))
         buffer_printf(&text, " (%s)", diff_interval_text(part).text);
     if (diff->options.by_share)
@@ -191,9 +203,9 @@ char *diff_functions_text(const struct diff *diff) {
                  : string_copy("No function changed by more than noise.");
 }
 
-static void add_rise(struct buffer *text, const char *name, double change) {
+static void add_rise(struct buffer *text, const char *name, double change, bool was_there) {
     buffer_printf(text, "%s%s (%s)", text->len ? ", " : "", name,
-                  isinf(change) ? "new" : diff_change_text(change).text);
+                  rise_text(change, was_there).text);
 }
 
 char *diff_failure_text(const struct diff *diff, const struct diff_gate *gate) {
@@ -201,14 +213,15 @@ char *diff_failure_text(const struct diff *diff, const struct diff_gate *gate) {
     for (enum whole_measure measure = 0; measure < WHOLE_MEASURES; measure++)
         if (gate->failing_wholes[measure] &&
             !(measure == WHOLE_CPU && samples_cpu_time(diff) && gate->failing_wholes[WHOLE_EVENT]))
-            add_rise(&risen, whole_names[measure], diff_whole_change(diff, measure));
+            add_rise(&risen, whole_names[measure], diff_whole_change(diff, measure), true);
     vec_for_each (number, &gate->failing_rows) {
         const struct diff_row *row = &diff->rows.items[*number];
         if (!row->is_own && diff->rows.items[gate->failing_rows.items[0]].is_own)
             break;
         add_rise(
             &risen, row->name,
-            diff_change(diff, row->by[diff_failing_measure(diff, *number, gate->limit)].amounts));
+            diff_change(diff, row->by[diff_failing_measure(diff, *number, gate->limit)].amounts),
+            row->seen[OLD]);
     }
     return string_format("a rise of more than %g%% in %s", 100 * gate->limit,
                          buffer_string(&risen));
