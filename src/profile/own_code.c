@@ -34,6 +34,10 @@ static const char library_sources[] =
 static const char python_library[] = "*/lib/python3* */lib64/python3*";
 /* What an installer wrote to start a package's program, which then is the nearest thing to own. */
 static const char launchers[] = "*/bin/*";
+/* Python puts the file name of code that was made at run time in angle brackets. Libraries make
+ * most of it, such as the methods of a dataclass, but these hold what somebody typed. */
+static const char typed_sources[] = "<stdin* <python-input-* <ipython-input-*";
+static const char command_source[] = "<string>"; /* of `python -c`, but also of `exec` */
 
 /* For functions without a source file. The second part is what a static program has of libc. */
 static const char system_names[] =
@@ -167,6 +171,23 @@ static void demote_linked_code(const struct profile *profile, const uint32_t *fi
     }
 }
 
+static void demote_generated_code(const struct profile *profile, uint8_t *ranks) {
+    AUTO_FREE bool *has_script = memory_new(profile->modules.len, sizeof *has_script);
+    for (size_t i = 0; i < profile->functions.len; i++) {
+        const struct profile_function *function = &profile->functions.items[i];
+        has_script[function->module] |=
+            ranks[i] == RANK_OWN && *profile_string(profile, function->file) != '<';
+    }
+    for (size_t i = 0; i < profile->functions.len; i++) {
+        const struct profile_function *function = &profile->functions.items[i];
+        const char *file = profile_string(profile, function->file);
+        if (ranks[i] == RANK_OWN && *file == '<' && !text_is_listed(file, typed_sources) &&
+            strcmp(profile_string(profile, function->module_name), "[python]") == 0 &&
+            (has_script[function->module] || strcmp(file, command_source) != 0))
+            ranks[i] = RANK_LIBRARY;
+    }
+}
+
 /* A pattern for a module leaves out the standard headers that were compiled into it. */
 static void apply_patterns(const struct profile *profile, const uint32_t *files, uint8_t *ranks) {
     for (size_t i = 0; i < profile->functions.len; i++) {
@@ -199,10 +220,12 @@ uint8_t *code_ranks(const struct profile *profile) {
         ranks[i] =
             (uint8_t)(rank == RANK_SYSTEM ? rank : lower(rank, rank_of_name(profile, function)));
     }
-    if (profile->own_patterns.len)
+    if (profile->own_patterns.len) {
         apply_patterns(profile, files, ranks);
-    else
+    } else {
+        demote_generated_code(profile, ranks);
         demote_linked_code(profile, files, ranks);
+    }
     return ranks;
 }
 

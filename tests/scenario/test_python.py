@@ -218,6 +218,22 @@ def test_numpy_stays_visible_below_its_caller(record):
     assert stacks.samples("in_numpy;.*sort;[^;]*_multiarray_umath.*") > SECONDS / stacks.period / 2
 
 
+@pytest.mark.parametrize("is_command", [False, True], ids=["script", "command"])
+def test_code_that_was_made_at_run_time_is_charged_to_its_caller(record, tmp_path, is_command):
+    made_in = "<made by a library>" if is_command else "<string>"
+    source = (
+        f"exec(compile('def made():\\n for _ in range(3000000): pass', '{made_in}', 'exec'))\n"
+        "def caller(): made()\n"
+        "caller()"
+    )
+    (tmp_path / "job.py").write_text(source)
+    words = ["-c", source] if is_command else [tmp_path / "job.py"]
+    recording = record(DEBIAN, *words, options=FAST)
+    assert "made" in {row["name"] for row in recording.rows()}
+    own = {row["name"] for row in recording.rows("--own")}
+    assert "caller" in own and "made" not in own
+
+
 def test_the_program_sees_no_change(record, tmp_path):
     command = [DEBIAN, "-I", SCRIPTS / "surroundings.py"]
     (tmp_path / "empty").mkdir()
