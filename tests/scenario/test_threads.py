@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import time
 from collections import Counter
 
 import pytest
@@ -10,7 +12,7 @@ from browser import export_page
 from harness import SCORCH, WORKLOADS, Recording, scorch
 from panes import ON_X86, TALL, findings, same_share, table
 from pytest import approx
-from recorder import FAST, ordinary_user
+from recorder import FAST, ordinary_user, wait_until
 from tolerance import between, phase_seconds, phase_share, sampled_seconds, seconds_range
 
 STEPS, UNIT = 2, 0.04
@@ -161,6 +163,31 @@ def test_a_slow_thread_that_changes_is_still_an_imbalance(tmp_path, build, may_p
     for row in threads(run, "--time", f"{start:.6f}-{start + length:.6f}")["rows"]:
         assert (row["blocked_ns"] + row["preempted_ns"]) / 1e9 <= length + 1e-6
     assert "lock-contention" not in found(run.report())
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can raise a priority again")
+def test_a_long_preemption_in_serial_code_is_serial_time(tmp_path, build, may_profile):
+    """This process takes the CPU from the program, soon after its first serial part began."""
+    cpus, path = os.sched_getaffinity(0), tmp_path / "starved.scorch"
+    program = build("teams.c", "-fopenmp")
+    launch = ["taskset", "-c", str(min(cpus)), "sh", "-c", 'echo $$ && exec "$0" 1 0.05', program]
+    command = [SCORCH, "record", "-q", "-A", "waits", "-o", path, "--", *launch]
+    passive = {**os.environ, "OMP_WAIT_POLICY": "passive"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=passive) as recorder:
+        pid = int(recorder.stdout.readline())
+        wait_until(lambda: int(open(f"/proc/{pid}/schedstat").read().split()[0]) > 10e6, "work")
+        try:
+            os.sched_setaffinity(0, {min(cpus)})
+            os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))
+            end = time.monotonic() + 0.8
+            while time.monotonic() < end:
+                pass
+        finally:
+            os.sched_setscheduler(pid, os.SCHED_OTHER, os.sched_param(0))
+            os.sched_setaffinity(0, cpus)
+        output = recorder.communicate(timeout=120)[0]
+    run = Recording(path, subprocess.CompletedProcess(command, recorder.returncode, output))
+    assert_serial_as_measured(run, threads(run), changes=4)
 
 
 @ON_X86

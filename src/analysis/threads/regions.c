@@ -257,7 +257,7 @@ static void follow_leader(struct team *team, const struct lane *lane, struct occ
             struct evidence seen = evidence_between(team, from, to);
             moment.stack = seen.from < seen.to ? seen.stack : moment.stack;
         }
-        if (last.stack && timeline_bridges(timeline, &last, &moment)) {
+        if (last.stack && lane_bridges(timeline, lane, &last, &moment)) {
             book_gap(&walk, last, moment);
         } else if (timeline->selection->times.len) {
             book_to_edge(&walk, last, true);

@@ -60,12 +60,30 @@ struct place timeline_function_of(struct timeline *timeline, uint32_t stack) {
     return (struct place){.function = number, .file = function->file, .line = function->line};
 }
 
-bool timeline_bridges(const struct timeline *timeline, const struct moment *one,
-                      const struct moment *next) {
+static bool bridges(const struct timeline *timeline, const struct moment *one,
+                    const struct moment *next, double preempted_ns) {
     const time_range_vec *times = &timeline->selection->times;
-    return next->time - one->time <= fmax(LONGEST_PREEMPTION_NS, 4 * timeline->period) &&
+    return next->time - one->time - preempted_ns <=
+               fmax(LONGEST_PREEMPTION_NS, 4 * timeline->period) &&
            vec_upper_bound(times, from, (uint64_t)one->time) ==
                vec_upper_bound(times, from, (uint64_t)next->time);
+}
+
+bool timeline_bridges(const struct timeline *timeline, const struct moment *one,
+                      const struct moment *next) {
+    return bridges(timeline, one, next, 0);
+}
+
+bool lane_bridges(const struct timeline *timeline, const struct lane *lane,
+                  const struct moment *one, const struct moment *next) {
+    if (bridges(timeline, one, next, 0))
+        return true;
+    double preempted_ns = 0;
+    for (size_t i = vec_upper_bound(&lane->waits, time, one->time);
+         i < lane->waits.len && lane->waits.items[i].time < next->time; i++)
+        if (wait_is_preemption(timeline, &lane->waits.items[i]))
+            preempted_ns += lane->waits.items[i].ns;
+    return bridges(timeline, one, next, preempted_ns);
 }
 
 bool wait_is_preemption(const struct timeline *timeline, const struct moment *wait) {

@@ -55,6 +55,9 @@ struct place timeline_function_of(struct timeline *timeline, uint32_t stack);
 /* Whether a thread may have had something to do for all the time between two of its samples. */
 bool timeline_bridges(const struct timeline *timeline, const struct moment *one,
                       const struct moment *next);
+/* Likewise, but a preemption that the lane's waits show may be of any length. */
+bool lane_bridges(const struct timeline *timeline, const struct lane *lane,
+                  const struct moment *one, const struct moment *next);
 bool wait_is_preemption(const struct timeline *timeline, const struct moment *wait);
 int moment_order(const void *a, const void *b);
 
