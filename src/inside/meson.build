@@ -9,6 +9,7 @@ heap_library = shared_library(
   files('../image/fde.c', '../image/segments.c', '../unwind/cfi.c'),
   include_directories: '..',
   c_args: [
+    '-DPYTHON_IS_IN_THIS_PROCESS',
     '-fno-sanitize=all',
     '-fasynchronous-unwind-tables',
     '-ffunction-sections',

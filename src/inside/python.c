@@ -19,7 +19,6 @@ extern const unsigned long stated_version FROM_PYTHON("Py_Version");
 extern const uint64_t runtime_state[] FROM_PYTHON("_PyRuntime");
 
 enum {
-    LOWEST_ADDRESS = 4096,
     FIRST_WITH_THREAD_LOCAL = 15, /* in own_thread_state */
 };
 
@@ -27,14 +26,6 @@ static struct python_layout layout;
 static const struct python python = {.layout = &layout};
 static size_t evaluator_size;
 static uintptr_t loader;
-
-/* Only what the thread's own frames keep alive is read, and no pointer is guessed at. */
-bool python_read(const struct python *process, uint64_t address, void *bytes, size_t size) {
-    if (address < LOWEST_ADDRESS)
-        return false;
-    memcpy(bytes, (const void *)(uintptr_t)address, size);
-    return true;
-}
 
 bool python_prepare(void) {
     Dl_info info;
@@ -72,18 +63,36 @@ static uint64_t find_frames(const struct walked_stack *native) {
     return may_be_freeing_threads() ? 0 : word;
 }
 
-static uint64_t hash_text(struct python_stack *stack, uint64_t string, uint64_t seed) {
-    char *text = stack->place.texts;
-    python_text(&python, string, text, HEAP_PYTHON_TEXT_ROOM);
-    return hash_bytes(text, strlen(text), seed);
+/* The words are mixed side by side and not in a chain, as this runs for each frame of each block.
+ * The last overlaps the one before. */
+static inline uint64_t hash_in_place(const void *start, size_t size) {
+    const uint64_t odd = 0x9e3779b97f4a7c15U;
+    const uint8_t *bytes = start;
+    uint64_t sum = size, word;
+    for (size_t at = 0; size < sizeof word && at < size; at++)
+        sum = sum << 8 | bytes[at];
+    for (size_t at = 0; size >= sizeof word && at < size; at += sizeof word) {
+        memcpy(&word, bytes + (at + sizeof word < size ? at : size - sizeof word), sizeof word);
+        word = (word ^ word >> 32) * (odd + 2 * at);
+        sum += word ^ word >> 29;
+    }
+    return sum;
+}
+
+static uint64_t hash_text(uint64_t string) {
+    struct python_string text = python_string(&python, string);
+    uint64_t length = text.length < HEAP_PYTHON_TEXT_ROOM ? text.length : HEAP_PYTHON_TEXT_ROOM;
+    return text.content
+               ? hash_in_place((const void *)(uintptr_t)text.content, (size_t)length * text.width)
+               : 0;
 }
 
 /* See runtimes/python/code.c for what tells a code object from the last one in its place. */
-static uint64_t identify_code(struct python_stack *stack, const struct code_header *header) {
-    uint64_t hash = hash_bytes(header, sizeof *header, 0);
+static uint64_t identify_code(const struct code_header *header) {
+    uint64_t hash = hash_u64(hash_in_place(header, sizeof *header));
     return layout.code.version
                ? hash
-               : hash_text(stack, header->name, hash_text(stack, header->file, hash));
+               : hash + hash_u64(hash_text(header->name)) + hash_u64(~hash_text(header->file));
 }
 
 /* The native frame, from `below - 1` outwards, of the call that has `address` on the C stack. If
@@ -104,15 +113,17 @@ bool python_stack_walk(struct python_stack *stack, const struct walked_stack *na
         return false;
     struct python_walk walk = python_walk_begin(&python, (uintptr_t)&word - layout.thread.frame);
     struct python_frame frame;
+    struct code_header header = {0};
     size_t placed = 0, below = native->depth;
     uint64_t last_code = 0, code_identity = 0;
     stack->depth = 0;
     for (size_t steps = 0; steps < most && python_walk_next(&walk, &frame); steps++) {
-        struct code_header header;
-        if (!python_code_header(&python, frame.code, &header))
-            return false;
-        code_identity = frame.code == last_code ? code_identity : identify_code(stack, &header);
-        last_code = frame.code;
+        if (frame.code != last_code) {
+            if (!python_code_header(&python, frame.code, &header))
+                return false;
+            code_identity = identify_code(&header);
+            last_code = frame.code;
+        }
         if (!code_is_shim(&header))
             stack->frames[stack->depth++] = (struct placed_frame){
                 .frame = frame,

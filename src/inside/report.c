@@ -18,6 +18,7 @@
 enum {
     KNOWN_SETS = 1 << 15,
     KNOWN_WAYS = 4,
+    RECENT_MIXED_STACKS = 128,
     LARGEST_PAGE = 64 << 10,
     LARGEST_POOLED_OBJECT = 512, /* of Python's; it calls malloc for those only if it is told to */
     BYTES_BETWEEN_LOOKS = 16 << 10, /* of a thread, at whether a pause is over */
@@ -33,6 +34,10 @@ enum state {
 struct lane {
     struct walked_stack native;
     struct python_stack python;
+    /* Stacks with both kinds of frame that the recorder has, by a digest that is quick to make. */
+    struct mixed_stack {
+        uint64_t digest, key;
+    } recent[RECENT_MIXED_STACKS];
 };
 
 struct process {
@@ -467,8 +472,20 @@ static NOINLINE bool write_python_stack(struct ring_writer *writer, uint64_t *ke
                                                                       : PYTHON_DEPTH_LIMIT;
     if (!python_stack_walk(&lane->python, &lane->native, most))
         return false;
+    uint64_t digest = lane->native.frames[lane->native.depth - 1].key ^ lane->python.is_cut;
+    for (size_t i = 0; i < lane->python.depth; i++)
+        digest =
+            heap_stack_key(digest, lane->python.frames[i].identity + lane->python.frames[i].callee);
+    struct mixed_stack *recent = &lane->recent[(digest >> 32) % RECENT_MIXED_STACKS];
+    if (recent->digest == digest) {
+        *key = recent->key;
+        *records = 0;
+        return true;
+    }
     follow_mixed_stack(lane, NULL, key);
     *records = is_known(*key) ? 0 : follow_mixed_stack(lane, writer, key);
+    if (!*records)
+        *recent = (struct mixed_stack){.digest = digest, .key = *key};
     return true;
 }
 

@@ -3,9 +3,10 @@
 import ctypes.util
 import os
 import platform
+import sys
 
 import pytest
-from harness import scorch
+from harness import WORKLOADS, scorch
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 MEMORY = ["-A", "memory"]
@@ -78,3 +79,11 @@ def test_a_program_that_cannot_be_followed_runs_and_is_named(record, build, flag
     assert bool(result.returncode) != bool(launcher)  # which has allocations of its own
     assert "split did not report allocations" in result.stderr and cause in result.stderr
     assert ("link it dynamically" in result.stderr) == (flag == "-static")
+
+
+def test_python_code_in_the_place_of_freed_code_has_its_own_name(record):
+    script = WORKLOADS / "python" / "heap.py"
+    run = record(sys.executable, script, options=["-A", "heap", "--exact"])
+    sizes = {row["name"]: row["total_weight"] for row in run.rows("--event", "heap-bytes")}
+    for number in range(50):
+        assert 100_000 < sizes[f"made_{number:02}"] < 110_000

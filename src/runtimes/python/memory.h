@@ -5,6 +5,7 @@
 #include "runtimes/python/layout.h"
 
 #include <stddef.h>
+#include <string.h>
 
 struct python_memory;
 
@@ -14,8 +15,20 @@ struct python {
     struct python_memory *memory;
 };
 
+#ifdef PYTHON_IS_IN_THIS_PROCESS
+/* Only what the thread's own frames keep alive is read, and no pointer is guessed at. */
+static inline bool python_read(const struct python *python, uint64_t address, void *bytes,
+                               size_t size) {
+    const uint64_t lowest_address = 4096;
+    if (address < lowest_address)
+        return false;
+    memcpy(bytes, (const void *)(uintptr_t)address, size);
+    return true;
+}
+#else
 /* False unless all was read. */
 bool python_read(const struct python *python, uint64_t address, void *bytes, size_t size);
+#endif
 
 /* An unsigned field of 1 to 8 bytes. 0 if it cannot be read, or if `object` is NULL, so that a
  * chain of pointers needs one check at its end. */

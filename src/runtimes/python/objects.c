@@ -56,28 +56,37 @@ static size_t encode_character(uint32_t character, char *out) {
     return size;
 }
 
-bool python_text(const struct python *python, uint64_t string, char *text, size_t room) {
+struct python_string python_string(const struct python *python, uint64_t string) {
     const struct python_layout *layout = python->layout;
     /* The first two bits, which tell whether it is interned, may have a byte to themselves. */
     uint64_t state = member_of(python, string, STRING_STATE) >> (layout->code.copies ? 6 : 0);
-    uint64_t length = member_of(python, string, STRING_LENGTH);
-    size_t width = state >> 2 & 7, used = 0;
-    uint64_t content = !(state & STRING_IS_COMPACT)
-                           ? python_word(python, string, layout->compact_text)
-                       : state & STRING_IS_ASCII ? string + layout->ascii_text
-                                                 : string + layout->compact_text;
+    size_t width = state >> 2 & 7;
+    return (struct python_string){
+        .content = !(state & STRING_IS_COMPACT) ? python_word(python, string, layout->compact_text)
+                   : state & STRING_IS_ASCII    ? string + layout->ascii_text
+                                                : string + layout->compact_text,
+        .length = member_of(python, string, STRING_LENGTH),
+        .width = width == 1 || width == 2 || width == 4 ? width : 0,
+        .is_ascii = state & STRING_IS_ASCII,
+    };
+}
+
+bool python_text(const struct python *python, uint64_t string, char *text, size_t room) {
+    struct python_string in = python_string(python, string);
+    size_t used = 0;
     text[0] = '\0';
-    if (width != 1 && width != 2 && width != 4)
+    if (!in.width)
         return false;
-    if (state & STRING_IS_ASCII) {
-        used = length < room ? (size_t)length : room - 1;
-        bool is_read = python_read(python, content, text, used);
+    if (in.is_ascii) {
+        used = in.length < room ? (size_t)in.length : room - 1;
+        bool is_read = python_read(python, in.content, text, used);
         text[is_read ? used : 0] = '\0';
         return is_read;
     }
-    for (size_t i = 0; i < length && used + 4 < room; i++)
+    for (size_t i = 0; i < in.length && used + 4 < room; i++)
         used += encode_character(
-            (uint32_t)python_field(python, content, (int64_t)(i * width), width), text + used);
+            (uint32_t)python_field(python, in.content, (int64_t)(i * in.width), in.width),
+            text + used);
     text[used] = '\0';
     return true;
 }

@@ -5,6 +5,14 @@
 #include "base/cursor.h"
 #include "runtimes/python/frames.h"
 
+/* Where a string's characters lie. */
+struct python_string {
+    uint64_t content, length;
+    size_t width; /* of each: 1, 2 or 4 bytes; 0 if it is no string */
+    bool is_ascii;
+};
+
+struct python_string python_string(const struct python *python, uint64_t string);
 /* As UTF-8 with a terminator, cut to fit. False if it is no string. */
 bool python_text(const struct python *python, uint64_t string, char *text, size_t room);
 /* Where the content of a bytes object lies. */

@@ -22,4 +22,14 @@ def leaks():
         malloc(1_000_000)
 
 
+def compiles():
+    """Each function is gone before the next is made, which often lies just where it did."""
+    for number in range(50):
+        names = {}
+        source = f"def made_{number:02}(): bytearray(100000)"
+        exec(compile(source, f"generated_{number:02}.py", "exec"), names)
+        names.pop(f"made_{number:02}")()
+
+
+compiles()
 kept = small(), large(), leaks()
