@@ -45,6 +45,19 @@ static const struct command_option options[] = {
     {0},
 };
 
+static void drop_caveat(caveat_vec *caveats, const char *code) {
+    size_t kept = 0;
+    vec_for_each (caveat, caveats) {
+        if (strcmp(caveat->code, code) != 0) {
+            caveats->items[kept++] = *caveat;
+            continue;
+        }
+        free(caveat->text);
+        free(caveat->hint);
+    }
+    caveats->len = kept;
+}
+
 static struct error *show(struct invocation *call, const struct selection *selection) {
     const struct settings *settings = call->settings;
     AUTO(caveats_free) caveat_vec caveats = {0};
@@ -72,6 +85,9 @@ static struct error *show(struct invocation *call, const struct selection *selec
     struct error *err = report_show(view_names[settings->view], &report);
     if (!err)
         output_end(&stream);
+    /* The text of the heap's views says so itself, with more detail. */
+    if (!err && report.out.terminal && views[settings->view]->role == ROLE_HEAP_BYTES)
+        drop_caveat(&caveats, "estimated");
     if (report.out.csv || (report.out.terminal && !views[settings->view]->text_has_caveats))
         warn_of_caveats(&call->console, &caveats);
     return err;
@@ -92,7 +108,10 @@ static struct error *run(struct invocation *call) {
                                       grouping_names[settings->by]),
                           "--view tree --by %s, or a filter such as --tid",
                           grouping_names[settings->by]);
-    if (settings->sort >= FIRST_HEAP_ORDER && strcmp(view_names[settings->view], "heap") != 0)
+    if (settings->sort >= FIRST_HEAP_ORDER &&
+        !text_is_listed(view_names[settings->view],
+                        settings->sort <= FIRST_HEAP_ORDER + HEAP_BY_BLOCKS ? "heap leaks"
+                                                                            : "heap"))
         return usage_error("--sort %s goes with --view heap", orders[settings->sort]);
     AUTO_PROFILE struct profile *profile = NULL;
     AUTO(selection_free) struct selection selection = {0};

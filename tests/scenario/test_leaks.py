@@ -49,7 +49,8 @@ def test_a_sampled_leak_is_labelled_and_is_a_finding(runs):
     (leak,) = report["rows"]
     assert report["estimated"] and leak["seen_blocks"] < 2000
     assert leak["seen_blocks"] * LEAKED / leak["bytes"] == count(leak["seen_blocks"])
-    assert "about " in scorch("report", run.path, "--view", "leaks").stdout
+    result = scorch("report", run.path, "--view", "leaks")
+    assert "about " in result.stdout and "are estimates" not in result.stderr
     (finding,) = (finding for finding in run.report()["findings"] if finding["code"] == "leak")
     assert (finding["function"], finding["line"], finding["estimated"]) == (
         "look_up",
@@ -127,6 +128,11 @@ def test_a_focus_does_not_pass_its_part_of_the_peak_off_as_its_own_peak(runs):
     assert "held at once" not in text and "0 B held by these stacks when their process" in text
 
 
+def test_leaks_sort_by_blocks(runs):
+    rows = runs("edges", EXACT).report("--view", "leaks", "--sort", "blocks")["rows"]
+    assert [row["function"] for row in rows] == ["fail_to_resize", "open_arena", "guard_and_resize"]
+
+
 def test_estimates_have_no_bias_by_size_or_rhythm(runs):
     run = runs("mixes", SAMPLED)
     rows = by_function(run.report("--view", "heap"))
@@ -146,12 +152,13 @@ def test_diff_compares_what_was_not_freed(runs):
     assert (top["name"], top["significant"]) == ("fill_cache", True)
 
 
-def test_diff_leads_with_the_bytes_though_the_elapsed_time_changed(record, build, tmp_path):
+def test_diff_leads_with_the_bytes_though_the_elapsed_time_changed(may_profile, build, tmp_path):
     paths = [tmp_path / name for name in ("old", "new")]
     for path, wait in zip(paths, (0, 1)):
         command = ["sh", "-c", f'sleep {wait}; exec "$0" edges', build("leaks.c")]
         scorch("record", "-o", path, *EXACT, "--", *command)
-    assert scorch("diff", *paths).stdout.startswith("In all ")
+    text = scorch("diff", *paths).stdout
+    assert text.startswith("In all ") and "Up to 2% is assumed" in text
 
 
 def test_the_viewer_has_the_leaks_and_their_history(runs, page):

@@ -107,7 +107,7 @@ static void check_noise(struct diff *diff) {
                     "one run a side cannot tell how much equal runs differ. Up to %g%% is assumed, "
                     "so a smaller change is not seen, a larger one may be the machine's, and there "
                     "are no intervals",
-                    100 * diff->options.noise);
+                    100 * diff_assumed_noise(diff));
     else if (!diff->repeats.is_paired && !diff->options.by_share)
         caveats_add(&diff->caveats, "not-by-turns", by_turns,
                     "the two sides did not take turns, so a change in the machine between them "

@@ -61,6 +61,10 @@ static struct diff_options assumed(const struct diff *diff) {
     return options;
 }
 
+double diff_assumed_noise(const struct diff *diff) {
+    return assumed(diff).noise;
+}
+
 bool diff_part_changed(const struct diff *diff, const struct amount part[2]) {
     if (!diff->effective[OLD].weight || !diff->effective[NEW].weight)
         return false;
