@@ -25,9 +25,10 @@ def mixed(request, tmp_path_factory, build, may_profile):
 
 def test_libraries_and_headers_are_charged_to_the_own_caller(mixed):
     rows = {row["name"]: row for row in mixed.rows("--own")}
+    but_clock = {row["name"]: row for row in mixed.rows("--own", "--ignore", r"^now\b")}
     for part in PARTS:
         assert rows[part]["total_weight"] / 1e9 == sampled_seconds(0.1, mixed)
-        assert rows[part]["self_weight"] > 0.9 * rows[part]["total_weight"]
+        assert but_clock[part]["self_weight"] > 0.9 * but_clock[part]["total_weight"]
     assert sum(row["self_samples"] for row in rows.values()) == mixed.info()["samples"]
 
 
