@@ -119,6 +119,8 @@ static void add_twins(const struct diff *matched, const u32_vec *chosen, enum di
     const struct profile *own = matched->selections[NEW]->profile;
     const struct profile *profile = matched->selections[side]->profile;
     vec_for_each (function, chosen) {
+        if (*function >= own->functions.len)
+            continue;
         uint32_t row = matched->row_of[NEW][*function];
         vec_push(twins, NO_FUNCTION); /* an empty list would be no filter */
         for (uint32_t twin = 0; twin < profile->functions.len; twin++)

@@ -138,6 +138,7 @@ def test_sampling_stops_even_if_the_program_will_not_and_then_it_can_be_killed(v
     viewer.post("stop")
     run = viewer.run_until(lambda run: run["phase"] == "finishing")
     assert Recording(run["path"]).info()["complete"] and is_running(pid)
+    assert run["awaits_program"]
     viewer.post("kill")
     run = viewer.ended_run()
     assert run["exit_status"] == 128 + 9 and Recording(run["path"]).info()["complete"]

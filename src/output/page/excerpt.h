@@ -7,7 +7,7 @@
 
 /* Past `row_limit` samples, those of one thread and stack within a step of time become one row, and
  * the step grows tenfold until the rows are few enough. A limit of 0 asks only for the sum of each
- * stack of the selection's event. */
+ * thread, stack and event. */
 void excerpt_write(const struct selection *selection, size_t row_limit, struct buffer *bytes);
 
 struct excerpt {

@@ -116,8 +116,7 @@ static bool may_merge(const struct event_info *event) {
 static void merge_samples(struct excerpt_writer *out, size_t limit) {
     const struct profile *profile = out->profile;
     for (size_t event = 0; event < profile->events.len; event++)
-        out->merges[event] =
-            limit ? may_merge(&profile->events.items[event].info) : event == out->selection->event;
+        out->merges[event] = !limit || may_merge(&profile->events.items[event].info);
     uint64_t last_ns = 0;
     size_t count = 0;
     for (size_t i = 0; i < profile->samples.len; i++) {
@@ -139,8 +138,7 @@ static void merge_samples(struct excerpt_writer *out, size_t limit) {
 }
 
 static bool keeps(const struct excerpt_writer *out, size_t sample) {
-    return out->step_ns == TIME_NO_END ? selection_has(out->selection, sample)
-                                       : selection_filter_passes(out->selection, sample);
+    return selection_filter_passes(out->selection, sample);
 }
 
 static bool keeps_span(const struct excerpt_writer *out, const struct input *input,

@@ -37,7 +37,8 @@ static void add_old_profile(const struct page_options *options, struct buffer *o
     buffer_add(out, numbers, sizeof numbers);
     for (enum diff_side side = OLD; side <= NEW; side++)
         buffer_add(out, options->diff.names[side], strlen(options->diff.names[side]) + 1);
-    excerpt_write(options->old, ROW_LIMIT, out);
+    /* A range of time clips each wait, which it cannot do to a sum. */
+    excerpt_write(options->old, options->old->times.len ? ROW_LIMIT : 0, out);
 }
 
 static double weight_of_role(const struct profile *profile, enum event_role role) {
