@@ -219,6 +219,7 @@ def test_functions_of_one_name_show_their_files(page, recorded, tmp_path_factory
 def test_waits_open_on_wall_time_with_every_tab_in_sight(page, recorded):
     show(page, recorded("-A", "waits", "sh", "-c", "sleep 0.1 & sleep 0.2; wait"))
     assert page.evaluate("document.querySelector('#event').value") == "wall"
+    assert "no name" not in page.text(".summary")
     count = len(page.texts("nav a"))
     assert count >= 9
     for selector in "nav a", f"nav a:nth-child({count})", "header > :last-child", "#search":
