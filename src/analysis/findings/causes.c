@@ -8,7 +8,7 @@
 
 #define NO_PLACE UINT32_MAX
 
-#define LEAST_FUNCTION_SHARE 0.05 /* of the time, for a function to be named as the place */
+#define LEAST_FUNCTION_SHARE 0.1 /* of the time, for a function to be named as the place */
 #define LEAST_COPYING_SHARE 0.08
 #define NEARLY_ALL 0.9
 
