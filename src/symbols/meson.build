@@ -29,6 +29,7 @@ sources = files(
   'elf/elf_file.c',
   'elf/function_bounds.c',
   'elf/go_names.c',
+  'elf/ifunc_targets.c',
   'elf/plt.c',
   'elf/section.c',
   'elf/symbol_names.c',

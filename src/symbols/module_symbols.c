@@ -4,6 +4,7 @@
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/elf/function_bounds.h"
 #include "symbols/elf/go_names.h"
+#include "symbols/elf/ifunc_targets.h"
 #include "symbols/elf/plt.h"
 #include "symbols/elf/symbol_names.h"
 #include "symbols/names/demangle.h"
@@ -33,7 +34,9 @@ struct module_symbols {
     struct location location; /* of the last address */
     struct map demangled;     /* by the address of the name */
     struct map symbol_places; /* struct source_place, by the address of the struct symbol */
-    uint64_t folded_start;    /* of the function that was last named */
+    struct map ifunc_targets; /* see ifunc_targets.h; filled when first needed */
+    bool has_ifunc_targets;
+    uint64_t folded_start; /* of the function that was last named */
     struct buffer folded_names;
     struct arena arena;
 };
@@ -94,6 +97,7 @@ void module_symbols_close(struct module_symbols *symbols) {
     location_free(&symbols->location);
     map_free(&symbols->demangled);
     map_free(&symbols->symbol_places);
+    map_free(&symbols->ifunc_targets);
     buffer_free(&symbols->folded_names);
     arena_free(&symbols->arena);
     free(symbols);
@@ -259,6 +263,29 @@ static void set_function(struct location *location, struct source_place function
     vec_push(&location->ranges, code);
 }
 
+/* Gives a function without a symbol the name of the ifunc that chooses it. */
+static void name_by_ifunc(struct module_symbols *symbols, uint64_t address) {
+    if (symbols->table.complete || !symbols->image || symbols->files.binary->machine != EM_X86_64)
+        return;
+    if (!symbols->has_ifunc_targets)
+        vec_for_each (symbol, &symbols->table.symbols)
+            if (symbol->flaws & FLAW_CHOOSER)
+                ifunc_add_targets(
+                    symbol,
+                    module_symbols_code(symbols, (struct code_range){symbol->start, symbol->end}),
+                    &symbols->ifunc_targets);
+    symbols->has_ifunc_targets = true;
+    struct code_range code;
+    const struct symbol *ifunc = symbols->ifunc_targets.len && unwind_range(symbols, address, &code)
+                                     ? map_pointer(&symbols->ifunc_targets, code.start)
+                                     : NULL;
+    if (!ifunc)
+        return;
+    ifunc = symbol_table_find_chooser(&symbols->table, ifunc->start) ?: ifunc;
+    set_function(&symbols->location,
+                 (struct source_place){.function = demangled(symbols, ifunc->name, false)}, code);
+}
+
 /* Asks each source of names in turn. The result lasts until the next call. */
 static struct location *locate(struct module_symbols *symbols, uint64_t address, bool use_dwarf) {
     struct location *location = &symbols->location;
@@ -275,8 +302,10 @@ static struct location *locate(struct module_symbols *symbols, uint64_t address,
     if (location->places.len && vec_last(&location->places)->function)
         return location;
     const struct symbol *symbol = symbol_at(symbols, address, &code);
-    if (!symbol)
+    if (!symbol) {
+        name_by_ifunc(symbols, address);
         return location;
+    }
     const struct symbol *parent = use_dwarf ? symbol_table_parent(&symbols->table, symbol) : symbol;
     set_function(location, place_of_symbol(symbols, parent),
                  parent == symbol ? code : (struct code_range){parent->start, parent->end});

@@ -55,6 +55,18 @@ def test_the_kernels_time_is_explained_without_samples_of_it(build, case):
         assert recording.report()["findings"][0]["estimated"]
 
 
+@ON_X86
+@pytest.mark.parametrize("case", ["shifted_queue", "name_lookup"])
+def test_the_c_library_needs_no_debug_package(record, build, tmp_path, case):
+    found = subprocess.check_output(["gcc", "-print-file-name=libc.so.6"], text=True).strip()
+    unlinked = ["objcopy", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink"]
+    subprocess.run([*unlinked, found, tmp_path / "libc.so.6"], check=True)
+    program = ["env", f"LD_LIBRARY_PATH={tmp_path}", build("planted/first.c")]
+    recording = record(*program, case, SECONDS)
+    assert recording.rows()[0]["name"] in ("memcpy", "memmove", "strcmp")
+    assert first_finding(recording) == planted("first.c", case)
+
+
 def test_large_reads_are_not_small_system_calls(record):
     def codes(size, count):
         command = ["dd", "if=/dev/zero", "of=/dev/null", f"bs={size}", f"count={count}"]

@@ -183,7 +183,7 @@ def test_time_and_threads_are_picked_by_key_and_by_pointer(page, timed):
 def test_warnings_come_first_and_lead_to_their_detail(page, timed):
     page.view(timed, "view=flame")
     page.click("#warnings")
-    assert page.texts(".summary h2")[:2] == ["Findings", "Warnings"]
+    assert page.texts(".summary h2")[:2] == ["Warnings", "At a glance"]
     page.click("#caveats a:has-text('truncated')")
     assert "in [truncated]" in page.text("main .chip")
     page.back()

@@ -2,7 +2,7 @@
 
 from browser import export_page
 from harness import scorch
-from panes import ON_X86, TALL, findings, made_up, same_share, selected, spelled, table
+from panes import ON_X86, TALL, findings, headlines, made_up, same_share, selected, spelled, table
 
 
 def text_of(recording, view):
@@ -21,11 +21,11 @@ def test_objects_have_their_fields_lines_and_advice(page, record, build):
     top = report["rows"][0]
     page.view(export_page(run.path), viewport=TALL)
     assert tabs(page) == {"Memory", "Sharing", "Heap"}
-    (finding,) = [text for text in findings(page) if f"accesses to {top['object']}" in text]
+    (finding,) = [text for text in headlines(page) if f"accesses to {top['object']}" in text]
     is_estimate = report["method"] == "estimated"
     assert top["advice"] in finding and ("estimated" in finding) == is_estimate
 
-    page.click('#findings a:has-text("accesses to")')
+    page.click('#headlines a:has-text("accesses to")')
     assert ("estimated" in page.text(".notes:visible")) == is_estimate
     for row, wanted in zip(table(page, "Objects"), report["rows"], strict=True):
         assert (row["Object"], row["Samples"]) == (wanted["object"], f"{wanted['samples']:,}")
@@ -103,16 +103,14 @@ def test_heap_sites_lead_to_their_lines(page, record, build):
     assert "100.0%" in selected(page, "Source")
 
     page.go("")
-    assert any(report["rows"][0]["site"] in text for text in findings(page))
+    assert any(report["rows"][0]["site"] in text for text in headlines(page))
 
 
 def test_waits_by_place_lock_and_thread(page, record, build):
     run = record(build("waits.c"), "kinds", 3, options=["-A", "waits"])
     report, text = run.report("--view", "waits"), text_of(run, "waits")
     page.view(export_page(run.path), viewport=TALL)
-    assert report["findings"]
-    for finding in report["findings"]:
-        assert spelled(finding) in findings(page)
+    assert findings(page) == [spelled(finding) for finding in run.report()["findings"]] != []
 
     page.go("view=waits")
     assert f"{report['concurrency']['most_running']} at most" in page.text(".parallelism")
@@ -138,9 +136,9 @@ def test_waits_by_place_lock_and_thread(page, record, build):
 def test_slots_are_divided_and_scaled_counts_are_labelled(page, tmp_path):
     page.view(export_page(made_up("slots", tmp_path).path))
     assert tabs(page) == {"Counters"}
-    (finding,) = [text for text in findings(page) if "of the slots" in text]
+    (finding,) = [text for text in headlines(page) if "of the slots" in text]
     assert finding.startswith("57%") and "estimated" in finding
-    page.click('#findings a:has-text("Back end")')
+    page.click('#headlines a:has-text("Back end")')
     assert "estimated" in page.text(".notes") and "0.61 cycles per" in page.text(".notes")
     assert [row["Slots"] for row in table(page, "Slots")] == ["32.5%", "3.0%", "7.1%", "57.4%"]
     rows = {row["Function"]: (row["CPI"], row["Back end"]) for row in table(page, "Counters")}

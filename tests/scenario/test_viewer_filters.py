@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from browser import export_page
 from harness import ROOT, Recording
-from panes import ON_X86, TALL, findings, made_up, same_share, selected, spelled, table
+from panes import ON_X86, TALL, findings, headlines, made_up, same_share, selected, spelled, table
 from viewer_reading import drag
 
 
@@ -152,11 +152,11 @@ def test_sharing_is_judged_again(page, tmp_path):
 def test_findings_and_warnings(page, tmp_path, name):
     recording = copied(name, tmp_path)
     page.view(export_page(recording.path), viewport=TALL)
-    assert assert_summary_agrees(page, recording, "")
-    seen = {tuple(findings(page))}
+    assert_summary_agrees(page, recording, "")
+    seen = {tuple(findings(page) + headlines(page))}
     for span in start_and_end_of(recording):
         assert_summary_agrees(page, recording, f"time={span}", "--time", span)
-        seen.add(tuple(findings(page)))
+        seen.add(tuple(findings(page) + headlines(page)))
     assert len(seen) > 1
     hottest = recording.rows()[0]["name"]
     state = f"{focus_state(page, '', hottest)}&inlined=no"
@@ -168,7 +168,7 @@ def test_a_page_made_with_a_filter_has_the_findings_of_that_report(page, tmp_pat
     recording = copied(name, tmp_path)
     options = ["--time", start_and_end_of(recording)[1]]
     page.view(export_page(recording.path, *options), viewport=TALL)
-    assert assert_summary_agrees(page, recording, "", *options)
+    assert_summary_agrees(page, recording, "", *options)
     report = recording.report(*options)
     part = page.text("#scope").split(", ")[-1].removesuffix(" of all")
     assert same_share(part, report["total_weight"] / report["unfiltered_weight"])
@@ -186,7 +186,7 @@ def test_heap_sites(page, record, build):
         assert row["Blocks"] == f"{its['blocks']:,}" and row["Peak"] != "–"
         assert row["Site"].startswith(its["function"]) and same_share(row["Share"], its["share"])
     page.go(state)
-    assert any("come from churn" in text for text in findings(page))
+    assert any("come from churn" in text for text in headlines(page))
 
 
 @pytest.mark.parametrize(

@@ -291,7 +291,8 @@ static uint32_t copy_function(const struct profile *profile, uint32_t module, ui
                  .file = copy_string(profile, function->file, names),
                  .line = function->line,
                  .owner = has_owner ? copy_string(profile, function->module_name, names) : 0,
-                 .flags = (function->unnamed ? FUNCTION_UNNAMED : 0U) | (function->unoptimised ? FUNCTION_UNOPTIMISED : 0U),
+                 .flags = (function->unnamed ? FUNCTION_UNNAMED : 0U) |
+                          (function->unoptimised ? FUNCTION_UNOPTIMISED : 0U),
                  .start = function->start,
                  .size = function->start != 0, /* a profile keeps only whether it is known */
                  .tag = function->tag,
