@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from browser import export_page
@@ -59,8 +60,11 @@ def test_the_kernels_time_is_explained_without_samples_of_it(build, case):
 @pytest.mark.parametrize("case", ["shifted_queue", "name_lookup"])
 def test_the_c_library_needs_no_debug_package(record, build, tmp_path, case):
     found = subprocess.check_output(["gcc", "-print-file-name=libc.so.6"], text=True).strip()
-    unlinked = ["objcopy", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink"]
-    subprocess.run([*unlinked, found, tmp_path / "libc.so.6"], check=True)
+    # With another build ID and no link, the copy has no debug file.
+    note = b"\x14\0\0\0\x03\0\0\0GNU\0"
+    before, _, after = Path(found).read_bytes().partition(note)
+    copy = before + note + bytes(range(20)) + after[20:]
+    (tmp_path / "libc.so.6").write_bytes(copy.replace(b".gnu_debuglink", b".gnu_nothingto"))
     program = ["env", f"LD_LIBRARY_PATH={tmp_path}", build("planted/first.c")]
     recording = record(*program, case, SECONDS)
     assert recording.rows()[0]["name"] in ("memcpy", "memmove", "strcmp")

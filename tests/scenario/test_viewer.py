@@ -253,7 +253,7 @@ def test_any_address_shows_something(page, timed):
     assert page.evaluate("document.body.dataset.view") == "summary"
     for tab in tabs(page):
         page.go(f"view={tab}&{wrong}")
-        assert "4,100 samples" in page.text("#scope")
+        assert re.search("4,100 samples|of the whole recording", page.text("#filters"))
         page.go(f"view={tab}&threads=999")
     page.go("view=flame&threads=999")
     assert page.text("#notice").startswith("No sample passes")

@@ -33,7 +33,7 @@ def start_and_end_of(recording):
 def assert_summary_agrees(page, recording, state, *options):
     """Gives the codes of the findings."""
     report = recording.report(*options)
-    page.go(f"view=summary&{state}")
+    page.go(f"view=summary&event={report['event']}&{state}")
     assert findings(page) == [spelled(finding) for finding in report["findings"]]
     assert page.texts("#caveats a") == report["warnings"]
     assert f" {report['total_samples']:,} sample" in page.text("#scope")
@@ -157,7 +157,7 @@ def test_findings_and_warnings(page, tmp_path, name):
     for span in start_and_end_of(recording):
         assert_summary_agrees(page, recording, f"time={span}", "--time", span)
         seen.add(tuple(findings(page) + headlines(page)))
-    assert len(seen) > 1
+    assert len(seen) > 1 or "waits" in name  # One function has all the time.
     hottest = recording.rows()[0]["name"]
     state = f"{focus_state(page, '', hottest)}&inlined=no"
     assert_summary_agrees(page, recording, state, "--focus", f"^{hottest}$", "--no-inline")

@@ -9,6 +9,8 @@
 #define NO_PLACE UINT32_MAX
 
 #define LEAST_FUNCTION_SHARE 0.1 /* of the time, for a function to be named as the place */
+/* For the kinds of copy that have their own advice, and unlike memcpy are seldom needed. */
+#define NEEDLESS_COPY_SHARE 0.15
 #define LEAST_COPYING_SHARE 0.08
 #define NEARLY_ALL 0.9
 
@@ -321,6 +323,8 @@ static void charge_fresh_copies(struct inquiry *inquiry) {
 }
 
 static bool confirm_copying(const struct inquiry *inquiry, struct draft *draft) {
+    if (draft->culprit.sign->advice)
+        draft->least_share = NEEDLESS_COPY_SHARE;
     if (inquiry->copies_are_fresh)
         buffer_add_text(&draft->details, " That includes getting the memory for the copies.");
     if (inquiry->copies_are_fresh && faults_explain_unseen_time(inquiry))

@@ -70,7 +70,7 @@ const struct cause_words causes[WASTE_COUNT] = {
     [WASTE_REGEX] = {.code = "regex-compilation",
                      .evidence = "goes to compiling regular expressions",
                      .advice = {"Compile each pattern once, outside the loop, and keep it."},
-                     .least_share = 0.2,
+                     .least_share = 0.1,
                      .least_ns = 40e6},
     [WASTE_SEARCH] =
         {.code = "linear-search",
@@ -81,13 +81,13 @@ const struct cause_words causes[WASTE_COUNT] = {
                                "std::lower_bound.",
               [LANGUAGE_RUST] =
                   "Keep the keys in a HashSet or HashMap, or sort them and use binary_search."},
-         .least_share = 0.3,
+         .least_share = 0.2,
          .least_ns = 60e6},
     [WASTE_STRLEN] =
         {.code = "repeated-strlen",
          .evidence = "goes to finding the ends of strings",
          .advice = {"Take the length once, outside the loop, or keep it beside the string."},
-         .least_share = 0.3,
+         .least_share = 0.2,
          .least_ns = 60e6},
     [WASTE_STRING_COMPARISON] =
         {.code = "string-comparison",
@@ -155,7 +155,7 @@ const struct sign signs[] = {
      .names = "*::vector::vector *::vector::operator= *::map::map *::map::operator= *::set::set "
               "*::unordered_map::unordered_map *::unordered_set::unordered_set *::deque::deque "
               "*::list::list",
-     .fits = takes_a_container,
+     .fits = takes_a_container, .makes_new = true,
      .advice =
          "Take the container by const reference, or std::move it if the old one is not needed."},
     {WASTE_COPYING, .names = "std::operator+", .fits = takes_a_string, .yields = true,
