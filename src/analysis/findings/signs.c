@@ -230,6 +230,9 @@ const struct sign signs[] = {
               "*::basic_string::append "
               "*::basic_string::_M_append alloc::vec::Vec::extend_from_slice std::io::*",
      .hides = 1 << WASTE_COPYING},
+    /* Splitting text has to look at every byte. */
+    {.names = "core::slice::iter::Split* core::slice::iter::RSplit* core::str::*",
+     .hides = 1 << WASTE_SEARCH},
 };
 
 static const char *without_prefixes(const char *name) {
