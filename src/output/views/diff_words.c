@@ -150,6 +150,11 @@ char *diff_total_text(const struct diff *diff) {
     if (samples_cpu_time(diff) && (mostly_waits || (clock->compared.significant &&
                                                     !diff->wholes[measure].compared.significant)))
         measure = WHOLE_ELAPSED;
+    if (!diff->wholes[measure].compared.significant && event_is_of_waits(diff->event) &&
+        diff->wholes[WHOLE_CPU].compared.significant)
+        return string_format("CPU time %s: %s.",
+                             diff_change_text(diff_whole_change(diff, WHOLE_CPU)).text,
+                             diff_whole_verdict(diff, WHOLE_CPU));
     double change = diff_whole_change(diff, measure);
     return string_format("In all %s: %s.", isinf(change) ? "new" : diff_change_text(change).text,
                          diff_whole_verdict(diff, measure));
