@@ -118,6 +118,7 @@ def test_a_block_that_could_not_be_resized_is_not_temporary(runs):
     row = by_function(runs("edges", EXACT).report("--view", "heap"))["fail_to_resize"]
     # Sums may be written between the resize and its failure, once.
     assert row["unfreed_bytes"] == 7700 and row["temporary_blocks"] <= 1
+    assert row["site"].endswith("→ zmalloc")
 
 
 def test_a_focus_does_not_pass_its_part_of_the_peak_off_as_its_own_peak(runs):

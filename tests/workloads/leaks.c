@@ -106,9 +106,14 @@ APART static void guard_and_resize(void) {
     sink = mremap(start, size, 2 * size, MREMAP_MAYMOVE);
 }
 
+/* Redis's name for its wrapper. */
+APART void zmalloc(size_t size) {
+    sink = malloc(size);
+}
+
 APART static void fail_to_resize(void) {
     for (int i = 0; i < KEPT; i++) {
-        sink = malloc(77);
+        zmalloc(77);
         sink = realloc(sink, (size_t)1 << 60);
     }
 }

@@ -31,5 +31,5 @@ def compiles():
         names.pop(f"made_{number:02}")()
 
 
-compiles()
 kept = small(), large(), leaks()
+compiles()
