@@ -58,6 +58,7 @@ fuzz_targets = [
   'image',
   'keys',
   'live_names',
+  'loops',
   'pe',
   'perf_data',
   'mangled',

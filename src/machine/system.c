@@ -135,6 +135,15 @@ uint64_t system_time_namespace_offset(void) {
     return seconds * SECOND + strtoull(at, NULL, 10);
 }
 
+/* SVE's width is what a new process gets, which may be less than the processor has. */
+static uint64_t widest_vector_bits(void) {
+    enum arch_id arch = system_kernel_arch()->id;
+    if (arch == ARCH_AARCH64)
+        return 8 * (uint64_t)file_read_number("/proc/sys/abi/sve_default_vector_length", 16);
+    AUTO_FREE char *flags = arch == ARCH_X86_64 ? cpu_info("flags") : NULL;
+    return !flags ? 0 : strstr(flags, " avx512f") ? 512 : strstr(flags, " avx ") ? 256 : 128;
+}
+
 void system_describe(struct run_info *run, struct arena *arena) {
     struct utsname names = {0};
     uname(&names);
@@ -148,6 +157,7 @@ void system_describe(struct run_info *run, struct arena *arena) {
         .kernel = arena_string(arena, names.release),
         .cpu_model = arena_string(arena, model ? model : ""),
         .cpus = cpus.len,
+        .vector_bits = widest_vector_bits(),
         .started_unix_ns = clock_read(CLOCK_REALTIME),
     };
 }

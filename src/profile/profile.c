@@ -6,6 +6,7 @@
 #include "profile/modules.h"
 #include "profile/regions.h"
 #include "profile/teams.h"
+#include "recording/earlier.h"
 #include "recording/record_type.h"
 
 #include <math.h>
@@ -326,6 +327,7 @@ struct error *profile_add(struct profile *profile, struct recording *recording, 
     vec_push(&profile->inputs, (struct input){arena_string(&recording->arena, path), recording});
     struct input *input = vec_last(&profile->inputs);
     input->host = intern(&profile->hosts, recording->run.host);
+    recording_move_late_samples(recording);
     if (!fits(profile, recording))
         return error_hint(error_new("more than %d stacks, frames or threads, or %u samples",
                                     PART_LIMIT, UINT32_MAX),

@@ -39,7 +39,8 @@ struct run_info {
     const char *target; /* the command as a shell would take it, the pids, or the cgroup */
     uint64_t rank;      /* 1 + the rank within a parallel job, or 0 */
     uint64_t origin;
-    uint64_t ranks; /* of the parallel job, or 0 if not known */
+    uint64_t ranks;       /* of the parallel job, or 0 if not known */
+    uint64_t vector_bits; /* of the processor's widest vectors, or 0 if not known */
 };
 
 enum event_unit {

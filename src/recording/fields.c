@@ -23,6 +23,7 @@ const struct field run_fields[] = {
     FIELD(run_info, rank),
     FIELD(run_info, origin),
     FIELD(run_info, ranks),
+    FIELD(run_info, vector_bits),
     {0},
 };
 

@@ -4,6 +4,7 @@ sources = files(
   'code.c',
   'data_labels.c',
   'data_source.c',
+  'earlier.c',
   'embedded.c',
   'fields.c',
   'finished_stacks.c',

@@ -69,6 +69,17 @@ static void encode_spins(const struct names *names, struct buffer *out) {
     buffer_add_blob(out, buffer_span(&pairs));
 }
 
+static void encode_earlier(const struct names *names, struct buffer *out) {
+    AUTO(buffer_free) struct buffer distances = {0};
+    size_t needed = 0;
+    vec_for_each (at, &names->offsets) {
+        buffer_add_uleb(&distances, step_encode((uint64_t)(int64_t)at->earlier, &(uint64_t){0}));
+        needed = at->earlier ? distances.len : needed;
+    }
+    distances.len = needed;
+    buffer_add_blob(out, buffer_span(&distances));
+}
+
 void names_encode(const struct names *names, struct buffer *out) {
     buffer_add_uleb(out, names->strings.strings.len - 1);
     for (uint32_t i = 1; i < names->strings.strings.len; i++) {
@@ -95,6 +106,7 @@ void names_encode(const struct names *names, struct buffer *out) {
             buffer_add_uleb(out, numbers[i]);
     }
     encode_spins(names, out);
+    encode_earlier(names, out);
 }
 
 static void decode_functions(struct cursor *in, struct names *names) {
@@ -153,6 +165,13 @@ static void decode_spins(struct cursor *in, struct names *names) {
     }
 }
 
+static void decode_earlier(struct cursor *in, struct names *names) {
+    struct cursor distances = cursor_of(cursor_blob(in));
+    for (size_t i = 0; i < names->offsets.len && distances.left; i++)
+        names->offsets.items[i].earlier =
+            (int32_t)step_decode(cursor_uleb(&distances), &(uint64_t){0});
+}
+
 struct names *names_decode_within(struct cursor *in, uint64_t place_limit, bool *too_many) {
     struct names *names = names_new();
     for (uint64_t count = cursor_uleb(in), i = 1; i <= count && !in->failed; i++)
@@ -167,6 +186,8 @@ struct names *names_decode_within(struct cursor *in, uint64_t place_limit, bool 
         decode_identities(in, names);
     if (in->left)
         decode_spins(in, names);
+    if (in->left)
+        decode_earlier(in, names);
     *too_many = names->places.len > place_limit;
     if (!in->failed)
         return names;

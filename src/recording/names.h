@@ -55,6 +55,9 @@ struct named_offset {
     uint64_t offset;
     uint32_t first_place, place_count;
     enum spin_kind spin;
+    /* If not 0, a timer's sample here was spent on the instruction at this distance, which is the
+     * only one that can have run before it. */
+    int32_t earlier;
 };
 
 enum {

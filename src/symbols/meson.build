@@ -3,6 +3,7 @@ sources = files(
   'code/disassemble.c',
   'code/disassemble_arm.c',
   'code/disassemble_x86.c',
+  'code/earlier.c',
   'code/embed.c',
   'code/embed_choice.c',
   'code/embed_function.c',

@@ -1,6 +1,7 @@
 #include "symbols/resolve.h"
 
 #include "base/parallel.h"
+#include "symbols/code/earlier.h"
 #include "symbols/code/embed.h"
 #include "symbols/code/spin_loop.h"
 #include "symbols/code/unoptimised.h"
@@ -23,6 +24,7 @@ struct resolver {
     const struct resolve_options *options;
     struct debug_server *server;
     struct module_symbols **opened; /* by module; kept only for embedding */
+    wanted_vec *timer_leaves;       /* by module */
     VEC(struct job) jobs;
     atomic_size_t done;
     pthread_mutex_t progress_lock;
@@ -56,6 +58,7 @@ static struct names *merged(const struct names *old, const struct names *fresh) 
         bool keep = before && detail(old, before) > detail(fresh, at);
         names_builder_copy(&builder, keep ? old : fresh, keep ? before : at);
         vec_last(&builder.names->offsets)->spin = before ? before->spin : SPIN_NONE;
+        vec_last(&builder.names->offsets)->earlier = before ? before->earlier : 0;
         kept |= keep;
     }
     const struct names *source =
@@ -85,6 +88,8 @@ static void run_job(struct resolver *resolver, struct job *job) {
         names_free(old);
         names_free(fresh);
     }
+    mark_earlier_instructions(symbols, &module->info, &resolver->timer_leaves[job->module],
+                              module->names);
     mark_spin_loops(symbols, &module->info, module->names);
     mark_unoptimised(symbols, &module->info, module->names);
     if (resolver->options->embed_code)
@@ -151,7 +156,11 @@ void resolve(struct recording *recording, const struct resolve_options *options)
     if (options->again || !recording_has_names(recording))
         name_locks(recording, options, resolver.server);
     plan_jobs(&resolver);
-    parallel_for(resolver.jobs.len, work, &resolver);
+    if (resolver.jobs.len) {
+        resolver.timer_leaves = timer_leaves_find(recording);
+        parallel_for(resolver.jobs.len, work, &resolver);
+        timer_leaves_free(recording, resolver.timer_leaves);
+    }
     embed_hot_code(recording, opened, options);
     label_data(recording, opened, options, resolver.server);
     for (size_t i = 0; i < recording->modules.len; i++)

@@ -177,7 +177,7 @@ class SourcePane implements Pane {
           ". Shares below are of this. ",
           selection.event.is_sampled &&
             parts.length > 0 &&
-            h("span", "dim", "A sample usually lands on the instruction after the costly one."),
+            h("span", "dim", "Where paths join, a sample lands after the costly instruction."),
         ]
       : `It has no samples of ${printable(selection.event.name)} that pass the filters.`;
     const lack = !lines.length

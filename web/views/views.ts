@@ -5,6 +5,7 @@ import { flameView } from "./flame";
 import { heapView, leaksView } from "./heap";
 import { locksView } from "./locks";
 import { longestView } from "./longest";
+import { loopsView } from "./loops";
 import { memoryView } from "./memory";
 import { regionsView } from "./regions";
 import { sharingView } from "./sharing";
@@ -36,4 +37,5 @@ export const views: View[] = [
   heapView,
   leaksView,
   uarchView,
+  loopsView,
 ];

@@ -62,6 +62,6 @@ void loop_ranking_free(struct loop_ranking *ranking) {
 uint64_t profile_vector_bits(const struct profile *profile) {
     uint64_t bits = profile->inputs.len ? UINT64_MAX : 0;
     vec_for_each (input, &profile->inputs)
-        bits = 0;
+        bits = MIN(bits, input->recording->run.vector_bits);
     return bits;
 }

@@ -1,3 +1,4 @@
+#include "analysis/loops/sampled.h"
 #include "analysis/waits/peers.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -44,6 +45,7 @@ struct excerpt_writer {
     size_t *regions_passed;    /* by kind: the instances of earlier inputs. NULL if none are kept */
     bool has_too_many_regions;
     bool *thread_is_kept, *process_is_kept;
+    struct sampled_loops loops;
 
     /* Of the input that is being written. */
     const struct input *input;
@@ -63,6 +65,7 @@ static void excerpt_writer_free(struct excerpt_writer *out) {
                       out->stack_ids,    out->frame_ids,      out->module_ids,
                       out->bursts.items, out->accesses.items, out->label_ids.items};
     free(out->regions_passed);
+    sampled_loops_free(&out->loops);
     for (size_t i = 0; i < ARRAY_LEN(blocks); i++)
         free(blocks[i]);
 }
@@ -303,6 +306,16 @@ static uint32_t copy_function(const struct profile *profile, uint32_t module, ui
     return (uint32_t)(entry->value = names->functions.len - 1);
 }
 
+static void write_loops(const struct excerpt_writer *out, uint32_t module, uint32_t id) {
+    AUTO(buffer_free) struct buffer record = {0};
+    size_t last = vec_upper_bound(&out->loops.functions, module, module);
+    for (; last && out->loops.functions.items[last - 1].module == module; last--) {
+        record.len = 0;
+        looping_code_encode(&out->loops.functions.items[last - 1], id, &record);
+        writer_attachment(out->writer, RECORD_LOOPS, buffer_span(&record));
+    }
+}
+
 /* One copy of one module, with its frames and their names. */
 static void write_module(struct excerpt_writer *out, const struct used_frame *first,
                          const struct used_frame *end) {
@@ -334,6 +347,7 @@ static void write_module(struct excerpt_writer *out, const struct used_frame *fi
         }
     }
     writer_names(out->writer, id, names);
+    write_loops(out, first->at.module, id);
     names_free(names);
 }
 
@@ -622,6 +636,11 @@ void excerpt_write(const struct selection *selection, size_t row_limit, struct b
     };
     if (profile->regions && row_limit)
         limit_regions(&out);
+    if (row_limit) {
+        struct selection whole = selection_with_libraries(selection);
+        out.loops = sampled_loops_find(&whole, (struct loop_search){0});
+        vec_free(&whole.stacks);
+    }
     merge_samples(&out, row_limit);
     limit_spans(&out, row_limit);
     find_kept_threads(&out);

@@ -19,11 +19,21 @@ struct loops_table {
     struct table table;
 };
 
+/* A page has no code, but only the loops that it carries. */
+static bool may_have_loops(const struct recording *recording) {
+#ifdef __wasm__
+    vec_for_each (attachment, &recording->attachments)
+        if (attachment->kind == RECORD_LOOPS)
+            return true;
+    return false;
+#else
+    return recording->run.origin == ORIGIN_SCORCH || recording->run.origin == ORIGIN_PERF;
+#endif
+}
+
 static struct error *check(const struct selection *selection) {
-    const struct profile *profile = selection->profile;
-    vec_for_each (module, &profile->modules)
-        if (module->recorded->info.kind == MODULE_FILE ||
-            module->recorded->info.kind == MODULE_ANONYMOUS)
+    vec_for_each (input, &selection->profile->inputs)
+        if (may_have_loops(input->recording))
             return NULL;
     return error_hint(error_new("loops are found in machine code, and this profile has none"),
                       "scorch record -- COMMAND");

@@ -1,6 +1,7 @@
 #include "symbols/names/name_cache.h"
 
 #include "base/file.h"
+#include "symbols/code/earlier.h"
 #include "symbols/code/spin_loop.h"
 #include "symbols/find/debug_server.h"
 #include "symbols/module_symbols.h"
@@ -15,6 +16,7 @@ enum {
 struct cached_file {
     struct recorded_module module; /* with all the names found so far */
     struct module_symbols *symbols;
+    struct map leaves; /* the offsets whose earlier instructions have been looked for */
     struct arena arena;
     uint64_t last_used;
 };
@@ -60,6 +62,7 @@ static void close_file(struct cached_file *file) {
     file_close(&file->module.held_fd);
     free((void *)file->module.image.data);
     vec_free(&file->module.info.segments);
+    map_free(&file->leaves);
     arena_free(&file->arena);
     free(file);
 }
@@ -85,7 +88,26 @@ static struct cached_file *find_file(struct name_cache *cache,
     return *vec_last(&cache->files);
 }
 
-static void name_from_file(struct cached_file *file, const wanted_vec *wanted,
+static void want_earlier_offsets(struct cached_file *file, const wanted_vec *leaves,
+                                 wanted_vec *wanted) {
+    AUTO_VEC wanted_vec fresh = {0};
+    vec_for_each (leaf, leaves) {
+        bool is_new = false;
+        if (leaf->offset != MAP_NO_KEY)
+            map_insert(&file->leaves, leaf->offset, &is_new);
+        if (is_new)
+            vec_push(&fresh, *leaf);
+    }
+    mark_earlier_instructions(file->symbols, &file->module.info, &fresh, file->module.names);
+    vec_for_each (leaf, leaves) {
+        int64_t distance = names_find(file->module.names, leaf->offset)->earlier;
+        if (distance)
+            vec_push(wanted, (struct wanted_offset){.offset = leaf->offset + (uint64_t)distance});
+    }
+    vec_sort(wanted, wanted_offset_order);
+}
+
+static void name_from_file(struct cached_file *file, wanted_vec *wanted, const wanted_vec *leaves,
                            struct names *names) {
     struct names *known = file->module.names;
     AUTO_VEC wanted_vec missing = {0};
@@ -94,6 +116,7 @@ static void name_from_file(struct cached_file *file, const wanted_vec *wanted,
             vec_push(&missing, *offset);
     if (missing.len)
         module_symbols_add_names(file->symbols, missing.items, missing.len, known);
+    want_earlier_offsets(file, leaves, wanted);
     struct names_builder builder;
     names_builder_start(&builder, names);
     vec_for_each (offset, wanted)
@@ -135,6 +158,7 @@ void name_cache_resolve(struct name_cache *cache, struct recording *recording) {
     vec_for_each (frame, &recording->frames)
         vec_push(&wanted[frame->module],
                  (struct wanted_offset){frame->offset, frame->into_function});
+    wanted_vec *leaves = timer_leaves_find(recording);
     for (size_t i = 0; i < recording->modules.len; i++) {
         struct recorded_module *module = &recording->modules.items[i];
         module->names = names_new();
@@ -143,11 +167,12 @@ void name_cache_resolve(struct name_cache *cache, struct recording *recording) {
         if (wanted[i].len && is_file) {
             struct cached_file *file = find_file(cache, module);
             file->last_used = cache->recordings;
-            name_from_file(file, &wanted[i], module->names);
+            name_from_file(file, &wanted[i], &leaves[i], module->names);
         } else if (wanted[i].len) {
             name_from_recording(cache, *module, &wanted[i]);
         }
         vec_free(&wanted[i]);
     }
+    timer_leaves_free(recording, leaves);
     close_idle_files(cache);
 }

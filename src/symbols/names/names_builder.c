@@ -73,4 +73,5 @@ void names_builder_copy(struct names_builder *builder, const struct names *from,
                             place->line);
     }
     names_builder_offset(builder, at->offset);
+    vec_last(&builder->names->offsets)->earlier = at->earlier;
 }
