@@ -28,6 +28,7 @@ OBSTACLES = {
     "hash": ["dependency"],
     "walk": ["pointer-chase"],
 }
+FUNCTIONS = [*OBSTACLES, "stencil"]
 ARM = "aarch64-linux-gnu-gcc"
 
 
@@ -59,7 +60,7 @@ def sampled_at(program, addresses, path):
 
 def every_loop(program, folder):
     found = symbols(program)
-    spans = [range(start, start + size) for start, size in map(found.get, OBSTACLES)]
+    spans = [range(start, start + size) for start, size in map(found.get, FUNCTIONS)]
     return loops(sampled_at(program, [at for span in spans for at in span], folder / "all.scorch"))
 
 
@@ -136,7 +137,7 @@ def test_what_stands_in_the_way(build, tmp_path, compiler):
 def test_vector_loops_have_their_width(build, tmp_path, compiler, flag, bits):
     program = build("loops.c", "-O3", flag, "-fno-math-errno", "-lm", compiler=compiler)
     rows = every_loop(program, tmp_path)
-    for name in ("scale", "mix", "divide", "root"):
+    for name in ("scale", "mix", "divide", "root", "stencil"):
         own = [row for row in rows if row["line"] == line_of(name)]
         widths = [row["vector_bits"] for row in own if row["vectorised"]]
         assert widths and max(widths, key=lambda width: width or 0) == bits, name

@@ -61,6 +61,12 @@ KERNEL void columns(int n) {
     }
 }
 
+KERNEL void stencil(int n, float to[SIDE][SIDE], float from[SIDE][SIDE]) {
+    for (int i = 1; i < n - 1; i++)
+        for (int j = 1; j < n - 1; j++) /* stencil */
+            to[i][j] = from[i][j - 1] + from[i][j + 1] + from[i - 1][j] + from[i + 1][j];
+}
+
 KERNEL void smooth(float *values, int n) {
     for (int i = 1; i < n; i++) /* smooth */
         values[i] = 0.5F * (values[i - 1] + values[i]);

@@ -179,6 +179,30 @@ static void find_last_lines(const struct function_flow *function, const struct c
     }
 }
 
+static bool spans_lines_of(const struct code_loop *scalar, const struct code_loop *loop) {
+    return scalar->form == LOOP_SCALAR && !(scalar->traits & LOOP_IS_OUTER) &&
+           scalar->parent == loop->parent && scalar->line && scalar->line < loop->line &&
+           scalar->last_line >= loop->last_line && strcmp(scalar->file, loop->file) == 0;
+}
+
+/* clang gives the test of a vector loop a line of its body. The scalar loop for the remainder,
+ * which lies close by, has the right one. */
+static void mend_vector_lines(struct function_loops *found) {
+    enum {
+        REACH = 4
+    };
+    struct code_loop *loops = found->loops.items;
+    for (size_t i = 0; i < found->loops.len; i++) {
+        if (loops[i].form == LOOP_SCALAR || loops[i].traits & LOOP_IS_OUTER)
+            continue;
+        uint64_t line = 0;
+        for (size_t near = i - MIN(i, REACH); near <= i + REACH && near < found->loops.len; near++)
+            if (spans_lines_of(&loops[near], &loops[i]))
+                line = MAX(line, loops[near].line);
+        loops[i].line = line ?: loops[i].line;
+    }
+}
+
 #define STATEMENT_KEY(loop) key_text((loop)->file), KEY_NUMBERS((loop)->line)
 
 static void mark_vector_copies(struct function_loops *found) {
@@ -234,6 +258,7 @@ struct function_loops function_loops_find(const struct function_code *code,
         vec_push(&found.loops, loop);
     }
     find_last_lines(&function, statements, &found);
+    mend_vector_lines(&found);
     mark_vector_copies(&found);
     add_stretches(&function, &found);
     nesting_free(&function.nesting);

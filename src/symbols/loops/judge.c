@@ -114,6 +114,9 @@ static enum loop_form form_of(const struct tally *tally, const struct loop_data_
                             loop_has(loop, OBSTACLE_REDUCTION);
     if (single && !only_sums_singly)
         return packed ? LOOP_UNCLEAR : data->narrow_accesses ? LOOP_SCALAR : LOOP_UNCLEAR;
+    /* gcc computes single integers in 128-bit registers where that saves a branch. */
+    if (packed && tally->vector_bits == 128 && !data->wide_accesses && data->narrow_accesses)
+        return LOOP_UNCLEAR;
     if (packed)
         return !calls && (packed + tally->lanes[LANES_EITHER] + single) * LEAST_VECTOR_ONE_IN >=
                              tally->body.len
