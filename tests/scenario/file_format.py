@@ -62,9 +62,9 @@ def optional_blob(fields):
 
 
 ACCESS = "n" * 12 + "z"
-NAMES = (["z"], "nnn", ["nnnnnnn"], ["nn", ["nnn"]], ["nnnn"], optional_blob)
+NAMES = (["z"], "nnn", ["nnnnnnn"], ["nn", ["nnn"]], ["nnnn"], optional_blob, optional_blob)
 LAYOUTS = {
-    1: "bbbbbnnnbnnn",
+    1: "bbbbbnnnbnnnn",
     2: "nbnnnnnn",
     3: "nnnbb",
     4: "nnnb",

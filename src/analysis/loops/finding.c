@@ -70,13 +70,14 @@ const char *loop_advice(const struct code_loop *loop, double own_part) {
     bool is_rust = text_ends_with(loop->file, ".rs"),
          is_fortran = text_is_listed(loop->file, fortran);
     AUTO_FREE char *callee = loop_callee_text(loop);
-    /* For a negative number, the code branches to a call of sqrt, which sets errno. */
+    /* For a negative number, the code branches to a call of sqrt, which sets errno. That path may
+     * have its own copy of the loop's test. */
     bool sets_errno =
         text_is_listed(callee, "sqrt sqrtf") && !(loop->traits & LOOP_HAS_SEVERAL_CALLEES);
     bool is_scalar = loop->form == LOOP_SCALAR ||
                      (loop->form == LOOP_VECTOR && loop_has(loop, OBSTACLE_REDUCTION));
     if (!is_scalar || loop->traits & (LOOP_IS_OUTER | LOOP_HAS_VECTOR_COPY) ||
-        loop->obstacles & lasting_obstacles & ~(sets_errno ? BIT(BRANCH) : 0) ||
+        loop->obstacles & lasting_obstacles & ~(sets_errno ? BIT(BRANCH) | BIT(EARLY_EXIT) : 0) ||
         !works_on_arrays(loop) || !(is_rust || is_fortran || text_is_listed(loop->file, c_family)))
         return NULL;
     if (loop_has(loop, OBSTACLE_STRIDE))

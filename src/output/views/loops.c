@@ -16,6 +16,7 @@ struct loops_table {
     const struct report *report;
     const struct loop_ranking *ranking;
     uint64_t offered_bits;
+    bool shows_functions; /* in text; a narrow terminal does without where there are lines */
     struct table table;
 };
 
@@ -73,8 +74,8 @@ static void put_row(struct loops_table *loops, uint32_t number) {
     table_share(table, "self_share", NULL, amount_share(row->self, selection->total));
     table_count(table, "samples", NULL, row->nearest.samples);
     table_count(table, "weight", NULL, row->nearest.weight);
-    table_text(table, NULL, "Loop", lines)->indent = 2 * sampled->depth;
-    table_name(table, "function", "Function", loop->function);
+    table_printf(table, "Loop", COLUMN_PATH, "%*s%s", 2 * (int)sampled->depth, "", lines);
+    table_name(table, "function", loops->shows_functions ? "Function" : NULL, loop->function);
     table_text(table, "name", NULL, name);
     table_text(table, "module", NULL,
                profile_string(profile, profile->modules.items[frame->module].name));
@@ -153,6 +154,9 @@ static void print_nests(struct loops_table *loops, size_t count) {
         count--;
     print_head(loops);
     AUTO_VEC u32_vec order = in_nests(ranking, count);
+    loops->shows_functions = output_is_wide(&report->out);
+    vec_for_each (number, &order)
+        loops->shows_functions |= !ranking->found.loops.items[*number].code->line;
     struct amount rest = ranking->in_loops;
     for (size_t i = 0; i < order.len && table_row(&loops->table); i++) {
         put_row(loops, order.items[i]);

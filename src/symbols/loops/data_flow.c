@@ -37,6 +37,7 @@ struct array_access {
 
 struct analysis {
     const operation_vec *body;
+    bool branches;
     uint8_t *slots;                  /* by operation: the location that it accesses, or 0 */
     uint8_t writers[LOCATION_END];   /* how many operations write it, up to 2 */
     struct value now[LOCATION_END];  /* as the body is gone through */
@@ -154,6 +155,9 @@ static void note_access(struct analysis *analysis, const struct operation *opera
         found->widest_access_bits = MAX(found->widest_access_bits, operation->vector_bits);
     if (address.pace == PACE_LOADED)
         add_obstacle(analysis, OBSTACLE_INDIRECT);
+    /* Where each path moves the address on, its pace is not known. */
+    if (address.pace == PACE_UNKNOWN && analysis->branches && memory->loads)
+        found->traits |= LOOP_READS_ARRAY;
     if (address.pace > PACE_STRIDED)
         return;
     found->traits |= (memory->loads ? LOOP_READS_ARRAY : 0U) |
@@ -190,7 +194,7 @@ static void run_body(struct analysis *analysis, bool takes_notes) {
 
 /* First takes all that is written for a counter, and sees which of them end the iteration as what
  * they were plus something fixed. Then sets `now` to the start again, with what that has shown. */
-static void find_counters(struct analysis *analysis, bool branches) {
+static void find_counters(struct analysis *analysis) {
     for (unsigned location = 1; location < LOCATION_END; location++)
         analysis->now[location] =
             unknown_value(analysis->writers[location] ? PACE_STEADY : PACE_FIXED, location);
@@ -202,7 +206,7 @@ static void find_counters(struct analysis *analysis, bool branches) {
             continue;
         /* Two additions may lie on different paths. */
         bool is_counter = end.pace == PACE_STEADY && end.changing == start.changing &&
-                          (!branches || analysis->writers[location] == 1);
+                          (!analysis->branches || analysis->writers[location] == 1);
         start.pace = !is_counter ? PACE_UNKNOWN : end.fixed ? PACE_STRIDED : PACE_STEADY;
         start.step = end.constant;
         analysis->now[location] = start;
@@ -337,9 +341,9 @@ static void follow(struct analysis *analysis, unsigned location) {
 
 struct loop_data_flow loop_data_flow_find(const operation_vec *body, bool branches) {
     AUTO_FREE uint8_t *slots = memory_new(body->len, sizeof *slots);
-    struct analysis analysis = {.body = body, .slots = slots};
+    struct analysis analysis = {.body = body, .branches = branches, .slots = slots};
     find_locations(&analysis);
-    find_counters(&analysis, branches);
+    find_counters(&analysis);
     run_body(&analysis, true);
     judge_arrays(&analysis);
     vec_free(&analysis.arrays);
