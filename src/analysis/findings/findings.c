@@ -36,12 +36,12 @@ void findings_free(struct findings *findings) {
     arena_free(&findings->arena);
 }
 
-void finding_set_place(struct finding *finding, const struct profile *profile, uint32_t number) {
-    const struct place *place = &profile->places.items[number];
-    finding->function = profile_string(profile, profile->functions.items[place->function].name);
-    finding->function_number = 1 + place->function;
-    finding->file = profile_string(profile, place->file);
-    finding->line = place->line;
+void finding_set_place(struct finding *finding, const struct profile *profile, uint32_t place) {
+    const struct place *at = &profile->places.items[place];
+    finding->function = profile_string(profile, profile->functions.items[at->function].name);
+    finding->function_number = 1 + at->function;
+    finding->file = profile_string(profile, at->file);
+    finding->line = at->line;
 }
 
 char *finding_place_text(const struct finding *finding) {
