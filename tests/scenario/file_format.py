@@ -74,7 +74,7 @@ LAYOUTS = {
     8: "nnbbb",
     9: "nnbb",
     10: ("nnbbbbbb", optional_blob, optional_blob, optional_blob),
-    11: (["b"], "n" * 10),
+    11: (["b"], "n" * 17),
     12: "bbb",
     13: "nn",
     14: ("nnnnnnn", registers, ["nnnn"], "b"),
