@@ -246,8 +246,8 @@ def test_the_viewer_shows_the_same_and_leads_to_the_timeline(page, teams):
     assert "(spinning)" in scorch("report", teams.path, "--view", "flat").stdout
     assert "spinning" in found(report)
     page.view(export_page(teams.path), viewport=TALL)
-    assert any("is spinning" in text for text in findings(page))
-    page.click('#findings a:has-text("is spinning")')
+    assert not any("is spinning" in text for text in findings(page))  # Its cause is told.
+    page.click('#findings a:has-text("parallel region")')
     (region,) = table(page, "Parallel regions")
     assert same_share(region["Imbalance"], report["regions"][0]["imbalance"])
     assert same_share(table(page, "Serial code")[0]["Of run"], report["serial"][0]["share"])
