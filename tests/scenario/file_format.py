@@ -70,7 +70,7 @@ LAYOUTS = {
     4: "nnnb",
     5: ("nnnb", ["nnnn"], "bbb"),
     6: "nb",
-    7: "nnnbbbnn",
+    7: "nnnbbbnnbn",
     8: "nnbbb",
     9: "nnbb",
     10: ("nnbbbbbb", optional_blob, optional_blob, optional_blob),

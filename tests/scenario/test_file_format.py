@@ -49,15 +49,17 @@ def decode_records(path):
 
 
 def innermost_functions(records):
-    """By module and offset."""
-    names = {}
-    for module, strings, *_, functions, offsets, _ in records[32]:
-        offset, places = 0, []
+    """By module and offset: the function that a timer's sample there is charged to."""
+    names, earlier = {}, {}
+    for module, strings, *_, functions, offsets, _, _, distances in records[32]:
+        offset, places, moves = 0, [], iter(column(distances))
         for distance, shared, own in offsets:
             offset += distance
             places = own + places[len(places) - shared:]
             names[module, offset] = strings[functions[places[0][0]][0] - 1][0].decode()
-    return names
+            move = next(moves, 0)
+            earlier[module, offset] = module, offset + (-(move + 1) // 2 if move & 1 else move // 2)
+    return {frame: names[charged] for frame, charged in earlier.items()}
 
 
 def samples_by_function(records):
