@@ -41,6 +41,7 @@ unit_tests = [
   'unwind',
   'usage',
   'x86_access',
+  'x86_emulate',
 ]
 
 # Each is fuzz/NAME_fuzz.c, a libFuzzer target.

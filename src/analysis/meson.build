@@ -43,6 +43,7 @@ sources = files(
   'memory/heap_use.c',
   'memory/leaks.c',
   'memory/memory.c',
+  'memory/lookaheads.c',
   'memory/sharing.c',
   'memory/sharing_layout.c',
   'threads/findings.c',

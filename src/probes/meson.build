@@ -1,7 +1,9 @@
 sources = files(
   'accesses/finder.c',
+  'accesses/lookahead.c',
   'accesses/plan.c',
   'accesses/probe.c',
+  'accesses/rivals.c',
   'heap/blocks.c',
   'heap/bypass.c',
   'heap/heap.c',

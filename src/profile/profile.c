@@ -337,7 +337,7 @@ struct error *profile_add(struct profile *profile, struct recording *recording, 
         return err;
     profile->file_bytes += recording->file_size;
     input->thread_shift = (uint32_t)profile->threads.len;
-    bool share = profile->inputs.len > 1 && !recording->accesses.len && !recording->bursts.len;
+    bool share = profile->inputs.len > 1 && !recording->accesses.len && !recording->lookaheads.len;
     add_threads(profile, recording);
     bool has_teams = false;
     vec_for_each (module, &recording->modules)

@@ -35,6 +35,20 @@ void burst_encode(const struct burst *burst, const struct access *hits, struct b
         access_encode(&hits[i], &last_address, out);
 }
 
+void lookahead_encode(const struct lookahead *ahead, const struct access *hits,
+                      struct buffer *out) {
+    const uint64_t numbers[] = {ahead->time,         ahead->thread,   ahead->samples,
+                                ahead->steps,        ahead->stores,   ahead->unknown_stores,
+                                ahead->is_cut_short, ahead->hit_count};
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
+        buffer_add_uleb(out, numbers[i]);
+    uint64_t last_address = 0;
+    for (size_t i = 0; i < ahead->hit_count; i++) {
+        buffer_add_uleb(out, hits[i].repeats);
+        access_encode(&hits[i], &last_address, out);
+    }
+}
+
 static void read_holder(struct reader *reader, struct cursor *in, struct access *access) {
     struct holder *holder = &access->holder;
     uint64_t kind = cursor_uleb(in), owner = cursor_uleb(in);
@@ -121,4 +135,55 @@ const struct record_type bursts_type = {
     .renumber = renumber_bursts,
     .join = WRITES(join_bursts),
     .free = free_bursts,
+};
+
+static void read_lookaheads(struct reader *reader, struct cursor *in) {
+    struct recording *recording = reader->recording;
+    reader->needs_every_sample = true;
+    while (in->left) {
+        struct lookahead ahead = {.time = cursor_uleb(in), .first_hit = recording->accesses.len};
+        ahead.thread = reader_thread(reader, cursor_uleb(in));
+        ahead.samples = (uint32_t)cursor_uleb(in);
+        ahead.steps = (uint32_t)cursor_uleb(in);
+        ahead.stores = (uint32_t)cursor_uleb(in);
+        ahead.unknown_stores = (uint32_t)cursor_uleb(in);
+        ahead.is_cut_short = cursor_uleb(in);
+        uint64_t hits = cursor_uleb(in), last_address = 0;
+        if (!ahead.steps || ahead.unknown_stores > ahead.stores || hits > BURST_HIT_LIMIT)
+            cursor_fail(in);
+        for (; !in->failed && ahead.hit_count < hits; ahead.hit_count++) {
+            uint16_t repeats = (uint16_t)cursor_uleb(in);
+            read_access(reader, in, NO_SAMPLE, &last_address);
+            if (!in->failed)
+                vec_last(&recording->accesses)->repeats = repeats;
+        }
+        if (!in->failed)
+            vec_push(&recording->lookaheads, ahead);
+    }
+}
+
+static void renumber_lookaheads(struct recording *recording, const struct renumbering *numbers) {
+    vec_for_each (ahead, &recording->lookaheads) {
+        ahead->time += numbers->time_shift;
+        ahead->thread = renumbered(numbers, ID_THREAD, ahead->thread);
+    }
+}
+
+static void join_lookaheads(struct join *join, const struct recording *part) {
+    vec_for_each (ahead, &part->lookaheads)
+        if (join_flush_if_full(join))
+            writer_lookahead(join->writer, ahead,
+                             ahead->hit_count ? &part->accesses.items[ahead->first_hit] : NULL);
+}
+
+static void free_lookaheads(struct recording *recording) {
+    vec_free(&recording->lookaheads);
+}
+
+const struct record_type lookaheads_type = {
+    .kind = RECORD_LOOKAHEADS,
+    .read = read_lookaheads,
+    .renumber = renumber_lookaheads,
+    .join = WRITES(join_lookaheads),
+    .free = free_lookaheads,
 };

@@ -47,6 +47,7 @@ enum record_kind {
     RECORD_SPANS = 19,
     RECORD_LOCK = 20,
     RECORD_WAIT_TOTALS = 21,
+    RECORD_LOOKAHEADS = 22,
 
     RECORD_NAMES = 32,
     RECORD_CODE = 33,

@@ -55,7 +55,8 @@ struct record_type {
 #define RECORD_TYPES(X) \
     X(run) X(event) X(note) X(clock) X(process) X(program) X(command) X(thread) X(module) \
     X(module_image) X(symbol) X(names) X(frames) X(stacks) X(lock) X(lock_name) X(label) \
-    X(samples) X(bursts) X(spans) X(raw_stack) X(finished_stacks) X(wait_totals) X(usage) X(end)
+    X(samples) X(bursts) X(lookaheads) X(spans) X(raw_stack) X(finished_stacks) X(wait_totals) \
+    X(usage) X(end)
 /* clang-format on */
 
 #define DECLARE_RECORD_TYPE(name) extern const struct record_type name##_type;

@@ -78,6 +78,7 @@ struct recording {
     struct wait_totals wait_totals;
     access_vec accesses; /* those of samples are in the order of the samples */
     VEC(struct burst) bursts;
+    VEC(struct lookahead) lookaheads;
     struct interner mapped_paths; /* of the accesses */
     VEC(struct attachment) attachments;
     VEC(struct span) raw_stack_chunks;

@@ -49,7 +49,7 @@ struct writer {
     u64_vec periods; /* by event */
     uint32_t processes, threads, modules, locks, labels;
     struct table frames, stacks, samples, spans;
-    struct buffer bursts; /* written after the tables, whose ids they use */
+    struct buffer bursts, lookaheads; /* written after the tables, whose ids they use */
     size_t remembered;
     struct map frame_ids;
     struct stack_ids stack_ids;
@@ -76,6 +76,7 @@ static void free_tables(struct writer *writer) {
         *tables[i] = (struct table){0};
     }
     buffer_free(&writer->bursts);
+    buffer_free(&writer->lookaheads);
     writer->stacks.first_id = STACK_END_COUNT;
 }
 
@@ -360,6 +361,11 @@ void writer_burst(struct writer *writer, const struct burst *burst, const struct
     burst_encode(burst, hits, &writer->bursts);
 }
 
+void writer_lookahead(struct writer *writer, const struct lookahead *ahead,
+                      const struct access *hits) {
+    lookahead_encode(ahead, hits, &writer->lookaheads);
+}
+
 void writer_raw_stack(struct writer *writer, const struct raw_stack *raw) {
     raw_stack_encode(raw, &writer->payload);
     chunk_add_record(&writer->raw_stacks, RECORD_RAW_STACK, buffer_span(&writer->payload));
@@ -398,8 +404,8 @@ static void end_table(struct writer *writer, enum record_kind kind, struct table
 bool writer_is_full(const struct writer *writer) {
     return writer->frames.rows + writer->stacks.rows + writer->samples.rows + writer->spans.rows >
                FULL_ROWS ||
-           writer->chunk.records.len + writer->bursts.len + writer->raw_stacks.records.len +
-                   writer->resolved.records.len >
+           writer->chunk.records.len + writer->bursts.len + writer->lookaheads.len +
+                   writer->raw_stacks.records.len + writer->resolved.records.len >
                FULL_BYTES;
 }
 
@@ -410,7 +416,9 @@ static void end_tables(struct writer *writer) {
     end_table(writer, RECORD_SPANS, &writer->spans, SPAN_COLUMNS);
     if (writer->bursts.len)
         chunk_add_record(&writer->chunk, RECORD_BURSTS, buffer_span(&writer->bursts));
-    writer->bursts.len = 0;
+    if (writer->lookaheads.len)
+        chunk_add_record(&writer->chunk, RECORD_LOOKAHEADS, buffer_span(&writer->lookaheads));
+    writer->bursts.len = writer->lookaheads.len = 0;
 }
 
 struct span writer_records(struct writer *writer) {

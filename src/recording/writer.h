@@ -18,6 +18,7 @@ enum {
 
 struct access;
 struct burst;
+struct lookahead;
 struct names;
 struct raw_stack;
 struct writer;
@@ -62,6 +63,8 @@ void writer_sample_sum(struct writer *writer, const struct sample *sample, uint3
 /* Belongs to the next sample. */
 void writer_access(struct writer *writer, const struct access *access);
 void writer_burst(struct writer *writer, const struct burst *burst, const struct access *hits);
+void writer_lookahead(struct writer *writer, const struct lookahead *ahead,
+                      const struct access *hits);
 void writer_raw_stack(struct writer *writer, const struct raw_stack *raw);
 
 /* For a module whose names came with its samples, and need no resolving. */

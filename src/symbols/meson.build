@@ -10,6 +10,7 @@ sources = files(
   'code/spin_loop.c',
   'code/unoptimised.c',
   'code/x86_access.c',
+  'code/x86_emulate.c',
   'code/x86_padding.c',
   'code/x86_step.c',
   'data/argument_type.c',

@@ -85,6 +85,7 @@ LAYOUTS = {
     19: ("nnbbbbbbb", optional_blob, optional_blob),
     20: "nnnbnnnn",
     21: ("n", ["n"], ["n"]),
+    22: lambda fields: fields.read_all(("nnnnnnn", ["n" + ACCESS])),
     32: ("n", NAMES),
     33: ("nnbnnnbnn", ["nn"], ["nn"], ["n", 16]),
     34: ("nzn", 8, ["nz"], optional_blob),

@@ -41,7 +41,7 @@ def decode_records(path):
                 accesses += len(Fields(values[8]).read_all("n" + ACCESS))
             elif kind == 11:
                 values[0] = [decode("nnnnnn", blob) for blob, in values[0]]
-            elif kind == 16:
+            elif kind in (16, 22):
                 accesses += sum(len(burst[-1]) for burst in values[0])
             elif kind == 33:
                 values[6] = decode(NAMES, values[6])

@@ -231,7 +231,7 @@ def test_attaching_gives_mappings_and_says_so(build, tmp_path, may_profile):
     assert report["rows"][0]["kind"] == "mapping" and "attached" in report["heap_note"]
 
 
-def test_an_ordinary_user_gets_breakpoints_too(build, may_profile):
+def test_an_ordinary_user_gets_bursts_too(build, may_profile):
     with ordinary_user() as user:
         program = user.copy(build("data_walks.c"))
         user.scorch("record", *MEMORY, "--", program, "chase", 0.4)
@@ -279,6 +279,33 @@ def test_false_sharing_names_the_fields_to_move_apart(shared_lines, compiler, wo
     assert layout == [("counters.first", 1), ("counters.second", 1), ("counters.unused", 0)]
     assert line["layout"][0]["lines"][0]["file"].endswith("neighbours.c")
     assert "counters.first and counters.second" in line["advice"]
+
+
+@pytest.mark.parametrize("every", [10, 33, 100])
+def test_diluted_stores_are_found_and_padded_ones_acquitted(record, build, every):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("sharing needs two CPUs")
+    adjacent, padded = (
+        record(build("diluted.c"), places, every, 0.3, options=MEMORY)
+        for places in ("adjacent", "padded")
+    )
+    (line,) = adjacent.report("--view", "sharing")["rows"]
+    assert (line["object"], line["verdict"]) == ("progress", "false-sharing")
+    assert line["offsets"] == [0, 8]
+    (finding,) = [one for one in adjacent.report()["findings"] if one["code"] == "false-sharing"]
+    assert site("progress", "diluted.c") == f"({Path(finding['file']).name}:{finding['line']})"
+    control = padded.report("--view", "sharing")
+    assert (control["rows"], control["cannot_tell"]) == ([], None)
+    assert control["examined_share"] > 0.9
+
+
+def test_an_ordinary_user_finds_diluted_stores_too(build, may_profile):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("sharing needs two CPUs")
+    with ordinary_user() as user:
+        user.scorch("record", *MEMORY, "--", user.copy(build("diluted.c")), "adjacent", 100, 0.3)
+        rows = Recording(user.folder / "profile.scorch").report("--view", "sharing")["rows"]
+    assert [row["verdict"] for row in rows] == ["false-sharing"]
 
 
 def test_false_sharing_on_the_heap(shared_lines):

@@ -132,6 +132,9 @@ static struct recording *write_part(struct file *file, unsigned part) {
                  &(struct access){.address = 256,
                                   .code = frame,
                                   .holder = {.kind = HOLDER_GLOBAL, .owner = app}});
+    writer_lookahead(writer,
+                     &(struct lookahead){.time = 10, .thread = thread, .steps = 9, .hit_count = 1},
+                     &(struct access){.address = 320, .code = frame, .repeats = 7});
     writer_span(writer, &(struct time_span){.start = 40,
                                             .duration = 7,
                                             .kind = SPAN_WAKE_UP,
@@ -246,6 +249,10 @@ static void check_samples(const struct recording *recording, unsigned part) {
     const struct burst *burst = &recording->bursts.items[part];
     assert_int_equal(burst->time, part * DURATION + 30);
     assert_int_equal(burst->thread, samples->thread[first + 1]);
+    const struct lookahead *ahead = &recording->lookaheads.items[part];
+    assert_int_equal(ahead->time, samples->time[first]);
+    assert_int_equal(ahead->thread, samples->thread[first]);
+    assert_int_equal(recording->accesses.items[ahead->first_hit].repeats, 7);
     access = &recording->accesses.items[burst->first_hit];
     assert_string_equal(recording->modules.items[access->holder.owner].info.path, "/no/app");
 }

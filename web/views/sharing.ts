@@ -18,8 +18,8 @@ interface LinePart {
   size: number;
   field: string;
   object: string | null;
-  read_samples: number;
-  write_samples: number;
+  reads: number;
+  writes: number;
   tids: number[];
   lines: Place[];
 }
@@ -39,6 +39,8 @@ interface SharedLine {
 interface Sharing extends Report<SharedLine> {
   method: "hardware" | "estimated";
   unlocated_samples: number;
+  lookaheads: number;
+  examined_share: number;
   cannot_tell: string | null;
   near_misses: { advice: string }[];
 }
@@ -55,9 +57,9 @@ function firstFew<T>(items: T[], show: (item: T) => Child): Child {
 }
 
 /** Reads and writes are counted by part, so for a part of several threads either may be another's. */
-function useOf({ tids, read_samples, write_samples }: LinePart): string {
-  if (!write_samples) return "reads";
-  return read_samples && tids.length > 1 ? "uses" : "writes";
+function useOf({ tids, reads, writes }: LinePart): string {
+  if (!writes) return "reads";
+  return reads && tids.length > 1 ? "uses" : "writes";
 }
 
 /** The line's bytes from left to right: its fields, and below them what each thread touches. */
@@ -126,7 +128,7 @@ function details(app: App, line: SharedLine): Child {
           h("code", part.tids.length ? "" : "dim", part.field),
           part.object !== null && part.object !== line.object && ` in ${part.object}`,
         ],
-        ...[part.read_samples, part.write_samples].map((count) => count > 0 && countText(count)),
+        ...[part.reads, part.writes].map((count) => count > 0 && countText(count)),
         firstFew(part.tids, String),
         firstFew(part.lines, (place) => placeLink(app, place, 300)),
       ]),
@@ -143,7 +145,9 @@ function overview(sharing: Sharing): Child {
       sharing.method === "estimated"
         ? [estimatedTag(), "Without hardware support, the cost of sharing is not known."]
         : "From loads and stores that the processor sampled.",
-      " Reads and writes are samples.",
+      " Reads and writes count sightings.",
+      sharing.lookaheads > 0 &&
+        ` The recurring stores in ${Math.round(100 * sharing.examined_share)}% of the threads' time in user space were examined.`,
       unlocated > 0 && ` The address is not known for ${plural(unlocated, "sample")}.`,
     ),
     misses.slice(0, LISTED).map(({ advice }) => h("p", "", h("b", "", "Near miss "), advice)),
@@ -160,10 +164,10 @@ function createPane(app: App): ReportPane<Sharing> {
     empty: () =>
       doubt
         ? `Cannot tell: ${doubt}`
-        : "None found: no line was seen written by one thread while another used it",
+        : "None found in what was examined: no line was seen written by one thread while another used it",
     selectsFirst: true,
     link({ layout }) {
-      const [place] = layout.flatMap((part) => (part.write_samples ? part.lines : []));
+      const [place] = layout.flatMap((part) => (part.writes ? part.lines : []));
       return place && toSource(app, place);
     },
   });

@@ -1,10 +1,13 @@
 #include "analysis/memory/sharing.h"
 
+#include "analysis/memory/lookaheads.h"
 #include "base/clock.h"
+#include "profile/own_code.h"
 #include "recording/data_source.h"
 
 #define WINDOW (SHARING_WINDOW_MS * MILLISECOND)
 #define TURN (200 * MILLISECOND) /* within which threads on one CPU take turns */
+#define LEAST_EXAMINED 0.5       /* for finding nothing to mean something */
 
 enum {
     PARTNER_LIMIT = 64,      /* later samples that each is compared with */
@@ -13,15 +16,23 @@ enum {
     MALLOC_ALIGNMENT = 16,
 };
 
-struct sighting {
-    uint64_t line, time, tid;
-    uint64_t bytes; /* a bit for each in the line */
-    uint32_t process;
-    uint16_t cpu;
-    const struct touch *touch;
+typedef VEC(struct sighting) sighting_vec;
+
+struct study {
+    const struct selection *selection;
+    struct sharing *sharing;
+    uint8_t *ranks;
+    struct map last_seen; /* by process and tid: the time of the thread's last sample */
 };
 
-typedef VEC(struct sighting) sighting_vec;
+static void study_free(struct study *study) {
+    free(study->ranks);
+    map_free(&study->last_seen);
+}
+
+static uint64_t thread_key(uint32_t process, uint64_t tid) {
+    return map_pair(process, (uint32_t)tid) & INT64_MAX;
+}
 
 static uint64_t bytes_of(const struct access *access) {
     unsigned size = access->size ? access->size : 1;
@@ -31,6 +42,10 @@ static uint64_t bytes_of(const struct access *access) {
 
 static bool writes(const struct sighting *sighting) {
     return sighting->touch->access->flags & ACCESS_WRITES;
+}
+
+static bool is_doubtful(const struct sighting *sighting) {
+    return sighting->touch->access->flags & ACCESS_DOUBTFUL;
 }
 
 static bool counts(const struct selection *selection, size_t sample) {
@@ -45,7 +60,15 @@ static struct sighting sighting_of(const struct profile *profile, size_t sample)
     return (struct sighting){.time = profile->samples.time[sample],
                              .tid = thread->tid,
                              .process = thread->process,
-                             .cpu = profile->samples.cpu[sample]};
+                             .cpu = profile->samples.cpu[sample],
+                             .sample = sample};
+}
+
+static struct sighting sighting_with(struct sighting sighting, const struct touch *touch) {
+    sighting.line = touch->access->address / CACHE_LINE * CACHE_LINE;
+    sighting.bytes = bytes_of(touch->access);
+    sighting.touch = touch;
+    return sighting;
 }
 
 static int by_line_and_time(const void *first, const void *second) {
@@ -60,6 +83,13 @@ static bool ran_together(const struct sighting *a, const struct sighting *later)
            later->time - a->time <= WINDOW;
 }
 
+/* On a busy machine: one thread was on the line before and after the other, and both wanted a CPU.
+ */
+static bool could_run_together(const struct sighting *a, const struct sighting *later) {
+    return a->tid != later->tid && later->time < a->until &&
+           later->touch->access->flags & ACCESS_HAS_RIVAL;
+}
+
 /* Counts windows, from times that ascend. */
 struct evidence {
     uint64_t windows, last_window;
@@ -71,28 +101,40 @@ static void add_window(struct evidence *evidence, uint64_t time) {
     evidence->last_window = 1 + time / WINDOW;
 }
 
-static void count_parallel_windows(const struct selection *selection, struct sharing *sharing) {
+static void count_parallel_windows(struct study *study) {
+    const struct selection *selection = study->selection;
     AUTO_VEC sighting_vec all = {0};
     for (size_t i = 0; i < selection->profile->samples.len; i++)
         if (counts(selection, i))
             vec_push(&all, sighting_of(selection->profile, i));
     vec_sort(&all, by_line_and_time);
+    vec_for_each (one, &all)
+        map_insert(&study->last_seen, thread_key(one->process, one->tid), NULL)->value = one->time;
     struct evidence parallel = {0};
     for (size_t i = 1; i < all.len; i++)
         if (ran_together(&all.items[i - 1], &all.items[i]))
             add_window(&parallel, all.items[i].time);
-    sharing->samples = all.len;
-    sharing->parallel_windows = parallel.windows;
+    study->sharing->samples = all.len;
+    study->sharing->parallel_windows = parallel.windows;
 }
 
-/* The bytes that are written, and that several threads use. */
-static uint64_t truly_shared_bytes(const struct sighting *group, size_t count) {
+static bool is_alive(const struct study *study, uint64_t tid, const struct sighting *at) {
+    const struct map_entry *last = map_find(&study->last_seen, thread_key(at->process, tid));
+    return !last || last->value >= at->time;
+}
+
+/* The bytes that are written, and that several threads use. A thread that takes over the place of
+ * one that has ended shares nothing with it. */
+static uint64_t truly_shared_bytes(const struct study *study, const struct sighting *group,
+                                   size_t count) {
     uint64_t users[CACHE_LINE] = {0}, seen = 0, several = 0, written = 0;
     for (const struct sighting *one = group; one < group + count; one++) {
         for (unsigned at = 0; at < CACHE_LINE; at++) {
             if (!(one->bytes >> at & 1))
                 continue;
-            several |= (seen >> at & 1 && users[at] != one->tid) ? UINT64_C(1) << at : 0;
+            if (seen >> at & 1 && users[at] != one->tid && !(several >> at & 1) &&
+                is_alive(study, users[at], one))
+                several |= UINT64_C(1) << at;
             users[at] = one->tid;
         }
         seen |= one->bytes;
@@ -113,11 +155,13 @@ static bool is_reuse(const struct sighting *a, const struct sighting *b) {
 
 /* `evidence` is for true sharing, then for false. Where both threads use both places, moving those
  * apart would not help, so that is true sharing too. */
-static void weigh(const struct sighting *group, size_t count, struct evidence evidence[2]) {
-    uint64_t shared = truly_shared_bytes(group, count);
+static void weigh(const struct study *study, const struct sighting *group, size_t count,
+                  struct evidence evidence[2]) {
+    uint64_t shared = truly_shared_bytes(study, group, count);
     for (const struct sighting *a = group; a < group + count; a++) {
         for (const struct sighting *b = a + 1; b < group + count && b - a <= PARTNER_LIMIT; b++) {
-            if (!ran_together(a, b) || !(writes(a) || writes(b)) || is_reuse(a, b))
+            if (!(ran_together(a, b) || could_run_together(a, b)) || !(writes(a) || writes(b)) ||
+                is_reuse(a, b))
                 continue;
             struct evidence *side = &evidence[!(a->bytes & shared && b->bytes & shared)];
             add_window(side, a->time);
@@ -137,14 +181,15 @@ static bool are_close(const struct sighting *a, const struct sighting *later) {
 }
 
 static bool took_turns(const struct sighting *a, const struct sighting *later) {
-    return a->cpu == later->cpu && are_close(a, later);
+    return a->cpu == later->cpu && are_close(a, later) && !is_doubtful(a) && !is_doubtful(later);
 }
 
 /* A block that is aligned to a line was meant to be, and lies the same way in every run. */
 static bool are_split_by_chance(const struct sighting *a, const struct sighting *later) {
     const struct access *low = (a->line < later->line ? a : later)->touch->access;
     const struct access *high = (a->line < later->line ? later : a)->touch->access;
-    return a->line != later->line && are_close(a, later) && low->holder.kind == HOLDER_HEAP &&
+    return a->line != later->line && are_close(a, later) && !is_doubtful(a) &&
+           !is_doubtful(later) && low->holder.kind == HOLDER_HEAP &&
            high->holder.kind == HOLDER_HEAP && (low->address - low->holder.offset) % CACHE_LINE &&
            high->address / MALLOC_ALIGNMENT - low->address / MALLOC_ALIGNMENT <
                CACHE_LINE / MALLOC_ALIGNMENT;
@@ -183,36 +228,81 @@ static void judge_neighbours(struct sharing *sharing, const struct sighting *bot
     seek_near_miss(sharing, SPLIT_BY_CHANCE, merged, count);
 }
 
-static bool judge(const struct selection *selection, const struct sighting *group, size_t count,
-                  struct sharing *sharing) {
+/* `group` is in time order, so the sightings of one look-ahead lie together. */
+static void measure_line(const struct sharing *sharing, const struct sighting *group, size_t count,
+                         struct shared_line *line) {
+    const struct lookahead *last = NULL;
+    double writing = 0; /* samples, had each instruction the same chance */
+    for (const struct sighting *one = group; one < group + count; one++) {
+        const struct lookahead *ahead = one->ahead;
+        line->contended += data_source_decode(one->touch->access->source).is_contended;
+        line->samples += !ahead;
+        if (!ahead)
+            continue;
+        line->lookaheads += ahead != last;
+        line->samples_around += ahead != last ? ahead->samples : 0;
+        writing +=
+            writes(one) ? (double)ahead->samples * one->touch->access->repeats / ahead->steps : 0;
+        last = ahead;
+    }
+    line->write_density = line->samples_around ? writing / (double)line->samples_around : 0;
+    line->heat = ((double)line->samples + writing) / (double)(sharing->samples ?: 1);
+}
+
+/* For a line that is falsely shared if its doubtful accesses do happen. */
+static void seek_doubtful_sharing(const struct study *study, const struct sighting *group,
+                                  size_t count) {
     struct evidence evidence[2] = {0};
-    if (count > SHARING_WINDOWS)
-        weigh(group, count, evidence);
-    bool is_false = evidence[1].windows > evidence[0].windows;
-    if (evidence[is_false].windows < SHARING_WINDOWS)
+    weigh(study, group, count, evidence);
+    if (evidence[1].windows < NEAR_MISS_WINDOWS || evidence[1].windows <= evidence[0].windows)
+        return;
+    const unsigned *clash = evidence[1].clash;
+    vec_push(&study->sharing->near_misses,
+             (struct near_miss){
+                 .kind = MAY_NOT_RUN,
+                 .object = object_of(study->sharing, group),
+                 .pid = study->selection->profile->processes.items[group->process].pid,
+                 .address = group->line,
+                 .samples = count,
+                 .distance = clash[0] > clash[1] ? clash[0] - clash[1] : clash[1] - clash[0],
+             });
+}
+
+static bool judge(struct study *study, const struct sighting *group, size_t count) {
+    if (count <= SHARING_WINDOWS)
         return false;
+    AUTO_VEC sighting_vec certain = {0};
+    for (const struct sighting *one = group; one < group + count; one++)
+        if (!is_doubtful(one))
+            vec_push(&certain, *one);
+    struct evidence evidence[2] = {0};
+    if (certain.len)
+        weigh(study, certain.items, certain.len, evidence);
+    bool is_false = evidence[1].windows > evidence[0].windows;
+    if (evidence[is_false].windows < SHARING_WINDOWS) {
+        if (certain.len < count)
+            seek_doubtful_sharing(study, group, count);
+        return false;
+    }
+    const struct selection *selection = study->selection;
     struct shared_line line = {
         .is_false = is_false,
         .pid = selection->profile->processes.items[group->process].pid,
         .address = group->line,
-        .samples = count,
         .windows = evidence[is_false].windows,
         .clash = {evidence[is_false].clash[0], evidence[is_false].clash[1]},
     };
-    AUTO_VEC VEC(const struct touch *) touches = {0};
-    for (size_t i = 0; i < count; i++) {
-        vec_push(&touches, group[i].touch);
-        line.contended += data_source_decode(group[i].touch->access->source).is_contended;
-    }
-    sharing_lay_out(sharing, touches.items, count, selection->inlines, &line);
-    vec_push(&sharing->lines, line);
+    measure_line(study->sharing, certain.items, certain.len, &line);
+    study->ranks = study->ranks ?: code_ranks(selection->profile);
+    sharing_lay_out(study->sharing, certain.items, certain.len, study->ranks, selection->inlines,
+                    &line);
+    vec_push(&study->sharing->lines, line);
     return true;
 }
 
-static int most_sampled_first(const void *first, const void *second) {
+static int hottest_first(const void *first, const void *second) {
     const struct shared_line *a = first, *b = second;
-    return a->samples != b->samples ? COMPARE(b->samples, a->samples)
-                                    : COMPARE(a->address, b->address);
+    return COMPARE(b->heat, a->heat) ?: COMPARE(a->address, b->address);
 }
 
 static int most_sampled_miss_first(const void *first, const void *second) {
@@ -221,15 +311,15 @@ static int most_sampled_miss_first(const void *first, const void *second) {
 }
 
 /* `all` is sorted by line and time. */
-static void judge_lines(const struct selection *selection, const sighting_vec *all,
-                        struct sharing *sharing) {
+static void judge_lines(struct study *study, const sighting_vec *all) {
+    struct sharing *sharing = study->sharing;
     const struct sighting *unshared = NULL; /* the group before, if it had no verdict */
     for (size_t first = 0, end = 0; first < all->len; first = end) {
         const struct sighting *group = &all->items[first];
         while (end < all->len && all->items[end].line == group->line &&
                all->items[end].process == group->process)
             end++;
-        if (judge(selection, group, end - first, sharing)) {
+        if (judge(study, group, end - first)) {
             unshared = NULL;
             continue;
         }
@@ -239,8 +329,53 @@ static void judge_lines(const struct selection *selection, const sighting_vec *a
             judge_neighbours(sharing, unshared, (size_t)(all->items + end - unshared));
         unshared = group;
     }
-    vec_sort(&sharing->lines, most_sampled_first);
+    vec_sort(&sharing->lines, hottest_first);
     vec_sort(&sharing->near_misses, most_sampled_miss_first);
+}
+
+static void count_examined(const struct lookahead *ahead, struct sharing *sharing) {
+    double unknown = ahead->stores ? (double)ahead->unknown_stores / ahead->stores : 0;
+    sharing->lookaheads++;
+    sharing->threaded_samples += ahead->samples;
+    sharing->examined_samples += ahead->is_cut_short ? 0 : ahead->samples * (1 - unknown);
+}
+
+/* Where the sightings of a thread's last look-ahead are. */
+struct last_look {
+    size_t first, end;
+};
+
+static void add_lookaheads(const struct study *study, size_t input_index, sighting_vec *all) {
+    struct sharing *sharing = study->sharing;
+    const struct profile *profile = study->selection->profile;
+    const struct input *input = &profile->inputs.items[input_index];
+    AUTO_FREE size_t *samples = lookahead_samples(profile, input);
+    AUTO(dict_free) DICT(struct last_look) by_thread = {0};
+    AUTO(dict_free) DICT(struct sighting) by_process = {0};
+    vec_for_each (ahead, &input->recording->lookaheads) {
+        size_t sample = samples[ahead - input->recording->lookaheads.items];
+        if (sample == NO_SAMPLE || !selection_filter_passes(study->selection, sample))
+            continue;
+        count_examined(ahead, sharing);
+        struct sighting start = sighting_of(profile, sample);
+        start.ahead = ahead;
+        struct sighting *before = dict_insert(&by_process, NULL, KEY_NUMBERS(start.process));
+        sharing->turns +=
+            before->ahead && before->tid != start.tid && start.time - before->time <= TURN;
+        *before = start;
+        struct last_look *last =
+            dict_insert(&by_thread, NULL, KEY_NUMBERS(start.process, start.tid));
+        size_t first = all->len, touches = sharing->data.first_touch.items[input_index];
+        for (size_t i = 0; i < ahead->hit_count; i++) {
+            struct sighting one =
+                sighting_with(start, &sharing->data.touches.items[touches + ahead->first_hit + i]);
+            for (size_t k = last->first; k < last->end; k++)
+                all->items[k].until =
+                    all->items[k].line == one.line ? one.time : all->items[k].until;
+            vec_push(all, one);
+        }
+        *last = (struct last_look){.first = first, .end = all->len};
+    }
 }
 
 void sharing_make(const struct selection *selection, struct sharing *sharing) {
@@ -248,7 +383,8 @@ void sharing_make(const struct selection *selection, struct sharing *sharing) {
     *sharing =
         (struct sharing){.is_measured = profile_address_flags(profile) & EVENT_MEASURED_ADDRESSES};
     data_objects_make(profile, &sharing->data);
-    count_parallel_windows(selection, sharing);
+    AUTO(study_free) struct study study = {.selection = selection, .sharing = sharing};
+    count_parallel_windows(&study);
     vec_for_each (event, &profile->events)
         sharing->is_blind |= event->info.flags & EVENT_MEASURED_ADDRESSES &&
                              event->info.flags & (EVENT_NO_CPUS | EVENT_NO_TIMES);
@@ -262,27 +398,44 @@ void sharing_make(const struct selection *selection, struct sharing *sharing) {
             sharing->unlocated += touch->access->holder.kind != HOLDER_THREAD_LOCAL;
             continue;
         }
-        struct sighting sighting = sighting_of(profile, touch->sample);
-        sighting.line = touch->access->address / CACHE_LINE * CACHE_LINE;
-        sighting.bytes = bytes_of(touch->access);
-        sighting.touch = touch;
-        vec_push(&all, sighting);
+        vec_push(&all, sighting_with(sighting_of(profile, touch->sample), touch));
     }
+    for (size_t i = 0; i < profile->inputs.len; i++)
+        add_lookaheads(&study, i, &all);
     vec_sort(&all, by_line_and_time);
-    judge_lines(selection, &all, sharing);
+    judge_lines(&study, &all);
+}
+
+double sharing_examined_share(const struct sharing *sharing) {
+    return sharing->threaded_samples ? sharing->examined_samples / (double)sharing->threaded_samples
+                                     : 0;
+}
+
+double sharing_code_share(const struct sharing *sharing, const struct shared_line *line) {
+    uint64_t samples = line->samples_around > line->samples ? line->samples_around : line->samples;
+    return samples < sharing->samples ? (double)samples / (double)sharing->samples : 1;
 }
 
 const char *sharing_doubt(const struct sharing *sharing) {
     if (sharing->is_blind)
         return "the samples lack their CPUs or times, which perf records with --sample-cpu and "
                "--timestamp";
-    if (sharing->parallel_windows < CONCLUSIVE_WINDOWS)
+    if (sharing->parallel_windows < CONCLUSIVE_WINDOWS && sharing->turns < CONCLUSIVE_WINDOWS)
         return "two threads of one process were hardly ever seen running at once";
-    vec_for_each (miss, &sharing->near_misses)
+    vec_for_each (miss, &sharing->near_misses) {
         if (miss->kind == NEVER_AT_ONCE)
-            return "threads that use one line took turns on one CPU";
-    return sharing->unlocated > sharing->samples / 2
-               ? "most samples are on accesses whose address is not known"
+            return "threads that use one line took turns on one CPU, and never ran at once";
+        if (miss->kind == MAY_NOT_RUN)
+            return "a store to a line that another thread uses may or may not run";
+    }
+    if (sharing->is_measured)
+        return sharing->unlocated > sharing->samples / 2
+                   ? "most samples are on accesses whose address is not known"
+                   : NULL;
+    if (sharing->turns < CONCLUSIVE_WINDOWS)
+        return "only the sampled instructions were examined, and a plain store is seldom one";
+    return sharing_examined_share(sharing) < LEAST_EXAMINED
+               ? "the addresses of most stores could not be worked out"
                : NULL;
 }
 
@@ -291,7 +444,6 @@ void sharing_free(struct sharing *sharing) {
         vec_for_each (part, &line->parts) {
             vec_free(&part->tids);
             vec_free(&part->places);
-            vec_free(&part->touches);
         }
         vec_free(&line->parts);
         vec_free(&line->tids);

@@ -1,6 +1,8 @@
 /* What lies where in a shared line, and what to do about it. */
 #include "analysis/memory/sharing.h"
 
+#include "profile/own_code.h"
+
 #define ADD_ONCE(vec, value)                                                                       \
     ({                                                                                             \
         size_t at_ = 0;                                                                            \
@@ -50,22 +52,56 @@ static int ascending(const void *a, const void *b) {
     return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-void sharing_lay_out(const struct sharing *sharing, const struct touch *const *touches,
-                     size_t count, bool inlines, struct shared_line *line) {
+/* The writing line if it is the user's own. For a write in a library, the own line nearest to the
+ * sample: that called the library or, for a look-ahead, is in the same loop. */
+static const struct place *own_writer(const struct profile *profile, const uint8_t *ranks,
+                                      const struct sighting *sighting) {
+    const struct profile_frame *frame = &profile->frames.items[sighting->touch->frame];
+    for (uint32_t level = 0; level < frame->place_count; level++) {
+        const struct place *place = profile_place(profile, frame, level);
+        if (ranks[place->function] == RANK_OWN)
+            return place;
+    }
+    uint32_t stack = profile->samples.stack[sighting->sample];
+    struct own_place own =
+        stack_is_root(stack) ? (struct own_place){0} : own_place_of(profile, ranks, stack);
+    const struct place *writer = profile_place(profile, frame, 0);
+    return own.place && own.rank > ranks[writer->function] ? own.place : writer;
+}
+
+static uint32_t busiest_writer(const struct profile *profile, const uint8_t *ranks,
+                               const struct sighting *group, size_t count) {
+    AUTO(map_free) struct map votes = {0};
+    uint32_t best = 0;
+    uint64_t most = 0;
+    for (const struct sighting *one = group; one < group + count; one++) {
+        if (!(one->touch->access->flags & ACCESS_WRITES))
+            continue;
+        uint32_t place = (uint32_t)(own_writer(profile, ranks, one) - profile->places.items);
+        uint64_t have = ++map_insert(&votes, place, NULL)->value;
+        best = have > most ? place : best;
+        most = have > most ? have : most;
+    }
+    return best;
+}
+
+void sharing_lay_out(const struct sharing *sharing, const struct sighting *group, size_t count,
+                     const uint8_t *ranks, bool inlines, struct shared_line *line) {
     const struct data_objects *data = &sharing->data;
-    const struct profile *profile = data->profile;
-    add_named_parts(&data->labels.items[touches[0]->input], line);
+    add_named_parts(&data->labels.items[group->touch->input], line);
+    line->place = busiest_writer(data->profile, ranks, group, count);
     uint64_t most = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct touch *touch = touches[i];
+        const struct touch *touch = group[i].touch;
         struct shared_part *part = part_for(line, touch->access);
-        uint64_t tid = profile->threads.items[profile->samples.thread[touch->sample]].tid;
+        uint64_t tid = group[i].tid;
         uint32_t place = touch_place(data, touch, inlines);
-        ++*(touch->access->flags & ACCESS_WRITES ? &part->writes : &part->reads);
+        bool writes = touch->access->flags & ACCESS_WRITES;
+        ++*(writes ? &part->writes : &part->reads);
+        *(writes ? &part->write_samples : &part->read_samples) += !group[i].ahead;
         ADD_ONCE(&part->tids, tid);
         ADD_ONCE(&line->tids, tid);
         ADD_ONCE(&part->places, place);
-        vec_push(&part->touches, touch);
         if (touch->object == NO_OBJECT)
             continue;
         part->object = &data->objects.items[touch->object];
@@ -112,6 +148,11 @@ char *sharing_advice(const struct shared_line *line) {
 }
 
 char *near_miss_text(const struct near_miss *miss) {
+    if (miss->kind == MAY_NOT_RUN)
+        return string_format("Threads may use bytes only %u apart in a line of %s, one writing. It "
+                             "is behind a branch that was never seen taken: if it is taken often, "
+                             "align each to %d bytes.",
+                             miss->distance, miss->object, CACHE_LINE);
     if (miss->kind == NEVER_AT_ONCE)
         return string_format(
             "Threads took turns on one CPU at a line of %s, one writing. They would "

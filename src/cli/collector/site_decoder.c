@@ -4,3 +4,7 @@
 site_decoder *access_site_decoder(void) {
     return NULL;
 }
+
+emulator *access_emulator(void) {
+    return NULL;
+}

@@ -31,7 +31,8 @@ static struct error *plan_memory(const struct event_settings *settings,
                                  const struct event_catalog *catalog, struct plan *plan) {
     struct memory_options options = {.method = settings->memory_method,
                                      .check = self_test_memory,
-                                     .decode_site = access_site_decoder()};
+                                     .decode_site = access_site_decoder(),
+                                     .emulate = access_emulator()};
     return memory_plan(catalog, &options, plan);
 }
 

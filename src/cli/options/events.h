@@ -4,6 +4,7 @@
 #include "cli/frame/command.h"
 #include "collect/plan.h"
 #include "events/names.h"
+#include "probes/accesses/emulation.h"
 #include "probes/accesses/site.h"
 
 struct event_settings {
@@ -29,3 +30,4 @@ void events_set_usual_rates(struct plan *plan);
 const struct event_library *vendor_events(void);
 /* Zydis in scorch; NULL in scorch-collect. */
 site_decoder *access_site_decoder(void);
+emulator *access_emulator(void);

@@ -1,4 +1,5 @@
 #include "analysis/loops/sampled.h"
+#include "analysis/memory/lookaheads.h"
 #include "analysis/waits/peers.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -56,6 +57,7 @@ struct excerpt_writer {
     uint32_t *stack_ids, *frame_ids, *module_ids; /* by the profile's number: 1 + its id, or 0 */
     access_vec accesses;                          /* `sample` is the index of the original */
     VEC(const struct burst *) bursts;
+    VEC(const struct lookahead *) lookaheads;
     u32_vec label_ids; /* by the input's number; 0 until it is written */
 };
 
@@ -66,6 +68,7 @@ static void excerpt_writer_free(struct excerpt_writer *out) {
                       out->bursts.items, out->accesses.items, out->label_ids.items};
     free(out->regions_passed);
     sampled_loops_free(&out->loops);
+    vec_free(&out->lookaheads);
     for (size_t i = 0; i < ARRAY_LEN(blocks); i++)
         free(blocks[i]);
 }
@@ -272,6 +275,16 @@ static void find_used_parts(struct excerpt_writer *out) {
         vec_push(&out->bursts, burst);
         for (size_t i = 0; i < burst->hit_count; i++)
             use_access(out, &hits[i]);
+    }
+    AUTO_FREE size_t *samples = lookahead_samples(out->profile, input);
+    vec_for_each (ahead, &recording->lookaheads) {
+        size_t sample = samples[ahead - recording->lookaheads.items];
+        if (sample == NO_SAMPLE || !keeps(out, sample) ||
+            out->merges[out->profile->samples.event[sample]])
+            continue;
+        vec_push(&out->lookaheads, ahead);
+        for (size_t i = 0; i < ahead->hit_count; i++)
+            use_access(out, &recording->accesses.items[ahead->first_hit + i]);
     }
 }
 
@@ -572,7 +585,7 @@ static void add_advice(const struct recorded_module *module, struct map *known, 
 static void write_records(struct excerpt_writer *out, size_t first_process, struct buffer *bytes) {
     out->writer = writer_new(-1, SIZE_MAX);
     out->stacks.len = out->frames.len = out->modules.len = out->accesses.len = out->bursts.len = 0;
-    out->label_ids.len = 0;
+    out->lookaheads.len = out->label_ids.len = 0;
     vec_resize(&out->label_ids, out->input->recording->labels.len);
     write_facts(out, first_process);
     find_used_parts(out);
@@ -582,6 +595,11 @@ static void write_records(struct excerpt_writer *out, size_t first_process, stru
     vec_for_each (burst, &out->bursts) {
         writer_burst(out->writer, *burst, &out->accesses.items[hit]);
         hit += (*burst)->hit_count;
+    }
+    vec_for_each (ahead, &out->lookaheads) {
+        writer_lookahead(out->writer, *ahead,
+                         (*ahead)->hit_count ? &out->accesses.items[hit] : NULL);
+        hit += (*ahead)->hit_count;
     }
     write_wait_spans(out);
     write_regions(out);

@@ -1,6 +1,7 @@
 /* The memory view: data objects, with their fields, lines and page faults. */
 #include "analysis/memory/memory.h"
 #include "output/views/sections.h"
+#include "symbols/names/bare_name.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -178,8 +179,10 @@ static void show_objects(const struct output *out, const struct memory_profile *
 static void print_fields(const struct terminal *terminal, const struct object_use *use) {
     for (size_t i = 0; i < use->fields.len && i < DETAIL_ITEMS; i++) {
         const struct field_use *field = &use->fields.items[i];
+        AUTO_FREE char *type = bare_name(field->type);
         AUTO_FREE char *where =
-            string_format(" (%s, offset %" PRIu64 ")", field->type, field->offset);
+            string_format(" (%s, offset %" PRIu64 ")",
+                          strchr(field->type, '<') ? type : field->type, field->offset);
         print_fact(terminal, i ? "" : "  Fields", "%s %s%s",
                    share_text(amount_share(field->amount, use->amount)).text, field->name,
                    *field->type ? where : "");

@@ -50,10 +50,12 @@ static void put_part(struct table *table, const struct profile *profile,
     if (part->object && part->object != line->object && part->object->kind != HOLDER_GLOBAL)
         table_respell(table, "%s in %s", part->name, part->object->name);
     table_text(table, "object", NULL, part->object ? part->object->name : NULL);
-    table_count(table, "read_samples", "Reads", part->reads);
+    table_count(table, "reads", "Reads", part->reads);
     table_respell(table, "%s", part->reads ? text_count(part->reads).text : "");
-    table_count(table, "write_samples", "Writes", part->writes)->style = STYLE_HOT;
+    table_count(table, "writes", "Writes", part->writes)->style = STYLE_HOT;
     table_respell(table, "%s", part->writes ? text_count(part->writes).text : "");
+    table_count(table, "read_samples", NULL, part->read_samples);
+    table_count(table, "write_samples", NULL, part->write_samples);
     table_text(table, NULL, "Threads", tids);
     table_text(table, NULL, "Code", buffer_string(&code));
     if (!table_nest(table))
@@ -73,6 +75,9 @@ static void print_line_heading(const struct terminal *terminal, const struct sha
     terminal_printf(terminal, STYLE_DIM,
                     "  line 0x%" PRIx64 " of process %" PRIu64 ", %s of the samples", line->address,
                     line->pid, share_text(share_of(line->samples, sharing->samples)).text);
+    if (line->lookaheads)
+        terminal_printf(terminal, STYLE_DIM, ", in code that has %s",
+                        share_text(sharing_code_share(sharing, line)).text);
     if (sharing->is_measured)
         terminal_printf(terminal, STYLE_DIM, ", %s contended", text_count(line->contended).text);
     terminal_newline(terminal);
@@ -99,6 +104,8 @@ static void put_line(struct table *table, const struct sharing *sharing,
     table_text(table, out->csv ? "method" : NULL, NULL, memory_method_name(sharing->is_measured));
     table_text(table, "verdict", NULL, line->is_false ? "false-sharing" : "true-sharing");
     table_count(table, "samples", NULL, line->samples);
+    table_count(table, "lookaheads", NULL, line->lookaheads);
+    table_share(table, "code_share", NULL, sharing_code_share(sharing, line));
     table_count(table, "windows", NULL, line->windows);
     table_count(table, sharing->is_measured ? "contended_samples" : NULL, NULL, line->contended);
     table_id(table, "pid", NULL, line->pid);
@@ -122,6 +129,9 @@ static void print_more(const struct output *out, size_t shown, size_t count) {
 }
 
 static void show_near_misses(const struct report *report, const struct sharing *sharing) {
+    static const char *const kinds[] = {[NEVER_AT_ONCE] = "never-at-once",
+                                        [SPLIT_BY_CHANCE] = "split-by-chance",
+                                        [MAY_NOT_RUN] = "may-not-run"};
     const struct output *out = &report->out;
     size_t count = sharing->near_misses.len;
     size_t shown = output_is_text(out) ? report_row_limit(report, USUAL_LINES, count) : count;
@@ -132,8 +142,7 @@ static void show_near_misses(const struct report *report, const struct sharing *
         const struct near_miss *miss = &sharing->near_misses.items[i];
         AUTO_FREE char *advice = near_miss_text(miss);
         table_text(&table, "object", NULL, miss->object);
-        table_text(&table, "kind", NULL,
-                   miss->kind == NEVER_AT_ONCE ? "never-at-once" : "split-by-chance");
+        table_text(&table, "kind", NULL, kinds[miss->kind]);
         table_count(&table, "samples", NULL, miss->samples);
         table_id(&table, "pid", NULL, miss->pid);
         table_id(&table, "address", NULL, miss->address);
@@ -151,21 +160,29 @@ static void show_method(const struct output *out, const struct sharing *sharing)
         json_string(out->json, "method", memory_method_name(sharing->is_measured));
         json_uint(out->json, "parallel_windows", sharing->parallel_windows);
         json_uint(out->json, "unlocated_samples", sharing->unlocated);
+        json_uint(out->json, "lookaheads", sharing->lookaheads);
+        json_real(out->json, "examined_share", sharing_examined_share(sharing));
         json_string(out->json, "cannot_tell", doubt);
     }
     if (!output_is_text(out))
         return;
-    print_fact(out->terminal, "Sharing", "%s. Reads and writes are samples.",
+    print_fact(out->terminal, "Sharing", "%s. Reads and writes count sightings.",
                sharing->is_measured
                    ? "from loads and stores that the processor sampled"
                    : "estimated without hardware support, so its cost is not known");
     if (sharing->data.heap_not_followed && sharing->lines.len)
         print_fact(out->terminal, "", HEAP_NOT_FOLLOWED_NOTE);
+    if (sharing->lookaheads)
+        print_fact(
+            out->terminal, "Examined",
+            "the recurring stores in %s of the threads' time in user space, by %s look-aheads",
+            share_text(sharing_examined_share(sharing)).text, text_count(sharing->lookaheads).text);
     if (doubt)
         print_fact(out->terminal, "Result", "cannot tell: %s", doubt);
     else if (!sharing->lines.len)
         print_fact(out->terminal, "Result",
-                   "none found: no line was seen written by one thread while another used it");
+                   "none found in what was examined: no line was seen written by one thread while "
+                   "another used it");
     if (sharing->unlocated > sharing->samples / NOTABLE_PART)
         print_fact(out->terminal, "Unknown", "the address of %s of the samples",
                    share_text(share_of(sharing->unlocated, sharing->samples)).text);

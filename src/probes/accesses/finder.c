@@ -65,7 +65,24 @@ static struct known_site *site_at(struct access_finder *finder, const struct mom
     known = dict_insert(&finder->sites, NULL, key);
     known->site =
         finder->decode(&finder->decoder_memory, image, code->module->id, address, is_precise);
+    if (known->site.kind == SITE_OPERAND) {
+        uint64_t offset = pc - code->start + code->offset - known->site.back;
+        struct known_site **entry =
+            dict_insert(&finder->by_instruction, NULL, KEY_NUMBERS(code->module->id, offset));
+        *entry = *entry ?: known;
+    }
     return known;
+}
+
+struct known_site *access_sampled_site(struct access_finder *finder,
+                                       const struct perf_sample *sample, uint64_t instruction) {
+    const struct process *process = tracker_thread(finder->tracker, sample)->process;
+    const struct mapping *code = address_space_find(&process->space, instruction);
+    struct known_site **known =
+        code ? dict_find(&finder->by_instruction,
+                         KEY_NUMBERS(code->module->id, instruction - code->start + code->offset))
+             : NULL;
+    return known ? *known : NULL;
 }
 
 /* False outside all code. A JIT's frames are not addresses, so its code counts as one place. */
@@ -90,10 +107,12 @@ static uint64_t operand_address(const struct access_site *site, const struct cap
     return address;
 }
 
-void access_confirm(struct access_finder *finder, const struct perf_sample *hit, uint64_t address) {
+void access_confirm(struct access_finder *finder, const struct perf_sample *sample,
+                    uint64_t instruction, uint64_t address) {
     if (finder->confirmed.len >= CONFIRMATION_LIMIT)
         dict_free(&finder->confirmed);
-    *dict_insert(&finder->confirmed, NULL, KEY_NUMBERS(hit->tid, hit->ip, address)) = hit->time;
+    *dict_insert(&finder->confirmed, NULL, KEY_NUMBERS(sample->tid, instruction, address)) =
+        sample->time;
 }
 
 static bool is_confirmed(const struct access_finder *finder, const struct perf_sample *sample,
@@ -121,7 +140,8 @@ static bool estimate(struct access_finder *finder, const struct moment *moment,
         access->holder.kind = HOLDER_THREAD_LOCAL;
     if (site->kind != SITE_OPERAND)
         return true;
-    found->known = known;
+    /* Samples at a compare and at its branch stand for the same instruction. */
+    found->known = access_sampled_site(finder, sample, found->instruction);
     if (site->overwrites)
         return true;
     uint64_t address =
@@ -181,17 +201,15 @@ bool access_of_sample(struct access_finder *finder, const struct perf_sample *sa
     return true;
 }
 
-bool access_of_hit(struct access_finder *finder, const struct perf_sample *hit,
-                   const struct access_site *site, struct access *access) {
-    struct moment moment = moment_of(finder, hit);
-    /* After an exec, other code may stand at the watched address. */
-    const struct known_site *known = site_at(finder, &moment, hit->ip, true);
-    *access = (struct access){.size = site->size, .flags = site->flags};
-    if (!moment.capture.known || !known || known->site.kind != SITE_OPERAND ||
-        known->site.base != site->base || known->site.displacement != site->displacement ||
-        !set_code(&moment, hit->ip, access))
+bool access_of_emulated(struct access_finder *finder, const struct perf_sample *sample,
+                        const struct emulated_access *emulated, struct access *access) {
+    struct moment moment = moment_of(finder, sample);
+    *access = (struct access){.address = emulated->address,
+                              .basis = ACCESS_FROM_REGISTERS,
+                              .size = emulated->size,
+                              .flags = emulated->flags};
+    if (!set_code(&moment, emulated->instruction, access))
         return false;
-    access->address = operand_address(site, &moment.capture, hit->ip);
     locate(finder, &moment, access);
     return true;
 }
@@ -200,5 +218,6 @@ void access_finder_free(struct access_finder *finder) {
     dict_free(&finder->decoder_memory.by_function);
     arena_free(&finder->decoder_memory.arena);
     dict_free(&finder->sites);
+    dict_free(&finder->by_instruction);
     dict_free(&finder->confirmed);
 }

@@ -147,7 +147,8 @@ static struct error *plan_hardware(const struct event_catalog *catalog,
 struct error *memory_plan(const struct event_catalog *catalog, const struct memory_options *options,
                           struct plan *plan) {
     struct access_settings *settings = arena_new(catalog->arena, sizeof *settings);
-    *settings = (struct access_settings){.decode_site = options->decode_site};
+    *settings =
+        (struct access_settings){.decode_site = options->decode_site, .emulate = options->emulate};
     heap_plan(plan, (struct heap_settings){.serves_accesses = true});
     plan_add_probe(plan, &access_probe, settings);
     events_shared_timer(&plan->events);

@@ -26,6 +26,7 @@ struct memory_options {
     enum memory_method method;
     memory_events_check *check;
     site_decoder *decode_site; /* NULL in a program that has no disassembler */
+    emulator *emulate;         /* likewise */
 };
 
 ERROR_RESULT struct error *memory_plan(const struct event_catalog *catalog,

@@ -26,7 +26,7 @@ struct access_site {
     int8_t base, index;
     uint8_t scale;
     bool is_relative;  /* the displacement counts from the start of the instruction */
-    bool overwrites;   /* its base or its index, so that only a breakpoint sees the address */
+    bool overwrites;   /* its base or its index, so that only a burst has the address */
     bool is_bypassed;  /* a jump also leads past it, so it need not have run */
     int8_t moves_base; /* by so much, as a push or a pop does */
     int64_t displacement;

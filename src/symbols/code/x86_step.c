@@ -2,10 +2,6 @@
 
 #include <Zydis/Zydis.h>
 
-enum {
-    CALLER_SAVED = 0x0f37 /* rax, rdx, rcx, rsi, rdi and r8 to r11 */
-};
-
 static ZydisDecoder decoder_64(void) {
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
@@ -23,16 +19,17 @@ struct x86_outline x86_outline_decode(struct span bytes) {
     return (struct x86_outline){decoded.length, jumps, decoded.raw.imm[0].value.s};
 }
 
-static int8_t dwarf_number(ZydisRegister part) {
+int8_t x86_dwarf_number(unsigned part) {
     static const int8_t numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
-    ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
+    ZydisRegister whole =
+        ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, (ZydisRegister)part);
     if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
         return NO_REGISTER;
     return numbers[whole - ZYDIS_REGISTER_RAX];
 }
 
 static uint16_t register_bit(ZydisRegister part) {
-    int8_t number = dwarf_number(part);
+    int8_t number = x86_dwarf_number(part);
     return (uint16_t)(number == NO_REGISTER ? 0 : 1U << (unsigned)number);
 }
 
@@ -57,8 +54,8 @@ static struct access_site site_of(const ZydisDecodedInstruction *decoded,
         .size = (uint8_t)(size < CACHE_LINE ? size : CACHE_LINE),
         .flags = (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ ? ACCESS_READS : 0) |
                  (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? ACCESS_WRITES : 0),
-        .base = dwarf_number(operand->mem.base),
-        .index = dwarf_number(operand->mem.index),
+        .base = x86_dwarf_number(operand->mem.base),
+        .index = x86_dwarf_number(operand->mem.index),
         .scale = operand->mem.scale,
         .is_relative = is_relative,
         .displacement = operand->mem.disp.value + (is_relative ? decoded->length : 0),
@@ -131,7 +128,7 @@ struct x86_step x86_step_decode(struct span bytes) {
     };
     for (size_t i = 0; i < decoded.operand_count; i++)
         add_operand(&step, &decoded, &operands[i]);
-    step.writes |= step.is_call ? CALLER_SAVED : 0;
+    step.writes |= step.is_call ? X86_CALLER_SAVED : 0;
     step.only_polls = only_polls(&decoded, &step);
     step.clears = mnemonic == ZYDIS_MNEMONIC_XOR && step.site.kind == SITE_NONE &&
                   operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER && step.reads == step.writes;
@@ -160,11 +157,11 @@ struct x86_move x86_move_decode(struct span bytes) {
     bool copies = decoded.mnemonic == ZYDIS_MNEMONIC_MOV,
          subtracts = decoded.mnemonic == ZYDIS_MNEMONIC_SUB;
     if (from->type == ZYDIS_OPERAND_TYPE_REGISTER && copies)
-        return (struct x86_move){.kind = MOVE_SUM, .base = dwarf_number(from->reg.value)};
+        return (struct x86_move){.kind = MOVE_SUM, .base = x86_dwarf_number(from->reg.value)};
     if (from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
         (subtracts || decoded.mnemonic == ZYDIS_MNEMONIC_ADD))
         return (struct x86_move){.kind = MOVE_SUM,
-                                 .base = dwarf_number(to->reg.value),
+                                 .base = x86_dwarf_number(to->reg.value),
                                  .displacement =
                                      subtracts ? -from->imm.value.s : from->imm.value.s};
     if (from->type != ZYDIS_OPERAND_TYPE_MEMORY ||

@@ -3,6 +3,13 @@
 
 #include "probes/accesses/site.h"
 
+enum {
+    X86_CALLER_SAVED = 0x0f37 /* rax, rdx, rcx, rsi, rdi and r8 to r11 */
+};
+
+/* Of the general register that holds a ZydisRegister, or NO_REGISTER. */
+int8_t x86_dwarf_number(unsigned part);
+
 /* Sets of general registers have a bit for each DWARF number. */
 struct x86_step {
     struct access_site site;

@@ -238,31 +238,40 @@ struct line_use {
     uint64_t laid_out; /* a bit for each byte at which an access was */
 };
 
+typedef DICT(struct line_use) line_use_dict;
+
+/* The first pass counts the uses of each line, and the second lays out those that need it. */
+static void visit(struct labeller *labeller, line_use_dict *uses, int pass,
+                  const struct access *access, uint32_t thread_index) {
+    const struct recording *recording = labeller->recording;
+    const struct thread_info *thread = &recording->threads.items[thread_index];
+    struct line_part line = {recording->processes.items[thread->process].pid,
+                             access->address / CACHE_LINE * CACHE_LINE};
+    struct line_use *use = dict_insert(uses, NULL, KEY_NUMBERS(line.pid, line.line));
+    uint64_t bit =
+        access->holder.kind == HOLDER_GLOBAL ? 1 : UINT64_C(1) << access->address % CACHE_LINE;
+    if (pass == 0) {
+        use->has_other_thread |= use->samples++ && use->tid != thread->tid;
+        use->tid = thread->tid;
+    } else if (use->has_other_thread && use->samples >= SAMPLES_OF_SHARED_LINE &&
+               !(use->laid_out & bit)) {
+        use->laid_out |= bit;
+        lay_out(labeller, line, access);
+    }
+}
+
 /* Only a line that several threads touched can need its layout. */
 static void lay_out_shared_lines(struct labeller *labeller) {
     const struct recording *recording = labeller->recording;
-    AUTO(dict_free) DICT(struct line_use) uses = {0};
+    AUTO(dict_free) line_use_dict uses = {0};
     for (int pass = 0; pass < 2; pass++) {
-        vec_for_each (access, &recording->accesses) {
-            if (access->sample == NO_SAMPLE || !access_has_address(access))
-                continue;
-            const struct thread_info *thread =
-                &recording->threads.items[recording->samples.thread[access->sample]];
-            struct line_part line = {recording->processes.items[thread->process].pid,
-                                     access->address / CACHE_LINE * CACHE_LINE};
-            struct line_use *use = dict_insert(&uses, NULL, KEY_NUMBERS(line.pid, line.line));
-            uint64_t bit = access->holder.kind == HOLDER_GLOBAL
-                               ? 1
-                               : UINT64_C(1) << access->address % CACHE_LINE;
-            if (pass == 0) {
-                use->has_other_thread |= use->samples++ && use->tid != thread->tid;
-                use->tid = thread->tid;
-            } else if (use->has_other_thread && use->samples >= SAMPLES_OF_SHARED_LINE &&
-                       !(use->laid_out & bit)) {
-                use->laid_out |= bit;
-                lay_out(labeller, line, access);
-            }
-        }
+        vec_for_each (access, &recording->accesses)
+            if (access->sample != NO_SAMPLE && access_has_address(access))
+                visit(labeller, &uses, pass, access, recording->samples.thread[access->sample]);
+        vec_for_each (ahead, &recording->lookaheads)
+            for (size_t i = 0; i < ahead->hit_count; i++)
+                visit(labeller, &uses, pass, &recording->accesses.items[ahead->first_hit + i],
+                      ahead->thread);
     }
 }
 

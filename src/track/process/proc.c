@@ -24,8 +24,7 @@ enum {
     TASK_KERNEL_THREAD = 0x200000,
 };
 
-bool proc_read_status(uint32_t pid, struct proc_status *status) {
-    AUTO_FREE char *text = file_read_text("/proc/%u/stat", pid);
+static bool parse_status(char *text, struct proc_status *status) {
     char *name = text ? strchr(text, '(') : NULL;
     char *rest = name ? strrchr(name, ')') : NULL;
     if (!rest || strlen(rest) < 4)
@@ -45,10 +44,21 @@ bool proc_read_status(uint32_t pid, struct proc_status *status) {
         .system_ns = (fields[STAT_SYSTEM] + fields[STAT_CHILDREN_SYSTEM]) * tick,
         .is_exiting = fields[STAT_FLAGS] & TASK_EXITING,
         .has_ended = (state == 'Z' || state == 'X') && fields[STAT_THREADS] <= 1,
+        .is_runnable = state == 'R',
         .is_kernel_thread = fields[STAT_FLAGS] & TASK_KERNEL_THREAD,
     };
     snprintf(status->name, sizeof status->name, "%s", name + 1);
     return true;
+}
+
+bool proc_read_status(uint32_t pid, struct proc_status *status) {
+    AUTO_FREE char *text = file_read_text("/proc/%u/stat", pid);
+    return parse_status(text, status);
+}
+
+bool proc_read_thread_status(uint32_t tid, struct proc_status *status) {
+    AUTO_FREE char *text = file_read_text("/proc/%u/task/%u/stat", tid, tid);
+    return parse_status(text, status);
 }
 
 static bool status_field(uint32_t pid, const char *key, bool last, uint64_t *number) {

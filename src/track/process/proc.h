@@ -15,9 +15,12 @@ struct proc_status {
     bool is_exiting;             /* its main thread, that is */
     bool has_ended;              /* all its threads have, and it awaits its parent */
     bool is_kernel_thread;
+    bool is_runnable; /* the thread of that id runs, or waits for a CPU */
 };
 
 bool proc_read_status(uint32_t pid, struct proc_status *status);
+/* Of one thread. It is quick however many others there are. */
+bool proc_read_thread_status(uint32_t tid, struct proc_status *status);
 /* The last number on the line of /proc/PID/status that starts with `key`, such as "Tgid". */
 bool proc_status_number(uint32_t pid, const char *key, uint64_t *number);
 /* The real user, which a process keeps even when /proc shows its files as root's. */
