@@ -36,6 +36,19 @@ static bool names_recording(const char *word) {
            input_leads_to_recording(word);
 }
 
+/* The function among the words, or NULL. It comes before the files, or else after them, where a
+ * word that is or looks like a path stays a file. */
+static const char *function_word(const struct invocation *call) {
+    if (!call->word_count)
+        return NULL;
+    const char *first = call->words[0], *last = call->words[call->word_count - 1];
+    if (!names_recording(first))
+        return first;
+    bool is_file = names_recording(last) || strchr(last, '/') || strcmp(last, "-") == 0 ||
+                   access(last, F_OK) == 0;
+    return is_file ? NULL : last;
+}
+
 static void add_choice(struct buffer *out, const struct selection *selection,
                        const struct flat_row *row) {
     const struct profile *profile = selection->profile;
@@ -138,21 +151,21 @@ static void print(const struct settings *settings, const struct annotation *anno
 
 static struct error *run(struct invocation *call) {
     const struct settings *settings = call->settings;
-    const char *wanted =
-        call->word_count && !names_recording(call->words[0]) ? call->words[0] : NULL;
+    const char *wanted = function_word(call);
     if (settings->pick && !wanted)
         return usage_error("--pick chooses among the functions of one name, and none is given");
     struct error *refusal = search_options_check(&settings->search);
     if (refusal)
         return refusal;
 
-    size_t first_file = wanted ? 1 : 0;
+    size_t first_file = wanted && wanted == call->words[0] ? 1 : 0;
+    size_t file_count = call->word_count - (wanted ? 1 : 0);
     AUTO_PROFILE struct profile *profile = NULL;
     AUTO(selection_free) struct selection selection = {0};
     AUTO_VEC flat_vec rows = {0};
     struct error *err =
-        load_profile_summed(&call->console, call->words + first_file, call->word_count - first_file,
-                            &settings->filter, filter_detail(&settings->filter), &profile);
+        load_profile_summed(&call->console, call->words + first_file, file_count, &settings->filter,
+                            filter_detail(&settings->filter), &profile);
     if (err || (err = load_selection(profile, &settings->filter, true, &selection)) ||
         (err = flat_make(&selection, &groupings[BY_FUNCTION], &rows)))
         return err;
@@ -167,11 +180,9 @@ static struct error *run(struct invocation *call) {
     console_clear_status(&call->console);
     if (err)
         return err;
+    AUTO_FREE char *hint = hint_for_lines(profile);
     if (!annotation.lines.len && (settings->source || !settings->assembly))
-        caveats_add(&annotation.caveats, "no-lines",
-                    *annotation.module == '['
-                        ? NULL
-                        : "build it with -g, or install its debug symbols and run `scorch resolve`",
+        caveats_add(&annotation.caveats, "no-lines", *annotation.module == '[' ? NULL : hint,
                     "%s has no line information for this function, so there is no source to show",
                     annotation.module);
     caveats_find(&selection, &annotation.caveats);
@@ -200,10 +211,10 @@ const struct command annotate_command = {
     .usage = "[OPTIONS] [FUNCTION] [FILE...]",
     .description =
         "Shows the source of FUNCTION, then its instructions, with the share of its samples at\n"
-        "each. Without FUNCTION, takes the hottest of your own. A name may leave out namespaces, "
-        "template\n"
-        "arguments and parameters, and may end in @FILE or @MODULE. Hot functions are shown as\n"
-        "they were recorded, even after the program and its source have changed.",
+        "each. Without FUNCTION, takes the hottest of your own, counting the libraries that it\n"
+        "calls. A name may leave out namespaces, template arguments and parameters, and may end\n"
+        "in @FILE or @MODULE. Hot functions are shown as they were recorded, even after the\n"
+        "program and its source have changed.",
     .examples = "scorch annotate\n"
                 "scorch annotate parse_line --source\n"
                 "scorch annotate Table::find run.scorch --asm --syntax intel\n"

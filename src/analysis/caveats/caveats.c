@@ -24,6 +24,22 @@ void caveats_add(caveat_vec *caveats, const char *code, const char *hint, const 
              (struct caveat){code, FORMATTED(format), hint && *hint ? string_copy(hint) : NULL});
 }
 
+char *hint_with_file(const struct profile *profile, const char *before, const char *after) {
+    struct buffer hint = {0};
+    buffer_add_text(&hint, before);
+    if (profile->inputs.len == 1)
+        input_add_word(profile->inputs.items, &hint);
+    else
+        buffer_add_text(&hint, " FILE");
+    buffer_add_text(&hint, after);
+    return buffer_take_string(&hint);
+}
+
+char *hint_for_lines(const struct profile *profile) {
+    return hint_with_file(
+        profile, "build it with -g, or install its debug symbols and run `scorch resolve", "`");
+}
+
 void caveats_free(caveat_vec *caveats) {
     vec_for_each (caveat, caveats) {
         free(caveat->text);
@@ -229,8 +245,9 @@ static void check_cpu_time(const struct selection *selection, caveat_vec *caveat
                     gap_caveats[i].lead, caveat_percent((double)ns / (double)time.cpu_ns).text,
                     text_duration(ns).text, fate);
     }
+    AUTO_FREE char *details = hint_with_file(selection->profile, "scorch info", " --format json");
     if (gap_is_notable(&time, untold))
-        caveats_add(caveats, "unsampled-cpu-time", "scorch info --format json",
+        caveats_add(caveats, "unsampled-cpu-time", details,
                     "%s of the CPU time (%s) escaped sampling, for several small reasons",
                     caveat_percent((double)untold / (double)time.cpu_ns).text,
                     text_duration(untold).text);

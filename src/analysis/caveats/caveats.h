@@ -19,6 +19,11 @@ void caveats_find(const struct selection *selection, caveat_vec *caveats);
 /* Copies `hint`, which may be NULL. `code` must outlive the list. */
 __attribute__((format(printf, 4, 5))) void caveats_add(caveat_vec *caveats, const char *code,
                                                        const char *hint, const char *format, ...);
+/* A hint that has the profile's recording between `before` and `after`, as a word of a command, or
+ * FILE if there are several. The caller frees it. */
+char *hint_with_file(const struct profile *profile, const char *before, const char *after);
+/* The hint for code without line information. The caller frees it. */
+char *hint_for_lines(const struct profile *profile);
 void caveats_free(caveat_vec *caveats);
 /* A share as a sentence has it: "41%", "2.5%" or "under 0.1%". */
 struct short_text caveat_percent(double share);

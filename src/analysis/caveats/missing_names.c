@@ -195,10 +195,11 @@ void check_names(const struct selection *selection, caveat_vec *caveats) {
             untold++;
         }
     }
+    AUTO_FREE char *hint =
+        hint_with_file(selection->profile, "`scorch info", "` lists the modules");
     if (untold && (told == MODULES_TOLD || is_notable(selection, rest)))
-        caveats_add(caveats, "no-symbols", "scorch info lists the modules",
-                    "%zu %smodule%s symbols, for %s of the samples", untold, told ? "more " : "",
-                    untold == 1 ? " lacks" : "s lack",
+        caveats_add(caveats, "no-symbols", hint, "%zu %smodule%s symbols, for %s of the samples",
+                    untold, told ? "more " : "", untold == 1 ? " lacks" : "s lack",
                     caveat_percent(amount_share(rest, selection->total)).text);
 }
 
@@ -211,9 +212,9 @@ void check_lines(const struct selection *selection, caveat_vec *caveats) {
             (!worst || suspect->without_line.weight > worst->without_line.weight))
             worst = suspect;
     }
+    AUTO_FREE char *hint = hint_for_lines(selection->profile);
     if (worst && is_notable(selection, worst->without_line))
-        caveats_add(caveats, "no-lines",
-                    "build it with -g, or install its debug symbols and run `scorch resolve`",
+        caveats_add(caveats, "no-lines", hint,
                     "%s of the samples are in %s, which has no line information",
                     caveat_percent(amount_share(worst->without_line, selection->total)).text,
                     profile_string(selection->profile, worst->module->name));

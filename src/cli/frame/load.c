@@ -189,11 +189,25 @@ struct error *check_has_cpus(const struct selection *selection, const char *opti
                       "perf record --sample-cpu, or scorch record");
 }
 
+/* A mistyped pattern would leave no own code, and the report would not say so. */
+static struct error *check_own_patterns(const struct profile *profile) {
+    if (!profile->own_patterns.len || !profile->functions.len)
+        return NULL;
+    AUTO_FREE uint8_t *ranks = code_ranks(profile);
+    if (memchr(ranks, RANK_OWN, profile->functions.len))
+        return NULL;
+    return error_hint(error_new("--own-code '%s'%s matches no code that has samples",
+                                profile->own_patterns.items[0],
+                                profile->own_patterns.len > 1 ? ", like the others," : ""),
+                      "a part of a path that `report --view flat` lists with --by module or "
+                      "--by file");
+}
+
 struct error *load_selection(const struct profile *profile, const struct filter *filter,
                              bool need_samples, struct selection *selection) {
     struct filter placed = *filter;
     AUTO_VEC time_range_vec times = {0};
-    struct error *err = times_of_filter(profile, filter, &times);
+    struct error *err = check_own_patterns(profile) ?: times_of_filter(profile, filter, &times);
     if (err)
         return err;
     placed.times = times;

@@ -10,6 +10,20 @@ enum {
     JSON_ROWS = 10
 };
 
+/* Puts a JSON document on a line of its own, which a script can take from the end of the command's
+ * own output. A newline in JSON is always layout, as strings have theirs escaped. */
+static void write_as_one_line(const char *json) {
+    AUTO(buffer_free) struct buffer line = {0};
+    buffer_add_byte(&line, '\n');
+    while (*json) {
+        size_t length = strcspn(json, "\n");
+        buffer_add(&line, json, length);
+        json += length + strspn(json + length, "\n ");
+    }
+    buffer_add_byte(&line, '\n');
+    fputs(buffer_string(&line), stderr);
+}
+
 static struct error *print_profile(const struct profile *profile,
                                    const struct closing_options *options) {
     AUTO(selection_free) struct selection selection = {0};
@@ -45,7 +59,11 @@ static struct error *print_profile(const struct profile *profile,
     err = report_show("summary", &report);
     if (options->is_json && !err)
         output_end(&stream);
-    if (fclose(terminal.stream) == 0)
+    if (fclose(terminal.stream) != 0)
+        return err;
+    if (options->is_json)
+        write_as_one_line(text);
+    else
         fwrite(text, 1, size, stderr);
     return err;
 }

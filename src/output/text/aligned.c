@@ -83,7 +83,8 @@ static void fit(struct table *table) {
 
 static void add_cell_text(const struct terminal *terminal, const struct table_column *column,
                           const struct table_cell *cell, struct buffer *out) {
-    size_t note = note_columns(cell), room = column->width > note ? column->width - note : 1;
+    size_t taken = cell->indent + note_columns(cell);
+    size_t room = column->width > taken ? column->width - taken : 1;
     if (column->kind == COLUMN_BAR)
         terminal_bar(terminal, cell->fraction, column->width, out);
     else if (!terminal->width || column->kind == COLUMN_NUMBER)

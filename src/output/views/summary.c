@@ -36,6 +36,16 @@ static char *file_words(const struct report *report) {
     return buffer_take_string(&words);
 }
 
+/* The options without which a suggested command would take other code for the user's own. */
+static char *own_code_words(const struct profile *profile) {
+    struct buffer words = {0};
+    vec_for_each (pattern, &profile->own_patterns) {
+        buffer_add_text(&words, " --own-code ");
+        text_add_shell_word(&words, *pattern);
+    }
+    return buffer_take_string(&words);
+}
+
 static bool has_finding_in(const struct findings *findings, const char *view) {
     vec_for_each (finding, &findings->list)
         if (strcmp(finding->view, view) == 0)
@@ -64,7 +74,7 @@ static void print_next(const struct report *report, const struct findings *findi
         {profile_has_regions(profile), "report", " --view regions", "what the slowest did"},
         {uarch_applies(profile), "report", " --view uarch", "why each function is slow"},
         {!report->is_closing, "report", " --view callers", "who calls the hottest"},
-        {has_source, "annotate", "", "the hottest, line by line"},
+        {has_source, "annotate", "", "your costliest function"},
     };
     size_t widest = 0, longest = 0;
     for (size_t i = 0; i < ARRAY_LEN(next); i++) {
@@ -72,7 +82,9 @@ static void print_next(const struct report *report, const struct findings *findi
             MAX(widest, next[i].applies ? strlen(next[i].command) + strlen(next[i].options) : 0);
         longest = MAX(longest, next[i].applies ? strlen(next[i].purpose) : 0);
     }
-    AUTO_FREE char *files = file_words(report);
+    AUTO_FREE char *inputs = file_words(report);
+    AUTO_FREE char *own_code = own_code_words(profile);
+    AUTO_FREE char *files = string_format("%s%s", inputs, own_code);
     size_t width = NEXT_INDENT + strlen("scorch   # ") + terminal_columns(files) + widest + longest;
     terminal_newline(terminal);
     for (size_t i = 0; i < ARRAY_LEN(next); i++) {

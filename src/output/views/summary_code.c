@@ -13,6 +13,7 @@
 enum {
     OWN_LINES = 3,
     TELLING_ONE_IN = 100, /* text leaves out an own line that has less of the time */
+    NOTABLE_ONE_IN = 10,
     PATH_LINES = 6,
     CLOSING_PATH_LINES = 3,
     PATH_INDENT = 10,
@@ -48,8 +49,9 @@ static void put_own_line(struct table *table, const struct selection *selection,
     table_name(table, "callee", "Of which in", callee);
     if (output_is_text(table->out)) {
         AUTO_FREE char *name = bare_name(callee ?: "");
-        table_respell(table, "%s%s%s", name, callee ? ", " : "",
-                      callee ? share_text(callee_share).text : "");
+        /* As a note, the share stays whole where the name is cut. */
+        table_respell(table, "%s%s", name, callee ? "," : "")->note =
+            callee ? arena_string(&table->arena, share_text(callee_share).text) : NULL;
     }
 }
 
@@ -59,10 +61,12 @@ void summary_show_own_lines(const struct report *report) {
     while (output_is_text(&report->out) && lines.len &&
            vec_last(&lines)->amount.weight < selection->total.weight / TELLING_ONE_IN)
         lines.len--;
-    /* Without lines, text has something to add only where the time is spent in libraries. */
+    /* Without lines, text has something to add only where much time is spent in libraries. */
     bool tells_more = !output_is_text(&report->out);
     vec_for_each (line, &lines)
-        tells_more |= line->callee || selection->profile->places.items[line->place].line;
+        tells_more |=
+            selection->profile->places.items[line->place].line ||
+            (line->callee && line->amount.weight >= selection->total.weight / NOTABLE_ONE_IN);
     struct table table = {.out = &report->out, .member = "own_lines", .is_spaced = true};
     for (size_t i = 0; tells_more && i < lines.len && table_row(&table); i++)
         put_own_line(&table, selection, &lines.items[i]);

@@ -56,8 +56,14 @@ static char *debian_advice(const char *path) {
     AUTO_FREE char *package = debian_package_like(path_base(path), path);
     if (!package && text_starts_with(path, "/usr/lib/"))
         package = debian_package_like(path + strlen("/usr/lib/"), path);
-    if (!package)
-        return string_format("install the -dbgsym of its package (dpkg -S %s)", path_base(path));
+    if (!package) {
+        /* A bare name matches any part of a path, and a whole one fails with a merged /usr. */
+        AUTO_FREE char *pattern = string_format("*/%s", path_base(path));
+        AUTO(buffer_free) struct buffer word = {0};
+        text_add_shell_word(&word, pattern);
+        return string_format("install the -dbgsym of its package (dpkg -S %s)",
+                             buffer_string(&word));
+    }
     if (strcmp(package, "libc6") == 0)
         return string_copy("install libc6-dbg");
     return string_format("install %s-dbgsym", package);
