@@ -46,6 +46,9 @@ def checkout(tmp_path, may_profile):
 def test_the_readmes_commands(checkout):
     """`./dev` builds in the real checkout, so only its demonstration is run here."""
     (checkout / "your-program").symlink_to(SCORCH.parent / "examples" / "word-count")
+    for name, steps in ("old", 60000), ("new", 10000):  # far apart, so that few runs decide
+        (checkout / name).write_text(f"#!/bin/bash\nfor ((i = {steps}; i; i--)); do :; done\n")
+        (checkout / name).chmod(0o755)
     demo = re.findall(r"^ +(?:if ! )?(build/scorch re[^;\n]*)", (ROOT / "dev").read_text(), re.M)
     first, *lines = shell_lines(ROOT / "README.md")
     assert first.startswith("./dev demo") and len(demo) == 2

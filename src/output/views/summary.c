@@ -189,13 +189,10 @@ static struct error *show(const struct report *asked) {
         out->csv ? NULL : tree_make_folded(selection, &groupings[BY_FUNCTION], NULL, &calls);
     if (err)
         return err;
-    AUTO_VEC flat_vec functions = out->csv ? (flat_vec){0} : flat_of_tree(&calls);
     if (!out->csv)
         findings_find(selection, &findings);
-    if (report->grouping == calls.code) {
-        flat.rows = functions;
-        functions = (flat_vec){0};
-    }
+    if (!out->csv && report->grouping == calls.code)
+        flat.rows = flat_of_tree(&calls);
     if ((err = flat_profile_make(report, !report->one_event, &flat)))
         return err;
     if (output_is_text(out)) {
