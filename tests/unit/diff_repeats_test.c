@@ -47,6 +47,11 @@ static void counts_that_agree_by_luck_prove_nothing(void **state) {
     assert_true(estimate_of(3, 3, true, series).chance > 0.3);
 }
 
+static void a_twentieth_of_the_time_shows_in_three_runs(void **state) {
+    struct series series = {.values = {(double[]){800, 1000, 1300}, (double[]){50, 48, 55}}};
+    assert_true(estimate_of(3, 3, true, series).chance < 0.004);
+}
+
 static double normal(uint64_t *seed) {
     double sum = 0;
     for (int i = 0; i < 12; i++)
@@ -102,6 +107,7 @@ int main(void) {
         cmocka_unit_test(students_bounds_are_those_of_the_tables),
         cmocka_unit_test(pairs_are_judged_by_their_differences),
         cmocka_unit_test(counts_that_agree_by_luck_prove_nothing),
+        cmocka_unit_test(a_twentieth_of_the_time_shows_in_three_runs),
         cmocka_unit_test(intervals_hold_the_truth_on_a_restless_machine),
         cmocka_unit_test(batches_of_any_sizes_have_intervals_that_hold),
     };

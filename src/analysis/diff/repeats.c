@@ -166,6 +166,10 @@ struct estimate repeats_estimate(const struct repeats *repeats, const struct ser
     /* A ratio's error is about even in its logarithm. */
     struct uncertainty ratio =
         uncertainty_of(repeats, series, &estimate, (double[]){1 / old, 1 / new});
+    /* Where one side takes many times as long, its spread swamps the difference, but not the ratio.
+     * Between equal programs the two tests are as good as one. */
+    estimate.chance =
+        fmin(estimate.chance, student_tails(log(new / old) / sqrt(ratio.variance), ratio.freedom));
     double factor = exp(fmin(margin_of(repeats, ratio), log(1e6)));
     estimate.low = new / old / factor - 1;
     estimate.high = new / old *factor - 1;
