@@ -18,12 +18,14 @@ static const struct {
     {LAYER_TBB, TBB_MODULES, "tbb::detail::r1::*"},
     {LAYER_MPI, "libmpi.* libmpi_* libmpich* libmpifort* libopen-pal* mca_* libmca_*",
      "PMPI_* opal_progress"},
-    {LAYER_SYSTEM, "libc.so* libc-* ld-* libpthread* libgcc_s*", "*@plt"},
+    {LAYER_SYSTEM, "libc.so* libc-* ld-* libpthread* libgcc_s* [vdso]", "*@plt"},
 };
 static const char forking_calls[] = "GOMP_parallel* __kmpc_fork_call __kmp_fork_call";
-/* What a program calls outside regions. Stripped, the end of a region has no name to go by. */
+/* What is called outside regions, by a program or by the constructor of a static libgomp. Stripped,
+ * the end of a region has no name to go by. */
 static const char other_calls[] =
-    "omp_* __kmpc_global_thread_num __kmpc_push_* __kmpc_begin __kmpc_ok_to_fork GOMP_target*";
+    "omp_* __kmpc_global_thread_num __kmpc_push_* __kmpc_begin __kmpc_ok_to_fork GOMP_target* "
+    "gomp_init_num_threads gomp_init_affinity gomp_affinity_*";
 
 static const char *name_of(const struct profile *profile, uint32_t function) {
     return profile_string(profile, profile->functions.items[function].plain_name);
@@ -58,7 +60,7 @@ static uint32_t holder_of(const struct profile *profile, uint32_t stack) {
     return profile_place(profile, leaf, leaf->place_count - 1)->function;
 }
 
-/* The loader calls a runtime's constructor, in the main thread. */
+/* The loader calls a runtime's constructor and destructor. */
 static bool is_in_loader(const struct profile *profile, uint32_t stack) {
     if (stack_is_root(stack))
         return false;
@@ -68,6 +70,11 @@ static bool is_in_loader(const struct profile *profile, uint32_t stack) {
 
 static bool runs_teams(enum layer layer) {
     return layer == LAYER_OPENMP || layer == LAYER_TBB;
+}
+
+/* What a runtime calls as it starts, such as a tool or a library's constructor, is no body. */
+static bool may_call_body(struct team_place place) {
+    return place.call || place.is_worker || !place.is_whole;
 }
 
 static struct team_place place_below(struct team_places *places, struct team_place place,
@@ -81,14 +88,16 @@ static struct team_place place_below(struct team_places *places, struct team_pla
         return place;
     if (runs_teams(layer)) {
         const char *name = name_of(profile, function);
-        bool is_outermost = !place.call && !place.is_worker && !runs_teams(place.layer);
+        bool is_outermost = !place.call && !place.is_worker && !runs_teams(place.layer) &&
+                            !is_in_loader(profile, parent);
         if (is_outermost && place.layer == LAYER_SYSTEM)
-            place.is_worker = place.is_whole && !is_in_loader(profile, parent);
+            place.is_worker = place.is_whole;
         else if (is_outermost && !text_is_listed(name, other_calls))
             place.call = parent;
         place.is_openmp |= layer == LAYER_OPENMP;
         place.forks |= layer == LAYER_OPENMP && text_is_listed(name, forking_calls);
-    } else if (runs_teams(place.layer)) {
+        place.has_forked |= place.forks;
+    } else if (runs_teams(place.layer) && may_call_body(place)) {
         /* Any call of TBB may begin a loop. Where its tasks recurse, the outermost one counts. */
         place.forks |= place.layer == LAYER_TBB && place.last_body &&
                        holder_of(profile, place.last_body) != function;
@@ -350,7 +359,10 @@ static uint32_t joined_stack(struct joiner *joiner, size_t sample) {
         return stack;
     const struct event_info *event = &profile->events.items[profile->samples.event[sample]].info;
     uint64_t period = event->frequency ? 1000000000 / event->frequency : event->period;
-    return graft(joiner, stack, place.first_body, likeliest_call(joiner, list, time, period));
+    uint32_t under = likeliest_call(joiner, list, time, period);
+    /* Right below the program's call, a body without the runtime's frames would be serial code. */
+    bool is_in_runtime = runs_teams(team_place_of(&joiner->places, under).layer);
+    return graft(joiner, stack, is_in_runtime ? place.first_body : 0, under);
 }
 
 static int earlier_first(const void *a, const void *b) {

@@ -25,9 +25,10 @@ struct team_place {
     uint8_t layer; /* of the innermost frame that is not of the system */
     bool is_known, is_whole;
     bool is_openmp;
-    bool calls_mpi; /* one of the functions that the standard names */
-    bool is_worker; /* the runtime started the thread, and the stack has no leader's frames */
-    bool forks;     /* the runtime was called to begin a region, and has not called its body */
+    bool calls_mpi;  /* one of the functions that the standard names */
+    bool is_worker;  /* the runtime started the thread, and the stack has no leader's frames */
+    bool forks;      /* the runtime was called to begin a region, and has not called its body */
+    bool has_forked; /* it was called for that, here or further out */
 };
 
 /* Works out what is asked for, and remembers it. Start with the profile. */

@@ -299,6 +299,22 @@ static double work_in(const struct team *team, const struct moment *moment) {
     return team->timeline->activities[moment->stack] == ACTIVITY_WORK ? moment->ns : 0;
 }
 
+/* A runtime also calls the C library. Linked statically, that looks like the program's code, but
+ * has plain names and no source. So such a function needs another sign that a region had begun. */
+static bool shows_body(struct timeline *timeline, uint32_t stack, enum role role) {
+    const struct profile *profile = timeline->profile;
+    struct team_place place = team_place_of(&timeline->places, stack);
+    if (!place.first_body)
+        return false;
+    if (place.has_forked || (place.call && role == WORKER))
+        return true;
+    const struct profile_frame *frame = profile_leaf(profile, place.first_body);
+    const struct profile_function *body =
+        &profile->functions.items[profile_place(profile, frame, frame->place_count - 1)->function];
+    return body->file || body->unnamed ||
+           name_is_outlined(profile_string(profile, body->plain_name));
+}
+
 /* A sole leader is in every region, whether or not it was seen there. */
 static void count_work(struct team *team, const uint8_t *roles) {
     const uint8_t *leader = memchr(roles, LEADER, team->lane_count);
@@ -311,7 +327,8 @@ static void count_work(struct team *team, const uint8_t *roles) {
             continue;
         join_tally(tally, leader ? (size_t)(leader - roles) : moment->thread);
         join_tally(tally, moment->thread);
-        tally->has_body |= team_place_of(&team->timeline->places, moment->stack).first_body != 0;
+        tally->has_body =
+            tally->has_body || shows_body(team->timeline, moment->stack, roles[moment->thread]);
         tally->work_ns[moment->thread] += work_in(team, moment);
         team->timeline->scaling->regions.items[region].spin_ns +=
             moment->ns - work_in(team, moment);
