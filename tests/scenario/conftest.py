@@ -15,8 +15,17 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".f90": "gfortran"}
 
 
-def pytest_runtest_setup():
-    machine.start_test()
+def pytest_runtest_setup(item):
+    machine.start_test(item.fixturenames)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_fixture_setup(fixturedef):
+    machine.load_by_fixture.pop(fixturedef.argname, None)
+    before = machine.Load.now()
+    yield
+    if fixturedef.scope == "module":
+        machine.load_by_fixture[fixturedef.argname] = before.until_now()
 
 
 @pytest.fixture(scope="session")

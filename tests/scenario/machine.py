@@ -55,26 +55,42 @@ class Load(NamedTuple):
         waited = int(pressure.split()[0]) / 1e6 if pressure else time.monotonic()
         return cls(time.monotonic(), worked, int(stolen), waited)
 
+    def until_now(self) -> "Load":
+        return Load(*(now - before for now, before in zip(Load.now(), self)))
+
+    def stolen_share(self) -> float:
+        return self.stolen_ticks / max(self.worked_ticks + self.stolen_ticks, 1)
+
+
+# The kernel counts in ticks of 10 ms, which tell nothing about a shorter time than this.
+LEAST_SECONDS = 0.2
 
 at_test_start = Load.now()
+fixtures_in_use: list[str] = []
+load_by_fixture: dict[str, Load] = {}
 
 
-def start_test() -> None:
-    global at_test_start
-    at_test_start = Load.now()
+def start_test(fixtures: list[str]) -> None:
+    global at_test_start, fixtures_in_use
+    at_test_start, fixtures_in_use = Load.now(), fixtures
 
 
 def load_in_this_test() -> Load:
-    return Load(*(now - before for now, before in zip(Load.now(), at_test_start)))
+    return at_test_start.until_now()
+
+
+def loads_that_matter() -> list[Load]:
+    """A test may judge a recording that a fixture made during an earlier test."""
+    earlier = [load_by_fixture[name] for name in fixtures_in_use if name in load_by_fixture]
+    return [load_in_this_test(), *(load for load in earlier if load.seconds > LEAST_SECONDS)]
 
 
 def stolen_share() -> float:
     """How much of the time in which this virtual machine wanted to run went to others."""
-    load = load_in_this_test()
-    return load.stolen_ticks / max(load.worked_ticks + load.stolen_ticks, 1)
+    return max(load.stolen_share() for load in loads_that_matter())
 
 
 def skip_if_busy() -> None:
-    load = load_in_this_test()
-    if load.waited_seconds > 0.1 * load.seconds or stolen_share() > 0.1:
+    queued = any(load.waited_seconds > 0.1 * load.seconds for load in loads_that_matter())
+    if queued or stolen_share() > 0.1:
         pytest.skip("the machine is too busy")

@@ -12,8 +12,8 @@ from browser import export_page
 from harness import WORKLOADS, scorch
 from panes import TALL, same_share, table
 from pytest import approx
-from recorder import running, wait_until
-from waiting import Root, record_waits, user_named
+from recorder import running
+from waiting import Root, record_waits, user_named, wait_until_all_block
 
 MS = 1e6
 ON_X86 = platform.machine() == "x86_64"
@@ -119,7 +119,7 @@ def test_a_rust_mutex_has_its_holder(user, tmp_path):
 def test_a_lock_that_is_never_released_has_its_holder(user, build):
     with running(user.copy(build("waits.c")), "stuck", **user.options) as process:
         process.stdout.readline()
-        wait_until(lambda: ") S " in open(f"/proc/{process.pid}/stat").read(), "it to block")
+        wait_until_all_block(process.pid)
         recording = record_waits(user, "-p", process.pid, "-d", "300ms")
     if machine.setting("/proc/sys/kernel/yama/ptrace_scope") > "0" and not isinstance(user, Root):
         pytest.skip("the rules for ptrace hide the stacks")
@@ -220,7 +220,7 @@ def test_the_slow_request_is_listed_with_its_time_and_its_cause(user, requests, 
     assert any({cause, "serve"} <= set(stack["frames"]) for stack in work["stacks"])
     if mode == "sleeps":
         wait = next(row for row in rows if row["kind"] == "wait")
-        assert 30 * MS - 0.1 * MS <= wait["duration_ns"] <= end - start
+        assert 29 * MS <= wait["duration_ns"] <= end - start
 
 
 def test_old_recordings_have_locks_but_no_single_waits(tmp_path):

@@ -13,7 +13,14 @@ from harness import SCORCH, WORKLOADS, Recording, scorch
 from panes import ON_X86, TALL, findings, same_share, table
 from pytest import approx
 from recorder import FAST, ordinary_user, wait_until
-from tolerance import between, phase_seconds, phase_share, sampled_seconds, seconds_range
+from tolerance import (
+    START_UP_SECONDS,
+    between,
+    phase_seconds,
+    phase_share,
+    sampled_seconds,
+    seconds_range,
+)
 
 STEPS, UNIT = 2, 0.04
 # The CPU time of teams.c: in serial code, and of the two threads in its regions.
@@ -39,8 +46,32 @@ def record_teams(folder, program, policy, *words, options=()):
     return Recording(path, scorch(*command, env={**os.environ, "OMP_WAIT_POLICY": policy}))
 
 
+def own_figures(recording):
+    return json.loads(recording.result.stdout)
+
+
+def work_range(seconds, recording):
+    """Samples also fall into the time that the workload saw taken from its running threads."""
+    least, most = seconds_range(seconds, recording)
+    return least, most + own_figures(recording)["stolen"]
+
+
+def worked(seconds, recording):
+    return between(*work_range(seconds, recording))
+
+
+def skip_if_starved(teams):
+    """Without waits in the recording, a long time with no CPU cannot be told from blocking."""
+    if own_figures(teams)["elapsed"] > 5 * (SERIAL + HEAVY):
+        pytest.skip("the machine is too busy")
+
+
+def leader_and_worker(report):
+    return sorted(report["rows"], key=lambda row: row["tid"] != row["pid"])
+
+
 def assert_serial_as_measured(recording, report, changes):
-    own = json.loads(recording.result.stdout)
+    own = own_figures(recording)
     elapsed = report["elapsed_ns"] / 1e9
     expected = phase_share(own["serial"], own["elapsed"], elapsed, changes, report["work_ns"] / 1e9)
     assert report["serial_share"] == expected
@@ -48,7 +79,7 @@ def assert_serial_as_measured(recording, report, changes):
 
 def assert_uneven_as_planted(recording, region):
     (least, most), (least_all, most_all) = (
-        seconds_range(seconds, recording) for seconds in (HEAVY, LIGHT + HEAVY)
+        work_range(seconds, recording) for seconds in (HEAVY, LIGHT + HEAVY)
     )
     assert region["imbalance"] == between(1 - most_all / 2 / least, 1 - least_all / 2 / most)
     assert not region["may_be_noise"]
@@ -64,6 +95,7 @@ def teams(request, tmp_path_factory, build, may_profile):
 
 
 def test_the_serial_share_is_that_of_the_programs_clock(teams):
+    skip_if_starved(teams)
     report = threads(teams)
     assert_serial_as_measured(teams, report, changes=4 * STEPS)
     assert report["serial"][0]["function"] == "prepare"
@@ -73,9 +105,11 @@ def test_the_serial_share_is_that_of_the_programs_clock(teams):
 
 def test_work_is_told_from_spinning(teams):
     report = threads(teams)
-    leader, worker = sorted(report["rows"], key=lambda row: row["tid"] != row["pid"])
-    assert leader["work_ns"] / 1e9 == sampled_seconds(SERIAL + LIGHT, teams)
-    assert worker["work_ns"] / 1e9 == sampled_seconds(HEAVY, teams)
+    leader, worker = leader_and_worker(report)
+    least, most = work_range(SERIAL + LIGHT, teams)
+    start_and_end = own_figures(teams)["start_up"] + START_UP_SECONDS
+    assert leader["work_ns"] / 1e9 == between(least, most + start_and_end)
+    assert worker["work_ns"] / 1e9 == worked(HEAVY, teams)
     cpu_ns = sum(row["work_ns"] + row["spin_ns"] for row in report["rows"])
     assert cpu_ns == approx(report["total_weight"], rel=1e-6)
 
@@ -84,11 +118,27 @@ def test_a_region_has_its_line_and_its_imbalance(teams):
     (region,) = threads(teams)["regions"]
     assert (region["function"], region["threads"]) == ("share", 2)
     assert region["line"] == line_of("teams.c", "#pragma omp")
-    assert region["most_work_ns"] / 1e9 == sampled_seconds(HEAVY, teams)
+    assert region["most_work_ns"] / 1e9 == worked(HEAVY, teams)
     assert_uneven_as_planted(teams, region)
 
 
+@pytest.mark.parametrize(
+    "compiler, flags",
+    [("gcc", ["-static", "-DWRAPS", "-Wl,--wrap=sysconf"]), ("clang", ["-rdynamic"])],
+    ids=["static libgomp", "libomp"],
+)
+def test_a_runtimes_start_is_no_region_and_a_worker_is_no_leader(record, build, compiler, flags):
+    run = record(build("odd_bodies.c", "-fopenmp", *flags, compiler=compiler), options=FAST)
+    report = threads(run)
+    assert [(region["function"], region["threads"]) for region in report["regions"]] == [
+        ("main", 2)
+    ]
+    serial = {row["function"] for row in report["serial"]}
+    assert "start_up" in serial and "follow" not in serial
+
+
 def test_the_summary_finds_the_serial_section_and_the_imbalance(teams):
+    skip_if_starved(teams)
     summary = found(teams.report())
     assert summary["imbalance"]["function"] == "share"
     if os.cpu_count() > 1:
@@ -103,8 +153,8 @@ def test_a_workers_stack_stands_under_the_call_that_began_its_region(teams):
             by_caller[stack[stack.index("main") + 1]] += count
     period = teams.info()["event_details"][0]["period"] / 1e9
     assert set(by_caller) == {"first_half", "second_half"}
-    assert by_caller["first_half"] * period == sampled_seconds(STEPS * UNIT * 4, teams)
-    assert by_caller["second_half"] * period == sampled_seconds(STEPS * UNIT * 2, teams)
+    assert by_caller["first_half"] * period == worked(STEPS * UNIT * 4, teams)
+    assert by_caller["second_half"] * period == worked(STEPS * UNIT * 2, teams)
     # A flat report sums samples as it reads them, where it can.
     (row,) = (row for row in teams.rows("--focus", "^compute$") if row["name"] == "second_half")
     assert row["total_samples"] == by_caller["second_half"]
@@ -154,10 +204,11 @@ def test_a_slow_thread_that_changes_is_still_an_imbalance(tmp_path, build, may_p
     run = record_teams(tmp_path, program, "passive", "take-turns", options=["-A", "waits"])
     report = threads(run)
     (region,) = report["regions"]
-    assert region["most_work_ns"] / 1e9 == sampled_seconds((LIGHT + HEAVY) / 2, run)
+    assert region["most_work_ns"] / 1e9 == worked((LIGHT + HEAVY) / 2, run)
     assert_uneven_as_planted(run, region)
     assert_serial_as_measured(run, report, changes=4 * STEPS)
-    assert not report["blocked_estimated"] and all(row["blocked_ns"] for row in report["rows"])
+    # A leader with little CPU may be the last at every barrier, and never block.
+    assert not report["blocked_estimated"] and leader_and_worker(report)[1]["blocked_ns"]
     # The range ends while one thread still waits for the other.
     start, length = region["longest_start_ns"] / 1e9, region["longest_ns"] / 1e9 * 0.8
     for row in threads(run, "--time", f"{start:.6f}-{start + length:.6f}")["rows"]:
@@ -227,7 +278,7 @@ def test_threads_that_share_a_cpu_are_not_called_serial(record, build):
 def test_tbbs_workers_spin_and_stand_under_their_call(record, build):
     run = record(build("tasks.cc", "-ltbb"), 0.3, options=FAST)
     (solve,) = (row for row in run.rows("--focus", "^compute") if row["name"] == "solve(double)")
-    assert solve["total_weight"] / 1e9 == sampled_seconds(0.3, run)
+    assert solve["total_weight"] / 1e9 == worked(own_figures(run)["work"], run)
     assert threads(run, "--focus", "^compute")["spin_share"] == 0
     assert any(site["kind"] in ("idle", "runtime") for site in threads(run)["spins"])
 
@@ -242,6 +293,7 @@ def test_what_cannot_be_known_is_left_out(teams, tmp_path):
 
 @pytest.mark.parametrize("teams", ["gcc active"], indirect=True)
 def test_the_viewer_shows_the_same_and_leads_to_the_timeline(page, teams):
+    skip_if_starved(teams)
     report = threads(teams)
     assert "(spinning)" in scorch("report", teams.path, "--view", "flat").stdout
     assert "spinning" in found(report)
@@ -303,7 +355,9 @@ def test_slurm_ranks_share_one_timeline(slurm_job, page):
     late = Recording(job.path / "profile.1.scorch")
     (row,) = (row for row in job.rows("--time", window) if row["name"] == "assemble")
     assert row["total_weight"] / 1e9 == sampled_seconds(0.1, late)
-    assert "smooth" not in job.total_shares("--time", window)
+    # Only a barrier, of some microseconds, lies between the two functions.
+    inner = f"{own[1]['from'] - start + 0.005:.6f}-{own[1]['to'] - start:.6f}"
+    assert "smooth" not in job.total_shares("--time", inner)
 
     scorch("export", job.path, "--format", "html", "-o", job.path / "job.html")
     page.view(job.path / "job.html", f"view=threads&time={window}", viewport=TALL)

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import os
 import platform
 import shutil
 import subprocess
@@ -12,9 +11,9 @@ import machine
 import pytest
 from harness import scorch
 from pytest import approx
-from recorder import ordinary_user, running, wait_until
+from recorder import ordinary_user, running
 from tolerance import START_UP_SECONDS, between, clock_error, margin
-from waiting import Root, record_waits, user_named
+from waiting import Root, record_waits, user_named, wait_until_all_block
 
 MS = 1e6
 Answer = namedtuple("Answer", "ns count queued_ns")
@@ -127,12 +126,7 @@ def test_a_storm_of_switches_keeps_its_totals_in_a_small_file(user, build):
 def test_threads_that_block_throughout_an_attachment_are_seen(user, build):
     with running(user.copy(build("waits.c")), "stuck", **user.options) as process:
         process.stdout.readline()
-        tasks = f"/proc/{process.pid}/task"
-
-        def all_sleep():
-            return all(") S " in open(f"{tasks}/{tid}/stat").read() for tid in os.listdir(tasks))
-
-        wait_until(all_sleep, "both threads to block")
+        wait_until_all_block(process.pid)
         recording = record_waits(user, "-p", process.pid, "-d", "600ms")
     report, duration = recording.report("--view", "waits"), recording.info()["duration_ns"]
     assert report["split"]["wall_ns"] == approx(2 * duration, rel=0.01)

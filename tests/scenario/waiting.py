@@ -1,10 +1,11 @@
 """Records waits both as root, who gets stacks and wakers from the kernel, and as anybody."""
 
 from contextlib import contextmanager
+from pathlib import Path
 
 import machine
 from harness import SCORCH, Recording, scorch
-from recorder import ordinary_user
+from recorder import ordinary_user, wait_until
 
 
 class Root:
@@ -28,6 +29,13 @@ def user_named(name, folder):
         return
     machine.need("sample the kernel")
     yield Root(folder)
+
+
+def wait_until_all_block(pid):
+    def all_sleep():
+        return all(") S " in stat.read_text() for stat in Path(f"/proc/{pid}/task").glob("*/stat"))
+
+    wait_until(all_sleep, "all threads to block")
 
 
 def record_waits(user, *arguments, name="profile.scorch"):

@@ -1,6 +1,7 @@
 // Locks with a planted holder and with decoys. Two clients do a fixed number of rounds in
 // `serve`, each of which takes the lock for a moment. A janitor holds it for long, in a function
 // whose name begins with `hold_`. A decoy does just what the janitor does, but without the lock.
+// A client goes on past its rounds until the janitor has held it up a few times.
 // Usage: locks CASE[,CASE...] [ROUNDS [fixed]]; when fixed, the janitor takes another lock.
 // It prints the time that each case took.
 #include "spin.h"
@@ -18,6 +19,7 @@
 #include <shared_mutex>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
@@ -27,7 +29,7 @@
 #define OWN extern "C" __attribute__((noipa))
 #define KEEP_FRAME __asm__ volatile("")
 
-constexpr int HOLD_US = 20000, PAUSE_US = 10000, ROUND_US = 1000;
+constexpr int HOLD_US = 20000, PAUSE_US = 10000, ROUND_US = 1000, LEAST_WAITS = 3;
 
 struct Account {
     long balance[3];
@@ -140,9 +142,19 @@ static const Case cases[] = {
     {"file", read_file, hold_file, decoy_asleep, true},
 };
 
+static long times_blocked() {
+    rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+}
+
 OWN void serve(const Case *planted) {
-    for (int i = 0; i < rounds; i++) {
+    using namespace std::chrono;
+    for (int i = 0, waits = 0; i < rounds || (!janitors && waits < LEAST_WAITS); i++) {
+        long blocked = times_blocked();
+        auto began = steady_clock::now();
         planted->read();
+        waits += steady_clock::now() - began > microseconds(HOLD_US / 4) && times_blocked() > blocked;
         usleep(ROUND_US);
     }
 }
@@ -237,7 +249,7 @@ static void purposes() {
     std::barrier<> of_std(3);
     in_threads(3, [&](int thread) {
         for (int i = 0; i < 8; i++) {
-            usleep(thread == i % 3 ? 8000 : 0);
+            usleep(thread == i % 3 ? 30000 : 0);
             i < 4 ? meet_in_libc(&of_libc) : meet_in_std(&of_std);
         }
     });

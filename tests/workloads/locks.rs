@@ -34,8 +34,12 @@ fn main() {
     let (store, spare) = (new_store(), new_store());
     let janitors = if arguments.len() > 3 { &spare } else { &store };
     let serve = || {
-        for _ in 0..rounds {
+        let (mut round, mut waits) = (0, 0);
+        while round < rounds || (arguments.len() <= 3 && waits < 3) {
+            let (was_held, began) = (store.entries.try_lock().is_err(), Instant::now());
             read_store(&store);
+            waits += (was_held && began.elapsed() > Duration::from_millis(5)) as u32;
+            round += 1;
             sleep(Duration::from_millis(1));
         }
     };

@@ -16,7 +16,10 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 __attribute__((noinline)) void update(void) {
     for (volatile int nap = 0; nap < 4; nap++)
         usleep(10000);
-#ifndef ONLY_SLEEPS
+#ifdef ONLY_SLEEPS
+    usleep(200000);
+    __asm__ volatile("# no tail call");
+#else
     FOUR_TIMES(WORK WORK WORK)
 #endif
 }
