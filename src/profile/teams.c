@@ -18,7 +18,7 @@ static const struct {
     {LAYER_TBB, TBB_MODULES, "tbb::detail::r1::*"},
     {LAYER_MPI, "libmpi.* libmpi_* libmpich* libmpifort* libopen-pal* mca_* libmca_*",
      "PMPI_* opal_progress"},
-    {LAYER_SYSTEM, "libc.so* libc-* ld-* libpthread* libgcc_s* [vdso]", "*@plt"},
+    {LAYER_SYSTEM, "libc.so* libc-* ld-* libpthread* libgcc_s* libscorch* [vdso]", "*@plt"},
 };
 static const char forking_calls[] = "GOMP_parallel* __kmpc_fork_call __kmp_fork_call";
 /* What is called outside regions, by a program or by the constructor of a static libgomp. Stripped,

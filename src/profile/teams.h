@@ -8,7 +8,7 @@
 #include "profile/profile.h"
 
 enum layer {
-    LAYER_SYSTEM, /* the kernel and libc, which act for whatever called them */
+    LAYER_SYSTEM, /* the kernel, libc and our own libraries, which act for their callers */
     LAYER_PROGRAM,
     LAYER_OPENMP,
     LAYER_TBB,

@@ -62,7 +62,7 @@ def worked(seconds, recording):
 
 def skip_if_starved(teams):
     """Without waits in the recording, a long time with no CPU cannot be told from blocking."""
-    if own_figures(teams)["elapsed"] > 5 * (SERIAL + HEAVY):
+    if own_figures(teams)["elapsed"] > 12 * (SERIAL + HEAVY):
         pytest.skip("the machine is too busy")
 
 
