@@ -79,6 +79,7 @@ fuzz_targets = [
   'unwind',
   'v8',
   'views',
+  'x86_emulate',
 ]
 
 recordings = meson.current_source_dir() / 'recordings'
