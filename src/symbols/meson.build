@@ -16,6 +16,7 @@ sources = files(
   'data/argument_type.c',
   'data/block_type.c',
   'data/data_names.c',
+  'data/frame_base.c',
   'data/label_data.c',
   'data/lock_names.c',
   'dwarf/debug_info.c',

@@ -24,6 +24,7 @@ static void name_its_data(const struct elf_file *file, struct module_symbols *sy
         struct data_operand operand = {address, (int)(i % 8), DATA_NO_REGISTER};
         struct data_variable variable;
         struct data_touch touch;
+        data_names_allocated_array(names, address);
         if (data_names_variable(names, address, &variable)
                 ? data_names_variable_type(names, &variable, &touch.type)
                 : data_names_touch(names, &operand, &touch) ||

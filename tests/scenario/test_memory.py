@@ -168,6 +168,34 @@ def test_a_static_variable_keeps_the_compilers_number_only_among_namesakes(recor
     assert [re.sub(r"\d+", "N", name) for name in names] == ["only", "twin.N", "twin.N"]
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_fortrans_arrays_have_their_names(record, build, tmp_path, level):
+    program = build("arrays.f90", level, "-fno-inline", f"-J{tmp_path}")
+    rows = objects(record(program, options=MEMORY))
+    lengths = {row["object"].split(" at ")[0]: row["size"] // 8 for row in rows if row["size"]}
+    expected = {
+        "grid::fixed": 100_000,
+        "grid::east": 110_000,
+        "grid::west": 120_000,
+        "grid::air%heat": 130_000,
+        "near": 140_000,
+        "far": 150_000,
+        "pool::first": 160_000,
+        "pool::last": 170_000,
+    }
+    assert {name: length for name, length in lengths.items() if length >= 100_000} == expected
+
+
+def test_the_program_keeps_all_four_debug_registers(record, build):
+    program = build("debug_registers.c")
+    bare = subprocess.run([program], capture_output=True, text=True)
+    if bare.returncode == 77:
+        pytest.skip("this machine gives a program no four debug registers")
+    recording = record(program, options=MEMORY)
+    assert recording.result.stdout == bare.stdout == "1 2 3 4\n" * 20
+    assert objects(recording)[0]["object"] == "table"
+
+
 def test_sequential_reads_are_not_blamed_on_memory(walk):
     top = objects(walk("divide"), "--focus", "^divide_all$")
     assert all(row["pattern"] in ("sequential", None) for row in top if row["kind"] == "heap")
@@ -306,6 +334,14 @@ def test_an_ordinary_user_finds_diluted_stores_too(build, may_profile):
         user.scorch("record", *MEMORY, "--", user.copy(build("diluted.c")), "adjacent", 100, 0.3)
         rows = Recording(user.folder / "profile.scorch").report("--view", "sharing")["rows"]
     assert [row["verdict"] for row in rows] == ["false-sharing"]
+
+
+def test_the_advice_parts_whole_elements_of_an_array(record, build):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("sharing needs two CPUs")
+    recording = record(build("tallies.c"), options=MEMORY)
+    (line,) = recording.report("--view", "sharing")["rows"]
+    assert "Move tallies[0] and tallies[1] into" in line["advice"]
 
 
 def test_false_sharing_on_the_heap(shared_lines):

@@ -47,10 +47,16 @@ static const char *module_name(const struct data_objects *data, const struct tou
     return profile_string(profile, profile->modules.items[touch->access->holder.owner].name);
 }
 
+bool touch_is_scorchs_own(const struct data_objects *data, const struct touch *touch) {
+    return sample_is_scorchs_own(data->profile, touch->sample) ||
+           (touch->access->holder.kind == HOLDER_GLOBAL &&
+            text_starts_with(module_name(data, touch), "libscorch-"));
+}
+
 static void add_name(const struct data_objects *data, const struct touch *touch,
                      struct buffer *name) {
     const struct holder *holder = &touch->access->holder;
-    if (holder->kind == HOLDER_GLOBAL && touch->label->variable)
+    if ((holder->kind == HOLDER_GLOBAL || holder->kind == HOLDER_HEAP) && touch->label->variable)
         buffer_add_text(name, touch_string(data, touch, touch->label->variable));
     else if (holder->kind == HOLDER_GLOBAL)
         buffer_printf(name, "[unnamed data of %s]", module_name(data, touch));
@@ -155,10 +161,12 @@ void data_objects_make(const struct profile *profile, struct data_objects *data)
     data->heap_not_followed = data->heap_not_followed || has_short_unfollowed_program(data);
     allocation_sites_tell_apart(&data->sites);
     vec_for_each (object, &data->objects) {
+        if (object->kind != HOLDER_HEAP)
+            continue;
+        AUTO_FREE char *site = allocation_site_name(&data->sites, object->site);
         AUTO_FREE char *name =
-            object->kind == HOLDER_HEAP ? allocation_site_name(&data->sites, object->site) : NULL;
-        if (name)
-            object->name = arena_string(&data->arena, name);
+            string_format("%s%s%s", object->name, *object->name ? " at " : "", site);
+        object->name = arena_string(&data->arena, name);
     }
 }
 

@@ -43,6 +43,9 @@ void data_objects_free(struct data_objects *data);
 uint64_t profile_address_flags(const struct profile *profile);
 /* Whether the sample is of the library that follows the heap, whose data is not the program's. */
 bool sample_is_scorchs_own(const struct profile *profile, size_t sample);
+/* Likewise for a sample's access; or it is to the data of Scorch's libraries, as the loader's are.
+ */
+bool touch_is_scorchs_own(const struct data_objects *data, const struct touch *touch);
 
 static inline const char *touch_string(const struct data_objects *data, const struct touch *touch,
                                        uint32_t string) {

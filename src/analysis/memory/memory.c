@@ -58,7 +58,8 @@ static void add_field(struct memory_profile *memory, const struct touch *touch,
     if (holder->kind == HOLDER_STACK)
         buffer_add_text(&name, touch_string(&memory->data, touch, label->variable));
     add_path(&name, touch_string(&memory->data, touch, label->field));
-    if (!label->type && holder->kind == HOLDER_HEAP && holder->size <= LARGEST_PLAIN_STRUCTURE) {
+    if (!label->type && holder->kind == HOLDER_HEAP && !label->variable &&
+        memory->data.objects.items[touch->object].size <= LARGEST_PLAIN_STRUCTURE) {
         buffer_printf(&name, "+%" PRIu64, holder->offset);
         seen =
             (struct field_use){.type = "", .offset = holder->offset, .size = touch->access->size};
@@ -179,7 +180,7 @@ static void add_touches(struct memory_profile *memory, const struct selection *s
         memory->ranks_faults ? (burst_finding_vec){0} : bursts_study(&memory->data);
     vec_for_each (touch, &memory->data.touches) {
         if (touch->sample == NO_SAMPLE || !selection_filter_passes(selection, touch->sample) ||
-            sample_is_scorchs_own(profile, touch->sample))
+            touch_is_scorchs_own(&memory->data, touch))
             continue;
         uint64_t flags = flags_of(profile, touch->sample);
         struct amount amount = {profile_sample_weight(profile, touch->sample), 1};

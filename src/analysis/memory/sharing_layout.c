@@ -131,6 +131,18 @@ static char *part_name(const struct shared_part *part, bool needs_offset) {
                         : string_copy(part->name);
 }
 
+/* Members of two elements of one array are parted by parting the elements: "a[0].x" and "a[1].y"
+ * become "a[0]" and "a[1]". */
+static void cut_to_elements(char *first, char *second) {
+    size_t same = 0;
+    bool in_index = false;
+    for (; first[same] && first[same] == second[same]; same++)
+        in_index = first[same] == '[' || (in_index && first[same] != ']');
+    char *first_end = strchr(first + same, ']'), *second_end = strchr(second + same, ']');
+    if (in_index && first_end && second_end)
+        first_end[1] = second_end[1] = '\0';
+}
+
 char *sharing_advice(const struct shared_line *line) {
     const struct shared_part *one = touched_part(line, line->clash[0]),
                              *other = touched_part(line, line->clash[1]);
@@ -143,6 +155,7 @@ char *sharing_advice(const struct shared_line *line) {
     bool are_namesakes = strcmp(one->name, other->name) == 0;
     AUTO_FREE char *first = part_name(one < other ? one : other, are_namesakes);
     AUTO_FREE char *second = part_name(one < other ? other : one, are_namesakes);
+    cut_to_elements(first, second);
     return string_format("Move %s and %s into different cache lines, by aligning each to %d bytes.",
                          first, second, CACHE_LINE);
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "symbols/code/x86_step.h"
+#include "symbols/data/frame_base.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/dwarf/function.h"
 #include "symbols/dwarf/types.h"
@@ -80,14 +81,23 @@ static bool comes_only_from_call(const struct caller *caller, uint64_t address) 
     return is_inside;
 }
 
+static bool moves_result(const struct x86_step *step, struct span code,
+                         struct value_places places) {
+    return code.size >= 3 && (code.data[0] & 0xf8) == 0x48 && /* a whole register */
+           (code.data[1] == 0x89 || code.data[1] == 0x8b) && places.registers & step->reads;
+}
+
+static struct span take_instruction(struct cursor *in) {
+    struct cursor ahead = *in;
+    return cursor_take(in, x86_outline_decode(cursor_take(&ahead, ahead.left)).length);
+}
+
 /* Where the result is after the instruction. A spill is trusted only until memory or its base is
  * next written. */
 static struct value_places places_after(const struct x86_step *step, struct span code,
                                         struct value_places places) {
     const struct access_site *site = &step->site;
-    bool moves_it = code.size >= 3 && (code.data[0] & 0xf8) == 0x48 && /* a whole register */
-                    (code.data[1] == 0x89 || code.data[1] == 0x8b) &&
-                    places.registers & step->reads;
+    bool moves_it = moves_result(step, code, places);
     places.is_spilled &=
         !(site->flags & ACCESS_WRITES) && !step->is_call && !(step->writes >> places.base & 1);
     if (moves_it && site->kind == SITE_OPERAND && site->base != NO_REGISTER &&
@@ -110,9 +120,7 @@ static bool type_of_receiver(const struct caller *caller, uint64_t address,
                                 caller->arena, &seen) &&
             seen.size > type->size)
             *type = seen;
-        struct cursor ahead = in;
-        struct span code =
-            cursor_take(&in, x86_outline_decode(cursor_take(&ahead, ahead.left)).length);
+        struct span code = take_instruction(&in);
         struct x86_step step = x86_step_decode(code);
         address += code.size;
         bool runs_on = step.is_call ? !type->size && comes_only_from_call(caller, address)
@@ -123,18 +131,46 @@ static bool type_of_receiver(const struct caller *caller, uint64_t address,
     return type->size;
 }
 
+static struct dwarf_ref calling_function(struct module_symbols *symbols, uint64_t return_address) {
+    const struct elf_file *binary = module_symbols_files(symbols)->binary;
+    struct debug_info *info = module_symbols_debug_info(symbols);
+    return binary && binary->machine == EM_X86_64 && info
+               ? debug_info_function(info, return_address - 1)
+               : (struct dwarf_ref){0};
+}
+
 bool block_type_at(struct module_symbols *symbols, uint64_t return_address, struct arena *arena,
                    struct data_type *type) {
     AUTO(caller_free)
     struct caller caller = {module_symbols_files(symbols)->binary, .arena = arena};
-    struct debug_info *info = module_symbols_debug_info(symbols);
     *type = (struct data_type){0};
-    if (!caller.binary || caller.binary->machine != EM_X86_64 || !info)
-        return false;
-    struct dwarf_ref function = debug_info_function(info, return_address - 1);
+    struct dwarf_ref function = calling_function(symbols, return_address);
     if (!function.unit)
         return false;
     function_body_read(&caller.body, function);
     return dwarf_type_describe(container_element(&caller, return_address - 1), arena, type) ||
            type_of_receiver(&caller, return_address, type);
+}
+
+uint64_t block_array_at(struct module_symbols *symbols, uint64_t address, struct buffer *local) {
+    struct dwarf_ref function = calling_function(symbols, address);
+    if (!function.unit || !dwarf_is_fortran(function.unit->language))
+        return 0;
+    const struct elf_file *binary = module_symbols_files(symbols)->binary;
+    struct frame_base frame = frame_base_at(binary, address);
+    struct cursor in = cursor_of(elf_file_bytes_at(binary, address));
+    struct value_places places = {.registers = 1}; /* rax */
+    for (int steps = 0; places.registers && steps < RESULT_STEPS; steps++) {
+        struct span code = take_instruction(&in);
+        struct x86_step step = x86_step_decode(code);
+        if (dwarf_add_array_in(function, address, places, frame, local) || !code.size ||
+            (step.leaves && !step.is_branch) ||
+            (frame.base >= 0 && frame.base < 16 && step.writes >> frame.base & 1))
+            break;
+        if (moves_result(&step, code, places) && step.site.is_relative)
+            return address + (uint64_t)step.site.displacement;
+        places = places_after(&step, code, places);
+        address += code.size;
+    }
+    return 0;
 }

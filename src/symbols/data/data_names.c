@@ -14,10 +14,17 @@ struct data_symbol {
     const char *name, *demangled;
 };
 
+struct common_block {
+    const char *name;                /* NULL for the blank one */
+    VEC(struct data_symbol) members; /* by address */
+};
+
 struct data_names {
     struct module_symbols *symbols;
     VEC(struct data_symbol) variables; /* by address; the best of aliases comes last */
     struct map types;                  /* struct dwarf_ref, by a variable's address */
+    VEC(struct common_block) commons;
+    struct map common_numbers; /* by address */
     bool has_types;
     struct arena arena;
 };
@@ -60,11 +67,19 @@ struct data_names *data_names_open(struct module_symbols *symbols) {
     return names;
 }
 
+static void common_block_free(struct common_block *block) {
+    vec_free(&block->members);
+}
+
 void data_names_close(struct data_names *names) {
     if (!names)
         return;
     vec_free(&names->variables);
     map_free(&names->types);
+    vec_for_each (block, &names->commons)
+        common_block_free(block);
+    vec_free(&names->commons);
+    map_free(&names->common_numbers);
     arena_free(&names->arena);
     free(names);
 }
@@ -92,12 +107,98 @@ static char *source_name(const struct data_names *names, const struct data_symbo
     return string_format("%.*s", (int)length, symbol->name);
 }
 
+static bool are_same_members(const struct common_block *a, const struct common_block *b) {
+    for (size_t i = 0; i < a->members.len && i < b->members.len; i++)
+        if (a->members.items[i].address != b->members.items[i].address)
+            return false;
+    return a->members.len == b->members.len;
+}
+
+/* Each procedure declares a common block anew. If they divide it differently, it has no members. */
+static void index_common_block(struct data_names *names, const struct dwarf_entry *declaration) {
+    const char *name = dwarf_string(declaration, FIELD_NAME);
+    bool is_blank = !name || strcmp(name, "__BLNK__") == 0;
+    AUTO(common_block_free) struct common_block block = {0};
+    struct dwarf_walk walk = dwarf_walk_from(declaration->self);
+    struct dwarf_entry entry;
+    walk.reads_all = true;
+    dwarf_walk_next(&walk, &entry);
+    while (dwarf_walk_next(&walk, &entry) && entry.tag == DW_TAG_variable) {
+        uint64_t address = dwarf_variable_address(&entry);
+        const char *member = dwarf_string(&entry, FIELD_NAME);
+        if (!member || !address || address == MAP_NO_KEY)
+            return;
+        vec_push(&block.members, (struct data_symbol){.address = address, .name = member});
+    }
+    if (!block.members.len)
+        return;
+    vec_sort(&block.members, compare_variables);
+    bool is_new;
+    struct map_entry *known =
+        map_insert(&names->common_numbers, block.members.items->address, &is_new);
+    if (is_new) {
+        known->value = names->commons.len;
+        block.name = is_blank ? NULL : name;
+        vec_push(&names->commons, block);
+        block = (struct common_block){0};
+    } else if (!are_same_members(&names->commons.items[known->value], &block)) {
+        names->commons.items[known->value].members.len = 0;
+    }
+}
+
+static void index_unit(struct data_names *names, struct dwarf_unit *unit) {
+    struct dwarf_walk walk = dwarf_walk_from((struct dwarf_ref){unit, unit->root});
+    walk.reads_all = true;
+    for (struct dwarf_entry entry; dwarf_walk_next(&walk, &entry);) {
+        if (entry.tag == DW_TAG_common_block && entry.has_children)
+            index_common_block(names, &entry);
+        uint64_t address = entry.tag == DW_TAG_variable ? dwarf_variable_address(&entry) : 0;
+        if (!address || address == MAP_NO_KEY)
+            continue;
+        struct dwarf_ref *type = arena_new(&names->arena, sizeof *type);
+        *type = dwarf_type_of(&entry);
+        map_insert(&names->types, address, NULL)->pointer = type;
+    }
+}
+
+static void index_units(struct data_names *names) {
+    struct debug_info *info = names->has_types ? NULL : module_symbols_debug_info(names->symbols);
+    struct dwarf_unit *unit;
+    for (size_t i = 0; info && debug_info_unit(info, i, &unit); i++)
+        if (unit)
+            index_unit(names, unit);
+    names->has_types = true;
+}
+
+/* If `whole` is a Fortran common block, its member at `address`, which lasts up to the next. */
+static struct data_symbol *narrowed(struct data_names *names, struct data_symbol *whole,
+                                    uint64_t address) {
+    if (!text_ends_with(whole->name, "_") || whole->address == MAP_NO_KEY)
+        return whole;
+    index_units(names);
+    const struct map_entry *known = map_find(&names->common_numbers, whole->address);
+    const struct common_block *block = known ? &names->commons.items[known->value] : NULL;
+    size_t after = block ? vec_upper_bound(&block->members, address, address) : 0;
+    if (!after)
+        return whole;
+    struct data_symbol *member = &block->members.items[after - 1];
+    if (!member->demangled) {
+        AUTO_FREE char *name = string_format("%.256s%s%.256s", block->name ?: "",
+                                             block->name ? "::" : "", member->name);
+        member->demangled = arena_string(&names->arena, name);
+    }
+    uint64_t end = after < block->members.len ? member[1].address : whole->address + whole->size;
+    member->size = end - member->address;
+    return member;
+}
+
 bool data_names_variable(struct data_names *names, uint64_t address,
                          struct data_variable *variable) {
     size_t after = vec_upper_bound(&names->variables, address, address);
     struct data_symbol *symbol = after ? &names->variables.items[after - 1] : NULL;
     if (!symbol || address - symbol->address >= symbol->size)
         return false;
+    symbol = narrowed(names, symbol, address);
     if (!symbol->demangled) {
         AUTO(buffer_free) struct buffer name = {0};
         AUTO_FREE char *plain = source_name(names, symbol);
@@ -108,29 +209,16 @@ bool data_names_variable(struct data_names *names, uint64_t address,
     return true;
 }
 
-static void index_unit(struct data_names *names, struct dwarf_unit *unit) {
-    struct dwarf_walk walk = dwarf_walk_from((struct dwarf_ref){unit, unit->root});
-    walk.reads_all = true;
-    for (struct dwarf_entry entry; dwarf_walk_next(&walk, &entry);) {
-        uint64_t address = entry.tag == DW_TAG_variable ? dwarf_variable_address(&entry) : 0;
-        if (!address || address == MAP_NO_KEY)
-            continue;
-        struct dwarf_ref *type = arena_new(&names->arena, sizeof *type);
-        *type = dwarf_type_of(&entry);
-        map_insert(&names->types, address, NULL)->pointer = type;
-    }
+static struct dwarf_ref type_of(struct data_names *names, const struct data_variable *variable) {
+    index_units(names);
+    const struct dwarf_ref *ref = map_pointer(&names->types, variable->address);
+    return ref ? *ref : (struct dwarf_ref){0};
 }
 
 bool data_names_variable_type(struct data_names *names, const struct data_variable *variable,
                               struct data_type *type) {
-    struct debug_info *info = names->has_types ? NULL : module_symbols_debug_info(names->symbols);
-    struct dwarf_unit *unit;
-    for (size_t i = 0; info && debug_info_unit(info, i, &unit); i++)
-        if (unit)
-            index_unit(names, unit);
-    names->has_types = true;
-    const struct dwarf_ref *ref = map_pointer(&names->types, variable->address);
-    return ref && dwarf_type_describe(*ref, &names->arena, type) && type->size == variable->size;
+    return dwarf_type_describe(type_of(names, variable), &names->arena, type) &&
+           type->size == variable->size;
 }
 
 static int compare_fields(const void *a, const void *b) {
@@ -186,6 +274,16 @@ bool data_names_touch(struct data_names *names, const struct data_operand *opera
 bool data_names_allocated_type(struct data_names *names, uint64_t return_address,
                                struct data_type *type) {
     return block_type_at(names->symbols, return_address, &names->arena, type);
+}
+
+const char *data_names_allocated_array(struct data_names *names, uint64_t return_address) {
+    AUTO(buffer_free) struct buffer name = {0};
+    struct data_variable variable;
+    uint64_t descriptor = block_array_at(names->symbols, return_address, &name);
+    if (descriptor && data_names_variable(names, descriptor, &variable))
+        dwarf_add_array_name(variable.name, type_of(names, &variable),
+                             descriptor - variable.address, &name);
+    return name.len ? arena_string(&names->arena, buffer_string(&name)) : NULL;
 }
 
 bool data_names_returns_raw_memory(struct data_names *names, uint64_t address) {

@@ -15,7 +15,8 @@ struct data_variable {
     uint64_t address, size;
 };
 
-/* The global or static variable that holds `address`. Needs no DWARF. */
+/* The global or static variable that holds `address`. Only a member of a Fortran common block
+ * needs DWARF. */
 bool data_names_variable(struct data_names *names, uint64_t address,
                          struct data_variable *variable);
 
@@ -68,5 +69,7 @@ bool data_names_touch(struct data_names *names, const struct data_operand *opera
 /* The type that the code at `return_address` takes an allocator's result to point to. */
 bool data_names_allocated_type(struct data_names *names, uint64_t return_address,
                                struct data_type *type);
+/* The Fortran array that the code at `return_address` allocates, or NULL. */
+const char *data_names_allocated_array(struct data_names *names, uint64_t return_address);
 /* Whether the function at this address returns a pointer to void or to bytes, as malloc does. */
 bool data_names_returns_raw_memory(struct data_names *names, uint64_t address);

@@ -14,6 +14,7 @@ enum {
 struct memo {
     bool is_known;
     bool returns_raw_memory; /* of a frame that allocates */
+    const char *array;       /* the Fortran array that such a frame allocates */
     struct data_touch touch;
 };
 
@@ -25,6 +26,7 @@ struct labeller {
     struct data_names **names; /* by module */
     struct map touches;        /* memos by frame */
     struct map block_types;    /* memos by stack */
+    struct map arrays;         /* memos by frame */
     struct arena arena;
     struct data_labels labels;
     data_field_vec fields;
@@ -126,6 +128,19 @@ static struct typed_place place_by_allocation(struct labeller *labeller,
     return (struct typed_place){0};
 }
 
+static const char *array_of(struct labeller *labeller, const struct holder *holder) {
+    if (holder->kind != HOLDER_HEAP || holder->owner < STACK_END_COUNT)
+        return NULL;
+    uint32_t number = labeller->recording->stacks.items[holder->owner].frame;
+    const struct recorded_frame *frame = &labeller->recording->frames.items[number];
+    bool is_new;
+    uint64_t address;
+    struct memo *memo = memo_for(labeller, &labeller->arrays, number, &is_new);
+    if (is_new && frame_address(labeller, frame, &address))
+        memo->array = data_names_allocated_array(labeller->names[frame->module], address + 1);
+    return memo->array;
+}
+
 static struct typed_place place_of_global(struct labeller *labeller, uint32_t module,
                                           uint64_t address) {
     struct typed_place place = {names_of(labeller, module)};
@@ -170,10 +185,11 @@ static unsigned fullness(const struct data_label *label) {
 }
 
 static void label_access(struct labeller *labeller, size_t index) {
-    struct typed_place place = place_of(labeller, &labeller->recording->accesses.items[index]);
+    const struct access *access = &labeller->recording->accesses.items[index];
+    struct typed_place place = place_of(labeller, access);
     const struct data_field *field = field_at(labeller, &place);
     struct data_label label = {
-        .variable = string_of(labeller, place.variable.name),
+        .variable = string_of(labeller, array_of(labeller, &access->holder) ?: place.variable.name),
         .type = string_of(labeller, place.type.name),
         .field = string_of(labeller, field ? field->path : NULL),
         .field_size = field ? (uint32_t)field->size : 0,
@@ -301,6 +317,7 @@ void label_data(struct recording *recording, struct module_symbols **opened,
             data_names_close(labeller.names[i]);
     free((void *)labeller.names);
     map_free(&labeller.touches);
+    map_free(&labeller.arrays);
     map_free(&labeller.block_types);
     arena_free(&labeller.arena);
     data_labels_free(&labeller.labels);

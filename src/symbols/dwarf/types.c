@@ -96,13 +96,20 @@ static bool next_child(struct children *children, size_t *work, struct dwarf_ent
     return false;
 }
 
+enum {
+    LANGUAGE_FORTRAN18 = 0x2d,
+    LANGUAGE_ADA2005,
+    LANGUAGE_ADA2012,
+};
+
+bool dwarf_is_fortran(unsigned language) {
+    return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
+           language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+           language == DW_LANG_Fortran08 || language == LANGUAGE_FORTRAN18;
+}
+
 /* In these, an array's bounds begin at 1 unless it says otherwise. */
 static bool counts_from_1(unsigned language) {
-    enum {
-        LANGUAGE_FORTRAN18 = 0x2d,
-        LANGUAGE_ADA2005,
-        LANGUAGE_ADA2012,
-    };
     switch (language) {
     case DW_LANG_Ada83:
     case DW_LANG_Ada95:
@@ -110,12 +117,6 @@ static bool counts_from_1(unsigned language) {
     case LANGUAGE_ADA2012:
     case DW_LANG_Cobol74:
     case DW_LANG_Cobol85:
-    case DW_LANG_Fortran77:
-    case DW_LANG_Fortran90:
-    case DW_LANG_Fortran95:
-    case DW_LANG_Fortran03:
-    case DW_LANG_Fortran08:
-    case LANGUAGE_FORTRAN18:
     case DW_LANG_Julia:
     case DW_LANG_Modula2:
     case DW_LANG_Modula3:
@@ -123,7 +124,7 @@ static bool counts_from_1(unsigned language) {
     case DW_LANG_PLI:
         return true;
     default:
-        return false;
+        return dwarf_is_fortran(language);
     }
 }
 
@@ -310,4 +311,35 @@ void dwarf_type_fields(struct dwarf_ref type, uint64_t start, uint64_t end, stru
     struct field_search listing = {start, end, .arena = arena, .fields = fields};
     list_type(&listing, type, 0);
     buffer_free(&listing.path);
+}
+
+bool dwarf_add_array_name(const char *variable, struct dwarf_ref ref, uint64_t offset,
+                          struct buffer *name) {
+    AUTO(buffer_free) struct buffer path = {0};
+    struct dwarf_entry type;
+    size_t work = 0;
+    for (int depth = 0; depth < NESTING_LIMIT && plain_type(ref, &type); depth++) {
+        if (type.tag == DW_TAG_array_type && !offset) {
+            buffer_printf(name, "%.*s%s", NAME_CUT, variable, buffer_string(&path));
+            return true;
+        }
+        if (type.tag != DW_TAG_structure_type)
+            break;
+        const char *component = NULL;
+        uint64_t start = 0, at;
+        struct children members = children_of(&type);
+        for (struct dwarf_entry member; next_child(&members, &work, &member);) {
+            if (member.tag != DW_TAG_member || !member_offset(&member, &at) || at < start ||
+                at > offset)
+                continue;
+            start = at;
+            component = dwarf_string(&member, FIELD_NAME);
+            ref = dwarf_reference(&member, FIELD_TYPE);
+        }
+        if (!component)
+            break;
+        buffer_printf(&path, "%%%.*s", NAME_CUT, component);
+        offset -= start;
+    }
+    return false;
 }

@@ -17,3 +17,9 @@ bool dwarf_type_describe(struct dwarf_ref ref, struct arena *arena, struct data_
 /* Appends the leaves that overlap the range. A union or a std::atomic is one leaf. */
 void dwarf_type_fields(struct dwarf_ref type, uint64_t start, uint64_t end, struct arena *arena,
                        data_field_vec *fields);
+
+bool dwarf_is_fortran(unsigned language);
+/* If an array, or the descriptor of one, begins at `offset` in a Fortran variable of that type,
+ * appends its name, such as "air%heat". */
+bool dwarf_add_array_name(const char *variable, struct dwarf_ref type, uint64_t offset,
+                          struct buffer *name);

@@ -116,11 +116,41 @@ static bool scope_holds(struct search *search, const struct dwarf_entry *scope) 
     return false;
 }
 
+/* Through the variables of a function that are in scope at an address. */
+struct scope_walk {
+    struct search search;
+    struct dwarf_walk walk;
+    size_t depth, in_scope; /* so many of the open entries hold the address */
+    bool is_whole;          /* it came to the function's end, not to damage or the limit */
+};
+
+static struct scope_walk scope_walk_of(struct dwarf_ref function, uint64_t address) {
+    struct scope_walk scopes = {.search = {.address = address}, .walk = dwarf_walk_from(function)};
+    scopes.walk.reads_all = true;
+    return scopes;
+}
+
+static bool next_variable(struct scope_walk *scopes, struct dwarf_entry *entry) {
+    while (!scopes->is_whole && ++scopes->search.work < WORK_LIMIT &&
+           dwarf_walk_next(&scopes->walk, entry) && (scopes->depth || entry->tag)) {
+        bool is_in_scope = scopes->depth == scopes->in_scope;
+        if (!entry->tag) {
+            scopes->depth--;
+            scopes->in_scope -= is_in_scope;
+        } else if (entry->has_children) {
+            scopes->depth++;
+            scopes->in_scope += is_in_scope && scope_holds(&scopes->search, entry);
+        }
+        scopes->is_whole = !scopes->depth;
+        if (is_in_scope && dwarf_has(entry, FIELD_LOCATION) &&
+            (entry->tag == DW_TAG_variable || entry->tag == DW_TAG_formal_parameter))
+            return true;
+    }
+    return false;
+}
+
 static bool is_in(struct search *search, const struct dwarf_entry *entry,
                   struct value_places places) {
-    if ((entry->tag != DW_TAG_variable && entry->tag != DW_TAG_formal_parameter) ||
-        !dwarf_has(entry, FIELD_LOCATION))
-        return false;
     struct cursor in = cursor_of(location_of(search, entry));
     uint8_t operation = cursor_u8(&in);
     bool is_there = operation >= DW_OP_reg0 && operation <= DW_OP_reg31
@@ -139,27 +169,57 @@ static bool types_agree(struct dwarf_ref a, struct dwarf_ref b) {
 
 struct dwarf_ref dwarf_pointee_in(struct dwarf_ref function, uint64_t address,
                                   struct value_places places) {
-    struct search search = {address};
+    struct scope_walk scopes = scope_walk_of(function, address);
     struct dwarf_ref found = {0};
-    struct dwarf_walk walk = dwarf_walk_from(function);
-    struct dwarf_entry entry;
-    walk.reads_all = true;
-    size_t depth = 0, in_scope = 0; /* so many of the open entries hold the address */
-    do {
-        if (++search.work >= WORK_LIMIT || !dwarf_walk_next(&walk, &entry) ||
-            (!depth && !entry.tag))
-            return (struct dwarf_ref){0};
-        struct dwarf_ref pointee = depth == in_scope && is_in(&search, &entry, places)
-                                       ? dwarf_pointee(dwarf_type_of(&entry))
-                                       : (struct dwarf_ref){0};
-        search.work += pointee.unit ? WORK_LIMIT / 64 : 0;
+    for (struct dwarf_entry entry; next_variable(&scopes, &entry);) {
+        if (!is_in(&scopes.search, &entry, places))
+            continue;
+        struct dwarf_ref pointee = dwarf_pointee(dwarf_type_of(&entry));
+        scopes.search.work += pointee.unit ? WORK_LIMIT / 64 : 0;
         if (pointee.unit && found.unit && !types_agree(found, pointee))
             return (struct dwarf_ref){0};
         found = pointee.unit ? pointee : found;
-        if (!entry.tag)
-            in_scope -= in_scope == depth--;
-        else if (entry.has_children)
-            in_scope += in_scope == depth++ && scope_holds(&search, &entry);
-    } while (depth);
-    return found;
+    }
+    return scopes.is_whole ? found : (struct dwarf_ref){0};
+}
+
+/* Where in the variable at that location the pointer is. A descriptor that the compiler has taken
+ * apart comes in pieces, and an array without one is simply at the pointer. */
+static bool offset_of_pointer(struct span location, struct value_places places,
+                              struct frame_base frame, uint64_t *offset) {
+    struct cursor in = cursor_of(location);
+    uint8_t operation = cursor_u8(&in);
+    *offset = 0;
+    if (operation >= DW_OP_reg0 && operation <= DW_OP_reg31)
+        return places.registers >> (operation - DW_OP_reg0) & 1 && cursor_u8(&in) == DW_OP_piece;
+    if (operation != DW_OP_fbreg && (operation < DW_OP_breg0 || operation > DW_OP_breg31))
+        return false;
+    bool is_in_frame = operation == DW_OP_fbreg;
+    int base = is_in_frame ? frame.base : operation - DW_OP_breg0;
+    uint64_t start = (uint64_t)cursor_sleb(&in) + (is_in_frame ? (uint64_t)frame.offset : 0);
+    if (!is_in_frame && !start && !in.left && places.registers >> base & 1)
+        return true;
+    *offset = (uint64_t)places.offset - start;
+    return places.is_spilled && base == places.base && (!in.left || !*offset);
+}
+
+static const char *variable_name(struct dwarf_entry entry) {
+    bool is_named = dwarf_has(&entry, FIELD_NAME) ||
+                    dwarf_whole_entry(dwarf_reference(&entry, FIELD_ORIGIN), &entry);
+    return is_named ? dwarf_string(&entry, FIELD_NAME) : NULL;
+}
+
+bool dwarf_add_array_in(struct dwarf_ref function, uint64_t address, struct value_places places,
+                        struct frame_base frame, struct buffer *name) {
+    struct scope_walk scopes = scope_walk_of(function, address);
+    for (struct dwarf_entry entry; next_variable(&scopes, &entry);) {
+        uint64_t offset;
+        if (!offset_of_pointer(location_of(&scopes.search, &entry), places, frame, &offset))
+            continue;
+        const char *variable = variable_name(entry);
+        scopes.search.work += WORK_LIMIT / 1024;
+        if (variable && dwarf_add_array_name(variable, dwarf_type_of(&entry), offset, name))
+            return true;
+    }
+    return false;
 }

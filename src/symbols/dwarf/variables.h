@@ -1,6 +1,7 @@
 /* Where DWARF puts variables: at fixed addresses, and in registers. */
 #pragma once
 
+#include "base/buffer.h"
 #include "symbols/dwarf/entry.h"
 
 /* The address of a global or static variable, or 0. */
@@ -18,3 +19,13 @@ struct value_places {
  * None if they disagree. */
 struct dwarf_ref dwarf_pointee_in(struct dwarf_ref function, uint64_t address,
                                   struct value_places places);
+
+/* gfortran counts a function's variables from the canonical frame address, which is this sum. */
+struct frame_base {
+    int base; /* a register, or negative if it is not known */
+    int64_t offset;
+};
+
+/* Appends the name of the Fortran array whose pointer to its data is in any of the places. */
+bool dwarf_add_array_in(struct dwarf_ref function, uint64_t address, struct value_places places,
+                        struct frame_base frame, struct buffer *name);
