@@ -22,8 +22,8 @@ static bool passes_a_call_on(const struct frame *frame) {
     return frame_image(frame, &address) && address >= forwarding.start && address < forwarding.end;
 }
 
-/* A handler that interrupts the library is the program's all the same. Returns how many of the frames
- * are those of signals, or 0. */
+/* A handler that interrupts the library is the program's all the same. Returns how many of the
+ * frames are those of signals, or 0. */
 static size_t count_handler_frames(const struct frame *frames, size_t count) {
     for (; count; count--) {
         const struct frame *frame = &frames[count - 1];
