@@ -30,11 +30,14 @@ RELEASED = [
 reported = runpy.run_path(str(RECORDINGS / "reported.py"))["reported"]
 
 
-def decode_records(path):
-    """By kind. Each record must end exactly where its documented fields do."""
+def decode_records(path, kinds=None):
+    """By kind. Each record must end exactly where its documented fields do. An earlier release
+    wrote fewer fields of some, so of its files only chosen `kinds` can be read."""
     records, accesses = defaultdict(list), 0
     for _, chunk in read_chunks(path.read_bytes()):
         for kind, payload in chunk:
+            if kinds and kind not in kinds:
+                continue
             values = decode(data_labels(accesses) if kind == 40 else LAYOUTS[kind], payload)
             records[kind].append(values)
             if kind == 10:
@@ -92,7 +95,7 @@ def test_every_record_has_its_documented_fields(record, build, options, kinds):
 
 
 def test_a_wait_has_its_lock_as_a_label():
-    records = decode_records(RECORDINGS / "format-2" / "locks.scorch")
+    records = decode_records(RECORDINGS / "format-2" / "locks.scorch", {2, 10, 18, 41})
     (wait,) = [event[0] for event in records[2] if event[-1] == 1]
     ((lock, _),) = [row for row in records[41] if row[1] == b"queue.mutex"]
     (label,) = [row[0] for row in records[18] if row[2:4] == [1, lock]]

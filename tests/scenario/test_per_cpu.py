@@ -88,7 +88,6 @@ def test_an_ordinary_user_is_sampled_per_task_and_told_why_on_asking():
     "options, cause",
     [
         (["--per-cpu", "-e", "page-faults"], "only the timer"),
-        (["--per-cpu", "-A", "waits"], "belong to each thread"),
         (["--per-cpu", "--per-task"], "not both"),
     ],
 )

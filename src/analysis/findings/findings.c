@@ -131,7 +131,7 @@ static const struct {
     bool is_local; /* only within one function */
 } consequences[] = {
     {"unoptimised-build", "scalar-loop"},
-    {"lock-contention gil", "serial-section imbalance critical-path"},
+    {"lock-contention gil", "serial-section imbalance"},
     {"false-sharing true-sharing linear-search page-faults copying", "scalar-loop",
      .is_local = true},
     {"spinning", "true-sharing", .is_local = true},
@@ -198,6 +198,10 @@ void findings_find(const struct selection *selection, struct findings *findings)
         apply_rule(&rules[i], selection, findings);
     vec_sort(&findings->list, larger_share_first);
     remove_explained(findings);
+    /* That the hottest function does not matter changes how all the rest is to be read. */
+    for (size_t i = MOST_FINDINGS; i < findings->list.len; i++)
+        if (strcmp(findings->list.items[i].code, "critical-path") == 0)
+            findings->list.items[MOST_FINDINGS - 1] = findings->list.items[i];
     if (findings->list.len > MOST_FINDINGS)
         findings->list.len = MOST_FINDINGS;
     vec_for_each (finding, &findings->list)

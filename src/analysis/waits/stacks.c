@@ -156,6 +156,12 @@ static void classify(struct wait_row *row, enum wait_cause cause, const struct p
     if (strcmp(row->lock, PYTHON_PARKING_PLACE) == 0) {
         row->lock = "Python lock";
         row->is_lock_a_class = true;
+        /* Python parks here for queues and joins too, which only its own frames tell apart. */
+        if (strcmp(row->module, "[python]") != 0 && (!rule || purpose == PURPOSE_SEMAPHORE)) {
+            purpose = PURPOSE_NONE;
+            row->kind = WAIT_OTHER;
+            row->lock = "";
+        }
     }
     wait_row_set_purpose(row, purpose);
     if (row->kind == WAIT_SLEEP)
