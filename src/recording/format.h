@@ -1,4 +1,4 @@
-/* The numbers of the file format. docs/file-format.md describes it. */
+/* The numbers of the file format. docs/internals/file-format.md describes it. */
 #pragma once
 
 #define FORMAT_MAGIC "\x89SCORCH\n"

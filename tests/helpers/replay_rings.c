@@ -1,4 +1,4 @@
-/* Plays a large machine to the recorder; docs/sampling.md describes the model.
+/* Plays a large machine to the recorder; docs/internals/sampling.md describes the model.
  *
  * Usage: replay_rings PREFIX MILLISECONDS CPUS:READERS... -- COMMAND...
  *

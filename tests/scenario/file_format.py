@@ -1,4 +1,4 @@
-"""A reader of recordings that follows docs/file-format.md, and shares no code with Scorch."""
+"""A reader of recordings that follows the documented format, and shares no code with Scorch."""
 
 import ctypes
 import struct

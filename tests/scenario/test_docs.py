@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from harness import ROOT, SCORCH, Recording, scorch
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def shell_lines(page):
@@ -87,7 +87,7 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
                 titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
                 anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
                 assert anchor in anchors, f"{page.name}: {name}#{anchor}"
-        assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text()
+        assert page == PAGES[0] or f"({page.relative_to(ROOT)})" in PAGES[0].read_text()
 
 
 def test_troubleshooting_quotes_real_messages():

@@ -1,4 +1,4 @@
-"""docs/file-format.md is true: of what is written today, and of what a later version may add."""
+"""The documented file format is true of what is written today, and of what may be added later."""
 
 import json
 import runpy
