@@ -1,4 +1,4 @@
-/* What is at each address. docs/view.md lists them. */
+/* What is at each address. All are below /TOKEN/, and the table in site.c lists them. */
 #pragma once
 
 #include "server/jobs.h"

@@ -1,4 +1,8 @@
-"""The public perf.data files, which hold what real counters wrote."""
+"""The public perf.data files, which hold what real counters wrote.
+
+They are those of Google's perf_data_converter. Beside them, samples.tsv has the columns `file` and
+`samples`.
+"""
 
 import csv
 import os

@@ -1,5 +1,7 @@
 /* Accounts for the CPU time that a profile's targets used: what the samples cover, and why the rest
- * was not sampled. */
+ * was not sampled. Each gap takes what it can of that rest, in the order below. If the event leaves
+ * a mode out, what remains goes to that mode. With cycles, the sampled time is the CPU time scaled
+ * by the sampled share of the counter's count. */
 #pragma once
 
 #include "profile/profile.h"

@@ -1,6 +1,6 @@
 /* Two programs compared, as a whole and function by function, from one run of each or several.
- * docs/diff.md gives the method. Arrays of two are indexed by enum diff_side, and their amounts are
- * sums over the side's runs. */
+ * docs/internals/reporting.md gives the method. Arrays of two are indexed by enum diff_side, and
+ * their amounts are sums over the side's runs. */
 #pragma once
 
 #include "analysis/caveats/caveats.h"

@@ -1,4 +1,6 @@
-/* Whether a difference between two runs is more than noise. docs/diff.md gives the reasoning. */
+/* Whether a difference between two runs is more than noise. A function's samples are taken as
+ * Poisson counts. What the rest of the program shares of the change is discounted, up to the noise
+ * option, since the machine's speed moves all functions together. */
 #pragma once
 
 #include "analysis/diff/diff.h"

@@ -1,5 +1,7 @@
 /* Whether a file looks like the source that a line table describes. A line table can name any file
- * at all, and one that fails here is neither shown nor embedded. */
+ * at all, and one that fails here is neither shown nor embedded, unless it has the binary's
+ * checksum. That keeps out keys and configuration, but not a source file of which the author of a
+ * binary knows the path and one word. */
 #pragma once
 
 #include "symbols/source/request.h"
