@@ -16,7 +16,12 @@ struct source_place {
     const char *unit; /* or NULL */
 };
 
-/* A tag is never 0, which stands for none. */
+/* A tag is never 0, which stands for none. One function, and so one tag, is:
+ * - a C++ symbol that is not local, with its clones and the variants of a constructor;
+ * - with DWARF, the file and line of a declaration, and the unit too if it is static and not in a
+ *   header;
+ * - under -gline-tables-only, the inlined calls of one name whose lines overlap;
+ * - otherwise the address of a symbol, with its clones. */
 static inline uint32_t function_tag(uint64_t hash) {
     return (uint32_t)hash | 1;
 }

@@ -1,11 +1,22 @@
-/* Plays a large machine to the recorder; docs/internals/sampling.md describes the model.
+/* Plays a large machine to the recorder, on a simulated clock.
  *
  * Usage: replay_rings PREFIX MILLISECONDS CPUS:READERS... -- COMMAND...
  *
  * Samples the command once. Then, for each pair, fills that many rings with those samples and has
  * the recorder drain them into PREFIX.N. 0 readers are as many as it would choose. Prints the CPUs,
  * the readers, the samples taken and lost, and the CPU time of the main thread and of the readers.
- * With 0 milliseconds it plays each sample once, in steps that lose none. */
+ * With 0 milliseconds it plays each sample once, in steps that lose none.
+ *
+ * Each CPU runs a copy of the sampled process from another point, and ticks at 999 Hz. When all
+ * samples have been played a new recording begins, so stacks repeat no more than in the real run.
+ * On x86-64 each record is flushed from the caches before it is read. A drain takes the main
+ * thread's measured CPU time, plus the readers' divided by their number, plus WAKING for each
+ * waking. A sample is lost if its ring is full, and room is free only once a drain has ended.
+ *
+ * The rings are those of a user who may lock any amount of memory; an ordinary user's would lose
+ * samples much sooner. The model leaves out memory on other sockets, readers that wait for a CPU or
+ * get uneven shares, a slow disk, processes that start and end, the pauses when the table of stacks
+ * doubles, and adapting the pace. Few real CPUs also use fewer caches of rules than many would. */
 #include "base/clock.h"
 #include "collect/recorder.h"
 #include "collect/target/launch.h"

@@ -1,4 +1,9 @@
-/* The units of one file's DWARF, each read when it is first asked for. The bytes are untrusted. */
+/* The units of one file's DWARF, each read when it is first asked for. The bytes are untrusted.
+ *
+ * We read DWARF ourselves because libdw 0.188 inflates every debug section when it opens a file,
+ * reads neither zstd sections nor .dwp files, hides DWARF 5's source checksums, and opens the paths
+ * that a binary names without checking what they are. tools/compare_names.py holds our answers
+ * against llvm-symbolizer's. */
 #pragma once
 
 #include "base/arena.h"

@@ -1,5 +1,17 @@
 /* A descriptor, a mapping or a working folder pins its mount, and makes `umount` fail. These tell
- * where that matters, and get out of the way. */
+ * where that matters, and get out of the way.
+ *
+ * modules.c treats a binary on a removable mount so that its names outlive the file system:
+ * - While all copies take under 64 MB (8 MB in scorch-collect), it is copied as it is mapped: at
+ *   once up to 4 MB, and otherwise between samples.
+ * - One that is not copied at once is held through a private clone of the mount, as JIT files are.
+ * - On FUSE, and without a clone also on a MOUNT_PASSING one, the copies may take 512 MB.
+ * - One that is still held when its last process ends is copied if it was sampled, and closed. From
+ *   64 MB on, the copy is an unnamed file in /var/tmp.
+ *
+ * A mount is still pinned in the moment of opening a file, and without a clone until the file is
+ * copied. A file stays held if its copy would take over a quarter of the free disk and a sixteenth
+ * of the memory. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,6 +1,9 @@
 /* Programs move their code to huge pages by mapping other memory over it and copying it in. The
  * kernel reports that like generated code, which may also land where an unloaded library was. Only
- * the content tells the two apart. */
+ * the content tells the two apart: the memory is the file's if three in four of the places that are
+ * compared agree. Memory that cannot be read, as in a perf.data or under Yama's ptrace_scope, is
+ * the file's only if it lies over the main program's code or, on attaching, between the other
+ * mappings of a library. */
 #pragma once
 
 #include "track/process/modules.h"
