@@ -1,12 +1,12 @@
-"""Measures Scorch beside perf, and prints a Markdown table with each target met or missed."""
+"""Measures Scorch beside perf, and prints a table for each measure, with its targets judged.
+
+Exits with 3 if a target is missed, and with 1 if a measure fails.
+"""
 
 import argparse
 import os
-import platform
-import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bench import (
@@ -45,12 +45,11 @@ from bench import (
     viewer,
     waits,
 )
-from bench.lab import RATE, ROOT, Lab
-from bench.process import BenchError
-from bench.results import Row, markdown
+from bench.lab import ROOT, Lab
+from bench.runner import Measure, method_of, run_measures
 from bench.workloads import AS_INSTALLED, WITH_LINES
 
-MEASURES: dict[str, Callable[[Lab], Iterator[Row]]] = {
+MEASURES: dict[str, Measure] = {
     "stacks": stacks.measure,
     "size": file_size.measure,
     "long-size": long_size.measure,
@@ -86,6 +85,8 @@ MEASURES: dict[str, Callable[[Lab], Iterator[Row]]] = {
     "import": perf_import.measure,
     "other-imports": other_imports.measure,
 }
+# These have many cases. The page gives only their misses, or else the worst case of each target.
+ONLY_WORST = {"memory", "threads", "scale", "crowds", "waits", "locks", "accesses"}
 
 
 def positive(text: str) -> int:
@@ -96,7 +97,7 @@ def positive(text: str) -> int:
 
 def parse_arguments() -> argparse.Namespace:
     summaries = "".join(
-        f"\n  {name:10} {str(sys.modules[measure.__module__].__doc__).splitlines()[0]}"
+        f"\n  {name:15} {method_of(measure).splitlines()[0]}"
         for name, measure in MEASURES.items()
     )
     parser = argparse.ArgumentParser(
@@ -108,6 +109,8 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("names", metavar="NAME", nargs="*", help="the measures to take (default: all)")
     add("--quick", action="store_true", help="smaller workloads and fewer repeats")
+    add("--write", action="store_true", help="put the results in docs/performance.md")
+    add("--seconds", metavar="N", type=positive, help="to decide a slowdown; 60, or 8 if quick")
     add("--repeats", metavar="N", type=positive, help="default 4, or 2 with --quick")
     add("--limit", metavar="SECONDS", type=positive, help="for a peer to load; 20, or 8 if quick")
     add("--soak", metavar="SECONDS", type=positive, help="of the long runs; 60, or 10 if quick")
@@ -119,49 +122,31 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"there is no measure '{name}'; choose from: {', '.join(MEASURES)}")
     if arguments.postgres and not (arguments.postgres / "pgbench").exists():
         parser.error(f"--postgres: {arguments.postgres} does not hold PostgreSQL's programs")
+    if arguments.write and arguments.workload:
+        parser.error("--write would drop the other workloads from the page; leave out --workload")
     return arguments
-
-
-def conditions(lab: Lab) -> str:
-    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
-    perf = lab.run(["perf", "--version"]).output.split()[-1]
-    return (
-        f"{os.cpu_count()} × {model[1] if model else platform.machine()}, "
-        f"Linux {platform.release()}, perf {perf}, {RATE} Hz, "
-        f"{'as root' if os.geteuid() == 0 else 'unprivileged'}"
-        f"{', quick workloads' if lab.quick else ''}. "
-        f"Medians of {lab.repeats} interleaved repeats, with their range. "
-        "The peer is perf, unless a measure names another."
-    )
 
 
 def main() -> int:
     arguments = parse_arguments()
-    rows: list[Row] = []
+    scorch = Path(os.environ.get("SCORCH_BUILD", ROOT / "build")).resolve() / "scorch"
+    if not scorch.exists():
+        print(f"bench: there is no {scorch}\n  try: ./dev build", file=sys.stderr)
+        return 1
     with tempfile.TemporaryDirectory(prefix="scorch-bench-") as folder:
         lab = Lab(
             folder=Path(folder),
-            scorch=Path(os.environ.get("SCORCH_BUILD", ROOT / "build")).resolve() / "scorch",
+            scorch=scorch,
             quick=arguments.quick,
             repeats=arguments.repeats or (2 if arguments.quick else 4),
             perf_limit=arguments.limit or (8 if arguments.quick else 20),
             soak=max(2, arguments.soak or (10 if arguments.quick else 60)),
+            patience=arguments.seconds or (8 if arguments.quick else 60),
             only_workloads=tuple(arguments.workload or ()),
             postgres=arguments.postgres and arguments.postgres.resolve(),
         )
-        heading = conditions(lab)
-        try:
-            for name in arguments.names or MEASURES:
-                rows.extend(MEASURES[name](lab))
-        except BenchError as error:
-            print(f"bench: {error}", file=sys.stderr)
-            return 1
-        except KeyboardInterrupt:
-            return 130
-        finally:
-            titles = [row.measure for row in rows]
-            print(f"{heading}\n\n{markdown(sorted(rows, key=lambda r: titles.index(r.measure)))}")
-    return 0
+        page = ROOT / "docs" / "performance.md" if arguments.write else None
+        return run_measures(lab, MEASURES, arguments.names or list(MEASURES), page, ONLY_WORST)
 
 
 if __name__ == "__main__":

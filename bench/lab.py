@@ -15,6 +15,8 @@ from bench.process import BenchError, Command, Run
 ROOT = Path(__file__).resolve().parents[1]
 RATE = "999"
 LONGEST_STEP = 900  # seconds
+# These spare perf a second at its end, and change nothing while the program runs.
+PERF_ENDS_AT_ONCE = ("--no-bpf-event", "--no-buildid", "--no-buildid-cache")
 
 Item = TypeVar("Item")
 
@@ -29,10 +31,15 @@ class Lab:
     soak: int  # seconds for the busy cgroup, and of CPU time for the long recordings
     only_workloads: tuple[str, ...]
     postgres: Path | None  # the folder of its programs
+    patience: float = 60  # seconds to decide a slowdown
 
     @property
     def perf(self) -> Command:
         return ["perf", "--buildid-dir", self.folder / "build-ids"]
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {"PATH": os.environ["PATH"], "HOME": str(self.folder), "LC_ALL": "C"}
 
     def wants(self, workload: str) -> bool:
         return not self.only_workloads or workload in self.only_workloads
@@ -43,8 +50,7 @@ class Lab:
         `program`, which the command is to launch, is timed apart. Passing `limit` makes running
         out of time a result instead of an error.
         """
-        environment = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "LC_ALL": "C"}
-        result = process.run(command, program, self.folder, environment, limit or LONGEST_STEP)
+        result = process.run(command, program, self.folder, self.environment, limit or LONGEST_STEP)
         if result.stopped and limit is None:
             raise BenchError(f"this did not end: {shlex.join(map(str, [*command, *program]))}")
         return result

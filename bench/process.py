@@ -34,12 +34,18 @@ class Run:
     output: str
     program_seconds: float = 0.0  # of the program that the command ran
     closing_seconds: float = 0.0  # from that program's exit to the command's
+    own_cpu_seconds: float = 0.0  # of the command's own process, without its children
 
 
 def peak_bytes(pid: int) -> int:
     status = Path(f"/proc/{pid}/status").read_text()
     found = re.search(r"^VmHWM:\s*(\d+)", status, re.M)
     return int(found[1]) * 1024 if found else 0
+
+
+def own_cpu_seconds(pid: int) -> float:
+    """Reads the clock that clock_getcpuclockid names, which lasts until the process is reaped."""
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def watch(pid: int, limit: float, program_ended: int | None) -> tuple[int, bool]:
@@ -93,7 +99,7 @@ def run(
         os.close(writer)
         try:
             peak, finished = watch(process.pid, limit, reader if program else None)
-            ended = time.time()
+            ended, cpu = time.time(), own_cpu_seconds(process.pid)
         finally:
             os.killpg(process.pid, signal.SIGKILL)  # its leader is not reaped yet, so it is ours
             process.wait()
@@ -105,4 +111,5 @@ def run(
             errors.seek(0)
             raise BenchError(f"this failed: {shlex.join(words)}\n{errors.read()[-2000:]}")
         output.seek(0)
-        return Run(ended - began, peak, False, output.read(), times[1] - times[0], ended - times[1])
+        running, closing = times[1] - times[0], ended - times[1]
+        return Run(ended - began, peak, False, output.read(), running, closing, cpu)
