@@ -196,12 +196,12 @@ static const struct command_option options[] = {
     {0, "asm", NULL, "show the instructions", option_flag, offsetof(struct settings, assembly)},
     {0, "all", NULL, "do not fold away cold code", option_flag,
      offsetof(struct settings, unfolded)},
-    {0, "syntax", "SYNTAX", "for x86: att (default) or intel", option_choice,
+    {0, "syntax", "SYNTAX", "of x86 assembly (default att)", option_choice,
      offsetof(struct settings, syntax), .choices = (const char *const[]){"att", "intel", NULL}},
     {0, "pick", "N", "take the Nth of the functions that the name fits", option_number,
      offsetof(struct settings, pick), 1, UINT32_MAX},
-    {0, "format", "FORMAT", "text (default) or json", option_choice,
-     offsetof(struct settings, format), .choices = text_or_json},
+    {0, "format", "FORMAT", "how to write it", option_choice, offsetof(struct settings, format),
+     .choices = text_or_json},
     {0},
 };
 

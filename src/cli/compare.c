@@ -185,9 +185,9 @@ const struct command compare_command = {
     .usage = "[OPTIONS] 'OLD COMMAND' 'NEW COMMAND'",
     .description =
         "Warms both commands up, then records them by turns until the answer is clear: to within\n"
-        "--fail-above, or else 2%. Each command is one argument, split as a shell would. Its "
-        "input\n"
-        "is empty, and its output is shown only if it fails. The answer is that of `scorch diff`.",
+        "--fail-above, or else 2%. Each command is one argument, split as a shell would. Its\n"
+        "input is empty, and its output is shown only if it fails. The answer is that of\n"
+        "`scorch diff`. Without -e or -A, the default frequency is " USUAL_FREQUENCY " here.",
     .examples = "scorch compare './old input' './new input'\n"
                 "scorch compare --fail-above 3 --format markdown base/bench build/bench\n"
                 "scorch compare -A waits -o runs 'make -j1' 'make -j4'",

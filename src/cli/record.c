@@ -25,8 +25,8 @@ struct settings {
 static const struct command_option naming_options[] = {
     {0, "no-resolve", NULL, "leave names and lines to a later `scorch resolve`", option_flag,
      offsetof(struct settings, no_resolve)},
-    {0, "format", "FORMAT", "of the summary on standard error: text (default) or json",
-     option_choice, offsetof(struct settings, format), .choices = text_or_json},
+    {0, "format", "FORMAT", "of the summary on standard error", option_choice,
+     offsetof(struct settings, format), .choices = text_or_json},
     {0, "top", "N", "the summary's rows (default 5, and 10 in JSON)", option_number,
      offsetof(struct settings, top), 1, UINT32_MAX},
     {0},

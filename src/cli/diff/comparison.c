@@ -28,8 +28,8 @@ const struct command_option comparison_options[] = {
      option_change, FIELD(fail_above)},
     {0, "top", "N", "show only N functions", option_number, FIELD(top), 1, UINT32_MAX},
     {0, "format", "FORMAT",
-     "text (default), json, csv, html for a page with a flame graph, or markdown for a comment",
-     option_choice, FIELD(format),
+     "how to write it; html is a page with a flame graph, and markdown a comment", option_choice,
+     FIELD(format),
      .choices = (const char *const[]){"text", "json", "csv", "html", "markdown", NULL}},
     {0},
 };

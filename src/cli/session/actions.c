@@ -38,7 +38,7 @@ const struct command_option session_options[] = {
      option_text, AT(options.command)},
     {0, "max-disk", "SIZE", "start: past SIZE of those, drop the oldest (default 1G)", option_size,
      AT(options.disk_limit), 1024},
-    {0, "format", "FORMAT", "status: text or json", option_choice, AT(format),
+    {0, "format", "FORMAT", "how to write the status", option_choice, AT(format),
      .choices = text_or_json},
     {0},
 };
