@@ -1,7 +1,7 @@
 project(
   'scorch',
   'c',
-  version: '0.1.0',
+  version: '0.2.0',
   meson_version: '>=1.0.0',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
 )
@@ -33,7 +33,12 @@ endif
 
 subdir('src')
 
-executable('scorch-collect', collector_sources, layer_check, dependencies: collector_layers)
+collector = executable(
+  'scorch-collect',
+  collector_sources,
+  layer_check,
+  dependencies: collector_layers,
+)
 if get_option('collector_only')
   subdir_done()
 endif
@@ -46,30 +51,23 @@ scorch = executable(
   dependencies: scorch_layers,
   install: true,
 )
-link_front_ends = [find_program('tools/link-front-ends'), front_end_table]
-custom_target(
+front_ends = custom_target(
   'front-ends',
   output: 'compat.stamp',
-  command: [link_front_ends, scorch, meson.project_build_root() / 'compat', '@OUTPUT@'],
+  command: [
+    find_program('tools/link-front-ends'),
+    meson.project_build_root() / 'compat',
+    '@OUTPUT@',
+    front_end_names,
+  ],
   build_by_default: true,
-)
-meson.add_install_script(
-  link_front_ends,
-  get_option('prefix') / get_option('bindir') / 'scorch',
-  collector_folder / 'compat',
-)
-family = host_machine.cpu_family()
-meson.add_install_script(
-  'tools/install-collectors',
-  collector_folder,
-  family == 'arm' ? 'armv7' : family,
 )
 if not get_option('fuzz')
   subdir('src/inside')
   subdir('src/inside/intel')
+  subdir('packaging')
 endif
 install_headers('include/scorch.h')
 subdir('desktop')
-subdir('packaging')
 subdir('examples')
 subdir('tests')

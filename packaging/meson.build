@@ -1,4 +1,5 @@
-# What is installed beside the programs: manual pages, completions, the service and the docs.
+# What is installed beside the program. None of it is copied by a script, since `ninja uninstall`
+# would not know of it.
 data = get_option('datadir')
 install_data(
   'completions/scorch.bash',
@@ -14,14 +15,49 @@ configure_file(
   configuration: {'program': program.contains(' ') ? '"@0@"'.format(program) : program},
   install_dir: 'lib/systemd/system',
 )
-install_data('../README.md', install_dir: data / 'doc/scorch')
+install_data('../README.md', '../CHANGELOG.md', install_dir: data / 'doc/scorch')
 install_subdir('../docs', install_dir: data / 'doc/scorch')
 
+foreach name : front_end_names
+  install_symlink(
+    name,
+    install_dir: collector_folder / 'compat',
+    pointing_to: run_command(
+      ['realpath', '-ms', '--relative-to', collector_folder / 'compat', program],
+      check: true,
+    ).stdout().strip(),
+  )
+endforeach
+
+# Meson cannot know when the static collectors are built, so this is always gathered afresh.
+family = host_machine.cpu_family()
+custom_target(
+  'helpers',
+  output: 'scorch',
+  command: [
+    find_program('../tools/gather-helpers'),
+    meson.project_build_root(),
+    family == 'arm' ? 'armv7' : family,
+    '@OUTPUT@',
+  ],
+  depends: [collector, heap_preload, markers_preload],
+  build_always_stale: true,
+  install: true,
+  install_dir: get_option('libexecdir'),
+)
+
 if meson.can_run_host_binaries()
-  meson.add_install_script(
-    '../tools/write-manual',
-    scorch.full_path(),
-    meson.project_build_root() / 'compat',
-    get_option('prefix') / get_option('mandir') / 'man1',
+  custom_target(
+    'manual',
+    output: 'man1',
+    command: [
+      find_program('../tools/write-manual'),
+      scorch,
+      meson.project_build_root() / 'compat',
+      '@OUTPUT@',
+    ],
+    depends: front_ends,
+    install: true,
+    install_dir: get_option('mandir'),
   )
 endif

@@ -137,9 +137,8 @@ const struct command record_command = {
     .usage = RECORD_SYNOPSIS,
     .description =
         "Samples a program with all its threads and children, and writes one self-contained file.\n"
-        "It uses the cycle counter where there is one, and the timer otherwise. With a command, "
-        "it\n"
-        "exits as that did, or with 125 if Scorch itself failed.",
+        "It uses the timer, or with -a the cycle counter where there is one. With a command,\n"
+        "it exits as that did, or with 125 if Scorch itself failed.",
     .examples = "scorch record -- xz -k big.tar\n"
                 "scorch record -F 4000 -o build.scorch -- make -j8\n"
                 "scorch record -p \"$(pgrep -o postgres)\" --duration 10s\n"

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-/* tools/link-front-ends reads the names from these lines. Keep a profiler's commands together. */
+/* meson.build reads the names from these lines. Keep a profiler's commands together. */
 static const struct front_end {
     const char *name;
     const char *profiler;    /* whose command it is */

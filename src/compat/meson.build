@@ -1,4 +1,10 @@
-front_end_table = meson.current_source_dir() / 'front_ends.c'
+# Reading the table here makes a change to it set the build up again.
+front_end_names = []
+foreach line : import('fs').read('front_ends.c').split('\n')
+  if line.startswith('    {"')
+    front_end_names += line.split('"')[1]
+  endif
+endforeach
 
 compat_sources = files(
   'front_ends.c',

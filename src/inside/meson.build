@@ -24,16 +24,10 @@ heap_library = shared_library(
 )
 
 lay_out = find_program('../../tools/lay-out-preload')
-custom_target(
+heap_preload = custom_target(
   'preload',
   input: heap_library,
   output: 'preload.stamp',
   command: [lay_out, '@INPUT@', meson.project_build_root() / 'preload', '@OUTPUT@', cc.cmd_array()],
   build_by_default: true,
-)
-meson.add_install_script(
-  'sh',
-  '-c',
-  'mkdir -p "$DESTDIR$0" && cp -R "$MESON_BUILD_ROOT/preload" "$DESTDIR$0"',
-  collector_folder,
 )

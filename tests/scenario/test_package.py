@@ -104,6 +104,21 @@ def test_each_package_works_alone_and_goes_without_a_trace(tmp_path, build, may_
             assert left == []
 
 
+def test_uninstalling_leaves_nothing_behind(tmp_path):
+    """In a copy of the build folder's notes, since other tests install from the real one."""
+    build, root = tmp_path / "build", tmp_path / "root"
+    (build / "meson-logs").mkdir(parents=True)
+    shutil.copytree(BUILD / "meson-private", build / "meson-private")
+    for entry in BUILD.iterdir():
+        if not (build / entry.name).exists():
+            (build / entry.name).symlink_to(entry)
+    run("meson", "install", "-C", build, "--no-rebuild", "--destdir", root)
+    for name in "scorch-record.1", "opreport", "libscorch-heap.so", "scorch-collect-*":
+        assert any(root.rglob(name))
+    run("env", "-C", build, "meson", "--internal", "uninstall")
+    assert not root.exists()
+
+
 def check_files(prefix, bundled):
     for part in PARTS:
         (path,) = prefix.glob(part)

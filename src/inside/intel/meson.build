@@ -10,7 +10,7 @@ markers_library = shared_module(
   override_options: ['b_sanitize=none', 'b_coverage=false', 'optimization=2'],
 )
 
-custom_target(
+markers_preload = custom_target(
   'markers-library',
   input: markers_library,
   output: 'markers.stamp',
