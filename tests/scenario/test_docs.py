@@ -73,7 +73,8 @@ def test_every_option_in_an_example_exists():
         for line in shell_lines(page):
             for command, rest in re.findall(r"(?:^|[ /])scorch ([a-z]+)([^|;&#]*)", line):
                 if command not in helps:
-                    helps[command] = scorch(command, "--help").stdout
+                    status = int(command in ("operf", "ocount"))  # as OProfile's do
+                    helps[command] = scorch(command, "--help", status=status).stdout
                 for option in re.findall(r" (--[a-z-]+)", rest.split(" -- ")[0]):
                     assert re.search(rf"{option}\b", helps[command]), f"{page.name}: {line}"
 
