@@ -2,6 +2,9 @@
  * the runtime calls the region's *body* in the leader and in each *worker*. A worker's own stack
  * starts in the runtime, so it is put under the leader's call when an input joins a profile.
  *
+ * Where a region has several callers, a worker's sample goes to the one that the leader was under
+ * at the time.
+ *
  * All this is read from the shape of stacks, so it needs no symbols in a shared library. */
 #pragma once
 

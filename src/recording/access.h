@@ -12,7 +12,7 @@ enum {
 };
 
 enum access_basis {
-    ACCESS_EXACT,          /* from the processor, a page fault or a breakpoint */
+    ACCESS_EXACT,          /* from the processor or a page fault; in 0.1.0 also in bursts */
     ACCESS_FROM_REGISTERS, /* of a sample just after the instruction, or as emulated from one */
     ACCESS_OVERWRITTEN,    /* no address: the instruction replaced a register that gave it */
     ACCESS_UNCLEAR,        /* no address, and perhaps no access: it cannot be told what ran last */

@@ -1,4 +1,7 @@
-/* What the bursts tell of a sampled instruction: its pattern, and the object that it was in. */
+/* What the bursts tell of a sampled instruction: its pattern, and the object that it was in.
+ *
+ * A load that overwrites its own address, as `p = p->next` does, gets its object only from them:
+ * if nearly all hits were in one object, and the bursts before and after the sample agree. */
 #pragma once
 
 #include "analysis/memory/access_pattern.h"

@@ -1,4 +1,8 @@
-/* Ranks data objects by the samples of the accesses to them. */
+/* Ranks data objects by the samples of the accesses to them.
+ *
+ * By hardware, stores are not added to the loads: Intel's mem-loads counts only the few loads that
+ * the core tags, while mem-stores counts every store. A recording without loads is ranked by its
+ * stores. */
 #pragma once
 
 #include "analysis/memory/access_pattern.h"

@@ -1,4 +1,9 @@
-/* Turns samples, and what is emulated from them, into memory accesses. */
+/* Turns samples, and what is emulated from them, into memory accesses.
+ *
+ * A timer's interrupt lands just after the instruction that held the processor up, so that one is
+ * decoded, and its address is worked out from the sampled registers. There is none if it overwrote
+ * such a register, at a jump target that may follow an access, or in code without unwind tables.
+ * Targets of indirect jumps are not recognised. */
 #pragma once
 
 #include "base/dict.h"

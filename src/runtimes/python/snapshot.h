@@ -1,4 +1,6 @@
-/* The Python frames of one sample; see track/runtimes/snapshots.h. */
+/* The Python frames of one sample; see track/runtimes/snapshots.h. If the scheduler let the
+ * thread run first, they are kept only if it is still at the same frame and instruction, with the
+ * same C stack. */
 #pragma once
 
 #include "runtimes/python/code.h"

@@ -1,5 +1,9 @@
 /* Names for data, from a module's symbols and DWARF types. Addresses are those that its symbols
- * use. Where the answer is in doubt there is none. Strings last as long as the handle. */
+ * use. Where the answer is in doubt there is none. Strings last as long as the handle.
+ *
+ * A global's fields come from its type. A block's come from the pointer variable that received it
+ * or that is in the base register of the access, or from the element type of a C++ container with
+ * the standard allocator. Where two of those disagree, there is no field. */
 #pragma once
 
 #include "symbols/module_symbols.h"
