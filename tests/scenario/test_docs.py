@@ -56,6 +56,17 @@ def test_the_readmes_commands(checkout):
     assert "find_entry" in output and "http://127.0.0.1:" in output
 
 
+@pytest.mark.parametrize(
+    "program",
+    [[SCORCH.parent / "examples/word-count"], ["/usr/bin/python3", ROOT / "examples/queens.py"]],
+    ids=["c", "python"],
+)
+def test_the_readmes_findings_are_those_of_the_examples(record, program):
+    finding = record(*program).report("--view=summary")["findings"][0]
+    shown = f"{finding['place']}\n          {finding['advice']}\n"
+    assert shown in PAGES[0].read_text()
+
+
 def test_the_tutorial_ends_with_a_faster_program(checkout):
     if not shutil.which("patch"):
         pytest.skip("patch is not installed")
