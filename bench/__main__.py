@@ -36,6 +36,7 @@ from bench import (
     recorder,
     regions,
     scale,
+    servers,
     session_soak,
     slowdown,
     stacks,
@@ -56,6 +57,7 @@ MEASURES: dict[str, Measure] = {
     "tree": tree.measure,
     "startup": startup.measure,
     "slowdown": slowdown.measure,
+    "servers": servers.measure,
     "floor": floor.measure,
     "per-cpu": per_cpu.measure,
     "overload": overload.measure,
@@ -86,7 +88,7 @@ MEASURES: dict[str, Measure] = {
     "other-imports": other_imports.measure,
 }
 # These have many cases. The page gives only their misses, or else the worst case of each target.
-ONLY_WORST = {"memory", "threads", "scale", "crowds", "waits", "locks", "accesses"}
+ONLY_WORST = {"memory", "threads", "scale", "crowds", "locks"}
 
 
 def positive(text: str) -> int:
@@ -114,7 +116,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--repeats", metavar="N", type=positive, help="default 4, or 2 with --quick")
     add("--limit", metavar="SECONDS", type=positive, help="for a peer to load; 20, or 8 if quick")
     add("--soak", metavar="SECONDS", type=positive, help="of the long runs; 60, or 10 if quick")
-    add("--workload", action="append", choices=sorted(AS_INSTALLED | WITH_LINES), help="only this")
+    known = sorted({*AS_INSTALLED, *WITH_LINES, *servers.SERVERS})
+    add("--workload", action="append", choices=known, help="only this")
     add("--postgres", metavar="BINDIR", type=Path, help="another build of PostgreSQL")
     arguments = parser.parse_intermixed_args()
     for name in arguments.names:

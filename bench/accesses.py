@@ -1,7 +1,6 @@
-"""`record -A memory`: the right object and verdict, and the slowdown beside cachegrind's.
+"""`-A memory` on planted objects and sharing, under gcc and clang.
 
-The workloads run for a set CPU time and print how many rounds of work they did in it, so their
-slowdown is in CPU time. That of g++ is by the wall clock.
+Slowdowns are in CPU time, but g++'s in wall time. Cachegrind runs once.
 """
 
 import json
@@ -9,12 +8,13 @@ import os
 import platform
 import shutil
 from collections.abc import Callable, Iterator
-from statistics import median
+from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
-from bench import workloads
+from bench import paired, workloads
 from bench.lab import ROOT, Lab
-from bench.process import Command, Run
+from bench.process import Command, Run, Unavailable
 from bench.results import Figure, Row, Target, count, percent
 
 SOURCES = ROOT / "tests" / "workloads"
@@ -40,11 +40,11 @@ VERDICTS = {
 }
 
 
-def program(lab: Lab, source: str, compiler: str, case: str) -> Command:
+def program(lab: Lab, source: str, compiler: str, case: str, seconds: float = 0) -> Command:
     binary = lab.folder / f"{source}-{compiler}"
     if not binary.exists():
         lab.run([compiler, "-O2", "-g", "-pthread", SOURCES / f"{source}.c", "-o", binary])
-    return [binary, *case.split(), "0.4" if lab.quick else "1.5"]
+    return [binary, *case.split(), str(seconds or (0.4 if lab.quick else 1.5))]
 
 
 def rows_of(lab: Lab, command: Command, view: str) -> list[dict[str, Any]]:
@@ -82,18 +82,19 @@ def correctness(lab: Lab, compiler: str) -> Iterator[Row]:
 def slowdown(
     lab: Lab, name: str, command: Command, cost: Callable[[Run], float], limit: float
 ) -> Iterator[Row]:
-    costs: dict[str, list[float]] = {"bare": [], "scorch": []}
-    for turn in lab.turns(f"-A memory on {name}", list(costs)):
-        recorder = lab.scorch_record(lab.folder / "accesses.scorch", *MEMORY)
-        costs[turn].append(cost(lab.run(recorder if turn == "scorch" else [], command)))
-    bare = median(costs["bare"])
-    ours = Figure([value / bare - 1 for value in costs["scorch"]], percent)
-    yield Row("Slowdown of -A memory", name, ours, target=Target(limit))
-    if not shutil.which("valgrind"):
-        yield Row("Slowdown of cachegrind", name, skipped="valgrind is not installed")
-        return
-    theirs = cost(lab.run([], [*CACHEGRIND, *command])) / bare - 1
-    yield Row("Slowdown of cachegrind", name, Figure([theirs], percent))
+    bare: list[float] = []
+
+    def cost_of(side: str) -> float:
+        if side == "scorch":
+            return cost(lab.run(lab.scorch_record(lab.folder / "slowed.scorch", *MEMORY), command))
+        bare.append(cost(lab.run([], command)))
+        return bare[-1]
+
+    (row,) = paired.contest(cost_of, [paired.Claim("Slowdown", name, limit)], lab.patience)
+    if shutil.which("valgrind") and not (lab.quick and name == "g++"):  # that takes a minute
+        theirs = cost(lab.run([], [*CACHEGRIND, *command])) / fmean(bare) - 1
+        row = replace(row, peer=Figure([theirs], percent))
+    yield row
 
 
 def per_round(run: Run) -> float:
@@ -102,20 +103,20 @@ def per_round(run: Run) -> float:
 
 def measure(lab: Lab) -> Iterator[Row]:
     if platform.machine() != "x86_64":
-        yield Row("-A memory", "", skipped="it needs x86-64")
-        return
+        raise Unavailable("it needs x86-64")
     for compiler in ("gcc", "clang"):
         if shutil.which(compiler):
             yield from correctness(lab, compiler)
         else:
             yield Row("Right object on top", compiler, skipped="it is not installed")
     for mode in ("gather", "chase", "global"):
-        yield from slowdown(lab, mode, program(lab, "data_walks", "gcc", mode), per_round, 0.10)
-    padded = program(lab, "neighbours", "gcc", "padded atomic")
+        walk = program(lab, "data_walks", "gcc", mode, 0.25)
+        yield from slowdown(lab, mode, walk, per_round, 0.10)
+    padded = program(lab, "neighbours", "gcc", "padded atomic", 0.25)
     yield from slowdown(lab, "two threads", padded, per_round, 0.10)
 
     def on_compiler(name: str, workload: workloads.Workload) -> Iterator[Row]:
         return slowdown(lab, name, workload.command, lambda run: run.program_seconds, 0.30)
 
     compilers = {"g++": workloads.compiler}
-    yield from workloads.for_each(lab, "Slowdown of -A memory", compilers, on_compiler)
+    yield from workloads.for_each(lab, "Slowdown", compilers, on_compiler)

@@ -1,7 +1,4 @@
-"""The share of addresses whose names, inline chain and lines are llvm-symbolizer's.
-
-It covers every address of the workload's main binary that a sampled stack holds.
-"""
+"""Sampled addresses whose name, inline chain and lines are llvm-symbolizer's."""
 
 import shutil
 from collections.abc import Iterator
@@ -13,7 +10,7 @@ from bench.process import BenchError
 from bench.results import Figure, Row, Target, percent
 from tools.compare_names import compare
 
-TITLE = "Agreement with llvm-symbolizer"
+TITLE = "Agreeing"
 
 
 def measure(lab: Lab) -> Iterator[Row]:

@@ -1,4 +1,7 @@
-"""A cgroup with 1,000 short processes a second: coverage, whole stacks, CPU and memory."""
+"""`record --cgroup` as root, on 1,000 short processes a second.
+
+Samples count against `cpu.stat`.
+"""
 
 import json
 import os
@@ -16,6 +19,10 @@ from bench.results import Figure, Row, Target, count, percent, size
 WORKLOAD = "busy cgroup"
 PER_SECOND = 1000
 FLAT_BYTES = 2**20
+STACK_TABLE = (
+    "The likely cause is the table of known stacks, which `record` lets grow to about 100 MB. "
+    "The collector and sessions with `--keep` hold far fewer."
+)
 
 
 def make_cgroup() -> Path:
@@ -65,23 +72,19 @@ def rows(lab: Lab, cgroup: Path) -> Iterator[Row]:
     whole = 1 - info["truncated_stacks"] / info["samples"]
     own = info["recorder_cpu_ns"] / 1e9 / cpu_seconds
     growth = max(0, memory[-1] - memory[len(memory) // 2])
-    for title, figure, target in (
-        ("Processes started a second", Figure([started], count), Target(0.95 * PER_SECOND, True)),
-        ("CPU time that samples cover", Figure([covered], percent), Target(0.98, True)),
-        ("Whole stacks", Figure([whole], percent), Target(0.95, True)),
-        ("The recorder's own CPU", Figure([own], percent), Target(0.02)),
-        ("The recorder's heap at the end", Figure(memory[-1:], size), None),
-        ("Its growth in the second half", Figure([growth], size), Target(FLAT_BYTES)),
-    ):
-        yield Row(title, f"{WORKLOAD}, {lab.soak} s", figure, target=target)
+    case = f"For {lab.soak} s"
+    rate = Figure([started], count)
+    yield Row("Processes a second", case, rate, target=Target(0.95 * PER_SECOND, True), minor=True)
+    yield Row("CPU time sampled", case, Figure([covered], percent), target=Target(0.98, True))
+    yield Row("Whole stacks", case, Figure([whole], percent), target=Target(0.95, True))
+    yield Row("Recorder's CPU", case, Figure([own], percent), target=Target(0.02))
+    yield Row("Its heap at the end", case, Figure(memory[-1:], size), minor=True)
+    title, grown = "Its heap's growth in the second half", Figure([growth], size)
+    yield Row(title, case, grown, target=Target(FLAT_BYTES), cause=STACK_TABLE)
 
 
 def measure(lab: Lab) -> Iterator[Row]:
-    try:
-        cgroup = make_cgroup()
-    except Unavailable as reason:
-        yield Row("CPU time that samples cover", WORKLOAD, skipped=str(reason))
-        return
+    cgroup = make_cgroup()
     try:
         yield from rows(lab, cgroup)
     finally:

@@ -1,4 +1,4 @@
-"""The static collector's peak resident memory, without the kernel's sample buffers."""
+"""The static collector's peak resident memory, without the kernel's rings."""
 
 import os
 import platform
@@ -14,7 +14,7 @@ from bench.lab import RATE, ROOT, Lab
 from bench.process import BenchError
 from bench.results import Figure, Row, Target, size
 
-TITLE = "Collector's own memory"
+TITLE = "Memory"
 LIMIT = 16 << 20
 SOURCE = shlex.quote(str(ROOT / "tests" / "workloads" / "regex.cc"))
 # The program that each needs, a shell command, and how often that runs.
@@ -57,4 +57,4 @@ def measure(lab: Lab) -> Iterator[Row]:
         elif lab.wants(name):
             script = f"for _ in $(seq {times // 4 if lab.quick else times}); do {command}; done"
             peak = Figure([peak_while(lab, collector, script)], size)
-            yield Row(TITLE, name, peak, compared=peak, target=Target(LIMIT))
+            yield Row(TITLE, name, peak, target=Target(LIMIT))

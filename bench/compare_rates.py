@@ -1,7 +1,8 @@
-"""How often `compare --fail-above 2` raises a false alarm, and how often it finds a true change.
+"""How often `compare --fail-above 2` raises a false alarm, and finds a planted change.
 
-Each trial is a whole comparison of its own. hyperfine then runs the same two commands for as long,
-and since it gives no verdict, a rise of its mean counts if that is twice its standard error.
+Each trial is a whole comparison, of 30 s at most for a function and 60 s for a program. Quick
+trials are far too few to show these rates, and unchanged programs get 8 s. Full runs add a t-test
+on hyperfine's times.
 """
 
 import json
@@ -9,6 +10,7 @@ import math
 import shlex
 import shutil
 import subprocess
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +20,7 @@ from typing import Any
 
 from bench.lab import Lab
 from bench.process import BenchError
-from bench.results import Figure, Row, Target, percent, seconds
+from bench.results import Figure, Row, Tally, Target, seconds
 from bench.workloads import SOURCES
 
 LIMIT = 0.02
@@ -59,14 +61,15 @@ def cases(lab: Lab) -> Iterator[Case]:
     yield Case("42 C functions", usual, f"{copy} {ROUNDS}")
     yield Case("42 C functions, beside a job", usual, f"{copy} {ROUNDS}", beside_a_job=True)
     yield Case("g++", compiling, compiling)
-    yield Case("Python", PYTHON, PYTHON, beside_a_job=True)
-    if shutil.which("jq"):
+    if not lab.quick:
+        yield Case("Python", PYTHON, PYTHON, beside_a_job=True)
+    if not lab.quick and shutil.which("jq"):
         filtering = "jq -n '[range(200000) | {id: .}] | tojson | fromjson | length'"
         yield Case("jq", filtering, filtering)
-    yield Case("half the time, 5% slower", usual, f"{usual} large 5", 0.05, "large")
-    yield Case("a tenth of the time, 20% slower", usual, f"{usual} small 20", 0.2, "small")
-    yield Case("3% more CPU time", usual, f"{usual} all 3", 0.03)
-    yield Case("3% more waiting", usual, f"{usual} wait 3", 0.03, whole="elapsed", is_exact=False)
+    yield Case("large function +5%", usual, f"{usual} large 5", 0.05, "large")
+    yield Case("small function +20%", usual, f"{usual} small 20", 0.2, "small")
+    yield Case("CPU time +3%", usual, f"{usual} all 3", 0.03)
+    yield Case("waiting +3%", usual, f"{usual} wait 3", 0.03, whole="elapsed", is_exact=False)
 
 
 @contextmanager
@@ -82,7 +85,7 @@ def busy_job(is_wanted: bool) -> Iterator[None]:
 
 
 def hyperfine_fails(lab: Lab, case: Case, runs: int) -> bool | None:
-    if not shutil.which("hyperfine"):
+    if lab.quick or not shutil.which("hyperfine"):
         return None
     path = lab.folder / "hyperfine.json"
     options = ["-N", "-w", "1", "-r", str(runs), "--export-json", str(path)]
@@ -95,6 +98,8 @@ def hyperfine_fails(lab: Lab, case: Case, runs: int) -> bool | None:
 
 def try_once(lab: Lab, case: Case) -> Trial:
     limit = f"{case.seconds_allowed - 3}s" if case.function else "50s"
+    if lab.quick and not case.change:
+        limit = "8s"
     options = ["--fail-above", str(100 * LIMIT), "--time-limit", limit, "--format", "json"]
     command = [str(lab.scorch), "compare", *options, case.old, case.new]
     with busy_job(case.beside_a_job):
@@ -119,28 +124,26 @@ def holds_truth(case: Case, trial: Trial) -> bool:
     return bool(judged["change_low"] <= case.change <= judged["change_high"])
 
 
-def rate(outcomes: Sequence[bool]) -> Figure | None:
-    return Figure([fmean(outcomes)], percent) if outcomes else None
+def hyperfine_tally(trials: Sequence[Trial]) -> Tally | None:
+    verdicts = [trial.hyperfine_fails for trial in trials if trial.hyperfine_fails is not None]
+    return Tally(verdicts) if verdicts else None
 
 
 def measure(lab: Lab) -> Iterator[Row]:
-    count = 1 if lab.quick else TRIALS_A_REPEAT
+    count = 1 if lab.quick else TRIALS_A_REPEAT * lab.repeats
     covered: list[bool] = []
+    unchanged: list[Trial] = []
     for case in cases(lab):
-        trials = [try_once(lab, case) for _ in lab.turns(case.name, range(count))]
-        workload = f"{case.name}; {len(trials)} comparisons"
-        verdicts = [trial.hyperfine_fails for trial in trials]
-        peer = rate([fails for fails in verdicts if fails is not None])
-        if case.change:
-            found = rate([is_found(case, trial) for trial in trials])
-            target = Target(0.95 if case.function else 0.9, at_least=True)
-            yield Row("compare: found in time; hyperfine", workload, found, peer, target=target)
-        else:
-            alarms = rate([trial.answer["gate"]["failed"] for trial in trials])
-            target = Target(0.01)
-            yield Row("compare: false alarms; hyperfine", workload, alarms, peer, target=target)
-        times = Figure([trial.seconds for trial in trials], seconds)
-        yield Row("compare: its time", workload, times)
+        print(f"bench: comparing, {case.name}", file=sys.stderr)
+        trials = [try_once(lab, case) for _ in range(count)]
         covered += [holds_truth(case, trial) for trial in trials if case.is_exact]
-    workload = f"{len(covered)} comparisons"
-    yield Row("compare: intervals that hold", workload, rate(covered), target=Target(0.93, True))
+        if not case.change:
+            unchanged += trials
+            continue
+        found = Tally([is_found(case, trial) for trial in trials])
+        target = Target(0.95 if case.function else 0.9, at_least=True)
+        yield Row("Found", case.name, found, hyperfine_tally(trials), target=target)
+        yield Row("Time", case.name, Figure([t.seconds for t in trials], seconds), minor=True)
+    alarms = Tally([trial.answer["gate"]["failed"] for trial in unchanged])
+    yield Row("False alarms", "", alarms, hyperfine_tally(unchanged), target=Target(0.01))
+    yield Row("Intervals that hold", "", Tally(covered), target=Target(0.93, at_least=True))

@@ -1,13 +1,15 @@
-"""Recording many threads, processes and modules, and naming from much debug information."""
+"""Scorch's own cost of recording crowds at 5,000 Hz, up to its summary.
+
+Growth is over the same job at a tenth of the size. Mapped debug information counts as resident.
+"""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 from bench import large_inputs
 from bench.lab import Lab
 from bench.process import BenchError, Command
 from bench.results import Row
-from bench.scale import Cost, cost_of, growth
+from bench.scale import Cost, growth
 
 
 def recorder(lab: Lab, program: Command, key: str, least: float) -> Callable[[], Cost]:
@@ -15,11 +17,11 @@ def recorder(lab: Lab, program: Command, key: str, least: float) -> Callable[[],
 
     def record() -> Cost:
         path = lab.folder / "crowd.scorch"
-        cost = cost_of(lab, [*lab.scorch_record(path, "-F", "5000"), *program])
+        run = lab.run([*lab.scorch_record(path, "-F", "5000"), *program])
         report = large_inputs.answer(lab, "report", path, "--by", key)
         if len(report["rows"]) < least:
             raise BenchError(f"only {len(report['rows'])} rows by {key} for {program}")
-        return replace(cost, cpu=cost.cpu - report["cpu_ns"] / 1e9)
+        return Cost(run.seconds, run.own_cpu_seconds, run.peak_bytes)
 
     return record
 
@@ -35,11 +37,11 @@ def measure(lab: Lab) -> Iterator[Row]:
         usual, large = (
             recorder(lab, [program, name, str(n)], key, 0.9 * n) for n in (count // 10, count)
         )
-        yield from growth(lab, f"record, {count:,} {name}", usual, large)
+        yield from growth(lab, f"{count:,} {name}", usual, large)
     units = large_inputs.UNITS_PER_GB // shrink
     programs = [large_inputs.with_debug_information(lab, n) for n in (units // 10, units)]
     usual, large = (recorder(lab, [path], "line", 2) for path in programs)
     megabytes = programs[1].stat().st_size // 2**20
-    yield from growth(lab, f"record, {megabytes:,} MB of debug information", usual, large)
+    yield from growth(lab, f"{megabytes:,} MB of debug information", usual, large)
     for path in programs:
         path.unlink()

@@ -1,4 +1,4 @@
-"""The size of the recording; Scorch's includes names, lines and code."""
+"""The recording's size. Scorch's includes names, lines and hot code."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from bench import trials
 from bench.lab import Lab
 from bench.results import Figure, Row, ratio_row, size
 
-TITLE = "Size of the recording"
+TITLE = "Size"
 
 
 def rows(trial: trials.Trial) -> Iterator[Row]:

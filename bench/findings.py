@@ -1,9 +1,14 @@
-"""Findings: programs with one planted fault, their mended twins, and tuned real programs."""
+"""Programs with one planted fault, which the first finding must name at its line.
+
+The second set was written after the rules. Any finding in their mended twins, xz, zstd or OpenBLAS
+is false.
+"""
 
 import json
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -94,22 +99,22 @@ def tuned_programs(lab: Lab, folder: Path) -> dict[str, Command]:
     return programs
 
 
-def listed(names: list[str]) -> str:
-    return f" ({', '.join(names)})" if names else ""
+def say(what: str, names: list[str]) -> None:
+    if names:
+        print(f"bench: {what}: {', '.join(names)}", file=sys.stderr)
 
 
 def measure(lab: Lab) -> Iterator[Row]:
     folder = Path(shutil.copytree(SOURCES, lab.folder / "planted"))
     shutil.copy(lab.scorch, folder / "scorch")
     users: dict[str, Command] = {"root": []} if os.geteuid() == 0 else {}
-    users["ordinary user"] = owner_prefix(folder)
+    users["user"] = owner_prefix(folder)
     sets = {
         name: [f for f in faults_of(name) if f.source.suffix != ".rs" or shutil.which("rustc")]
         for name in SETS
     }
     every = [fault for faults in sets.values() for fault in faults]
     sound = tuned_programs(lab, folder)
-    tuned = ", ".join(sound)
     sound |= {f"{f.source.name} {f.case}": program_of(lab, folder, f, True) for f in every}
     for user, prefix in users.items():
         missed = [
@@ -117,18 +122,16 @@ def measure(lab: Lab) -> Iterator[Row]:
             for f in every
             if not is_named(f, findings_of(lab, folder, prefix, program_of(lab, folder, f, False)))
         ]
-        for name, faults in ("all", every), ("the second set", sets["second"]):
-            misses = [fault.case for fault in faults if fault in missed]
-            yield Row(
-                "findings: the first names the fault, at its line",
-                f"{name}, {len(faults)} programs, {user}{listed(misses)}",
-                Figure([len(faults) - len(misses)], count),
-                target=Target(0.9 * len(faults), True) if name == "all" else None,
-            )
+        say(f"missed for {user}", [fault.case for fault in missed])
+        for name, faults in ("all", every), ("the second", sets["second"]):
+            named = Figure([sum(fault not in missed for fault in faults)], count)
+            target = Target(0.9 * len(faults), True) if name == "all" else None
+            yield Row(f"Named, of {name} {len(faults)}", user, named, target=target)
         blamed = [
             f"{name}: {finding['code']}"
             for name, program in sound.items()
             for finding in findings_of(lab, folder, prefix, program)
         ]
-        workload = f"{len(every)} mended programs, {tuned}, {user}{listed(blamed)}"
-        yield Row("findings: false ones", workload, Figure([len(blamed)], count), target=Target(0))
+        say(f"false for {user}", blamed)
+        false = Figure([len(blamed)], count)
+        yield Row(f"False, in {len(sound)} programs", user, false, target=Target(0))

@@ -1,13 +1,18 @@
-"""What a sample costs the program, beside the least that the kernel can charge for one."""
+"""The CPU time that sampling adds to equal slices of work, turned off and on by turns.
+
+The peer is the kernel's floor: a timer that copies no stack and has no reader.
+"""
 
 import shlex
 from collections.abc import Iterator
 
+from bench import paired
 from bench.lab import Lab
-from bench.results import Figure, Row, Target, percent, points
+from bench.results import Row
 from bench.workloads import SOURCES
 
 DEPTHS = {"shallow stack": "0", "60 KB of stack": "61440"}
+COPYING = "The kernel copies the whole stack at each sample; a smaller copy would truncate it."
 
 
 def measure(lab: Lab) -> Iterator[Row]:
@@ -17,16 +22,18 @@ def measure(lab: Lab) -> Iterator[Row]:
         shlex.join([str(lab.scorch), "control", verb, str(path)]) + " >/dev/null"
         for verb in ("resume", "pause")
     ]
-    found: dict[str, list[float]] = {name: [] for name in ("floor", *DEPTHS)}
-    for name in lab.turns("the cost of a sample", list(found)):
-        if name == "floor":
-            run = lab.run([program, "0"])
-        else:
-            recorder = lab.scorch_record(path, "-e", "cpu-clock", "--no-resolve")
-            run = lab.run([*recorder, program, DEPTHS[name], *steering])
-        found[name].append(float(run.output))
-    floor = found.pop("floor")
-    yield Row("CPU time that sampling adds", "the floor: no stack", Figure(floor, percent))
-    for name, added in found.items():
-        above = Figure([ours - least for ours, least in zip(added, floor)], points)
-        yield Row("Slowdown above the floor", name, above, target=Target(0.01))
+
+    def cost_of(side: str) -> float:
+        """The program has its own bare slices, and gives its cost in units of those."""
+        if side == paired.BARE:
+            return 1
+        if side == "floor":
+            return 1 + float(lab.run([], [program, "0"]).output)
+        recorder = lab.scorch_record(path, "-e", "cpu-clock", "--no-resolve")
+        return 1 + float(lab.run(recorder, [program, DEPTHS[side], *steering]).output)
+
+    claims = [
+        paired.Claim("Slowdown", name, 0.01, name, "floor", cause=COPYING if int(depth) else "")
+        for name, depth in DEPTHS.items()
+    ]
+    yield from paired.contest(cost_of, claims, 2.5 * lab.patience)

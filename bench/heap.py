@@ -1,6 +1,6 @@
-"""`record -A heap` and `-A memory` beside heaptrack: what they cost, and whether they agree.
+"""`-A heap` and `-A memory`, beside heaptrack. Costs are the program's CPU time.
 
-Costs are the CPU time of the program itself, which includes any waiting for the recorder.
+Slowdowns include that of sampling it. Python runs with `PYTHONMALLOC=malloc`.
 """
 
 import json
@@ -10,27 +10,22 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
 from typing import Any
 
-from bench import workloads
+from bench import paired, workloads
 from bench.lab import Lab
 from bench.process import Command
-from bench.results import Figure, Row, Target, count, percent, ratio_row, size
+from bench.results import Figure, Row, Target, count, nanoseconds, percent, size
 
 MODES = {
     "sampled": ("-A", "heap"),
     "exact": ("-A", "heap", "--exact"),
     "-A memory": ("-A", "memory"),
-    "after the recording": ("-A", "heap", "--exact", "-d", "100ms"),
+    "afterwards": ("-A", "heap", "--exact", "-d", "100ms"),
 }
 # Prints the command's CPU time last.
 TIMED = ["bash", "-c", 'TIMEFORMAT="cpu %3U %3S"; { time "$@"; } 2>&1', "timed"]
 LARGE_SITE = 0.05
-
-
-def nanoseconds(value: float) -> str:
-    return f"{value:.1f} ns"
 
 
 def program(lab: Lab, name: str) -> Path:
@@ -46,10 +41,11 @@ def recording(lab: Lab, mode: str) -> Path:
 
 def run(lab: Lab, mode: str, command: Command) -> str:
     if mode == "bare":
-        return lab.run(command).output
+        return lab.run([], command).output
     if mode == "heaptrack":
-        return lab.run(["heaptrack", "-o", lab.folder / "tracked", *command]).output
-    return lab.run([*lab.scorch_record(recording(lab, mode), "-q", *MODES[mode]), *command]).output
+        return lab.run([], ["heaptrack", "-o", lab.folder / "tracked", *command]).output
+    recorder = lab.scorch_record(recording(lab, mode), "-q", *MODES[mode])
+    return lab.run([], [*recorder, *command]).output
 
 
 def report(lab: Lab, mode: str, view: str) -> Any:
@@ -62,22 +58,18 @@ def last_numbers(pattern: str, output: str) -> float:
 
 
 def pairs(lab: Lab, has_peer: bool) -> Iterator[Row]:
-    modes = ["bare", "sampled", "exact", "after the recording", *["heaptrack"] * has_peer]
-    costs: dict[str, list[float]] = {mode: [] for mode in modes}
-    for mode in lab.turns("malloc and free", modes):
-        many = 3 if mode == "heaptrack" else 20 if lab.quick else 100
-        wait = "400" if mode == "after the recording" else "0"
-        output = run(lab, mode, [program(lab, "malloc_pairs"), f"{many}000000", wait])
-        costs[mode].append(last_numbers(r"^(\d+\.\d+)$", output))
-    bare = median(costs["bare"])
-    added = {mode: Figure([cost - bare for cost in costs[mode]], nanoseconds) for mode in modes}
-    title = "Added to a malloc and free"
-    yield Row(title, "sampled", added["sampled"], target=Target(3))
-    if has_peer:
-        yield ratio_row(title, "exact", added["exact"], added["heaptrack"], 0.25)
-    else:
-        yield Row(title, "exact", added["exact"], skipped="heaptrack is not installed")
-    yield Row(title, "after the recording", added["after the recording"], target=Target(2))
+    def cost_of(mode: str) -> float:
+        millions = {"heaptrack": 1, "exact": 3}.get(mode, 10) * (1 if lab.quick else 3)
+        wait = "400" if mode == "afterwards" else "0"
+        output = run(lab, mode, [program(lab, "malloc_pairs"), f"{millions}000000", wait])
+        return last_numbers(r"^(\d+\.\d+)$", output) / 1e9
+
+    def claim(mode: str, limit: float | None, peer: str = "") -> paired.Claim:
+        return paired.Claim("Added to malloc and free", mode, limit, mode, peer, 1 / 4, nanoseconds)
+
+    exact = claim("exact", 0, "heaptrack") if has_peer else claim("exact", None)
+    claims = [claim("sampled", 3e-9), exact, claim("afterwards", 2e-9)]
+    yield from paired.contest(cost_of, claims, 2 * lab.patience)
 
 
 def by_line(lab: Lab, mode: str) -> Counter[tuple[str, int]]:
@@ -91,24 +83,24 @@ def real_program(lab: Lab, name: str, command: Command, memory_limit: float) -> 
     limits = {"sampled": 0.05, "-A memory": memory_limit}
     if platform.machine() != "x86_64":
         del limits["-A memory"]
-    costs: dict[str, list[float]] = {mode: [] for mode in ("bare", *limits)}
-    for mode in lab.turns(f"the heap of {name}", list(costs)):
-        costs[mode].append(last_numbers(r"^cpu (\S+) (\S+)$", run(lab, mode, [*TIMED, *command])))
-    for mode, limit in limits.items():
-        slowdown = Figure([cost / median(costs["bare"]) - 1 for cost in costs[mode]], percent)
-        yield Row(f"Slowdown, {mode}", name, slowdown, target=Target(limit))
+    yield from paired.contest(
+        lambda mode: last_numbers(r"^cpu (\S+) (\S+)$", run(lab, mode, [*TIMED, *command])),
+        [paired.Claim(f"Slowdown, {mode}", name, limit, mode) for mode, limit in limits.items()],
+        2 * lab.patience,
+    )
     run(lab, "exact", [*TIMED, *command])
     exact, sampled = by_line(lab, "exact"), by_line(lab, "sampled")
     large = [site for site, total in exact.items() if total >= LARGE_SITE * exact.total()]
     error = max((abs(sampled[site] / exact[site] - 1) for site in large), default=0)
     figure = Figure([error], percent)
-    yield Row("Worst error of a site with 5% or more", name, figure, target=Target(0.10))
+    yield Row("Worst error of a site above 5%", name, figure, target=Target(0.10))
 
 
 def agreement(lab: Lab) -> Iterator[Row]:
     """heaptrack also counts what its own library allocates, so only the program's sites compare."""
     command: Command = [program(lab, "malloc_pairs"), "100000"]
     leaks: Command = [program(lab, "leaks"), "exits"]
+    differing = 0
     for view, field, cost, function, words in (
         ("heap", "blocks", "allocations", "churn", command),
         ("heap", "temporary_blocks", "temporary", "churn", command),
@@ -123,8 +115,9 @@ def agreement(lab: Lab) -> Iterator[Row]:
         lab.run(["heaptrack_print", "--flamegraph-cost-type", cost, "-F", folded, tracked])
         lines = [line for line in folded.read_text().splitlines() if function in line]
         theirs = sum(int(line.split()[-1]) for line in lines)
-        own, peer, gap = (Figure([value], count) for value in (ours, theirs, abs(ours - theirs)))
-        yield Row("Difference from heaptrack", cost, own, peer, gap, Target(0))
+        differing += ours != theirs or not ours
+    figure, case = Figure([differing], count), "allocations, temporaries, leaks"
+    yield Row("Counts unlike heaptrack's", case, figure, target=Target(0))
 
 
 def forks(lab: Lab) -> Iterator[Row]:

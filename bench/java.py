@@ -1,6 +1,6 @@
-"""Java: whole stacks of javac, shares beside a known answer and JFR, and the cost of reading them.
+"""Java's frames, on `javac` and on Words, a program that sorts and matches.
 
-The peer for the cost is Scorch with --no-runtimes. JFR records the very run that Scorch does.
+Costs are beside `--no-runtimes`. Shares are in standard errors; JFR records the same run.
 """
 
 import math
@@ -9,21 +9,22 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from bench import paired
 from bench.lab import Lab
-from bench.process import Command, Unavailable
-from bench.results import Figure, Row, Target, percent, points
+from bench.process import Command
+from bench.results import Figure, Row, Target, decimal, percent
 from bench.workloads import SOURCES, tool
 
 SHOP = SOURCES / "shop" / "Shop.java"
 PRECISE = "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"
 # One in 37 correct comparisons of ten functions has one that is further off than this.
 STANDARD_ERRORS = 3
+INLINING = (
+    "Without `DebugNonSafepoints`, both tools estimate which inlined method was running, "
+    "in different ways."
+)
 
 Stacks = Counter[tuple[str, ...]]
-
-
-def errors(value: float) -> str:
-    return f"{value:.1f} standard errors"
 
 
 def read_stacks(lab: Lab, recording: Path, *options: str) -> Stacks:
@@ -40,7 +41,7 @@ def read_stacks(lab: Lab, recording: Path, *options: str) -> Stacks:
 def javac(lab: Lab) -> Command:
     """Compiles one source in many packages."""
     sources = []
-    for number in range(100 if lab.quick else 400):
+    for number in range(30 if lab.quick else 400):
         sources.append(lab.folder / f"shop{number}" / SHOP.name)
         sources[-1].parent.mkdir(exist_ok=True)
         sources[-1].write_text(SHOP.read_text().replace("package shop;", f"package shop{number};"))
@@ -54,21 +55,22 @@ def whole_share(stacks: Stacks) -> float:
 
 def cost_rows(lab: Lab, name: str, program: Command) -> Iterator[Row]:
     path = lab.folder / "java.scorch"
-    seconds: dict[bool, list[float]] = {True: [], False: []}
-    own_cpu: dict[bool, list[float]] = {True: [], False: []}
+    own_cpu: dict[str, list[float]] = {"scorch": [], paired.BARE: []}
     whole = []
-    for reads in lab.turns(f"recording {name}", [True, False]):
-        recorder = lab.scorch_record(path, *([] if reads else ["--no-runtimes"]))
-        seconds[reads].append(lab.run(recorder, program).program_seconds)
+
+    def cost_of(side: str) -> float:
+        options = ["--no-runtimes"] if side == paired.BARE else []
+        run = lab.run(lab.scorch_record(path, *options), program)
         info = lab.info(path)
-        own_cpu[reads].append(info["recorder_cpu_ns"] / info["cpu_ns"])
-        if reads:
+        own_cpu[side].append(info["recorder_cpu_ns"] / info["cpu_ns"])
+        if side == "scorch":
             whole.append(whole_share(read_stacks(lab, path)))
+        return run.program_seconds
+
+    yield from paired.contest(cost_of, [paired.Claim("Slowdown", name, 0.01)], 2 * lab.patience)
     yield Row("Whole, named stacks", name, Figure(whole, percent), target=Target(0.99, True))
-    slower = [ours / plain - 1 for ours, plain in zip(seconds[True], seconds[False])]
-    yield Row("Slowdown above a plain recording", name, Figure(slower, points), target=Target(0.01))
-    ours, plain = (Figure(own_cpu[reads], percent) for reads in (True, False))
-    yield Row("The recorder's own CPU", name, ours, plain)
+    ours, plain = (Figure(shares, percent) for shares in own_cpu.values())
+    yield Row("Recorder's CPU", name, ours, plain)
 
 
 def known_answer_row(lab: Lab) -> Row:
@@ -79,8 +81,8 @@ def known_answer_row(lab: Lab) -> Row:
         leaves[stack[-1]] += count
     total = leaves["shop.Shop.weigh"] + leaves["shop.Shop.price"]
     gap = abs(leaves["shop.Shop.weigh"] / total - 0.75) / math.sqrt(0.75 * 0.25 / total)
-    figure = Figure([gap], errors)
-    return Row("Shares against a known answer", "Shop", figure, target=Target(STANDARD_ERRORS))
+    figure = Figure([gap], decimal)
+    return Row("Share", "known answer", figure, target=Target(STANDARD_ERRORS))
 
 
 def jfr_leaves(lab: Lab, recording: Path) -> Counter[str]:
@@ -107,18 +109,16 @@ def jfr_row(lab: Lab, flags: tuple[str, ...]) -> Row:
         error = math.sqrt(pooled * (1 - pooled) * (1 / ours.total() + 1 / theirs.total()))
         return abs(ours[name] / ours.total() - theirs[name] / theirs.total()) / error
 
-    worst = Figure([max(gap(name) for name, _ in theirs.most_common(10))], errors)
-    workload = "Words, with DebugNonSafepoints" if flags else "Words"
-    return Row("The ten hottest against JFR", workload, worst, target=Target(STANDARD_ERRORS))
+    worst = Figure([max(gap(name) for name, _ in theirs.most_common(10))], decimal)
+    workload, cause = ("`DebugNonSafepoints`", "") if flags else ("Words", INLINING)
+    title = "Worst of ten against JFR"
+    return Row(title, workload, worst, target=Target(STANDARD_ERRORS), cause=cause)
 
 
 def measure(lab: Lab) -> Iterator[Row]:
-    try:
-        lab.run([tool("javac"), "-d", "classes", SHOP, SOURCES / "Words.java"])
-        yield from cost_rows(lab, "javac", javac(lab))
-        words: Command = [tool("java"), "-cp", "classes", "Words", "5000" if lab.quick else "20000"]
-        yield from cost_rows(lab, "Words", words)
-        yield known_answer_row(lab)
-        yield from (jfr_row(lab, flags) for flags in ((), PRECISE))
-    except Unavailable as reason:
-        yield Row("Java", "javac", skipped=str(reason))
+    lab.run([tool("javac"), "-d", "classes", SHOP, SOURCES / "Words.java"])
+    yield from cost_rows(lab, "javac", javac(lab))
+    words: Command = [tool("java"), "-cp", "classes", "Words", "2500" if lab.quick else "20000"]
+    yield from cost_rows(lab, "Words", words)
+    yield known_answer_row(lab)
+    yield from (jfr_row(lab, flags) for flags in ((), PRECISE))

@@ -1,18 +1,20 @@
-"""Node running the TypeScript compiler on the viewer's sources, beside `node --cpu-prof`."""
+"""The TypeScript compiler under Node.
+
+Shares are against `node --cpu-prof` in the same run, and the slowdown against `--no-runtimes`.
+"""
 
 import json
 import math
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
 
+from bench import paired
 from bench.lab import ROOT, Lab
 from bench.process import Command, Unavailable
-from bench.results import Figure, Row, Target, percent, points
+from bench.results import Figure, Row, Target, decimal, percent
 from bench.workloads import tool
 
-TITLE = "JavaScript"
 COMPILER = ROOT / "web/node_modules/typescript/lib/tsc.js"
 FLAWS = {"[truncated]", "[unknown JavaScript]", "[jit]", "[unknown]"}
 
@@ -66,35 +68,27 @@ def worst_difference(lab: Lab, recording: Path, oracle: Path) -> float:
     return max(errors(name) for name, _ in theirs.most_common(10))
 
 
-def rows(lab: Lab, node: Path) -> Iterator[Row]:
+def measure(lab: Lab) -> Iterator[Row]:
+    if not COMPILER.exists():
+        raise Unavailable("run tools/install-web-tools first")
+    node = tool("node")
     sources: Command = [COMPILER.with_name("typescript.d.ts"), "--lib", "es2022"]
     arguments: Command = [COMPILER, "--noEmit", *(sources if lab.quick else ["-p", ROOT / "web"])]
     recording, oracle = lab.folder / "tsc.scorch", lab.folder / "tsc.cpuprofile"
     whole, differences = [], []
-    seconds: dict[str, list[float]] = {"read": [], "plain": []}
-    for turn in lab.turns("recording tsc", ["read", "plain", "oracle"]):
-        flags = ["--cpu-prof", f"--cpu-prof-name={oracle.name}"] if turn == "oracle" else []
-        options = ["--no-runtimes"] if turn == "plain" else []
-        run = lab.run(lab.scorch_record(recording, *options), [node, *flags, *arguments])
-        if turn == "oracle":
-            differences.append(worst_difference(lab, recording, oracle))
-        else:
-            seconds[turn].append(run.program_seconds)
-        if turn == "read":
+
+    def cost_of(side: str) -> float:
+        options = ["--no-runtimes"] if side == paired.BARE else []
+        run = lab.run(lab.scorch_record(recording, *options), [node, *arguments])
+        if side == "scorch":
             whole.append(whole_share(lab, recording))
+        return run.program_seconds
 
-    named = Figure(whole, percent)
-    yield Row(f"{TITLE}: whole, named stacks", "tsc", named, target=Target(0.99, at_least=True))
-    worst = Figure(differences, lambda value: f"{value:.1f} standard errors")
-    yield Row(f"{TITLE}: ten hottest against --cpu-prof", "tsc", worst, target=Target(3))
-    slowdown = Figure([read / median(seconds["plain"]) - 1 for read in seconds["read"]], points)
-    yield Row(f"{TITLE}: slowdown above --no-runtimes", "tsc", slowdown, target=Target(0.01))
-
-
-def measure(lab: Lab) -> Iterator[Row]:
-    try:
-        if not COMPILER.exists():
-            raise Unavailable("the viewer's packages are not installed")
-        yield from rows(lab, tool("node"))
-    except Unavailable as reason:
-        yield Row(TITLE, "tsc", skipped=str(reason))
+    yield from paired.contest(cost_of, [paired.Claim("Slowdown", "", 0.01)], 3 * lab.patience)
+    yield Row("Whole, named stacks", "", Figure(whole, percent), target=Target(0.99, True))
+    for _ in lab.turns("tsc beside --cpu-prof", [None]):
+        flags = ["--cpu-prof", f"--cpu-prof-name={oracle.name}"]
+        lab.run(lab.scorch_record(recording), [node, *flags, *arguments])
+        differences.append(worst_difference(lab, recording, oracle))
+    worst = Figure(differences, decimal)
+    yield Row("Worst of ten shares, in standard errors", "", worst, target=Target(3))

@@ -1,7 +1,7 @@
-"""The time for a report by line, on programs with full debug information.
+"""A report by line, on programs with full debug information.
 
-Scorch starts from an unresolved recording with whole stacks. perf gets the easier task: a
-recording without stacks, so it looks up only the sampled addresses.
+Scorch starts from unresolved whole stacks, `perf report --sort srcline` from none. PostgreSQL needs
+its debug package, or `--postgres`.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from bench.lab import Lab, lower_bound
 from bench.process import Run
 from bench.results import Figure, Row, ratio_row, seconds
 
-TITLE = "Report by line"
+TITLE = "Time"
 
 
 @cache

@@ -1,32 +1,30 @@
-"""Planted lock holders and slow requests, a crowd of threads, and what -A waits costs Redis."""
+"""`-A waits` on planted lock holders, 1 slow request in 1,000, and 5,000 threads.
+
+The peer on Redis records the tracepoints of `perf sched`, with `-g`.
+"""
 
 import json
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
 from typing import Any
 
+from bench import attached, paired
 from bench.lab import ROOT, Lab
 from bench.postgres import owner_prefix
-from bench.process import Command
-from bench.results import Figure, Row, Target, percent, points, ratio_row
+from bench.process import Command, Unavailable
+from bench.results import Figure, Row, Tally, Target, count, percent, points
 
 WORKLOADS = ROOT / "tests" / "workloads"
 CASES = "asleep computing in_helper shard account index shared token file rust".split()
+COMPUTING_CASES = "computing", "in_helper", "account"
 SLOW_REQUESTS = {"computes": "rebuild_index", "sleeps": "sync_journal"}
 CROWD = 5000
-
-# The server listens only on a socket in the folder. The rest of the words come before its own.
-SERVE_REDIS = """
-"$@" redis-server --port 0 --unixsocket redis.socket --save "" > /dev/null &
-until redis-cli -s redis.socket ping > /dev/null 2>&1; do kill -0 $! && sleep 0.05 || exit; done
-redis-benchmark -s redis.socket -c 4 -n $0 -t get --csv
-redis-cli -s redis.socket shutdown nosave
-wait
-"""
+# `perf sched record` itself would record the whole machine.
+TRACEPOINTS = "switch stat_runtime waking wakeup_new migrate_task process_fork".split()
+PERF_SCHED = "-g", "-c", "1", "-e", ",".join(f"sched:sched_{name}" for name in TRACEPOINTS)
+COMPUTING = "What a holder that computes would gain depends on how many CPUs are free."
 
 
 def recorded(lab: Lab, prefix: Command, folder: Path, program: Command, view: str) -> Any:
@@ -57,26 +55,21 @@ def holders(lab: Lab, users: dict[str, Command], folder: Path) -> Iterator[Row]:
             lock = recorded(lab, prefix, folder, planted(folder, case, rounds), "locks")["rows"][0]
             named += (lock["holder"] or "").endswith(f"hold_{case}")
             errors[case] = abs((lock["gain"] or 0) - gains[case])
-        workload = f"{len(cases)} planted cases, {user}"
-        figure = Figure([named / len(cases)], percent)
-        yield Row("locks: the holder is named first", workload, figure, target=Target(1, True))
+        figure, target = Figure([named], count), Target(len(cases), at_least=True)
+        yield Row(f"Holder named, of {len(cases)}", user, figure, target=target)
         worst = max(errors, key=errors.__getitem__)
-        title = "locks: error of the predicted gain"
-        yield Row(title, f"{workload}, median", Figure([median(errors.values())], points))
-        figure = Figure([errors[worst]], points)
-        yield Row(title, f"{workload}, worst ({worst})", figure, target=Target(0.05))
+        figure, target = Figure([errors[worst]], points), Target(0.05)
+        cause = COMPUTING if worst in COMPUTING_CASES else ""
+        yield Row("Worst error of a gain", f"{user}, {worst}", figure, target=target, cause=cause)
 
 
 def slow_requests(lab: Lab, users: dict[str, Command], folder: Path) -> Iterator[Row]:
-    runs = 10 if lab.quick else 100
     for user, prefix in users.items():
-        for mode, cause in SLOW_REQUESTS.items():
-            program: Command = [folder / "requests", mode, "2000"]
-            reports = (recorded(lab, prefix, folder, program, "longest") for _ in range(runs))
-            named = sum(report["rows"][0]["name"] == cause for report in reports)
-            workload = f"1 request in 1,000 {mode}, {runs} runs, {user}"
-            figure = Figure([named / runs], percent)
-            yield Row("longest: the cause is first", workload, figure, target=Target(0.95, True))
+        named = []
+        for mode, cause in [*SLOW_REQUESTS.items()] * (5 if lab.quick else 100):
+            report = recorded(lab, prefix, folder, [folder / "requests", mode, "2000"], "longest")
+            named.append(report["rows"][0]["name"] == cause)
+        yield Row("Slow request's cause named", user, Tally(named), target=Target(0.95, True))
 
 
 def crowd(lab: Lab, prefix: Command, folder: Path) -> Row:
@@ -87,29 +80,17 @@ def crowd(lab: Lab, prefix: Command, folder: Path) -> Row:
         blocked = [row for row in report["rows"] if row["kind"] != "preempted"]
         with_stack = sum(row["count"] for row in blocked if row["module"])
         shares.append(with_stack / sum(row["count"] for row in blocked))
-    workload = f"{CROWD:,} threads, ordinary user"
-    return Row("waits: with a stack", workload, Figure(shares, percent), target=Target(0.95, True))
+    figure = Figure(shares, percent)
+    return Row("The threads' waits with a stack", "user", figure, target=Target(0.95, True))
 
 
-def redis(lab: Lab) -> Row:
-    title, workload = "waits: slowdown, beside perf sched record -g", "Redis, 4 clients"
-    if not shutil.which("redis-server") or os.geteuid() != 0:
-        return Row(title, workload, skipped="it needs Redis, and root")
-    path = lab.folder / "redis.data"
-    # perf would leave tracefs mounted.
-    perf: Command = ["unshare", "--mount", *lab.perf, "sched", "record", "-g", "-o", path, "--"]
-    contenders = {"bare": [], "scorch": lab.scorch_record(path, "-A", "waits"), "perf": perf}
-    seconds: dict[str, list[float]] = {name: [] for name in contenders}
-    for name in lab.turns("waits, Redis", list(contenders)):
-        path.unlink(missing_ok=True)
-        requests = str(100_000 if lab.quick else 400_000)
-        output = lab.run(["sh", "-c", SERVE_REDIS, requests, *contenders[name]]).output
-        seconds[name].append(1 / float(re.findall(r'"GET","([\d.]+)"', output)[0]))
-    ours, theirs = (
-        Figure([time / median(seconds["bare"]) - 1 for time in seconds[name]], percent)
-        for name in ("scorch", "perf")
-    )
-    return ratio_row(title, workload, ours, theirs, 0.5)
+def redis(lab: Lab) -> Iterator[Row]:
+    if os.geteuid() != 0:
+        raise Unavailable("Redis's slowdown needs root")
+    claim = paired.Claim("Slowdown", "Redis", peer="perf", share=1 / 2)
+    options = {"scorch": ("-A", "waits"), "perf": PERF_SCHED}
+    with attached.redis(lab) as server:
+        yield from attached.contest(lab, server, options, [claim], 2 * lab.patience)
 
 
 def prepare(lab: Lab) -> tuple[dict[str, Command], Path]:
@@ -124,12 +105,12 @@ def prepare(lab: Lab) -> tuple[dict[str, Command], Path]:
         lab.run([*rustc, folder / "locks_rust", WORKLOADS / "locks.rs"])
     shutil.copy(lab.scorch, folder / "scorch")
     users: dict[str, Command] = {"root": []} if os.geteuid() == 0 else {}
-    return {**users, "ordinary user": owner_prefix(folder)}, folder
+    return {**users, "user": owner_prefix(folder)}, folder
 
 
 def measure(lab: Lab) -> Iterator[Row]:
     users, folder = prepare(lab)
     yield from holders(lab, users, folder)
     yield from slow_requests(lab, users, folder)
-    yield crowd(lab, users["ordinary user"], folder)
-    yield redis(lab)
+    yield crowd(lab, users["user"], folder)
+    yield from redis(lab)

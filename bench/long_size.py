@@ -1,9 +1,13 @@
-"""The size of the recording after a minute of CPU time, with both profilers on one run."""
+"""The size after repeating a workload, with both profilers on one run.
+
+Repeats bring fewer new stacks than varied work.
+"""
 
 import os
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from bench import workloads
 from bench.lab import RATE, Lab
@@ -48,4 +52,5 @@ def measure(lab: Lab) -> Iterator[Row]:
         ]
     for name, pairs in zip(programs, zip(*rounds)):
         ours, theirs = (Figure(side, size) for side in zip(*pairs))
-        yield ratio_row(title, name, ours, theirs, 1 / 150)
+        row = ratio_row(title, name, ours, theirs, 1 / 150)
+        yield row if lab.soak >= 60 else replace(row, target=None)  # the target is for a minute

@@ -1,9 +1,14 @@
-"""Loops: scalar or vector, against what the compilers say of PolyBench/C's hot loops."""
+"""Scalar or vector, against the compiler's own report, on PolyBench/C.
+
+Innermost loops with 2% of the samples count. AArch64's code is not run: each instruction gets one
+sample. `SCORCH_POLYBENCH` names the folder.
+"""
 
 import json
 import os
 import re
 import shutil
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +17,7 @@ from bench.lab import Lab
 from bench.process import Command
 from bench.results import Figure, Row, Target, count, percent
 
-MEASURE = "loops: scalar or vector"
+MEASURE = "Right"
 LEAST_SHARE = 0.02
 BUILDS = (
     "gcc -O2",
@@ -82,13 +87,9 @@ def measure(lab: Lab) -> Iterator[Row]:
             yield Row(MEASURE, build, skipped="the compiler is not installed")
             continue
         verdicts = Counter(word for source in sorted(sources) for word in judge(lab, build, source))
-        workload = f"{verdicts.total()} loops of PolyBench/C, {build}"
         right = Figure([verdicts["right"] / verdicts.total()], percent)
-        yield Row(f"{MEASURE}, right", workload, right, target=Target(0.95, at_least=True))
+        yield Row(MEASURE, f"{build}, {verdicts.total()} loops", right, target=Target(0.95, True))
         wrong = sorted(verdicts.keys() - {"right", "cannot tell"})
-        yield Row(
-            f"{MEASURE}, wrong",
-            ", ".join([build, *wrong]),
-            Figure([len(wrong)], count),
-            target=Target(0),
-        )
+        if wrong:
+            print(f"bench: wrong under {build}: {', '.join(wrong)}", file=sys.stderr)
+        yield Row("Wrong", build, Figure([len(wrong)], count), target=Target(0), minor=True)

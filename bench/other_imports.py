@@ -1,7 +1,6 @@
-"""Reading the text of perf script and a pprof file, against the tools that people use for them.
+"""Reading other forms of one `perf record -g` of the Go compiler.
 
-Both are of one recording of the Go compiler, whose frame pointers give perf deep stacks without
-any unwinding.
+The peers are perf's `stackcollapse.py` and `go tool pprof -top`.
 """
 
 import shlex
@@ -13,10 +12,10 @@ from bench import workloads
 from bench.lab import Lab
 from bench.perf_import import sample_count, times
 from bench.process import Command, Run
-from bench.results import Row, ratio_row, size
+from bench.results import Row, ratio_row
 
-SCRIPT = "Reading the text of perf script, against perf's stackcollapse"
-PPROF = "Reading a pprof file, against go tool pprof"
+SCRIPT = "`perf script` text to folded stacks"
+PPROF = "Report on pprof"
 
 
 def go_compiler(lab: Lab) -> workloads.Workload:
@@ -47,14 +46,14 @@ def measure(lab: Lab) -> Iterator[Row]:
         yield contest(
             lab,
             SCRIPT,
-            f"{name}, {size(text.stat().st_size)}",
+            name,
             [lab.scorch, "export", text, "--format", "folded"],
             [*script, "-s", "stackcollapse.py"],
         )
         yield contest(
             lab,
             PPROF,
-            f"{name}, {size(pprof.stat().st_size)}",
+            name,
             [lab.scorch, "report", pprof, "--view", "flat"],
             ["go", "tool", "pprof", "-top", "-symbolize=none", pprof],
         )

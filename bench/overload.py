@@ -1,4 +1,4 @@
-"""Samples lost at 10 kHz while every core compiles, as root and as an ordinary user."""
+"""Samples lost at 10 kHz with a g++ on every CPU."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ from bench.process import Command
 from bench.results import Figure, Row, Target, percent
 from bench.workloads import SOURCES
 
-TITLE = "Samples lost at 10 kHz"
+TITLE = "Lost"
 RATE = 10_000
 ON_EVERY_CORE = 'for _ in $(seq $(nproc)); do g++ "$0" -S "$1" -o /dev/null & done; wait'
 LEAST_MEMORY = ["prlimit", "--memlock=65536"]
@@ -32,8 +32,8 @@ def rows(lab: Lab, who: str, prefix: Command, folder: Path) -> Iterator[Row]:
         rates.append(info["samples"] / (info["cpu_time"]["sampled_ns"] / 1e9 * RATE))
         cut.append(info["truncated_stacks"] / info["samples"])
     yield Row(TITLE, who, Figure(lost, percent), target=Target(0.01))
-    yield Row("The share of that rate that was kept", who, Figure(rates, percent))
-    yield Row("Truncated stacks at 10 kHz", who, Figure(cut, percent))
+    yield Row("Rate kept", who, Figure(rates, percent), minor=min(rates) > 0.95)
+    yield Row("Truncated", who, Figure(cut, percent), minor=max(cut) < 0.01)
 
 
 def measure(lab: Lab) -> Iterator[Row]:
@@ -42,7 +42,7 @@ def measure(lab: Lab) -> Iterator[Row]:
     shutil.copy(lab.scorch, folder)
     shutil.copy(SOURCES / "regex.cc", folder)
     if os.geteuid() == 0:
-        yield from rows(lab, "g++, root", [], folder)
+        yield from rows(lab, "root", [], folder)
     as_user = owner_prefix(folder)
-    yield from rows(lab, "g++, user", as_user, folder)
-    yield from rows(lab, "g++, user who may lock 64 KB", [*LEAST_MEMORY, *as_user], folder)
+    yield from rows(lab, "user", as_user, folder)
+    yield from rows(lab, "user who may lock 64 KB", [*LEAST_MEMORY, *as_user], folder)

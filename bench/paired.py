@@ -115,6 +115,6 @@ def contest(
             verdicts = {claim.row(Series(costs, EARLY_TAILS)).verdict for claim in claims}
             if UNDECIDED not in verdicts and any(verdicts):
                 break
-    name = f"{claims[0].measure}, {claims[0].workload}"
+    name = f"{claims[0].measure} {claims[0].workload}".strip()
     print(f"bench: {name}: {done} rounds in {clock() - began:.0f} s", file=sys.stderr)
     return [claim.row(Series(costs)) for claim in claims]

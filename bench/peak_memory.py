@@ -1,4 +1,4 @@
-"""Peak resident memory while recording and reporting. perf's addr2line helpers are not counted."""
+"""The profiler's own peak resident memory, without perf's addr2line helpers."""
 
 from collections.abc import Iterator
 
@@ -15,8 +15,8 @@ def peaks(runs: list[Run]) -> Figure:
 def measure(lab: Lab) -> Iterator[Row]:
     def rows(trial: trials.Trial) -> Iterator[Row]:
         for title, (ours, theirs) in {
-            "Peak memory, recording": (trial.scorch.records, trial.perf.records),
-            "Peak memory, reporting": trials.tree_reports(lab, trial),
+            "Recording": (trial.scorch.records, trial.perf.records),
+            "Reporting": trials.tree_reports(lab, trial),
         }.items():
             yield ratio_row(title, trial.workload, peaks(ours), peaks(theirs), 1)
 

@@ -1,4 +1,8 @@
-"""Reading a perf.data of g++ with DWARF stacks, against perf report and samply import."""
+"""`report` on a perf.data of g++ with DWARF stacks, beside `perf report --no-inline`.
+
+`info` unwinds and names; `samply import`, if on the `PATH`, only unwinds. Targets are for 50,000
+samples.
+"""
 
 import json
 import shutil
@@ -55,10 +59,10 @@ def measure(lab: Lab) -> Iterator[Row]:
                 runs[turn].append(lab.run(commands[turn]))
         path.unlink()
 
-        yield ratio_row(f"{TITLE}: time", name, times(runs["report"]), times(runs["perf"]), 1 / 20)
-        yield ratio_row(f"{TITLE}: memory", name, peaks(runs["report"]), peaks(runs["perf"]), 0.1)
-        for turn, job, limit in ("report", "report", 1.0), ("info", "unwinding", 1 / 3):
-            title = f"{TITLE}: {job}, with samply import in perf's place"
+        yield ratio_row("Time", name, times(runs["report"]), times(runs["perf"]), 1 / 20)
+        yield ratio_row("Memory", name, peaks(runs["report"]), peaks(runs["perf"]), 0.1)
+        for turn, limit in ("report", 1.0), ("info", 1 / 3):
+            title = f"`{turn}` beside samply"
             if samply:
                 yield ratio_row(title, name, times(runs[turn]), times(runs["samply"]), limit)
             else:

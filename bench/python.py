@@ -1,4 +1,8 @@
-"""Python's frames: their cost beside py-spy's, and whether they are right."""
+"""Python's frames, beside py-spy, which must be on the `PATH`.
+
+Impossible stacks mix two chains that alternate within microseconds (`--nonblocking`). Slowdowns are
+beside `--native`, the pause beside `--no-runtimes`.
+"""
 
 import os
 import re
@@ -7,17 +11,21 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
 
+from bench import paired
 from bench.lab import RATE, ROOT, Lab
-from bench.process import Command
-from bench.results import Figure, Row, Target, percent, ratio_row
+from bench.process import Command, Unavailable
+from bench.results import Figure, Row, Target, decimal, microseconds, percent
 
 CHAINS = ROOT / "tests" / "workloads" / "python" / "chains.py"
 # Starts the program, and attaches the profiler once the file `ready` shows that it is under way.
 ATTACH = """rm -f ready; "$0" "$1" "$2" "$3" ready & python=$!; shift 3
 until [ -e ready ]; do sleep 0.01; done; "$@" $python >&2; wait $python"""
 PYTHON_ITSELF = 0.03
+PAUSING = (
+    "The program pauses while its frames are read. Most of that is a waking and two context "
+    "switches, for which a virtual machine calls on its host."
+)
 
 
 def spy_record(spy: str, path: Path, *options: str, rate: str = RATE) -> Command:
@@ -49,34 +57,29 @@ def impossible_share(stacks: Counter[tuple[str, ...]]) -> float:
 
 def rounds(lab: Lab, command: Command) -> float:
     """Each second, by the wall clock. py-spy may fail to reap the program, which is no matter."""
-    output = lab.run(["sh", "-c", '"$@"; :', "sh", *command]).output
+    output = lab.run([], ["sh", "-c", '"$@"; :', "sh", *command]).output
     return float(re.findall(r"^([\d.]+) rounds", output, re.M)[0])
 
 
 def slowdown_rows(lab: Lab, spy: str, threads: int, attaches: bool) -> Iterator[Row]:
-    name = f"{'attached' if attaches else 'launched'}, {threads} idle threads"
-    program: Command = [sys.executable, CHAINS, "1" if lab.quick else "3", str(threads)]
+    name = "attached" if attaches else f"{threads} idle threads" if threads else "launched"
+    program: Command = [sys.executable, CHAINS, "0.5" if lab.quick else "1", str(threads)]
     ours, theirs = lab.folder / "python.scorch", lab.folder / "python.folded"
-    speeds: dict[str, list[float]] = {"bare": [], "scorch": [], "py-spy": []}
-    for turn in lab.turns(f"Python {name}", list(speeds)):
-        is_ours = turn == "scorch"
+
+    def cost_of(side: str) -> float:
+        if side == paired.BARE:
+            return 1 / rounds(lab, program)
+        is_ours = side == "scorch"
         recorder = lab.scorch_record(ours)[:-1] if is_ours else spy_record(spy, theirs, "--native")
-        if turn == "bare":
-            command = program
-        elif attaches:
-            command = ["sh", "-c", ATTACH, *program, *recorder, "-p"]
-        else:
-            command = [*recorder, "--", *program]
-        speeds[turn].append(rounds(lab, command))
-    bare = median(speeds["bare"])
-    scorch, peer = (
-        Figure([bare / speed - 1 for speed in speeds[side]], percent)
-        for side in ("scorch", "py-spy")
-    )
-    title = "Slowdown of Python, beside py-spy --native"
-    yield ratio_row(title, name, scorch, peer, 0.25 if attaches else 0.1)
+        if attaches:
+            return 1 / rounds(lab, ["sh", "-c", ATTACH, *program, *recorder, "-p"])
+        return 1 / rounds(lab, [*recorder, "--", *program])
+
+    share = 1 / 4 if attaches else 1 / 10
+    claims = [paired.Claim("Slowdown", name, peer="py-spy", share=share, cause=PAUSING)]
     if not attaches:
-        yield Row("Slowdown of Python", name, scorch, target=Target(PYTHON_ITSELF))
+        claims.append(paired.Claim("Slowdown", name, PYTHON_ITSELF, cause=PAUSING))
+    yield from paired.contest(cost_of, claims, 2 * lab.patience)
 
 
 def pause_row(lab: Lab) -> Row:
@@ -85,8 +88,8 @@ def pause_row(lab: Lab) -> Row:
         recorder = lab.scorch_record(lab.folder / "pauses.scorch", *option.split())
         run = lab.run([*recorder, sys.executable, CHAINS.with_name("pauses.py")])
         pauses[option].append(float(run.output))
-    ours, plain = (Figure(each, lambda value: f"{value * 1e6:.0f} µs") for each in pauses.values())
-    return Row("Pause at each sample, beside --no-runtimes", "20 frames", ours, plain)
+    ours, plain = (Figure(each, microseconds) for each in pauses.values())
+    return Row("Pause", "20 frames", ours, plain)
 
 
 def impossible_row(lab: Lab, spy: str) -> Row:
@@ -101,8 +104,7 @@ def impossible_row(lab: Lab, spy: str) -> Row:
             rounds(lab, [*spy_record(spy, theirs, "--nonblocking"), "--", *program])
             shares[turn].append(impossible_share(folded(theirs.read_text())))
     scorch, peer = (Figure(values, percent) for values in shares.values())
-    title = "Impossible stacks, beside py-spy --nonblocking"
-    return Row(title, "chains.py", scorch, peer, target=Target(0.001))
+    return Row("Impossible stacks", "chains.py", scorch, peer, target=Target(0.001))
 
 
 def real_program_rows(lab: Lab, spy: str) -> Iterator[Row]:
@@ -116,7 +118,7 @@ def real_program_rows(lab: Lab, spy: str) -> Iterator[Row]:
     stacks, peer = our_stacks(lab, ours), folded(theirs.read_text())
     whole = sum(n for stack, n in stacks.items() if "[truncated]" not in stack) / stacks.total()
     target = Target(0.99, at_least=True)
-    yield Row("Whole stacks of Python", "tabnanny", Figure([whole], percent), target=target)
+    yield Row("Whole stacks", "tabnanny", Figure([whole], percent), target=target)
 
     # py-spy leaves out the class, and sees nothing of a Python that is starting or ending.
     def totals(of: Counter[tuple[str, ...]]) -> Counter[str]:
@@ -133,16 +135,15 @@ def real_program_rows(lab: Lab, spy: str) -> Iterator[Row]:
         pooled = (sides[0][name] + sides[1][name]) / sum(counts)
         deviation = (pooled * (1 - pooled) * (1 / counts[0] + 1 / counts[1])) ** 0.5
         errors.append(abs(sides[0][name] / counts[0] - sides[1][name] / counts[1]) / deviation)
-    title = "Largest of ten shares' differences from py-spy's, in standard errors"
-    yield Row(title, "tabnanny", Figure([max(errors)], "{:.1f}".format), target=Target(3))
+    title = "Worst of ten shares, in standard errors"
+    yield Row(title, "tabnanny", Figure([max(errors)], decimal), target=Target(3))
 
 
 def measure(lab: Lab) -> Iterator[Row]:
     yield pause_row(lab)
     spy = shutil.which("py-spy")
     if not spy:
-        yield Row("Python", "", skipped="py-spy is not on the PATH; conda-forge has it")
-        return
+        raise Unavailable("py-spy is not on the PATH; conda-forge has it")
     yield impossible_row(lab, spy)
     yield from real_program_rows(lab, spy)
     for threads, attaches in ((0, False), (200, False), (0, True)):

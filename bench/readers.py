@@ -1,4 +1,7 @@
-"""A simulated machine of 256 CPUs: how many one thread can drain, and what the readers lose."""
+"""The recorder drains 256 busy CPUs.
+
+They are [simulated](internals/sampling.md#the-simulation).
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +11,7 @@ from bench.lab import RATE, Lab
 from bench.results import Figure, Row, Target, count, percent
 
 CPUS = 256
-TITLE = "Busy CPUs that one thread can drain"
+TITLE = "CPUs that one thread could drain"
 
 
 @dataclass(frozen=True)
@@ -38,15 +41,14 @@ def rows(lab: Lab, name: str, workload: workloads.Workload) -> Iterator[Row]:
     replays = [Replay(*map(int, line.split())) for line in output.splitlines()]
     for title, who, some, target in (
         (TITLE, "one thread", replays[0::2], None),
-        ("Busy CPUs that the readers can drain", "readers", replays[1::2], Target(0)),
+        ("CPUs that its readers could", "its readers", replays[1::2], Target(0)),
     ):
-        label = f"{name}, simulated"
-        yield Row(title, label, Figure([replay.limit() for replay in some], count))
+        yield Row(title, name, Figure([replay.limit() for replay in some], count))
         lost = Figure([replay.lost_share() for replay in some], percent)
-        yield Row(f"Samples of {CPUS} CPUs lost by {who}", label, lost, target=target)
+        yield Row(f"Lost by {who}", name, lost, target=target, minor=not target)
 
 
 def measure(lab: Lab) -> Iterator[Row]:
     """The replay has one process, so PostgreSQL is left out."""
-    table = {name: workloads.AS_INSTALLED[name] for name in ("g++", "python", "xz")}
+    table = {name: workloads.AS_INSTALLED[name] for name in ("g++", "python")}
     return workloads.for_each(lab, TITLE, table, lambda name, found: rows(lab, name, found))

@@ -1,58 +1,46 @@
-"""Regions: what the calls cost, a million of them, and how often a planted cause is named."""
+"""A million empty regions, and a cause planted in 1 request of 1,000."""
 
 import json
 from collections.abc import Iterator
 
 from bench.lab import ROOT, Lab
 from bench.process import Command
-from bench.results import Figure, Row, Target, percent, seconds, size
+from bench.results import Figure, Row, Tally, Target, nanoseconds, percent, seconds, size
 
 MILLION = "1000000"
-CAUSES = {"cpu": ("rebuild_index", "on the CPU"), "sleep": ("flush_log", "off the CPU")}
-
-
-def nanoseconds(value: float) -> str:
-    return f"{value:.1f} ns"
+CAUSES = {"cpu": "rebuild_index", "sleep": "flush_log"}
 
 
 def measure_cost(lab: Lab, program: Command) -> Iterator[Row]:
     path = lab.folder / "regions.scorch"
     alone, recorded, reports, peaks, kept = [], [], [], [], []
     for _ in lab.turns("regions, a million", [None]):
-        alone.append(float(lab.run([*program, "many", "100000000"]).output))
+        alone.append(float(lab.run([*program, "many", "100000000"]).output) / 1e9)
         run = lab.run([*lab.scorch_record(path, "-q", "--no-resolve"), *program, "many", MILLION])
-        recorded.append(float(run.output))
+        recorded.append(float(run.output) / 1e9)
         peaks.append(lab.info(path)["recorder_peak_bytes"])
         report = lab.run([lab.scorch, "report", path, "--view", "regions", "--format", "json"])
         reports.append(report.seconds)
         kept.append(json.loads(report.output)["rows"][0]["count"] / int(MILLION))
-    workload = "a million empty regions"
     for title, figure, target in (
-        ("a beginning and an end", Figure(recorded, nanoseconds), Target(50)),
-        ("the same without a recorder", Figure(alone, nanoseconds), Target(2)),
-        ("those that were kept", Figure(kept, percent), Target(1, at_least=True)),
-        ("the report", Figure(reports, seconds), Target(1)),
-        ("the recorder's memory", Figure(peaks, size), Target(100 << 20)),
+        ("Beginning and ending one", Figure(recorded, nanoseconds), Target(50e-9)),
+        ("Without a recorder", Figure(alone, nanoseconds), Target(2e-9)),
+        ("Report", Figure(reports, seconds), Target(1)),
+        ("Recorder's memory", Figure(peaks, size), Target(100 << 20)),
     ):
-        yield Row(f"regions: {title}", workload, figure, target=target)
+        yield Row(title, "", figure, target=target)
+    yield Row("Kept", "", Figure(kept, percent), target=Target(1, at_least=True), minor=True)
 
 
-def measure_naming(lab: Lab, program: Command) -> Iterator[Row]:
+def naming_row(lab: Lab, program: Command) -> Row:
     path = lab.folder / "requests.scorch"
-    runs = 10 if lab.quick else 100
-    for mode, (planted, where) in CAUSES.items():
-        named = 0
-        for _ in range(runs):
-            lab.run([*lab.scorch_record(path, "-q", "-A", "waits"), *program, mode])
-            view: Command = [lab.scorch, "report", path, "--view", "regions", "--format", "json"]
-            request = json.loads(lab.run(view).output)["rows"][0]
-            named += request["slowest"]["causes"][0]["name"] == planted
-        yield Row(
-            "regions: the planted cause comes first",
-            f"1 request in 1,000 is slow {where}, {runs} runs",
-            Figure([named / runs], percent),
-            target=Target(0.95, at_least=True),
-        )
+    named = []
+    for mode, planted in [*CAUSES.items()] * (10 if lab.quick else 100):
+        lab.run([*lab.scorch_record(path, "-q", "-A", "waits"), *program, mode])
+        view: Command = [lab.scorch, "report", path, "--view", "regions", "--format", "json"]
+        request = json.loads(lab.run(view).output)["rows"][0]
+        named.append(request["slowest"]["causes"][0]["name"] == planted)
+    return Row("Cause named first", "", Tally(named), target=Target(0.95, at_least=True))
 
 
 def measure(lab: Lab) -> Iterator[Row]:
@@ -60,4 +48,4 @@ def measure(lab: Lab) -> Iterator[Row]:
     source = ROOT / "tests" / "workloads" / "marked.c"
     lab.run(["gcc", "-O2", "-g", "-pthread", "-I", ROOT / "include", source, "-o", program])
     yield from measure_cost(lab, [program])
-    yield from measure_naming(lab, [program])
+    yield naming_row(lab, [program])

@@ -1,5 +1,6 @@
 """What a measure finds, how it is judged, and the Markdown table that shows it."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
@@ -28,8 +29,9 @@ def size(value: float) -> str:
 
 
 def percent(value: float) -> str:
-    """Has a digit more next to 0% and 100%, where it matters."""
-    digits = 2 if abs(value) < 0.02 or 0.99 < value < 1 else 1 if value < 1.1 else 0
+    """Has more digits near 0% and 100%, where they matter."""
+    distance = min(abs(value), abs(1 - value))
+    digits = 2 if distance < 0.01 else 1 if distance < 0.1 and value <= 1.01 else 0
     return f"{round(value * 100, digits):g}%"
 
 
@@ -163,7 +165,7 @@ class Row:
     def goal(self) -> str:
         if not self.target or not self.judged:
             return ""
-        limit = self.target.text or self.judged.spell(self.target.limit)
+        limit = self.target.text or re.sub(r"\.0+\b", "", self.judged.spell(self.target.limit))
         return f"{'≥' if self.target.at_least else '≤'} {limit}"
 
     def cells(self) -> list[str]:

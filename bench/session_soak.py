@@ -1,4 +1,7 @@
-"""Two sessions on a cgroup with a light, varied load: the daemons' memory and open files."""
+"""Two sessions on a cgroup with short processes, threads, a JIT and ever new binaries.
+
+Growth is the second half's peak less the first's. `--soak` sets the length.
+"""
 
 import json
 import os
@@ -14,10 +17,9 @@ from pathlib import Path
 
 from bench.busy_cgroup import make_cgroup, number_in
 from bench.lab import ROOT, Lab
-from bench.process import BenchError, Unavailable
+from bench.process import BenchError
 from bench.results import Figure, Row, Target, count, size
 
-TITLE = "A session's heap"
 WORKLOADS = ROOT / "tests/workloads"
 READINGS = 120
 READINGS_PER_DUMP = 10
@@ -54,15 +56,16 @@ class Session:
         """A session that keeps all its samples also keeps all the binaries that they name."""
         workload = f"{' '.join(self.keep) or 'keeping all'}, {self.lab.soak} s"
         for title, values, spell, flat in (
-            (TITLE, self.heap, size, FLAT_BYTES),
-            ("A session's open files", self.files, count, FLAT_FILES),
-            ("A session's mappings", self.areas, count, FLAT_FILES),
+            ("Heap", self.heap, size, FLAT_BYTES),
+            ("Open files", self.files, count, FLAT_FILES),
+            ("Mappings", self.areas, count, FLAT_FILES),
         ):
             half = len(values) // 2
             growth = Figure([max(0, max(values[half:]) - max(values[:half]))], spell)
             target = Target(flat) if self.keep else None
-            yield Row(title, workload, Figure(values, spell))
-            yield Row(f"{title}: second half's peak over first's", workload, growth, target=target)
+            peak = Figure([max(values)], spell)
+            yield Row(f"{title}, peak", workload, peak, minor=spell is count)
+            yield Row(f"{title}, growth", workload, growth, target=target, minor=not target)
 
 
 def start_load(lab: Lab, cgroup: Path, cleanup: ExitStack) -> None:
@@ -95,11 +98,7 @@ def soak(lab: Lab, sessions: list[Session]) -> None:
 
 
 def measure(lab: Lab) -> Iterator[Row]:
-    try:
-        cgroup = make_cgroup()
-    except Unavailable as reason:
-        yield Row(TITLE, "", skipped=str(reason))
-        return
+    cgroup = make_cgroup()
     recent = ("--keep", f"{max(1, lab.soak // 15)}s")
     sessions = [Session(lab, "recent", recent), Session(lab, "all", ())]
     with ExitStack() as cleanup:

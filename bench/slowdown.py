@@ -1,26 +1,38 @@
-"""How much longer the program takes, by the wall clock, than without a profiler."""
+"""The wall time that a profiler adds to a run."""
 
 from collections.abc import Iterator
-from statistics import median
+from pathlib import Path
 
-from bench import trials
-from bench.lab import Lab
-from bench.results import Figure, Row, Target, percent, points
+from bench import paired, workloads
+from bench.lab import PERF_ENDS_AT_ONCE, Lab
+from bench.process import Command
+from bench.results import Row
 
-TITLE = "Slowdown of the program"
+TITLE = "Slowdown"
 
 
-def rows(trial: trials.Trial) -> Iterator[Row]:
-    bare = median(run.program_seconds for run in trial.bare)
-    ours, theirs = (
-        [run.program_seconds / bare - 1 for run in side.records]
-        for side in (trial.scorch, trial.perf)
-    )
-    gap = Figure([a - b for a, b in zip(ours, theirs)], points)
-    yield Row(
-        TITLE, trial.workload, Figure(ours, percent), Figure(theirs, percent), gap, Target(0.01)
-    )
+def recording(lab: Lab, side: str) -> Path:
+    return lab.folder / f"slowdown-{side}.recording"
+
+
+def recorder(lab: Lab, side: str, *options: str) -> Command:
+    """Both leave out the work that they do only after the program's exit."""
+    path = recording(lab, side)
+    if side == "scorch":
+        return lab.scorch_record(path, "--no-resolve", "--no-runtimes", *options)
+    if side == "perf":
+        return lab.perf_record(path, *PERF_ENDS_AT_ONCE, "--call-graph", "dwarf", *options)
+    return []
 
 
 def measure(lab: Lab) -> Iterator[Row]:
-    return trials.for_each(lab, TITLE, rows)
+    def rows(name: str, workload: workloads.Workload) -> Iterator[Row]:
+        yield from paired.contest(
+            lambda side: lab.run(recorder(lab, side), workload.command).program_seconds,
+            [paired.Claim(TITLE, name, 0.01, peer="perf")],
+            4 * lab.patience,
+        )
+
+    # PostgreSQL is left to the measure of servers.
+    table = {name: workloads.AS_INSTALLED[name] for name in ("g++", "python", "xz")}
+    return workloads.for_each(lab, TITLE, table, rows)

@@ -1,7 +1,6 @@
-"""The share of stacks that reach their root.
+"""The share of user stacks that reach the C library's start of a process or thread.
 
-Both profilers are judged by one rule, not by their own word: of the samples that have a user
-stack, those that include the C library's start of a process or thread.
+One rule judges both profilers.
 """
 
 import re
@@ -12,7 +11,7 @@ from bench import trials
 from bench.lab import Lab
 from bench.results import Figure, Row, Target, percent
 
-TITLE = "Stacks that reach their root"
+TITLE = "Whole stacks"
 ROOT_FRAME = re.compile(r"\b(_start|_dl_start\w*|__libc_start_\w+|start_thread)\b")
 PERF_USER_FRAME = re.compile(r"^\s*(?!ffff[0-9a-f]{12} )[0-9a-f]+ ", re.M)
 

@@ -1,4 +1,4 @@
-"""The time that recording a program which does nothing takes."""
+"""The time to record a program that does nothing."""
 
 from collections.abc import Iterator
 

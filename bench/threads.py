@@ -1,4 +1,7 @@
-"""report --view threads: the serial share and the imbalance against the program's own clocks."""
+"""Errors of `--view threads` against an OpenMP program's own clocks.
+
+It runs under libgomp and libomp, waiting actively and passively.
+"""
 
 import json
 from collections.abc import Iterator
@@ -28,6 +31,5 @@ def measure(lab: Lab) -> Iterator[Row]:
             report = json.loads(lab.run(view).output)
             serial.append(abs(report["serial_share"] - own["serial"] / own["elapsed"]))
             imbalance.append(abs(report["regions"][0]["imbalance"] - own["imbalance"]))
-        for name, errors in ("serial share", serial), ("imbalance", imbalance):
-            title = f"threads: error of the {name}"
-            yield Row(title, workload, Figure(errors, points), target=TARGET)
+        for name, errors in ("Serial share", serial), ("Imbalance", imbalance):
+            yield Row(name, workload, Figure(errors, points), target=TARGET)

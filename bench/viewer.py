@@ -1,4 +1,7 @@
-"""The viewer's page on a million samples, beside speedscope."""
+"""A generated profile in headless Chromium, beside speedscope.
+
+Scorch's loading ends with the flame graph drawn, speedscope's before it draws.
+"""
 
 import base64
 import json
@@ -13,7 +16,7 @@ from bench.results import Figure, Row, Target, ratio_row, seconds, size
 
 WEB = ROOT / "web"
 SPEEDSCOPE = WEB / "node_modules" / "speedscope" / "dist" / "release" / "index.html"
-LOADING = "Viewer: the flame graph is drawn (the peer is speedscope)"
+LOADING = "Loading"
 # Function 1 is main. Each step undoes the one before.
 STEPS = {
     "zoom": "zoom=1",
@@ -38,21 +41,21 @@ def code_size(page: Path) -> int:
     return sum(len(text) for _, text in code) + len(engine[0])
 
 
-def heap_export(lab: Lab) -> Row:
-    depth = 3 if lab.quick else 4
+def heap_export(lab: Lab, workload: str) -> Row:
+    depth = 4
     program, recording, page = (lab.folder / f"heap.{end}" for end in ("out", "scorch", "html"))
     lab.run(["gcc", "-O2", "-g", ROOT / "tests" / "workloads" / "heap_stacks.c", "-o", program])
     lab.run(lab.scorch_record(recording, "-A", "memory"), [program, str(depth)])
     export: Command = [lab.scorch, "export", recording, "--format", "html", "-o", page]
     times = [lab.run(export).seconds for _ in range(lab.repeats)]
-    workload = f"{32**depth:,} allocation stacks"
-    return Row("Viewer: exporting the page", workload, Figure(times, seconds), target=Target(1.5))
+    title = f"Exporting another, of {32**depth:,} allocation stacks"
+    return Row(title, workload, Figure(times, seconds), target=Target(1.5))
 
 
 def measure(lab: Lab) -> Iterator[Row]:
-    yield heap_export(lab)
-    samples, stacks = (200_000, 20_000) if lab.quick else (1_000_000, 100_000)
+    samples, stacks = 1_000_000, 100_000
     workload = f"{samples:,} samples, {stacks:,} stacks"
+    yield heap_export(lab, workload)
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium or not SPEEDSCOPE.exists():
         yield Row(LOADING, workload, skipped="it needs Chromium, and tools/install-web-tools")
@@ -79,10 +82,9 @@ def measure(lab: Lab) -> Iterator[Row]:
     loads = [times[0] if times else lab.perf_limit for times in runs["speedscope"]]
     peer = Figure(loads, seconds, ">" if [] in runs["speedscope"] else "")
     yield ratio_row(LOADING, workload, loading, peer, 1 / 2)
-    yield Row("Viewer: the flame graph is drawn", workload, loading, target=Target(1))
+    yield Row(LOADING, workload, loading, target=Target(1))
     for step, figure in zip(STEPS, steps):
-        yield Row(f"Viewer: {step}", workload, figure, target=Target(0.1))
+        yield Row(step.capitalize(), workload, figure, target=Target(0.1))
     ours, peer = (Figure([path.stat().st_size], size) for path in (page, theirs))
-    title = "Viewer: the page (the peer is speedscope)"
-    yield Row(title, workload, ours, peer, target=Target(10 << 20))
-    yield Row("Viewer: its code", "", Figure([code_size(page)], size), target=Target(400 << 10))
+    yield Row("File", workload, ours, peer, target=Target(10 << 20))
+    yield Row("Its code", workload, Figure([code_size(page)], size), target=Target(400 << 10))

@@ -1,4 +1,4 @@
-"""record -A waits: blocked time against what the program measures itself, and the slowdown."""
+"""`-A waits`: blocked time by function against the program's own clocks, and the slowdown."""
 
 import json
 import os
@@ -6,19 +6,16 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
 
+from bench import paired
 from bench.lab import ROOT, Lab
 from bench.postgres import owner_prefix
 from bench.process import Command, Run
-from bench.results import Figure, Row, Target, percent, size
+from bench.results import Figure, Row, Target, percent
 
-# By mode of the workload: its rounds, and what it is.
-MODES = {
-    "kinds": (10, "waits of 20 and 60 ms"),
-    "short": (4000, "waits of 0.15 and 0.55 ms"),
-    "pingpong": (100_000, "two threads that only switch"),
-}
+# By mode of the workload: its rounds, and its waits.
+MODES = {"kinds": (10, "20 and 60 ms"), "short": (4000, "0.15 and 0.55 ms")}
+SWITCHES = "10000"
 
 
 def worst_error(lab: Lab, run: Run, recording: Path) -> float:
@@ -33,27 +30,24 @@ def worst_error(lab: Lab, run: Run, recording: Path) -> float:
 def measure_as(lab: Lab, user: str, prefix: Command, folder: Path) -> Iterator[Row]:
     path = folder / "waits.scorch"
     record: Command = [*prefix, folder / "scorch", "record", "-q", "-A", "waits", "-o", path, "--"]
-    for mode, (rounds, description) in MODES.items():
+
+    def recorded(program: Command) -> Run:
+        path.unlink(missing_ok=True)
+        return lab.run(record, program)
+
+    for mode, (rounds, waits) in MODES.items():
         program: Command = [folder / "waits", mode, str(rounds // (4 if lab.quick else 1))]
-        bare, times, errors, sizes = [], [], [], []
-        for records in lab.turns(f"waits, {mode}, {user}", [False, True]):
-            if not records:
-                bare.append(lab.run([], program).program_seconds)
-                continue
-            path.unlink(missing_ok=True)
-            run = lab.run(record, program)
-            times.append(run.program_seconds)
-            errors.append(worst_error(lab, run, path))
-            sizes.append(path.stat().st_size)
-        workload = f"{description}, {user}"
-        if mode == "pingpong":
-            # The thread's CPU clock, which the answer rests on, is too coarse for such waits.
-            yield Row("waits: size of the recording", workload, Figure(sizes, size))
-        else:
-            title = "waits: error of the worst function's blocked time"
-            yield Row(title, workload, Figure(errors, percent), target=Target(0.05))
-        slowdowns = [seconds / median(bare) - 1 for seconds in times]
-        yield Row("waits: slowdown", workload, Figure(slowdowns, percent))
+        turns = lab.turns(f"waits, {mode}, {user}", [None])
+        errors = Figure([worst_error(lab, recorded(program), path) for _ in turns], percent)
+        yield Row(f"Worst error, waits of {waits}", user, errors, target=Target(0.05))
+
+    # The thread's CPU clock, which the answer rests on, is too coarse to judge such waits.
+    def cost_of(side: str) -> float:
+        switching: Command = [folder / "waits", "pingpong", SWITCHES]
+        return (recorded(switching) if side == "scorch" else lab.run([], switching)).program_seconds
+
+    claim = paired.Claim("Slowdown, threads that only switch", user, None)
+    yield from paired.contest(cost_of, [claim], lab.patience / 2)
 
 
 def measure(lab: Lab) -> Iterator[Row]:
@@ -66,4 +60,4 @@ def measure(lab: Lab) -> Iterator[Row]:
         yield from measure_as(lab, "root", [], folder)
     else:
         yield Row("waits", "root", skipped="the benchmark does not run as root")
-    yield from measure_as(lab, "ordinary user", owner_prefix(folder), folder)
+    yield from measure_as(lab, "user", owner_prefix(folder), folder)

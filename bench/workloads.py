@@ -52,7 +52,7 @@ def xz(lab: Lab) -> Workload:
 
 def pgbench_with_lines(lab: Lab) -> Workload:
     if not debug_info.exists(lab, postgres.programs(lab) / "postgres"):
-        raise Unavailable("no debug information; install it, or pass --postgres")
+        raise Unavailable("no debug information")
     return pgbench(lab)
 
 

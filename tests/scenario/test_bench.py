@@ -172,7 +172,7 @@ def test_every_side_has_every_place_equally_often():
 def test_an_added_cost_can_be_given_in_its_own_unit():
     costs = {"bare": 10e-9, "scorch": 14e-9}
     (row,) = paired.contest(costs.get, [Claim("", "", 3e-9, spell=nanoseconds)], 0)
-    assert row.cells()[2:] == ["4.0 ns", "", "", "≤ 3.0 ns", "MISSED"]
+    assert row.cells()[2:] == ["4.0 ns", "", "", "≤ 3 ns", "MISSED"]
 
 
 def counted(workload, value, **more):

@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 enum {
-    PAIRS = 61,
+    PAIRS = 11,
     STEPS = 16000000,
     RING = 256 << 10, /* holds all the samples */
 };

@@ -1,0 +1,32 @@
+"""The throughput that a server on one CPU loses to an attached profiler, as root.
+
+Four clients on another CPU read single keys. Sides take turns in slices of 0.2 s.
+"""
+
+import os
+from collections.abc import Iterator
+
+from bench import attached
+from bench.lab import Lab
+from bench.paired import Claim
+from bench.process import Unavailable
+from bench.results import Row
+
+SERVERS = {"postgresql": attached.postgresql, "redis": attached.redis}
+OPTIONS = {"scorch": (), "dwarf": ("--call-graph", "dwarf"), "pointers": ("-g",)}
+BESIDE_DWARF, BESIDE_POINTERS = "Beside perf's DWARF mode", "Beside `perf record -g`"
+
+
+def measure(lab: Lab) -> Iterator[Row]:
+    if os.geteuid() != 0:
+        raise Unavailable("it needs root")
+    for name in filter(lab.wants, SERVERS):
+        claims = [
+            Claim(BESIDE_DWARF, name, peer="dwarf", share=1 / 3),
+            Claim(BESIDE_POINTERS, name, peer="pointers"),
+        ]
+        try:
+            with SERVERS[name](lab) as server:
+                yield from attached.contest(lab, server, OPTIONS, claims, 8 * lab.patience)
+        except Unavailable as reason:
+            yield Row(BESIDE_DWARF, name, skipped=str(reason))
