@@ -17,6 +17,7 @@ sources = files(
   'sampler/ring_layout.c',
   'sampler/rings.c',
   'sampler/sampler.c',
+  'sampler/short_tasks.c',
   'sampler/thread_cost.c',
   'sampler/wake_ups.c',
   'setup_notes.c',

@@ -545,7 +545,7 @@ static bool is_unwanted(const struct recorder *recorder, const struct perf_sampl
 static void take_sample(struct recorder *recorder, struct span record,
                         const struct open_event *source) {
     struct perf_sample sample;
-    if (!perf_parse_sample(record, &recorder->sampler.events.items[source->event].attr, &sample) ||
+    if (!perf_parse_sample(record, sampler_attr(&recorder->sampler, source), &sample) ||
         is_unwanted(recorder, &sample, source))
         return;
     uint64_t weight = sampler_weigh(&recorder->sampler, source, &sample);
@@ -641,8 +641,10 @@ static void take_record(void *context, const struct ordered_record *record) {
     const struct open_event *source = sampler_find(&recorder->sampler, record->event_id);
     uint32_t type = perf_record_header(record->bytes).type;
     CALL_PROBES(recorder, take_record, record, source);
-    if (type == PERF_RECORD_EXIT)
+    if (type == PERF_RECORD_EXIT) {
         thread_cost_add(&recorder->thread_cost, &recorder->sampler, recorder->usage.cpu_ns);
+        recorder->keep_up.short_tasks.exits++;
+    }
     if (!source || type == PERF_RECORD_SWITCH ||
         (event_is_of_scheduler(source) && type != PERF_RECORD_LOST))
         return; /* these are only for probes */
@@ -742,6 +744,8 @@ struct error *recorder_run_until(struct recorder *recorder, uint64_t deadline, i
             keep_up_adjust(&recorder->keep_up, now, now > until ? now - until : 0,
                            recorder->samples);
         recorder_drain(recorder);
+        if (is_on(recorder))
+            short_tasks_review(&recorder->keep_up.short_tasks, &recorder->sampler, now);
         follow_program(recorder);
         now = clock_now();
         flush_if_grown(recorder);

@@ -35,3 +35,11 @@ bool dither_keeps(struct dither *dither, uint64_t key, uint64_t period, uint64_t
     *slot = (struct dither_slot){.surplus = slot->surplus - 1, .drop_at = draw(dither)};
     return false;
 }
+
+bool dither_picks(struct dither *dither, uint64_t key, uint64_t period, uint64_t nominal) {
+    return period >= nominal || !dither_keeps(dither, key, nominal - period, nominal);
+}
+
+uint64_t dither_within_octave(struct dither *dither, uint64_t shortest) {
+    return (uint64_t)((double)shortest / (1 - draw(dither) / 2));
+}

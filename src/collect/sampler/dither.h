@@ -35,3 +35,8 @@ uint64_t dither_period(struct dither *dither, uint64_t nominal, uint64_t shortes
 /* Whether to keep a sample from an event that runs with `period`. `key` tells the thread and the
  * event. */
 bool dither_keeps(struct dither *dither, uint64_t key, uint64_t period, uint64_t nominal);
+/* The same for a period that is a small part of the nominal one: one sample is picked at a random
+ * point within each nominal period. */
+bool dither_picks(struct dither *dither, uint64_t key, uint64_t period, uint64_t nominal);
+/* A period from `shortest` up to twice that, each rate being as likely as any other. */
+uint64_t dither_within_octave(struct dither *dither, uint64_t shortest);

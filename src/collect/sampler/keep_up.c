@@ -68,7 +68,7 @@ static bool is_crowded(struct keep_up *keep_up, uint64_t now) {
 
 static struct backlog measure_backlog(struct keep_up *keep_up, uint64_t now, uint64_t late_ns) {
     const struct sampler *sampler = keep_up->sampler;
-    const struct pace_level *level = &sampler->pace.levels[sampler->level];
+    const struct pace_level *level = &sampler->pace.levels[sampler->pace.current];
     size_t size = sampler->rings.layout.sample_ring, wake = ring_wake_bytes(size);
     size_t fill = order_most_filled(&sampler->rings.order, sampler->rings.cpus);
     uint64_t since_wake =
@@ -102,9 +102,14 @@ static void write_level_note(struct keep_up *keep_up, const struct pace_level *l
 
 void keep_up_adjust(struct keep_up *keep_up, uint64_t now, uint64_t late_ns, uint64_t samples) {
     struct sampler *sampler = keep_up->sampler;
-    if (sampler->pace.count == 1)
+    if (sampler->pace.count == 1 && sampler->level != FAST_LEVEL)
         return;
     struct backlog backlog = measure_backlog(keep_up, now, late_ns);
+    if (sampler->level == FAST_LEVEL) {
+        if (backlog.overflowed || backlog.is_crowded)
+            short_tasks_give_way(&keep_up->short_tasks, sampler, now);
+        return;
+    }
     backlog.samples = samples;
     unsigned level = pace_adjust(&sampler->pace, &backlog);
     if (level == sampler->level)

@@ -1,7 +1,7 @@
 /* What the recorder does so as not to fall behind the kernel. */
 #pragma once
 
-#include "collect/sampler/sampler.h"
+#include "collect/sampler/short_tasks.h"
 #include "track/tracker.h"
 
 /* Start with the first three. */
@@ -13,6 +13,7 @@ struct keep_up {
     int old_nice;
     unsigned noted_levels; /* a bit for each level of the pace that the recording mentions */
     uint64_t next_crowd_check;
+    struct short_tasks short_tasks; /* whose fast timer gives way first */
 };
 
 /* Asks the scheduler to run this thread promptly, as far as this user may, and gives the tracker

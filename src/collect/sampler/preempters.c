@@ -171,7 +171,7 @@ static bool start_preempters(struct preempters *all) {
 /* NULL for an event whose records have no stack. */
 static struct perf_event_attr *attr_of(struct sampler *sampler, const struct open_event *open) {
     if (open->event < sampler->events.len)
-        return &sampler->events.items[open->event].attr;
+        return sampler_attr(sampler, open);
     return open->event == SWITCH_EVENT ? &sampler->switch_attr : NULL;
 }
 

@@ -21,6 +21,10 @@
 enum {
     LEAVES_PER_STACK_COPY = 32, /* samples without a user stack that take the room of one with */
     MOST_CPUS_FOR_ALL_LEVELS = 16,
+    MOST_CPUS_FOR_FAST_TIMER = 64,
+    GREATEST_SPEED_UP = 7, /* of the fast timer, whose periods span an octave */
+    LEAST_SPEED_UP = 3,
+    FAST_TICKS_PER_PERIOD = 5, /* on average */
     RATE_OF_UNKNOWN_EVENT = 4000,
     RATE_OF_EVERY_OCCURRENCE = 40000,
 };
@@ -185,6 +189,8 @@ void sampler_close(struct sampler *sampler) {
 
 static struct perf_count count_of(const struct open_event *open) {
     struct perf_count count = perf_event_read(open->fd);
+    if (open->level == FAST_LEVEL) /* most of them would have been dropped anyway */
+        count.lost = (count.lost + FAST_TICKS_PER_PERIOD - 1) / FAST_TICKS_PER_PERIOD;
     count.value += open->earlier.value;
     count.enabled_ns += open->earlier.enabled_ns;
     count.running_ns += open->earlier.running_ns;
@@ -194,13 +200,13 @@ static struct perf_count count_of(const struct open_event *open) {
 
 static void apply_level(const struct sampler *sampler, unsigned number,
                         struct perf_event_attr *attr) {
-    const struct pace_level *level = &sampler->pace.levels[number];
     if (number != sampler->level) {
         attr->disabled = 1;
         attr->enable_on_exec = 0;
     }
-    if (!number)
+    if (!number || number == FAST_LEVEL)
         return;
+    const struct pace_level *level = &sampler->pace.levels[number];
     attr->sample_stack_user = level->stack_copy;
     if (attr->freq)
         attr->sample_freq /= level->slowdown;
@@ -219,6 +225,23 @@ static uint64_t dither_event(struct sampler *sampler, const struct planned_event
     if (period > attr->sample_period && !event->frequency)
         return 0;
     return attr->sample_period = period;
+}
+
+/* How many periods each sample of that level stands for. */
+static uint32_t slowdown_of(const struct sampler *sampler, unsigned level) {
+    return level == FAST_LEVEL ? 1 : sampler->pace.levels[level].slowdown;
+}
+
+static void set_fast_period(struct open_event *open, uint64_t period) {
+    if (ioctl(open->fd, PERF_EVENT_IOC_PERIOD, &period) == 0)
+        open->dithered_period = period;
+}
+
+void sampler_redraw_fast_period(struct sampler *sampler) {
+    uint64_t period = dither_within_octave(&sampler->dither, sampler->fast_attr.sample_period);
+    vec_for_each (open, &sampler->open)
+        if (open->level == FAST_LEVEL)
+            set_fast_period(open, period);
 }
 
 static unsigned levels_of(const struct sampler *sampler, uint8_t event) {
@@ -243,7 +266,10 @@ static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr
         return 0;
     if (opened.event < sampler->events.len) {
         apply_level(sampler, opened.level, &attr);
-        opened.dithered_period = dither_event(sampler, &sampler->events.items[opened.event], &attr);
+        opened.dithered_period =
+            opened.level == FAST_LEVEL
+                ? attr.sample_period
+                : dither_event(sampler, &sampler->events.items[opened.event], &attr);
     }
     /* An idle CPU has no tick to end the kernel's count of interrupts, so it would be throttled. */
     attr.exclude_idle |= sampler->filter && !opened.tid;
@@ -262,6 +288,8 @@ static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr
         close_event(&opened);
         return errno;
     }
+    if (opened.level == FAST_LEVEL) /* so that no copy has the first period; see weigh_fast */
+        set_fast_period(&opened, dither_within_octave(&sampler->dither, attr.sample_period));
     map_insert(&sampler->by_id, perf_event_read(opened.fd).id, NULL)->value = place;
     if (place == sampler->open.len) {
         vec_push(&sampler->open, opened);
@@ -284,6 +312,9 @@ static int open_on_all_cpus(struct sampler *sampler, const struct perf_event_att
         for (uint8_t level = 0; !cause && level < levels_of(sampler, event); level++)
             cause = open_at(sampler, sampler->open.len, *planned, i,
                             (struct open_event){.tid = tid, .event = event, .level = level});
+        if (!cause && event == 0 && sampler_has_fast_timer(sampler))
+            cause = open_at(sampler, sampler->open.len, sampler->fast_attr, i,
+                            (struct open_event){.tid = tid, .level = FAST_LEVEL});
     }
     return cause;
 }
@@ -325,6 +356,26 @@ static unsigned most_levels(const struct sampler *sampler) {
     /* A new thread inherits each level's event on each CPU, which makes a fork slower. */
     bool is_inherited = !plan_is_per_cpu(plan) && !sampler->filter;
     return is_inherited && sampler->cpus.len > MOST_CPUS_FOR_ALL_LEVELS ? 2 : PACE_LEVEL_LIMIT;
+}
+
+static bool has_one_inherited_timer(const struct sampler *sampler) {
+    const struct plan *plan = sampler->target.plan;
+    return !plan_is_per_cpu(plan) && !sampler->filter && !plan->keeps_pace &&
+           sampler->events.len == 1 && sampler->events.items[0].is_dithered &&
+           sampler_timer_period(sampler, 0);
+}
+
+/* Its attributes have the shortest period that it may get. */
+static void plan_fast_timer(struct sampler *sampler) {
+    uint64_t nominal = sampler_timer_period(sampler, 0), shortest = nominal / GREATEST_SPEED_UP;
+    shortest = shortest > SHORTEST_FAST_PERIOD ? shortest : SHORTEST_FAST_PERIOD;
+    if (!has_one_inherited_timer(sampler) || needs(sampler, NEED_ADDRESSES) ||
+        sampler->cpus.len > MOST_CPUS_FOR_FAST_TIMER || nominal < LEAST_SPEED_UP * shortest ||
+        SECOND / shortest > sampler->rate_limit / 2)
+        return;
+    sampler->fast_attr = sampler->events.items[0].attr;
+    sampler->fast_attr.sample_period = shortest;
+    sampler->fast_attr.sample_type |= PERF_SAMPLE_PERIOD;
 }
 
 /* Takes the counters out of frequency mode where it can, and marks the events to dither. */
@@ -385,29 +436,48 @@ struct error *sampler_open(struct sampler *sampler, const struct plan *plan) {
         return error_wrap(obstacle->hint ? obstacle : error_hint(obstacle, "leave out --per-cpu"),
                           "cannot sample per CPU");
     error_free(obstacle);
+    plan_fast_timer(sampler);
     return NULL;
+}
+
+static bool is_spare(const struct open_event *open) {
+    return open->level && open->level != FAST_LEVEL;
+}
+
+static void retire_event(struct open_event *open) {
+    open->earlier = count_of(open);
+    close_event(open);
 }
 
 void sampler_close_spare_levels(struct sampler *sampler) {
     sampler->pace.count = 1;
     sampler->inherited_spares = 0;
+    vec_for_each (open, &sampler->open)
+        if (is_spare(open))
+            retire_event(open);
+}
+
+void sampler_close_fast_timer(struct sampler *sampler) {
+    sampler->is_fast_timer_closed = true;
     vec_for_each (open, &sampler->open) {
-        if (!open->level)
+        if (open->level != FAST_LEVEL)
             continue;
-        open->earlier = count_of(open);
-        close_event(open);
+        retire_event(open);
+        sampler->inherited -= open->tid == vec_last(&sampler->open)->tid;
     }
 }
 
 /* Each level of pace takes a descriptor for each thread and CPU. When descriptors run short, the
- * slower levels are closed, so that more threads and their files can be opened. */
+ * others are closed, so that more threads and their files can be opened. */
 static void make_room_for_thread(struct sampler *sampler) {
     struct rlimit open_files;
-    if (sampler->pace.count == 1 || sampler->filtered_cpus.len == sampler->cpus.len ||
+    if ((sampler->pace.count == 1 && !sampler_has_fast_timer(sampler)) ||
+        sampler->filtered_cpus.len == sampler->cpus.len ||
         getrlimit(RLIMIT_NOFILE, &open_files) != 0 ||
-        sampler->open.len + (PACE_LEVEL_LIMIT + 1) * sampler->cpus.len < open_files.rlim_cur / 2)
+        sampler->open.len + (PACE_LEVEL_LIMIT + 2) * sampler->cpus.len < open_files.rlim_cur / 2)
         return;
     sampler_close_spare_levels(sampler);
+    sampler_close_fast_timer(sampler);
 }
 
 /* `first` is the first of one thread's events, which are the last that were opened. */
@@ -415,7 +485,7 @@ static void count_inherited(struct sampler *sampler, size_t first) {
     sampler->inherited = sampler->inherited_spares = 0;
     for (size_t i = first; i < sampler->open.len; i++) {
         const struct open_event *open = &sampler->open.items[i];
-        *(open->level ? &sampler->inherited_spares : &sampler->inherited) +=
+        *(is_spare(open) ? &sampler->inherited_spares : &sampler->inherited) +=
             open->leader_fd >= 0 ? 2 : 1;
     }
 }
@@ -501,21 +571,29 @@ void sampler_enable(struct sampler *sampler, bool enable) {
             ioctl(open->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-/* A CPU that went offline while its events were opened may lack some. */
-static bool has_all_levels(const struct sampler *sampler, const struct open_event *first) {
-    size_t last = (size_t)(first - sampler->open.items) + sampler->pace.count - 1;
-    return last < sampler->open.len && sampler->open.items[last].cpu == first->cpu &&
-           sampler->open.items[last].level == sampler->pace.count - 1;
+/* `levels` are the events of one thread on one CPU. If that went offline while they were opened,
+ * it may lack some. */
+static void enable_only(const struct open_event *levels, size_t count, unsigned level) {
+    const struct open_event *wanted = NULL;
+    for (size_t i = 0; i < count; i++)
+        wanted = levels[i].level == level ? &levels[i] : wanted;
+    if (!wanted)
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (&levels[i] != wanted && levels[i].fd >= 0)
+            ioctl(levels[i].fd, PERF_EVENT_IOC_DISABLE, 0);
+    ioctl(wanted->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 void sampler_set_level(struct sampler *sampler, unsigned level) {
-    /* The levels of one thread or CPU lie side by side in `open`. Switching them pair by pair keeps
+    /* The levels of one thread or CPU lie side by side in `open`. Switching them set by set keeps
      * the gap without an enabled event short. */
-    vec_for_each (open, &sampler->open) {
-        if (open->event || open->level || !has_all_levels(sampler, open))
-            continue;
-        ioctl(open[sampler->level].fd, PERF_EVENT_IOC_DISABLE, 0);
-        ioctl(open[level].fd, PERF_EVENT_IOC_ENABLE, 0);
+    const struct open_event *open = sampler->open.items;
+    for (size_t first = 0, end = 0; first < sampler->open.len; first = end) {
+        for (end++; end < sampler->open.len && open[end].level;)
+            end++;
+        if (open[first].event == 0)
+            enable_only(&open[first], end - first, level);
     }
     sampler->level = level;
 }
@@ -531,6 +609,18 @@ uint64_t sampler_timer_period(const struct sampler *sampler, size_t event) {
     return event_is_timer(attr) ? attr->sample_period : 0;
 }
 
+/* A copy states the period that it was born with. The event that was opened follows each change,
+ * but goes on stating the period that it was opened with. */
+static uint64_t weigh_fast(struct sampler *sampler, const struct open_event *source,
+                           const struct perf_sample *sample) {
+    uint64_t nominal = sampler_timer_period(sampler, 0);
+    bool is_copy = sample->period != sampler->fast_attr.sample_period;
+    uint64_t period = is_copy ? sample->period : source->dithered_period;
+    return dither_picks(&sampler->dither, sample->tid + hash_u64(FAST_LEVEL), period, nominal)
+               ? nominal
+               : 0;
+}
+
 uint64_t sampler_weigh(struct sampler *sampler, const struct open_event *source,
                        const struct perf_sample *sample) {
     const struct planned_event *event = &sampler->events.items[source->event];
@@ -541,7 +631,9 @@ uint64_t sampler_weigh(struct sampler *sampler, const struct open_event *source,
     }
     if (event->attr.freq)
         return sample->period ?: 1;
-    uint64_t nominal = event->attr.sample_period * sampler->pace.levels[source->level].slowdown;
+    if (source->level == FAST_LEVEL)
+        return weigh_fast(sampler, source, sample);
+    uint64_t nominal = event->attr.sample_period * slowdown_of(sampler, source->level);
     uint64_t period = source->dithered_period ?: nominal;
     uint64_t key = sample->tid + hash_u64(source->event);
     if (!dither_keeps(&sampler->dither, key, period, nominal))
@@ -584,7 +676,7 @@ uint64_t sampler_lost_periods(const struct sampler *sampler, size_t event) {
     uint64_t sum = 0;
     vec_for_each (open, &sampler->open)
         if (open->event == event)
-            sum += count_of(open).lost * sampler->pace.levels[open->level].slowdown;
+            sum += count_of(open).lost * slowdown_of(sampler, open->level);
     return sum;
 }
 

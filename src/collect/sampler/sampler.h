@@ -24,6 +24,8 @@ enum {
     SWITCH_EVENT = EVENT_LIMIT - 1, /* gives the stack of a thread that leaves its CPU */
     WAKE_EVENT = EVENT_LIMIT - 2,   /* tells who wakes a thread; see wake_ups.h */
     SWITCH_STACK_RATE = 5000,       /* a second; each takes 64 KB of ring and some microseconds */
+    FAST_LEVEL = PACE_LEVEL_LIMIT,  /* stands in place of a level of pace; see short_tasks.h */
+    SHORTEST_FAST_PERIOD = 140000,  /* in nanoseconds; each tick costs the program about 10,000 */
 };
 
 struct open_event {
@@ -40,6 +42,8 @@ struct sampler {
     planned_event_vec events; /* with all that they sample filled in */
     struct perf_event_attr task_attr;
     struct perf_event_attr switch_attr, wake_attr; /* zeros unless they are used */
+    struct perf_event_attr fast_attr;              /* of the fast timer; likewise */
+    bool is_fast_timer_closed;
     struct wake_up_format wake_format;
     int switch_thinner; /* 1 + the descriptor of a rate limit for SWITCH_EVENT, or 0 */
     struct perf_features features;
@@ -59,7 +63,7 @@ struct sampler {
     uint64_t rate_limit;     /* the kernel's, for one event */
     struct dither dither;
     struct map stated_periods; /* for counter_elapsed_period */
-    /* How many events a new thread inherits: of the first level, and of the others. */
+    /* How many events a new thread inherits: in all but the spare levels, and in those. */
     size_t inherited, inherited_spares;
 };
 
@@ -81,10 +85,14 @@ ERROR_RESULT struct error *sampler_watch(struct sampler *sampler, uint32_t tid,
  * is ENODEV if the CPU is offline. */
 ERROR_RESULT struct error *sampler_watch_cpu(struct sampler *sampler, uint32_t cpu, bool enable);
 void sampler_enable(struct sampler *sampler, bool enable);
-/* For a sampler that is enabled. */
+/* For a sampler that is enabled. Enables the events of that level, and disables all others. */
 void sampler_set_level(struct sampler *sampler, unsigned level);
-/* Closes the events of all levels of pace but the first, which must be the enabled one. */
+/* Closes the events of all levels of pace but the first. None of them may be enabled. */
 void sampler_close_spare_levels(struct sampler *sampler);
+/* It may not be enabled. */
+void sampler_close_fast_timer(struct sampler *sampler);
+/* For tasks that start from now on, and for those that were watched by their ids. */
+void sampler_redraw_fast_period(struct sampler *sampler);
 void sampler_enable_switch_stacks(struct sampler *sampler, bool enable);
 
 /* Whether this user may sample context switches, and see the kernel's names in their stacks. */
@@ -94,6 +102,22 @@ bool sampler_can_have_switch_stacks(void);
 static inline bool sampler_is_duplicate(const struct sampler *sampler,
                                         const struct open_event *source, uint32_t tid) {
     return source->tid != tid && map_find(&sampler->late_threads, tid);
+}
+
+static inline bool sampler_has_fast_timer(const struct sampler *sampler) {
+    return sampler->fast_attr.sample_period && !sampler->is_fast_timer_closed;
+}
+
+/* Whether it asks less of the kernel than at the first level of pace. */
+static inline bool sampler_is_held_back(const struct sampler *sampler) {
+    return sampler->level && sampler->level != FAST_LEVEL;
+}
+
+/* How the samples of a planned event are laid out. */
+static inline struct perf_event_attr *sampler_attr(struct sampler *sampler,
+                                                   const struct open_event *open) {
+    return open->level == FAST_LEVEL ? &sampler->fast_attr
+                                     : &sampler->events.items[open->event].attr;
 }
 
 static inline bool sampler_has_switch_stacks(const struct sampler *sampler) {

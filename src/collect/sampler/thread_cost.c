@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "collect/setup_notes.h"
 
-/* To copy and free one event, as measured on an x86-64 virtual machine. */
-#define COPY_COST_NS 1400
 #define ALLOWANCE_FOR_SPARES (5 * MILLISECOND)
 #define SHARE_FOR_SPARES 0.01
 #define LEAST_NOTABLE_COST (20 * MILLISECOND)
@@ -15,7 +13,8 @@ void thread_cost_add(struct thread_cost *cost, struct sampler *sampler, uint64_t
     cost->copies += sampler->inherited + sampler->inherited_spares;
     cost->spares += sampler->inherited_spares;
     uint64_t allowed = ALLOWANCE_FOR_SPARES + (uint64_t)(SHARE_FOR_SPARES * (double)cpu_ns);
-    if (sampler->inherited_spares && !sampler->level && cost->spares * COPY_COST_NS > allowed)
+    if (sampler->inherited_spares && !sampler_is_held_back(sampler) &&
+        cost->spares * COPY_COST_NS > allowed)
         sampler_close_spare_levels(sampler);
 }
 

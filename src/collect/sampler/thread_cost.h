@@ -7,6 +7,9 @@
 #include "collect/sampler/sampler.h"
 #include "recording/writer.h"
 
+/* To copy and free one event, as measured on an x86-64 virtual machine. */
+#define COPY_COST_NS 1400
+
 /* Start with zeros. */
 struct thread_cost {
     uint64_t copies; /* of events, in the threads that have ended */

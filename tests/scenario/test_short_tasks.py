@@ -1,0 +1,68 @@
+"""Processes that live for about one period, when each has a timer of its own."""
+
+import json
+import sys
+
+import pytest
+from harness import SCORCH, Recording, scorch
+from recorder import ordinary_user, running, seconds_in, wait_until
+from tolerance import count, sampled_seconds
+
+CHILDREN = 1200
+PERIOD = 1 / 999
+
+
+def assert_true_times(recording, output):
+    """Without the fast timer, one of the children's two functions gets far too little."""
+    own = json.loads(output)
+    for function in "early", "late", "between":
+        assert seconds_in(recording, function) / PERIOD == count(own[function] / PERIOD), function
+    assert seconds_in(recording, "afterwards") == sampled_seconds(own["afterwards"], recording)
+
+
+@pytest.mark.parametrize("options", [[], ["-A", "waits"]])
+def test_short_and_long_processes_get_their_true_times(build, options):
+    with ordinary_user() as user:
+        recording = user.record(user.copy(build("short_lives.c")), CHILDREN, options=options)
+        assert_true_times(recording, recording.result.stdout)
+
+
+def test_samples_of_both_timers_weigh_the_same(record, build):
+    recording = record(build("short_lives.c"), CHILDREN, options=["--per-task"])
+    assert_true_times(recording, recording.result.stdout)
+    info = recording.info()
+    if "rate-adapted" not in {caveat["code"] for caveat in info["caveats"]}:
+        period = info["event_details"][0]["period"]
+        assert info["cpu_time"]["sampled_ns"] == info["samples"] * period
+
+
+def test_children_of_an_attached_process_count_and_a_pause_holds(build, tmp_path, may_profile):
+    path, program = tmp_path / "attached.scorch", build("short_lives.c")
+    script = 'while read children; do "$0" $children; done'
+    with running("sh", "-c", script, program) as shell:
+
+        def run(children):
+            print(children, file=shell.stdin, flush=True)
+            return shell.stdout.readline()
+
+        with running(SCORCH, "record", "--per-task", "-o", path, "-p", shell.pid) as recorder:
+            wait_until(path.exists, "the recording")
+            output = run(CHILDREN)
+            scorch("control", "pause", path)
+            run(CHILDREN)
+            scorch("control", "stop", path)
+            recorder.wait(60)
+    assert_true_times(Recording(path), output)
+
+
+def test_python_that_starts_short_processes_keeps_its_frames(record, build):
+    script = (
+        "import subprocess, sys, time\n"
+        "def work():\n"
+        "    began = time.thread_time()\n"
+        "    for _ in range(40_000): pass\n"
+        "    return time.thread_time() - began\n"
+        "print(sum(work() + subprocess.call('true') for _ in range(600)))"
+    )
+    recording = record(sys.executable, "-c", script, options=["--per-task"])
+    assert seconds_in(recording, "work") / PERIOD == count(float(recording.result.stdout) / PERIOD)
