@@ -151,7 +151,8 @@ static void read_totals(struct recorder *recorder) {
         if (plan_is_per_cpu(sampler->target.plan))
             event->enabled_ns = count.enabled_ns;
         event->running_ns = count.running_ns;
-        if (sampler->filter) /* the CPUs' timers count the time of all programs */
+        /* The CPUs' timers count the time of all programs, and a merged one that of pauses. */
+        if (sampler->filter || sampler->is_merged)
             event->count = event->enabled_ns = event->running_ns = usage->cpu_ns;
         if (sampler->features.has[FEATURE_LOST_COUNT] && count.lost != event->lost_samples) {
             event->lost_samples = count.lost;
@@ -438,6 +439,12 @@ static void start(struct recorder *recorder, bool enable_events) {
     sampler_enable(&recorder->sampler, true);
 }
 
+/* A merged timer runs on in a pause, and its samples are kept or not as they are read. */
+static void drain_if_merged(struct recorder *recorder) {
+    if (recorder->sampler.is_merged)
+        recorder_drain(recorder);
+}
+
 static void pause_events(struct recorder *recorder, bool pause) {
     if (pause == (recorder->paused_since != 0))
         return;
@@ -446,9 +453,11 @@ static void pause_events(struct recorder *recorder, bool pause) {
     if (pause) {
         sampler_enable(&recorder->sampler, false);
         read_totals(recorder);
+        drain_if_merged(recorder);
         recorder->paused_since = clock_now();
         return;
     }
+    drain_if_merged(recorder);
     recorder->usage.paused_ns += clock_now() - recorder->paused_since;
     recorder->paused_since = 0;
     skip_totals(recorder);
@@ -539,7 +548,8 @@ static bool is_unwanted(const struct recorder *recorder, const struct perf_sampl
                         const struct open_event *source) {
     if (!source->tid)
         return recorder->sampler.filter && is_unreported(recorder, sample);
-    return sampler_is_duplicate(&recorder->sampler, source, sample->tid);
+    return (recorder->sampler.is_merged && recorder->paused_since) ||
+           sampler_is_duplicate(&recorder->sampler, source, sample->tid);
 }
 
 static void take_sample(struct recorder *recorder, struct span record,
@@ -592,6 +602,8 @@ static void take_loss(struct recorder *recorder, const struct ordered_record *re
     uint64_t lost = cursor_u64(&body);
     const struct sampler *sampler = &recorder->sampler;
     bool is_task_ring = record->ring >= sampler->rings.cpus;
+    if (sampler->is_merged)
+        lose_task_records(recorder); /* the timer's count of losses has both kinds */
     if (sampler->features.has[FEATURE_LOST_COUNT]) {
         if (!is_task_ring && sampler->rings.layout.task_ring)
             return;
@@ -636,10 +648,22 @@ static void take_throttle(struct recorder *recorder, const struct ordered_record
     *since = begins ? record->time : 0;
 }
 
+static bool is_task_record(uint32_t type) {
+    return type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT || type == PERF_RECORD_COMM ||
+           type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_KSYMBOL;
+}
+
 static void take_record(void *context, const struct ordered_record *record) {
     struct recorder *recorder = context;
+    static const struct open_event as_task_event = {.event = TASK_EVENT};
     const struct open_event *source = sampler_find(&recorder->sampler, record->event_id);
     uint32_t type = perf_record_header(record->bytes).type;
+    /* While the task events are being closed, a few records come twice. That changes nothing. */
+    if (source && source->event == 0 && is_task_record(type)) {
+        if (!recorder->sampler.is_merged)
+            return;
+        source = &as_task_event;
+    }
     CALL_PROBES(recorder, take_record, record, source);
     if (type == PERF_RECORD_EXIT) {
         thread_cost_add(&recorder->thread_cost, &recorder->sampler, recorder->usage.cpu_ns);
@@ -706,6 +730,9 @@ static void wait_for_records(struct recorder *recorder, struct pollfd *polled, u
     bool heeds_tasks = now >= recorder->task_quiet_until;
     if (!heeds_tasks && recorder->task_quiet_until < until)
         until = recorder->task_quiet_until;
+    /* Task records have then left their own rings, and wake nobody. */
+    if (recorder->sampler.is_merged && rings->layout.task_ring && now + MOST_TASK_BACKOFF < until)
+        until = now + MOST_TASK_BACKOFF;
     uint64_t wait = until > now ? until - now : 0;
     struct timespec timeout = {(time_t)(wait / SECOND), (long)(wait % SECOND)};
     size_t count = 1 + (heeds_tasks ? rings->fds.len : rings->cpus);
@@ -744,8 +771,10 @@ struct error *recorder_run_until(struct recorder *recorder, uint64_t deadline, i
             keep_up_adjust(&recorder->keep_up, now, now > until ? now - until : 0,
                            recorder->samples);
         recorder_drain(recorder);
-        if (is_on(recorder))
+        if (is_on(recorder)) {
+            thread_cost_review(&recorder->thread_cost, &recorder->sampler);
             short_tasks_review(&recorder->keep_up.short_tasks, &recorder->sampler, now);
+        }
         follow_program(recorder);
         now = clock_now();
         flush_if_grown(recorder);

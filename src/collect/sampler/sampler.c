@@ -87,19 +87,23 @@ static void set_stack_fields(const struct sampler *sampler, struct perf_event_at
         attr->sample_stack_user = sampler->pace.levels[0].stack_copy;
 }
 
+static void ask_for_task_records(const struct sampler *sampler, struct perf_event_attr *attr) {
+    attr->mmap = attr->comm = attr->task = 1;
+    attr->context_switch = needs(sampler, NEED_SWITCHES);
+    attr->mmap_data = needs(sampler, NEED_ADDRESSES);
+    perf_feature_use(&sampler->features, FEATURE_INODES, attr);
+    perf_feature_use(&sampler->features, FEATURE_EXEC_FLAG, attr);
+    perf_feature_use(&sampler->features, FEATURE_BUILD_ID, attr);
+    vec_for_each (event, &sampler->events)
+        if (!event->attr.exclude_kernel)
+            perf_feature_use(&sampler->features, FEATURE_KERNEL_CODE, attr);
+}
+
 static struct perf_event_attr task_attr(const struct sampler *sampler) {
     /* The count of this timer includes time in the kernel, even though that is excluded. */
     struct perf_event_attr attr = perf_event_timer();
     set_common_fields(sampler, &attr);
-    attr.mmap = attr.comm = attr.task = 1;
-    attr.context_switch = needs(sampler, NEED_SWITCHES);
-    attr.mmap_data = needs(sampler, NEED_ADDRESSES);
-    perf_feature_use(&sampler->features, FEATURE_INODES, &attr);
-    perf_feature_use(&sampler->features, FEATURE_EXEC_FLAG, &attr);
-    perf_feature_use(&sampler->features, FEATURE_BUILD_ID, &attr);
-    vec_for_each (event, &sampler->events)
-        if (!event->attr.exclude_kernel)
-            perf_feature_use(&sampler->features, FEATURE_KERNEL_CODE, &attr);
+    ask_for_task_records(sampler, &attr);
     return attr;
 }
 
@@ -266,6 +270,8 @@ static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr
         return 0;
     if (opened.event < sampler->events.len) {
         apply_level(sampler, opened.level, &attr);
+        if (!opened.level && sampler->timer_reports_tasks)
+            ask_for_task_records(sampler, &attr);
         opened.dithered_period =
             opened.level == FAST_LEVEL
                 ? attr.sample_period
@@ -378,6 +384,14 @@ static void plan_fast_timer(struct sampler *sampler) {
     sampler->fast_attr.sample_type |= PERF_SAMPLE_PERIOD;
 }
 
+/* On a small machine a thread's copies cost little, and task records are safer in their own ring,
+ * if there is one. */
+static bool may_need_merging(const struct sampler *sampler) {
+    const struct plan *plan = sampler->target.plan;
+    return has_one_inherited_timer(sampler) && !plan->needs && !plan->cpus.len &&
+           (sampler->cpus.len > MOST_CPUS_FOR_ALL_LEVELS || !sampler->rings.layout.task_ring);
+}
+
 /* Takes the counters out of frequency mode where it can, and marks the events to dither. */
 static void settle_periods(struct sampler *sampler) {
     uint64_t limit = system_sample_rate_limit(), hertz = 0;
@@ -437,6 +451,7 @@ struct error *sampler_open(struct sampler *sampler, const struct plan *plan) {
                           "cannot sample per CPU");
     error_free(obstacle);
     plan_fast_timer(sampler);
+    sampler->timer_reports_tasks = may_need_merging(sampler);
     return NULL;
 }
 
@@ -465,6 +480,22 @@ void sampler_close_fast_timer(struct sampler *sampler) {
         retire_event(open);
         sampler->inherited -= open->tid == vec_last(&sampler->open)->tid;
     }
+}
+
+bool sampler_can_merge(const struct sampler *sampler) {
+    return sampler->timer_reports_tasks && !sampler->is_merged && sampler->pace.count == 1 &&
+           !sampler_has_fast_timer(sampler);
+}
+
+void sampler_merge(struct sampler *sampler) {
+    sampler_enable(sampler, true); /* for a thread that was being born when it was last enabled */
+    uint64_t cpu_ns = sampler_count(sampler, TASK_EVENT).value;
+    sampler->timer_lag_ns = cpu_ns - sampler_count(sampler, 0).value;
+    sampler->is_merged = true;
+    sampler->inherited /= 2;
+    vec_for_each (open, &sampler->open)
+        if (open->event == TASK_EVENT)
+            retire_event(open);
 }
 
 /* Each level of pace takes a descriptor for each thread and CPU. When descriptors run short, the
@@ -566,6 +597,8 @@ struct error *sampler_watch_cpu(struct sampler *sampler, uint32_t cpu, bool enab
 }
 
 void sampler_enable(struct sampler *sampler, bool enable) {
+    if (sampler->is_merged)
+        return;
     vec_for_each (open, &sampler->open)
         if (open->event != TASK_EVENT && open->level == sampler->level)
             ioctl(open->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
@@ -669,6 +702,8 @@ struct perf_count sampler_count(const struct sampler *sampler, size_t event) {
         sum.running_ns += count.running_ns;
         sum.lost += count.lost;
     }
+    if (event == TASK_EVENT && sampler->is_merged)
+        sum.value = sampler_count(sampler, 0).value + sampler->timer_lag_ns;
     return sum;
 }
 

@@ -4,7 +4,9 @@
  * set. A CPU that the plan leaves out has only the task event.
  *
  * With a filter, the planned event belongs to the CPU and only the task event to the threads. The
- * timer then runs on from task to task, and is not set anew at each switch. */
+ * timer then runs on from task to task, and is not set anew at each switch.
+ *
+ * On a large machine the timer can take over the task event's work; see sampler_merge. */
 #pragma once
 
 #include "base/map.h"
@@ -65,6 +67,8 @@ struct sampler {
     struct map stated_periods; /* for counter_elapsed_period */
     /* How many events a new thread inherits: in all but the spare levels, and in those. */
     size_t inherited, inherited_spares;
+    bool timer_reports_tasks, is_merged; /* see sampler_merge */
+    uint64_t timer_lag_ns; /* the CPU time before that which the timer did not count */
 };
 
 /* Chooses the events and sets up the rings. Nothing is watched yet. Close it even if this fails. */
@@ -91,6 +95,13 @@ void sampler_set_level(struct sampler *sampler, unsigned level);
 void sampler_close_spare_levels(struct sampler *sampler);
 /* It may not be enabled. */
 void sampler_close_fast_timer(struct sampler *sampler);
+/* Whether sampler_merge may be called: the timer is the only other event that threads inherit, and
+ * it too reports forks, names and mappings. */
+bool sampler_can_merge(const struct sampler *sampler);
+/* Closes the task events, which halves what a new thread has to copy. From then on the timer's own
+ * reports count, and so it stays enabled even in a pause. The sampler must be enabled, and the
+ * rings must have been drained since it last was not. */
+void sampler_merge(struct sampler *sampler);
 /* For tasks that start from now on, and for those that were watched by their ids. */
 void sampler_redraw_fast_period(struct sampler *sampler);
 void sampler_enable_switch_stacks(struct sampler *sampler, bool enable);

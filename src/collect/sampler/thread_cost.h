@@ -12,12 +12,17 @@
 
 /* Start with zeros. */
 struct thread_cost {
-    uint64_t copies; /* of events, in the threads that have ended */
-    uint64_t spares; /* those among them that were only for adapting */
+    uint64_t threads; /* that have ended */
+    uint64_t copies;  /* of events, in those */
+    uint64_t spares;  /* those among them that were only for adapting */
+    uint64_t cpu_ns;  /* the target's, at the last review */
 };
 
 /* For each thread that ends. Closes the sampler's spare levels once they have cost a hundredth of
  * the target's CPU time. */
 void thread_cost_add(struct thread_cost *cost, struct sampler *sampler, uint64_t cpu_ns);
+/* Straight after a drain, while sampling. Merges the task events into the timer if they have cost
+ * a fiftieth of the target's CPU time. */
+void thread_cost_review(struct thread_cost *cost, struct sampler *sampler);
 /* Only if the cost is a notable part of `cpu_ns`. */
 void thread_cost_write_note(const struct thread_cost *cost, uint64_t cpu_ns, struct writer *writer);
