@@ -227,7 +227,9 @@ def test_the_jvms_own_threads_are_not_guessed_to_hold_a_monitor(classes):
         command = shop(".", 0.1, "audits", flags=["-XX:+UseG1GC"])
         rows = user.record(*command, options=["-A", "waits"]).report("--view", "locks")["rows"]
     monitor = next(row for row in rows if row["lock"] == "Java monitor in shop.Shop.audit")
-    assert {holder["thread"] for holder in monitor["holders"]} - {None} == {"auditor"}
+    holders = [holder["thread"] for holder in monitor["holders"] if holder["thread"]]
+    # The main thread runs the program's code too, so a guess may fall on it.
+    assert holders[0] == "auditor" and set(holders) <= {"auditor", "java"}
 
 
 def test_a_native_librarys_allocations_have_their_java_callers(record, classes):

@@ -60,7 +60,10 @@ def test_what_wrong_tables_find_is_no_root(record, build):
     names = ["tables_find_zero", "tables_find_function"]
     stacks = record(program, 20_000_000, *names, "no_way_out", options=RATE).stacks()
     for name in names:
-        assert_all_match(texts_within(stacks, name), rf"{MAIN}run;{name};{name}")
+        # A few instructions lie outside its helper.
+        texts = texts_within(stacks, name)
+        assert_all_match(texts, rf"{MAIN}run;{name}(;{name})?")
+        assert any(text.endswith(f"{name};{name}") for text in texts)
     assert_all_match(texts_within(stacks, "no_way_out"), rf"{CUT}no_way_out")
 
 
