@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+#include <sys/param.h>
+
 /* A collection of the old generation takes several milliseconds, even in an empty program. */
 #define LONGEST_UNSEEN (3 * MILLISECOND)
 #define MARKING_STEP (20 * MILLISECOND)
@@ -36,7 +38,7 @@ static bool is_full(const struct v8_cache *cache) {
  * replaced by others at the same addresses, in the time from `since` to `until`. */
 static bool may_be_replaced(const struct v8_cache *cache, uint64_t since, uint64_t until) {
     uint64_t interval = cache->shortest_interval;
-    return interval && cache->time < cache->last_compaction + EASING * interval &&
+    return interval && cache->seen_since_compaction < EASING * interval &&
            until > since + interval / 2;
 }
 
@@ -59,13 +61,18 @@ void v8_cache_end(struct v8_cache *cache, uint32_t tid, unsigned landmarks) {
     uint64_t time = cache->time;
     if (time < cache->previous_time)
         return;
+    cache->seen_since_compaction += MIN(time - cache->previous_time, LONGEST_UNSEEN);
     cache->previous_time = time;
-    /* Marking and sweeping take long, and only count in case the pause between them is missed. */
+    /* The pause between marking and sweeping may be missed, so each of their samples raises doubt.
+     * They take long, so only some count as a collection: all just after a pause, when the next
+     * cycle may have begun already. */
     bool is_due = time > cache->last_collection + MARKING_STEP ||
+                  cache->seen_since_compaction < MARKING_STEP ||
                   may_be_replaced(cache, time, time + TRUSTED_FOR);
-    if (landmarks & 1U << V8_COMPACTING || (landmarks & 1U << V8_COLLECTING_OLD && is_due)) {
-        cache->last_collection = time;
+    if (landmarks & (1U << V8_COMPACTING | 1U << V8_COLLECTING_OLD)) {
         cache->last_doubt = time + 1;
+        if (is_due || landmarks & 1U << V8_COMPACTING)
+            cache->last_collection = time;
     }
     if (landmarks & 1U << V8_COMPACTING) {
         uint64_t interval = time - cache->last_compaction;
@@ -74,6 +81,7 @@ void v8_cache_end(struct v8_cache *cache, uint32_t tid, unsigned landmarks) {
             cache->shortest_interval =
                 cache->shortest_interval && eased < interval ? eased : interval;
         cache->last_compaction = time;
+        cache->seen_since_compaction = 0;
         cache->compacting_thread = tid;
     } else if (tid == cache->compacting_thread) {
         cache->compacting_thread = 0;
@@ -123,7 +131,7 @@ static bool was_there_already(const struct v8_cache *cache, const struct v8_code
                               bool has_predecessor, const struct v8_clues *clues) {
     const struct v8_heap *heap = &cache->heap;
     uint64_t now = clock_now();
-    if (may_be_replaced(cache, cache->time, now))
+    if (may_be_replaced(cache, cache->time, now) || now - cache->time > TRUSTED_FOR)
         return false;
     if (code->kind == V8_OTHER)
         return !clues->closure;

@@ -23,11 +23,12 @@ struct v8_cache {
 
     uint64_t time, previous_time; /* of the sample at hand, and of the one before */
     uint64_t last_collection;     /* the last sample in one */
-    uint64_t last_doubt;          /* that, or the end of the last stretch without samples */
+    uint64_t last_doubt;          /* in any part of one, or after a stretch without samples */
     uint64_t last_dense;          /* the last sample that closely followed another */
     uint64_t last_compaction;
-    uint64_t shortest_interval; /* between two of those; it grows back when they become rarer */
-    uint32_t compacting_thread; /* or 0 */
+    uint64_t seen_since_compaction; /* the time since then that samples cover */
+    uint64_t shortest_interval;     /* between two; it grows back when they become rarer */
+    uint32_t compacting_thread;     /* or 0 */
 };
 
 /* Before a sample is walked. Frees what earlier calls returned. */
