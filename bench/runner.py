@@ -43,10 +43,16 @@ def others_cpu_seconds() -> float:
     return (user + nice + system) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
 
 
-def take(lab: Lab, name: str, measure: Measure) -> tuple[list[Row], str, bool]:
-    """Gives the rows that the measure got to, their conditions, and whether it failed."""
+def watch_load() -> Callable[[], bool]:
+    """Gives a test of whether other work has kept the machine busy since this call."""
+    began, others = time.monotonic(), others_cpu_seconds()
+    return lambda: others_cpu_seconds() - others > BUSY_CPUS * max(time.monotonic() - began, 1)
+
+
+def take(lab: Lab, name: str, measure: Measure) -> tuple[list[Row], bool]:
+    """Gives the rows that the measure got to, and whether it failed."""
     rows: list[Row] = []
-    began, others, failed = time.monotonic(), others_cpu_seconds(), False
+    began, failed = time.monotonic(), False
     try:
         for row in measure(lab):
             rows.append(row)
@@ -56,12 +62,8 @@ def take(lab: Lab, name: str, measure: Measure) -> tuple[list[Row], str, bool]:
         failed = True
         what = error if isinstance(error, BenchError) else traceback.format_exc()
         print(f"bench: {name}: {what}", file=sys.stderr)
-    took = time.monotonic() - began
-    print(f"bench: {name} took {took:.0f} s", file=sys.stderr)
-    conditions = "Quick" if lab.quick else "Full"
-    if others_cpu_seconds() - others > BUSY_CPUS * max(took, 1):
-        conditions += f", load {os.getloadavg()[0]:.1f}"
-    return rows, f"{conditions}.", failed
+    print(f"bench: {name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
+    return rows, failed
 
 
 def run_measures(
@@ -77,9 +79,13 @@ def run_measures(
     print(f"Machine: {machine}.")
     misses: list[str] = []
     failures: list[str] = []
+    was_busy = watch_load()  # a measure may read the runs of an earlier one
     try:
         for name in dict.fromkeys(names):
-            rows, conditions, failed = take(lab, name, measures[name])
+            was_busy_now = watch_load()
+            rows, failed = take(lab, name, measures[name])
+            load = f", load {os.getloadavg()[0]:.1f}" if was_busy_now() or was_busy() else ""
+            conditions = f"{'Quick' if lab.quick else 'Full'}{load}."
             if rows:
                 print(f"\n## {name}\n\n{markdown(rows)}\n\n{conditions}", flush=True)
             misses += [describe_miss(name, row) for row in rows if row.verdict == MISSED]
