@@ -24,6 +24,7 @@ SOURCES = ROOT / "tests" / "workloads" / "planted"
 SETS = "first", "second"
 COMPILERS = {".c": "gcc", ".cc": "g++", ".rs": "rustc"}
 PYTHON = "/usr/bin/python3"
+BUILDS_A_SET = "A mended Python program builds a set in each round, and is blamed for page faults."
 
 MULTIPLY = """
 #include <stdlib.h>
@@ -133,5 +134,6 @@ def measure(lab: Lab) -> Iterator[Row]:
             for finding in findings_of(lab, folder, prefix, program)
         ]
         say(f"false for {user}", blamed)
+        cause = BUILDS_A_SET if "second.py member_of_list: page-faults" in blamed else ""
         false = Figure([len(blamed)], count)
-        yield Row(f"False, in {len(sound)} programs", user, false, target=Target(0))
+        yield Row(f"False, in {len(sound)} programs", user, false, target=Target(0), cause=cause)
