@@ -167,7 +167,9 @@ static bool from_instructions(const struct inquiry *inquiry) {
     const struct code_place *place = &inquiry->place;
     struct rule *rule = &inquiry->site->rule;
     return from_way_to_return(inquiry) || infer_from_prologue(place, rule) ||
-           (!inquiry->interrupted && infer_from_aligned_start(place, rule));
+           (infer_through_switches(place, rule) && has_frame(inquiry->image->arch, rule)) ||
+           (!inquiry->interrupted &&
+            (infer_from_aligned_start(place, rule) || infer_from_packed_start(place, rule)));
 }
 
 static bool without_frame_tables(const struct inquiry *inquiry) {

@@ -20,6 +20,7 @@ RATE = ["-F", 2000]
         pytest.param("clang", ("-fuse-ld=lld",), (), id="lld"),
         pytest.param("gcc", (*NO_TABLES, "-g"), (), id="debug_frame"),
         pytest.param("gcc", NO_TABLES, (), id="no_tables"),
+        pytest.param("gcc", (*NO_TABLES, "-Os"), (), id="packed", marks=x86_64_only),
         pytest.param("gcc", (*NO_TABLES, "-O0"), (), id="frame_pointers"),
         pytest.param("musl-gcc", ("-static",), ("coroutine",), id="musl"),
         pytest.param("gcc", ("-m32",), (), id="x86", marks=x86_64_only),

@@ -49,6 +49,7 @@ def test_the_entry_of_a_fibre_is_a_root(record, build, entry):
 def test_assembly_keeps_its_callers(record, build):
     program = build("hand_written.c", WORKLOADS / "hand_written.S")
     names = ["sp_in_register", "sp_in_frame", "distant_return", "red_zone_moving", "red_zone_alone"]
+    names += ["behind_switch"]
     stacks = record(program, 20_000_000, *names, "frameless_caller", options=RATE).stacks()
     for name in names:
         assert_all_match(texts_within(stacks, name), rf"{MAIN}run;{name}")

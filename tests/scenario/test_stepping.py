@@ -46,6 +46,7 @@ def test_a_c_library_without_tables(build):
 def test_hand_written_assembly(build):
     names = "sp_in_register sp_in_frame frameless_caller red_zone_moving red_zone_alone".split()
     names += ["sp_popped", "size_in_frame", "tables_find_zero", "tables_find_function"]
+    names += ["many_branches", "behind_switch"]
     program = build("hand_written.c", WORKLOADS / "hand_written.S", "-static")
     check_every_step(program, 3, *names, least_whole=0.999)
 

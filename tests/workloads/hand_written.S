@@ -35,6 +35,29 @@ FUNCTION sp_in_register
     ret
 END sp_in_register
 
+/* No tables; the one way out of a loop is followed by many branches that stay in it. */
+FUNCTION many_branches
+    push %rbx
+1:  dec %rdi
+    jz 2f
+    .rept 200
+    js 1b
+    .endr
+    jmp 1b
+2:  pop %rbx
+    ret
+END many_branches
+
+/* No tables; the way out lies behind a switch. */
+FUNCTION behind_switch
+    push %rbx
+    SPIN
+    lea 1f(%rip), %rax
+    jmp *%rax
+1:  pop %rbx
+    ret
+END behind_switch
+
 /* No tables; it waits in the frame. */
 FUNCTION sp_in_frame
     push %rbp

@@ -13,6 +13,8 @@
     X(red_zone_alone)                                                                              \
     X(tables_find_zero)                                                                            \
     X(tables_find_function)                                                                        \
+    X(many_branches)                                                                               \
+    X(behind_switch)                                                                               \
     X(no_way_out)
 #define DECLARE(function) void function(long);
 #define CALL_IF_NAMED(function)                                                                    \

@@ -3,7 +3,8 @@
 #include "unwind/code/frame_model.h"
 
 enum {
-    FORK_LIMIT = 32,
+    FORK_LIMIT = 32,     /* that are kept with their state */
+    BRANCH_LIMIT = 4096, /* on one path */
     VISITED_BITS = 1 << 15,
     PROLOGUE_DISTANCE_LIMIT = 8192,
     PROLOGUE_LEAD_LIMIT = 16, /* bytes of it before the return address is saved */
@@ -12,6 +13,8 @@ enum {
     X86_PADDING_LIMIT = 8, /* without prefixes */
     START_CANDIDATE_LIMIT = 64,
     START_PATH_LIMIT = 512,
+    PACKED_PATH_LIMIT = 4096,
+    PACKED_LEAD_LIMIT = 8, /* instructions before a function lowers sp */
     PROLOGUE_INSTRUCTION_LIMIT = 256,
     SUBROUTINE_LIMIT = 4096, /* instructions */
     SUBROUTINE_DEPTH_LIMIT = 4,
@@ -22,6 +25,7 @@ enum {
 struct path {
     uint64_t address;
     uint8_t conditional_left;
+    uint16_t branches; /* how many it has passed */
     struct frame_model model;
 };
 
@@ -29,6 +33,7 @@ enum goal {
     GOAL_PLACE,
     GOAL_RETURN,
     GOAL_RETURN_PAST_SUBROUTINES,
+    GOAL_RETURN_PAST_SWITCHES,
 };
 
 struct search {
@@ -41,6 +46,10 @@ struct search {
     uint8_t visited[VISITED_BITS / 8];
     struct path forks[FORK_LIMIT];
     size_t fork_count;
+    /* Older forks make room for new ones, and are found again by retracing the latest path. */
+    bool has_dropped_forks, is_retracing;
+    bool took_fork[BRANCH_LIMIT]; /* at each branch of that path */
+    uint16_t last_fork;           /* the branch at which it left the path before it */
 };
 
 static void decode_at(const struct code_place *place, uint64_t address, struct instruction *out) {
@@ -87,18 +96,31 @@ static bool visit(struct search *search, uint64_t address) {
     return fresh;
 }
 
-static void fork_to(struct search *search, const struct path *path, uint64_t address) {
+/* Notes that the path could also go on at `address`. True if it is retraced, and did so. */
+static bool fork_to(struct search *search, struct path *path, uint64_t address) {
+    if (path->branches == BRANCH_LIMIT)
+        return false;
+    bool *took_fork = &search->took_fork[path->branches++];
+    if (search->is_retracing && *took_fork) {
+        path->address = address;
+        return true;
+    }
+    *took_fork = false;
     if (search->fork_count == FORK_LIMIT) {
+        search->has_dropped_forks = true;
         search->fork_count /= 2;
         memcpy(search->forks, search->forks + search->fork_count,
                search->fork_count * sizeof *path);
     }
     search->forks[search->fork_count] = *path;
     search->forks[search->fork_count++].address = address;
+    return false;
 }
 
 static bool follow(struct search *search, struct path *path, struct rule *rule) {
     for (; search->budget && *search->place->work < search->work_limit; search->budget--) {
+        if (search->is_retracing && path->branches == search->last_fork)
+            return false;
         if (search->goal == GOAL_PLACE && path->address == search->place->address)
             return frame_model_rule_at_end(&path->model, rule);
         struct instruction instruction;
@@ -111,19 +133,21 @@ static bool follow(struct search *search, struct path *path, struct rule *rule) 
         if (search->goal == GOAL_RETURN_PAST_SUBROUTINES && instruction.flow == FLOW_CALL &&
             plainly_returns(search->place, target))
             instruction.flow = FLOW_NEXT;
+        if (search->goal == GOAL_RETURN_PAST_SWITCHES && instruction.flow == FLOW_INDIRECT_JUMP &&
+            !path->model.popped)
+            instruction.flow = FLOW_NEXT;
         enum flow flow = instruction.flow;
 
         if (flow == FLOW_JUMP) {
-            if (!visit(search, path->address))
+            if (!visit(search, path->address) && !search->is_retracing)
                 return false;
-            if (conditional)
-                fork_to(search, path, target);
-            path->address = conditional ? next : target;
+            if (!conditional || !fork_to(search, path, target))
+                path->address = conditional ? next : target;
             continue;
         }
         bool ends = flow == FLOW_LEAVE || flow == FLOW_INDIRECT_JUMP || flow == FLOW_STOP;
-        if (ends && conditional)
-            fork_to(search, path, next);
+        if (ends && conditional && fork_to(search, path, next))
+            continue;
         frame_model_apply(&path->model, &instruction);
         if (ends)
             return search->goal != GOAL_PLACE &&
@@ -143,13 +167,23 @@ static bool search_from(const struct code_place *place, uint64_t start, enum goa
     search.work_limit = *place->work + 2 * (uint64_t)budget;
     search.fork_count = 0;
     memset(search.visited, 0, sizeof search.visited);
-    struct path path = {.address = start};
-    frame_model_start(&path.model, place->image->arch);
+    search.has_dropped_forks = search.is_retracing = false;
+    struct path first = {.address = start};
+    frame_model_start(&first.model, place->image->arch);
+    struct path path = first;
     struct rule found;
     while (!follow(&search, &path, &found)) {
-        if (!search.fork_count || !search.budget)
+        if (!search.budget || (!search.fork_count && !search.has_dropped_forks))
             return false;
-        path = search.forks[--search.fork_count];
+        search.is_retracing = !search.fork_count;
+        if (search.is_retracing) {
+            search.has_dropped_forks = false;
+            path = first;
+        } else {
+            path = search.forks[--search.fork_count];
+            search.last_fork = path.branches - 1;
+            search.took_fork[search.last_fork] = true;
+        }
     }
     *rule = found;
     return true;
@@ -170,6 +204,11 @@ bool infer_through_subroutines(const struct code_place *place, struct rule *rule
             return false;
     }
     return search_from(place, place->address, GOAL_RETURN_PAST_SUBROUTINES, INFER_THOROUGHLY, rule);
+}
+
+bool infer_through_switches(const struct code_place *place, struct rule *rule) {
+    return !arch_has_link_register(place->image->arch) &&
+           search_from(place, place->address, GOAL_RETURN_PAST_SWITCHES, INFER_THOROUGHLY, rule);
 }
 
 bool infer_from_start(const struct code_place *place, uint64_t start, struct rule *rule) {
@@ -278,6 +317,43 @@ bool infer_from_aligned_start(const struct code_place *place, struct rule *rule)
             search_from(place, start, GOAL_PLACE, START_PATH_LIMIT, rule) &&
             rule->cfa_offset % X86_64_ALIGNMENT == 0)
             return true;
+    return false;
+}
+
+/* Whether a return, a jump or a call ends at `address`, and the code after it builds a frame. */
+static bool looks_like_packed_start(const struct code_place *place, uint64_t address) {
+    const uint8_t ret = 0xc3, short_jump = 0xeb, call = 0xe8, jump = 0xe9;
+    struct span before = image_code_at(place->image, address - X86_CALL_SIZE);
+    if (before.size < X86_CALL_SIZE || (before.data[4] != ret && before.data[3] != short_jump &&
+                                        before.data[0] != call && before.data[0] != jump))
+        return false;
+    const unsigned sp = place->image->arch->sp;
+    for (unsigned i = 0; i < PACKED_LEAD_LIMIT; i++) {
+        struct instruction instruction;
+        decode_at(place, address, &instruction);
+        const struct effect *effect = instruction.effects;
+        if (instruction.flow != FLOW_NEXT && !instruction.conditional)
+            return false;
+        if (instruction.effect_count && effect->kind == EFFECT_SET && effect->number == sp)
+            return effect->offset < 0;
+        address += instruction.size;
+    }
+    return false;
+}
+
+/* As above, sp is misaligned at the call on a way that starts within a function. */
+bool infer_from_packed_start(const struct code_place *place, struct rule *rule) {
+    unsigned candidates = 0;
+    for (uint64_t back = 1; place->set == SET_X86_64 && back < PROLOGUE_DISTANCE_LIMIT &&
+                            candidates < START_CANDIDATE_LIMIT;
+         back++) {
+        if (!looks_like_packed_start(place, place->address - back))
+            continue;
+        candidates++;
+        if (search_from(place, place->address - back, GOAL_PLACE, PACKED_PATH_LIMIT, rule) &&
+            rule->cfa_offset % X86_64_ALIGNMENT == 0)
+            return true;
+    }
     return false;
 }
 

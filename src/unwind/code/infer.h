@@ -23,12 +23,17 @@ bool infer_from_epilogue(const struct code_place *place, unsigned limit, struct 
  * Compiled code looks like that only after a call that never returns, so each call must be seen to.
  */
 bool infer_through_subroutines(const struct code_place *place, struct rule *rule);
+/* Like infer_from_epilogue, but takes what follows an indirect jump on x86 for a case of its
+ * switch. It may be the next function instead, so only a rule with a frame can be trusted. */
+bool infer_through_switches(const struct code_place *place, struct rule *rule);
 /* Follows the code to here from `start`, where its function starts. */
 bool infer_from_start(const struct code_place *place, uint64_t start, struct rule *rule);
 /* Follows the code to here from the nearest prologue: for functions that never return. */
 bool infer_from_prologue(const struct code_place *place, struct rule *rule);
 /* Likewise for a return address on x86-64, in code that keeps no frame pointer. */
 bool infer_from_aligned_start(const struct code_place *place, struct rule *rule);
+/* Likewise where functions are not aligned, as with -Os. */
+bool infer_from_packed_start(const struct code_place *place, struct rule *rule);
 /* Whether the prologue at `start` points the frame pointer into the stack before `place`. */
 bool infer_sets_frame_pointer(const struct code_place *place, uint64_t start);
 /* Whether a few instructions, without a jump, lead from here to a trap. */
