@@ -161,6 +161,15 @@ def test_a_global_keeps_its_names_when_the_program_is_gone(record, build, tmp_pa
     assert [field["name"] for field in top["fields"]] == ["hits"]
 
 
+def test_the_advice_for_nameless_variables_is_a_command_that_names_them(record, build, tmp_path):
+    unstripped = build("data_walks.c")
+    subprocess.run(["strip", unstripped, "-o", tmp_path / "stripped"], check=True)
+    recording = record(tmp_path / "stripped", "global", 0.3, options=MEMORY)
+    command = objects(recording)[0]["advice"].split("`")[1]
+    scorch(*command.replace("DIR", str(unstripped.parent)).split()[1:])
+    assert objects(recording)[0]["object"] == "table"
+
+
 def test_a_static_variable_keeps_the_compilers_number_only_among_namesakes(record, build):
     recording = record(build("static_variables.c", compiler="gcc"), options=MEMORY)
     names = sorted(row["object"] for row in objects(recording, "--focus", "^hit_"))

@@ -13,19 +13,22 @@ struct local {
     struct annotation *annotation;
 };
 
-static struct error *explain_no_code(const struct module_info *module, uint64_t origin,
+static struct error *explain_no_code(const struct profile *profile,
+                                     const struct module_info *module, uint64_t origin,
                                      const struct module_symbols *symbols) {
-    static const char by_line[] = "`scorch report --by line` needs no code";
+    AUTO_FREE char *by_line =
+        hint_with_file(profile, "`scorch report", " --by line` needs no code");
     if (origin == ORIGIN_FOLDED)
         return error_hint(error_new("folded stacks have no addresses or lines"),
                           "the perf.data that they were made from, or scorch record");
     if ((origin == ORIGIN_PERF_SCRIPT || origin == ORIGIN_PPROF) && module->kind != MODULE_FILE)
-        return error_hint(error_new("this profile brings only names and lines, and no code"),
+        return error_hint(error_new("this profile brings only names and lines, and no code"), "%s",
                           by_line);
     if (module->kind == MODULE_SYNTHETIC || module->kind == MODULE_INTERPRETED)
-        return error_hint(error_new("it has no machine code"), by_line);
+        return error_hint(error_new("it has no machine code"), "%s", by_line);
     if (!module_kind_has_file(module->kind))
-        return error_hint(error_new("its code was made at run time, and is in no file"), by_line);
+        return error_hint(error_new("its code was made at run time, and is in no file"), "%s",
+                          by_line);
     if (module_symbols_binary(symbols).size)
         return error_hint(error_new("%s does not tell where the function begins and ends, or it is "
                                     "larger than %d MB",
@@ -50,7 +53,7 @@ static struct function_code *read_binary(const struct local *local, uint64_t off
     struct function_code *code = binary_code(binary, profile, annotation->module_number, offset);
     if (!code && !annotation->no_code)
         annotation->no_code =
-            explain_no_code(&module->recorded->info,
+            explain_no_code(local->profile, &module->recorded->info,
                             profile->inputs.items[module->input].recording->run.origin, binary);
     return code;
 }

@@ -1,5 +1,6 @@
 /* An estimate cannot tell whether an access missed a cache, so its advice never says that one did.
  */
+#include "analysis/caveats/caveats.h"
 #include "analysis/memory/memory.h"
 #include "base/text.h"
 
@@ -37,15 +38,19 @@ static const char *advice_from_sources(const struct object_use *use) {
                : "It nearly always hits L1, so only fewer accesses would help.";
 }
 
-static const char *advice_from_kind(const struct data_object *object) {
+static char *advice_from_kind(const struct profile *profile, const struct data_object *object) {
     if (object->kind == HOLDER_STACK)
-        return "These are locals and saved registers: look at the code, not at the data's layout.";
+        return string_copy(
+            "These are locals and saved registers: look at the code, not at the data's layout.");
     if (object->kind == HOLDER_GLOBAL && object->is_catch_all)
-        return "Give `scorch resolve --symbols` this module's debug file to name the variables.";
+        return hint_with_file(
+            profile,
+            "To name the variables, put this module's debug file in DIR and run `scorch resolve",
+            " --symbols DIR`.");
     return NULL;
 }
 
-static char *advice_from_pattern(const struct object_use *use) {
+static char *advice_from_pattern(const struct profile *profile, const struct object_use *use) {
     struct pattern pattern = votes_winner(&use->votes);
     const struct data_object *object = use->object;
     /* A site may allocate many small blocks, so only a variable is known to be small in all. */
@@ -75,7 +80,8 @@ static char *advice_from_pattern(const struct object_use *use) {
                                : "It is used in no order: make it smaller, sort the accesses, "
                                  "or prefetch some steps ahead.");
     default:
-        return string_copy("Its pattern was not seen: read the hot line with `scorch annotate`.");
+        return hint_with_file(
+            profile, "Its pattern was not seen: read the hot line with `scorch annotate", "`.");
     }
 }
 
@@ -88,6 +94,8 @@ char *memory_advice(const struct memory_profile *memory, const struct object_use
         return string_copy("No known block is here, so this is mostly the allocator's own work: "
                            "allocate and free less often.");
     const char *advice = memory->is_measured ? advice_from_sources(use) : NULL;
-    advice = advice ? advice : advice_from_kind(use->object);
-    return advice ? string_copy(advice) : advice_from_pattern(use);
+    if (advice)
+        return string_copy(advice);
+    const struct profile *profile = memory->data.profile;
+    return advice_from_kind(profile, use->object) ?: advice_from_pattern(profile, use);
 }
