@@ -1,28 +1,15 @@
 """Programs that Debian lacks in the versions that we support, from conda-forge."""
 
-import fcntl
-import os
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
-# Root also runs these programs as an ordinary user, who cannot enter root's home.
-CACHE = (Path("/var/cache") if os.geteuid() == 0 else Path.home() / ".cache") / "scorch-dev/conda"
+from bench.process import Unavailable
+from survey import conda
 
 
 def conda_prefix(*packages: str) -> Path:
-    """A folder with those packages, as in `python=3.13`, installed once for all runs."""
-    prefix = CACHE / "+".join(packages)
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with open(CACHE / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if any((prefix / "conda-meta").glob("*.json")):
-            return prefix
-        if not shutil.which("micromamba"):
-            pytest.skip("micromamba is not installed")
-        shutil.rmtree(prefix, ignore_errors=True)
-        create = ["micromamba", "create", "-qy", "--override-channels", "-c", "conda-forge"]
-        subprocess.run([*create, "-p", prefix, *packages], check=True)
-    return prefix
+    try:
+        return conda.install(*packages)
+    except Unavailable as reason:
+        pytest.skip(str(reason))

@@ -4,17 +4,12 @@ By the models below, a correct profiler fails one comparison in a million, so a 
 them fails one run in 700. To see a smaller error, take more samples; do not pick a tolerance.
 """
 
-import math
-from statistics import NormalDist
-
 from harness import Recording
 from machine import stolen_share
 from pytest import approx
 
-FALSE_FAILURE = 1e-6
-DEVIATIONS = NormalDist().inv_cdf(1 - FALSE_FAILURE / 2)  # 4.9
-# What a thread's clock and the timer disagree on: interrupts, switches, a spinner's last round.
-CLOCK_ERROR = 0.02
+from survey.sampling import CLOCK_ERROR, margin
+
 # The CPU time in which a workload starts and ends, with a shell before it.
 START_UP_SECONDS = 0.01
 # Stretches in which a spinning thread keeps its CPU are at least this long on average.
@@ -25,11 +20,6 @@ TURN_SECONDS = 0.004
 
 def between(low: float, high: float):
     return approx((low + high) / 2, abs=(high - low) / 2)
-
-
-def margin(variance: float) -> float:
-    """For a count of samples. The second term covers the longer tail of a small count."""
-    return DEVIATIONS * math.sqrt(variance) + (DEVIATIONS**2 - 1) / 6
 
 
 def clock_error() -> float:

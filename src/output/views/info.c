@@ -215,6 +215,7 @@ static void json_origin(struct json *json, const struct recording *recording) {
     if (recording->run.rank)
         json_uint(json, "rank", recording->run.rank - 1);
     json_uint(json, "recorder_cpu_ns", recording->usage.recorder_cpu_ns);
+    json_uint(json, "heap_library_cpu_ns", recording->usage.own_ns);
     json_uint(json, "recorder_peak_bytes", recording->usage.recorder_peak_bytes);
 }
 
