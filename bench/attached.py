@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import paired, postgres
-from bench.lab import PERF_ENDS_AT_ONCE, Lab
+from bench.lab import PERF_ENDS_AT_ONCE, Lab, remove_recording
 from bench.process import BenchError, Command
 from bench.results import Row
 from bench.workloads import tool
@@ -184,13 +184,13 @@ def contest(
             return server.seconds_a_request()
         path, words = recording(side), (*options[side], "-p", pids)
         if side == "scorch":
-            command = lab.scorch_record(path, "-q", "--no-resolve", "--paused", *words)
+            command = lab.scorch_record(path, "-q", "--no-resolve", "--paused", *words)[:-1]
         else:
+            remove_recording(path)
             steered = "--delay=-1", "--control=fd:0,1"
-            # For tracepoints, perf would leave tracefs mounted.
-            perf = lab.perf_record(path, *PERF_ENDS_AT_ONCE, *steered, *words)
-            command = ["unshare", "--mount", *perf]
-        with Helper(lab, command[:-1]) as recorder:
+            perf: Command = [*lab.perf, "record", "-o", path, *PERF_ENDS_AT_ONCE, *steered, *words]
+            command = ["unshare", "--mount", *perf]  # or it would leave tracefs mounted
+        with Helper(lab, command) as recorder:
             if side == "scorch":
                 recorder.wait_until(lambda: succeeds(lab, [lab.scorch, "control", "resume", path]))
             else:

@@ -17,6 +17,7 @@ from bench.workloads import tool
 
 COMPILER = ROOT / "web/node_modules/typescript/lib/tsc.js"
 FLAWS = {"[truncated]", "[unknown JavaScript]", "[jit]", "[unknown]"}
+DISPUTED = "On the one function examined, V8's own perf map sided with Scorch."
 
 
 def folded(lab: Lab, recording: Path) -> Iterator[tuple[list[str], int]]:
@@ -91,4 +92,5 @@ def measure(lab: Lab) -> Iterator[Row]:
         lab.run(lab.scorch_record(recording), [node, *flags, *arguments])
         differences.append(worst_difference(lab, recording, oracle))
     worst = Figure(differences, decimal)
-    yield Row("Worst of ten shares, in standard errors", "", worst, target=Target(3))
+    title = "Worst of ten shares, in standard errors"
+    yield Row(title, "", worst, target=Target(3), cause=DISPUTED)

@@ -23,8 +23,8 @@ SLOW_REQUESTS = {"computes": "rebuild_index", "sleeps": "sync_journal"}
 CROWD = 5000
 # `perf sched record` itself would record the whole machine.
 TRACEPOINTS = "switch stat_runtime waking wakeup_new migrate_task process_fork".split()
-PERF_SCHED = "-g", "-c", "1", "-e", ",".join(f"sched:sched_{name}" for name in TRACEPOINTS)
-COMPUTING = "What a holder that computes would gain depends on how many CPUs are free."
+PERF_SCHED = "-g", "-e", ",".join(f"sched:sched_{name}" for name in TRACEPOINTS)
+COMPUTING = "The gain from a holder that computes depends on the machine's load."
 
 
 def recorded(lab: Lab, prefix: Command, folder: Path, program: Command, view: str) -> Any:

@@ -5,7 +5,6 @@ The peers are perf's `stackcollapse.py` and `go tool pprof -top`.
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from bench import workloads
@@ -60,5 +59,4 @@ def measure(lab: Lab) -> Iterator[Row]:
         for path in data, text, pprof:
             path.unlink()
 
-    for row in workloads.for_each(lab, SCRIPT, {"go build": go_compiler}, rows):
-        yield replace(row, target=None) if lab.quick else row  # a short run is mostly start-up
+    return workloads.for_each(lab, SCRIPT, {"go build": go_compiler}, rows)

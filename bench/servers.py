@@ -1,19 +1,24 @@
-"""The throughput that a server on one CPU loses to an attached profiler, as root.
+"""The time that an attached profiler adds to a server's requests, as root.
 
-Four clients on another CPU read single keys. Sides take turns in slices of 0.2 s.
+The server has one CPU, and four clients on another read single keys. Sides take turns in slices of
+0.2 s.
 """
 
 import os
 from collections.abc import Iterator
 
 from bench import attached
-from bench.lab import Lab
+from bench.lab import RATE, Lab
 from bench.paired import Claim
 from bench.process import Unavailable
 from bench.results import Row
 
 SERVERS = {"postgresql": attached.postgresql, "redis": attached.redis}
-OPTIONS = {"scorch": (), "dwarf": ("--call-graph", "dwarf"), "pointers": ("-g",)}
+OPTIONS = {
+    "scorch": (),
+    "dwarf": ("-F", RATE, "--call-graph", "dwarf"),
+    "pointers": ("-F", RATE, "-g"),
+}
 BESIDE_DWARF, BESIDE_POINTERS = "Beside perf's DWARF mode", "Beside `perf record -g`"
 
 

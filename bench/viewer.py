@@ -42,13 +42,12 @@ def code_size(page: Path) -> int:
 
 
 def heap_export(lab: Lab, workload: str) -> Row:
-    depth = 4
     program, recording, page = (lab.folder / f"heap.{end}" for end in ("out", "scorch", "html"))
     lab.run(["gcc", "-O2", "-g", ROOT / "tests" / "workloads" / "heap_stacks.c", "-o", program])
-    lab.run(lab.scorch_record(recording, "-A", "memory"), [program, str(depth)])
+    lab.run(lab.scorch_record(recording, "-A", "memory"), [program, "4"])  # 32**4 stacks
     export: Command = [lab.scorch, "export", recording, "--format", "html", "-o", page]
     times = [lab.run(export).seconds for _ in range(lab.repeats)]
-    title = f"Exporting another, of {32**depth:,} allocation stacks"
+    title = "Exporting a million allocation stacks"
     return Row(title, workload, Figure(times, seconds), target=Target(1.5))
 
 
