@@ -113,6 +113,10 @@ ERROR_RESULT struct error *recording_open_with(const char *path, const struct re
  * those that it has now. Atomic: on failure the file is as it was. */
 ERROR_RESULT struct error *recording_store_resolved(const struct recording *recording,
                                                     const char *path);
+/* The same, but after a short run it does not wait for the disk. That wait keeps a power cut from
+ * taking samples that were on the disk already, and those of a short run are not. */
+ERROR_RESULT struct error *recording_store_just_recorded(const struct recording *recording,
+                                                         const char *path);
 /* Does what recording_store_resolved does, but writes the result to `to`, and leaves `from` as it
  * is. */
 ERROR_RESULT struct error *recording_copy_resolved(const struct recording *recording, int from,

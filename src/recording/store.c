@@ -1,4 +1,5 @@
 /* Puts what resolving found into the file. */
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/staged_file.h"
 #include "recording/chunk.h"
@@ -10,7 +11,8 @@
 #include <unistd.h>
 
 enum {
-    USUAL_CHUNK_SIZE = 1 << 20
+    USUAL_CHUNK_SIZE = 1 << 20,
+    UNWRITTEN_SECONDS = 10, /* Linux usually leaves written data in memory for 30 */
 };
 
 struct store {
@@ -126,14 +128,15 @@ static struct error *pack_start(const struct recording *recording, struct cursor
     return err;
 }
 
-static struct error *write_resolved(const struct recording *recording, struct span old, int fd) {
+static struct error *write_resolved(const struct recording *recording, struct span old, int fd,
+                                    bool syncs) {
     AUTO(buffer_free) struct buffer start = {0};
     AUTO(buffer_free) struct buffer resolved = {0};
     struct cursor rest = cursor_of(old);
     struct error *err = pack_start(recording, &rest, &start);
     err = err ? err : pack_resolved(recording, &resolved);
     if (err || (file_write_all(fd, buffer_span(&start)) && copy_recorded(rest, fd) &&
-                file_write_all(fd, buffer_span(&resolved)) && fdatasync(fd) == 0))
+                file_write_all(fd, buffer_span(&resolved)) && (!syncs || fdatasync(fd) == 0)))
         return err;
     return error_errno(errno, "cannot write the new file");
 }
@@ -144,7 +147,7 @@ static struct error *has_changed(void) {
 }
 
 static struct error *replace_file(const struct recording *recording, const char *path, int old_fd,
-                                  const struct stat *status, struct span old) {
+                                  const struct stat *status, struct span old, bool syncs) {
     AUTO(staged_file_close) struct staged_file file = {0};
     if (!staged_file_open(&file, path))
         return error_hint(error_errno(errno, "cannot create a file beside it"),
@@ -152,7 +155,7 @@ static struct error *replace_file(const struct recording *recording, const char 
     /* Only root can keep another user's ownership; anyone else becomes the owner. */
     bool owned = fchown(file.fd, status->st_uid, status->st_gid) == 0;
     fchmod(file.fd, status->st_mode & (owned ? 0666 : 0606));
-    struct error *err = write_resolved(recording, old, file.fd);
+    struct error *err = write_resolved(recording, old, file.fd, syncs);
     if (!err && !file_is_at(old_fd, path))
         return has_changed();
     if (!err && !staged_file_publish(&file, path))
@@ -163,10 +166,10 @@ static struct error *replace_file(const struct recording *recording, const char 
 struct error *recording_copy_resolved(const struct recording *recording, int from, int to) {
     AUTO(file_unmap) struct span old = {0};
     struct error *err = file_map(from, &old);
-    return err ? err : write_resolved(recording, old, to);
+    return err ? err : write_resolved(recording, old, to, true);
 }
 
-struct error *recording_store_resolved(const struct recording *recording, const char *path) {
+static struct error *store_in(const struct recording *recording, const char *path, bool syncs) {
     AUTO_FREE char *real_path = realpath(path, NULL);
     AUTO_CLOSE int fd = real_path ? file_open_regular(real_path) : -1;
     struct stat status;
@@ -178,5 +181,13 @@ struct error *recording_store_resolved(const struct recording *recording, const 
         return err;
     if (old.size != recording->file_size || file_is_being_written(fd))
         return has_changed();
-    return replace_file(recording, real_path, fd, &status, old);
+    return replace_file(recording, real_path, fd, &status, old, syncs);
+}
+
+struct error *recording_store_resolved(const struct recording *recording, const char *path) {
+    return store_in(recording, path, true);
+}
+
+struct error *recording_store_just_recorded(const struct recording *recording, const char *path) {
+    return store_in(recording, path, recording->usage.duration_ns > UNWRITTEN_SECONDS * SECOND);
 }

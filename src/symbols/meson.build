@@ -39,6 +39,7 @@ sources = files(
   'elf/symbol_table.c',
   'find/advice.c',
   'find/debug_server.c',
+  'find/derived_cache.c',
   'find/fetched_files.c',
   'find/module_files.c',
   'find/perf_cache.c',

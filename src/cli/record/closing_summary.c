@@ -78,6 +78,7 @@ static void print_closing_summary(struct console *console, struct recording *rec
     console_clear_status(console);
     AUTO_PROFILE struct profile *profile = profile_new();
     struct error *err = profile_add(profile, recording, path);
+    profile_finish(profile);
     if (!err)
         err = print_profile(profile, options);
     if (err)
@@ -94,7 +95,9 @@ static void name(struct console *console, struct recording *recording,
 
 static struct error *store_and_close(struct console *console, struct recording *recording,
                                      const char *path, const struct closing_options *options) {
-    struct error *err = recording_store_resolved(recording, path);
+    struct error *err = options->search.is_just_recorded
+                            ? recording_store_just_recorded(recording, path)
+                            : recording_store_resolved(recording, path);
     print_closing_summary(console, recording, path, options);
     return err ? error_wrap(err, "%s has its samples, but not their names", path) : NULL;
 }

@@ -5,6 +5,7 @@
 #include "base/file_rights.h"
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <sys/stat.h>
 
@@ -145,6 +146,20 @@ struct error *elf_file_parse(struct span bytes, const char *path, struct elf_fil
     return NULL;
 }
 
+/* Anyone can make a file with another's build ID and checksums, but not with its owner and inode.
+ */
+static void allow_caching(struct elf_file *file, const struct stat *status) {
+    struct identity id = elf_file_build_id(file);
+    AUTO(buffer_free) struct buffer key = {0};
+    for (size_t i = 0; i < id.size; i++)
+        buffer_printf(&key, "%02x", id.bytes[i]);
+    buffer_printf(&key, " owned by %u at %" PRIu64 ":%" PRIu64, status->st_uid,
+                  (uint64_t)status->st_dev, (uint64_t)status->st_ino);
+    const char *kept = arena_string(&file->names, buffer_string(&key));
+    vec_for_each (section, &file->sections)
+        section->content.file_key = kept;
+}
+
 struct error *elf_file_open(int fd, const char *path, struct elf_file **file) {
     struct span bytes;
     struct error *error = file_map(fd, &bytes);
@@ -158,6 +173,8 @@ struct error *elf_file_open(int fd, const char *path, struct elf_file **file) {
     struct stat status;
     if (fstat(fd, &status) != 0)
         status = (struct stat){.st_uid = OWNER_UNKNOWN};
+    else
+        allow_caching(*file, &status);
     (*file)->owner = status.st_uid;
     (*file)->mode = status.st_mode;
     if (status.st_mtim.tv_sec > 0)

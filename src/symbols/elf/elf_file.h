@@ -23,7 +23,7 @@ struct elf_file {
     uint32_t owner, mode; /* 0 unless it is `mapped` */
     Elf *elf;             /* NULL for a PE file */
     struct pe_file pe;    /* zero for an ELF file */
-    struct arena names;   /* of a PE file's sections */
+    struct arena names;   /* of a PE file's sections, and the key for the cache */
     uint16_t machine;
     uint8_t word_size;
     VEC(struct elf_section) sections; /* by index */

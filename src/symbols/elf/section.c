@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <inttypes.h>
 #include <libdeflate.h>
 #include <limits.h>
 #include <lzma.h>
@@ -16,6 +17,7 @@ enum {
     XZ_MEMORY_LIMIT = 256 << 20,
     STEP = 16 << 10,
     HUGE_PAGE = 2 << 20,
+    WORTH_CACHING = 32 << 10,
 };
 
 static void end_stream(struct section *section) {
@@ -100,14 +102,39 @@ static bool is_short_prefix(const struct section *section, uint64_t size) {
            section->size < UINT_MAX && section->stored.size < UINT_MAX;
 }
 
+/* For the caller to free. NULL unless the section is untouched, and of the kind that is cached. */
+static char *cache_key(const struct section *section) {
+    if (!section->file_key || section->bytes || section->size < WORTH_CACHING)
+        return NULL;
+    return string_format("section of %s: kind %d, %zu bytes with CRC %08" PRIx32 " for %" PRIu64,
+                         section->file_key, section->compression, section->stored.size,
+                         libdeflate_crc32(0, section->stored.data, section->stored.size),
+                         section->size);
+}
+
+static bool take_cached(struct section *section, const char *key) {
+    if (!key || !derived_get(key, &section->cached))
+        return false;
+    section->bytes = (uint8_t *)section->cached.content.data;
+    section->size = section->ready = section->cached.content.size;
+    return true;
+}
+
 static bool decompress(struct section *section, uint64_t size) {
+    AUTO_FREE char *key = cache_key(section);
+    if (take_cached(section, key))
+        return true;
     if (!make_room(section))
         return false;
-    if (is_short_prefix(section, size))
-        return inflate_prefix(section, (size_t)size + STEP);
-    bool ok = decompress_whole(section);
-    section->ready = ok ? (size_t)section->size : section->ready;
-    return ok;
+    bool is_short = is_short_prefix(section, size);
+    if ((!is_short || (key && derived_is_welcome(section->size))) && decompress_whole(section)) {
+        section->ready = (size_t)section->size;
+        if (key)
+            derived_put(key, (struct span){section->bytes, section->ready});
+        return true;
+    }
+    /* The start may be sound although the whole is not. */
+    return is_short && inflate_prefix(section, (size_t)size + STEP);
 }
 
 struct span section_prefix(struct section *section, uint64_t size) {
@@ -144,6 +171,9 @@ const char *section_string(struct section *section, uint64_t offset) {
 
 void section_free(struct section *section) {
     end_stream(section);
-    free(section->bytes);
+    if (section->cached.mapping.size)
+        derived_release(&section->cached);
+    else
+        free(section->bytes);
     *section = (struct section){0};
 }

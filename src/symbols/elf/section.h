@@ -1,7 +1,8 @@
-/* The content of an ELF section, decompressed only when it is read and only as far. */
+/* The content of an ELF section, decompressed only when it is read and only as far. A large one
+ * of a file on disk is decompressed once, and comes from the user's cache afterwards. */
 #pragma once
 
-#include "base/cursor.h"
+#include "symbols/find/derived_cache.h"
 
 enum compression {
     COMPRESSION_NONE,
@@ -19,6 +20,8 @@ struct section {
     uint8_t *bytes;
     size_t ready;
     void *stream;
+    const char *file_key;  /* identifies the file to the cache; NULL keeps the section out of it */
+    struct derived cached; /* if it came from there, `bytes` is its content */
 };
 
 /* The first `size` bytes or more; fewer only if there are no more. Bytes never move, and stay

@@ -2,9 +2,13 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "symbols/find/derived_cache.h"
 
 #include <glob.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#define PACKAGE_LISTS "/var/lib/dpkg/info"
 
 enum {
     PACKAGE_LIST_LIMIT = 16 << 20
@@ -37,7 +41,7 @@ static char *debian_package_like(const char *word, const char *path) {
     if (length < 2)
         return NULL;
     AUTO_FREE char *pattern =
-        string_format("/var/lib/dpkg/info/{,lib}%.*s*.list", (int)(length < 4 ? length : 4), word);
+        string_format(PACKAGE_LISTS "/{,lib}%.*s*.list", (int)(length < 4 ? length : 4), word);
     glob_t lists;
     char *package = NULL;
     if (glob(pattern, GLOB_BRACE, NULL, &lists) == 0)
@@ -69,9 +73,26 @@ static char *debian_advice(const char *path) {
     return string_format("install %s-dbgsym", package);
 }
 
+/* Listing the packages takes longer than all the rest of a small report. dpkg renames each new list
+ * into the folder, which changes the folder's time. */
+static char *cached_debian_advice(const char *path) {
+    struct stat lists;
+    if (stat(PACKAGE_LISTS, &lists) != 0)
+        return debian_advice(path);
+    AUTO_FREE char *key =
+        string_format("advice of " SCORCH_VERSION " as of %lld.%09ld for %s",
+                      (long long)lists.st_ctim.tv_sec, (long)lists.st_ctim.tv_nsec, path);
+    AUTO(derived_release) struct derived known;
+    if (derived_get(key, &known))
+        return string_copy_n((const char *)known.content.data, known.content.size);
+    char *advice = debian_advice(path);
+    derived_put(key, (struct span){(const uint8_t *)advice, strlen(advice)});
+    return advice;
+}
+
 static char *package_advice(const char *path) {
     if (access("/etc/debian_version", F_OK) == 0)
-        return debian_advice(path);
+        return cached_debian_advice(path);
     if (access("/etc/redhat-release", F_OK) == 0)
         return string_format("install its debuginfo package (dnf debuginfo-install %s)", path);
     return string_copy("install its debug package");

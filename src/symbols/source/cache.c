@@ -1,15 +1,11 @@
 #include "symbols/source/cache.h"
 
 #include "base/cache_folder.h"
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/file_rights.h"
 #include "base/map.h"
-#include "base/staged_file.h"
 #include "symbols/source/text.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <pwd.h>
 #include <sha2.h>
 #include <sys/fsuid.h>
@@ -91,10 +87,7 @@ bool source_cache_put(struct source *source, struct span content) {
     source->has_key = read_entry(path, source->hash, &held);
     if (source->has_key)
         return false;
-    mkdir(cache.folder, 0700);
-    AUTO(staged_file_close) struct staged_file file = {0};
-    source->has_key = staged_file_open(&file, path) && file_write_all(file.fd, content) &&
-                      staged_file_publish(&file, path);
+    source->has_key = cache_write(path, &content, 1);
     return source->has_key;
 }
 
@@ -106,38 +99,8 @@ bool source_cache_get(const struct source *recorded, struct buffer *content) {
     return path && read_entry(path, recorded->hash, content);
 }
 
-struct entry {
-    const char *name;
-    uint64_t used_ns, size;
-};
-
-static int latest_first(const void *a, const void *b) {
-    return COMPARE(((const struct entry *)b)->used_ns, ((const struct entry *)a)->used_ns);
-}
-
 void source_cache_trim(void) {
     AUTO(cache_close) struct cache cache = cache_open();
-    DIR *folder = cache.folder ? opendir(cache.folder) : NULL;
-    if (!folder)
-        return;
-    AUTO(arena_free) struct arena names = {0};
-    AUTO_VEC VEC(struct entry) entries = {0};
-    struct stat status;
-    for (const struct dirent *file; (file = readdir(folder));)
-        if (fstatat(dirfd(folder), file->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-            S_ISREG(status.st_mode))
-            vec_push(&entries, (struct entry){
-                                   .name = arena_string(&names, file->d_name),
-                                   .used_ns = (uint64_t)status.st_mtim.tv_sec * SECOND +
-                                              (uint64_t)status.st_mtim.tv_nsec,
-                                   .size = (uint64_t)status.st_size,
-                               });
-    vec_sort(&entries, latest_first);
-    uint64_t bytes = 0, files = 0;
-    vec_for_each (entry, &entries) {
-        bytes += entry->size;
-        if (++files > CACHE_FILES || bytes > CACHE_BYTES)
-            unlinkat(dirfd(folder), entry->name, 0);
-    }
-    closedir(folder);
+    if (cache.folder)
+        cache_trim(cache.folder, (struct cache_limits){.bytes = CACHE_BYTES, .files = CACHE_FILES});
 }
