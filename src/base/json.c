@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 /* Deeper values stay on their parent's line, which puts each row of a table on a line. */
@@ -10,13 +9,26 @@ enum {
     INDENTED_DEPTH = 2
 };
 
+enum {
+    FEW_BYTES = 8
+};
+
+/* fputc_unlocked is inlined, so for a few bytes it is quicker than a call. */
+static inline void put_bytes(FILE *stream, const char *bytes, size_t count) {
+    if (count > FEW_BYTES)
+        fwrite_unlocked(bytes, 1, count, stream);
+    else
+        for (size_t i = 0; i < count; i++)
+            fputc_unlocked(bytes[i], stream);
+}
+
 static void put_string(FILE *stream, const char *text) {
     fputc_unlocked('"', stream);
     while (*text) {
         const char *start = text;
         while (*text >= ' ' && *text < 0x7f && *text != '"' && *text != '\\')
             text++;
-        fwrite_unlocked(start, 1, (size_t)(text - start), stream);
+        put_bytes(stream, start, (size_t)(text - start));
         if (!*text)
             break;
         start = text;
@@ -37,13 +49,13 @@ static void begin_value(struct json *json, const char *key) {
     if (json->has_items)
         fputc_unlocked(',', json->stream);
     if (json->depth && json->depth <= INDENTED_DEPTH)
-        fprintf(json->stream, "\n%*s", 2 * (int)json->depth, "");
+        put_bytes(json->stream, "\n    ", 1 + 2 * (size_t)json->depth);
     else if (json->has_items)
         fputc_unlocked(' ', json->stream);
     json->has_items = true;
     if (key) {
         put_string(json->stream, key);
-        fputs_unlocked(": ", json->stream);
+        put_bytes(json->stream, ": ", 2);
     }
 }
 
@@ -82,7 +94,7 @@ void json_end_array(struct json *json) {
 
 static void put_word(struct json *json, const char *key, const char *word) {
     begin_value(json, key);
-    fputs_unlocked(word, json->stream);
+    put_bytes(json->stream, word, strlen(word));
 }
 
 void json_null(struct json *json, const char *key) {
@@ -109,25 +121,27 @@ void json_string(struct json *json, const char *key, const char *text) {
     put_string(json->stream, text);
 }
 
+void json_verbatim(struct json *json, const char *key, const char *text, size_t length) {
+    begin_value(json, key);
+    put_bytes(json->stream, text, length);
+}
+
 void json_uint(struct json *json, const char *key, uint64_t number) {
-    /* fprintf would take a quarter of the time of a large table. */
-    char digits[sizeof "18446744073709551615"] = {0}, *first = &digits[sizeof digits - 1];
-    do
-        *--first = (char)('0' + number % 10);
-    while (number /= 10);
-    put_word(json, key, first);
+    char text[NUMBER_TEXT_SIZE];
+    json_verbatim(json, key, text, (size_t)(text_put_uint(text, number) - text));
 }
 
 void json_int(struct json *json, const char *key, int64_t number) {
-    begin_value(json, key);
-    fprintf(json->stream, "%" PRId64, number);
+    char text[NUMBER_TEXT_SIZE] = "-";
+    char *end =
+        text_put_uint(text + (number < 0), number < 0 ? -(uint64_t)number : (uint64_t)number);
+    json_verbatim(json, key, text, (size_t)(end - text));
 }
 
 void json_real(struct json *json, const char *key, double number) {
-    if (!isfinite(number)) {
+    char text[NUMBER_TEXT_SIZE];
+    if (isfinite(number))
+        json_verbatim(json, key, text, (size_t)(text_put_real(text, number) - text));
+    else
         json_null(json, key);
-        return;
-    }
-    begin_value(json, key);
-    fprintf(json->stream, "%.15g", number);
 }

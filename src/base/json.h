@@ -27,3 +27,5 @@ void json_known(struct json *json, const char *key, uint64_t number, bool is_kno
 void json_real(struct json *json, const char *key, double number);
 void json_bool(struct json *json, const char *key, bool value);
 void json_null(struct json *json, const char *key);
+/* Text that is JSON already: a value or, without a key, several with ", " between them. */
+void json_verbatim(struct json *json, const char *key, const char *text, size_t length);

@@ -1,6 +1,7 @@
 #include "base/parallel.h"
 
 #include "base/memory.h"
+#include "base/side_by_side.h"
 
 #include <sched.h>
 #include <signal.h>
@@ -137,4 +138,21 @@ void parallel_for(size_t count, void (*work)(void *context, size_t index), void 
         for (size_t index = 0; index < count; index++)
             work(context, index);
     thread_pool_free(pool);
+}
+
+static void *run_second(void *loop) {
+    run_iteration(loop, 0, 1);
+    return NULL;
+}
+
+void side_by_side(bool is_large, void (*work)(void *context, size_t side), void *context) {
+    struct loop loop = {.work = work, .context = context};
+    pthread_t thread;
+    bool has_started = is_large && parallel_width() > 1 &&
+                       thread_start(&thread, LOOP_STACK_SIZE, run_second, &loop);
+    work(context, 0);
+    if (has_started)
+        pthread_join(thread, NULL);
+    else
+        work(context, 1);
 }

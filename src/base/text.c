@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 
 int32_t utf8_next(const char **text) {
     static const int32_t least[] = {0, 0x80, 0x800, 0x10000};
@@ -206,4 +207,29 @@ struct short_text share_text(double share) {
     struct short_text out;
     snprintf(out.text, sizeof out.text, "%.1f%%", 100 * share);
     return out;
+}
+
+char *text_put_uint(char *at, uint64_t number) {
+    size_t length = 1;
+    for (uint64_t least = 10; length < 20 && number >= least; least *= 10)
+        length++;
+    for (size_t i = length; i-- > 0; number /= 10)
+        at[i] = (char)('0' + number % 10);
+    return at + length;
+}
+
+char *text_put_real(char *at, double number) {
+    /* Most are whole, or are nanoseconds in milliseconds. */
+    const uint32_t million = 1000 * 1000;
+    uint64_t millionths = number >= 1 && number < 1e9 ? (uint64_t)(number * million + 0.5) : 0;
+    if ((double)millionths / million != number || signbit(number))
+        return at + snprintf(at, NUMBER_TEXT_SIZE, "%.15g", number);
+    at = text_put_uint(at, millionths / million);
+    if (millionths % million == 0)
+        return at;
+    char *end = text_put_uint(at, million + millionths % million);
+    *at = '.';
+    while (end[-1] == '0')
+        end--;
+    return end;
 }

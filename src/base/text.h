@@ -42,3 +42,12 @@ struct short_text text_duration(uint64_t ns);    /* 1.23 s */
 struct short_text text_byte_size(uint64_t size); /* 12.3 KB, in units of 1024 */
 /* "12.3%". What is not zero never reads as 0.0%, nor less than all as 100.0%. */
 struct short_text share_text(double share);
+
+enum {
+    NUMBER_TEXT_SIZE = 24 /* holds any integer, and any real as text_put_real spells it */
+};
+
+/* These spell a number as "%llu" and "%.15g" do, without a terminator, and give its end. printf
+ * would take most of the time of a large export. */
+char *text_put_uint(char *at, uint64_t number);
+char *text_put_real(char *at, double number);

@@ -170,7 +170,9 @@ static struct error *run(struct invocation *call) {
         (err = flat_make(&selection, &groupings[BY_FUNCTION], &rows)))
         return err;
 
-    struct annotate_options options = {(enum syntax)settings->syntax, settings->search};
+    AUTO(annotate_cache_free) struct annotate_cache cache = {0};
+    struct annotate_options options = {
+        .syntax = (enum syntax)settings->syntax, .search = settings->search, .cache = &cache};
     struct progress progress = console_progress(&call->console);
     options.server = debug_server_new(&progress);
     AUTO(annotation_free) struct annotation annotation = {0};

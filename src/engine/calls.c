@@ -242,13 +242,12 @@ struct error *ask_summary(struct query *query) {
     const struct selection *selection = &engine->selection;
     AUTO(tree_free) struct tree calls = {0};
     AUTO_VEC flat_vec threads = {0};
-    struct error *err = tree_make_folded(selection, &groupings[BY_FUNCTION], NULL, &calls);
+    if (!engine->functions.len)
+        vec_free(&engine->functions);
+    struct error *err =
+        hot_path_calls(selection, &calls, engine->functions.len ? NULL : &engine->functions);
     if (err || (err = flat_make(selection, &groupings[BY_THREAD], &threads)))
         return err;
-    if (!engine->functions.len) {
-        vec_free(&engine->functions);
-        engine->functions = flat_of_tree(&calls);
-    }
     AUTO_VEC flat_vec modules = flat_of_leaves(selection, &groupings[BY_MODULE]);
     json_ranking(query, "functions", BY_FUNCTION, &engine->functions, SUMMARY_FUNCTIONS);
     json_ranking(query, "modules", BY_MODULE, &modules, SUMMARY_OTHERS);

@@ -1,5 +1,6 @@
 /* The engine's entry points in the page, and what the C library there lacks. Only
  * tools/build-engine links this file. */
+#include "base/side_by_side.h"
 #include "engine/engine.h"
 #include "symbols/find/advice.h"
 
@@ -57,6 +58,11 @@ const struct reply *session_ask(struct session *session, char *name, uint8_t *by
 /* An excerpt brings the advice of the machine that wrote it, so this is never asked. */
 char *advice_for_missing_names(const struct module_info *module, enum names_level level) {
     return string_copy("");
+}
+
+void side_by_side(bool is_large, void (*work)(void *context, size_t side), void *context) {
+    work(context, 0);
+    work(context, 1);
 }
 
 typedef int comparer(const void *, const void *, void *);

@@ -24,6 +24,10 @@ struct table_field {
     const char *name;
     struct value value;
     struct buffer text;
+    /* The real that was last spelled. In a long table, most are those of the row above. */
+    double spelled;
+    char spelling[NUMBER_TEXT_SIZE];
+    size_t spelling_length;
 };
 
 struct short_text weight_text(uint64_t unit, uint64_t weight) {
@@ -83,22 +87,33 @@ static void begin(struct table *table) {
     }
 }
 
+static size_t spell_real(struct table_field *field) {
+    if (!field->spelling_length || field->spelled != field->value.real || field->spelled == 0)
+        field->spelling_length =
+            (size_t)(text_put_real(field->spelling, field->value.real) - field->spelling);
+    field->spelled = field->value.real;
+    return field->spelling_length;
+}
+
 static void write_json(struct json *json, struct table_field *field) {
     if (field->value.type == VALUE_UINT)
         json_uint(json, field->name, field->value.number);
-    else if (field->value.type == VALUE_REAL)
-        json_real(json, field->name, field->value.real);
+    else if (field->value.type == VALUE_REAL && isfinite(field->value.real))
+        json_verbatim(json, field->name, field->spelling, spell_real(field));
     else if (field->value.type == VALUE_BOOL)
         json_bool(json, field->name, field->value.number);
     else
-        json_string(json, field->name, field->value.type ? buffer_string(&field->text) : NULL);
+        json_string(json, field->name,
+                    field->value.type == VALUE_TEXT ? buffer_string(&field->text) : NULL);
 }
 
 static void write_csv(FILE *stream, struct table_field *field, bool is_last) {
+    char digits[NUMBER_TEXT_SIZE];
     if (field->value.type == VALUE_UINT)
-        fprintf(stream, "%" PRIu64, field->value.number);
+        fwrite_unlocked(digits, 1, (size_t)(text_put_uint(digits, field->value.number) - digits),
+                        stream);
     else if (field->value.type == VALUE_REAL && isfinite(field->value.real))
-        fprintf(stream, "%.15g", field->value.real);
+        fwrite_unlocked(field->spelling, 1, spell_real(field), stream);
     else if (field->value.type == VALUE_BOOL)
         fputs_unlocked(field->value.number ? "true" : "false", stream);
     else if (field->value.type == VALUE_TEXT)

@@ -54,26 +54,31 @@ static bool is_waiting_mpi_call(const char *name) {
            text_is_listed(strchr(lower, '_') + 1, waiting_mpi_calls);
 }
 
-static unsigned traits_of(struct classifier *classifier, uint32_t number) {
-    uint8_t *traits = &classifier->traits[number];
-    if (*traits & TRAIT_IS_KNOWN)
-        return *traits;
+static unsigned find_traits(struct classifier *classifier, uint32_t number) {
     const struct profile *profile = classifier->places->profile;
     const struct profile_function *function = &profile->functions.items[number];
     const char *name = profile_string(profile, function->plain_name);
     const char *module = profile_string(profile, function->module_name);
     enum layer layer = function_layer(classifier->places, number);
-    *traits |= TRAIT_IS_KNOWN;
+    unsigned traits = TRAIT_IS_KNOWN;
     /* A program may have a do_wait of its own. */
     bool is_ambiguous = text_starts_with(name, "do_") && layer != LAYER_OPENMP;
     if (function->kernel ? text_is_listed(name, waiting_kernel)
                          : (!is_ambiguous && text_is_listed(name, waiting_functions)) ||
                                (layer == LAYER_MPI && is_waiting_mpi_call(name)))
-        *traits |= TRAIT_WAITS;
+        traits |= TRAIT_WAITS;
     /* In a stripped libc, the variants of memcpy have no names. */
     if (!function->kernel && (text_is_listed(name, moving_functions) ||
                               text_is_listed(module, function->unnamed ? "libc.so* mca_op_*" : "")))
-        *traits |= TRAIT_MOVES_DATA;
+        traits |= TRAIT_MOVES_DATA;
+    return traits;
+}
+
+static unsigned traits_of(struct classifier *classifier, uint32_t number) {
+    uint8_t *traits = &classifier->traits[number];
+    if (!(*traits & TRAIT_IS_KNOWN))
+        *traits |= (uint8_t)FUNCTION_TRAIT(classifier->places->profile, number, activity,
+                                           find_traits(classifier, number));
     return *traits;
 }
 
@@ -111,12 +116,32 @@ static enum state state_below(struct classifier *classifier, enum state state,
     return state;
 }
 
+/* By frame: whether it does anything to a stack that works so far, given that there are no
+ * runtimes. The caller frees them. */
+static bool *find_telling_frames(struct classifier *classifier) {
+    const struct profile *profile = classifier->places->profile;
+    bool *tells = memory_new(profile->frames.len, sizeof *tells);
+    for (size_t i = 0; i < profile->frames.len; i++) {
+        const struct profile_frame *frame = &profile->frames.items[i];
+        tells[i] = frame->spin;
+        for (uint32_t level = 0; level < frame->place_count; level++)
+            if (traits_of(classifier, profile_place(profile, frame, level)->function) & TRAIT_WAITS)
+                tells[i] = true;
+    }
+    return tells;
+}
+
 uint8_t *stack_activities(struct team_places *places) {
     const struct profile *profile = places->profile;
     AUTO_FREE uint8_t *traits = memory_new(profile->functions.len, 1);
     AUTO_FREE uint8_t *states = memory_new(profile->stacks.len, 1);
     struct classifier classifier = {.places = places, .traits = traits, .states = states};
+    /* Most profiles have no runtime, and then most stacks plainly work. */
+    AUTO_FREE bool *tells = profile_has_runtimes(places) ? NULL : find_telling_frames(&classifier);
+    const struct team_place plain = {.layer = LAYER_PROGRAM};
     for (uint32_t stack = STACK_END_COUNT; stack < profile->stacks.len; stack++) {
+        if (tells && !tells[profile->stacks.items[stack].frame])
+            continue;
         const struct profile_frame *frame = profile_leaf(profile, stack);
         uint32_t holder = holder_of(profile, frame);
         if (frame->spin == SPIN_LOOP) {
@@ -125,15 +150,17 @@ uint8_t *stack_activities(struct team_places *places) {
                        map_pair(profile->stacks.items[stack].parent, holder), NULL);
         }
         /* That tells a runtime's barriers also where they have no pause, or its file is gone. */
-        struct team_place place = team_place_of(places, stack);
+        struct team_place place = tells ? plain : team_place_of(places, stack);
         if (place.is_worker && !place.first_body && function_layer(places, holder) == LAYER_OPENMP)
             traits[holder] |= TRAIT_WAS_SPINNING;
     }
     uint8_t *activities = memory_new(profile->stacks.len, 1);
     for (uint32_t stack = STACK_END_COUNT; stack < profile->stacks.len; stack++) {
         uint32_t parent = profile->stacks.items[stack].parent;
+        if (tells && !tells[profile->stacks.items[stack].frame] && !activities[parent])
+            continue;
         const struct profile_frame *frame = profile_leaf(profile, stack);
-        struct team_place place = team_place_of(places, stack);
+        struct team_place place = tells ? plain : team_place_of(places, stack);
         states[stack] = (uint8_t)state_below(&classifier, states[parent], place, frame);
         /* Above the kernel's frames is the very instruction that was interrupted. */
         enum module_kind kind = profile->modules.items[frame->module].recorded->info.kind;

@@ -25,23 +25,30 @@ static struct flat_row *row_of(flat_vec *rows, uint32_t *numbers, uint32_t key, 
     return row;
 }
 
-flat_vec flat_of_tree(const struct tree *calls) {
-    flat_vec rows = {0};
-    AUTO_FREE uint32_t *outermost = tree_outermost(calls);
-    AUTO_FREE uint32_t *numbers = memory_new(calls->key_count + 1, sizeof *numbers);
-    for (size_t i = 1; i < calls->nodes.len; i++) {
-        const struct node *node = &calls->nodes.items[i];
-        /* A node that folding has dropped has no samples, but may be a call that was not inlined.
-         */
-        if (node->kind != NODE_CODE)
-            continue;
-        struct flat_row *row = row_of(&rows, numbers, node->key, node->inlined);
-        amount_add(&row->self, node->self);
-        if (outermost[i] == i)
-            amount_add(&row->total, node->total);
-    }
-    vec_sort(&rows, by_self);
-    return rows;
+static void add_call(void *context, const struct call *call) {
+    if (call->kind != NODE_CODE)
+        return;
+    struct flat_row *row = &((struct flat_row *)context)[call->key];
+    row->inlined &= call->inlined;
+    amount_add(&row->self, call->self);
+    if (call->is_outermost)
+        amount_add(&row->total, call->total);
+}
+
+struct error *flat_of_entries(const struct selection *selection, const struct grouping *code,
+                              const stack_amount_vec *entries, flat_vec *rows) {
+    AUTO_VEC flat_vec by_key = {0};
+    for (size_t key = 0, count = code->key_count(selection->profile); key < count; key++)
+        vec_push(&by_key, (struct flat_row){.key = (uint32_t)key, .inlined = true});
+    struct error *err =
+        call_walk(&(struct call_walk){.selection = selection, .code = code, .entries = entries},
+                  &(struct call_visitor){.leave = add_call, .context = by_key.items});
+    *rows = (flat_vec){0};
+    vec_for_each (row, &by_key)
+        if (!err && row->total.samples)
+            vec_push(rows, *row);
+    vec_sort(rows, by_self);
+    return err;
 }
 
 flat_vec flat_of_leaves(const struct selection *selection, const struct grouping *code) {
@@ -79,10 +86,9 @@ struct error *flat_make(const struct selection *selection, const struct grouping
         *rows = flat_of_owners(selection, grouping);
         return NULL;
     }
-    AUTO(tree_free) struct tree calls = {0};
-    struct error *err = tree_make(selection, grouping, NULL, &calls);
-    *rows = err ? (flat_vec){0} : flat_of_tree(&calls);
-    return err;
+    AUTO_VEC stack_amount_vec entries =
+        stacks_in_call_order(selection->profile, &selection->stacks);
+    return flat_of_entries(selection, grouping, &entries, rows);
 }
 
 void flat_sort_by_total(flat_vec *rows) {

@@ -1,5 +1,6 @@
 sources = files(
   'activity.c',
+  'call_walk.c',
   'empty_selection.c',
   'flat.c',
   'fold.c',

@@ -103,8 +103,8 @@ bool source_is_of_library(const char *path) {
     return rank_of_source(path) != RANK_OWN;
 }
 
-static enum code_rank rank_of_name(const struct profile *profile,
-                                   const struct profile_function *function) {
+static enum code_rank find_rank_of_name(const struct profile *profile,
+                                        const struct profile_function *function) {
     const struct module_info *module = &profile->modules.items[function->module].recorded->info;
     const char *name = profile_string(profile, function->plain_name);
     const char *file = profile_string(profile, function->file);
@@ -126,6 +126,12 @@ static enum code_rank rank_of_name(const struct profile *profile,
     AUTO_FREE char *bare = bare_name(name);
     return text_is_listed(bare, system_names) && !text_is_listed(bare, own_names) ? RANK_SYSTEM
                                                                                   : RANK_OWN;
+}
+
+static enum code_rank rank_of_name(const struct profile *profile,
+                                   const struct profile_function *function) {
+    return (enum code_rank)FUNCTION_TRAIT(profile, function - profile->functions.items,
+                                          rank_of_name, find_rank_of_name(profile, function));
 }
 
 static enum code_rank lower(enum code_rank one, enum code_rank other) {
@@ -205,11 +211,11 @@ static void apply_patterns(const struct profile *profile, const uint32_t *files,
 }
 
 uint8_t *code_ranks(const struct profile *profile) {
+    AUTO_FREE uint32_t *files = source_files(profile);
     AUTO_FREE uint8_t *by_module = memory_new(profile->modules.len, 1);
     for (uint32_t i = 0; i < profile->modules.len; i++)
         by_module[i] = (uint8_t)rank_of_module(profile, i);
     AUTO_FREE uint8_t *by_file = memory_new(profile->strings.strings.len, 1); /* 1 + rank, or 0 */
-    AUTO_FREE uint32_t *files = source_files(profile);
     uint8_t *ranks = memory_new(profile->functions.len, 1);
     for (size_t i = 0; i < profile->functions.len; i++) {
         const struct profile_function *function = &profile->functions.items[i];
@@ -251,7 +257,9 @@ struct charger {
     struct profile *profile;
     const uint8_t *ranks;
     bool inlines;
-    struct map trimmed; /* by frame and rank: the frame with only the places of that rank */
+    /* By frame and rank: 2 + the frame with only the places of that rank, or 0 until it is known.
+     */
+    uint32_t (*trimmed)[RANK_COUNT];
 };
 
 static uint32_t first_level(const struct charger *charger, const struct profile_frame *frame) {
@@ -281,27 +289,33 @@ static uint32_t trim_frame(struct charger *charger, uint32_t number, uint8_t ran
 static uint32_t keep_own_places(void *context, uint8_t rank, uint32_t stack) {
     struct charger *charger = context;
     uint32_t frame = charger->profile->stacks.items[stack].frame;
-    bool added;
-    struct map_entry *entry = map_insert(&charger->trimmed, map_pair(frame, rank), &added);
-    if (added)
-        entry->value = trim_frame(charger, frame, rank);
-    return (uint32_t)entry->value;
+    uint32_t *known = &charger->trimmed[frame][rank];
+    *known = *known ?: 2 + trim_frame(charger, frame, rank);
+    return *known - 2;
 }
 
 void profile_add_own_stacks(struct profile *profile, bool inlines) {
     if (profile->own_stacks)
         return;
     AUTO_FREE uint8_t *ranks = code_ranks(profile);
-    struct charger charger = {.profile = profile, .ranks = ranks, .inlines = inlines};
+    struct charger charger = {.profile = profile,
+                              .ranks = ranks,
+                              .inlines = inlines,
+                              .trimmed = memory_new(profile->frames.len, sizeof *charger.trimmed)};
+    AUTO_FREE uint8_t *by_frame = memory_new(profile->frames.len, 1); /* the highest rank in it */
+    for (size_t i = 0; i < profile->frames.len; i++) {
+        const struct profile_frame *frame = &profile->frames.items[i];
+        for (uint32_t level = first_level(&charger, frame); level < frame->place_count; level++) {
+            uint8_t rank = ranks[profile_place(profile, frame, level)->function];
+            by_frame[i] = rank > by_frame[i] ? rank : by_frame[i];
+        }
+    }
     size_t count = profile->stacks.len;
     AUTO_FREE uint8_t *highest = memory_new(count, 1);
     for (uint32_t i = STACK_END_COUNT; i < count; i++) {
-        const struct profile_frame *frame = profile_leaf(profile, i);
-        highest[i] = highest[profile->stacks.items[i].parent];
-        for (uint32_t level = first_level(&charger, frame); level < frame->place_count; level++) {
-            uint8_t rank = ranks[profile_place(profile, frame, level)->function];
-            highest[i] = rank > highest[i] ? rank : highest[i];
-        }
+        uint8_t above = highest[profile->stacks.items[i].parent];
+        uint8_t here = by_frame[profile->stacks.items[i].frame];
+        highest[i] = here > above ? here : above;
     }
     AUTO_VEC folded_stack_vec added = {0};
     struct folding folding = {.stacks = profile->stacks.items,
@@ -311,7 +325,7 @@ void profile_add_own_stacks(struct profile *profile, bool inlines) {
                               .fold_leaf = keep_own_places,
                               .context = &charger};
     profile->own_stacks = stacks_fold(&folding, (uint32_t)count, &added);
-    map_free(&charger.trimmed);
+    free(charger.trimmed);
     vec_for_each (stack, &added)
         vec_push(&profile->stacks, *stack);
 }

@@ -25,7 +25,7 @@ struct profile *profile_new(void) {
     return profile;
 }
 
-void profile_finish(struct profile *profile) {
+static void free_merging(struct profile *profile) {
     map_free(&profile->module_numbers);
     dict_free(&profile->attachment_numbers);
     map_free(&profile->first_namesakes);
@@ -36,6 +36,12 @@ void profile_finish(struct profile *profile) {
     vec_for_each (rows, &profile->summed_rows)
         vec_free(rows);
     vec_free(&profile->summed_rows);
+}
+
+void profile_finish(struct profile *profile) {
+    free_merging(profile);
+    profile->traits =
+        profile->traits ?: memory_new(profile->functions.len, sizeof *profile->traits);
 }
 
 void profile_free(struct profile *profile) {
@@ -58,9 +64,10 @@ void profile_free(struct profile *profile) {
     interner_free(&profile->hosts);
     vec_free(&profile->cpu_names);
     vec_free(&profile->own_patterns);
+    free(profile->traits);
     free(profile->own_stacks);
     regions_free(profile->regions);
-    profile_finish(profile);
+    free_merging(profile);
     free(profile);
 }
 

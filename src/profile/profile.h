@@ -92,6 +92,12 @@ struct profile_frame {
     enum spin_kind spin;
 };
 
+/* What was worked out from a function's names, which is slow and is asked for by many analyses.
+ * Each member is 1 + the answer, or 0. Analyses that run side by side may both find it. */
+struct function_traits {
+    uint8_t rank_of_name, layer, activity;
+};
+
 struct profile {
     VEC(struct input) inputs;
     VEC(struct profile_event) events;
@@ -118,6 +124,8 @@ struct profile {
     bool keeps_machinery; /* likewise; see profile/machinery.h */
 
     struct regions *regions; /* see profile/regions.h; NULL until they are made, or if none */
+
+    struct function_traits *traits; /* by function; NULL until profile_finish */
 
     /* See profile/own_code.h. */
     string_vec own_patterns; /* it owns the list, but not the strings */
@@ -164,6 +172,19 @@ static inline void profile_free_at(struct profile **profile) {
 static inline const char *profile_string(const struct profile *profile, uint32_t number) {
     return interned(&profile->strings, number);
 }
+
+/* The `member` of a function's traits. Unless it is known, `expression` finds it. */
+#define FUNCTION_TRAIT(profile, function, member, expression)                                      \
+    ({                                                                                             \
+        uint8_t *known_ = (profile)->traits ? &(profile)->traits[function].member : NULL;          \
+        unsigned value_ = known_ ? __atomic_load_n(known_, __ATOMIC_RELAXED) : 0;                  \
+        if (!value_) {                                                                             \
+            value_ = 1U + (expression);                                                            \
+            if (known_)                                                                            \
+                __atomic_store_n(known_, (uint8_t)value_, __ATOMIC_RELAXED);                       \
+        }                                                                                          \
+        value_ - 1;                                                                                \
+    })
 
 /* The first event with that role; the count of the events if there is none. */
 static inline size_t profile_event_with(const struct profile *profile, enum event_role role) {

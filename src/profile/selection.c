@@ -194,16 +194,24 @@ static bool *filter_stacks(const struct selection *selection, const struct filte
 
 static void sum_by_stack(struct selection *selection) {
     const struct profile *profile = selection->profile;
-    AUTO_FREE struct amount *sums = memory_new(profile->stacks.len, sizeof *sums);
+    /* By stack: first whether it is selected, then its index among those. */
+    AUTO_FREE uint32_t *numbers = memory_new(profile->stacks.len, sizeof *numbers);
     selection->all = profile_event_total(profile, selection->event);
     for (size_t i = 0; i < profile->samples.len; i++)
         if (selection_has(selection, i))
-            amount_add(&sums[selection_stack(selection, i)], selection_amount(selection, i));
+            numbers[selection_stack(selection, i)] = true;
     for (uint32_t stack = 0; stack < profile->stacks.len; stack++) {
-        if (sums[stack].samples) {
-            vec_push(&selection->stacks, (struct stack_amount){stack, 0, sums[stack]});
-            amount_add(&selection->total, sums[stack]);
+        if (numbers[stack]) {
+            numbers[stack] = (uint32_t)selection->stacks.len;
+            vec_push(&selection->stacks, (struct stack_amount){.stack = stack});
         }
+    }
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        if (!selection_has(selection, i))
+            continue;
+        struct amount amount = selection_amount(selection, i);
+        amount_add(&selection->stacks.items[numbers[selection_stack(selection, i)]].amount, amount);
+        amount_add(&selection->total, amount);
     }
 }
 

@@ -50,8 +50,16 @@ enum layer function_layer(struct team_places *places, uint32_t function) {
         vec_resize(&places->layers, places->profile->functions.len);
     uint8_t *known = &places->layers.items[function];
     if (!*known)
-        *known = (uint8_t)(1 + find_layer(places->profile, function));
+        *known = (uint8_t)(1 + FUNCTION_TRAIT(places->profile, function, layer,
+                                              find_layer(places->profile, function)));
     return (enum layer)(*known - 1);
+}
+
+bool profile_has_runtimes(struct team_places *places) {
+    for (; !places->has_runtimes && places->searched < places->profile->functions.len;
+         places->searched++)
+        places->has_runtimes = function_layer(places, places->searched) > LAYER_PROGRAM;
+    return places->has_runtimes;
 }
 
 /* The function that holds the code of a stack's leaf. */

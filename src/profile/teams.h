@@ -40,9 +40,13 @@ struct team_places {
     VEC(uint8_t) layers; /* by function: 1 + its layer, or 0 */
     VEC(struct team_place) stacks;
     u32_vec pending;
+    uint32_t searched; /* how many functions have gone into `has_runtimes` */
+    bool has_runtimes;
 };
 
 enum layer function_layer(struct team_places *places, uint32_t function);
+/* Whether any function is of OpenMP, TBB or MPI. If not, no stack has a place worth asking for. */
+bool profile_has_runtimes(struct team_places *places);
 struct team_place team_place_of(struct team_places *places, uint32_t stack);
 void team_places_free(struct team_places *places);
 

@@ -1,80 +1,88 @@
 #include "profile/tree.h"
 
-#include "base/text.h"
-
-#define TRUNCATED_KEY UINT32_MAX
+#include <math.h>
 
 enum {
     LONGEST_CYCLE = 32, /* of the calls that are folded */
-    NODE_ALLOWANCE = 4 * 1000 * 1000,
-    NODES_PER_BYTE = 8,
-    STEPS_PER_NODE = 20,
-    LOOK_AHEAD = 8,
+    LISTED_CHILDREN = 8,
+    DRAFTS_FREED_AT_ONCE = 1 << 18,
 };
 
-/* While a tree grows, `first_child` is the child that came first, and the others are in a map:
- * most nodes have only one. */
+/* A node while its tree grows, at less than half the size. A parent comes before its children. */
+struct draft {
+    uint32_t key, parent;
+    union {
+        struct {
+            uint32_t first_child, next_sibling; /* only LISTED_CHILDREN; the others are in a map */
+        };
+        uint64_t weight; /* its total, while it is chosen */
+        struct {
+            /* From then on. If it is not kept, the number is that of the nearest ancestor that is.
+             */
+            uint32_t number, depth;
+        };
+    };
+    uint32_t seniority; /* the lowest stack that leads here */
+    uint8_t kind;
+    bool inlined : 1, recursive : 1;
+    bool has_samples, is_kept; /* once it is chosen */
+};
+
+struct draft_sample {
+    uint32_t draft, entry;
+};
+
+/* Each owner is drafted and finished before the next, so that only one is ever there in full. */
 struct builder {
     struct tree *tree;
+    const struct tree_shape *shape;
+    const struct stack_amount *entries;
+    double least_weight;
+    bool *wanted;             /* by key; or NULL */
+    VEC(struct draft) drafts; /* the first stands for the root */
     struct map later_children;
-    bool fold;
-    uint64_t steps, node_limit;
-    uint32_t *keys;    /* by place in the profile's chains */
-    u64_vec path_keys; /* for folding, by node: key_bit of every key on its path */
+    VEC(struct draft_sample) samples;
+    uint64_t drafted, node_limit;
 };
 
 static void builder_free(struct builder *builder) {
+    free(builder->wanted);
+    vec_free(&builder->drafts);
     map_free(&builder->later_children);
-    free(builder->keys);
-    vec_free(&builder->path_keys);
+    vec_free(&builder->samples);
 }
 
-/* Inlined calls and owners multiply the stacks, so a small file could ask for a huge tree. */
-static struct builder builder_start(struct tree *tree) {
-    vec_push(&tree->nodes, (struct node){.kind = NODE_ROOT});
-    tree->key_count = tree->code->key_count(tree->profile);
-    uint64_t limit = NODE_ALLOWANCE + NODES_PER_BYTE * tree->profile->file_bytes;
-    return (struct builder){.tree = tree,
-                            .node_limit = limit < TREE_NODE_LIMIT ? limit : TREE_NODE_LIMIT};
-}
-
-static struct error *check_size(const struct builder *builder) {
-    if (builder->tree->nodes.len <= builder->node_limit &&
-        builder->steps <= STEPS_PER_NODE * builder->node_limit)
-        return NULL;
-    return error_hint(error_new("the call tree is too large: the limit for this input is %s nodes",
-                                text_count(builder->node_limit).text),
-                      "--no-inline, or a filter such as --time or --focus");
-}
-
-static uint32_t child_of(struct builder *builder, uint32_t parent, enum node_kind kind,
-                         uint32_t key) {
-    struct node *nodes = builder->tree->nodes.items;
-    uint32_t first = nodes[parent].first_child, next = (uint32_t)builder->tree->nodes.len;
-    if (!first) {
-        nodes[parent].first_child = next;
-    } else if (nodes[first].key == key) {
-        return first;
+static uint32_t draft_child(struct builder *builder, uint32_t parent, const struct call *call) {
+    struct draft *drafts = builder->drafts.items;
+    uint32_t *link = &drafts[parent].first_child, next = (uint32_t)builder->drafts.len;
+    unsigned listed = 0;
+    for (; *link; link = &drafts[*link].next_sibling, listed++)
+        if (drafts[*link].key == call->key)
+            return *link;
+    if (listed < LISTED_CHILDREN) {
+        *link = next;
     } else {
         bool added;
         struct map_entry *entry =
-            map_insert(&builder->later_children, map_pair(parent, key), &added);
+            map_insert(&builder->later_children, map_pair(parent, call->key), &added);
         if (!added)
             return (uint32_t)entry->value;
         entry->value = next;
     }
-    vec_push(&builder->tree->nodes, (struct node){
-                                        .key = key,
-                                        .parent = parent,
-                                        .depth = nodes[parent].depth + 1,
-                                        .kind = (uint8_t)kind,
-                                        .inlined = kind == NODE_CODE,
-                                    });
+    builder->drafted++;
+    vec_reserve(&builder->drafts, 1);
+    builder->drafts.items[builder->drafts.len++] = (struct draft){
+        .key = call->key,
+        .parent = parent,
+        .seniority = call->kind == NODE_OWNER ? 0 : UINT32_MAX,
+        .kind = call->kind,
+        .inlined = call->inlined,
+    };
     return next;
 }
 
 /* Whether the nodes from `last` up to below `middle` repeat those above `middle`. */
-static bool repeats(const struct node *nodes, uint32_t last, uint32_t middle) {
+static bool repeats(const struct draft *nodes, uint32_t last, uint32_t middle) {
     for (uint32_t earlier = nodes[middle].parent; last != middle;) {
         if (nodes[earlier].kind != NODE_CODE || nodes[earlier].key != nodes[last].key)
             return false;
@@ -86,7 +94,7 @@ static bool repeats(const struct node *nodes, uint32_t last, uint32_t middle) {
 
 /* If calling `key` from `parent` completes the second round of a cycle, marks the first round and
  * gives its last node. Otherwise 0. */
-static uint32_t close_cycle(struct node *nodes, uint32_t parent, uint32_t key) {
+static uint32_t close_cycle(struct draft *nodes, uint32_t parent, uint32_t key) {
     uint32_t end = parent;
     for (unsigned length = 1; length <= LONGEST_CYCLE && nodes[end].kind == NODE_CODE; length++) {
         if (nodes[end].key == key && repeats(nodes, parent, end)) {
@@ -99,61 +107,160 @@ static uint32_t close_cycle(struct node *nodes, uint32_t parent, uint32_t key) {
     return 0;
 }
 
-static uint64_t key_bit(uint32_t key) {
-    return UINT64_C(1) << (key * 0x9e3779b1U >> 26);
+static void enter_call(void *context, struct call *call) {
+    struct builder *builder = context;
+    if (builder->drafted > builder->node_limit)
+        return;
+    uint32_t parent = call[-1].note;
+    if (builder->shape->fold && call->kind == NODE_CODE && !call->is_outermost)
+        call->note = close_cycle(builder->drafts.items, parent, call->key);
+    call->note = call->note ?: draft_child(builder, parent, call);
+    if (call->kind != NODE_CODE)
+        return;
+    struct draft *draft = &builder->drafts.items[call->note];
+    struct draft *above = &builder->drafts.items[parent];
+    draft->inlined = draft->inlined && call->inlined;
+    draft->seniority = call->stack < draft->seniority ? call->stack : draft->seniority;
+    if (above->kind == NODE_TRUNCATED && call->stack < above->seniority)
+        above->seniority = call->stack;
 }
 
-/* Looking for a cycle reads many scattered nodes, and most keys are plainly new to their path. */
-static uint32_t folded_child_of(struct builder *builder, uint32_t parent, uint32_t key) {
-    struct tree *tree = builder->tree;
-    while (builder->path_keys.len < tree->nodes.len)
-        vec_push(&builder->path_keys, 0);
-    uint64_t above = builder->path_keys.items[parent];
-    uint32_t node = above & key_bit(key) ? close_cycle(tree->nodes.items, parent, key) : 0;
-    if (!node && (node = child_of(builder, parent, NODE_CODE, key)) == builder->path_keys.len)
-        vec_push(&builder->path_keys, above | key_bit(key));
-    return node;
+static void note_sample(void *context, const struct call *call, const struct stack_amount *entry) {
+    struct builder *builder = context;
+    vec_push(
+        &builder->samples,
+        (struct draft_sample){.draft = call->note, .entry = (uint32_t)(entry - builder->entries)});
 }
 
-static uint32_t enter_frame(struct builder *builder, const struct selection *selection,
-                            uint32_t node, const struct profile_frame *frame) {
-    struct tree *tree = builder->tree;
-    const uint32_t *keys = &builder->keys[frame->first_place];
-    uint32_t innermost = selection_first_level(selection, frame);
-    for (uint32_t level = frame->place_count; level-- > innermost;) {
-        uint32_t key = keys[level];
-        const struct node *at = &tree->nodes.items[node];
-        builder->steps++;
-        if (tree->code->coarse && at->kind == NODE_CODE && at->key == key)
-            continue;
-        node = builder->fold ? folded_child_of(builder, node, key)
-                             : child_of(builder, node, NODE_CODE, key);
-        tree->nodes.items[node].inlined &= !tree->code->coarse && level + 1 < frame->place_count;
+/* Also tells which have samples, and which lead to a wanted key. */
+static void weigh_drafts(struct builder *builder) {
+    struct draft *drafts = builder->drafts.items;
+    vec_for_each (draft, &builder->drafts)
+        draft->weight = 0;
+    vec_for_each (sample, &builder->samples) {
+        drafts[sample->draft].weight += builder->entries[sample->entry].amount.weight;
+        drafts[sample->draft].has_samples = true;
     }
-    return node;
+    for (size_t i = builder->drafts.len; i-- > 1;) {
+        struct draft *draft = &drafts[i], *parent = &drafts[draft->parent];
+        parent->weight += draft->weight;
+        parent->has_samples |= draft->has_samples;
+        draft->is_kept |= draft->has_samples && builder->wanted && draft->kind == NODE_CODE &&
+                          builder->wanted[draft->key];
+        parent->is_kept |= draft->is_kept;
+    }
+}
+
+/* A power of two that the weights of at least `wanted` drafts reach, or else 0. */
+static double weight_of_heaviest(const struct builder *builder, size_t wanted) {
+    size_t by_bits[65] = {0}, found = 0;
+    for (size_t i = 1; i < builder->drafts.len; i++) {
+        uint64_t weight = builder->drafts.items[i].weight;
+        by_bits[weight ? 64 - __builtin_clzll(weight) : 0]++;
+    }
+    for (int bits = 64; bits > 0; bits--)
+        if ((found += by_bits[bits]) >= wanted)
+            return ldexp(1, bits - 1);
+    return 0;
+}
+
+/* Folding leaves drafts without samples behind, which are never kept. */
+static void choose_drafts(struct builder *builder) {
+    weigh_drafts(builder);
+    if (builder->wanted)
+        return;
+    double least = builder->least_weight;
+    if (builder->shape->heaviest)
+        least = fmax(least, weight_of_heaviest(builder, builder->shape->heaviest));
+    vec_for_each (draft, &builder->drafts)
+        draft->is_kept =
+            draft->has_samples &&
+            (!draft->parent || (double)builder->drafts.items[draft->parent].weight >= least);
+}
+
+/* Gives the count of the tree's nodes. */
+static uint32_t number_drafts(struct builder *builder) {
+    struct draft *drafts = builder->drafts.items;
+    uint32_t count = (uint32_t)builder->tree->nodes.len;
+    drafts[0].number = drafts[0].depth = 0;
+    for (size_t i = 1; i < builder->drafts.len; i++) {
+        const struct draft *parent = &drafts[drafts[i].parent];
+        drafts[i].number = drafts[i].is_kept ? count++ : parent->number;
+        drafts[i].depth = parent->depth + 1;
+    }
+    return count;
+}
+
+/* Goes from the last draft to the first and frees them on the way, as a whole tree is large. */
+static void move_drafts(struct builder *builder, struct node *nodes) {
+    for (size_t i = builder->drafts.len; i-- > 1;) {
+        const struct draft *draft = &builder->drafts.items[i];
+        if (draft->is_kept)
+            nodes[draft->number] = (struct node){
+                .key = draft->key,
+                .parent = builder->drafts.items[draft->parent].number,
+                .seniority = draft->seniority,
+                .depth = draft->depth & 0xfffffffU,
+                .kind = draft->kind & 3U,
+                .inlined = draft->inlined,
+                .recursive = draft->recursive,
+            };
+        if (i % DRAFTS_FREED_AT_ONCE == 0) {
+            builder->drafts.items = memory_resize(builder->drafts.items, i, sizeof *draft);
+            builder->drafts.cap = i;
+        }
+    }
+    builder->drafts.len = 1;
+    builder->drafts.items[0] = (struct draft){.kind = NODE_ROOT};
+}
+
+#define IN_DROPPED_CALLEE (UINT32_C(1) << 31)
+
+static void finish_drafts(struct builder *builder) {
+    map_free(&builder->later_children);
+    choose_drafts(builder);
+    struct tree *tree = builder->tree;
+    size_t first = tree->nodes.len, count = number_drafts(builder);
+    vec_for_each (sample, &builder->samples) {
+        const struct draft *draft = &builder->drafts.items[sample->draft];
+        sample->draft = draft->number | (draft->is_kept ? 0 : IN_DROPPED_CALLEE);
+    }
+    vec_reserve(&tree->nodes, count - first);
+    tree->nodes.len = count;
+    struct node *nodes = tree->nodes.items;
+    move_drafts(builder, nodes);
+    vec_for_each (sample, &builder->samples) {
+        struct node *node = &nodes[sample->draft & ~IN_DROPPED_CALLEE];
+        amount_add(&node->total, builder->entries[sample->entry].amount);
+        if (!(sample->draft & IN_DROPPED_CALLEE))
+            amount_add(&node->self, builder->entries[sample->entry].amount);
+    }
+    builder->samples.len = 0;
+    for (size_t i = count; i-- > first;)
+        amount_add(&nodes[nodes[i].parent].total, nodes[i].total);
+}
+
+static void leave_call(void *context, const struct call *call) {
+    if (call->kind == NODE_OWNER)
+        finish_drafts(context);
 }
 
 static int heavier_first(const void *a, const void *b, void *context) {
     const struct node *nodes = context;
     uint32_t one = *(const uint32_t *)a, other = *(const uint32_t *)b;
     int order = amount_order(nodes[one].total, nodes[other].total);
-    return order ? order : COMPARE(one, other);
+    return order ?: COMPARE(nodes[one].seniority, nodes[other].seniority) ?: COMPARE(one, other);
 }
 
-/* Drops the nodes without samples, which folding leaves behind, and orders the rest. */
 static void link_children(struct tree *tree) {
     struct node *nodes = tree->nodes.items;
-    for (size_t i = 0; i < tree->nodes.len; i++)
-        nodes[i].first_child = 0;
     for (uint32_t i = (uint32_t)tree->nodes.len; i-- > 1;) {
-        if (nodes[i].total.samples) {
-            nodes[i].next_sibling = nodes[nodes[i].parent].first_child;
-            nodes[nodes[i].parent].first_child = i;
-        }
+        nodes[i].next_sibling = nodes[nodes[i].parent].first_child;
+        nodes[nodes[i].parent].first_child = i;
     }
     AUTO_VEC u32_vec children = {0};
     vec_for_each (parent, &tree->nodes) {
-        if (!nodes[parent->first_child].next_sibling)
+        if (!parent->first_child || !nodes[parent->first_child].next_sibling)
             continue;
         children.len = 0;
         for (uint32_t child = parent->first_child; child; child = nodes[child].next_sibling)
@@ -166,51 +273,6 @@ static void link_children(struct tree *tree) {
         }
         *link = 0;
     }
-}
-
-/* Where a stack leads in the tree, so that each is walked once for each owner. */
-struct visit {
-    uint32_t node;
-    uint32_t owner; /* 1 + the owner that `node` is for */
-};
-
-/* Stacks are met nearly in their order, but their frames lie anywhere. */
-static void fetch_ahead(const struct builder *builder, uint32_t stack) {
-    const struct profile *profile = builder->tree->profile;
-    if (stack + 2 * LOOK_AHEAD >= profile->stacks.len)
-        return;
-    __builtin_prefetch(profile_leaf(profile, stack + 2 * LOOK_AHEAD));
-    __builtin_prefetch(&builder->keys[profile_leaf(profile, stack + LOOK_AHEAD)->first_place]);
-}
-
-static struct error *add_stacks(struct builder *builder, const struct selection *selection,
-                                const stack_amount_vec *entries) {
-    const struct profile *profile = selection->profile;
-    struct tree *tree = builder->tree;
-    AUTO_FREE struct visit *visits = memory_new(profile->stacks.len, sizeof *visits);
-    AUTO_VEC u32_vec pending = {0};
-    vec_for_each (entry, entries) {
-        uint32_t stack = entry->stack;
-        for (; !stack_is_root(stack) && visits[stack].owner != entry->owner + 1;
-             stack = profile->stacks.items[stack].parent)
-            vec_push(&pending, stack);
-        uint32_t node = visits[stack].node;
-        if (stack_is_root(stack) && tree->owners)
-            node = child_of(builder, node, NODE_OWNER, entry->owner);
-        if (stack_is_root(stack) && stack != STACK_WHOLE)
-            node = child_of(builder, node, NODE_TRUNCATED, TRUNCATED_KEY);
-        while (pending.len) {
-            stack = pending.items[--pending.len];
-            fetch_ahead(builder, stack);
-            node = enter_frame(builder, selection, node, profile_leaf(profile, stack));
-            visits[stack] = (struct visit){node, entry->owner + 1};
-            struct error *err = check_size(builder);
-            if (err)
-                return err;
-        }
-        amount_add(&tree->nodes.items[node].self, entry->amount);
-    }
-    return NULL;
 }
 
 /* Leaves one entry, of the root of whole stacks, for each owner that weighs less. */
@@ -229,100 +291,74 @@ static void flatten_cold_owners(stack_amount_vec *entries, double least_weight) 
     entries->len = kept;
 }
 
-static struct error *grow(const struct selection *selection, struct tree *tree, bool fold,
-                          double min_share) {
-    const struct profile *profile = selection->profile;
-    AUTO(builder_free) struct builder builder = builder_start(tree);
-    builder.fold = fold;
-    builder.keys = memory_new(profile->chains.len, sizeof *builder.keys);
-    for (size_t i = 0; i < profile->chains.len; i++)
-        builder.keys[i] = tree->code->place_key(profile, profile->chains.items[i]);
-    AUTO_VEC stack_amount_vec owned = {0};
-    if (tree->owners)
-        owned = grouping_split(tree->owners, selection);
-    flatten_cold_owners(&owned, min_share * (double)selection->total.weight);
-    struct error *err = add_stacks(&builder, selection, tree->owners ? &owned : &selection->stacks);
+static stack_amount_vec entries_of(const struct selection *selection, const struct grouping *owners,
+                                   double least_weight) {
+    if (!owners)
+        return stacks_in_call_order(selection->profile, &selection->stacks);
+    AUTO_VEC stack_amount_vec owned = grouping_split(owners, selection);
+    flatten_cold_owners(&owned, least_weight);
+    return stacks_in_call_order(selection->profile, &owned);
+}
+
+static void start_tree(struct tree *tree, const struct profile *profile,
+                       const struct grouping *code, const struct grouping *owners) {
+    *tree = (struct tree){
+        .profile = profile, .code = code, .owners = owners, .key_count = code->key_count(profile)};
+    vec_push(&tree->nodes, (struct node){.kind = NODE_ROOT});
+}
+
+static bool *mark_keys(const struct tree *tree, const u32_vec *keys) {
+    bool *marks = memory_new(tree->key_count + 1, sizeof *marks);
+    vec_for_each (key, keys)
+        marks[*key] = true;
+    return marks;
+}
+
+struct error *tree_make_shaped(const struct selection *selection, const struct tree_shape *shape,
+                               struct tree *tree) {
+    start_tree(tree, selection->profile, shape->code, shape->owners);
+    AUTO(builder_free)
+    struct builder builder = {.tree = tree,
+                              .shape = shape,
+                              .least_weight = shape->min_share * (double)selection->total.weight,
+                              .wanted = shape->keys ? mark_keys(tree, shape->keys) : NULL,
+                              .node_limit = tree_node_limit(selection->profile)};
+    AUTO_VEC stack_amount_vec sorted = {0};
+    if (!shape->entries)
+        sorted = entries_of(selection, shape->owners, builder.least_weight);
+    struct call_walk walk = {.selection = selection,
+                             .code = shape->code,
+                             .entries = shape->entries ?: &sorted,
+                             .has_owners = shape->owners};
+    builder.entries = walk.entries->items;
+    vec_push(&builder.drafts, (struct draft){.kind = NODE_ROOT});
+    struct call_visitor visitor = {.enter = enter_call,
+                                   .sample = note_sample,
+                                   .leave = shape->owners ? leave_call : NULL,
+                                   .context = &builder};
+    struct error *err =
+        call_walk(&walk, &visitor) ?: tree_check_size(builder.node_limit, builder.drafted, 0);
     if (err)
         return err;
-    struct node *nodes = tree->nodes.items;
-    for (size_t i = tree->nodes.len; i-- > 1;) {
-        amount_add(&nodes[i].total, nodes[i].self);
-        amount_add(&nodes[nodes[i].parent].total, nodes[i].total);
-    }
+    finish_drafts(&builder);
     link_children(tree);
     return NULL;
 }
 
 struct error *tree_make(const struct selection *selection, const struct grouping *code,
                         const struct grouping *owners, struct tree *tree) {
-    *tree = (struct tree){selection->profile, code, owners};
-    return grow(selection, tree, false, 0);
+    return tree_make_shaped(selection, &(struct tree_shape){.code = code, .owners = owners}, tree);
 }
 
 struct error *tree_make_folded(const struct selection *selection, const struct grouping *code,
                                const struct grouping *owners, struct tree *tree) {
-    *tree = (struct tree){selection->profile, code, owners};
-    return grow(selection, tree, true, 0);
+    struct tree_shape shape = {.code = code, .owners = owners, .fold = true};
+    return tree_make_shaped(selection, &shape, tree);
 }
 
-struct error *tree_make_of_hot_owners(const struct selection *selection,
-                                      const struct grouping *owners, bool fold, double min_share,
-                                      struct tree *tree) {
-    *tree = (struct tree){selection->profile, &groupings[BY_FUNCTION], owners};
-    return grow(selection, tree, fold, min_share);
-}
-
-static void add_callers(struct builder *builder, const struct tree *calls, const struct node *call,
-                        struct amount self) {
-    uint32_t node = 0;
-    for (const struct node *at = call; at->kind == NODE_CODE || at->kind == NODE_TRUNCATED;
-         at = &calls->nodes.items[at->parent]) {
-        node = child_of(builder, node, at->kind, at->key);
-        builder->steps++;
-        struct node *caller = &builder->tree->nodes.items[node];
-        amount_add(&caller->total, call->total);
-        amount_add(&caller->self, self);
-        caller->inlined &= at->inlined;
-        caller->recursive |= at->recursive;
-    }
-}
-
-struct error *tree_invert(const struct tree *calls, const u32_vec *keys, struct tree *callers) {
-    *callers = (struct tree){calls->profile, calls->code};
-    AUTO(builder_free) struct builder builder = builder_start(callers);
-    AUTO_FREE bool *wanted = memory_new(calls->key_count + 1, sizeof *wanted);
-    vec_for_each (key, keys)
-        wanted[*key] = true;
-    AUTO_FREE uint32_t *outermost = tree_outermost(calls);
-    AUTO_FREE struct amount *self = memory_new(calls->nodes.len, sizeof *self);
-    for (size_t i = calls->nodes.len; i-- > 1;) {
-        const struct node *call = &calls->nodes.items[i];
-        if (!outermost[i] || !wanted[call->key])
-            continue;
-        amount_add(&self[outermost[i]], call->self);
-        if (outermost[i] == i)
-            add_callers(&builder, calls, call, self[i]);
-        struct error *err = check_size(&builder);
-        if (err)
-            return err;
-    }
-    callers->nodes.items[0].total = calls->nodes.items[0].total;
-    link_children(callers);
-    return NULL;
-}
-
-void tree_map_keys(struct tree *tree, const uint32_t *keys, size_t count) {
-    tree->key_count = count;
-    vec_for_each (node, &tree->nodes)
-        if (node->kind == NODE_CODE && (node->key = keys[node->key]) == TRUNCATED_KEY)
-            node->kind = NODE_TRUNCATED;
-}
-
-void tree_free(struct tree *tree) {
-    vec_free(&tree->nodes);
-}
-
-uint32_t *tree_outermost(const struct tree *tree) {
+/* For each node of code, the outermost node on its path that has the same key: itself, unless it
+ * is a recursive call. The caller frees the array. */
+static uint32_t *tree_outermost(const struct tree *tree) {
     const struct node *nodes = tree->nodes.items;
     uint32_t *outermost = memory_new(tree->nodes.len, sizeof *outermost);
     AUTO_FREE uint32_t *latest = memory_new(tree->key_count + 1, sizeof *latest);
@@ -338,6 +374,62 @@ uint32_t *tree_outermost(const struct tree *tree) {
         outermost[node] = *outer;
     }
     return outermost;
+}
+
+/* Gives the number of steps. `children` has the nodes of `callers`, by parent and key. */
+static uint32_t add_callers(struct tree *callers, struct map *children, const struct tree *calls,
+                            const struct node *call, struct amount self) {
+    uint32_t parent = 0, steps = 0;
+    for (const struct node *at = call; at->kind == NODE_CODE || at->kind == NODE_TRUNCATED;
+         at = &calls->nodes.items[at->parent]) {
+        struct map_entry *entry = map_insert(children, map_pair(parent, at->key), NULL);
+        steps++;
+        if (!entry->value) {
+            entry->value = callers->nodes.len;
+            vec_push(&callers->nodes, (struct node){.key = at->key,
+                                                    .parent = parent,
+                                                    .seniority = UINT32_MAX,
+                                                    .depth = steps & 0xfffffffU,
+                                                    .kind = at->kind,
+                                                    .inlined = true});
+        }
+        parent = (uint32_t)entry->value;
+        struct node *caller = &callers->nodes.items[parent];
+        amount_add(&caller->total, call->total);
+        amount_add(&caller->self, self);
+        caller->inlined = caller->inlined && at->inlined;
+        caller->recursive = caller->recursive || at->recursive;
+        if (~call->seniority < caller->seniority)
+            caller->seniority = ~call->seniority;
+    }
+    return steps;
+}
+
+struct error *tree_invert(const struct tree *calls, const u32_vec *keys, struct tree *callers) {
+    start_tree(callers, calls->profile, calls->code, NULL);
+    AUTO(map_free) struct map children = {0};
+    AUTO_FREE bool *wanted = mark_keys(calls, keys);
+    AUTO_FREE uint32_t *outermost = tree_outermost(calls);
+    AUTO_FREE struct amount *self = memory_new(calls->nodes.len, sizeof *self);
+    uint64_t steps = 0, limit = tree_node_limit(calls->profile);
+    for (size_t i = calls->nodes.len; i-- > 1;) {
+        const struct node *call = &calls->nodes.items[i];
+        if (!outermost[i] || !wanted[call->key])
+            continue;
+        amount_add(&self[outermost[i]], call->self);
+        if (outermost[i] == i)
+            steps += add_callers(callers, &children, calls, call, self[i]);
+        struct error *err = tree_check_size(limit, callers->nodes.len, steps);
+        if (err)
+            return err;
+    }
+    callers->nodes.items[0].total = calls->nodes.items[0].total;
+    link_children(callers);
+    return NULL;
+}
+
+void tree_free(struct tree *tree) {
+    vec_free(&tree->nodes);
 }
 
 bool *tree_heaviest(const struct tree *tree, size_t count) {

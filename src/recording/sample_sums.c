@@ -69,8 +69,10 @@ void sample_sums_add(struct sample_sums *sums, const struct sample_sum *samples,
                      size_t stack_count) {
     sums->added += count;
     size_t wanted = sums->added / 4 < USUAL_SLOTS ? (size_t)sums->added / 4 : USUAL_SLOTS;
-    /* By thread or CPU most sums stay small, and a larger cache would only be slower. */
-    if (wanted < stack_count && (stack_count < USUAL_SLOTS || !sums->detail.threads))
+    /* By thread or CPU most sums stay small, and a larger cache would only be slower. So they do
+     * while there are few samples for each stack. */
+    if (wanted < stack_count &&
+        (stack_count < USUAL_SLOTS || (!sums->detail.threads && sums->added / 2 > stack_count)))
         wanted = stack_count;
     if (wanted > sums->slot_count || !sums->slots)
         make_slots(sums, wanted);

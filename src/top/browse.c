@@ -67,7 +67,8 @@ static struct error *list_callers(struct browse *browse, const struct selection 
             vec_push(&keys, key);
     }
     AUTO(tree_free) struct tree calls = {0}, callers = {0};
-    struct error *err = tree_make_folded(selection, functions, NULL, &calls);
+    struct error *err = tree_make_shaped(
+        selection, &(struct tree_shape){.code = functions, .fold = true, .keys = &keys}, &calls);
     err = err ? err : tree_invert(&calls, &keys, &callers);
     if (err)
         return err;

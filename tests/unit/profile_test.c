@@ -33,6 +33,12 @@ static void assert_tree(const struct tree *tree, const char *expected) {
 #define ALL ((struct filter){0})
 #define WHERE(...) ((struct filter){__VA_ARGS__})
 
+static flat_vec functions_of(const struct selection *selection) {
+    flat_vec rows;
+    assert_ok(flat_make(selection, &groupings[BY_FUNCTION], &rows));
+    return rows;
+}
+
 static void recursion_counts_once_in_a_total(void **state) {
     struct sketch sketch = sketch_new(TIMER);
     sketch_samples(&sketch, 5, "main;a;b;a;b;a");
@@ -192,7 +198,7 @@ static void callers_are_those_of_the_outermost_call(void **state) {
     SELECT(selection, profile, 0);
     AUTO(tree_free) struct tree calls = {0}, callers = {0};
     assert_ok(tree_make(&selection, &groupings[BY_FUNCTION], NULL, &calls));
-    AUTO_VEC flat_vec rows = flat_of_tree(&calls);
+    AUTO_VEC flat_vec rows = functions_of(&selection);
     assert_ok(tree_invert(&calls, &(u32_vec){&rows.items[0].key, 1}, &callers));
     assert_tree(&callers, "f=9 .x=6 ..main=6 .y=3 ..[truncated]=3");
     assert_int_equal(callers.nodes.items[callers.nodes.items[0].first_child].self.samples, 7);
@@ -209,7 +215,7 @@ static void the_deepest_stack_needs_no_deep_c_stack(void **state) {
     AUTO(tree_free) struct tree tree = {0};
     assert_ok(tree_make_folded(&selection, &groupings[BY_FUNCTION], NULL, &tree));
     assert_int_equal(vec_last(&tree.nodes)->depth, 11 * STACK_DEPTH_LIMIT);
-    AUTO_VEC flat_vec rows = flat_of_tree(&tree);
+    AUTO_VEC flat_vec rows = functions_of(&selection);
     assert_int_equal(rows.len, STACK_DEPTH_LIMIT + 10);
     vec_for_each (row, &rows)
         assert_int_equal(row->total.samples, 1);
@@ -249,7 +255,7 @@ static void every_query_agrees_with_a_plain_count(void **state) {
         AUTO(tree_free) struct tree calls = {0};
         assert_ok((round % 2 ? tree_make_folded : tree_make)(&selection, &groupings[BY_FUNCTION],
                                                              NULL, &calls));
-        AUTO_VEC flat_vec rows = flat_of_tree(&calls);
+        AUTO_VEC flat_vec rows = functions_of(&selection);
         double shares = 0;
         vec_for_each (row, &rows) {
             int letter = *grouping_label(calls.code, profile, row->key).name - 'a';
@@ -262,6 +268,57 @@ static void every_query_agrees_with_a_plain_count(void **state) {
             assert_int_equal(callers.nodes.items[1].total.weight, total[letter]);
         }
         assert_float_equal(shares, 1, 1e-6);
+    }
+}
+
+/* The nodes whose parents have at least that weight, with all their figures. */
+static char *upper_part(const struct tree *tree, double least_weight) {
+    struct buffer text = {0};
+    for (uint32_t node = 0; (node = tree_next(tree, node));) {
+        const struct node *at = &tree->nodes.items[node];
+        if (!at->parent || (double)tree->nodes.items[at->parent].total.weight >= least_weight)
+            buffer_printf(&text, "%d %s %d/%d %d%d\n", (int)at->depth, tree_label(tree, node).name,
+                          (int)at->self.weight, (int)at->total.weight, at->inlined, at->recursive);
+    }
+    return buffer_take_string(&text);
+}
+
+static void assert_same_upper_part(const struct tree *one, const struct tree *other, double least) {
+    AUTO_FREE char *first = upper_part(one, least), *second = upper_part(other, least);
+    assert_string_equal(first, second);
+}
+
+static void a_pruned_tree_has_the_figures_of_the_whole_one(void **state) {
+    for (uint64_t round = 0; round < 50; round++) {
+        uint64_t seed = round << 32, self[LETTERS] = {0}, total[LETTERS] = {0};
+        AUTO_PROFILE struct profile *profile = profile_new();
+        add_random_file(profile, &seed, self, total);
+        SELECT(selection, profile, 0);
+        struct tree_shape shape = {.code = &groupings[BY_FUNCTION], .fold = round % 2};
+        AUTO(tree_free) struct tree whole = {0}, hot = {0}, heaviest = {0}, around = {0};
+        assert_ok(tree_make_shaped(&selection, &shape, &whole));
+
+        shape.min_share = 0.1;
+        assert_ok(tree_make_shaped(&selection, &shape, &hot));
+        assert_same_upper_part(&hot, &whole, 0.1 * (double)selection.total.weight);
+        assert_true(hot.nodes.len < whole.nodes.len);
+
+        shape = (struct tree_shape){.code = shape.code, .fold = shape.fold, .heaviest = 5};
+        assert_ok(tree_make_shaped(&selection, &shape, &heaviest));
+        AUTO_FREE bool *is_chosen = tree_heaviest(&whole, shape.heaviest);
+        for (size_t i = 0; i < whole.nodes.len; i++)
+            if (is_chosen[i])
+                assert_same_upper_part(&heaviest, &whole,
+                                       (double)whole.nodes.items[i].total.weight);
+
+        u32_vec keys = {.items = (uint32_t[]){(uint32_t)(round % profile->functions.len)},
+                        .len = 1};
+        shape = (struct tree_shape){.code = shape.code, .fold = shape.fold, .keys = &keys};
+        AUTO(tree_free) struct tree callers = {0}, all_callers = {0};
+        assert_ok(tree_make_shaped(&selection, &shape, &around));
+        assert_ok(tree_invert(&around, &keys, &callers));
+        assert_ok(tree_invert(&whole, &keys, &all_callers));
+        assert_same_upper_part(&callers, &all_callers, 0);
     }
 }
 
@@ -307,6 +364,7 @@ static void a_call_counts_once_however_often_recursion_repeats_it(void **state) 
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_pruned_tree_has_the_figures_of_the_whole_one),
         cmocka_unit_test(sums_keep_levels_and_columns_apart),
         cmocka_unit_test(a_call_counts_once_however_often_recursion_repeats_it),
         cmocka_unit_test(recursion_counts_once_in_a_total),

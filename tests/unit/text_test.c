@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "unit.h"
 
@@ -129,6 +130,29 @@ static void test_amounts_are_spelled_for_people(void **state) {
     assert_string_equal(text_byte_size(UINT64_C(5) << 30).text, "5.00 GB");
 }
 
+static void assert_real_is_spelled(double number) {
+    char ours[NUMBER_TEXT_SIZE + 1], theirs[64];
+    *text_put_real(ours, number) = '\0';
+    snprintf(theirs, sizeof theirs, "%.15g", number);
+    assert_string_equal(ours, theirs);
+}
+
+static void test_numbers_are_spelled_as_printf_does(void **state) {
+    static const double odd[] = {
+        0, -0.0, 1, 0.5, 1e-6, 1e9, 999999999.999999, -1.2345678901234567e-308};
+    for (size_t i = 0; i < ARRAY_LEN(odd); i++)
+        assert_real_is_spelled(odd[i]);
+    for (uint64_t i = 0; i < 20000; i++) {
+        uint64_t number = i < 64 ? UINT64_MAX >> i : hash_u64(i) >> i % 64;
+        char ours[NUMBER_TEXT_SIZE + 1], theirs[64];
+        *text_put_uint(ours, number) = '\0';
+        snprintf(theirs, sizeof theirs, "%llu", (unsigned long long)number);
+        assert_string_equal(ours, theirs);
+        assert_real_is_spelled((double)number / 1e6);
+        assert_real_is_spelled((double)number / 7);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_utf8_is_decoded_as_the_c_library_does),
@@ -138,6 +162,7 @@ int main(void) {
         cmocka_unit_test(test_each_slip_of_the_hand_counts_once),
         cmocka_unit_test(test_only_whole_numbers_in_range_are_parsed),
         cmocka_unit_test(test_durations_are_parsed),
+        cmocka_unit_test(test_numbers_are_spelled_as_printf_does),
         cmocka_unit_test(test_amounts_are_spelled_for_people),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -30,14 +30,15 @@ static bool *modules_in_stacks(const struct selection *selection) {
     const struct profile *profile = selection->profile;
     bool *seen = memory_new(profile->modules.len + 1, sizeof *seen);
     AUTO_FREE bool *live = memory_new(profile->stacks.len, sizeof *live);
+    AUTO_FREE bool *live_frames = memory_new(profile->frames.len, sizeof *live_frames);
     vec_for_each (entry, &selection->stacks)
         live[entry->stack] = true;
     for (uint32_t stack = (uint32_t)profile->stacks.len; stack-- > STACK_END_COUNT;) {
-        if (live[stack]) {
-            live[profile->stacks.items[stack].parent] = true;
-            seen[profile_leaf(profile, stack)->module] = true;
-        }
+        live[profile->stacks.items[stack].parent] |= live[stack];
+        live_frames[profile->stacks.items[stack].frame] |= live[stack];
     }
+    for (size_t frame = 0; frame < profile->frames.len; frame++)
+        seen[profile->frames.items[frame].module] |= live_frames[frame];
     return seen;
 }
 
@@ -55,6 +56,22 @@ static const struct profile_frame *shown_frame(struct wait_reader *reader, uint3
             return frame;
     }
     return profile_leaf(profile, stack);
+}
+
+/* The caller frees them. */
+static struct amount *sum_by_shown_frame(const struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    bool has_waits = false;
+    vec_for_each (module, &profile->modules)
+        has_waits |= module_is_of_waits(&module->recorded->info);
+    struct amount *sums = memory_new(profile->frames.len, sizeof *sums);
+    AUTO(wait_reader_free) struct wait_reader reader = {.profile = profile};
+    vec_for_each (entry, &selection->stacks) {
+        const struct profile_frame *shown =
+            has_waits ? shown_frame(&reader, entry->stack) : profile_leaf(profile, entry->stack);
+        amount_add(&sums[shown - profile->frames.items], entry->amount);
+    }
+    return sums;
 }
 
 static suspect_vec gather(const struct selection *selection) {
@@ -80,15 +97,17 @@ static suspect_vec gather(const struct selection *selection) {
              module->recorded->names->level < suspect->module->recorded->names->level))
             suspect->module = module;
     }
-    AUTO(wait_reader_free) struct wait_reader reader = {.profile = profile};
-    vec_for_each (entry, &selection->stacks) {
-        const struct profile_frame *leaf = shown_frame(&reader, entry->stack);
+    AUTO_FREE struct amount *by_frame = sum_by_shown_frame(selection);
+    for (size_t i = 0; i < profile->frames.len; i++) {
+        const struct profile_frame *leaf = &profile->frames.items[i];
+        if (!by_frame[i].samples)
+            continue;
         struct suspect *suspect = &suspects.items[suspect_of[leaf->module]];
-        amount_add(&suspect->self, entry->amount);
+        amount_add(&suspect->self, by_frame[i]);
         if (profile->functions.items[profile_place(profile, leaf, 0)->function].unnamed)
-            amount_add(&suspect->unnamed, entry->amount);
+            amount_add(&suspect->unnamed, by_frame[i]);
         if (!profile_place(profile, leaf, 0)->line)
-            amount_add(&suspect->without_line, entry->amount);
+            amount_add(&suspect->without_line, by_frame[i]);
     }
     return suspects;
 }
@@ -160,6 +179,11 @@ static bool is_notable(const struct selection *selection, struct amount unnamed)
 static void check_folded_code(const struct selection *selection, caveat_vec *caveats) {
     const struct profile *profile = selection->profile;
     struct amount folded = {0};
+    bool has_any = false;
+    vec_for_each (function, &profile->functions)
+        has_any |= function->other_names != 0;
+    if (!has_any)
+        return;
     vec_for_each (entry, &selection->stacks) {
         if (stack_is_root(entry->stack))
             continue;

@@ -1,6 +1,7 @@
 #include "analysis/diff/amounts.h"
 
 #include "analysis/diff/match.h"
+#include "base/side_by_side.h"
 #include "profile/own_code.h"
 #include "profile/time_of_day.h"
 
@@ -20,14 +21,40 @@ bool diff_drops_kernel(const struct diff *diff) {
            EVENT_NO_KERNEL;
 }
 
-static flat_vec functions_of(const struct diff *diff, const struct tree *tree) {
-    flat_vec rows = flat_of_tree(tree);
+static struct error *functions_of(const struct diff *diff, enum diff_side side,
+                                  struct diff_evidence *evidence, flat_vec *rows) {
+    const struct selection *selection = diff->selections[side];
+    const struct profile *profile = selection->profile;
+    stack_amount_vec *entries = &evidence->entries[side];
+    *entries = stacks_in_call_order(profile, &selection->stacks);
+    struct error *err = flat_of_entries(selection, &groupings[BY_FUNCTION], entries, rows);
     size_t kept = 0;
-    vec_for_each (row, &rows)
-        if (!diff_drops_kernel(diff) || !tree->profile->functions.items[row->key].kernel)
-            rows.items[kept++] = *row;
-    rows.len = kept;
-    return rows;
+    vec_for_each (row, rows)
+        if (!diff_drops_kernel(diff) || !profile->functions.items[row->key].kernel)
+            rows->items[kept++] = *row;
+    rows->len = kept;
+    if (diff->repeats.count[side] > 1) {
+        AUTO_VEC stack_amount_vec by_input = grouping_split(&groupings[BY_RANK], selection);
+        vec_free(entries);
+        *entries = stacks_in_call_order(profile, &by_input);
+    }
+    return err;
+}
+
+static struct error *walk_side(const struct diff *diff, const struct diff_evidence *evidence,
+                               enum diff_side side, const struct call_visitor *visitor) {
+    struct call_walk walk = {.selection = diff->selections[side],
+                             .code = &groupings[BY_FUNCTION],
+                             .entries = &evidence->entries[side],
+                             .has_owners = diff->repeats.count[side] > 1,
+                             .keys = diff->row_of[side],
+                             .key_count = diff->rows.len};
+    return call_walk(&walk, visitor);
+}
+
+void diff_walk(const struct diff *diff, const struct diff_evidence *evidence, enum diff_side side,
+               const struct call_visitor *visitor) {
+    error_free(walk_side(diff, evidence, side, visitor)); /* diff_add_amounts would have failed */
 }
 
 /* By row: its enum code_rank. The caller frees them. */
@@ -53,51 +80,75 @@ static uint8_t *describe_rows(struct diff *diff, const flat_vec functions[2]) {
     return by_row;
 }
 
+/* The sums of the present run. They are kept apart from the rows, which are large. */
 struct adder {
     struct diff *diff;
+    struct diff_evidence *evidence;
     enum diff_side side;
-    float *weights;
-    uint32_t run;
+    const uint8_t *ranks;
+    struct amount (*sums)[ROW_MEASURES]; /* by row */
+    u32_vec rows;                        /* those that have sums */
 };
 
-static void add(const struct adder *adder, uint32_t row, enum row_measure measure,
-                struct amount amount) {
-    amount_add(&adder->diff->rows.items[row].by[measure].amounts[adder->side], amount);
-    if (adder->weights)
-        adder->weights[evidence_index(adder->diff, adder->side, row, measure) + adder->run] +=
-            (float)amount.weight;
+/* A call's note is 1 + the row that it is charged to, or 0. */
+static void charge_call(void *context, struct call *call) {
+    const struct adder *adder = context;
+    call->note = call[-1].note;
+    if (call->kind == NODE_CODE &&
+        (!call->note || adder->ranks[call->key] >= adder->ranks[call->note - 1]))
+        call->note = 1 + call->key;
 }
 
-static void add_tree(struct diff *diff, struct diff_evidence *evidence, enum diff_side side,
-                     const uint8_t *ranks) {
-    struct tree *tree = &evidence->trees[side];
-    tree_map_keys(tree, diff->row_of[side], diff->rows.len);
-    AUTO_FREE uint32_t *outermost = tree_outermost(tree);
-    /* By node: its run, and the row that it is charged to. */
-    AUTO_FREE uint32_t *runs = memory_new(tree->nodes.len, sizeof *runs);
-    AUTO_FREE uint32_t *charged = memory_new(tree->nodes.len, sizeof *charged);
-    charged[0] = NO_ROW;
-    for (uint32_t i = 1; i < tree->nodes.len; i++) {
-        const struct node *node = &tree->nodes.items[i];
-        runs[i] =
-            node->kind == NODE_OWNER ? diff->repeats.run_of[side][node->key] : runs[node->parent];
-        charged[i] = charged[node->parent];
-        if (node->kind != NODE_CODE)
-            continue;
-        if (charged[i] == NO_ROW || ranks[node->key] >= ranks[charged[i]])
-            charged[i] = node->key;
-        struct adder adder = {
-            .diff = diff, .side = side, .weights = evidence->weights[side], .run = runs[i]};
-        if (outermost[i] == i)
-            add(&adder, node->key, ROW_TOTAL, node->total);
-        if (!node->self.samples)
-            continue;
-        add(&adder, node->key, ROW_SELF, node->self);
-        if (!diff->rows.items[node->key].is_kernel)
-            add(&adder, charged[i], ROW_CHARGED, node->self);
-        amount_add(&diff->wholes[WHOLE_EVENT].compared.amounts[side], node->self);
-        evidence->wholes[side][runs[i]] += (double)node->self.weight;
+static void finish_run(struct adder *adder, uint32_t run) {
+    struct diff *diff = adder->diff;
+    enum diff_side side = adder->side;
+    float *weights = adder->evidence->weights[side];
+    vec_for_each (row, &adder->rows) {
+        const struct amount *sums = adder->sums[*row];
+        for (enum row_measure measure = 0; measure < ROW_MEASURES; measure++) {
+            amount_add(&diff->rows.items[*row].by[measure].amounts[side], sums[measure]);
+            if (weights)
+                weights[evidence_index(diff, side, *row, measure) + run] +=
+                    (float)sums[measure].weight;
+        }
+        amount_add(&diff->wholes[WHOLE_EVENT].compared.amounts[side], sums[ROW_SELF]);
+        adder->evidence->wholes[side][run] += (double)sums[ROW_SELF].weight;
+        memset(adder->sums[*row], 0, sizeof *adder->sums);
     }
+    adder->rows.len = 0;
+}
+
+static void add_call(void *context, const struct call *call) {
+    struct adder *adder = context;
+    if (call->kind == NODE_OWNER)
+        finish_run(adder, adder->diff->repeats.run_of[adder->side][call->key]);
+    if (call->kind != NODE_CODE)
+        return;
+    struct amount *sums = adder->sums[call->key];
+    if (call->is_outermost && !sums[ROW_TOTAL].samples)
+        vec_push(&adder->rows, call->key);
+    if (call->is_outermost)
+        amount_add(&sums[ROW_TOTAL], call->total);
+    if (!call->self.samples)
+        return;
+    amount_add(&sums[ROW_SELF], call->self);
+    if (!adder->diff->rows.items[call->key].is_kernel)
+        amount_add(&adder->sums[call->note - 1][ROW_CHARGED], call->self);
+}
+
+static struct error *add_calls(struct diff *diff, struct diff_evidence *evidence,
+                               enum diff_side side, const uint8_t *ranks) {
+    struct adder adder = {.diff = diff,
+                          .evidence = evidence,
+                          .side = side,
+                          .ranks = ranks,
+                          .sums = memory_new(diff->rows.len, sizeof *adder.sums)};
+    struct call_visitor visitor = {.enter = charge_call, .leave = add_call, .context = &adder};
+    struct error *err = walk_side(diff, evidence, side, &visitor);
+    finish_run(&adder, 0);
+    free(adder.sums);
+    vec_free(&adder.rows);
+    return err;
 }
 
 /* The ranks of a job run side by side, so their CPU times add up and their elapsed times do not. */
@@ -125,21 +176,48 @@ static void add_times(struct diff *diff, struct diff_evidence *evidence, enum di
     }
 }
 
+/* The work on one side changes nothing of the other's. */
+struct sides {
+    struct diff *diff;
+    struct diff_evidence *evidence;
+    flat_vec functions[2];
+    uint8_t *ranks; /* by row */
+    struct error *errors[2];
+};
+
+static void sides_free(struct sides *sides) {
+    vec_free(&sides->functions[OLD]);
+    vec_free(&sides->functions[NEW]);
+    free(sides->ranks);
+}
+
+static void list_side(void *context, size_t side) {
+    struct sides *sides = context;
+    sides->errors[side] =
+        functions_of(sides->diff, (enum diff_side)side, sides->evidence, &sides->functions[side]);
+}
+
+static void add_side(void *context, size_t side) {
+    struct sides *sides = context;
+    sides->errors[side] =
+        add_calls(sides->diff, sides->evidence, (enum diff_side)side, sides->ranks);
+}
+
+static struct error *on_both_sides(struct sides *sides, void (*work)(void *context, size_t side)) {
+    side_by_side(sides->diff->selections[NEW]->profile->stacks.len > STACKS_WORTH_A_THREAD, work,
+                 sides);
+    error_free(sides->errors[OLD] ? sides->errors[NEW] : NULL);
+    return sides->errors[OLD] ?: sides->errors[NEW];
+}
+
 struct error *diff_add_amounts(struct diff *diff, struct diff_evidence *evidence) {
     const size_t *runs = diff->repeats.count;
-    for (enum diff_side side = OLD; side <= NEW; side++) {
-        struct error *err =
-            tree_make(diff->selections[side], &groupings[BY_FUNCTION],
-                      runs[side] > 1 ? &groupings[BY_RANK] : NULL, &evidence->trees[side]);
-        if (err)
-            return err;
-    }
-    flat_vec functions[2] = {functions_of(diff, &evidence->trees[OLD]),
-                             functions_of(diff, &evidence->trees[NEW])};
-    diff_match(diff, functions);
-    AUTO_FREE uint8_t *ranks = describe_rows(diff, functions);
-    vec_free(&functions[OLD]);
-    vec_free(&functions[NEW]);
+    AUTO(sides_free) struct sides sides = {.diff = diff, .evidence = evidence};
+    struct error *err = on_both_sides(&sides, list_side);
+    if (err)
+        return err;
+    diff_match(diff, sides.functions);
+    sides.ranks = describe_rows(diff, sides.functions);
     if ((uint64_t)diff->rows.len * ROW_MEASURES * (runs[OLD] + runs[NEW]) > WEIGHT_LIMIT)
         return error_hint(error_new("%zu runs of %zu functions are too many to compare",
                                     runs[OLD] + runs[NEW], diff->rows.len),
@@ -151,15 +229,14 @@ struct error *diff_add_amounts(struct diff *diff, struct diff_evidence *evidence
         if (repeats_have_spread(&diff->repeats))
             evidence->weights[side] =
                 memory_new(evidence_index(diff, side, diff->rows.len, 0), sizeof(float));
-        add_tree(diff, evidence, side, ranks);
         add_times(diff, evidence, side);
     }
-    return NULL;
+    return on_both_sides(&sides, add_side);
 }
 
 void diff_evidence_free(struct diff_evidence *evidence) {
     for (enum diff_side side = OLD; side <= NEW; side++) {
-        tree_free(&evidence->trees[side]);
+        vec_free(&evidence->entries[side]);
         free(evidence->weights[side]);
         free(evidence->wholes[side]);
     }

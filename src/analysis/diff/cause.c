@@ -19,33 +19,46 @@ static bool may_have_moved(const struct diff_row *row) {
     return row->by[ROW_TOTAL].significant || row->seen[OLD] != row->seen[NEW];
 }
 
-struct call {
+struct edge {
     uint32_t caller, callee;
     struct amount amounts[2];
 };
 
-typedef VEC(struct call) call_vec;
+typedef VEC(struct edge) call_vec;
+
+struct call_finder {
+    const bool *may_have_moved; /* by row */
+    enum diff_side side;
+    struct map numbers;
+    call_vec calls;
+};
+
+static void add_call(void *context, const struct call *call) {
+    struct call_finder *finder = context;
+    const struct call *caller = call - 1;
+    if (call->kind != NODE_CODE || caller->kind != NODE_CODE || caller->key == call->key ||
+        !finder->may_have_moved[call->key])
+        return;
+    struct map_entry *entry = map_insert(&finder->numbers, map_pair(caller->key, call->key), NULL);
+    if (!entry->value) {
+        vec_push(&finder->calls, (struct edge){.caller = caller->key, .callee = call->key});
+        entry->value = finder->calls.len;
+    }
+    amount_add(&finder->calls.items[entry->value - 1].amounts[finder->side], call->total);
+}
 
 /* The calls of the functions that may have moved. */
 static call_vec find_calls(const struct diff *diff, const struct diff_evidence *evidence) {
-    call_vec calls = {0};
-    AUTO(map_free) struct map numbers = {0};
-    for (enum diff_side side = OLD; side <= NEW; side++) {
-        const struct tree *tree = &evidence->trees[side];
-        vec_for_each (node, &tree->nodes) {
-            const struct node *parent = &tree->nodes.items[node->parent];
-            if (node->kind != NODE_CODE || parent->kind != NODE_CODE || parent->key == node->key ||
-                !may_have_moved(&diff->rows.items[node->key]))
-                continue;
-            struct map_entry *entry = map_insert(&numbers, map_pair(parent->key, node->key), NULL);
-            if (!entry->value) {
-                vec_push(&calls, (struct call){.caller = parent->key, .callee = node->key});
-                entry->value = calls.len;
-            }
-            amount_add(&calls.items[entry->value - 1].amounts[side], node->total);
-        }
-    }
-    return calls;
+    AUTO_FREE bool *marks = memory_new(diff->rows.len, sizeof *marks);
+    bool has_any = false;
+    for (size_t row = 0; row < diff->rows.len; row++)
+        has_any |= marks[row] = may_have_moved(&diff->rows.items[row]);
+    struct call_finder finder = {.may_have_moved = marks};
+    for (finder.side = OLD; has_any && finder.side <= NEW; finder.side++)
+        diff_walk(diff, evidence, finder.side,
+                  &(struct call_visitor){.leave = add_call, .context = &finder});
+    map_free(&finder.numbers);
+    return finder.calls;
 }
 
 /* By row: whether its self changed by what its callees' totals did, the other way. */

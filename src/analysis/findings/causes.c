@@ -42,7 +42,7 @@ struct verdict {
 
 struct judge {
     const struct profile *profile;
-    uint8_t *ranks;
+    const uint8_t *ranks;
     uint8_t *signs; /* by function: 1 + its sign, once that is known */
 };
 
@@ -85,24 +85,44 @@ static struct verdict judge_frame(struct judge *judge, struct verdict verdict,
     return verdict;
 }
 
+/* By frame: its innermost place if all its code is own, or else NO_PLACE. Most frames are such, and
+ * their verdict hardly depends on their callers. The caller frees them. */
+static uint32_t *find_own_frames(const struct profile *profile, const uint8_t *ranks) {
+    uint32_t *places = memory_new(profile->frames.len, sizeof *places);
+    for (size_t i = 0; i < profile->frames.len; i++) {
+        const struct profile_frame *frame = &profile->frames.items[i];
+        places[i] = profile->chains.items[frame->first_place];
+        for (uint32_t level = 0; level < frame->place_count; level++)
+            if (ranks[profile_place(profile, frame, level)->function] != RANK_OWN)
+                places[i] = NO_PLACE;
+    }
+    return places;
+}
+
 /* By stack; only those that are selected, and their callers. The caller frees them. */
-static struct verdict *judge_stacks(const struct selection *selection) {
+static struct verdict *judge_stacks(const struct selection *selection, const uint8_t *ranks,
+                                    const uint32_t *own_frames) {
     const struct profile *profile = selection->profile;
     AUTO_FREE bool *is_wanted = memory_new(profile->stacks.len, sizeof *is_wanted);
     vec_for_each (selected, &selection->stacks)
-        for (uint32_t at = selected->stack; !stack_is_root(at) && !is_wanted[at];
-             at = profile->stacks.items[at].parent)
-            is_wanted[at] = true;
-    AUTO_FREE uint8_t *ranks = code_ranks(profile);
+        is_wanted[selected->stack] = true;
+    for (size_t stack = profile->stacks.len; stack-- > STACK_END_COUNT;)
+        is_wanted[profile->stacks.items[stack].parent] |= is_wanted[stack];
     AUTO_FREE uint8_t *known = memory_new(profile->functions.len, 1);
     struct judge judge = {.profile = profile, .ranks = ranks, .signs = known};
     struct verdict *verdicts = memory_new(profile->stacks.len, sizeof *verdicts);
-    for (uint32_t stack = 0; stack < profile->stacks.len; stack++)
+    for (uint32_t stack = 0; stack < profile->stacks.len; stack++) {
+        struct recorded_stack at = profile->stacks.items[stack];
         if (stack_is_root(stack))
             verdicts[stack].place = NO_PLACE;
+        else if (own_frames[at.frame] != NO_PLACE)
+            verdicts[stack] = (struct verdict){.place = own_frames[at.frame],
+                                               .hidden = verdicts[at.parent].hidden,
+                                               .is_direct = true};
         else if (is_wanted[stack])
-            verdicts[stack] = judge_frame(&judge, verdicts[profile->stacks.items[stack].parent],
-                                          profile_leaf(profile, stack));
+            verdicts[stack] =
+                judge_frame(&judge, verdicts[at.parent], profile_leaf(profile, stack));
+    }
     return verdicts;
 }
 
@@ -110,7 +130,7 @@ static const struct profile_function *function_at(const struct profile *profile,
     return &profile->functions.items[profile->places.items[place].function];
 }
 
-/* The samples of one stack. */
+/* The samples of one stack, or all those in a frame of own code. */
 struct use {
     uint32_t place;
     const struct sign *sign;
@@ -121,23 +141,38 @@ struct use {
 typedef VEC(struct use) use_vec;
 
 /* Only a collector's threads count without own code. */
+static void add_use(const struct profile *profile, const struct profile_frame *leaf,
+                    struct verdict verdict, struct amount amount, use_vec uses[WASTE_COUNT]) {
+    struct use use = {
+        .place = verdict.place,
+        .running =
+            function_at(profile, profile->chains.items[leaf->first_place + leaf->place_count - 1]),
+        .amount = amount};
+    use.sign = &signs[use.running->unoptimised && !leaf->spin ? SIGN_UNOPTIMISED : verdict.sign];
+    if (use.place != NO_PLACE || use.sign->cause == WASTE_COLLECTION)
+        vec_push(&uses[use.sign->cause], use);
+}
+
 static void sort_by_cause(const struct selection *selection, use_vec uses[WASTE_COUNT]) {
     const struct profile *profile = selection->profile;
-    AUTO_FREE struct verdict *verdicts = judge_stacks(selection);
+    AUTO_FREE uint8_t *ranks = code_ranks(profile);
+    AUTO_FREE uint32_t *own_frames = find_own_frames(profile, ranks);
+    AUTO_FREE struct verdict *verdicts = judge_stacks(selection, ranks, own_frames);
+    AUTO_FREE struct amount *in_own = memory_new(profile->frames.len, sizeof *in_own);
     vec_for_each (selected, &selection->stacks) {
         if (stack_is_root(selected->stack))
             continue;
-        const struct profile_frame *leaf = profile_leaf(profile, selected->stack);
-        struct use use = {
-            .place = verdicts[selected->stack].place,
-            .running = function_at(
-                profile, profile->chains.items[leaf->first_place + leaf->place_count - 1]),
-            .amount = selected->amount};
-        use.sign = &signs[use.running->unoptimised && !leaf->spin ? SIGN_UNOPTIMISED
-                                                                  : verdicts[selected->stack].sign];
-        if (use.place != NO_PLACE || use.sign->cause == WASTE_COLLECTION)
-            vec_push(&uses[use.sign->cause], use);
+        uint32_t frame = profile->stacks.items[selected->stack].frame;
+        if (own_frames[frame] != NO_PLACE)
+            amount_add(&in_own[frame], selected->amount);
+        else
+            add_use(profile, &profile->frames.items[frame], verdicts[selected->stack],
+                    selected->amount, uses);
     }
+    for (size_t frame = 0; frame < profile->frames.len; frame++)
+        if (in_own[frame].samples)
+            add_use(profile, &profile->frames.items[frame],
+                    (struct verdict){.place = own_frames[frame]}, in_own[frame], uses);
 }
 
 static struct amount sum_of(const use_vec *uses) {

@@ -10,6 +10,18 @@ bool hot_path_enters(struct amount callee, struct amount caller_self, struct amo
     return callee.weight > caller_self.weight && amount_share(callee, all) >= LEAST_SHARE;
 }
 
+struct error *hot_path_calls(const struct selection *selection, struct tree *calls,
+                             flat_vec *functions) {
+    AUTO_VEC stack_amount_vec entries =
+        stacks_in_call_order(selection->profile, &selection->stacks);
+    struct tree_shape shape = {.code = &groupings[BY_FUNCTION],
+                               .entries = &entries,
+                               .fold = true,
+                               .min_share = LEAST_SHARE / 2};
+    struct error *err = tree_make_shaped(selection, &shape, calls);
+    return err || !functions ? err : flat_of_entries(selection, shape.code, &entries, functions);
+}
+
 u32_vec hot_path_find(const struct tree *calls) {
     const struct node *nodes = calls->nodes.items;
     u32_vec path = {0};

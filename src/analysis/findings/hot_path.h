@@ -1,8 +1,12 @@
 /* The one chain of calls that best says where the time goes. */
 #pragma once
 
-#include "profile/tree.h"
+#include "profile/flat.h"
 
+/* As much of the folded tree of functions as the path can enter. Unless `functions` is NULL, it
+ * also gives the flat profile, which shares some of the work. */
+ERROR_RESULT struct error *hot_path_calls(const struct selection *selection, struct tree *calls,
+                                          flat_vec *functions);
 /* The nodes from a root down, each the heaviest callee of the one before. It starts at `main` if
  * no own code comes before that, and ends where the time stays or scatters. The caller frees it. */
 u32_vec hot_path_find(const struct tree *calls);

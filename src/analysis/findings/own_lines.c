@@ -9,34 +9,40 @@ enum {
     MOST_LINES = 8,
 };
 
+/* A place and its rank in one number, of which the higher rank gives the higher. */
+#define RANK_SHIFT 30
+#define PLACE_MASK ((UINT32_C(1) << RANK_SHIFT) - 1)
+
+/* By frame: the innermost of its places of the highest rank. The caller frees them. */
+static uint32_t *rank_frames(const struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    AUTO_FREE uint8_t *ranks = code_ranks(profile);
+    uint32_t *best = memory_new(profile->frames.len, sizeof *best);
+    for (size_t i = 0; i < profile->frames.len; i++) {
+        const struct profile_frame *frame = &profile->frames.items[i];
+        for (uint32_t level = frame->place_count;
+             level-- > selection_first_level(selection, frame);) {
+            uint32_t rank = ranks[profile_place(profile, frame, level)->function];
+            if (rank >= best[i] >> RANK_SHIFT)
+                best[i] = rank << RANK_SHIFT | profile->chains.items[frame->first_place + level];
+        }
+    }
+    return best;
+}
+
 /* By stack: its nearest own place, or NO_PLACE where all its code is the system's. */
 static uint32_t *nearest_own_places(const struct selection *selection) {
     const struct profile *profile = selection->profile;
-    AUTO_FREE uint8_t *ranks = code_ranks(profile);
-    AUTO_FREE uint8_t *highest = memory_new(profile->stacks.len, 1);
+    AUTO_FREE uint32_t *by_frame = rank_frames(selection);
     uint32_t *places = memory_new(profile->stacks.len, sizeof *places);
-    memset(places, 0xff, STACK_END_COUNT * sizeof *places);
     for (uint32_t stack = STACK_END_COUNT; stack < profile->stacks.len; stack++) {
-        uint32_t parent = profile->stacks.items[stack].parent;
-        const struct profile_frame *frame = profile_leaf(profile, stack);
-        places[stack] = places[parent];
-        highest[stack] = highest[parent];
-        for (uint32_t level = frame->place_count;
-             level-- > selection_first_level(selection, frame);) {
-            uint8_t rank = ranks[profile_place(profile, frame, level)->function];
-            if (rank > RANK_SYSTEM && rank >= highest[stack]) {
-                places[stack] = profile->chains.items[frame->first_place + level];
-                highest[stack] = rank;
-            }
-        }
+        uint32_t here = by_frame[profile->stacks.items[stack].frame];
+        uint32_t above = places[profile->stacks.items[stack].parent];
+        places[stack] = here >> RANK_SHIFT >= above >> RANK_SHIFT ? here : above;
     }
+    for (size_t i = 0; i < profile->stacks.len; i++)
+        places[i] = places[i] >> RANK_SHIFT == RANK_SYSTEM ? NO_PLACE : places[i] & PLACE_MASK;
     return places;
-}
-
-static uint32_t leaf_function(const struct selection *selection, uint32_t stack) {
-    const struct profile_frame *leaf = profile_leaf(selection->profile, stack);
-    return profile_place(selection->profile, leaf, selection_first_level(selection, leaf))
-        ->function;
 }
 
 /* A line, and one function in which its time is spent. */
@@ -47,23 +53,42 @@ struct use {
 
 typedef VEC(struct use) use_vec;
 
+static void add_use(use_vec *uses, struct map *numbers, const struct selection *selection,
+                    uint32_t frame, uint32_t place, struct amount amount) {
+    const struct profile_frame *leaf = &selection->profile->frames.items[frame];
+    uint32_t function =
+        profile_place(selection->profile, leaf, selection_first_level(selection, leaf))->function;
+    struct map_entry *entry = map_insert(numbers, map_pair(place, function), NULL);
+    if (!entry->value) {
+        vec_push(uses, (struct use){.place = place, .function = function});
+        entry->value = uses->len;
+    }
+    amount_add(&uses->items[entry->value - 1].amount, amount);
+}
+
 static use_vec find_uses(const struct selection *like) {
+    const struct profile *profile = like->profile;
     struct selection selection = like->own ? selection_with_libraries(like) : *like;
     AUTO_FREE uint32_t *places = nearest_own_places(&selection);
+    /* By frame: the samples in it since its own place last changed, which it seldom does. */
+    AUTO_FREE struct use *latest = memory_new(profile->frames.len, sizeof *latest);
     AUTO(map_free) struct map numbers = {0};
     use_vec uses = {0};
     vec_for_each (selected, &selection.stacks) {
-        struct use use = {.place = places[selected->stack],
-                          .function = leaf_function(&selection, selected->stack)};
-        if (use.place == NO_PLACE)
+        uint32_t place = places[selected->stack];
+        uint32_t frame = profile->stacks.items[selected->stack].frame;
+        if (place == NO_PLACE)
             continue;
-        struct map_entry *entry = map_insert(&numbers, map_pair(use.place, use.function), NULL);
-        if (!entry->value) {
-            vec_push(&uses, use);
-            entry->value = uses.len;
+        if (latest[frame].place != place && latest[frame].amount.samples) {
+            add_use(&uses, &numbers, like, frame, latest[frame].place, latest[frame].amount);
+            latest[frame].amount = (struct amount){0};
         }
-        amount_add(&uses.items[entry->value - 1].amount, selected->amount);
+        latest[frame].place = place;
+        amount_add(&latest[frame].amount, selected->amount);
     }
+    for (uint32_t frame = 0; frame < profile->frames.len; frame++)
+        if (latest[frame].amount.samples)
+            add_use(&uses, &numbers, like, frame, latest[frame].place, latest[frame].amount);
     if (like->own)
         vec_free(&selection.stacks);
     return uses;
@@ -122,16 +147,25 @@ own_line_vec own_lines_find(const struct selection *selection, size_t count) {
 flat_vec own_functions_find(const struct selection *selection) {
     const struct profile *profile = selection->profile;
     AUTO_FREE uint32_t *numbers = memory_new(profile->functions.len, sizeof *numbers);
-    AUTO_VEC use_vec uses = find_uses(selection);
+    struct selection whole = selection->own ? selection_with_libraries(selection) : *selection;
+    AUTO_FREE uint32_t *places = nearest_own_places(&whole);
+    AUTO_FREE struct amount *by_place = memory_new(profile->places.len, sizeof *by_place);
+    vec_for_each (selected, &whole.stacks)
+        if (places[selected->stack] != NO_PLACE)
+            amount_add(&by_place[places[selected->stack]], selected->amount);
+    if (selection->own)
+        vec_free(&whole.stacks);
     flat_vec rows = {0};
-    vec_for_each (use, &uses) {
-        uint32_t function = profile->places.items[use->place].function;
+    for (size_t place = 0; place < profile->places.len; place++) {
+        uint32_t function = profile->places.items[place].function;
+        if (!by_place[place].samples)
+            continue;
         if (!numbers[function]) {
             vec_push(&rows, (struct flat_row){.key = function});
             numbers[function] = (uint32_t)rows.len;
         }
         struct flat_row *row = &rows.items[numbers[function] - 1];
-        amount_add(&row->self, use->amount);
+        amount_add(&row->self, by_place[place]);
         row->total = row->self;
     }
     flat_sort_by_total(&rows);

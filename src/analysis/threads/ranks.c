@@ -13,6 +13,8 @@ typedef VEC(struct step) step_vec;
 
 /* Every rank is seen in MPI_Init at least. A launcher uses the same libraries, but no such call. */
 static bool uses_mpi(struct timeline *timeline, struct lanes process) {
+    if (!profile_has_runtimes(&timeline->places))
+        return false;
     for (const struct lane *lane = process.first; lane < process.end; lane++)
         vec_for_each (sample, &lane->samples)
             if (team_place_of(&timeline->places, sample->stack).calls_mpi)

@@ -97,6 +97,8 @@ void find_teams(struct timeline *timeline) {
     AUTO_FREE bool *runs_serial_code = memory_new(profile->threads.len, sizeof *runs_serial_code);
     timeline->roles = memory_new(profile->threads.len, 1);
     timeline->has_workers = memory_new(profile->processes.len, sizeof *timeline->has_workers);
+    if (!profile_has_runtimes(&timeline->places))
+        return;
     for (size_t i = 0, cpu = profile_cpu_event(profile); i < profile->samples.len; i++) {
         uint32_t stack = profile->samples.stack[i], named = profile->samples.thread[i];
         if (profile->samples.event[i] != cpu || (passes && !passes[named]))

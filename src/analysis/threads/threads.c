@@ -29,6 +29,12 @@ struct lanes lanes_of_process(const struct timeline *timeline, const struct lane
     return lanes;
 }
 
+/* `holder` is the function that holds the stack's leaf. */
+static bool is_in_program(struct team_places *places, uint32_t stack, uint32_t holder) {
+    return (!profile_has_runtimes(places) && function_layer(places, holder) == LAYER_PROGRAM) ||
+           team_place_of(places, stack).layer == LAYER_PROGRAM;
+}
+
 /* An installed program is often a stripped stub around a library of its own. Where the own code has
  * no source, this takes the innermost module that is no runtime, and in it the nearest name. */
 static struct own_place telling_place(struct timeline *timeline, uint32_t stack) {
@@ -43,7 +49,7 @@ static struct own_place telling_place(struct timeline *timeline, uint32_t stack)
         if (nearest.place && frame->module != profile_leaf(profile, nearest.stack)->module)
             break;
         if (timeline->ranks[place->function] != RANK_SYSTEM &&
-            team_place_of(&timeline->places, stack).layer == LAYER_PROGRAM &&
+            is_in_program(&timeline->places, stack, place->function) &&
             (!nearest.place || !function->unnamed)) {
             nearest = (struct own_place){.place = place, .stack = stack, .callee = callee};
             if (!function->unnamed)

@@ -1,8 +1,12 @@
 #include "cli/diff/comparison.h"
 
+#include "base/side_by_side.h"
+#include "cli/frame/input_paths.h"
 #include "cli/frame/load.h"
 #include "cli/frame/output_file.h"
 #include "output/views/diff.h"
+
+#include <sys/stat.h>
 
 #include <unistd.h>
 
@@ -61,13 +65,47 @@ static struct error *load_side(struct console *console, const struct comparison_
     return err;
 }
 
+enum {
+    LARGE_BYTES = 1 << 20
+};
+
+struct loading {
+    struct console *consoles[2];
+    const struct comparison_settings *settings;
+    const struct filter *filters;
+    char *const *words;
+    struct profile **profiles;
+    struct error *errors[2];
+};
+
+static void load_one(void *context, size_t side) {
+    struct loading *loading = context;
+    loading->errors[side] =
+        load_side(loading->consoles[side], loading->settings, &loading->filters[side],
+                  &loading->words[side], &loading->profiles[side]);
+}
+
+/* A folder's files are read side by side anyway, and so are the parts of an imported file. */
+static bool is_large_recording(const char *word) {
+    struct stat status;
+    return stat(word, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > LARGE_BYTES &&
+           input_is_recording(word);
+}
+
 struct error *comparison_load(struct console *console, const struct comparison_settings *settings,
                               char *const words[2], struct loaded_comparison *loaded) {
-    struct error *err = NULL;
     struct filter filters[] = {filter_of_side(settings, words, OLD),
                                filter_of_side(settings, words, NEW)};
-    for (enum diff_side side = OLD; side <= NEW && !err; side++)
-        err = load_side(console, settings, &filters[side], &words[side], &loaded->profiles[side]);
+    bool is_large = is_large_recording(words[OLD]) && is_large_recording(words[NEW]);
+    struct console silent = {.quiet = true}; /* there is one status line */
+    struct loading loading = {.consoles = {console, is_large ? &silent : console},
+                              .settings = settings,
+                              .filters = filters,
+                              .words = words,
+                              .profiles = loaded->profiles};
+    side_by_side(is_large, load_one, &loading);
+    error_free(loading.errors[OLD] ? loading.errors[NEW] : NULL);
+    struct error *err = loading.errors[OLD] ?: loading.errors[NEW];
     if (err)
         return err;
     const char *event =

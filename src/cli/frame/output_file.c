@@ -25,9 +25,13 @@ static struct error *cannot_write(const struct output_file *file) {
 /* Takes over `fd`. */
 static struct error *open_stream(struct output_file *file, int fd) {
     file->stream = fd < 0 ? NULL : fdopen(fd, "w");
-    if (!file->stream)
+    if (!file->stream) {
         file_close(&fd);
-    return file->stream ? NULL : cannot_write(file);
+        return cannot_write(file);
+    }
+    file->buffer = memory_new(OUTPUT_BUFFER_SIZE, 1);
+    setvbuf(file->stream, file->buffer, _IOFBF, OUTPUT_BUFFER_SIZE);
+    return NULL;
 }
 
 static struct error *open_staged(struct output_file *file, mode_t mode) {
@@ -92,6 +96,7 @@ struct error *output_file_finish(struct output_file *file) {
 void output_file_discard(struct output_file *file) {
     if (file->path && file->stream)
         fclose(file->stream);
+    free(file->buffer);
     staged_file_close(&file->staged);
     *file = (struct output_file){0};
 }

@@ -4,8 +4,13 @@
 #include "base/staged_file.h"
 #include "profile/profile.h"
 
+enum {
+    OUTPUT_BUFFER_SIZE = 64 << 10 /* with the usual 4 KB, a large export is mostly system calls */
+};
+
 struct output_file {
     FILE *stream;
+    char *buffer;
     const char *path;
     struct staged_file staged; /* closed where the stream is the destination itself */
 };

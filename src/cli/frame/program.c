@@ -1,9 +1,11 @@
 #include "base/file.h"
 #include "cli/frame/help.h"
 #include "cli/frame/options.h"
+#include "cli/frame/output_file.h"
 #include "cli/frame/perf_habits.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 static struct error *find_command(const struct program *program, const char *name,
                                   const struct command **found) {
@@ -93,6 +95,9 @@ int program_finish(struct error *err, int exit_status) {
 int program_run(const struct program *program, int argc, char **argv) {
     file_survive_truncation();
     file_survive_size_limit();
+    static char buffer[OUTPUT_BUFFER_SIZE];
+    if (!isatty(STDOUT_FILENO))
+        setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
     int exit_status = 0;
     struct error *err = dispatch(program, argc, argv, &exit_status);
     return program_finish(err, exit_status);

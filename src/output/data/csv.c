@@ -10,6 +10,12 @@ static bool starts_formula(const char *text) {
 }
 
 void csv_put(FILE *stream, const char *text, struct csv_style style) {
+    static const char harmless[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./";
+    if (!style.indent && *style.delimiter == ',' && !text[strspn(text, harmless)]) {
+        fputs_unlocked(text, stream);
+        return;
+    }
     AUTO(buffer_free) struct buffer printable = {0};
     text_add_printable(&printable, text);
     const char *cell = buffer_string(&printable);

@@ -14,6 +14,10 @@
 #define NO_CALLEE UINT32_MAX
 #define UNKNOWN "???"
 
+enum {
+    COSTS_AT_ONCE = 64
+};
+
 /* What one event costs at one line: in the line itself, or in its calls of one function. */
 struct cost {
     struct place place;
@@ -31,6 +35,7 @@ struct function {
     uint32_t name, file, module; /* in their tables; `name` is 0 until it is known */
     uint32_t file_string;        /* where most of its cost lies, in the profile's strings */
     uint64_t file_weight;
+    uint64_t line; /* of its declaration, if that is in its file */
 };
 
 /* The format numbers each kind of name, and spells a name out only the first time. */
@@ -47,7 +52,8 @@ struct callgrind {
     VEC(struct cost) costs;
     struct function *functions; /* the profile's, then [truncated] and [all] */
     struct name_table names, files, modules;
-    struct map name_uses; /* by file and name */
+    struct map name_uses;    /* by file and name */
+    struct map file_numbers; /* by the profile's string */
     struct buffer scratch;
 };
 
@@ -64,13 +70,14 @@ static void callgrind_free(struct callgrind *callgrind) {
     name_table_free(&callgrind->files);
     name_table_free(&callgrind->modules);
     map_free(&callgrind->name_uses);
+    map_free(&callgrind->file_numbers);
     buffer_free(&callgrind->scratch);
 }
 
 /* The profile's places, then one each for [truncated] and [all]. */
-static uint32_t node_site(const struct profile *profile, const struct node *node) {
-    return node->kind == NODE_CODE ? node->key
-                                   : (uint32_t)profile->places.len + (node->kind == NODE_ROOT);
+static uint32_t call_site(const struct profile *profile, const struct call *call) {
+    return call->kind == NODE_CODE ? call->place
+                                   : (uint32_t)profile->places.len + (call->kind == NODE_ROOT);
 }
 
 static struct place site_place(const struct profile *profile, uint32_t site) {
@@ -80,44 +87,72 @@ static struct place site_place(const struct profile *profile, uint32_t site) {
                               (uint32_t)(profile->functions.len + site - profile->places.len)};
 }
 
-static void add_cost(struct callgrind *callgrind, struct map *known, uint32_t site,
-                     struct cost cost) {
-    bool added;
-    struct map_entry *entry = map_insert(known, map_pair(site, cost.callee), &added);
-    if (added) {
-        entry->value = callgrind->costs.len;
-        cost.place = site_place(callgrind->profile, site);
-        vec_push(&callgrind->costs, cost);
-    } else {
-        amount_add(&callgrind->costs.items[entry->value].amount, cost.amount);
+/* The costs of one event. */
+struct cost_adder {
+    struct callgrind *callgrind;
+    uint32_t event;
+    struct map numbers; /* by site and callee */
+    /* Looked up together, so that the misses of the cache overlap. */
+    struct {
+        uint64_t key;
+        struct amount amount;
+    } waiting[COSTS_AT_ONCE];
+    size_t waiting_count;
+};
+
+static void add_waiting_costs(struct cost_adder *adder) {
+    struct callgrind *callgrind = adder->callgrind;
+    uint32_t numbers[COSTS_AT_ONCE];
+    for (size_t i = 0; i < adder->waiting_count; i++) {
+        uint64_t key = adder->waiting[i].key;
+        bool added;
+        struct map_entry *entry = map_insert(&adder->numbers, key, &added);
+        if (added) {
+            entry->value = callgrind->costs.len;
+            vec_push(&callgrind->costs,
+                     (struct cost){.place = site_place(callgrind->profile, (uint32_t)(key >> 32)),
+                                   .callee = (uint32_t)key,
+                                   .event = adder->event});
+        }
+        numbers[i] = (uint32_t)entry->value;
     }
+    for (size_t i = 0; i < adder->waiting_count; i++)
+        amount_add(&callgrind->costs.items[numbers[i]].amount, adder->waiting[i].amount);
+    adder->waiting_count = 0;
+}
+
+static void add_cost(struct cost_adder *adder, uint32_t site, uint32_t callee,
+                     struct amount amount) {
+    map_prefetch(&adder->numbers, map_pair(site, callee));
+    adder->waiting[adder->waiting_count].key = map_pair(site, callee);
+    adder->waiting[adder->waiting_count++].amount = amount;
+    if (adder->waiting_count == COSTS_AT_ONCE)
+        add_waiting_costs(adder);
+}
+
+static void add_call(void *context, const struct call *call) {
+    struct cost_adder *adder = context;
+    const struct profile *profile = adder->callgrind->profile;
+    bool is_code = call->kind == NODE_CODE;
+    add_cost(adder, call_site(profile, call - 1),
+             is_code ? call->key : (uint32_t)profile->functions.len,
+             call->is_outermost || !is_code ? call->total : (struct amount){0});
+    if (call->self.samples)
+        add_cost(adder, call_site(profile, call), NO_CALLEE, call->self);
 }
 
 static struct error *add_costs(struct callgrind *callgrind, uint32_t event) {
-    const struct profile *profile = callgrind->profile;
-    AUTO(tree_free) struct tree tree = {0};
+    const struct selection *selection = export_event(callgrind->export, event);
+    AUTO_VEC stack_amount_vec entries =
+        stacks_in_call_order(selection->profile, &selection->stacks);
+    struct cost_adder adder = {.callgrind = callgrind, .event = event};
+    struct call_walk walk = {
+        .selection = selection, .code = &groupings[BY_FUNCTION], .entries = &entries};
     struct error *err =
-        tree_make(export_event(callgrind->export, event), &groupings[BY_LINE], NULL, &tree);
-    if (err)
-        return err;
-    AUTO(map_free) struct map known = {0};
-    AUTO_FREE uint32_t *times_on_path = memory_new(profile->functions.len + 2, sizeof(uint32_t));
-    AUTO_VEC u32_vec path = {0}; /* of functions */
-    for (uint32_t index = 0; (index = tree_next(&tree, index));) {
-        const struct node *node = &tree.nodes.items[index];
-        while (path.len && path.len >= node->depth)
-            times_on_path[path.items[--path.len]]--;
-        uint32_t site = node_site(profile, node), function = site_place(profile, site).function;
-        vec_push(&path, function);
-        struct cost call = {.callee = function, .event = event};
-        if (!times_on_path[function]++)
-            call.amount = node->total;
-        add_cost(callgrind, &known, node_site(profile, &tree.nodes.items[node->parent]), call);
-        if (node->self.samples)
-            add_cost(callgrind, &known, site,
-                     (struct cost){.callee = NO_CALLEE, .event = event, .amount = node->self});
-    }
-    return NULL;
+        call_walk(&walk, &(struct call_visitor){.leave = add_call, .context = &adder});
+    add_waiting_costs(&adder);
+    map_free(&adder.numbers);
+    return err;
 }
 
 static int by_line(const void *a, const void *b) {
@@ -152,7 +187,11 @@ static uint32_t name_number(struct callgrind *callgrind, struct name_table *tabl
 }
 
 static uint32_t file_number(struct callgrind *callgrind, uint32_t string) {
-    return name_number(callgrind, &callgrind->files, profile_string(callgrind->profile, string));
+    struct map_entry *known = map_insert(&callgrind->file_numbers, string, NULL);
+    if (!known->value)
+        known->value =
+            name_number(callgrind, &callgrind->files, profile_string(callgrind->profile, string));
+    return (uint32_t)known->value;
 }
 
 /* callgrind_annotate would add up functions of one name and file, so later ones get a suffix. */
@@ -165,6 +204,8 @@ static const struct function *function_named(struct callgrind *callgrind, uint32
     export_name(&name, index > callgrind->profile->functions.len ? "[all]" : label.name);
     function->module = name_number(callgrind, &callgrind->modules, label.module);
     function->file = file_number(callgrind, function->file_string);
+    if (strcmp(label.file, profile_string(callgrind->profile, function->file_string)) == 0)
+        function->line = label.line;
     for (bool has_module = false;; has_module = true) {
         function->name = name_number(callgrind, &callgrind->names, buffer_string(&name));
         uint64_t uses =
@@ -179,10 +220,18 @@ static const struct function *function_named(struct callgrind *callgrind, uint32
     }
 }
 
+static void put_number(FILE *stream, const char *before, uint64_t number, const char *after) {
+    char digits[NUMBER_TEXT_SIZE];
+    fputs_unlocked(before, stream);
+    fwrite_unlocked(digits, 1, (size_t)(text_put_uint(digits, number) - digits), stream);
+    fputs_unlocked(after, stream);
+}
+
 /* With its number in front, a name such as "(12)" cannot be taken for a number. */
 static void put_name(FILE *stream, const char *key, struct name_table *table, uint32_t number) {
     vec_resize(&table->written, table->names.strings.len);
-    fprintf(stream, "%s=(%" PRIu32 ")", key, number);
+    fputs_unlocked(key, stream);
+    put_number(stream, "=(", number, ")");
     if (!table->written.items[number - 1])
         fprintf(stream, " %s", interned(&table->names, number - 1));
     table->written.items[number - 1] = true;
@@ -191,9 +240,10 @@ static void put_name(FILE *stream, const char *key, struct name_table *table, ui
 
 static void put_amounts(const struct callgrind *callgrind, const struct amount *by_event) {
     vec_for_each (column, &callgrind->columns)
-        fprintf(callgrind->stream, " %" PRIu64,
-                column->counts_samples ? by_event[column->event].samples
-                                       : by_event[column->event].weight);
+        put_number(callgrind->stream, " ",
+                   column->counts_samples ? by_event[column->event].samples
+                                          : by_event[column->event].weight,
+                   "");
     fputc_unlocked('\n', callgrind->stream);
 }
 
@@ -206,9 +256,7 @@ static void put_call(struct callgrind *callgrind, const struct function *caller,
     if (callee->file != file || callee->file != caller->file)
         put_name(callgrind->stream, "cfi", &callgrind->files, callee->file);
     put_name(callgrind->stream, "cfn", &callgrind->names, callee->name);
-    struct label label = walk_label(callgrind->profile, index);
-    bool in_file = strcmp(label.file, profile_string(callgrind->profile, callee->file_string)) == 0;
-    fprintf(callgrind->stream, "calls=1 %" PRIu64 "\n", in_file ? label.line : 0);
+    put_number(callgrind->stream, "calls=1 ", callee->line, "\n");
 }
 
 static void put_costs(struct callgrind *callgrind) {
@@ -238,7 +286,7 @@ static void put_costs(struct callgrind *callgrind) {
         current_file = file;
         if (first->callee != NO_CALLEE)
             put_call(callgrind, function, file, first->callee);
-        fprintf(stream, "%" PRIu32, first->place.line);
+        put_number(stream, "", first->place.line, "");
         put_amounts(callgrind, amounts);
     }
 }

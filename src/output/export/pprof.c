@@ -115,12 +115,8 @@ static void add_address(struct pprof *pprof, const struct profile_frame *frame,
     put_message(pprof, PROFILE_MAPPING, &message);
 }
 
-static uint32_t location_id(struct pprof *pprof, uint32_t stack) {
+static uint32_t put_location(struct pprof *pprof, uint32_t stack, uint32_t *id) {
     const struct profile *profile = pprof->profile;
-    uint32_t *id =
-        &pprof->locations[stack_is_root(stack) ? 0 : 1 + profile->stacks.items[stack].frame];
-    if (*id)
-        return *id;
     *id = ++pprof->location_count;
     AUTO(buffer_free) struct buffer message = {0}, line = {0};
     add_number(&message, LOCATION_ID, *id);
@@ -134,6 +130,12 @@ static uint32_t location_id(struct pprof *pprof, uint32_t stack) {
     }
     put_message(pprof, PROFILE_LOCATION, &message);
     return *id;
+}
+
+static inline uint32_t location_id(struct pprof *pprof, uint32_t stack) {
+    uint32_t *id =
+        &pprof->locations[stack_is_root(stack) ? 0 : 1 + pprof->profile->stacks.items[stack].frame];
+    return *id ?: put_location(pprof, stack, id);
 }
 
 static void add_text_tag(struct pprof *pprof, struct buffer *tags, const char *key,
@@ -192,9 +194,12 @@ static void put_samples(struct pprof *pprof, size_t event) {
         const struct stack_amount *entry = &entries.items[i];
         if (!i || entry->owner != entry[-1].owner)
             set_tags(pprof, entry->owner, &tags);
+        walk_ahead(pprof->profile, &entries, i);
         walk_path(pprof->profile, entry->stack, NULL, &path);
+        for (size_t step = path.len; step-- > 0;)
+            path.items[step] = location_id(pprof, path.items[step]);
         while (path.len)
-            buffer_add_uleb(&list, location_id(pprof, path.items[--path.len]));
+            buffer_add_uleb(&list, path.items[--path.len]);
         add_message(&message, SAMPLE_LOCATIONS, &list);
         if (pprof->has_sample_counts)
             buffer_add_uleb(&list, event ? 0 : entry->amount.samples);

@@ -10,17 +10,25 @@
 /* Each sample spells out its stack. This many frames are about 100 MB. */
 #define TIMELINE_FRAME_LIMIT (UINT64_C(20) * 1000 * 1000)
 
+/* The numbers of a frame's functions, each after ", ". */
+struct frame_text {
+    uint8_t length; /* 0 until it is known, or if it does not fit */
+    char text[15];
+};
+
 struct speedscope {
     const struct export *export;
     struct json json;
     bool in_time_order;
-    uint32_t *frames;  /* by function: 1 + its number */
-    u32_vec functions; /* by number */
+    uint32_t *frames;         /* by function: 1 + its number */
+    u32_vec functions;        /* by number */
+    struct frame_text *texts; /* by the profile's frame */
     struct buffer scratch;
 };
 
 static void speedscope_free(struct speedscope *speedscope) {
     free(speedscope->frames);
+    free(speedscope->texts);
     vec_free(&speedscope->functions);
     buffer_free(&speedscope->scratch);
 }
@@ -39,6 +47,8 @@ static bool timeline_fits(const struct selection *selection, const lane_vec *lan
             frames += stack == last ? 0 : depths[stack];
             last = stack;
         }
+        if (frames > TIMELINE_FRAME_LIMIT)
+            break;
     }
     return frames <= TIMELINE_FRAME_LIMIT;
 }
@@ -60,19 +70,45 @@ static stack_amount_vec sum_runs(const struct speedscope *speedscope, const stru
     return runs;
 }
 
-static void put_stack(struct speedscope *speedscope, const u32_vec *path) {
+static void spell_leaf(struct speedscope *speedscope, uint32_t stack, struct frame_text *known) {
     const struct selection *selection = speedscope->export->selection;
-    json_array(&speedscope->json, NULL);
-    vec_for_each (stack, path) {
-        for (uint32_t depth = 0; depth < walk_step_count(selection, *stack); depth++) {
-            uint32_t function = walk_step(selection->profile, *stack, depth).place.function;
-            if (!speedscope->frames[function]) {
-                vec_push(&speedscope->functions, function);
-                speedscope->frames[function] = (uint32_t)speedscope->functions.len;
-            }
-            json_uint(&speedscope->json, NULL, speedscope->frames[function] - 1);
+    struct buffer *line = &speedscope->scratch;
+    size_t start = line->len;
+    for (uint32_t depth = 0; depth < walk_step_count(selection, stack); depth++) {
+        uint32_t function = walk_step(selection->profile, stack, depth).place.function;
+        if (!speedscope->frames[function]) {
+            vec_push(&speedscope->functions, function);
+            speedscope->frames[function] = (uint32_t)speedscope->functions.len;
         }
+        char text[NUMBER_TEXT_SIZE] = ", ";
+        char *end = text_put_uint(text + strlen(", "), speedscope->frames[function] - 1);
+        buffer_add(line, text, (size_t)(end - text));
     }
+    if (line->len - start <= sizeof known->text) {
+        known->length = (uint8_t)(line->len - start);
+        memcpy(known->text, line->items + start, known->length);
+    }
+}
+
+static void put_stack(struct speedscope *speedscope, const u32_vec *path) {
+    const struct recorded_stack *stacks = speedscope->export->selection->profile->stacks.items;
+    struct buffer *line = &speedscope->scratch;
+    line->len = 0;
+    vec_for_each (stack, path) {
+        struct frame_text *known =
+            &speedscope->texts[stack_is_root(*stack) ? 0 : 1 + stacks[*stack].frame];
+        if (!known->length) {
+            spell_leaf(speedscope, *stack, known);
+            continue;
+        }
+        vec_reserve(line, sizeof known->text);
+        memcpy(line->items + line->len, known->text, sizeof known->text);
+        line->len += known->length;
+    }
+    json_array(&speedscope->json, NULL);
+    if (line->len)
+        json_verbatim(&speedscope->json, NULL, (const char *)line->items + strlen(", "),
+                      line->len - strlen(", "));
     json_end_array(&speedscope->json);
 }
 
@@ -114,6 +150,7 @@ static void put_lane(struct speedscope *speedscope, const struct lane *lane) {
     AUTO_VEC u32_vec path = {0};
     json_array(json, "samples");
     for (size_t i = 0; i < runs.len && !ferror(json->stream); i++) {
+        walk_ahead(selection->profile, &runs, i);
         walk_path(selection->profile, runs.items[i].stack, NULL, &path);
         put_stack(speedscope, &path);
     }
@@ -153,6 +190,7 @@ struct error *export_speedscope(const struct export *export) {
         .json = {export->stream},
         .in_time_order = timeline_fits(selection, &lanes),
         .frames = memory_new(selection->profile->functions.len + 1, sizeof *speedscope.frames),
+        .texts = memory_new(selection->profile->frames.len + 1, sizeof *speedscope.texts),
     };
     if (!speedscope.in_time_order)
         export_remark(export, NULL, "time-order-lost", "a part of the run, with --time",

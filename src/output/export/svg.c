@@ -104,7 +104,7 @@ static struct amount lay_out(struct svg *svg) {
     vec_push(&svg->boxes, (struct box){.total = nodes[0].total});
     for (size_t i = 0; i < svg->boxes.len; i++) {
         struct box parent = svg->boxes.items[i], rest = {parent.node, .start = parent.start};
-        svg->rows = nodes[parent.node].depth + 1 + (parent.left_out > 0);
+        svg->rows = nodes[parent.node].depth + 1U + (parent.left_out > 0);
         if (parent.left_out)
             continue;
         for (uint32_t child = nodes[parent.node].first_child; child;
@@ -148,7 +148,7 @@ static double share_of(const struct svg *svg, uint64_t weight) {
 }
 
 static void put_place(const struct svg *svg, const struct box *box) {
-    unsigned row = svg->tree.nodes.items[box->node].depth + (box->left_out > 0);
+    unsigned row = svg->tree.nodes.items[box->node].depth + (box->left_out ? 1U : 0U);
     fprintf(svg->stream, " x=\"%.4f%%\" y=\"%u\" width=\"%.4f%%\" height=\"%d\"",
             100 * share_of(svg, box->start), row * ROW, 100 * share_of(svg, box->total.weight),
             ROW - 1);
@@ -278,9 +278,11 @@ static void put_document(struct svg *svg, const caveat_vec *notes) {
 struct error *export_svg(const struct export *export) {
     const struct selection *selection = export->selection;
     AUTO(svg_free) struct svg svg = {export, export->stream};
-    struct error *err =
-        tree_make(selection, &groupings[BY_FUNCTION],
-                  has_several_programs(selection) ? &groupings[BY_THREAD_NAME] : NULL, &svg.tree);
+    struct tree_shape shape = {
+        .code = &groupings[BY_FUNCTION],
+        .owners = has_several_programs(selection) ? &groupings[BY_THREAD_NAME] : NULL,
+        .heaviest = FRAME_LIMIT};
+    struct error *err = tree_make_shaped(selection, &shape, &svg.tree);
     if (err)
         return err;
     AUTO(caveats_free) caveat_vec notes = export_notes(export);

@@ -67,6 +67,25 @@ const struct map_entry *walk_path(const struct profile *profile, uint32_t stack,
     return entry;
 }
 
+void walk_ahead(const struct profile *profile, const stack_amount_vec *entries, size_t next) {
+    enum {
+        AT_ONCE = 32
+    };
+    if (next % AT_ONCE || entries->len - next < AT_ONCE)
+        return;
+    uint32_t at[AT_ONCE];
+    for (size_t i = 0; i < AT_ONCE; i++)
+        at[i] = entries->items[next + i].stack;
+    for (uint32_t any = STACK_END_COUNT; any >= STACK_END_COUNT;) {
+        any = 0;
+        for (size_t i = 0; i < AT_ONCE; i++) {
+            at[i] = profile->stacks.items[at[i]].parent;
+            any = at[i] > any ? at[i] : any;
+        }
+        __asm__ volatile(""); /* see map_prefetch */
+    }
+}
+
 struct label walk_label(const struct profile *profile, uint32_t function) {
     if (function < profile->functions.len)
         return grouping_label(&groupings[BY_FUNCTION], profile, function);

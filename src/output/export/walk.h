@@ -26,6 +26,10 @@ void lanes_free(lane_vec *lanes);
 const struct map_entry *walk_path(const struct profile *profile, uint32_t stack,
                                   const struct map *known, u32_vec *path);
 
+/* Call it before the path of each entry is walked. Now and then it follows those of the next
+ * entries side by side, which brings them into the cache much sooner than walking them in turn. */
+void walk_ahead(const struct profile *profile, const stack_amount_vec *entries, size_t next);
+
 struct step {
     const struct profile_frame *frame; /* NULL for [truncated] */
     struct place place;                /* for [truncated], the function is the count of functions */

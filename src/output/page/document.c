@@ -1,5 +1,7 @@
 #include "output/page/document.h"
 
+#include "base/vec.h"
+
 #include <errno.h>
 #include <libdeflate.h>
 #include <sha2.h>
@@ -15,16 +17,17 @@ enum {
 
 static void add_base64(struct buffer *out, const uint8_t *bytes, size_t size) {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    vec_reserve(out, size / 3 * 4 + 4);
+    uint8_t *text = out->items + out->len;
     for (size_t at = 0; at < size; at += 3) {
         size_t count = size - at < 3 ? size - at : 3;
         uint32_t group = 0;
-        for (size_t i = 0; i < count; i++)
-            group |= (uint32_t)bytes[at + i] << (16 - 8 * i);
-        char text[4] = {'=', '=', '=', '='};
-        for (size_t i = 0; i <= count; i++)
-            text[i] = digits[group >> (18 - 6 * i) & 63];
-        buffer_add(out, text, sizeof text);
+        for (size_t i = 0; i < 3; i++)
+            group = group << 8 | (i < count ? bytes[at + i] : 0U);
+        for (size_t i = 0; i < 4; i++)
+            *text++ = i <= count ? (uint8_t)digits[group >> (18 - 6 * i) & 63] : '=';
     }
+    out->len = (size_t)(text - out->items);
 }
 
 static void allow_by_hash(struct buffer *policy, const char *directive, struct span content) {

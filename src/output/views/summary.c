@@ -1,7 +1,9 @@
 /* The summary: what was run, where its time went, what to beware of, and what to type next. */
+#include "analysis/findings/hot_path.h"
 #include "analysis/findings/own_lines.h"
 #include "analysis/imbalance.h"
 #include "analysis/memory/heap_use.h"
+#include "base/side_by_side.h"
 #include "output/views/sections.h"
 #include "output/views/summary_code.h"
 #include "symbols/names/bare_name.h"
@@ -175,6 +177,22 @@ static char *brief_name(const char *name) {
     return brief;
 }
 
+struct analyses {
+    const struct selection *selection;
+    struct tree *calls;
+    flat_vec *functions; /* or NULL */
+    struct findings *findings;
+    struct error *error;
+};
+
+static void analyse(void *context, size_t side) {
+    struct analyses *analyses = context;
+    if (side == 0)
+        analyses->error = hot_path_calls(analyses->selection, analyses->calls, analyses->functions);
+    else
+        findings_find(analyses->selection, analyses->findings);
+}
+
 static struct error *show(const struct report *asked) {
     /* With --top, JSON is for a reader who has little room, such as a coding agent. */
     struct report brief = *asked, *report = &brief;
@@ -185,15 +203,15 @@ static struct error *show(const struct report *asked) {
     AUTO(tree_free) struct tree calls = {0};
     AUTO(flat_profile_free) struct flat_profile flat = {0};
     AUTO(findings_free) struct findings findings = {0};
-    struct error *err =
-        out->csv ? NULL : tree_make_folded(selection, &groupings[BY_FUNCTION], NULL, &calls);
-    if (err)
-        return err;
+    struct analyses analyses = {.selection = selection,
+                                .calls = &calls,
+                                .functions =
+                                    report->grouping == &groupings[BY_FUNCTION] ? &flat.rows : NULL,
+                                .findings = &findings};
     if (!out->csv)
-        findings_find(selection, &findings);
-    if (!out->csv && report->grouping == calls.code)
-        flat.rows = flat_of_tree(&calls);
-    if ((err = flat_profile_make(report, !report->one_event, &flat)))
+        side_by_side(selection->profile->stacks.len > STACKS_WORTH_A_THREAD, analyse, &analyses);
+    struct error *err = analyses.error ?: flat_profile_make(report, !report->one_event, &flat);
+    if (err)
         return err;
     if (output_is_text(out)) {
         print_summary(report, &calls, &flat, &findings);

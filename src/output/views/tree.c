@@ -10,13 +10,12 @@ enum {
     USUAL_CALLER_DEPTH = 6,
 };
 
-/* Only text folds recursion, and prunes. */
-static struct error *make_calls(const struct report *report, double min_share, struct tree *calls) {
+/* Only text folds recursion. */
+static struct tree_shape shape_of(const struct report *report) {
     const struct grouping *by = report->grouping;
-    bool fold = output_is_text(&report->out) && !report->no_fold;
-    return by->owner_key
-               ? tree_make_of_hot_owners(report->selection, by, fold, min_share, calls)
-               : (fold ? tree_make_folded : tree_make)(report->selection, by, NULL, calls);
+    return (struct tree_shape){.code = by->owner_key ? &groupings[BY_FUNCTION] : by,
+                               .owners = by->owner_key ? by : NULL,
+                               .fold = output_is_text(&report->out) && !report->no_fold};
 }
 
 /* By key: whether it holds code that --focus matches. */
@@ -33,13 +32,15 @@ static bool *focused_keys(const struct selection *selection, const struct groupi
  * are past the limit. */
 static struct error *make_callers(const struct report *report, struct tree *callers,
                                   size_t *left_out) {
-    AUTO(tree_free) struct tree calls = {0};
-    struct error *err = make_calls(report, 0, &calls);
+    const struct selection *selection = report->selection;
+    AUTO_VEC stack_amount_vec entries =
+        stacks_in_call_order(selection->profile, &selection->stacks);
+    struct tree_shape shape = shape_of(report);
+    AUTO_VEC flat_vec rows = {0};
+    struct error *err = flat_of_entries(selection, shape.code, &entries, &rows);
     if (err)
         return err;
-    const struct selection *selection = report->selection;
-    AUTO_FREE bool *focused = selection->focused ? focused_keys(selection, calls.code) : NULL;
-    AUTO_VEC flat_vec rows = flat_of_tree(&calls);
+    AUTO_FREE bool *focused = selection->focused ? focused_keys(selection, shape.code) : NULL;
     /* With --own, a library's function is not shown, and the own code that it is charged to is. */
     bool shows_a_match = false;
     vec_for_each (row, &rows)
@@ -57,7 +58,10 @@ static struct error *make_callers(const struct report *report, struct tree *call
         shown = USUAL_CALLEES;
     *left_out = focused ? keys.len - shown : 0;
     keys.len = shown;
-    return tree_invert(&calls, &keys, callers);
+    shape.entries = &entries;
+    shape.keys = &keys;
+    AUTO(tree_free) struct tree calls = {0};
+    return tree_make_shaped(selection, &shape, &calls) ?: tree_invert(&calls, &keys, callers);
 }
 
 /* Tells what a drawing left out. `more_matches` are those of --focus. */
@@ -142,7 +146,11 @@ static struct error *show_tree(const struct report *report) {
     double usual = report->top == TOP_DEFAULT ? USUAL_TREE_SHARE : 0;
     double min_share = report->min_share < 0 ? usual : report->min_share;
     AUTO(tree_free) struct tree calls = {0};
-    struct error *err = make_calls(report, output_is_text(&report->out) ? min_share : 0, &calls);
+    struct tree_shape shape = shape_of(report);
+    shape.min_share = output_is_text(&report->out) ? min_share : 0;
+    if (report->top != TOP_DEFAULT && report->top < TREE_NODE_LIMIT)
+        shape.heaviest = (size_t)report->top;
+    struct error *err = tree_make_shaped(report->selection, &shape, &calls);
     if (err)
         return err;
     AUTO_FREE bool *allowed =
