@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.lab import ROOT, Lab
+from bench.process import Command
 
 CROWDS = ROOT / "tests" / "workloads" / "crowds.c"
 BUILD_ID = bytes(range(101, 121))
@@ -24,6 +25,18 @@ __attribute__((constructor)) static void unit(void) {
 def generated(lab: Lab, path: Path, **shape: int) -> Path:
     words = [word for name, value in shape.items() for word in (f"--{name}", str(value))]
     lab.run([lab.scorch.parent / "tests" / "generate_recording", path, *words])
+    return path
+
+
+def compilers(lab: Lab, samples: int) -> Path:
+    """g++ at each level of optimisation in turn. Nearly every sample has a stack of its own."""
+    path, rate = lab.folder / "compilers.scorch", 25_000
+    loop = (
+        'while :; do for level in 0 1 2 s; do g++ -O$level -g -c "$0" -o /dev/null || exit; '
+        '[ "$SECONDS" -lt "$1" ] || exit 0; done; done'
+    )
+    program: Command = ["bash", "-c", loop, CROWDS.with_name("regex.cc"), str(samples // rate)]
+    lab.run([lab.scorch, "record", "-F", str(rate), "-o", path, "--", *program])
     return path
 
 

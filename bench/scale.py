@@ -1,4 +1,8 @@
-"""Reports from large recordings, and how their cost grows with a job ten times the size."""
+"""Reports from large recordings, and how their cost grows with a job ten times the size.
+
+Every command reads a generated recording of a million distinct stacks in 64 threads, and a real one
+of a million samples or so of g++ compiling. What it writes is discarded.
+"""
 
 import resource
 import time
@@ -12,6 +16,28 @@ from bench.process import Command
 from bench.results import Figure, Row, Target, seconds, size
 
 USUAL = {"samples": 1_000_000, "stacks": 10_000, "functions": 20_000, "threads": 64}
+
+VIEWS = [
+    *(f"--view {view}" for view in "summary flat tree callers loops timeline threads".split()),
+    *(f"--view {view} --by {key}" for view in ("flat", "tree") for key in ("line", "thread")),
+    *("--own", "--own --view tree", "--format json", "--view callers --format json"),
+]
+# By kind. FILE and OTHER are the recordings.
+COMMANDS = {
+    "Report": [*(f"report FILE {view}" for view in VIEWS), "info FILE", "annotate FILE"],
+    "Diff": ["diff FILE OTHER"],
+    "Export of sums": [f"export FILE --format {name}" for name in ("callgrind", "svg")],
+    "Page": ["export FILE --format html", "diff FILE OTHER --format html"],
+    "Listing of every stack": [
+        *(f"export FILE --format {name}" for name in ("folded", "pprof", "speedscope", "firefox")),
+        *(f"report FILE --view tree --format {name}" for name in ("json", "csv")),
+    ],
+}
+CAUSES = {
+    "Diff": "it holds two recordings",
+    "Page": "it holds every sample, and compresses them",
+    "Listing of every stack": "it spells out or compresses 100 MB to 2 GB",
+}
 
 
 @dataclass(frozen=True)
@@ -68,8 +94,39 @@ def large_reports(lab: Lab, samples: int) -> Iterator[Row]:
         yield Row(f"{title}: memory", question, peak, target=Target(300 * 2**20))
 
 
+def every_command(lab: Lab, origin: str, files: dict[str, Path]) -> Iterator[Row]:
+    for kind, commands in COMMANDS.items():
+        # An imaginary program has no code.
+        commands = [each for each in commands if origin != "generated" or "annotate" not in each]
+        costs: dict[str, list[Cost]] = {command: [] for command in commands}
+        for command in lab.turns(f"{kind.lower()}, {origin}", commands):
+            words = [files.get(word) or word for word in command.split()]
+            discard = ["sh", "-c", 'exec "$0" "$@" >/dev/null']
+            costs[command].append(cost_of(lab, [*discard, lab.scorch, *words]))
+        for command, runs in costs.items():
+            what = ", ".join([" ".join(w for w in command.split() if w not in files), origin])
+            for name, figure, limit in [
+                ("time", Figure([cost.wall for cost in runs], seconds), 1),
+                ("memory", Figure([cost.peak for cost in runs], size), 300 * 2**20),
+            ]:
+                title, cause = f"{kind}, many stacks: {name}", CAUSES.get(kind, "")
+                yield Row(title, what, figure, target=Target(limit), cause=cause)
+
+
+def many_stacks(lab: Lab, stacks: int) -> Iterator[Row]:
+    shape = {**USUAL, "samples": 2 * stacks, "stacks": stacks}
+    files = {
+        name: large_inputs.generated(lab, lab.folder / f"{name}.scorch", **shape, rank=rank)
+        for rank, name in enumerate(["FILE", "OTHER"])
+    }
+    yield from every_command(lab, "generated", files)
+    compilers = large_inputs.compilers(lab, stacks)
+    yield from every_command(lab, "g++", {"FILE": compilers, "OTHER": compilers})
+
+
 def measure(lab: Lab) -> Iterator[Row]:
     shrink = 10 if lab.quick else 1
+    yield from many_stacks(lab, 1_000_000 // shrink)
     yield from large_reports(lab, 10_000_000 // shrink)
     for name, count, key in [
         ("samples", 10_000_000, "function"),
