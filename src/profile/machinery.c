@@ -127,7 +127,8 @@ void machinery_fold(const struct profile *profile, struct recording *recording,
     if (!find_runtimes(&folder))
         return;
     size_t count = recording->stacks.len;
-    AUTO_FREE uint8_t *roles = folder.roles = memory_new(profile->functions.len, 1);
+    AUTO_FREE uint8_t *roles = memory_new(profile->functions.len, 1);
+    folder.roles = roles;
     AUTO_FREE uint8_t *is_in_program = folder.is_in_program = memory_new(count, 1);
     for (uint32_t i = STACK_END_COUNT; i < count; i++)
         is_in_program[i] = is_in_program[recording->stacks.items[i].parent] ||

@@ -118,6 +118,7 @@ static void hardware_is_the_default_only_if_it_passes_the_check(void **state) {
         if (cases[i].why ? !strstr(settings->why_estimated ?: "", cases[i].why)
                          : !!settings->why_estimated)
             fail_msg("case %zu: %s", i, settings->why_estimated);
+        arena_free(&plan.arena);
     }
 }
 

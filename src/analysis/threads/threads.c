@@ -210,7 +210,7 @@ static struct spin_site *spin_site_of(struct timeline *timeline, struct map *num
     site->cost.place = *own.place;
     site->cost.place.function = team_host_of(&timeline->places, own.stack, own.place->function);
     site->activity = activity;
-    if (!site->cost.ns || site->in == own.place->function)
+    if (site->cost.ns == 0 || site->in == own.place->function)
         site->in = own.callee && !profile->functions.items[own.callee - 1].kernel
                        ? own.callee - 1
                        : own.place->function;

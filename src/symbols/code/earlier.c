@@ -140,7 +140,8 @@ static struct x86_step decode_step(const struct function *function, uint32_t num
 static uint32_t find_earlier(const struct function *function, uint32_t number) {
     const struct flow_step *steps = function->flow.steps.items;
     /* A repeated string instruction is interrupted in its midst. */
-    if (steps[number].size < 5 && memchr("\xf2\xf3\x66", steps[number].bytes[0], 3) &&
+    static const uint8_t prefixes[] = {0xf2, 0xf3, 0x66};
+    if (steps[number].size < 5 && memchr(prefixes, steps[number].bytes[0], sizeof prefixes) &&
         decode_step(function, number).is_repeated)
         return NO_STEP;
     uint32_t earlier = only_predecessor(function, number);

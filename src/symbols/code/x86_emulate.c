@@ -581,23 +581,11 @@ static struct value sign_extended(struct value value, unsigned size) {
     return value;
 }
 
-/* Runs an instruction that does not jump. False if all that it writes is to be unknown. */
-static bool compute(struct machine *machine) {
+/* Runs an instruction that only copies or widens a value. False for any other. */
+static bool move_data(struct machine *machine) {
     const struct instruction *instruction = machine->current;
     const struct operand *operands = instruction->operands;
-    uint32_t flags_known_before = machine->known_flags;
-    struct value carry = flag_value(machine, CF), value;
-    machine->known_flags &= ~instruction->changed_flags;
-    machine->has_set_flags |= (instruction->changed_flags & ALL_FLAGS) != 0;
-    if (instruction->category == ZYDIS_CATEGORY_SETCC) {
-        set(machine, 0, condition_of(machine));
-        return true;
-    }
-    if (instruction->category == ZYDIS_CATEGORY_CMOV) {
-        value = condition_of(machine);
-        set(machine, 0, value.is_known ? get(machine, (size_t)value.bits) : UNKNOWN);
-        return true;
-    }
+    struct value value;
     switch (instruction->mnemonic) {
     case ZYDIS_MNEMONIC_MOV:
     case ZYDIS_MNEMONIC_MOVZX:
@@ -623,6 +611,45 @@ static bool compute(struct machine *machine) {
         set(machine, 0, get(machine, 1));
         set(machine, 1, value);
         return true;
+    case ZYDIS_MNEMONIC_MOVSB:
+    case ZYDIS_MNEMONIC_MOVSQ:
+    case ZYDIS_MNEMONIC_STOSB:
+    case ZYDIS_MNEMONIC_STOSD:
+    case ZYDIS_MNEMONIC_STOSQ:
+        return move_string(machine);
+    case ZYDIS_MNEMONIC_PUSH:
+        push(machine, get(machine, 0));
+        return true;
+    case ZYDIS_MNEMONIC_POP:
+        set(machine, 0, pop(machine));
+        return true;
+    case ZYDIS_MNEMONIC_LEAVE:
+        set_register(machine, RSP, 8, get_register(machine, RBP, 8));
+        set_register(machine, RBP, 8, pop(machine));
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Runs an instruction that does not jump. False if all that it writes is to be unknown. */
+static bool compute(struct machine *machine) {
+    const struct instruction *instruction = machine->current;
+    const struct operand *operands = instruction->operands;
+    uint32_t flags_known_before = machine->known_flags;
+    struct value carry = flag_value(machine, CF), value;
+    machine->known_flags &= ~instruction->changed_flags;
+    machine->has_set_flags |= (instruction->changed_flags & ALL_FLAGS) != 0;
+    if (instruction->category == ZYDIS_CATEGORY_SETCC) {
+        set(machine, 0, condition_of(machine));
+        return true;
+    }
+    if (instruction->category == ZYDIS_CATEGORY_CMOV) {
+        value = condition_of(machine);
+        set(machine, 0, value.is_known ? get(machine, (size_t)value.bits) : UNKNOWN);
+        return true;
+    }
+    switch (instruction->mnemonic) {
     case ZYDIS_MNEMONIC_ADD:
     case ZYDIS_MNEMONIC_ADC:
     case ZYDIS_MNEMONIC_XADD:
@@ -690,24 +717,8 @@ static bool compute(struct machine *machine) {
     }
     case ZYDIS_MNEMONIC_CMPXCHG:
         return compare_and_exchange(machine);
-    case ZYDIS_MNEMONIC_MOVSB:
-    case ZYDIS_MNEMONIC_MOVSQ:
-    case ZYDIS_MNEMONIC_STOSB:
-    case ZYDIS_MNEMONIC_STOSD:
-    case ZYDIS_MNEMONIC_STOSQ:
-        return move_string(machine);
-    case ZYDIS_MNEMONIC_PUSH:
-        push(machine, get(machine, 0));
-        return true;
-    case ZYDIS_MNEMONIC_POP:
-        set(machine, 0, pop(machine));
-        return true;
-    case ZYDIS_MNEMONIC_LEAVE:
-        set_register(machine, RSP, 8, get_register(machine, RBP, 8));
-        set_register(machine, RBP, 8, pop(machine));
-        return true;
     default:
-        return false;
+        return move_data(machine);
     }
 }
 
