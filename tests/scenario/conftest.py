@@ -11,8 +11,19 @@ from harness import WORKLOADS, Recording, scorch
 
 # A script's background job ignores SIGINT, and every program here would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # likewise under nohup
 
 COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".f90": "gfortran"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    seen = set()
+    for item in items:
+        test = item.path, item.originalname
+        if test in seen and "may_profile" in item.fixturenames:
+            item.add_marker("further_case")
+        seen.add(test)
 
 
 def pytest_runtest_setup(item):

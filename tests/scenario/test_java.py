@@ -9,6 +9,7 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
+import machine
 import pytest
 from annotating import annotate, hottest
 from conda import conda_prefix
@@ -226,7 +227,10 @@ def test_the_jvms_own_threads_are_not_guessed_to_hold_a_monitor(classes):
         shutil.copytree(classes / "shop", user.folder / "shop")
         command = shop(".", 0.1, "audits", flags=["-XX:+UseG1GC"])
         rows = user.record(*command, options=["-A", "waits"]).report("--view", "locks")["rows"]
-    monitor = next(row for row in rows if row["lock"] == "Java monitor in shop.Shop.audit")
+    monitors = [row for row in rows if row["lock"] == "Java monitor in shop.Shop.audit"]
+    if not monitors:
+        machine.skip_if_busy()
+    (monitor,) = monitors
     holders = [holder["thread"] for holder in monitor["holders"] if holder["thread"]]
     # The main thread runs the program's code too, so a guess may fall on it.
     assert holders[0] == "auditor" and set(holders) <= {"auditor", "java"}

@@ -177,7 +177,8 @@ def test_waits_have_the_function_that_waits(record, node):
     recording = record(node, "-e", script, options=["-A", "waits"])
     (row,) = [row for row in recording.rows("--event", "wall") if row["name"] == "naps"]
     assert row["total_weight"] > 0.28e9
-    assert "lock-contention" not in [finding["code"] for finding in recording.report()["findings"]]
+    waits = recording.report("--view", "waits", "--top", 0, "--focus", "^naps$")["rows"]
+    assert max(waits, key=lambda row: row["wait_ns"])["kind"] != "lock"
 
 
 def test_the_program_sees_no_difference(record, tmp_path):

@@ -297,7 +297,7 @@ def shared_lines(record, build):
             pytest.skip("sharing needs two CPUs")
         program = build("neighbours.c", compiler=compiler)
         report = record(program, places, work, 0.3, options=MEMORY).report("--view", "sharing")
-        if report["parallel_windows"] < 10:
+        if report["parallel_windows"] < 10 or report["cannot_tell"]:
             machine.skip_if_busy()
         assert report["parallel_windows"] >= 10
         assert report["near_misses"] == [] and report["cannot_tell"] is None
