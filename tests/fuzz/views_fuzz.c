@@ -8,6 +8,7 @@
 #include "output/views/diff.h"
 #include "output/views/info.h"
 #include "output/views/report.h"
+#include "profile/regions.h"
 #include "recording/chunk.h"
 #include "symbols/resolve.h"
 
@@ -36,6 +37,11 @@ static void show_views(struct report report, const struct output outputs[3]) {
         for (size_t i = 0; view_names[i]; i++) {
             if (views[i]->needs_code && !groupings[by].place_key)
                 continue;
+            struct error *unfit = views[i]->check ? views[i]->check(report.selection) : NULL;
+            if (unfit) {
+                error_free(unfit);
+                continue;
+            }
             for (size_t format = !report.selection->total.samples; format < 3; format++) {
                 report.out = outputs[format];
                 error_free(report_show(view_names[i], &report));
@@ -140,6 +146,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_PROFILE struct profile *profile = profile_new();
     AUTO(selection_free) struct selection selection = {0};
     struct error *err = profile_add(profile, recording, "fuzz.scorch");
+    if (!err)
+        profile_add_regions(profile);
     err = err ? err : selection_make(profile, &(struct filter){0}, &selection);
     FILE *sink = err ? NULL : fopen("/dev/null", "we");
     error_free(err);
