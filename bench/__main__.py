@@ -91,8 +91,8 @@ MEASURES: dict[str, Measure] = {
     "import": perf_import.measure,
     "other-imports": other_imports.measure,
 }
-# These have many cases. The page gives only their misses, or else the worst case of each target.
-ONLY_WORST = {"memory", "threads", "scale", "crowds", "locks"}
+# These have many cases. The page gives only the worst case of each target.
+ONLY_WORST = {"memory", "threads", "scale", "crowds", "locks", "accesses"}
 
 
 def positive(text: str) -> int:

@@ -1,8 +1,7 @@
 """How often `compare --fail-above 2` raises a false alarm, and finds a planted change.
 
-Each trial is a whole comparison, of 30 s at most for a function and 60 s for a program. Quick
-trials are far too few to show these rates, and unchanged programs get 8 s. Full runs add a t-test
-on hyperfine's times.
+A trial has 30 s to name a function, or 60 s for a program. Quick runs have one trial a case, far
+too few to show these rates, and 8 s for unchanged programs. Full runs add hyperfine.
 """
 
 import json

@@ -70,7 +70,7 @@ def cost_rows(lab: Lab, name: str, program: Command) -> Iterator[Row]:
     yield from paired.contest(cost_of, [paired.Claim("Slowdown", name, 0.01)], 2 * lab.patience)
     yield Row("Whole, named stacks", name, Figure(whole, percent), target=Target(0.99, True))
     ours, plain = (Figure(shares, percent) for shares in own_cpu.values())
-    yield Row("Recorder's CPU", name, ours, plain)
+    yield Row("Recorder's CPU", name, ours, plain, minor=name != "javac")
 
 
 def known_answer_row(lab: Lab) -> Row:
@@ -82,7 +82,7 @@ def known_answer_row(lab: Lab) -> Row:
     total = leaves["shop.Shop.weigh"] + leaves["shop.Shop.price"]
     gap = abs(leaves["shop.Shop.weigh"] / total - 0.75) / math.sqrt(0.75 * 0.25 / total)
     figure = Figure([gap], decimal)
-    return Row("Share", "known answer", figure, target=Target(STANDARD_ERRORS))
+    return Row("Share", "known answer", figure, target=Target(STANDARD_ERRORS), minor=True)
 
 
 def jfr_leaves(lab: Lab, recording: Path) -> Counter[str]:

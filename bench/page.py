@@ -39,20 +39,20 @@ class Section:
 
 
 def worst_of(group: Sequence[Row]) -> Iterator[Row]:
-    """The misses among rows of one measure, or else the row that comes nearest to being one."""
+    """Of one measure's rows, that which fares worst, with the number that miss their target."""
 
-    def badness(row: Row) -> tuple[bool, float]:
+    def badness(row: Row) -> tuple[bool, bool, float]:
         assert row.target and row.judged
         gap = (row.judged.value - row.target.limit) / (abs(row.target.limit) or 1)
-        return row.verdict != MET, -gap if row.target.at_least else gap
+        return row.verdict == MISSED, row.verdict != MET, -gap if row.target.at_least else gap
 
     judged = [row for row in group if row.verdict]
-    misses = [row for row in judged if row.verdict == MISSED]
-    if misses or len(judged) < 2:
-        yield from misses or judged
+    if len(judged) < 2:
+        yield from judged
     else:
-        worst = max(judged, key=badness)
-        yield replace(worst, workload=f"{worst.workload} (worst of {len(judged)})")
+        worst, misses = max(judged, key=badness), sum(row.verdict == MISSED for row in judged)
+        others = f"worst of {len(judged)}" + (f"; {misses} missed" if misses > 1 else "")
+        yield replace(worst, workload=f"{worst.workload} ({others})")
     yield from (row for row in group if row.skipped)
 
 

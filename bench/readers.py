@@ -39,13 +39,14 @@ def rows(lab: Lab, name: str, workload: workloads.Workload) -> Iterator[Row]:
     length = "200" if lab.quick else "1000"
     output = lab.run([helper, "replay", length, *pairs, "--", *workload.command]).output
     replays = [Replay(*map(int, line.split())) for line in output.splitlines()]
+    minor = name != "g++"  # its stacks are the hardest
     for title, who, some, target in (
         (TITLE, "one thread", replays[0::2], None),
         ("CPUs that its readers could", "its readers", replays[1::2], Target(0)),
     ):
-        yield Row(title, name, Figure([replay.limit() for replay in some], count))
+        yield Row(title, name, Figure([replay.limit() for replay in some], count), minor=minor)
         lost = Figure([replay.lost_share() for replay in some], percent)
-        yield Row(f"Lost by {who}", name, lost, target=target, minor=not target)
+        yield Row(f"Lost by {who}", name, lost, target=target, minor=minor or not target)
 
 
 def measure(lab: Lab) -> Iterator[Row]:

@@ -218,5 +218,8 @@ def markdown(rows: Iterable[Row]) -> str:
         for cells in zip(*((head, *cells) for head, cells in columns if any(cells)))
     )
     table = "\n".join([head, "|---" * (head.count("|") - 1) + "|", *body])
-    causes = dict.fromkeys(row.cause for row in rows if row.cause and row.verdict == MISSED)
-    return "\n\n".join([table, *(f"Missed: {cause}" for cause in causes)])
+    causes: dict[str, str] = {}
+    for row in rows:
+        if row.cause and row.verdict == MISSED:
+            causes.setdefault(row.cause, f"Missed ({row.measure}): {row.cause.rstrip('.')}.")
+    return "\n\n".join([table, *causes.values()])

@@ -64,7 +64,7 @@ class Session:
             growth = Figure([max(0, max(values[half:]) - max(values[:half]))], spell)
             target = Target(flat) if self.keep else None
             peak = Figure([max(values)], spell)
-            yield Row(f"{title}, peak", workload, peak, minor=spell is count)
+            yield Row(f"{title}, peak", workload, peak, minor=spell is count or not target)
             yield Row(f"{title}, growth", workload, growth, target=target, minor=not target)
 
 

@@ -1,4 +1,4 @@
-"""The wall time that a profiler adds to a run."""
+"""The wall time that a profiler adds to runs of about half a second."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,6 +7,7 @@ from bench import paired, workloads
 from bench.lab import PERF_ENDS_AT_ONCE, Lab
 from bench.process import Command
 from bench.results import Row
+from bench.tree import BRIEF
 
 TITLE = "Slowdown"
 
@@ -34,5 +35,5 @@ def measure(lab: Lab) -> Iterator[Row]:
         )
 
     # PostgreSQL is left to the measure of servers.
-    table = {name: workloads.AS_INSTALLED[name] for name in ("g++", "python", "xz")}
+    table = {name: BRIEF[name] for name in ("g++", "python", "xz")}
     return workloads.for_each(lab, TITLE, table, rows)

@@ -1,6 +1,7 @@
 """A generated profile in headless Chromium, beside speedscope.
 
-Scorch's loading ends with the flame graph drawn, speedscope's before it draws.
+Scorch's loading ends with the flame graph drawn, speedscope's before it draws. The steps
+are a zoom, two filters, a search and inverting.
 """
 
 import base64
@@ -82,8 +83,8 @@ def measure(lab: Lab) -> Iterator[Row]:
     peer = Figure(loads, seconds, ">" if [] in runs["speedscope"] else "")
     yield ratio_row(LOADING, workload, loading, peer, 1 / 2)
     yield Row(LOADING, workload, loading, target=Target(1))
-    for step, figure in zip(STEPS, steps):
-        yield Row(step.capitalize(), workload, figure, target=Target(0.1))
+    step, figure = max(zip(STEPS, steps), key=lambda pair: pair[1].value)
+    yield Row(f"Slowest step: {step}", workload, figure, target=Target(0.1))
     ours, peer = (Figure([path.stat().st_size], size) for path in (page, theirs))
     yield Row("File", workload, ours, peer, target=Target(10 << 20))
     yield Row("Its code", workload, Figure([code_size(page)], size), target=Target(400 << 10))

@@ -182,7 +182,7 @@ def counted(workload, value, **more):
 def test_a_table_has_no_empty_column_and_a_cause_only_for_a_miss():
     assert markdown([counted("a", 1, cause="One."), counted("b", 9, cause="Two.")]) == (
         "| Faults | Scorch | Target ≤ 5 |\n|---|---|---|\n| a | 1 | met |\n| b | 9 | MISSED |\n\n"
-        "Missed: Two."
+        "Missed (Faults): Two."
     )
 
 
@@ -192,7 +192,8 @@ def test_the_page_hides_no_miss_when_it_leaves_rows_out():
         return [line.split(" | ")[0][2:] for line in table[2:-2]]
 
     assert cases([counted("a", 1), counted("b", 4), counted("c", 2)], True) == ["b (worst of 3)"]
-    assert cases([counted("a", 7), counted("b", 4), counted("c", 9)], True) == ["a", "c"]
+    two_misses = [counted("a", 7), counted("b", 4), counted("c", 9)]
+    assert cases(two_misses, True) == ["c (worst of 3; 2 missed)"]
     assert cases([counted("a", 1, minor=True), counted("b", 9, minor=True)], False) == ["b"]
 
 
