@@ -65,6 +65,7 @@ struct recorder {
     struct program_pause program_pause;
     bool probes_are_on;
     uint64_t start_time;
+    uint64_t time_offset; /* of our time namespace */
     uint64_t sample_epoch; /* the start, on the samples' clock; 0 until that is known */
     uint64_t samples;
     uint32_t latest_tid;
@@ -179,12 +180,12 @@ static uint64_t time_of_day_at(uint64_t now) {
  * have written all that they had. */
 static void write_totals(struct recorder *recorder, uint64_t now, bool is_final) {
     struct usage *usage = &recorder->usage;
-    uint64_t peak_kb = 0;
-    proc_status_number((uint32_t)getpid(), "VmHWM", &peak_kb);
     usage->duration_ns = recorder->has_started ? now - recorder->start_time : 0;
     usage->tasks = tracker_threads_seen(recorder->tracker);
     usage->recorder_cpu_ns = clock_read(CLOCK_PROCESS_CPUTIME_ID);
-    usage->recorder_peak_bytes = peak_kb * 1024;
+    uint64_t peak_kb;
+    if ((is_final || !usage->recorder_peak_bytes) && proc_status_number((uint32_t)getpid(), "VmHWM", &peak_kb))
+        usage->recorder_peak_bytes = peak_kb * 1024;
     if (recorder->paused_since) {
         usage->paused_ns += now - recorder->paused_since;
         recorder->paused_since = now;
@@ -204,7 +205,7 @@ static void write_totals(struct recorder *recorder, uint64_t now, bool is_final)
     writer_usage(recorder->writer, &own);
     /* Otherwise the samples' times count from the first of them, whose time of day is not known. */
     if (recorder->has_started && recorder->sample_epoch == recorder->start_time &&
-        !system_time_namespace_offset())
+        !recorder->time_offset)
         writer_clock(recorder->writer, (struct clock_reading){.time = own.duration_ns,
                                                               .unix_ns = time_of_day_at(now)});
     vec_free(&own.events);
@@ -235,6 +236,7 @@ static void flush_if_grown(struct recorder *recorder) {
         (uint64_t)own.ru_maxrss * 1024 < recorder->flushed_peak + FLUSHED_GROWTH)
         return;
     recorder->flushed_peak = (uint64_t)own.ru_maxrss * 1024;
+    recorder->usage.recorder_peak_bytes = 0; /* to be read anew */
     if (!meters_idle_time(recorder))
         read_totals(recorder); /* which would otherwise drain the rings within a drain */
     write_totals(recorder, clock_now(), false);
@@ -290,7 +292,8 @@ struct error *recorder_open(struct recorder *recorder, int output_fd, struct spo
         return err;
     recorder->awaits_exec = sampler->filter && plan->target == TARGET_COMMAND;
     recorder->spool = spool;
-    recorder->snapshots = snapshots_new(-system_time_namespace_offset());
+    recorder->time_offset = system_time_namespace_offset();
+    recorder->snapshots = snapshots_new(-recorder->time_offset);
     recorder->preempters = preempters_new(sampler, recorder->snapshots);
     struct writer *writer = recorder->writer = writer_new(output_fd, plan->remembered);
     struct tracker *tracker = recorder->tracker = tracker_new(

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define CHECK_INTERVAL (250 * MILLISECOND)
+#define LONGEST_POLL_INTERVAL SECOND
 #define HEAD_START (100 * MILLISECOND)
 
 static struct error *start_command(struct run *run) {
@@ -82,7 +83,8 @@ struct error *run_begin(struct run *run) {
                                               : attach(run->recorder, &plan->pids, &run->attached);
     if (!err && !plan->command)
         poll_accounts(run);
-    run->sample_from = clock_now() + plan->delay_ns;
+    run->began = clock_now();
+    run->sample_from = run->began + plan->delay_ns;
     run->next_check = clock_now() + CHECK_INTERVAL;
     if (!err && !plan->delay_ns && !recorder_progress(run->recorder).has_started)
         recorder_start(run->recorder, true);
@@ -142,12 +144,23 @@ static void check_command(struct run *run) {
                "%s is setuid or has capabilities, so the kernel stopped sampling it", status.name);
 }
 
-static bool targets_remain(struct run *run) {
+/* Each reading of /proc costs as much as ten samples, so they grow rarer as the command runs on. */
+static void poll_command(struct run *run, uint64_t now) {
+    bool may_have_escaped = !run->command_escaped && tracker_saw_exit(recorder_tracker(run->recorder), (uint32_t)run->launch.pid);
+    if (now < run->next_poll && !may_have_escaped)
+        return;
+    uint64_t half_age = (now - run->began) / 2;
+    run->next_poll = now + (half_age < LONGEST_POLL_INTERVAL ? half_age : LONGEST_POLL_INTERVAL);
     poll_accounts(run);
+    check_command(run);
+}
+
+static bool targets_remain(struct run *run, uint64_t now) {
     if (run->plan->target == TARGET_COMMAND) {
-        check_command(run);
+        poll_command(run, now);
         return true;
     }
+    poll_accounts(run);
     run->end = (struct run_end){END_TARGETS_GONE};
     if (plan_is_per_cpu(run->plan))
         return cpu_watch_check(&run->cpus, run->recorder);
@@ -170,7 +183,7 @@ static bool has_ended(struct run *run, uint64_t now) {
     if (now < earlier(run->next_check, stop_time(run)))
         return false;
     run->next_check = now + CHECK_INTERVAL;
-    if (!targets_remain(run))
+    if (!targets_remain(run, now))
         return true;
     run->end = (struct run_end){END_DURATION};
     return now >= stop_time(run);
@@ -198,6 +211,8 @@ static struct error *finish(struct run *run) {
     struct recorder *recorder = run->recorder;
     bool command_ended = run->plan->target == TARGET_COMMAND && !run->launch.pid;
     recorder_drain(recorder);
+    if (run->plan->target == TARGET_COMMAND && !command_ended)
+        poll_command(run, run->next_poll);
     size_t left_running = command_ended ? tracker_running_processes(recorder_tracker(recorder)) : 0;
     if (left_running && !recorder_usage(recorder)->lost_records)
         write_note(recorder_writer(recorder), "left-running",

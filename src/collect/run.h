@@ -22,7 +22,7 @@ struct run {
     struct accounts accounts;
     struct run_end end;
     uint64_t sample_from; /* when the delay is over; may be changed until then */
-    uint64_t next_check;
+    uint64_t began, next_check, next_poll;
     bool is_over; /* `end` says why */
     bool command_escaped;
 };

@@ -6,6 +6,8 @@ enum {
     SAMPLE_TIME_AT = 24,
     TRAILER_TIME_BEFORE_END = 24,
     SMALLEST_RECORD = 40,
+    LINE = 64,
+    PREFETCHED_BYTES = 1024, /* a sample's fields and registers, and its innermost frames */
 };
 
 /* The manual says that the head never wraps, but a 32-bit kernel's does, after 4 GB. */
@@ -109,6 +111,17 @@ static size_t read_heads(struct order *order) {
     return due;
 }
 
+/* Another CPU wrote the rings, and samples with stacks lie many pages apart, so the processor
+ * foresees none of them. They are alike in size, and have the length of their stack at the end. */
+static void prefetch_next_sample(const struct ring *ring, size_t size) {
+    uint64_t next = ring->tail + size;
+    if (size < PREFETCHED_BYTES || next + size > ring->second_head)
+        return;
+    for (size_t at = 0; at < PREFETCHED_BYTES; at += LINE)
+        __builtin_prefetch(word_at(ring, next + at).data);
+    __builtin_prefetch(word_at(ring, next + size - sizeof(uint64_t)).data);
+}
+
 void order_drain(struct order *order, void (*take)(void *context, const struct ordered_record *),
                  void *context) {
     for (size_t due = read_heads(order); due;) {
@@ -116,6 +129,7 @@ void order_drain(struct order *order, void (*take)(void *context, const struct o
         struct perf_event_header header = perf_record_header(word_at(ring, ring->tail));
         uint64_t id_after =
             header.type == PERF_RECORD_SAMPLE && order->samples_have_address ? 16 : 8;
+        prefetch_next_sample(ring, header.size);
         take(context, &(struct ordered_record){
                           .bytes = record_bytes(order, ring, header.size),
                           .time = ring->next_time,
