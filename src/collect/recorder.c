@@ -65,7 +65,7 @@ struct recorder {
     struct program_pause program_pause;
     bool probes_are_on;
     uint64_t start_time;
-    uint64_t time_offset; /* of our time namespace */
+    uint64_t time_offset;  /* of our time namespace */
     uint64_t sample_epoch; /* the start, on the samples' clock; 0 until that is known */
     uint64_t samples;
     uint32_t latest_tid;
@@ -184,7 +184,8 @@ static void write_totals(struct recorder *recorder, uint64_t now, bool is_final)
     usage->tasks = tracker_threads_seen(recorder->tracker);
     usage->recorder_cpu_ns = clock_read(CLOCK_PROCESS_CPUTIME_ID);
     uint64_t peak_kb;
-    if ((is_final || !usage->recorder_peak_bytes) && proc_status_number((uint32_t)getpid(), "VmHWM", &peak_kb))
+    if ((is_final || !usage->recorder_peak_bytes) &&
+        proc_status_number((uint32_t)getpid(), "VmHWM", &peak_kb))
         usage->recorder_peak_bytes = peak_kb * 1024;
     if (recorder->paused_since) {
         usage->paused_ns += now - recorder->paused_since;

@@ -146,7 +146,9 @@ static void check_command(struct run *run) {
 
 /* Each reading of /proc costs as much as ten samples, so they grow rarer as the command runs on. */
 static void poll_command(struct run *run, uint64_t now) {
-    bool may_have_escaped = !run->command_escaped && tracker_saw_exit(recorder_tracker(run->recorder), (uint32_t)run->launch.pid);
+    bool may_have_escaped =
+        !run->command_escaped &&
+        tracker_saw_exit(recorder_tracker(run->recorder), (uint32_t)run->launch.pid);
     if (now < run->next_poll && !may_have_escaped)
         return;
     uint64_t half_age = (now - run->began) / 2;

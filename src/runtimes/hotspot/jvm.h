@@ -16,6 +16,17 @@
 /* Even then, a collection and the loading of a class take longer than this. */
 #define UNLOADING_TIME (8 * MILLISECOND)
 
+enum {
+    JVM_BLOCK_SIZE = 512,
+    JVM_BLOCKS = 256,
+};
+
+/* Memory that was read in some round. A system call costs about as much for this as for a word. */
+struct jvm_block {
+    uint64_t address, round_time;
+    uint8_t bytes[JVM_BLOCK_SIZE];
+};
+
 struct code_heap {
     uint64_t start, end;
     uint64_t segment_map;
@@ -53,11 +64,17 @@ struct jvm {
     VEC(struct blob *) retired;   /* no longer known, but perhaps still in use by this step */
     struct map methods;           /* by address */
     size_t kept_bytes;
+    struct jvm_block *blocks; /* JVM_BLOCKS of them, or NULL */
 };
 
 /* Before each step of a walk. Both times are on the samples' clock, and are not 0. */
 void jvm_begin_sample(struct jvm *jvm, uint64_t sample_time, uint64_t now);
 void jvm_free(struct jvm *jvm);
+
+/* Like runtime_read and field_at, for small structures that lie close together. The bytes may have
+ * been read earlier in this round, which is still later than the sample. */
+bool jvm_read(struct jvm *jvm, uint64_t address, void *bytes, size_t size);
+uint64_t jvm_field(struct jvm *jvm, uint64_t address, struct vm_field field);
 
 /* Whether what ran at the time of the sample can have been unloaded, and replaced, unseen. */
 static inline bool jvm_is_read_too_late(const struct jvm *jvm) {

@@ -10,7 +10,6 @@ enum {
     /* A method has at most 65,535 bytes of code, and an entry takes one byte, or up to seven. */
     LINE_TABLE_LIMIT = 256 << 10,
     SYMBOL_LIMIT = 1024,
-    USUAL_SYMBOL = 128,
     PAGE = 4096,
 };
 
@@ -33,28 +32,20 @@ static uint32_t read_difference(struct cursor *in, const struct layout *layout) 
     return value >> 1 ^ (0 - (value & 1));
 }
 
-static bool add_symbol(const struct jvm *jvm, uint64_t symbol, struct buffer *out) {
-    uint8_t bytes[STRUCTURE_LIMIT + SYMBOL_LIMIT];
-    const struct layout *layout = &jvm->layout;
-    size_t body = layout->symbol_body.offset, read = body + USUAL_SYMBOL;
-    /* Most take one read. The next page may not exist, though. */
-    if (symbol % PAGE + read > PAGE)
-        read = body;
-    if (!symbol || !runtime_read(jvm->runtime, symbol, bytes, read))
-        return false;
-    uint64_t length = field_in((struct span){bytes, read}, layout->symbol_length);
+static bool add_symbol(struct jvm *jvm, uint64_t symbol, struct buffer *out) {
+    uint8_t bytes[SYMBOL_LIMIT];
+    uint64_t length = symbol ? jvm_field(jvm, symbol, jvm->layout.symbol_length) : 0;
     size_t kept = length < SYMBOL_LIMIT ? (size_t)length : SYMBOL_LIMIT;
-    if (!kept || (body + kept > read && !runtime_read(jvm->runtime, symbol, bytes, body + kept)) ||
-        memchr(bytes + body, 0, kept))
+    if (!kept || !jvm_read(jvm, symbol + jvm->layout.symbol_body.offset, bytes, kept) ||
+        memchr(bytes, 0, kept))
         return false;
-    buffer_add(out, bytes + body, kept);
+    buffer_add(out, bytes, kept);
     return true;
 }
 
-static bool add_constant(const struct jvm *jvm, uint64_t pool, uint64_t index, struct buffer *out) {
-    return index &&
-           add_symbol(jvm, pointer_at(jvm->runtime, pool + jvm->layout.pool_bytes + 8 * index),
-                      out);
+static bool add_constant(struct jvm *jvm, uint64_t pool, uint64_t index, struct buffer *out) {
+    uint64_t slot = pool + jvm->layout.pool_bytes + 8 * index;
+    return index && add_symbol(jvm, jvm_field(jvm, slot, (struct vm_field){.size = 8}), out);
 }
 
 /* The JVM ends the name of a class that it made with its address, and that of a lambda's with a
@@ -81,19 +72,19 @@ static void description_free(struct description *description) {
     buffer_free(&description->name);
 }
 
-static bool describe(const struct jvm *jvm, uint64_t address, struct description *out) {
+static bool describe(struct jvm *jvm, uint64_t address, struct description *out) {
     const struct layout *layout = &jvm->layout;
     uint8_t bytes[STRUCTURE_LIMIT];
     struct span header = {bytes, (size_t)layout->const_method_bytes};
-    uint64_t const_method = field_at(jvm->runtime, address, layout->method_const);
-    if (!const_method || !runtime_read(jvm->runtime, const_method, bytes, header.size))
+    uint64_t const_method = jvm_field(jvm, address, layout->method_const);
+    if (!const_method || !jvm_read(jvm, const_method, bytes, header.size))
         return false;
     out->pool = field_in(header, layout->const_method_pool);
-    out->class = field_at(jvm->runtime, out->pool, layout->pool_holder);
+    out->class = jvm_field(jvm, out->pool, layout->pool_holder);
     out->bytecodes = const_method + header.size;
     out->size = (uint16_t)field_in(header, layout->const_method_code_size);
     out->has_lines = field_in(header, layout->const_method_flags) & HAS_LINE_TABLE;
-    if (!add_symbol(jvm, field_at(jvm->runtime, out->class, layout->class_name), &out->name))
+    if (!add_symbol(jvm, jvm_field(jvm, out->class, layout->class_name), &out->name))
         return false;
     drop_serial_numbers(&out->name);
     const char *class = buffer_string(&out->name), *slash = strrchr(class, '/');
@@ -106,11 +97,11 @@ static bool describe(const struct jvm *jvm, uint64_t address, struct description
 }
 
 /* A class file names its source without a folder. By convention that is the package. */
-static char *read_source_path(const struct jvm *jvm, const struct description *description) {
+static char *read_source_path(struct jvm *jvm, const struct description *description) {
     const struct layout *layout = &jvm->layout;
     uint64_t index = layout->pool_source_name.size
-                         ? field_at(jvm->runtime, description->pool, layout->pool_source_name)
-                         : field_at(jvm->runtime, description->class, layout->class_source_name);
+                         ? jvm_field(jvm, description->pool, layout->pool_source_name)
+                         : jvm_field(jvm, description->class, layout->class_source_name);
     struct buffer path = {0};
     for (size_t i = 0; i < description->package_length; i++)
         buffer_add_byte(&path,
@@ -140,14 +131,15 @@ static int by_bytecode(const void *a, const void *b) {
 }
 
 /* The table follows the bytecodes, and only its content says where it ends. */
-static void read_lines(const struct jvm *jvm, struct method *method) {
+static void read_lines(struct jvm *jvm, struct method *method) {
     AUTO(buffer_free) struct buffer table = {0};
     uint64_t address = method->bytecodes + method->size;
     do {
-        size_t known = table.len, more = PAGE - (size_t)((address + known) % PAGE);
+        size_t known = table.len, unit = known ? PAGE : JVM_BLOCK_SIZE;
+        size_t more = unit - (size_t)((address + known) % unit);
         vec_resize(&table, known + more);
         if (known > LINE_TABLE_LIMIT ||
-            !runtime_read(jvm->runtime, address + known, table.items + known, more)) {
+            !jvm_read(jvm, address + known, table.items + known, more)) {
             method->lines.len = 1;
             return;
         }

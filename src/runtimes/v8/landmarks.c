@@ -122,6 +122,11 @@ static char *library_name_of_mangled(const char *name) {
     return library_name(bare);
 }
 
+/* A quick test, since Node has 100,000 symbols. `start` has at least three bytes. */
+static bool may_start_alike(const char *name, const char *start) {
+    return name[0] == start[0] && name[1] == start[1] && name[2] == start[2];
+}
+
 static bool describe(struct v8_build *build, const char *name, struct v8_landmark *landmark) {
     AUTO_FREE char *library = NULL;
     if (text_starts_with(name, "Builtins_")) {
@@ -129,7 +134,8 @@ static bool describe(struct v8_build *build, const char *name, struct v8_landmar
     } else if (text_starts_with(name, INTERNAL)) {
         name += strlen(INTERNAL);
         for (size_t i = 0; i < ARRAY_LEN(activities); i++) {
-            if (*name == *activities[i].start && text_starts_with(name, activities[i].start)) {
+            if (may_start_alike(name, activities[i].start) &&
+                text_starts_with(name, activities[i].start)) {
                 landmark->kind = activities[i].kind;
                 landmark->name =
                     landmark->kind == V8_COMPILING ? COMPILING_NAME : GARBAGE_COLLECTION_NAME;
