@@ -105,7 +105,7 @@ class Server:
 
 
 def pinning() -> tuple[Command, Command]:
-    """The server gets one CPU and the load another, so that neither moves about."""
+    """The words that keep a server on one CPU, and a load on another."""
     cpus = sorted(os.sched_getaffinity(0))
     return ["taskset", "-c", str(cpus[-1])], ["taskset", "-c", str(cpus[0])]
 
@@ -124,7 +124,10 @@ def under_load(lab: Lab, server: Server, load: Command) -> Iterator[Server]:
 
 @contextmanager
 def redis(lab: Lab) -> Iterator[Server]:
-    for_server, for_load = pinning()
+    """Redis outruns clients on a CPU of their own, and then gets faster under a profiler, since
+    it has to be woken less often. So they share its CPU, which is then never idle.
+    """
+    for_server = for_load = pinning()[0]
     socket = lab.folder / "redis.socket"
     options: Command = ["--port", "0", "--unixsocket", socket, "--save", ""]
     with ExitStack() as running:

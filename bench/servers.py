@@ -1,7 +1,7 @@
 """The time that an attached profiler adds to a server's requests, as root.
 
-The server has one CPU, and four clients on another read single keys. Sides take turns in slices of
-0.2 s.
+Four clients read single keys and keep its one CPU busy: PostgreSQL's from another, Redis's from the
+same. Sides take turns in slices of 0.2 s.
 """
 
 import os
