@@ -169,7 +169,7 @@ static bool from_instructions(const struct inquiry *inquiry) {
     return from_way_to_return(inquiry) || infer_from_prologue(place, rule) ||
            (infer_through_switches(place, rule) && has_frame(inquiry->image->arch, rule)) ||
            (!inquiry->interrupted &&
-            (infer_from_aligned_start(place, rule) || infer_from_packed_start(place, rule)));
+            (infer_from_packed_start(place, rule) || infer_from_aligned_start(place, rule)));
 }
 
 static bool without_frame_tables(const struct inquiry *inquiry) {

@@ -50,10 +50,13 @@ def test_assembly_keeps_its_callers(record, build):
     program = build("hand_written.c", WORKLOADS / "hand_written.S")
     names = ["sp_in_register", "sp_in_frame", "distant_return", "red_zone_moving", "red_zone_alone"]
     names += ["behind_switch"]
-    stacks = record(program, 20_000_000, *names, "frameless_caller", options=RATE).stacks()
+    callers = ["frameless_caller", "packed_caller"]
+    stacks = record(program, 20_000_000, *names, *callers, options=RATE).stacks()
     for name in names:
         assert_all_match(texts_within(stacks, name), rf"{MAIN}run;{name}")
     assert_all_match(texts_within(stacks, "subroutine"), rf"{MAIN}run;frameless_caller;subroutine")
+    packed = texts_within(stacks, "packed_callee")
+    assert_all_match(packed, rf"{MAIN}run;packed_caller;packed_callee")
 
 
 def test_what_wrong_tables_find_is_no_root(record, build):

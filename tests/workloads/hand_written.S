@@ -58,6 +58,30 @@ FUNCTION behind_switch
     ret
 END behind_switch
 
+FUNCTION packed_callee
+    SPIN
+    ret
+END packed_callee
+
+/* No tables, and no way out that can be followed. It is not aligned, but the middle of its prologue
+ * is, after what looks like padding. */
+    .p2align 4
+    .fill 9, 1, 0xc3
+    .globl packed_caller
+    .type packed_caller, @function
+packed_caller:
+    push %rbx
+    push %rbp
+    mov $0x90909090, %eax
+    push %rax
+    call packed_callee
+    lea 1f(%rip), %rax
+    jmp *%rax
+    ud2
+1:  add $24, %rsp
+    ret
+END packed_caller
+
 /* No tables; it waits in the frame. */
 FUNCTION sp_in_frame
     push %rbp

@@ -15,6 +15,7 @@
     X(tables_find_function)                                                                        \
     X(many_branches)                                                                               \
     X(behind_switch)                                                                               \
+    X(packed_caller)                                                                               \
     X(no_way_out)
 #define DECLARE(function) void function(long);
 #define CALL_IF_NAMED(function)                                                                    \

@@ -32,7 +32,8 @@ bool infer_from_start(const struct code_place *place, uint64_t start, struct rul
 bool infer_from_prologue(const struct code_place *place, struct rule *rule);
 /* Likewise for a return address on x86-64, in code that keeps no frame pointer. */
 bool infer_from_aligned_start(const struct code_place *place, struct rule *rule);
-/* Likewise where functions are not aligned, as with -Os. */
+/* Likewise where functions are not aligned, as with -Os. Ask this first: there, an aligned
+ * address within a prologue can pass for a start. */
 bool infer_from_packed_start(const struct code_place *place, struct rule *rule);
 /* Whether the prologue at `start` points the frame pointer into the stack before `place`. */
 bool infer_sets_frame_pointer(const struct code_place *place, uint64_t start);
