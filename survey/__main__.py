@@ -27,7 +27,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./dev survey",
         description="Records real programs beside perf, and checks what Scorch says of them.",
-        epilog=f"Programs: {' '.join(names)}",
+        epilog="programs:\n" + "\n".join(f"  {each.name:<12}{each.about}" for each in PROGRAMS),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help="only these programs")
@@ -91,17 +92,21 @@ def show_row(program: str, user: str, analysis: str, cells: list[str]) -> None:
     print(row.rstrip(), flush=True)
 
 
+def verdict_on(program: Program, check: str, faults: list[str]) -> str:
+    if not faults:
+        return "passed"
+    is_known = check == "whole" and program.limit and faults[0].endswith(program.limit.truncation)
+    return "limit" if is_known else "FAILED"
+
+
 def show_trial(program: Program, user: str, analysis: str, faults: Faults) -> list[str]:
-    verdicts = [
-        "passed" if not faults[check] else "limit" if check in program.limits else "FAILED"
-        for check in CHECKS
-    ]
+    verdicts = [verdict_on(program, check, faults[check]) for check in CHECKS]
     show_row(program.name, user, analysis, verdicts)
     for check, verdict in zip(CHECKS, verdicts):
-        for fault in faults[check][:SHOWN_FAULTS if verdict == "FAILED" else 1]:
+        for fault in faults[check][:SHOWN_FAULTS]:
             print(f"    {check}: {fault}")
-        if verdict == "limit":
-            print(f"    known limit: {program.limits[check]}")
+        if verdict == "limit" and program.limit:
+            print(f"    known limit: {program.limit.why}")
         elif len(faults[check]) > SHOWN_FAULTS:
             print(f"    {check}: and {len(faults[check]) - SHOWN_FAULTS} more")
     return verdicts

@@ -1,7 +1,14 @@
 """The programs. Each script takes about half a second, and prints the same in every run."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Limit:
+    """Why a program's stacks are known not to be whole."""
+
+    truncation: str  # it excuses them only if this is the reason that Scorch gives most often
+    why: str
 
 
 @dataclass(frozen=True)
@@ -14,7 +21,7 @@ class Program:
     conda: str = ""  # its packages, if it is from conda-forge
     status: int = 0
     quick: bool = False  # only with packages of the set "test"
-    limits: Mapping[str, str] = field(default_factory=dict)  # why a check is known to fail
+    limit: Limit | None = None
 
 
 def times(count: int, command: str) -> str:
@@ -36,9 +43,10 @@ def linker(name: str, command: str, about: str, count: int) -> Program:
     return Program(name, about, f"{link}; md5sum linked", command.split()[0], prepare)
 
 
-TOO_DEEP = {"whole": "the kernel copies at most 64 KB of a stack, and it has no frame pointers"}
-HASKELL = {"whole": "GHC's code keeps its stack in the heap, and has no unwind tables"}
-BARE_JIT = {"whole": "its JIT's code keeps no frame pointer, and has no unwind tables"}
+TOO_DEEP = Limit("too-deep", "the kernel copies 64 KB of a stack, and no frame pointers lead on")
+HASKELL = Limit("no-tables", "GHC's code keeps its stack in the heap, and has no unwind tables")
+BARE_JIT = Limit("no-tables", "its JIT's code keeps no frame pointer, and has no unwind tables")
+BUSY = Limit("frames-unseen", "on busy CPUs a thread can run on before its Python frames are read")
 LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 QUERY = """with recursive n(i) as (select 1 union all select i + 1 from n where i < 500000)
     select count(distinct i * 7 % 100003), max(cast(i as text)) from n"""
@@ -85,7 +93,7 @@ PROGRAMS = [
     ),
     Program("busybox", "C, size-optimised", "busybox sort $IN/words.txt | busybox bzip2"),
     Program("cksum", "C, a frame of 64 KB", "cksum $(yes $IN/words.txt | head -500)",
-            limits=TOO_DEEP),
+            limit=TOO_DEEP),
     Program("nasm", "C", "nasm -f bin $IN/unit.asm -o out; md5sum out"),
     # Compilers and linkers
     Program("gcc", "C++, deep stacks", "gcc -O2 -S -o - $IN/unit.c"),
@@ -101,8 +109,8 @@ PROGRAMS = [
     Program("gnat", "Ada", "gcc -gnatVa -S -o - $IN/unit.adb", "gnatmake"),
     Program("fpc", "Pascal, static", "cp $IN/unit.pas many.pas; fpc -l- -v0 -O2 many.pas"),
     Program("ocamlopt", "OCaml", "cp $IN/unit.ml .; ocamlopt -S -c unit.ml; md5sum unit.s",
-            limits=TOO_DEEP),
-    Program("shellcheck", "Haskell", "shellcheck $IN/unit.sh", status=1, limits=HASKELL),
+            limit=TOO_DEEP),
+    Program("shellcheck", "Haskell", "shellcheck $IN/unit.sh", status=1, limit=HASKELL),
     Program("gofmt", "Go", "gofmt $IN/unit.go"),
     Program("esbuild", "Go", "esbuild --minify <$IN/unit.js", quick=True),
     Program("yq", "Go", "yq -p json -o yaml "
@@ -134,17 +142,17 @@ PROGRAMS = [
     Program("flac", "intrinsics", "flac -s -8 -e -c $IN/sound.wav"),
     Program("gp", "assembly: GMP",
             "echo 'print(#Str(3^(3*10^6)), factor(2^128+1), nextprime(10^500))' | gp -qf -s 100M",
-            limits=TOO_DEEP),
+            limit=TOO_DEEP),
     # Numerical libraries
     Program(
         "openblas", "assembly and Fortran", f"python3 -c '{NUMPY.replace('SIZE', '600')}'",
-        f"/usr/lib/python3/dist-packages/numpy {LIBRARIES}/openblas-pthread",
+        f"/usr/lib/python3/dist-packages/numpy {LIBRARIES}/openblas-pthread", limit=BUSY,
     ),
     Program(
         "lapack", "Fortran",
         f"LD_LIBRARY_PATH={LIBRARIES}/lapack:{LIBRARIES}/blas "
         f"python3 -c '{NUMPY.replace('SIZE', '400')}'",
-        f"/usr/lib/python3/dist-packages/numpy {LIBRARIES}/lapack {LIBRARIES}/blas",
+        f"/usr/lib/python3/dist-packages/numpy {LIBRARIES}/lapack {LIBRARIES}/blas", limit=BUSY,
     ),
     Program(
         "mopac", "Fortran, OpenMP", "mopac water.mop >/dev/null 2>&1; grep -c 'FINAL H' water.out",
@@ -159,14 +167,15 @@ PROGRAMS = [
     Program("ruby", "Ruby", "ruby -e 'p ARGF.read.scan(/\\w+/).tally.sort.size' $IN/words.txt"),
     Program("php", "PHP, PCRE's JIT", "php -n -r 'for ($i = 0; $i < 3; $i++) { preg_match_all("
             "\"/\\w+e/\", file_get_contents($argv[1]), $m); sort($m[0]); } echo count($m[0]);' "
-            "$IN/words.txt", limits=BARE_JIT),
+            "$IN/words.txt", limit=BARE_JIT),
     Program("lua", "Lua", f"lua5.4 -e '{LUA.replace('ROUNDS', '1')}'", "lua5.4"),
     Program("luajit", "assembly, JIT", f"luajit -e '{LUA.replace('ROUNDS', '3')}'",
-            limits=BARE_JIT),
-    Program("python3", "Python", f"python3 -c '{PYTHON}' $IN/words.txt"),
-    Program("python3.13", "Python", f"python3.13 -c '{PYTHON}' $IN/words.txt", conda="python=3.13"),
+            limit=BARE_JIT),
+    Program("python3", "Python", f"python3 -c '{PYTHON}' $IN/words.txt", limit=BUSY),
+    Program("python3.13", "Python", f"python3.13 -c '{PYTHON}' $IN/words.txt", conda="python=3.13",
+            limit=BUSY),
     Program("pypy3", "Python, JIT", f"pypy3 -c '{PYTHON}' $IN/words.txt", conda="pypy3.9",
-            limits=BARE_JIT),
+            limit=BARE_JIT),
     Program("javac", "Java", "javac -d . $IN/Unit.java; md5sum Unit.class"),
     Program("node", "JavaScript", f"node -e '{NODE}' $IN/words.txt"),
     # Servers

@@ -48,7 +48,8 @@ class Shell:
 
     def run(self, command: str) -> Result:
         words = [*self.bash(), "-c", KEEP_RESULT, "bash", command]
-        run = process.run(words, [], self.folder, self.variables, LIMIT_SECONDS)
+        # As its timed program, which it does not poll for memory.
+        run = process.run([], words, self.folder, self.variables, LIMIT_SECONDS)
         return Result(
             command,
             None if run.stopped else int(run.output),

@@ -59,8 +59,10 @@ def check_samples(shell: Shell, stolen: float, settings: Settings) -> Faults:
     seconds = sum(stack.nanoseconds for stack in stacks) / 1e9 + apart + lost
     unmatched = max(apart / seconds - 1 + len(of_program) / max(len(perf), 1), 0) + lost / seconds
     broken = roots.broken_stacks(stacks, settings.allows_chance)
+    reasons = info["truncated_by_reason"]
+    reason = max(reasons, key=reasons.get, default="none")
     return {
-        "whole": [f"{fault}; Scorch's reasons: {info['truncated_by_reason']}" for fault in broken],
+        "whole": [f"{fault}; Scorch's commonest reason: {reason}" for fault in broken],
         "callers": callers.wrong_callers(stacks),
         "time": cpu_time.wrong_sum(stacks, counted, event["kernel"], lost, apart),
         "perf": self_time.wrong_shares(stacks, of_program, unmatched),

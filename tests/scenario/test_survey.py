@@ -9,6 +9,8 @@ import pytest
 from harness import BUILD
 
 from survey import callers, cpu_time, roots, self_time, trial, views
+from survey.__main__ import verdict_on
+from survey.programs import TOO_DEEP, Program
 from survey.shell import Result, Shell
 from survey.stacks import TRUNCATED, Frame, Stack
 
@@ -87,6 +89,13 @@ def test_self_time_must_agree_with_perf_in_share_and_name(frame):
     assert faults(530) == []
     assert re.match(r"leaf at .* has 65.0%, and by perf 50.0%", faults(650)[0])
     assert ", as middle has 50.0%" in faults(500, frame("leaf")._replace(name="middle"))[1]
+
+
+def test_a_known_limit_excuses_only_its_own_fault():
+    program = Program("deep", "", "", limit=TOO_DEEP)
+    assert verdict_on(program, "whole", ["commonest reason: too-deep"]) == "limit"
+    assert verdict_on(program, "whole", ["commonest reason: bad-tables"]) == "FAILED"
+    assert verdict_on(program, "callers", ["commonest reason: too-deep"]) == "FAILED"
 
 
 def test_a_changed_output_or_status_is_a_fault():
