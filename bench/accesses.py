@@ -91,7 +91,7 @@ def slowdown(
         return bare[-1]
 
     (row,) = paired.contest(cost_of, [paired.Claim("Slowdown", name, limit)], lab.patience)
-    if shutil.which("valgrind") and not (lab.quick and name == "g++"):  # that takes a minute
+    if shutil.which("valgrind") and not (lab.quick and name == "g++"):
         theirs = cost(lab.run([], [*CACHEGRIND, *command])) / fmean(bare) - 1
         row = replace(row, peer=Figure([theirs], percent))
     yield row

@@ -1,4 +1,4 @@
-"""Each workload run bare, under Scorch and under perf, by turns. Most measures read these runs."""
+"""Each workload run under Scorch and under perf, by turns. Several measures read these runs."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -31,7 +31,6 @@ class Trial:
     workload: str
     scorch: Side
     perf: Side
-    bare: list[Run] = field(default_factory=list)
     infos: list[dict[str, Any]] = field(default_factory=list)  # from `scorch info`
 
 
@@ -40,10 +39,8 @@ def run_trial(lab: Lab, name: str, preparation: workloads.Preparation) -> Trial:
     program = workloads.prepare(lab, preparation).command
     ours, theirs = Side(lab.folder / f"{name}.scorch"), Side(lab.folder / f"{name}.data")
     trial = Trial(name, ours, theirs)
-    for turn in lab.turns(f"recording {name}", ["bare", "scorch", "perf"]):
-        if turn == "bare":
-            trial.bare.append(lab.run([], program))
-        elif turn == "scorch":
+    for turn in lab.turns(f"recording {name}", ["scorch", "perf"]):
+        if turn == "scorch":
             # perf reads no Python either.
             ours.record(lab, lab.scorch_record(ours.recording, "--no-runtimes"), program)
             info = lab.run([lab.scorch, "info", ours.recording, "--format", "json"])
