@@ -213,8 +213,15 @@ char *text_put_uint(char *at, uint64_t number) {
     size_t length = 1;
     for (uint64_t least = 10; length < 20 && number >= least; least *= 10)
         length++;
-    for (size_t i = length; i-- > 0; number /= 10)
-        at[i] = (char)('0' + number % 10);
+    char *digit = at + length;
+    for (; number >= 100; number /= 100) {
+        unsigned pair = (unsigned)(number % 100);
+        *--digit = (char)('0' + pair % 10);
+        *--digit = (char)('0' + pair / 10);
+    }
+    digit[-1] = (char)('0' + (unsigned)number % 10);
+    if (number >= 10)
+        *at = (char)('0' + (unsigned)number / 10);
     return at + length;
 }
 

@@ -1,5 +1,6 @@
 #include "profile/call_walk.h"
 
+#include "base/side_by_side.h"
 #include "base/text.h"
 
 enum {
@@ -256,4 +257,42 @@ struct error *call_walk(const struct call_walk *walk, const struct call_visitor 
     struct error *err = tree_check_size(limit, walker.path.len, walker.steps);
     leave_all(&walker);
     return err;
+}
+
+struct halves {
+    const struct call_walk *walk;
+    size_t first_count;
+    void (*leave)(void *context, const struct call *call);
+    void (*finish)(void *context);
+    void *const *contexts;
+    struct error *errors[2];
+};
+
+static void walk_half(void *context, size_t side) {
+    struct halves *halves = context;
+    struct call_walk walk = *halves->walk;
+    stack_amount_vec entries = *walk.entries;
+    entries.len = side ? entries.len - halves->first_count : halves->first_count;
+    if (!entries.len)
+        return;
+    entries.items += side ? halves->first_count : 0;
+    walk.entries = &entries;
+    halves->errors[side] = call_walk(
+        &walk, &(struct call_visitor){.leave = halves->leave, .context = halves->contexts[side]});
+    if (halves->finish)
+        halves->finish(halves->contexts[side]);
+}
+
+struct error *call_walk_halves(const struct call_walk *walk,
+                               void (*on_leaving)(void *context, const struct call *call),
+                               void (*finish)(void *context), void *const contexts[2]) {
+    bool is_large = walk->entries->len > STACKS_WORTH_A_THREAD;
+    struct halves halves = {.walk = walk,
+                            .first_count = walk->entries->len / (is_large ? 2 : 1),
+                            .leave = on_leaving,
+                            .finish = finish,
+                            .contexts = contexts};
+    side_by_side(is_large, walk_half, &halves);
+    error_free(halves.errors[0] ? halves.errors[1] : NULL);
+    return halves.errors[0] ?: halves.errors[1];
 }

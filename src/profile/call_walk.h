@@ -58,6 +58,13 @@ stack_amount_vec stacks_in_call_order(const struct profile *profile,
 ERROR_RESULT struct error *call_walk(const struct call_walk *walk,
                                      const struct call_visitor *visitor);
 
+/* For a visitor that only adds up: gives each of two contexts half of the entries, at the same time
+ * if they are many. `finish`, unless NULL, follows each half on its thread. */
+ERROR_RESULT struct error *call_walk_halves(const struct call_walk *walk,
+                                            void (*on_leaving)(void *context,
+                                                               const struct call *call),
+                                            void (*finish)(void *context), void *const contexts[2]);
+
 /* Inlined calls and owners multiply the stacks, so a small file could ask for a huge tree. This is
  * TREE_NODE_LIMIT, or less if the files are small. */
 uint64_t tree_node_limit(const struct profile *profile);

@@ -37,16 +37,21 @@ static void add_call(void *context, const struct call *call) {
 
 struct error *flat_of_entries(const struct selection *selection, const struct grouping *code,
                               const stack_amount_vec *entries, flat_vec *rows) {
-    AUTO_VEC flat_vec by_key = {0};
-    for (size_t key = 0, count = code->key_count(selection->profile); key < count; key++)
-        vec_push(&by_key, (struct flat_row){.key = (uint32_t)key, .inlined = true});
-    struct error *err =
-        call_walk(&(struct call_walk){.selection = selection, .code = code, .entries = entries},
-                  &(struct call_visitor){.leave = add_call, .context = by_key.items});
+    size_t count = code->key_count(selection->profile);
+    AUTO_FREE struct flat_row *first = memory_new(2 * count, sizeof *first);
+    struct flat_row *second = first + count;
+    for (size_t key = 0; key < count; key++)
+        first[key] = second[key] = (struct flat_row){.key = (uint32_t)key, .inlined = true};
+    struct call_walk walk = {.selection = selection, .code = code, .entries = entries};
+    struct error *err = call_walk_halves(&walk, add_call, NULL, (void *[]){first, second});
     *rows = (flat_vec){0};
-    vec_for_each (row, &by_key)
-        if (!err && row->total.samples)
-            vec_push(rows, *row);
+    for (size_t key = 0; key < count && !err; key++) {
+        first[key].inlined &= second[key].inlined;
+        amount_add(&first[key].self, second[key].self);
+        amount_add(&first[key].total, second[key].total);
+        if (first[key].total.samples)
+            vec_push(rows, first[key]);
+    }
     vec_sort(rows, by_self);
     return err;
 }

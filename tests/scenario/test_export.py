@@ -11,6 +11,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import zlib
 from collections import Counter
 from xml.etree import ElementTree
 
@@ -449,3 +450,15 @@ def test_no_name_becomes_a_formula_in_any_csv(faults, waits, heap, tmp_path):
         assert_no_formula(text)
         if command[0] == "diff" or command[-1] in ("--by=function", "--view=tree"):
             assert "'=cmd|" in text and "'@SUM(1)" in text and "'+1;'-2,=3" in text
+
+
+def test_a_large_export_is_compressed_as_one_stream(tmp_path):
+    """It is deflated in pieces, and a browser stops at the end of the first stream."""
+    path, packed = tmp_path / "large.scorch", tmp_path / "large.folded.gz"
+    generator = BUILD / "tests" / "generate_recording"
+    scorch(path, "--stacks", 50_000, "--samples", 100_000, program=generator)
+    plain = scorch("export", path, "--format", "folded").stdout.encode()
+    scorch("export", path, "-o", packed)
+    inflater = zlib.decompressobj(wbits=31)
+    assert len(plain) > 17 << 20 and inflater.decompress(packed.read_bytes()) == plain
+    assert inflater.eof and not inflater.unused_data

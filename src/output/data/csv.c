@@ -9,10 +9,15 @@ static bool starts_formula(const char *text) {
     return *text && strchr("=+-@", *text);
 }
 
+static bool is_plain_word(const char *text) {
+    while ((*text >= '.' && *text <= '9') || (*text >= 'A' && *text <= 'Z') || *text == '_' ||
+           (*text >= 'a' && *text <= 'z'))
+        text++;
+    return !*text;
+}
+
 void csv_put(FILE *stream, const char *text, struct csv_style style) {
-    static const char harmless[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./";
-    if (!style.indent && *style.delimiter == ',' && !text[strspn(text, harmless)]) {
+    if (!style.indent && *style.delimiter == ',' && is_plain_word(text)) {
         fputs_unlocked(text, stream);
         return;
     }

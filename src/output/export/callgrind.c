@@ -26,6 +26,8 @@ struct cost {
     struct amount amount;
 };
 
+typedef VEC(struct cost) cost_vec;
+
 struct cost_column {
     uint32_t event;
     bool counts_samples;
@@ -49,7 +51,7 @@ struct callgrind {
     const struct profile *profile;
     FILE *stream;
     VEC(struct cost_column) columns;
-    VEC(struct cost) costs;
+    cost_vec costs;             /* by line */
     struct function *functions; /* the profile's, then [truncated] and [all] */
     struct name_table names, files, modules;
     struct map name_uses;    /* by file and name */
@@ -87,9 +89,19 @@ static struct place site_place(const struct profile *profile, uint32_t site) {
                               (uint32_t)(profile->functions.len + site - profile->places.len)};
 }
 
-/* The costs of one event. */
+static int by_line(const void *a, const void *b) {
+    const struct cost *one = a, *other = b;
+    int order = COMPARE(map_pair(one->place.function, one->place.file),
+                        map_pair(other->place.function, other->place.file));
+    return order ? order
+                 : COMPARE(map_pair(one->place.line, one->callee + 1),
+                           map_pair(other->place.line, other->callee + 1));
+}
+
+/* Some of the costs of one event. */
 struct cost_adder {
-    struct callgrind *callgrind;
+    const struct profile *profile;
+    cost_vec costs;
     uint32_t event;
     struct map numbers; /* by site and callee */
     /* Looked up together, so that the misses of the cache overlap. */
@@ -101,23 +113,22 @@ struct cost_adder {
 };
 
 static void add_waiting_costs(struct cost_adder *adder) {
-    struct callgrind *callgrind = adder->callgrind;
     uint32_t numbers[COSTS_AT_ONCE];
     for (size_t i = 0; i < adder->waiting_count; i++) {
         uint64_t key = adder->waiting[i].key;
         bool added;
         struct map_entry *entry = map_insert(&adder->numbers, key, &added);
         if (added) {
-            entry->value = callgrind->costs.len;
-            vec_push(&callgrind->costs,
-                     (struct cost){.place = site_place(callgrind->profile, (uint32_t)(key >> 32)),
+            entry->value = adder->costs.len;
+            vec_push(&adder->costs,
+                     (struct cost){.place = site_place(adder->profile, (uint32_t)(key >> 32)),
                                    .callee = (uint32_t)key,
                                    .event = adder->event});
         }
         numbers[i] = (uint32_t)entry->value;
     }
     for (size_t i = 0; i < adder->waiting_count; i++)
-        amount_add(&callgrind->costs.items[numbers[i]].amount, adder->waiting[i].amount);
+        amount_add(&adder->costs.items[numbers[i]].amount, adder->waiting[i].amount);
     adder->waiting_count = 0;
 }
 
@@ -132,7 +143,7 @@ static void add_cost(struct cost_adder *adder, uint32_t site, uint32_t callee,
 
 static void add_call(void *context, const struct call *call) {
     struct cost_adder *adder = context;
-    const struct profile *profile = adder->callgrind->profile;
+    const struct profile *profile = adder->profile;
     bool is_code = call->kind == NODE_CODE;
     add_cost(adder, call_site(profile, call - 1),
              is_code ? call->key : (uint32_t)profile->functions.len,
@@ -141,27 +152,36 @@ static void add_call(void *context, const struct call *call) {
         add_cost(adder, call_site(profile, call), NO_CALLEE, call->self);
 }
 
+static void finish_costs(void *context) {
+    struct cost_adder *adder = context;
+    add_waiting_costs(adder);
+    map_free(&adder->numbers);
+    vec_sort(&adder->costs, by_line);
+}
+
+/* Both are sorted. Frees `more`. */
+static void merge_costs(cost_vec *costs, cost_vec *more) {
+    size_t left = costs->len;
+    vec_resize(costs, left + more->len);
+    for (size_t to = costs->len; more->len;)
+        costs->items[--to] = left && by_line(&costs->items[left - 1], vec_last(more)) > 0
+                                 ? costs->items[--left]
+                                 : more->items[--more->len];
+    vec_free(more);
+}
+
 static struct error *add_costs(struct callgrind *callgrind, uint32_t event) {
     const struct selection *selection = export_event(callgrind->export, event);
     AUTO_VEC stack_amount_vec entries =
         stacks_in_call_order(selection->profile, &selection->stacks);
-    struct cost_adder adder = {.callgrind = callgrind, .event = event};
+    struct cost_adder first = {.profile = selection->profile, .event = event}, second = first;
     struct call_walk walk = {
         .selection = selection, .code = &groupings[BY_FUNCTION], .entries = &entries};
     struct error *err =
-        call_walk(&walk, &(struct call_visitor){.leave = add_call, .context = &adder});
-    add_waiting_costs(&adder);
-    map_free(&adder.numbers);
+        call_walk_halves(&walk, add_call, finish_costs, (void *[]){&first, &second});
+    merge_costs(&callgrind->costs, &first.costs);
+    merge_costs(&callgrind->costs, &second.costs);
     return err;
-}
-
-static int by_line(const void *a, const void *b) {
-    const struct cost *one = a, *other = b;
-    int order = COMPARE(map_pair(one->place.function, one->place.file),
-                        map_pair(other->place.function, other->place.file));
-    return order ? order
-                 : COMPARE(map_pair(one->place.line, one->callee + 1),
-                           map_pair(other->place.line, other->callee + 1));
 }
 
 /* A function belongs to the file of its code, which need not be that of its declaration. */
@@ -362,7 +382,6 @@ struct error *export_callgrind(const struct export *export) {
         if (err)
             return err;
     }
-    vec_sort(&callgrind.costs, by_line);
     choose_files(&callgrind);
     choose_columns(&callgrind);
     put_header(&callgrind);

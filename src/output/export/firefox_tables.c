@@ -7,6 +7,7 @@ enum {
     RESOURCE_LIBRARY = 1,
     PHASE_INSTANT = 0,
     PHASE_INTERVAL = 1,
+    CELLS_AT_ONCE = 256,
 };
 
 /* The tables that follow from the frames. Each is written before those that it refers to. */
@@ -63,27 +64,42 @@ struct firefox_column {
     bool is_time;     /* its cells are nanoseconds, which are written as milliseconds */
 };
 
+/* Gives the end of the text. */
+static char *spell_cell(char *at, int64_t cell, bool is_time) {
+    if (cell == CELL_NULL)
+        return stpcpy(at, "null");
+    if (cell == CELL_FALSE)
+        return stpcpy(at, "false");
+    if (is_time)
+        return text_put_real(at, (double)cell / (double)MILLISECOND);
+    *at = '-';
+    return text_put_uint(at + (cell < 0), (uint64_t)(cell < 0 ? -cell : cell));
+}
+
+/* Each thread has its own tables, so a large profile has a hundred million cells. */
+static void put_column(struct writing *writing, const struct firefox_column *column, size_t rows) {
+    char text[CELLS_AT_ONCE * (NUMBER_TEXT_SIZE + 2)];
+    int64_t cells[CELLS_AT_ONCE];
+    json_array(writing->json, column->name);
+    for (size_t first = 0; first < rows; first += CELLS_AT_ONCE) {
+        size_t count = rows - first < CELLS_AT_ONCE ? rows - first : CELLS_AT_ONCE;
+        for (size_t i = 0; i < count; i++)
+            cells[i] = column->cell ? column->cell(writing, first + i) : column->constant;
+        char *at = text;
+        for (size_t i = 0; i < count; i++)
+            at = stpcpy(spell_cell(at, cells[i], column->is_time), ", ");
+        json_verbatim(writing->json, NULL, text, (size_t)(at - text) - strlen(", "));
+    }
+    json_end_array(writing->json);
+}
+
 static void put_table(struct writing *writing, const char *name, size_t rows,
                       const struct firefox_column *column) {
-    struct json *json = writing->json;
-    json_object(json, name);
-    json_uint(json, "length", rows);
-    for (; column->name; column++) {
-        json_array(json, column->name);
-        for (size_t row = 0; row < rows; row++) {
-            int64_t cell = column->cell ? column->cell(writing, row) : column->constant;
-            if (cell == CELL_NULL)
-                json_null(json, NULL);
-            else if (cell == CELL_FALSE)
-                json_bool(json, NULL, false);
-            else if (column->is_time)
-                json_real(json, NULL, (double)cell / (double)MILLISECOND);
-            else
-                json_int(json, NULL, cell);
-        }
-        json_end_array(json);
-    }
-    json_end_object(json);
+    json_object(writing->json, name);
+    json_uint(writing->json, "length", rows);
+    for (; column->name; column++)
+        put_column(writing, column, rows);
+    json_end_object(writing->json);
 }
 
 static int64_t string_cell(struct writing *writing, const char *text) {
