@@ -99,6 +99,7 @@ def test_each_package_works_alone_and_goes_without_a_trace(tmp_path, build, may_
             remove = install(dist, root)
             check_files(root / "usr", bundled=install is not install_deb)
             check_use(root / "usr", folder, workload, server)
+            check_regions_and_runtimes(root / "usr", folder, build)
             remove()
             left = [path for path in root.rglob("*") if "scorch" in path.name]
             assert left == []
@@ -128,6 +129,20 @@ def check_files(prefix, bundled):
     run("desktop-file-validate", prefix / "share/applications/scorch.desktop")
     zydis = re.search(r"libZydis\S+ => (\S+)", run("ldd", prefix / "bin/scorch"))[1]
     assert Path(zydis).is_relative_to(prefix) == bundled
+
+
+def check_regions_and_runtimes(prefix, folder, build):
+    def names(view, *command):
+        hidden = without_checkout(folder, prefix / "bin/scorch")
+        scorch("record", "-q", "--", *command, program=hidden, cwd=folder)
+        rows = Recording(folder / "profile.scorch").report("--view", view)["rows"]
+        return [row["name"] for row in rows]
+
+    assert names("regions", build("marked.c", f"-I{prefix}/include"), "many", 10)
+    with_itt = build("teams.cc", "-fopenmp", compiler="clang++")
+    assert any("$omp$parallel" in name for name in names("regions", with_itt))
+    script = shutil.copy(ROOT / "examples" / "queens.py", folder)
+    assert "deepcopy" in names("flat", "/usr/bin/python3", script)
 
 
 def check_use(prefix, folder, workload, server):
