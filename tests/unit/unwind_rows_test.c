@@ -105,7 +105,7 @@ static uint8_t *count_from_start(struct image *image) {
 }
 
 static void check_libc(enum header header) {
-    const char *path;
+    const char *path = NULL;
     if (arch_native()->id == ARCH_ARMV7 || !dl_iterate_phdr(find_libc, &path))
         skip();
     AUTO_CLOSE int fd = file_open_regular(path);
