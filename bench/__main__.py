@@ -5,6 +5,7 @@ Exits with 3 if a target is missed, and with 1 if a measure fails.
 
 import argparse
 import os
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -92,7 +93,7 @@ MEASURES: dict[str, Measure] = {
     "other-imports": other_imports.measure,
 }
 # These have many cases. The page gives only the worst case of each target.
-ONLY_WORST = {"memory", "threads", "scale", "crowds", "locks", "accesses"}
+ONLY_WORST = {"memory", "threads", "scale", "crowds", "locks", "accesses", "loops", "collector"}
 
 
 def positive(text: str) -> int:
@@ -136,6 +137,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that servers are stopped too
     scorch = Path(os.environ.get("SCORCH_BUILD", ROOT / "build")).resolve() / "scorch"
     if not scorch.exists():
         print(f"bench: there is no {scorch}\n  try: ./dev build", file=sys.stderr)

@@ -92,8 +92,8 @@ def real_program(lab: Lab, name: str, command: Command, memory_limit: float) -> 
     exact, sampled = by_line(lab, "exact"), by_line(lab, "sampled")
     large = [site for site, total in exact.items() if total >= LARGE_SITE * exact.total()]
     error = max((abs(sampled[site] / exact[site] - 1) for site in large), default=0)
-    figure = Figure([error], percent)
-    yield Row("Worst error of a site above 5%", name, figure, target=Target(0.10))
+    figure, minor = Figure([error], percent), name != "g++"
+    yield Row("Worst error of a site above 5%", name, figure, target=Target(0.10), minor=minor)
 
 
 def agreement(lab: Lab) -> Iterator[Row]:
@@ -123,7 +123,8 @@ def agreement(lab: Lab) -> Iterator[Row]:
 def forks(lab: Lab) -> Iterator[Row]:
     run(lab, "-A memory", [program(lab, "leaks"), "forks", "100", "500000"])
     peak = Figure([lab.info(recording(lab, "-A memory"))["recorder_peak_bytes"]], size)
-    yield Row("Recorder's memory", "500,000 blocks, 100 children", peak, target=Target(100 << 20))
+    case = "500,000 blocks, 100 children"
+    yield Row("Recorder's memory", case, peak, target=Target(100 << 20), minor=True)
 
 
 def measure(lab: Lab) -> Iterator[Row]:

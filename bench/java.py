@@ -68,9 +68,10 @@ def cost_rows(lab: Lab, name: str, program: Command) -> Iterator[Row]:
         return run.program_seconds
 
     yield from paired.contest(cost_of, [paired.Claim("Slowdown", name, 0.01)], 2 * lab.patience)
-    yield Row("Whole, named stacks", name, Figure(whole, percent), target=Target(0.99, True))
+    named, minor = Figure(whole, percent), name != "javac"
+    yield Row("Whole, named stacks", name, named, target=Target(0.99, True), minor=minor)
     ours, plain = (Figure(shares, percent) for shares in own_cpu.values())
-    yield Row("Recorder's CPU", name, ours, plain, minor=name != "javac")
+    yield Row("Recorder's CPU", name, ours, plain, minor=minor)
 
 
 def known_answer_row(lab: Lab) -> Row:

@@ -13,8 +13,7 @@ WIDTH = 140
 HEAD = """\
 # Performance
 
-`./dev bench --write` generates this page; do not edit it. Each heading names a measure: `./dev bench --write size` takes that one again.
-The benchmark exits with 3 if a target is missed, and with 1 if a measure fails.
+`./dev bench --write [NAME...]` generates this page; each heading names a measure. It exits with 3 if a target is missed.
 
 Machine: {machine}.
 
@@ -23,8 +22,8 @@ Machine: {machine}.
 - A figure is the median of interleaved repeats, with their range. `>` and `<` mark a peer that was stopped.
 - A slowdown is measured as by [`scorch compare`](diff.md): a warm-up, turns in balanced order, and the 95% interval of paired log
   ratios, until the target is decided or time is up. If that interval reaches zero, only its upper end is given.
-- A target is *undecided* if it lies within the range or interval, or if trials are too few to show a rate.
-- *Quick* means smaller workloads and fewer repeats. A *load* is given where other work kept the machine busy.
+- A target is *undecided* if it lies within the range, or if trials are too few.
+- *Quick* means smaller workloads and fewer repeats. A *load* is given if other work ran.
 """  # noqa: E501
 UNMEASURED = "Not measured yet."
 SECTION = re.compile(

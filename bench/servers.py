@@ -20,6 +20,7 @@ OPTIONS = {
     "pointers": ("-F", RATE, "-g"),
 }
 BESIDE_DWARF, BESIDE_POINTERS = "Beside perf's DWARF mode", "Beside `perf record -g`"
+SWITCHES = "Much of the cost is at context switches, not samples: PostgreSQL's stays at 50 Hz."
 
 
 def measure(lab: Lab) -> Iterator[Row]:
@@ -27,7 +28,7 @@ def measure(lab: Lab) -> Iterator[Row]:
         raise Unavailable("it needs root")
     for name in filter(lab.wants, SERVERS):
         claims = [
-            Claim(BESIDE_DWARF, name, peer="dwarf", share=1 / 3),
+            Claim(BESIDE_DWARF, name, peer="dwarf", share=1 / 3, cause=SWITCHES),
             Claim(BESIDE_POINTERS, name, peer="pointers"),
         ]
         try:
