@@ -37,15 +37,18 @@ def served(server: str, is_ready: str, client: str) -> str:
     )
 
 
-def linker(name: str, command: str, about: str, count: int) -> Program:
+def linker(name: str, command: str, about: str, count: int, limit: Limit | None = None) -> Program:
     link = times(count, f"{command} --gc-sections --export-dynamic -pie unit.o -o linked")
     prepare = "as $IN/unit.s -o unit.o"
-    return Program(name, about, f"{link}; md5sum linked", command.split()[0], prepare)
+    return Program(name, about, f"{link}; md5sum linked", command.split()[0], prepare, limit=limit)
 
 
 TOO_DEEP = Limit("too-deep", "the kernel copies 64 KB of a stack, and no frame pointers lead on")
 HASKELL = Limit("no-tables", "GHC's code keeps its stack in the heap, and has no unwind tables")
 BARE_JIT = Limit("no-tables", "its JIT's code keeps no frame pointer, and has no unwind tables")
+OLD_GO = Limit("other-stack", "before Go 1.21, write barriers keep no frame record to go on from")
+REALIGNED = Limit("no-tables", "it has no unwind tables, and a function realigns its stack by r10")
+UNREAD = Limit("code-gone", "the JVM can free its code, or end, before a busy recorder reads it")
 BUSY = Limit("frames-unseen", "on busy CPUs a thread can run on before its Python frames are read")
 LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 QUERY = """with recursive n(i) as (select 1 union all select i + 1 from n where i < 500000)
@@ -103,7 +106,7 @@ PROGRAMS = [
     linker("ld", "ld.bfd", "C, linker", 2),
     linker("gold", "ld.gold", "C++, linker", 4),
     linker("lld", "ld.lld", "C++, linker", 5),
-    linker("mold", "mold --no-fork", "C++, TBB, mimalloc", 5),
+    linker("mold", "mold --no-fork", "C++, TBB, mimalloc", 5, REALIGNED),
     Program("gdb", "C++", f"gdb -nx -batch -ex 'info functions ^str' {LIBRARIES}/libc.so.6"),
     # Other compiled languages
     Program("gnat", "Ada", "gcc -gnatVa -S -o - $IN/unit.adb", "gnatmake"),
@@ -111,8 +114,8 @@ PROGRAMS = [
     Program("ocamlopt", "OCaml", "cp $IN/unit.ml .; ocamlopt -S -c unit.ml; md5sum unit.s",
             limit=TOO_DEEP),
     Program("shellcheck", "Haskell", "shellcheck $IN/unit.sh", status=1, limit=HASKELL),
-    Program("gofmt", "Go", "gofmt $IN/unit.go"),
-    Program("esbuild", "Go", "esbuild --minify <$IN/unit.js", quick=True),
+    Program("gofmt", "Go", "gofmt $IN/unit.go", limit=OLD_GO),
+    Program("esbuild", "Go", "esbuild --minify <$IN/unit.js", quick=True, limit=OLD_GO),
     Program("yq", "Go", "yq -p json -o yaml "
             "'.[].name' <(head -c 1000000 $IN/records.json | sed 's/}[^}]*$/}]/')", conda="go-yq"),
     Program("rg", "Rust", times(6, "rg -c '(\\w+e) \\w{5}\\b.*(t|a)\\w{7} ' $IN/words.txt")),
@@ -176,7 +179,7 @@ PROGRAMS = [
             limit=BUSY),
     Program("pypy3", "Python, JIT", f"pypy3 -c '{PYTHON}' $IN/words.txt", conda="pypy3.9",
             limit=BARE_JIT),
-    Program("javac", "Java", "javac -d . $IN/Unit.java; md5sum Unit.class"),
+    Program("javac", "Java", "javac -d . $IN/Unit.java; md5sum Unit.class", limit=UNREAD),
     Program("node", "JavaScript", f"node -e '{NODE}' $IN/words.txt"),
     # Servers
     Program(
