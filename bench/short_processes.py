@@ -13,6 +13,10 @@ from bench.process import Command, Unavailable
 from bench.results import Figure, Row, Target, percent
 
 COVERAGE = "Time in user code that samples cover"
+CAUSE = (
+    "Each process copies the events and sets their timers, "
+    "and the faster timer interrupts it five times as often."
+)
 CONFIGURE = """AC_INIT([sample], [1])
 AC_PROG_CC
 AC_CHECK_HEADERS([fcntl.h absent.h])
@@ -66,7 +70,8 @@ def rows(lab: Lab, name: str, command: Command, least: float) -> Iterator[Row]:
         sampled.append(time["sampled_ns"] / time["total_ns"])
         return run.program_seconds
 
-    slowdown = paired.contest(cost_of, [paired.Claim("Slowdown", name, 0.1)], lab.patience)
+    claim = paired.Claim("Slowdown", name, 0.1, cause=CAUSE)
+    slowdown = paired.contest(cost_of, [claim], lab.patience)
     truth = Figure([true_user_share(lab, command) for _ in lab.turns(name, [None])], percent).value
     covered = Figure([share / truth for share in sampled], percent)
     yield Row(COVERAGE, name, covered, target=Target(least, at_least=True))

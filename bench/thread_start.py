@@ -14,7 +14,7 @@ from bench.workloads import SOURCES
 
 CPUS = 256
 PEER_EVENTS = 3  # the timer, a slower one to adapt with, and the one for forks and mappings
-CAUSE = "a thread must inherit one event for each CPU, and its start has a cost of its own."
+CAUSE = "A thread must inherit one event for each CPU, and its start has a cost of its own."
 
 
 def events_for_each_cpu(lab: Lab) -> int:

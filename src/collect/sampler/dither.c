@@ -14,7 +14,7 @@ static double draw(struct dither *dither) {
 }
 
 void dither_init(struct dither *dither, uint64_t seed) {
-    dither->random = hash_u64(seed);
+    dither->random = dither->octave = hash_u64(seed);
     for (unsigned i = 0; i < DITHER_SLOTS; i++)
         dither->slots[i] = (struct dither_slot){.drop_at = draw(dither)};
 }
@@ -41,5 +41,7 @@ bool dither_picks(struct dither *dither, uint64_t key, uint64_t period, uint64_t
 }
 
 uint64_t dither_within_octave(struct dither *dither, uint64_t shortest) {
-    return (uint64_t)((double)shortest / (1 - draw(dither) / 2));
+    /* Steps of the golden ratio cover the range more evenly than draws would. */
+    dither->octave += 0x9e3779b97f4a7c15U;
+    return (uint64_t)((double)shortest / (1 - (double)dither->octave * 0x1p-65));
 }

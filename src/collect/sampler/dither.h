@@ -22,7 +22,7 @@ struct dither_slot {
 };
 
 struct dither {
-    uint64_t random;
+    uint64_t random, octave;
     /* By thread and event, so that each keeps the right count to within a sample. Those that share
      * a slot get it on average. */
     struct dither_slot slots[DITHER_SLOTS];
