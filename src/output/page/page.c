@@ -1,6 +1,5 @@
 #include "output/page/page.h"
 
-#include "base/side_by_side.h"
 #include "output/page/document.h"
 #include "output/page/excerpt.h"
 #include "output/page/listings.h"
@@ -63,47 +62,25 @@ void page_choose_event(struct selection *selection) {
         *selection = chosen;
 }
 
-struct page_parts {
-    const struct page_options *options;
-    struct buffer profile, old, listings;
-    bool has_text;
-};
-
-static void page_parts_free(struct page_parts *parts) {
-    buffer_free(&parts->profile);
-    buffer_free(&parts->old);
-    buffer_free(&parts->listings);
-}
-
-static void make_parts(void *context, size_t side) {
-    struct page_parts *parts = context;
-    const struct page_options *options = parts->options;
-    if (side == 0) {
-        excerpt_write(options->selection, ROW_LIMIT, &parts->profile);
-        return;
-    }
+struct error *page_write(const struct page_options *options, FILE *stream, bool *has_sources) {
+    AUTO(buffer_free) struct buffer profile = {0}, old = {0}, listings = {0};
+    excerpt_write(options->selection, ROW_LIMIT, &profile);
     if (options->old)
-        add_old_profile(options, &parts->old);
+        add_old_profile(options, &old);
     struct annotate_options of_code = {.no_sources = !options->sources,
                                        .is_for_others = !options->is_served};
-    parts->has_text = listings_write(options->selection, of_code, &parts->listings);
-}
-
-struct error *page_write(const struct page_options *options, FILE *stream, bool *has_sources) {
-    AUTO(page_parts_free) struct page_parts parts = {.options = options};
-    side_by_side(options->selection->profile->stacks.len > STACKS_WORTH_A_THREAD, make_parts,
-                 &parts);
+    bool has_text = listings_write(options->selection, of_code, &listings);
     if (has_sources)
-        *has_sources = parts.has_text;
+        *has_sources = has_text;
 
     const struct {
         const char *name;
         struct span bytes;
     } sections[] = {
         {"engine", {engine, sizeof engine}},
-        {"profile", buffer_span(&parts.profile)},
-        {"old", buffer_span(&parts.old)},
-        {"source", buffer_span(&parts.listings)},
+        {"profile", buffer_span(&profile)},
+        {"old", buffer_span(&old)},
+        {"source", buffer_span(&listings)},
     };
     struct page_code code = viewer_code(options->is_served);
     page_document_begin(stream, &code);
