@@ -13,6 +13,8 @@ from survey.stacks import KERNEL, Frame, Stack
 # Where no function begins nearer, x86 code is decoded from this far back, and falls into step.
 LEAD_IN = 256
 CALL_SIZES = (5, 2, 3, 4, 6, 7, 8)
+GO_ALIGNMENT = 32
+LONGEST_FUNCTION = 1 << 18
 SIGRETURN = bytes.fromhex("48c7c00f0000000f05")  # mov $15, %rax; syscall
 # Go's runtime makes up return addresses: at the root of a goroutine, and to interrupt one.
 PLANTED_CALLERS = ("runtime.goexit",)
@@ -54,12 +56,16 @@ def call_at(binary: Binary, address: int) -> Branch | None:
 
 def calls_somewhere(binary: Binary, caller: Frame, callee: Frame) -> bool:
     """A frame stands at its function's start if Scorch cannot tell which of several calls it is."""
-    function, called = binary.function_at(caller.address), binary.function_at(callee.address)
-    if not function or not called:  # stripped Go has no extents
-        return callee.name.startswith("runtime.") and caller.address % 32 == 0
+    function = binary.function_at(caller.address)
+    if not function and caller.address % GO_ALIGNMENT == 0:  # stripped Go has no extents
+        function = Extent(caller.address, caller.address + LONGEST_FUNCTION)
+    if not function or function.start != caller.address or callee.module != binary.path:
+        return False
     binary.disassemble([function])
-    calls = [branch for branch in binary.listings[function] if branch.target == called.start]
-    return caller.address == function.start and len(calls) > 1
+    targets = [each.target or 0 for each in binary.listings[function] if each.mnemonic == "call"]
+    called = binary.function_at(callee.address)
+    nearest = max((target for target in targets if target <= callee.address), default=-1)
+    return targets.count(called.start if called else nearest) > 1
 
 
 def exits(binary: Binary, function: Extent) -> list[int | None]:
