@@ -7,15 +7,22 @@
 #include "events/refusal.h"
 #include "machine/system.h"
 
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 /* Lets the recorder cut in on busy threads when a ring fills. */
 #define SLICE (500 * MICROSECOND)
 #define CROWD_INTERVAL (20 * MILLISECOND)
+#define CROWD_MEMORY (10 * SECOND)
 
 enum {
+    /* Where the scheduler weighs groups, as for sessions and containers, a group's weight goes to
+     * the CPUs on which its heaviest threads run. A recorder that outweighs the program would leave
+     * it next to nothing on the other CPUs, so it is most urgent only among many threads. */
+    URGENT = -3,
     MOST_URGENT = -20,
+    MANY_PER_CPU = 16,
     LARGEST_REST_OF_SAMPLE = 1536,
     /* The recorder needs a hundredth of each busy CPU, and gets no more than any other thread. */
     CROWD_PER_CPU = 100,
@@ -33,16 +40,24 @@ static void start_readers(struct keep_up *keep_up) {
                            (struct readers){count, .are_eager = plan->readers > 0});
 }
 
+static bool set_nice(struct keep_up *keep_up, int nice) {
+    if (nice != keep_up->nice && setpriority(PRIO_PROCESS, 0, nice) != 0)
+        return false;
+    keep_up->nice = nice;
+    return true;
+}
+
 void keep_up_begin(struct keep_up *keep_up) {
     system_ask_for_slice(SLICE);
-    keep_up->old_nice = getpriority(PRIO_PROCESS, 0);
-    keep_up->is_urgent = keep_up->old_nice <= 0 && setpriority(PRIO_PROCESS, 0, MOST_URGENT) == 0;
+    keep_up->nice = keep_up->old_nice = getpriority(PRIO_PROCESS, 0);
+    keep_up->is_urgent =
+        keep_up->old_nice <= 0 && set_nice(keep_up, MIN(keep_up->old_nice, URGENT));
     start_readers(keep_up); /* which inherit the priority */
 }
 
 void keep_up_end(struct keep_up *keep_up) {
     if (keep_up->is_urgent)
-        setpriority(PRIO_PROCESS, 0, keep_up->old_nice);
+        set_nice(keep_up, keep_up->old_nice);
     keep_up->is_urgent = false;
 }
 
@@ -55,15 +70,23 @@ static uint64_t runnable_threads(void) {
     return rest ? strtoull(rest, NULL, 10) : 0;
 }
 
-/* Whether so many threads are runnable that the recorder will hardly get a CPU. That counts only if
- * the target itself has had so many threads. */
+/* Looks whether so many threads are runnable that the recorder will hardly get a CPU, and raises
+ * its priority to match. They count only if the target itself has had so many threads. */
 static bool is_crowded(struct keep_up *keep_up, uint64_t now) {
-    uint64_t crowd =
-        keep_up->sampler->cpus.len * (keep_up->is_urgent ? CROWD_PER_CPU_IF_URGENT : CROWD_PER_CPU);
-    if (now < keep_up->next_crowd_check || tracker_threads_seen(keep_up->tracker) < crowd)
+    uint64_t cpus = keep_up->sampler->cpus.len, seen = tracker_threads_seen(keep_up->tracker);
+    if (now < keep_up->next_crowd_check ||
+        seen < cpus * (keep_up->is_urgent ? MANY_PER_CPU : CROWD_PER_CPU))
         return false;
     keep_up->next_crowd_check = now + CROWD_INTERVAL;
-    return runnable_threads() >= crowd;
+    uint64_t runnable = runnable_threads(), per_cpu = MIN(runnable, seen) / cpus;
+    if (!keep_up->is_urgent)
+        return per_cpu >= CROWD_PER_CPU;
+    /* A crowd that has just blocked may wake all at once. */
+    if (per_cpu >= MANY_PER_CPU)
+        keep_up->last_crowd = now;
+    bool is_needed = keep_up->last_crowd && now < keep_up->last_crowd + CROWD_MEMORY;
+    set_nice(keep_up, is_needed ? MOST_URGENT : MIN(keep_up->old_nice, URGENT));
+    return per_cpu >= CROWD_PER_CPU_IF_URGENT;
 }
 
 static struct backlog measure_backlog(struct keep_up *keep_up, uint64_t now, uint64_t late_ns) {
@@ -77,7 +100,6 @@ static struct backlog measure_backlog(struct keep_up *keep_up, uint64_t now, uin
         .time = now,
         .late_ns = late_ns > since_wake ? late_ns : since_wake,
         .overflowed = fill + level->stack_copy + LARGEST_REST_OF_SAMPLE > size,
-        .is_crowded = is_crowded(keep_up, now),
         .lost = UINT64_MAX,
     };
     if (backlog.overflowed && sampler->features.has[FEATURE_LOST_COUNT])
@@ -102,9 +124,11 @@ static void write_level_note(struct keep_up *keep_up, const struct pace_level *l
 
 void keep_up_adjust(struct keep_up *keep_up, uint64_t now, uint64_t late_ns, uint64_t samples) {
     struct sampler *sampler = keep_up->sampler;
+    bool has_crowd = is_crowded(keep_up, now);
     if (sampler->pace.count == 1 && sampler->level != FAST_LEVEL)
         return;
     struct backlog backlog = measure_backlog(keep_up, now, late_ns);
+    backlog.is_crowded = has_crowd;
     if (sampler->level == FAST_LEVEL) {
         if (backlog.overflowed || backlog.is_crowded)
             short_tasks_give_way(&keep_up->short_tasks, sampler, now);

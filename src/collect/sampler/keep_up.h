@@ -10,9 +10,9 @@ struct keep_up {
     struct tracker *tracker;
     struct writer *writer;
     bool is_urgent; /* the recorder has raised its priority */
-    int old_nice;
+    int nice, old_nice;
     unsigned noted_levels; /* a bit for each level of the pace that the recording mentions */
-    uint64_t next_crowd_check;
+    uint64_t next_crowd_check, last_crowd;
     struct short_tasks short_tasks; /* whose fast timer gives way first */
 };
 
