@@ -45,6 +45,12 @@ def test_the_command_is_as_it_would_have_been(record, may_filter):
     assert record("sh", "-c", shows, options=PER_CPU).result.stdout == bare
 
 
+def test_the_recorder_does_not_outweigh_a_program_of_few_threads(record, may_filter):
+    """Where sessions or containers compete, that would starve the program on the other CPUs."""
+    shows = "sleep 0.2; cut -d ' ' -f 19 /proc/$PPID/stat"
+    assert int(record("sh", "-c", shows).result.stdout) >= min(os.nice(0), -3)
+
+
 def test_a_thread_is_followed_to_a_cpu_that_it_could_not_use_at_first(record, build, may_filter):
     first, *others = sorted(os.sched_getaffinity(0))
     if not others:
