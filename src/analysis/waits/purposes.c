@@ -74,6 +74,7 @@ static const struct purpose_rule rules[] = {
     /* HotSpot parks each thread on a condition variable of its own, whatever it waits for. */
     {"?entering a monitor?", PURPOSE_LOCK, "?java?", .lock = "Java monitor"},
     {"?stopped by the JVM?", PURPOSE_NONE, "?java?"},
+    {"?taking a lock of the JVM?", PURPOSE_NONE, "?java?"},
     {"java.util.concurrent.locks.*Lock*.*[lL]ock*", PURPOSE_LOCK, "?java?", .lock = "Java lock"},
     {"java.util.concurrent.Semaphore.*", PURPOSE_LOCK, "?java?", .lock = "Java semaphore"},
     {"java.lang.Thread.sleep*", PURPOSE_SLEEP, "?java?"},

@@ -114,7 +114,8 @@ struct error *record_run(struct invocation *call, const struct plan *plan, const
 
 void record_say_unresolved(struct invocation *call, const struct run *run) {
     struct recorder_progress progress = recorder_progress(run->recorder);
-    console_say(&call->console, "%s samples in %s, %s, without names: `scorch resolve` adds them",
+    console_say(&call->console,
+                "%s samples in %s, %s, without names: `scorch resolve FILE` adds them",
                 text_count(progress.samples).text, text_duration(progress.duration_ns).text,
                 text_byte_size(progress.file_size).text);
 }

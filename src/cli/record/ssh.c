@@ -129,7 +129,7 @@ static struct error *summarise(struct course *course, struct recording *recordin
         return course->job->finish(course->call, recording, &course->output);
     if (course->is_published)
         console_say(&course->call->console,
-                    "recorded %s on %s, without names: `scorch resolve` adds them",
+                    "recorded %s on %s, without names: `scorch resolve FILE` adds them",
                     text_byte_size(course->remote.link.streams[STREAM_RECORDING].carried).text,
                     course->job->target->host);
     recording_free(recording);

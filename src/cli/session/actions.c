@@ -195,7 +195,7 @@ static struct error *write_out(struct session_action *request, bool stops) {
         !was_chosen(request, settings->no_resolve, NO_RESOLVE_CHOICE))
         return request->program->resolve(request->call, &dump, path, chosen_sources(request));
     console_say(&request->call->console,
-                "%s samples in %s, %s, without names: `scorch resolve` adds them",
+                "%s samples in %s, %s, without names: `scorch resolve FILE` adds them",
                 text_count(dump.status.samples).text, text_duration(dump.status.sampled_ns).text,
                 text_byte_size(dump.status.disk_bytes).text);
     return NULL;

@@ -33,7 +33,7 @@ static const struct {
     {"_ZN13ObjectMonitor*[eE]nter*", "[entering a monitor]"},
     {"_ZN20SafepointSynchronize5block*", "[stopped by the JVM]"},
     {"_ZN8VMThread7executeE*", "[stopped by the JVM]"},
-    {"_ZN5Mutex*lock*", "[stopped by the JVM]"},
+    {"_ZN5Mutex*lock*", "[taking a lock of the JVM]"},
 };
 
 struct chore_code {
