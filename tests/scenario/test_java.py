@@ -9,7 +9,6 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
-import machine
 import pytest
 from annotating import annotate, hottest
 from conda import conda_prefix
@@ -223,17 +222,19 @@ def test_monitors_are_locks_and_the_jvms_threads_are_idle(record, classes):
 
 
 def test_the_jvms_own_threads_are_not_guessed_to_hold_a_monitor(classes):
+    """An ordinary user sees the stacks of only some waits, so a short run may name no holder."""
+    command = shop(".", 0.1, "audits", flags=["-XX:+UseG1GC"])
     with ordinary_user() as user:
         shutil.copytree(classes / "shop", user.folder / "shop")
-        command = shop(".", 0.1, "audits", flags=["-XX:+UseG1GC"])
-        rows = user.record(*command, options=["-A", "waits"]).report("--view", "locks")["rows"]
-    monitors = [row for row in rows if row["lock"] == "Java monitor in shop.Shop.audit"]
-    if not monitors:
-        machine.skip_if_busy()
-    (monitor,) = monitors
-    holders = [holder["thread"] for holder in monitor["holders"] if holder["thread"]]
-    # The main thread runs the program's code too, so a guess may fall on it.
-    assert holders[0] == "auditor" and set(holders) <= {"auditor", "java"}
+        for _ in range(20):
+            rows = user.record(*command, options=["-A", "waits"]).report("--view", "locks")["rows"]
+            monitors = [row for row in rows if row["lock"] == "Java monitor in shop.Shop.audit"]
+            holders = {holder["thread"] for row in monitors for holder in row["holders"]}
+            # The main thread runs the program's code too, so a guess may fall on it.
+            assert holders <= {"auditor", "java", None}
+            if "auditor" in holders:
+                return
+    pytest.fail("no run named the holder")
 
 
 def test_a_native_librarys_allocations_have_their_java_callers(record, classes):

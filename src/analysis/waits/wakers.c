@@ -29,6 +29,13 @@ enum moment_kind {
     MOMENT_ENDS,
 };
 
+/* How near to the user's own code a thread was ever seen. */
+enum standing {
+    SEEN_IN_NEITHER,
+    SEEN_IN_LIBRARY, /* one in the runtime's language */
+    SEEN_IN_OWN_CODE,
+};
+
 struct moment {
     uint64_t time;
     uint64_t since; /* when its thread last came out of a wait */
@@ -43,9 +50,9 @@ struct inquiry {
     VEC(struct moment) moments;
     DICT(uint32_t) sort_numbers;
     struct map sorts_by_stack;
-    u32_vec counts;        /* by sort */
-    struct map support;    /* by a sort of wait and one of moment: the sum of their closeness */
-    struct map bystanders; /* the lanes that were seen, but never in the program's code */
+    u32_vec counts;       /* by sort */
+    struct map support;   /* by a sort of wait and one of moment: the sum of their closeness */
+    struct map standings; /* by lane */
 };
 
 static void inquiry_free(struct inquiry *inquiry) {
@@ -54,7 +61,7 @@ static void inquiry_free(struct inquiry *inquiry) {
     map_free(&inquiry->sorts_by_stack);
     vec_free(&inquiry->counts);
     map_free(&inquiry->support);
-    map_free(&inquiry->bystanders);
+    map_free(&inquiry->standings);
 }
 
 /* The caller is a part of the place, since a helper may serve the waker and a bystander alike. */
@@ -120,25 +127,28 @@ static void add_moments(struct inquiry *inquiry, uint32_t number) {
         add_moment(inquiry, moment, STACK_WHOLE);
 }
 
-static bool is_bystander(struct history *history, const struct past_thread *lane) {
-    bool is_seen = false;
+static enum standing standing_of(struct history *history, const struct past_thread *lane) {
+    enum standing standing = SEEN_IN_NEITHER;
     for (size_t i = 0; i < lane->waits.len + lane->samples.len; i++) {
         const struct wait_row *row =
             i < lane->waits.len
                 ? lane->waits.items[i].row
                 : history_row(history, lane->samples.items[i - lane->waits.len].stack, NULL);
-        if (wait_row_is_of_program(&history->reader, row))
-            return false;
-        is_seen |= row->function != NO_FUNCTION;
+        if (!wait_row_is_of_program(&history->reader, row))
+            continue;
+        if (wait_reader_is_own(&history->reader, row->function))
+            return SEEN_IN_OWN_CODE;
+        standing = SEEN_IN_LIBRARY;
     }
-    return is_seen;
+    return standing;
 }
 
-/* A runtime's own threads, such as a JVM's compilers, never hold the locks of its language. */
+/* A runtime's own threads, such as a JVM's compilers or its handler of references, do not hold the
+ * locks that the program's threads wait for. */
 static bool may_have_ended(const struct inquiry *inquiry, const struct past_wait *wait,
                            uint32_t lane) {
-    return !wait->row->is_lock_a_class || !map_find(&inquiry->bystanders, lane) ||
-           map_find(&inquiry->bystanders, wait->lane);
+    return !wait->row->is_lock_a_class || map_find(&inquiry->standings, lane)->value >=
+                                              map_find(&inquiry->standings, wait->lane)->value;
 }
 
 static double closeness(const struct past_wait *wait, const struct moment *moment) {
@@ -226,8 +236,8 @@ static void infer_within(struct history *history, uint32_t first, uint32_t end) 
     AUTO(inquiry_free) struct inquiry inquiry = {.history = history};
     for (uint32_t lane = first; lane < end; lane++) {
         add_moments(&inquiry, lane);
-        if (is_bystander(history, &history->lanes.items[lane]))
-            map_insert(&inquiry.bystanders, lane, NULL);
+        map_insert(&inquiry.standings, lane, NULL)->value =
+            standing_of(history, &history->lanes.items[lane]);
     }
     vec_sort(&inquiry.moments, earlier_first);
     const struct past_thread *lanes = history->lanes.items;
