@@ -26,6 +26,12 @@ static struct error *functions_match(const struct profile *profile, const char *
         const regex_t *compiled = failure ? NULL : &regex;
         bool found = strcmp(profile_string(profile, function->name), pattern) == 0 ||
                      name_matches(profile_string(profile, function->plain_name), pattern, compiled);
+        const char *aside = profile_function_aside(profile, function);
+        if (!found && *aside) {
+            AUTO_FREE char *qualified =
+                string_format("%s [%s]", profile_string(profile, function->name), aside);
+            found = strcmp(qualified, pattern) == 0;
+        }
         for (const char *rest = profile_string(profile, function->other_names); !found && *rest;) {
             AUTO_FREE char *other = other_names_next(&rest);
             found = name_matches(other, pattern, compiled);

@@ -364,3 +364,17 @@ def test_on_aarch64_over_ssh(tmp_path):
             words = [*target, "-F", 200, "--", *python, "/in/scripts/chains.py", 3]
             # In an emulator a snapshot takes milliseconds, so the scheduler often puts it off.
             assert_possible(client.record(*words), seen_per_unseen=1)
+
+
+def test_focus_takes_one_of_two_functions_of_one_name(record, tmp_path):
+    spin = "def run():\n    for _ in range(3_000_000):\n        pass\n"
+    for name in "ab":
+        (tmp_path / f"{name}.py").write_text(spin)
+    recording = record("/usr/bin/python3", "-c", "import a, b; a.run(); b.run()", cwd=tmp_path)
+
+    def files(pattern):
+        rows = recording.rows("--focus", pattern, "--by", "line")
+        return {os.path.basename(row["file"]) for row in rows if row["name"] == "run"}
+
+    assert files("^run$") == {"a.py", "b.py"}
+    assert files("run [a.py]") == {"a.py"}

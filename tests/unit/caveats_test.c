@@ -93,6 +93,12 @@ static void short_tasks_explain_no_more_than_they_can(void **state) {
                    "a fresh period []");
 }
 
+static void short_tasks_of_a_user_may_have_been_in_the_kernel(void **state) {
+    struct sketch sketch = run_of(EVENT_NO_KERNEL, 200, 1000);
+    sketch.usage.tasks = 600;
+    assert_sketch(&sketch, "short-tasks", "may be their time in the kernel");
+}
+
 static void sampling_per_cpu_lets_no_short_task_escape(void **state) {
     struct sketch sketch = run_of(EVENT_PER_CPU, 500, 1000);
     sketch.usage.tasks = 5000;
@@ -221,6 +227,7 @@ int main(void) {
         cmocka_unit_test(samples_beyond_the_cpu_time_are_told_unless_chance_explains_them),
         cmocka_unit_test(summed_events_are_not_blamed_for_cpu_time),
         cmocka_unit_test(short_tasks_explain_no_more_than_they_can),
+        cmocka_unit_test(short_tasks_of_a_user_may_have_been_in_the_kernel),
         cmocka_unit_test(sampling_per_cpu_lets_no_short_task_escape),
         cmocka_unit_test(the_rounding_of_idle_time_is_no_gap),
         cmocka_unit_test(small_gaps_that_add_up_are_told),

@@ -216,7 +216,8 @@ static bool switches_explain(const struct profile *profile, uint64_t ns) {
 
 static void check_cpu_time(const struct selection *selection, caveat_vec *caveats) {
     struct cpu_time time = cpu_time_account(selection->profile, selection->event);
-    const char *event = selection->profile->events.items[selection->event].info.name;
+    const struct event_info *info = &selection->profile->events.items[selection->event].info;
+    const char *event = info->name;
     bool damaged = false;
     vec_for_each (input, &selection->profile->inputs)
         damaged |= input->recording->damaged_chunks > 0;
@@ -234,6 +235,13 @@ static void check_cpu_time(const struct selection *selection, caveat_vec *caveat
         }
         if (gap_caveats[i].gap == GAP_UNEXPLAINED && damaged)
             fate = "has no samples, probably because of the damage";
+        /* The kernel splits a process's time by its ticks, and calls all of it the user's if it
+         * saw none. */
+        if (gap_caveats[i].gap == GAP_SHORT_TASKS && info->flags & EVENT_NO_KERNEL) {
+            fate = "escaped sampling in short-lived processes and threads; much of it may be "
+                   "their time in the kernel, which counts too little for them";
+            hint = "as root, --per-cpu -e cpu-clock";
+        }
         if (gap_caveats[i].gap == GAP_SHORT_TASKS && gap_is_notable(&time, time.gaps[GAP_LOST]))
             hint = NULL; /* a higher rate would lose even more */
         if (gap_caveats[i].gap == GAP_KERNEL && strchr(event, ':') &&
