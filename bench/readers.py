@@ -1,6 +1,6 @@
 """The recorder drains 256 busy CPUs.
 
-They are [simulated](internals/sampling.md#the-simulation).
+They are [simulated](internals/sampling.md#large-machines).
 """
 
 from collections.abc import Iterator

@@ -49,7 +49,7 @@ class Rounds:
         self.worker.spin(name, READ_SECONDS)
         if counts:
             self.counted[name] += 1
-            self.longest_naps[name] += time.monotonic_ns() - began - READ_SECONDS * 1e9
+            self.longest_naps[name] += time.monotonic_ns() - began - READ_SECONDS * 0.98e9
 
     def forget(self) -> None:
         self.counted, self.longest_naps = Counter(), Counter()

@@ -23,6 +23,8 @@ FEATURES = SCRIPTS / "features.py"
 DEBIAN = Path("/usr/bin/python3")
 SECONDS = 0.04
 UNSEEN = "[Python frames not seen]"
+# On a shared CPU, it is a matter of chance how many ticks of that CPU's timer a thread gets.
+EXACT = [*FAST, "--per-task"]
 SLOW = pytest.mark.skipif(not os.environ.get("SCORCH_SLOW_TESTS"), reason="set SCORCH_SLOW_TESTS=1")
 # Each has another kind of frame: an object, one with a cframe, and one with an entry frame.
 VERSIONS = ["3.10", "debian", "3.13"]
@@ -70,7 +72,7 @@ class Stacks:
 @pytest.fixture(scope="module", params=VERSIONS + FREE_THREADED)
 def features(request, tmp_path_factory, may_profile):
     path = tmp_path_factory.mktemp("python") / "features.scorch"
-    scorch("record", *FAST, "-o", path, "--", interpreter(request.param), FEATURES, SECONDS)
+    scorch("record", *EXACT, "-o", path, "--", interpreter(request.param), FEATURES, SECONDS)
     return Stacks(Recording(path))
 
 
@@ -192,14 +194,14 @@ def test_in_a_container_that_a_script_starts(record):
     if not shutil.which("unshare") or subprocess.run([*unshare, "true"]).returncode:
         pytest.skip("this user may not make namespaces")
     command = ["sh", "-c", '"$@"; :', "sh", *unshare, DEBIAN, FEATURES, SECONDS, "threads"]
-    Stacks(record(*command, options=FAST)).assert_spun("Thread.run;in_thread;spin")
+    Stacks(record(*command, options=EXACT)).assert_spun("Thread.run;in_thread;spin")
 
 
 def test_embedded_as_a_library(record, build):
     prefix = conda_prefix("python=3.13")
     command = [build("python/embed.c", "-ldl"), prefix / "lib" / "libpython3.13.so.1.0"]
     environment = {**os.environ, "PYTHONHOME": str(prefix)}
-    recording = record(*command, FEATURES, SECONDS, "methods", options=FAST, env=environment)
+    recording = record(*command, FEATURES, SECONDS, "methods", options=EXACT, env=environment)
     Stacks(recording).assert_spun("embed;.*<module>;methods;Base.inherited;spin")
 
 
@@ -208,7 +210,7 @@ def test_embedded_as_a_library(record, build):
 )
 def test_with_pythons_own_trampolines(record, version):
     command = ["sh", "-c", 'echo $$; exec "$@"', "sh", interpreter(version), "-X", "perf"]
-    recording = record(*command, FEATURES, SECONDS, "generators", options=FAST)
+    recording = record(*command, FEATURES, SECONDS, "generators", options=EXACT)
     os.unlink(f"/tmp/perf-{int(recording.result.stdout)}.map")
     generators = "outer_generator;inner_generator"
     Stacks(recording).assert_spun(f"MainThread;<module>;generators;{generators};spin")
@@ -217,7 +219,7 @@ def test_with_pythons_own_trampolines(record, version):
 def test_numpy_stays_visible_below_its_caller(record):
     if subprocess.run([DEBIAN, "-c", "import numpy"], capture_output=True).returncode:
         pytest.skip("python3-numpy is not installed")
-    stacks = Stacks(record(DEBIAN, FEATURES, SECONDS, "in_numpy", options=FAST))
+    stacks = Stacks(record(DEBIAN, FEATURES, SECONDS, "in_numpy", options=EXACT))
     assert stacks.samples("in_numpy;.*sort;[^;]*_multiarray_umath.*") > SECONDS / stacks.period / 2
 
 
@@ -260,7 +262,7 @@ def test_under_a_debugger(record):
     if not shutil.which("gdb"):
         pytest.skip("gdb is not installed")
     gdb = ["gdb", "-nx", "-batch", "-readnever", "-ex", "run", "--args"]
-    recording = record(*gdb, DEBIAN, FEATURES, SECONDS, "methods", options=FAST)
+    recording = record(*gdb, DEBIAN, FEATURES, SECONDS, "methods", options=EXACT)
     assert "exited normally" in recording.result.stdout and "SIG" not in recording.result.stdout
     Stacks(recording).assert_spun("<module>;methods;Base.inherited;spin")
 
