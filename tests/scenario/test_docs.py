@@ -56,12 +56,10 @@ def test_the_readmes_commands(checkout):
     assert "find_entry" in output and "http://127.0.0.1:" in output
 
 
-@pytest.mark.parametrize(
-    "program",
-    [[SCORCH.parent / "examples/word-count"], ["/usr/bin/python3", ROOT / "examples/queens.py"]],
-    ids=["c", "python"],
-)
-def test_the_readmes_findings_are_those_of_the_examples(record, program):
+@pytest.mark.parametrize("name", ["word_count.c", "queens.py"])
+def test_the_readmes_findings_are_those_of_the_examples(record, build, name):
+    source = ROOT / "examples" / name
+    program = [build(source)] if source.suffix == ".c" else ["/usr/bin/python3", source]
     finding = record(*program).report("--view=summary")["findings"][0]
     shown = f"{finding['place']}\n          {finding['advice']}\n"
     assert shown in PAGES[0].read_text()

@@ -8,6 +8,7 @@ from harness import scorch
 from panes import findings, selected, table
 from serving import private_env, viewing
 
+pytestmark = pytest.mark.script
 OLD = {"main;a;grows": 1000, "main;b;grows": 500, "main;steady": 3000, "main;<u>leaves": 700}
 NEW = {"main;a;grows": 2500, "main;b;grows": 490, "main;steady": 3050, "main;comes": 600}
 

@@ -9,6 +9,8 @@ from harness import ROOT, Recording
 from panes import ON_X86, TALL, findings, headlines, made_up, same_share, selected, spelled, table
 from viewer_reading import drag
 
+pytestmark = pytest.mark.script
+
 
 def thread_state(page, tid):
     """What ticking the thread on the timeline puts into the address."""

@@ -12,6 +12,8 @@ from browser import export_page
 from harness import BUILD, WORKLOADS, scorch
 from panes import TALL, same_share, selected, table
 
+pytestmark = pytest.mark.script
+
 
 @pytest.fixture(scope="module")
 def run(build, may_profile, tmp_path_factory):

@@ -19,7 +19,7 @@ def takes_second():
 
 def start_pool():
     pool = multiprocessing.get_context("fork").Pool(1)
-    pool.apply(int)
+    pool.apply(time.sleep, [0.2])  # by then, even a busy recorder knows of the process
     return pool
 
 
