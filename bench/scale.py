@@ -34,9 +34,9 @@ COMMANDS = {
     ],
 }
 CAUSES = {
-    "Diff": "it holds two recordings",
-    "Page": "it holds every sample, and compresses them",
-    "Listing of every stack": "it spells out or compresses 100 MB to 2 GB",
+    "Diff": "It holds two recordings",
+    "Page": "It holds every sample, and compresses them",
+    "Listing of every stack": "It spells out or compresses 100 MB to 2 GB",
 }
 
 
