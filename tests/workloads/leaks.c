@@ -137,8 +137,11 @@ static void answer_requests(void) {
 static void fork_children(int count, int blocks) {
     for (int i = 0; i < blocks; i++)
         cache[i % CACHED] = malloc(24);
-    for (int i = 0; i < 5000; i++)
+    for (int i = 0; i < 5000; i++) {
+        if (i % 250 == 0) /* lets a slow recorder catch up, since the kernel would drop records */
+            usleep(i ? 20000 : 200000);
         sink = mmap(NULL, 4096, i % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    }
     int ends[2];
     if (pipe(ends) != 0)
         exit(1);
