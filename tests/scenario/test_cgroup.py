@@ -33,7 +33,9 @@ def test_processes_that_live_a_millisecond_are_covered_with_whole_stacks(record,
     assert info["samples"] + lost == count(4000 * info["cpu_ns"] / 1e9)
     assert info["truncated_stacks"] < 0.05 * info["samples"]
     assert_whole(recording, "brief_work", "main")
-    assert set(samples_by_process(recording)) <= {"churn", "sh"}
+    processes = samples_by_process(recording)
+    assert processes.pop("[unknown]", 0) < 0.005 * info["samples"]  # caught as they ended
+    assert set(processes) <= {"churn", "sh"}
 
 
 def test_a_process_that_was_there_before_is_named_and_others_are_left_out(record, lives, cgroup):

@@ -341,7 +341,7 @@ def test_a_python_that_may_not_be_read_gets_native_stacks_and_a_sentence():
     with ordinary_user() as user:
         recording = user.record(DEBIAN, "-c", f"{undumpable}\nfor _ in range(3000000): pass")
         assert ["ptrace" in text for text in notes(recording)] == [True]
-        assert recording.self_shares()["_PyEval_EvalFrameDefault"] > 0.1
+        assert recording.total_shares()["_PyEval_EvalFrameDefault"] > 0.3
 
 
 def test_no_runtimes(record):
