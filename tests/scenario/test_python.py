@@ -286,6 +286,22 @@ def test_waiting_for_the_gil_is_named(record, version, is_ordinary):
     assert any(row["idle"] and row["name"].startswith("<module>") for row in rows)
 
 
+@pytest.mark.parametrize("version", VERSIONS)
+def test_without_pythons_frames_a_queue_or_a_join_is_not_taken_for_a_lock(record, version):
+    script = (
+        "import queue, threading, time\n"
+        "jobs = queue.Queue()\n"
+        "threading.Timer(0.3, jobs.put, [None]).start()\n"
+        "worker = threading.Thread(target=jobs.get)\n"
+        "worker.start()\n"
+        "worker.join()"
+    )
+    recording = record(interpreter(version), "-c", script, options=["-A", "waits", "--no-runtimes"])
+    rows = recording.report("--view", "waits", "--top", 0)["rows"]
+    assert sum(row["wait_ns"] for row in rows if row["kind"] == "other") > 0.8e9
+    assert "lock-contention" not in {one["code"] for one in recording.report()["findings"]}
+
+
 def test_a_pools_processes_are_idle_and_pythons_locks_are_kept_apart(record):
     recording = record(interpreter("3.13"), SCRIPTS / "pool.py", options=["-A", "waits"])
     rows = recording.report("--view", "waits", "--top", 0)["rows"]

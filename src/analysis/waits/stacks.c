@@ -5,6 +5,8 @@
 
 /* From 3.13, a thread sleeps on a semaphore of its own, whichever lock it waits for. */
 #define PYTHON_PARKING_PLACE "_PySemaphore.platform_sem"
+/* A stack has one of these where it runs Python whose frames were not read. */
+#define PYTHON_WITHOUT_FRAMES "_PyEval_EvalFrameDefault* [Python*"
 
 static const struct {
     enum wait_kind kind;
@@ -29,6 +31,7 @@ static const struct {
 struct known_function {
     bool is_own;
     bool is_interpreted;             /* a function, and not a label such as [compiling] */
+    bool may_hide_python;            /* it is listed in PYTHON_WITHOUT_FRAMES */
     const struct purpose_rule *rule; /* or NULL */
 };
 
@@ -54,6 +57,8 @@ static const struct known_function *look_up(struct wait_reader *reader, uint32_t
         known->is_interpreted =
             profile->modules.items[function->module].recorded->info.kind == MODULE_INTERPRETED &&
             *profile_string(profile, function->plain_name) != '[';
+        known->may_hide_python =
+            text_is_listed(profile_string(profile, function->plain_name), PYTHON_WITHOUT_FRAMES);
         known->rule = function->kernel ? NULL : purpose_rule_of(profile, function, !known->is_own);
     }
     return entry->pointer;
@@ -79,6 +84,7 @@ struct climb {
     const struct place *interpreted;
     const char *interpreted_call;
     const char *last_name;
+    bool may_hide_python;
 };
 
 static void name_row(const struct profile *profile, const struct place *place,
@@ -101,6 +107,7 @@ static void climb_to(struct wait_reader *reader, const struct place *place, stru
     bool covers_callee = known->rule && known->rule->covers_mutexes && climb->last_name &&
                          text_is_listed(climb->last_name, "*pthread_mutex_* *pthread_cond_*");
     climb->last_name = name;
+    climb->may_hide_python |= known->may_hide_python;
     if (!climb->innermost_user)
         climb->innermost_user = place;
     if (known->rule &&
@@ -139,8 +146,9 @@ void wait_row_set_purpose(struct wait_row *row, enum wait_purpose purpose) {
                                                                   : WAIT_OTHER;
 }
 
-static void classify(struct wait_row *row, enum wait_cause cause, const struct purpose_rule *rule,
-                     const struct lock_info *lock) {
+static void classify(struct climb *climb, enum wait_cause cause, const struct lock_info *lock) {
+    struct wait_row *row = &climb->row;
+    const struct purpose_rule *rule = climb->rule;
     enum wait_purpose purpose = causes[cause].purpose;
     row->cause = cause;
     row->kind = causes[cause].kind;
@@ -153,15 +161,19 @@ static void classify(struct wait_row *row, enum wait_cause cause, const struct p
         row->lock = rule->lock ? rule->lock : row->lock;
         row->is_lock_a_class = rule->lock;
     }
-    if (strcmp(row->lock, PYTHON_PARKING_PLACE) == 0) {
+    bool is_parked = strcmp(row->lock, PYTHON_PARKING_PLACE) == 0;
+    if (is_parked) {
         row->lock = "Python lock";
         row->is_lock_a_class = true;
-        /* Python parks here for queues and joins too, which only its own frames tell apart. */
-        if (strcmp(row->module, "[python]") != 0 && (!rule || purpose == PURPOSE_SEMAPHORE)) {
-            purpose = PURPOSE_NONE;
-            row->kind = WAIT_OTHER;
-            row->lock = "";
-        }
+    }
+    /* Python's queues and joins wait on semaphores as its locks do. Only its frames tell which. */
+    bool lacks_frames =
+        is_parked ? strcmp(row->module, "[python]") != 0
+                  : climb->may_hide_python && !climb->interpreted && !climb->own_functions;
+    if (lacks_frames && (purpose == PURPOSE_SEMAPHORE || (is_parked && !rule))) {
+        purpose = PURPOSE_NONE;
+        row->kind = WAIT_OTHER;
+        row->lock = "";
     }
     wait_row_set_purpose(row, purpose);
     if (row->kind == WAIT_SLEEP)
@@ -206,7 +218,7 @@ struct wait_row wait_row_of_stack(struct wait_reader *reader, uint32_t stack,
     bool has_leaf = !stack_is_root(stack) && wait_leaf_of(reader->profile, stack, &leaf);
     struct climb climb = climb_stack(reader, stack, NULL);
     climb.row.is_estimated = has_leaf && leaf.is_estimated;
-    classify(&climb.row, has_leaf ? leaf.cause : CAUSE_OTHER, climb.rule, lock);
+    classify(&climb, has_leaf ? leaf.cause : CAUSE_OTHER, lock);
     return climb.row;
 }
 
