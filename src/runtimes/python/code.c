@@ -124,6 +124,9 @@ static bool is_short_lived(const struct python_code *code) {
 
 static void replace(struct code_cache *cache, struct cached_code *entry, struct python_code *code) {
     bool may_settle = code && !entry->settles_at && !is_short_lived(code);
+    /* By the time that its uses are confirmed, its like may be back in that place. */
+    if (entry->code && code)
+        entry->code->is_gone = true;
     python_code_release(entry->code);
     entry->code = code;
     entry->settles_at = may_settle ? cache->time + SETTLING_TIME : UINT64_MAX;

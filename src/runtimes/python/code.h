@@ -13,7 +13,7 @@
 /* It is shared by a cache and by snapshots, which are on different threads. */
 struct python_code {
     _Atomic uint32_t references;
-    _Atomic bool is_gone;             /* as the tracker's thread has found */
+    _Atomic bool is_gone;             /* as either thread has found */
     _Atomic uint64_t confirmed_until; /* up to then, it is known to have been in its place */
     uint64_t address;
     struct code_header header;
