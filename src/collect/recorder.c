@@ -562,6 +562,8 @@ static void take_sample(struct recorder *recorder, struct span record,
     if (!perf_parse_sample(record, sampler_attr(&recorder->sampler, source), &sample) ||
         is_unwanted(recorder, &sample, source))
         return;
+    if (source->level == FAST_LEVEL) /* whose samples do not state it */
+        sample.cpu = source->cpu;
     uint64_t weight = sampler_weigh(&recorder->sampler, source, &sample);
     if (!weight || !preempters_keep_sample(recorder->preempters, source, &sample, weight))
         return;

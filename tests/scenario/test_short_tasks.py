@@ -15,13 +15,10 @@ PERIOD = 1 / 999
 def assert_true_times(recording, output):
     """Without the fast timer, one of the children's two functions gets far too little."""
     own = json.loads(output)
-    for function in "early", "late", "between":
-        # Children that are alike meet the fast timer at the same moments, so their errors add up.
-        in_step = CHILDREN * PERIOD / 8
-        measured, expected = seconds_in(recording, function), own[function]
-        nearest = min(max(expected, measured - in_step), measured + in_step)
-        assert nearest / PERIOD == count(expected / PERIOD), function
-    assert seconds_in(recording, "afterwards") == sampled_seconds(own["afterwards"], recording)
+    for function in "early", "late":
+        assert seconds_in(recording, function) / PERIOD == count(own[function] / PERIOD), function
+    for function in "between", "afterwards":
+        assert seconds_in(recording, function) == sampled_seconds(own[function], recording)
 
 
 @pytest.mark.parametrize("options", [[], ["-A", "waits"]])

@@ -174,7 +174,14 @@ static void close_events_from(struct sampler *sampler, size_t first) {
         close_event(vec_last(&sampler->open));
 }
 
+static void close_anchors(struct sampler *sampler) {
+    vec_for_each (fd, &sampler->anchors)
+        file_close(fd);
+    vec_free(&sampler->anchors);
+}
+
 void sampler_close(struct sampler *sampler) {
+    close_anchors(sampler);
     close_events_from(sampler, 0);
     task_filter_close(TAKE(sampler->filter));
     vec_free(&sampler->filtered_cpus);
@@ -236,16 +243,11 @@ static uint32_t slowdown_of(const struct sampler *sampler, unsigned level) {
     return level == FAST_LEVEL ? 1 : sampler->pace.levels[level].slowdown;
 }
 
-static void set_fast_period(struct open_event *open, uint64_t period) {
-    if (ioctl(open->fd, PERF_EVENT_IOC_PERIOD, &period) == 0)
-        open->dithered_period = period;
-}
-
 void sampler_redraw_fast_period(struct sampler *sampler) {
     uint64_t period = dither_within_octave(&sampler->dither, sampler->fast_attr.sample_period);
     vec_for_each (open, &sampler->open)
-        if (open->level == FAST_LEVEL)
-            set_fast_period(open, period);
+        if (open->level == FAST_LEVEL && ioctl(open->fd, PERF_EVENT_IOC_PERIOD, &period) == 0)
+            open->dithered_period = period;
 }
 
 static unsigned levels_of(const struct sampler *sampler, uint8_t event) {
@@ -274,7 +276,7 @@ static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr
             ask_for_task_records(sampler, &attr);
         opened.dithered_period =
             opened.level == FAST_LEVEL
-                ? attr.sample_period
+                ? (attr.sample_period = dither_within_octave(&sampler->dither, attr.sample_period))
                 : dither_event(sampler, &sampler->events.items[opened.event], &attr);
     }
     /* An idle CPU has no tick to end the kernel's count of interrupts, so it would be throttled. */
@@ -294,8 +296,6 @@ static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr
         close_event(&opened);
         return errno;
     }
-    if (opened.level == FAST_LEVEL) /* so that no copy has the first period; see weigh_fast */
-        set_fast_period(&opened, dither_within_octave(&sampler->dither, attr.sample_period));
     map_insert(&sampler->by_id, perf_event_read(opened.fd).id, NULL)->value = place;
     if (place == sampler->open.len) {
         vec_push(&sampler->open, opened);
@@ -381,7 +381,9 @@ static void plan_fast_timer(struct sampler *sampler) {
         return;
     sampler->fast_attr = sampler->events.items[0].attr;
     sampler->fast_attr.sample_period = shortest;
-    sampler->fast_attr.sample_type |= PERF_SAMPLE_PERIOD;
+    /* The stream's id takes the CPU's place, so that all records are still laid out alike. */
+    sampler->fast_attr.sample_type &= ~(uint64_t)PERF_SAMPLE_CPU;
+    sampler->fast_attr.sample_type |= PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_PERIOD;
 }
 
 /* On a small machine a thread's copies cost little, and task records are safer in their own ring,
@@ -474,6 +476,7 @@ void sampler_close_spare_levels(struct sampler *sampler) {
 
 void sampler_close_fast_timer(struct sampler *sampler) {
     sampler->is_fast_timer_closed = true;
+    close_anchors(sampler);
     vec_for_each (open, &sampler->open) {
         if (open->level != FAST_LEVEL)
             continue;
@@ -521,8 +524,22 @@ static void count_inherited(struct sampler *sampler, size_t first) {
     }
 }
 
+/* To save work at a switch, the kernel swaps the events of two tasks if one inherited all of the
+ * other's. So the events that we opened can end with a short child, and then their period cannot
+ * be changed any more. An anchor is an event that only threads inherit, which keeps ours in the
+ * process. Before Linux 5.13 there is none, and the fast period may stay as it was. */
+static void anchor_events(struct sampler *sampler, uint32_t tid) {
+    struct perf_event_attr attr = perf_event_timer();
+    attr.inherit = attr.inherit_thread = 1;
+    int fd = perf_event_open(&attr, (struct perf_scope){(int)tid, -1});
+    if (fd >= 0)
+        vec_push(&sampler->anchors, fd);
+}
+
 struct error *sampler_watch(struct sampler *sampler, uint32_t tid, enum watch_start start) {
     make_room_for_thread(sampler);
+    if (sampler_has_fast_timer(sampler))
+        anchor_events(sampler, tid);
     if (sampler->filter)
         task_filter_add(sampler->filter, tid);
     size_t first = sampler->open.len;
@@ -643,11 +660,11 @@ uint64_t sampler_timer_period(const struct sampler *sampler, size_t event) {
 }
 
 /* A copy states the period that it was born with. The event that was opened follows each change,
- * but goes on stating the period that it was opened with. */
+ * but may go on stating an earlier period. */
 static uint64_t weigh_fast(struct sampler *sampler, const struct open_event *source,
                            const struct perf_sample *sample) {
     uint64_t nominal = sampler_timer_period(sampler, 0);
-    bool is_copy = sample->period != sampler->fast_attr.sample_period;
+    bool is_copy = sample->stream_id != sample->id;
     uint64_t period = is_copy ? sample->period : source->dithered_period;
     return dither_picks(&sampler->dither, sample->tid + hash_u64(FAST_LEVEL), period, nominal)
                ? nominal

@@ -46,6 +46,7 @@ struct sampler {
     struct perf_event_attr switch_attr, wake_attr; /* zeros unless they are used */
     struct perf_event_attr fast_attr;              /* of the fast timer; likewise */
     bool is_fast_timer_closed;
+    VEC(int) anchors; /* descriptors; see anchor_events */
     struct wake_up_format wake_format;
     int switch_thinner; /* 1 + the descriptor of a rate limit for SWITCH_EVENT, or 0 */
     struct perf_features features;

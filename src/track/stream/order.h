@@ -11,7 +11,7 @@
 
 /* The fields that every event of these rings must sample, so that the time and the id have one
  * place in all records. Of those that come before them, only the address may be added, and then to
- * all events. */
+ * all events. The stream's id may stand in place of the CPU. */
 #define ORDER_SAMPLE_FIELDS                                                                        \
     (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU)
 

@@ -97,7 +97,7 @@ bool perf_parse_sample(struct span record, const struct perf_event_attr *attr,
     sample->time = field_if(&in, fields & PERF_SAMPLE_TIME);
     sample->address = field_if(&in, fields & PERF_SAMPLE_ADDR);
     sample->id = fields & PERF_SAMPLE_ID ? cursor_u64(&in) : identifier;
-    field_if(&in, fields & PERF_SAMPLE_STREAM_ID);
+    sample->stream_id = field_if(&in, fields & PERF_SAMPLE_STREAM_ID);
     sample->cpu = (uint32_t)field_if(&in, fields & PERF_SAMPLE_CPU);
     sample->period = field_if(&in, fields & PERF_SAMPLE_PERIOD);
     if (fields & PERF_SAMPLE_READ)

@@ -16,6 +16,7 @@ enum {
 /* Fields that the event did not ask for are zero. */
 struct perf_sample {
     uint64_t ip, time, address, id, period;
+    uint64_t stream_id; /* differs from `id` in an inherited copy of the event */
     uint32_t pid, tid, cpu;
     /* The interrupt of an event that excludes the kernel can come late, after the thread has
      * entered it. Such a sample is not `in_kernel`, and its `ip` is 0. */
