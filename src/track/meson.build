@@ -19,6 +19,7 @@ sources = files(
   'process/processes.c',
   'process/residency.c',
   'process/thread_files.c',
+  'runtimes/block_cache.c',
   'runtimes/finder.c',
   'runtimes/places.c',
   'runtimes/runtime.c',

@@ -20,6 +20,7 @@ void jvm_begin_sample(struct jvm *jvm, uint64_t sample_time, uint64_t now) {
         return;
     if (jvm->kept_bytes > KEPT_LIMIT)
         forget(jvm);
+    block_cache_refresh(&jvm->blocks);
     uint64_t heap = pointer_at(jvm->runtime, jvm->layout.collected_heap);
     uint64_t collections =
         heap ? field_at(jvm->runtime, heap, jvm->layout.total_collections) : jvm->collections;
@@ -31,30 +32,11 @@ void jvm_begin_sample(struct jvm *jvm, uint64_t sample_time, uint64_t now) {
 void jvm_free(struct jvm *jvm) {
     forget(jvm);
     vec_free(&jvm->heaps);
-    free(jvm->blocks);
-}
-
-static const struct jvm_block *block_at(struct jvm *jvm, uint64_t address) {
-    jvm->blocks = jvm->blocks ?: memory_new(JVM_BLOCKS, sizeof *jvm->blocks);
-    struct jvm_block *block = &jvm->blocks[hash_u64(address) % JVM_BLOCKS];
-    if (address && block->address == address && block->round_time == jvm->round_time)
-        return block;
-    bool is_read = runtime_read(jvm->runtime, address, block->bytes, JVM_BLOCK_SIZE);
-    block->address = is_read ? address : 0;
-    block->round_time = jvm->round_time;
-    return is_read ? block : NULL;
+    block_cache_free(&jvm->blocks);
 }
 
 bool jvm_read(struct jvm *jvm, uint64_t address, void *bytes, size_t size) {
-    for (size_t done = 0, part; done < size; done += part) {
-        size_t within = (size_t)((address + done) % JVM_BLOCK_SIZE);
-        const struct jvm_block *block = block_at(jvm, address + done - within);
-        if (!block)
-            return false;
-        part = size - done < JVM_BLOCK_SIZE - within ? size - done : JVM_BLOCK_SIZE - within;
-        memcpy((uint8_t *)bytes + done, block->bytes + within, part);
-    }
-    return true;
+    return block_cache_read(&jvm->blocks, jvm->runtime, address, bytes, size);
 }
 
 uint64_t jvm_field(struct jvm *jvm, uint64_t address, struct vm_field field) {

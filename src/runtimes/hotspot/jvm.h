@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "runtimes/hotspot/layout.h"
+#include "track/runtimes/block_cache.h"
 
 /* It takes the JVM longer than this to free what was running and to use its memory again, unless
  * it is made to collect garbage at once. */
@@ -15,17 +16,6 @@
 
 /* Even then, a collection and the loading of a class take longer than this. */
 #define UNLOADING_TIME (8 * MILLISECOND)
-
-enum {
-    JVM_BLOCK_SIZE = 512,
-    JVM_BLOCKS = 256,
-};
-
-/* Memory that was read in some round. A system call costs about as much for this as for a word. */
-struct jvm_block {
-    uint64_t address, round_time;
-    uint8_t bytes[JVM_BLOCK_SIZE];
-};
 
 struct code_heap {
     uint64_t start, end;
@@ -64,7 +54,7 @@ struct jvm {
     VEC(struct blob *) retired;   /* no longer known, but perhaps still in use by this step */
     struct map methods;           /* by address */
     size_t kept_bytes;
-    struct jvm_block *blocks; /* JVM_BLOCKS of them, or NULL */
+    struct block_cache blocks; /* of this round */
 };
 
 /* Before each step of a walk. Both times are on the samples' clock, and are not 0. */

@@ -135,7 +135,7 @@ static void read_lines(struct jvm *jvm, struct method *method) {
     AUTO(buffer_free) struct buffer table = {0};
     uint64_t address = method->bytecodes + method->size;
     do {
-        size_t known = table.len, unit = known ? PAGE : JVM_BLOCK_SIZE;
+        size_t known = table.len, unit = known ? PAGE : CACHED_BLOCK_SIZE;
         size_t more = unit - (size_t)((address + known) % unit);
         vec_resize(&table, known + more);
         if (known > LINE_TABLE_LIMIT ||

@@ -20,23 +20,12 @@ enum {
 };
 
 void v8_heap_refresh(const struct v8_heap *heap) {
-    memset(heap->blocks->addresses, 0, sizeof heap->blocks->addresses);
+    block_cache_refresh(heap->blocks);
 }
 
 uint64_t v8_word_at(const struct v8_heap *heap, uint64_t address) {
-    struct v8_blocks *blocks = heap->blocks;
-    uint64_t word, size = sizeof blocks->bytes[0], start = address - address % size;
-    if (!start)
-        return 0;
-    if (address - start > size - sizeof word)
-        return runtime_read(heap->runtime, address, &word, sizeof word) ? word : 0;
-    size_t index = (size_t)(hash_u64(start) % ARRAY_LEN(blocks->addresses));
-    if (blocks->addresses[index] != start &&
-        !runtime_read(heap->runtime, start, blocks->bytes[index], (size_t)size))
-        memset(blocks->bytes[index], 0, (size_t)size);
-    blocks->addresses[index] = start;
-    memcpy(&word, blocks->bytes[index] + (address - start), sizeof word);
-    return word;
+    uint64_t word;
+    return block_cache_read(heap->blocks, heap->runtime, address, &word, sizeof word) ? word : 0;
 }
 
 uint64_t v8_follow(const struct v8_heap *heap, uint64_t object, int64_t offset,

@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "runtimes/v8/build.h"
-#include "track/runtimes/runtime.h"
+#include "track/runtimes/block_cache.h"
 
 enum {
     V8_WORD = 8,
@@ -13,17 +13,11 @@ enum {
     V8_NO_TYPE = -1,
 };
 
-/* Memory that was just read. A system call costs the same for a block as for a word. */
-struct v8_blocks {
-    uint64_t addresses[64]; /* 0 for none */
-    uint8_t bytes[64][256];
-};
-
 struct v8_heap {
     struct runtime *runtime;
     const struct v8_build *build;
     const struct v8_layout *layout;
-    struct v8_blocks *blocks;
+    struct block_cache *blocks;
 };
 
 /* The words that led to a conclusion. While they are unchanged, it still holds. */

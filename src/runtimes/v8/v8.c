@@ -37,7 +37,7 @@ enum {
 struct v8 {
     struct v8_cache cache;
     struct v8_wasm wasm;
-    struct v8_blocks blocks;
+    struct block_cache blocks;
     bool was_probed, is_unreadable;
 
     /* Of the walk at hand. */
@@ -82,6 +82,7 @@ static void close_v8(struct runtime *runtime) {
     struct v8 *v8 = runtime->state;
     v8_cache_clear(&v8->cache);
     v8_wasm_free(&v8->wasm);
+    block_cache_free(&v8->blocks);
     free(v8);
 }
 
