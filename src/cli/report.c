@@ -58,6 +58,20 @@ static void drop_caveat(caveat_vec *caveats, const char *code) {
     caveats->len = kept;
 }
 
+/* The filters as they were typed. A suggested view may have an event of its own, and the summary
+ * adds --own-code itself. */
+static char *filter_words(const struct invocation *call) {
+    struct buffer words = {0};
+    vec_for_each (given, &call->given) {
+        if (given->table != filter_options || text_is_listed(given->option->name, "event own-code"))
+            continue;
+        buffer_printf(&words, " --%s%s", given->option->name, given->value ? " " : "");
+        if (given->value)
+            text_add_shell_word(&words, given->value);
+    }
+    return buffer_take_string(&words);
+}
+
 static struct error *show(struct invocation *call, const struct selection *selection) {
     const struct settings *settings = call->settings;
     AUTO(caveats_free) caveat_vec caveats = {0};
@@ -65,6 +79,7 @@ static struct error *show(struct invocation *call, const struct selection *selec
     if (settings->by == BY_LINE || settings->by == BY_FILE)
         check_lines(selection, &caveats);
     struct output_stream stream;
+    AUTO_FREE char *filters = filter_words(call);
     struct report report = {
         .selection = selection,
         .caveats = &caveats,
@@ -79,6 +94,7 @@ static struct error *show(struct invocation *call, const struct selection *selec
         .default_path = DEFAULT_RECORDING,
         .words = call->words,
         .word_count = call->word_count,
+        .filter_words = filters,
         .out = *output_begin(&stream, stdout, settings->format),
     };
     stream.terminal.width = (size_t)settings->width ?: stream.terminal.width;

@@ -61,12 +61,15 @@ def test_a_pattern_of_own_code_that_matches_nothing_is_an_error(sorting):
     assert "main" in scorch("report", sorting, "--own-code", "other", "--own-code", "my app").stdout
 
 
-def test_the_next_commands_keep_the_patterns_of_own_code(sorting):
-    text = scorch("report", sorting, "--own-code", "my app").stdout
+@pytest.mark.parametrize(
+    "filters", [["--own-code", "my app"], ["--focus", "msort|copy", "--no-inline"]]
+)
+def test_the_next_commands_keep_the_filters(sorting, filters):
+    text = scorch("report", sorting, *filters).stdout
     lines = text[text.index("\nNext"):].strip().removeprefix("Next").split("\n")
     commands = [shlex.split(line, comments=True) for line in lines]
     assert len(commands) > 1
-    assert all(words[2:5] == [str(sorting), "--own-code", "my app"] for words in commands)
+    assert all(words[2:][:len(filters) + 1] == [str(sorting), *filters] for words in commands)
 
 
 def test_a_hint_names_the_recording_and_annotate_takes_a_function_after_it(record, build):

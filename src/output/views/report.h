@@ -25,6 +25,7 @@ struct report {
     const char *default_path; /* the file that a suggested command need not name */
     char *const *words;       /* that named the files, which may be folders and patterns */
     size_t word_count;
+    const char *filter_words; /* options that a suggested command keeps, or NULL */
     struct output out;
 };
 

@@ -60,6 +60,8 @@ static void print_next(const struct report *report, const struct findings *findi
                        bool has_source) {
     const struct terminal *terminal = report->out.terminal;
     const struct profile *profile = report->selection->profile;
+    /* Some filters, as by CPU or region, are refused for allocations. */
+    bool has_heap = profile_has_heap(profile) && !report->selection->filtered;
     const struct {
         bool applies;
         const char *command, *options, *purpose;
@@ -71,8 +73,8 @@ static void print_next(const struct report *report, const struct findings *findi
         {has_finding_in(findings, "locks"), "report", " --view locks", "who holds the locks"},
         {has_finding_in(findings, "critical-path"), "report", " --view critical-path",
          "what the run waits for"},
-        {profile_has_heap(profile), "report", " --view heap", "what allocates, and when"},
-        {profile_has_heap(profile), "report", " --view leaks", "what is never freed"},
+        {has_heap, "report", " --view heap", "what allocates, and when"},
+        {has_heap, "report", " --view leaks", "what is never freed"},
         {profile_has_regions(profile), "report", " --view regions", "what the slowest did"},
         {uarch_applies(profile), "report", " --view uarch", "why each function is slow"},
         {!report->is_closing, "report", " --view callers", "who calls the hottest"},
@@ -86,7 +88,7 @@ static void print_next(const struct report *report, const struct findings *findi
     }
     AUTO_FREE char *inputs = file_words(report);
     AUTO_FREE char *own_code = own_code_words(profile);
-    AUTO_FREE char *files = string_format("%s%s", inputs, own_code);
+    AUTO_FREE char *files = string_format("%s%s%s", inputs, own_code, report->filter_words ?: "");
     size_t width = NEXT_INDENT + strlen("scorch   # ") + terminal_columns(files) + widest + longest;
     terminal_newline(terminal);
     for (size_t i = 0; i < ARRAY_LEN(next); i++) {
