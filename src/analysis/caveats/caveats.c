@@ -190,20 +190,48 @@ static bool gap_is_notable(const struct cpu_time *time, uint64_t ns) {
            ns / NOTABLE_PERIODS >= time->period_ns;
 }
 
-/* The gaps that are missing here have their own caveat in check_sampling. */
-static const struct {
+/* What the wording of a gap depends on. */
+enum gap_circumstance {
+    WITHOUT_KERNEL = 1 << 0,
+    KERNEL_LEFT_OUT_BY_NAME = 1 << 1,
+    WITH_LOSSES = 1 << 2,
+    WITH_DAMAGE = 1 << 3,
+    WITH_MANY_SWITCHES = 1 << 4,
+};
+
+/* The kernel splits a process's time by its ticks, and calls all of it the user's if it saw none.
+ */
+#define SHORT_TASKS_IN_KERNEL                                                                      \
+    "escaped sampling in short-lived processes and threads; much of it may be their time in the "  \
+    "kernel, which counts too little for them"
+#define SHORT_TASKS_AFRESH                                                                         \
+    "escaped sampling in short-lived processes and threads, each of which starts a fresh period"
+
+/* A gap gets its first row whose circumstances all hold. The gaps that are missing here have their
+ * own caveat in check_sampling. */
+static const struct gap_caveat {
     enum cpu_gap gap;
-    const char *code, *lead, *fate, *hint;
+    unsigned circumstances;
+    const char *code, *fate, *hint;
 } gap_caveats[] = {
-    {GAP_KERNEL, "kernel-not-sampled", "about ",
-     "was spent in the kernel, which this user may not sample", "scorch doctor"},
-    {GAP_USER, "user-not-sampled", "about ", "was spent in user code, which the event leaves out",
-     NULL},
-    {GAP_SHORT_TASKS, "short-tasks", "about ",
-     "escaped sampling in short-lived processes and threads, each of which starts a fresh period",
+    {GAP_KERNEL, KERNEL_LEFT_OUT_BY_NAME, "kernel-not-sampled",
+     "was spent in the kernel, which the event leaves out"},
+    {GAP_KERNEL, 0, "kernel-not-sampled", "was spent in the kernel, which this user may not sample",
+     "scorch doctor"},
+    {GAP_USER, 0, "user-not-sampled", "was spent in user code, which the event leaves out"},
+    /* After losses there is no hint, as more samples would lose even more. */
+    {GAP_SHORT_TASKS, WITHOUT_KERNEL | WITH_LOSSES, "short-tasks", SHORT_TASKS_IN_KERNEL},
+    {GAP_SHORT_TASKS, WITHOUT_KERNEL, "short-tasks", SHORT_TASKS_IN_KERNEL,
+     "as root, --per-cpu -e cpu-clock"},
+    {GAP_SHORT_TASKS, WITH_LOSSES, "short-tasks", SHORT_TASKS_AFRESH},
+    {GAP_SHORT_TASKS, 0, "short-tasks", SHORT_TASKS_AFRESH,
      "a higher rate, such as -F 10000; or as root, --per-cpu -e cpu-clock"},
-    {GAP_UNEXPLAINED, "unexplained-cpu-time", "",
-     "has no samples and no known cause; time that a hypervisor steals looks like this", NULL},
+    {GAP_UNEXPLAINED, WITH_DAMAGE, "unexplained-cpu-time",
+     "has no samples, probably because of the damage"},
+    {GAP_UNEXPLAINED, WITH_MANY_SWITCHES, "unexplained-cpu-time",
+     "has no samples; the kernel's switches between threads can take that much"},
+    {GAP_UNEXPLAINED, 0, "unexplained-cpu-time",
+     "has no samples and no known cause; time that a hypervisor steals looks like this"},
 };
 
 /* A thread's CPU clock runs from its wake-up, some microseconds before a sample can find it. */
@@ -214,44 +242,37 @@ static bool switches_explain(const struct profile *profile, uint64_t ns) {
            ns / longest_switch_ns <= profile_event_total(profile, (uint8_t)counts).weight;
 }
 
+static unsigned gap_circumstances(const struct selection *selection, const struct cpu_time *time) {
+    const struct profile *profile = selection->profile;
+    const struct event_info *event = &profile->events.items[selection->event].info;
+    const char *modifiers = strrchr(event->name, ':');
+    unsigned found = event->flags & EVENT_NO_KERNEL ? WITHOUT_KERNEL : 0;
+    found |= modifiers && strchr(modifiers, 'u') ? KERNEL_LEFT_OUT_BY_NAME : 0;
+    found |= gap_is_notable(time, time->gaps[GAP_LOST]) ? WITH_LOSSES : 0;
+    found |= switches_explain(profile, time->gaps[GAP_UNEXPLAINED]) ? WITH_MANY_SWITCHES : 0;
+    vec_for_each (input, &profile->inputs)
+        found |= input->recording->damaged_chunks ? WITH_DAMAGE : 0;
+    return found;
+}
+
 static void check_cpu_time(const struct selection *selection, caveat_vec *caveats) {
     struct cpu_time time = cpu_time_account(selection->profile, selection->event);
-    const struct event_info *info = &selection->profile->events.items[selection->event].info;
-    const char *event = info->name;
-    bool damaged = false;
-    vec_for_each (input, &selection->profile->inputs)
-        damaged |= input->recording->damaged_chunks > 0;
+    unsigned circumstances = gap_circumstances(selection, &time);
+    bool is_done[GAP_COUNT] = {0};
     uint64_t untold = 0;
     for (size_t i = 0; i < ARRAY_LEN(gap_caveats); i++) {
-        uint64_t ns = time.gaps[gap_caveats[i].gap];
-        if (!gap_is_notable(&time, ns)) {
-            untold += ns;
+        const struct gap_caveat *row = &gap_caveats[i];
+        if (is_done[row->gap] || row->circumstances & ~circumstances)
             continue;
-        }
-        const char *fate = gap_caveats[i].fate, *hint = gap_caveats[i].hint;
-        if (gap_caveats[i].gap == GAP_UNEXPLAINED && switches_explain(selection->profile, ns)) {
-            fate = "has no samples; the kernel's switches between threads can take that much";
-            hint = NULL;
-        }
-        if (gap_caveats[i].gap == GAP_UNEXPLAINED && damaged)
-            fate = "has no samples, probably because of the damage";
-        /* The kernel splits a process's time by its ticks, and calls all of it the user's if it
-         * saw none. */
-        if (gap_caveats[i].gap == GAP_SHORT_TASKS && info->flags & EVENT_NO_KERNEL) {
-            fate = "escaped sampling in short-lived processes and threads; much of it may be "
-                   "their time in the kernel, which counts too little for them";
-            hint = "as root, --per-cpu -e cpu-clock";
-        }
-        if (gap_caveats[i].gap == GAP_SHORT_TASKS && gap_is_notable(&time, time.gaps[GAP_LOST]))
-            hint = NULL; /* a higher rate would lose even more */
-        if (gap_caveats[i].gap == GAP_KERNEL && strchr(event, ':') &&
-            strchr(strrchr(event, ':'), 'u')) {
-            fate = "was spent in the kernel, which the event leaves out";
-            hint = NULL;
-        }
-        caveats_add(caveats, gap_caveats[i].code, hint, "%s%s of the CPU time (%s) %s",
-                    gap_caveats[i].lead, caveat_percent((double)ns / (double)time.cpu_ns).text,
-                    text_duration(ns).text, fate);
+        is_done[row->gap] = true;
+        uint64_t ns = time.gaps[row->gap];
+        if (gap_is_notable(&time, ns))
+            caveats_add(caveats, row->code, row->hint, "%s%s of the CPU time (%s) %s",
+                        row->gap == GAP_UNEXPLAINED ? "" : "about ",
+                        caveat_percent((double)ns / (double)time.cpu_ns).text,
+                        text_duration(ns).text, row->fate);
+        else
+            untold += ns;
     }
     AUTO_FREE char *details = hint_with_file(selection->profile, "scorch info", " --format json");
     if (gap_is_notable(&time, untold))

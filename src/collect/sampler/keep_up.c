@@ -70,23 +70,24 @@ static uint64_t runnable_threads(void) {
     return rest ? strtoull(rest, NULL, 10) : 0;
 }
 
-/* Looks whether so many threads are runnable that the recorder will hardly get a CPU, and raises
- * its priority to match. They count only if the target itself has had so many threads. */
-static bool is_crowded(struct keep_up *keep_up, uint64_t now) {
+/* How many threads want each CPU, or 0 if it is not yet time to look again. They count only if the
+ * target itself has had so many threads. */
+static uint64_t measure_crowd(struct keep_up *keep_up, uint64_t now) {
     uint64_t cpus = keep_up->sampler->cpus.len, seen = tracker_threads_seen(keep_up->tracker);
     if (now < keep_up->next_crowd_check ||
         seen < cpus * (keep_up->is_urgent ? MANY_PER_CPU : CROWD_PER_CPU))
-        return false;
+        return 0;
     keep_up->next_crowd_check = now + CROWD_INTERVAL;
-    uint64_t runnable = runnable_threads(), per_cpu = MIN(runnable, seen) / cpus;
-    if (!keep_up->is_urgent)
-        return per_cpu >= CROWD_PER_CPU;
-    /* A crowd that has just blocked may wake all at once. */
-    if (per_cpu >= MANY_PER_CPU)
+    uint64_t runnable = runnable_threads();
+    return MIN(runnable, seen) / cpus;
+}
+
+/* The priority stays high for a while, as a crowd that has just blocked may wake all at once. */
+static void match_priority(struct keep_up *keep_up, uint64_t crowd, uint64_t now) {
+    if (crowd >= MANY_PER_CPU)
         keep_up->last_crowd = now;
     bool is_needed = keep_up->last_crowd && now < keep_up->last_crowd + CROWD_MEMORY;
     set_nice(keep_up, is_needed ? MOST_URGENT : MIN(keep_up->old_nice, URGENT));
-    return per_cpu >= CROWD_PER_CPU_IF_URGENT;
 }
 
 static struct backlog measure_backlog(struct keep_up *keep_up, uint64_t now, uint64_t late_ns) {
@@ -124,11 +125,13 @@ static void write_level_note(struct keep_up *keep_up, const struct pace_level *l
 
 void keep_up_adjust(struct keep_up *keep_up, uint64_t now, uint64_t late_ns, uint64_t samples) {
     struct sampler *sampler = keep_up->sampler;
-    bool has_crowd = is_crowded(keep_up, now);
+    uint64_t crowd = measure_crowd(keep_up, now);
+    if (keep_up->is_urgent)
+        match_priority(keep_up, crowd, now);
     if (sampler->pace.count == 1 && sampler->level != FAST_LEVEL)
         return;
     struct backlog backlog = measure_backlog(keep_up, now, late_ns);
-    backlog.is_crowded = has_crowd;
+    backlog.is_crowded = crowd >= (keep_up->is_urgent ? CROWD_PER_CPU_IF_URGENT : CROWD_PER_CPU);
     if (sampler->level == FAST_LEVEL) {
         if (backlog.overflowed || backlog.is_crowded)
             short_tasks_give_way(&keep_up->short_tasks, sampler, now);
