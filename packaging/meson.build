@@ -18,15 +18,13 @@ configure_file(
 install_data('../README.md', '../CHANGELOG.md', install_dir: data / 'doc/scorch')
 install_subdir('../docs', install_dir: data / 'doc/scorch')
 
+compat_folder = collector_folder / 'compat'
+way_to_program = run_command(
+  ['realpath', '-ms', '--relative-to', compat_folder, program],
+  check: true,
+).stdout().strip()
 foreach name : front_end_names
-  install_symlink(
-    name,
-    install_dir: collector_folder / 'compat',
-    pointing_to: run_command(
-      ['realpath', '-ms', '--relative-to', collector_folder / 'compat', program],
-      check: true,
-    ).stdout().strip(),
-  )
+  install_symlink(name, install_dir: compat_folder, pointing_to: way_to_program)
 endforeach
 
 # Meson cannot know when the static collectors are built, so this is always gathered afresh.
