@@ -1,16 +1,15 @@
 /* The vendors' names for events, from libpfm4. It is loaded only when such a name is needed,
  * because relocating its tables would slow the start of every command. */
+#include "base/late_library.h"
 #include "cli/options/events.h"
 
 /* It would otherwise bring a second copy of the kernel's header. */
 #define __PERFMON_PERF_EVENT_H__ /* NOLINT(bugprone-reserved-identifier) */
 #include <perfmon/pfmlib_perf_event.h>
 
-#include <dlfcn.h>
-
 #define LIBRARY "libpfm.so.4"
-#define FUNCTION(name) __typeof__(pfm_##name) *name
-#define LOAD(pfm, handle, name) ((pfm)->name = (__typeof__((pfm)->name))dlsym(handle, "pfm_" #name))
+#define FUNCTION(name) LATE_FUNCTION(pfm_, name)
+#define LOAD(name) LATE_BIND(pfm, handle, pfm_, name)
 
 struct pfm {
     FUNCTION(initialize);
@@ -25,10 +24,9 @@ struct pfm {
 /* The library stays loaded, and initialises itself only once. */
 static bool load(struct pfm *pfm) {
     void *handle = dlopen(LIBRARY, RTLD_LAZY);
-    return handle && LOAD(pfm, handle, initialize) && LOAD(pfm, handle, strerror) &&
-           LOAD(pfm, handle, get_os_event_encoding) && LOAD(pfm, handle, get_pmu_info) &&
-           LOAD(pfm, handle, get_event_info) && LOAD(pfm, handle, get_event_attr_info) &&
-           LOAD(pfm, handle, get_event_next) && pfm->initialize() == PFM_SUCCESS;
+    return handle && LOAD(initialize) && LOAD(strerror) && LOAD(get_os_event_encoding) &&
+           LOAD(get_pmu_info) && LOAD(get_event_info) && LOAD(get_event_attr_info) &&
+           LOAD(get_event_next) && pfm->initialize() == PFM_SUCCESS;
 }
 
 static struct error *encode(const char *name, struct perf_event_attr *attr, bool *known) {

@@ -1,9 +1,9 @@
 #include "server/http.h"
 
 #include "base/file.h"
+#include "base/late_library.h"
 #include "base/text.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <microhttpd.h>
@@ -11,8 +11,8 @@
 #include <sys/stat.h>
 
 #define LIBRARY "libmicrohttpd.so.12"
-#define FUNCTION(name) __typeof__(MHD_##name) *name
-#define LOAD(name) (mhd->name = (__typeof__(mhd->name))dlsym(handle, "MHD_" #name))
+#define FUNCTION(name) LATE_FUNCTION(MHD_, name)
+#define LOAD(name) LATE_BIND(mhd, handle, MHD_, name)
 
 #define CLOSED_POLICY "default-src 'none'; base-uri 'none'; form-action 'none'"
 

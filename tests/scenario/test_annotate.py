@@ -1,6 +1,7 @@
 """`scorch annotate` on programs whose hot line is known."""
 
 import json
+import os
 import re
 import subprocess
 
@@ -182,3 +183,14 @@ def test_arm_code_is_annotated_on_any_host(build, tmp_path, compiler, flags, mul
     assert len(multiplies) >= 16
     assert result["lines"][multiplies[5]["line_index"]]["line"] == line_marked("own hot line")
     assert any(each["text"].endswith("<grind>") for each in annotate(caller)["instructions"])
+
+
+def test_only_arm_code_needs_capstone(build, tmp_path):
+    for version in 4, 5, 6:
+        (tmp_path / f"libcapstone.so.{version}").write_text("not a library")
+    env = {**os.environ, "LD_LIBRARY_PATH": str(tmp_path)}
+    for compiler, is_told in ("x86_64-linux-gnu-gcc", False), ("aarch64-linux-gnu-gcc", True):
+        recording = made_recording(build("hot_line.c", compiler=compiler), "grind", tmp_path)
+        result = scorch("annotate", recording, "--asm", env=env)
+        assert ("Capstone is not installed" in result.stdout + result.stderr) == is_told
+        assert (".inst" in result.stdout) == is_told

@@ -85,7 +85,8 @@ def test_each_package_works_alone_and_goes_without_a_trace(tmp_path, build, may_
     run(ROOT / "tools" / "package", BUILD, dist)
     assert run("rpm", "-qp", "--scripts", *dist.glob("*.rpm")) == ""
     assert not re.search("(pre|post)(inst|rm)", run("dpkg-deb", "--info", *dist.glob("*.deb")))
-    assert "libelf1" in run("dpkg-deb", "--field", *dist.glob("*.deb"), "Depends")
+    depends = run("dpkg-deb", "--field", *dist.glob("*.deb"), "Depends")
+    assert "libelf1" in depends and "libcapstone" in depends
     needs = run("rpm", "-qp", "--requires", *dist.glob("*.rpm"))
     assert "libelf.so.1" in needs and "Zydis" not in needs
 
@@ -129,6 +130,7 @@ def check_files(prefix, bundled):
     run("desktop-file-validate", prefix / "share/applications/scorch.desktop")
     zydis = re.search(r"libZydis\S+ => (\S+)", run("ldd", prefix / "bin/scorch"))[1]
     assert Path(zydis).is_relative_to(prefix) == bundled
+    assert any(prefix.glob("libexec/scorch/lib/libcapstone.so.*")) == bundled
 
 
 def check_regions_and_runtimes(prefix, folder, build):

@@ -67,6 +67,10 @@ static bool add_code(const void *context, struct annotation *annotation, uint64_
         return false;
     disassemble(arch_by_name(interned(&part->code->names->strings, part->code->arch)),
                 &part->code->machine, local->options->syntax, &part->disassembly);
+    if (part->disassembly.lacks_decoder && !annotation->parts.len)
+        caveats_add(&annotation->caveats, "no-disassembler",
+                    "apt install libcapstone4, or dnf install capstone",
+                    "ARM instructions are shown as numbers, since Capstone is not installed");
     if (!local->options->rough_counts)
         part->loops = function_loops_find(part->code, source_is_of_library);
     return true;

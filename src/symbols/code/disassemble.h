@@ -38,6 +38,7 @@ struct instruction {
 struct disassembly {
     VEC(struct instruction) instructions; /* ascending, and together they cover every byte */
     struct arena arena;
+    bool lacks_decoder; /* so all instructions are shown as numbers */
 };
 
 /* Fills an empty `disassembly`. On ARM, literals and jump tables are told by the code's marks, or

@@ -1,14 +1,38 @@
 /* AArch64, ARM and Thumb through Capstone. */
+#include "base/late_library.h"
 #include "base/memory.h"
 #include "symbols/code/disassembler.h"
 
 #include <capstone.h>
 
+#define LIBRARY_OF(version) LIBRARY_NAME(version)
+#define LIBRARY_NAME(version) "libcapstone.so." #version
+#define FUNCTION(name) LATE_FUNCTION(cs_, name)
+#define LOAD(name) LATE_BIND(cs, handle, cs_, name)
+
+/* Relocating its tables takes 2 ms, a tenth of a small report. */
+struct capstone {
+    FUNCTION(open);
+    FUNCTION(option);
+    FUNCTION(malloc);
+    FUNCTION(disasm_iter);
+    FUNCTION(free);
+    FUNCTION(close);
+};
+
+/* The library stays loaded. */
+static bool load(struct capstone *cs) {
+    void *handle = dlopen(LIBRARY_OF(CS_API_MAJOR), RTLD_LAZY);
+    return handle && LOAD(open) && LOAD(option) && LOAD(malloc) && LOAD(disasm_iter) &&
+           LOAD(free) && LOAD(close);
+}
+
 struct arm_decoder {
+    struct capstone cs;
     const struct machine_code *code;
     bool is_64_bit;
     csh handle;
-    cs_insn *decoded; /* NULL if Capstone lacks the architecture */
+    cs_insn *decoded; /* NULL if Capstone is missing, or lacks the architecture */
     uint8_t *kinds;   /* an enum mark_kind for each byte */
     bool infer_data;  /* no mark says where the data is */
     struct disassembly *disassembly;
@@ -164,9 +188,9 @@ static void decode(struct arm_decoder *arm, struct span bytes, uint64_t address,
     struct span rest = {bytes.data, size};
     uint64_t next = address;
     if (arm->decoded && !arm->is_64_bit)
-        cs_option(arm->handle, CS_OPT_MODE, is_thumb ? CS_MODE_THUMB : CS_MODE_ARM);
+        arm->cs.option(arm->handle, CS_OPT_MODE, is_thumb ? CS_MODE_THUMB : CS_MODE_ARM);
     if (!arm->decoded ||
-        !cs_disasm_iter(arm->handle, &rest.data, &rest.size, &next, arm->decoded)) {
+        !arm->cs.disasm_iter(arm->handle, &rest.data, &rest.size, &next, arm->decoded)) {
         disassembly_add_data(arm->disassembly, address, ".inst", (struct span){bytes.data, size});
         return;
     }
@@ -195,11 +219,12 @@ void disassemble_arm(const struct arch *arch, const struct machine_code *code,
                               .is_64_bit = arch->word_size == 8,
                               .kinds = kinds,
                               .disassembly = disassembly};
-    if (cs_open(arm.is_64_bit ? CS_ARCH_ARM64 : CS_ARCH_ARM, CS_MODE_ARM, &arm.handle) ==
-        CS_ERR_OK) {
-        cs_option(arm.handle, CS_OPT_DETAIL, CS_OPT_ON);
-        arm.decoded = cs_malloc(arm.handle);
+    if (load(&arm.cs) && arm.cs.open(arm.is_64_bit ? CS_ARCH_ARM64 : CS_ARCH_ARM, CS_MODE_ARM,
+                                     &arm.handle) == CS_ERR_OK) {
+        arm.cs.option(arm.handle, CS_OPT_DETAIL, CS_OPT_ON);
+        arm.decoded = arm.cs.malloc(arm.handle);
     }
+    disassembly->lacks_decoder = !arm.decoded;
     apply_marks(&arm);
     for (size_t at = 0; at < code->bytes.size; at += vec_last(&disassembly->instructions)->size) {
         struct span alike = {code->bytes.data + at, 1};
@@ -212,6 +237,7 @@ void disassemble_arm(const struct arch *arch, const struct machine_code *code,
             decode(&arm, alike, code->address + at, kinds[at] == MARK_THUMB);
     }
     if (arm.decoded)
-        cs_free(arm.decoded, 1);
-    cs_close(&arm.handle);
+        arm.cs.free(arm.decoded, 1);
+    if (arm.handle)
+        arm.cs.close(&arm.handle);
 }

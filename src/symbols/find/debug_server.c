@@ -2,14 +2,16 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/late_library.h"
 #include "base/text.h"
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <pthread.h>
 
 #define LIBRARY "libdebuginfod.so.1"
+#define FUNCTION(name) LATE_FUNCTION(debuginfod_, name)
+#define LOAD(name) LATE_BIND(&server->library, handle, debuginfod_, name)
 
 enum {
     DEFAULT_PATIENCE_SECONDS = 10
@@ -17,13 +19,13 @@ enum {
 
 /* The library is loaded at the first download: with curl, it takes longer than most resolving. */
 struct library {
-    __typeof__(debuginfod_begin) *begin;
-    __typeof__(debuginfod_end) *end;
-    __typeof__(debuginfod_find_debuginfo) *find_debuginfo;
-    __typeof__(debuginfod_find_executable) *find_executable;
-    __typeof__(debuginfod_find_source) *find_source;
-    __typeof__(debuginfod_set_progressfn) *set_progressfn;
-    __typeof__(debuginfod_set_user_data) *set_user_data;
+    FUNCTION(begin);
+    FUNCTION(end);
+    FUNCTION(find_debuginfo);
+    FUNCTION(find_executable);
+    FUNCTION(find_source);
+    FUNCTION(set_progressfn);
+    FUNCTION(set_user_data);
 };
 
 struct debug_server {
@@ -60,13 +62,6 @@ void debug_server_free(struct debug_server *server) {
     free(server);
 }
 
-static void *symbol_of(void *handle, const char *name, bool *missing) {
-    void *symbol = dlsym(handle, name);
-    *missing |= !symbol;
-    return symbol;
-}
-
-/* A result other than 0 cancels the download. */
 static int on_progress(debuginfod_client *client, long received, long total) {
     __typeof__(debuginfod_get_user_data) *user_data =
         dlsym(RTLD_DEFAULT, "debuginfod_get_user_data");
@@ -85,19 +80,10 @@ static int on_progress(debuginfod_client *client, long received, long total) {
 
 static struct error *start_client(struct debug_server *server) {
     void *handle = dlopen(LIBRARY, RTLD_NOW | RTLD_GLOBAL);
-    bool missing = !handle;
-    if (handle) {
-        server->library = (struct library){
-            symbol_of(handle, "debuginfod_begin", &missing),
-            symbol_of(handle, "debuginfod_end", &missing),
-            symbol_of(handle, "debuginfod_find_debuginfo", &missing),
-            symbol_of(handle, "debuginfod_find_executable", &missing),
-            symbol_of(handle, "debuginfod_find_source", &missing),
-            symbol_of(handle, "debuginfod_set_progressfn", &missing),
-            symbol_of(handle, "debuginfod_set_user_data", &missing),
-        };
-    }
-    if (missing || !(server->client = server->library.begin()))
+    bool is_loaded = handle && LOAD(begin) && LOAD(end) && LOAD(find_debuginfo) &&
+                     LOAD(find_executable) && LOAD(find_source) && LOAD(set_progressfn) &&
+                     LOAD(set_user_data);
+    if (!is_loaded || !(server->client = server->library.begin()))
         return error_new("DEBUGINFOD_URLS is set, but " LIBRARY
                          " is not installed (the package is libdebuginfod1 on Debian, "
                          "elfutils-debuginfod-client on Fedora)");
