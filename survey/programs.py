@@ -44,6 +44,7 @@ def linker(name: str, command: str, about: str, count: int, limit: Limit | None 
 
 
 TOO_DEEP = Limit("too-deep", "the kernel copies 64 KB of a stack, and no frame pointers lead on")
+UNTOUCHED = Limit("not-captured", "the kernel's copy ends at an untouched page, until that is read")
 HASKELL = Limit("no-tables", "GHC's code keeps its stack in the heap, and has no unwind tables")
 BARE_JIT = Limit("no-tables", "its JIT's code keeps no frame pointer, and has no unwind tables")
 OLD_GO = Limit("other-stack", "before Go 1.21, write barriers keep no frame record to go on from")
@@ -83,7 +84,7 @@ PSQL = 'psql -h "$PWD/data" -U survey postgres'
 PROGRAMS = [
     # C
     Program("xz", "C, stripped", "xz -0 -T2 -c $IN/words.txt", quick=True),
-    Program("bzip2", "C", "bzip2 -c $IN/words.txt | bzip2 -d"),
+    Program("bzip2", "C", "bzip2 -c $IN/words.txt | bzip2 -d", limit=UNTOUCHED),
     Program("gzip", "C", times(2, "gzip -9c $IN/words.txt")),
     Program("brotli", "C", "brotli -q 8 -c $IN/words.txt"),
     Program("sort", "C, threads", times(2, "tr ' ' '\\n' <$IN/words.txt | sort | uniq -c")),
@@ -102,14 +103,15 @@ PROGRAMS = [
     Program("gcc", "C++, deep stacks", "gcc -O2 -S -o - $IN/unit.c"),
     Program("g++", "C++, deep stacks", "g++ -O2 -S -o - $IN/unit.cc"),
     Program("clang", "C++, large libraries", "clang -O2 -S -o - $IN/unit.c"),
-    Program("gfortran", "C++", "gfortran -O2 -S -o - $IN/unit.f90"),
+    Program("gfortran", "C++", "gfortran -O2 -S -o - $IN/unit.f90", limit=TOO_DEEP),
     linker("ld", "ld.bfd", "C, linker", 2),
     linker("gold", "ld.gold", "C++, linker", 4),
     linker("lld", "ld.lld", "C++, linker", 5),
     linker("mold", "mold --no-fork", "C++, TBB, mimalloc", 5, REALIGNED),
-    Program("gdb", "C++", f"gdb -nx -batch -ex 'info functions ^str' {LIBRARIES}/libc.so.6"),
+    Program("gdb", "C++", f"gdb -nx -batch -ex 'info functions ^str' {LIBRARIES}/libc.so.6",
+            limit=UNTOUCHED),
     # Other compiled languages
-    Program("gnat", "Ada", "gcc -gnatVa -S -o - $IN/unit.adb", "gnatmake"),
+    Program("gnat", "Ada", "gcc -gnatVa -S -o - $IN/unit.adb", "gnatmake", limit=UNTOUCHED),
     Program("fpc", "Pascal, static", "cp $IN/unit.pas many.pas; fpc -l- -v0 -O2 many.pas"),
     Program("ocamlopt", "OCaml", "cp $IN/unit.ml .; ocamlopt -S -c unit.ml; md5sum unit.s",
             limit=TOO_DEEP),
@@ -135,7 +137,7 @@ PROGRAMS = [
     Program("zstd", "assembly: Huffman", "zstd -9 -c $IN/words.txt >z; "
             "zstd -dc $(yes z | head -40) | wc -c"),
     Program("x264", "assembly: video", "x264 --quiet --no-progress --threads 2 --preset slower "
-            "-o out.264 $IN/video.y4m 2>/dev/null; md5sum out.264"),
+            "-o out.264 $IN/video.y4m 2>/dev/null; md5sum out.264", limit=UNTOUCHED),
     Program(
         "dav1d", "assembly: video", times(6, "dav1d -q -i in.ivf --muxer md5 -o -"),
         "dav1d aomenc", "aomenc -q --rt --cpu-used=8 --target-bitrate=4000 -o in.ivf $IN/video.y4m",
@@ -159,7 +161,7 @@ PROGRAMS = [
     ),
     Program(
         "mopac", "Fortran, OpenMP", "mopac water.mop >/dev/null 2>&1; grep -c 'FINAL H' water.out",
-        prepare=f"printf 'PM7 1SCF\\n\\n\\n{WATER}' >water.mop", conda="mopac",
+        prepare=f"printf 'PM7 1SCF\\n\\n\\n{WATER}' >water.mop", conda="mopac", limit=TOO_DEEP,
     ),
     # Runtimes
     Program("bash", "shell", "for ((i = 0; i < 150000; i++)); do s=${s: -9}$i; done; echo $s"),

@@ -25,7 +25,7 @@ struct origin_operations {
     /* Returns how many bytes it read. Any thread may call it. */
     size_t (*read_memory)(uint32_t tid, uint64_t address, void *bytes, size_t size);
     enum code_verdict (*compare_code)(uint32_t tid, const struct mapping *place, bool is_anonymous);
-    void (*fill_holes)(struct stack_holes *holes, uint32_t tid, uint64_t copied_end,
+    bool (*fill_holes)(struct stack_holes *holes, uint32_t tid, uint64_t copied_end,
                        uint64_t wanted);
     /* A frame of the kernel or of generated code has entered the recording, and needs a name. */
     void (*name_frame)(struct origin *origin, struct kernel_code *kernel,

@@ -6,6 +6,8 @@
 #include "track/stacks/batch.h"
 #include "track/tracker/state.h"
 
+#include <sys/param.h>
+
 #define EXIT_GRACE (200 * MILLISECOND)
 
 struct tracker *tracker_new(struct writer *writer, const struct tracker_options *options) {
@@ -333,8 +335,19 @@ bool tracker_work(struct tracker *tracker) {
            kernel_symbols_work(tracker->kernel.symbols, false);
 }
 
+/* A hole in a stack cuts every sample until one of them is read. Holes come with new programs, and
+ * one after another, so after either the rings are read often, and then ever more seldom. */
+static uint64_t due_for_holes(const struct tracker *tracker, uint64_t now) {
+    const uint64_t shortest = 2 * MILLISECOND, longest = 32 * MILLISECOND;
+    uint64_t latest = MAX(tracker->modules.last_opened, tracker->stacks.last_hole);
+    uint64_t interval = now > latest ? (now - latest) / 4 : 0;
+    return interval < longest ? now + MAX(interval, shortest) : UINT64_MAX;
+}
+
 uint64_t tracker_due(const struct tracker *tracker, uint64_t now) {
-    return runtime_finder_due(&tracker->runtimes, now);
+    uint64_t for_runtimes = runtime_finder_due(&tracker->runtimes, now);
+    uint64_t for_holes = due_for_holes(tracker, now);
+    return MIN(for_runtimes, for_holes);
 }
 
 static void write_jit_names(struct tracker *tracker, bool is_last) {

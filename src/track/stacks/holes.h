@@ -12,6 +12,7 @@ struct stack_holes {
     bool is_forbidden; /* by the rules for ptrace */
 };
 
-/* The copy ended at `copied_end`, and the unwinder wanted the word at `wanted`. */
-void stack_holes_fill(struct stack_holes *holes, uint32_t tid, uint64_t copied_end,
+/* The copy ended at `copied_end`, and the unwinder wanted the word at `wanted`. True if a new hole
+ * was filled. */
+bool stack_holes_fill(struct stack_holes *holes, uint32_t tid, uint64_t copied_end,
                       uint64_t wanted);

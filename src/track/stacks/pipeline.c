@@ -1,5 +1,6 @@
 #include "track/stacks/pipeline.h"
 
+#include "base/clock.h"
 #include "recording/raw_stack.h"
 #include "track/jit/jit_symbols.h"
 #include "track/runtimes/places.h"
@@ -87,10 +88,10 @@ static void prepare_better_walks(struct stack_pipeline *pipeline, struct process
         return;
     if (keeps)
         keep_raw_stack(pipeline->modules, stack->space, &capture, written);
-    if (fills)
-        origin->fill_holes(&process->holes, stack->sample->tid,
-                           capture.registers[capture.arch->sp] + capture.stack.size,
-                           walk.missed_address);
+    if (fills && origin->fill_holes(&process->holes, stack->sample->tid,
+                                    capture.registers[capture.arch->sp] + capture.stack.size,
+                                    walk.missed_address))
+        pipeline->last_hole = clock_now();
 }
 
 struct frame stack_pipeline_place(const struct stack_pipeline *pipeline, struct frame frame,

@@ -15,6 +15,7 @@ struct stack_pipeline {
     struct modules *modules;
     struct tracked_module *unknown;     /* for addresses in no mapping */
     bool keeps_raw_stacks;              /* of samples that lacked unwind tables */
+    uint64_t last_hole;                 /* when one was last filled; see holes.h */
     VEC(struct stack_walker *) walkers; /* by thread; NULL until it is needed */
 };
 
