@@ -16,7 +16,11 @@
 
 static struct error *start_command(struct run *run) {
     bool at_once = !run->plan->delay_ns;
-    struct error *err = sampler_watch(recorder_sampler(run->recorder), (uint32_t)run->launch.pid,
+    struct sampler *sampler = recorder_sampler(run->recorder);
+    if (sampler_park_fast_timer(sampler, (uint32_t)run->launch.pid) &&
+        !launch_hand_over(&run->launch))
+        sampler_unpark_fast_timer(sampler);
+    struct error *err = sampler_watch(sampler, (uint32_t)run->launch.pid,
                                       at_once ? WATCH_SAMPLE_AT_EXEC : WATCH_AT_EXEC);
     if (err)
         return err;

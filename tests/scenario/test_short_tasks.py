@@ -12,11 +12,13 @@ CHILDREN = 1200
 PERIOD = 1 / 999
 
 
-def assert_true_times(recording, output):
+def assert_true_times(recording, output, in_step=0):
     """Without the fast timer, one of the children's two functions gets far too little."""
     own = json.loads(output)
     for function in "early", "late":
-        assert seconds_in(recording, function) / PERIOD == count(own[function] / PERIOD), function
+        measured, expected = seconds_in(recording, function), own[function]
+        nearest = min(max(expected, measured - in_step), measured + in_step)
+        assert nearest / PERIOD == count(expected / PERIOD), function
     for function in "between", "afterwards":
         assert seconds_in(recording, function) == sampled_seconds(own[function], recording)
 
@@ -53,7 +55,8 @@ def test_children_of_an_attached_process_count_and_a_pause_holds(build, tmp_path
             run(CHILDREN)
             scorch("control", "stop", path)
             recorder.wait(60)
-    assert_true_times(Recording(path), output)
+    # Here the fast period may stay fixed, and then the errors of like children add up.
+    assert_true_times(Recording(path), output, in_step=CHILDREN * PERIOD / 8)
 
 
 def test_python_that_starts_short_processes_keeps_its_frames(record, build):

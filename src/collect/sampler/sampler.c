@@ -174,14 +174,14 @@ static void close_events_from(struct sampler *sampler, size_t first) {
         close_event(vec_last(&sampler->open));
 }
 
-static void close_anchors(struct sampler *sampler) {
-    vec_for_each (fd, &sampler->anchors)
+void sampler_unpark_fast_timer(struct sampler *sampler) {
+    vec_for_each (fd, &sampler->parked)
         file_close(fd);
-    vec_free(&sampler->anchors);
+    vec_free(&sampler->parked);
 }
 
 void sampler_close(struct sampler *sampler) {
-    close_anchors(sampler);
+    sampler_unpark_fast_timer(sampler);
     close_events_from(sampler, 0);
     task_filter_close(TAKE(sampler->filter));
     vec_free(&sampler->filtered_cpus);
@@ -286,7 +286,12 @@ static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr
     uint64_t leader = opened.event >= sampler->events.len
                           ? 0
                           : event_leader_on_cpu(&sampler->events.items[opened.event], opened.cpu);
-    opened.fd = perf_event_open_led(&attr, scope, leader, &opened.leader_fd);
+    if (opened.level == FAST_LEVEL && sampler->parked.len) {
+        opened.fd = sampler->parked.items[cpu_index];
+        opened.leader_fd = sampler->parked.items[cpu_index] = -1;
+    } else {
+        opened.fd = perf_event_open_led(&attr, scope, leader, &opened.leader_fd);
+    }
     int ring = rings_fd(&sampler->rings, cpu_index, opened.event == TASK_EVENT);
     bool lacks_filter = opened.fd >= 0 && sampler->filter && !opened.tid &&
                         task_filter_apply(sampler->filter, opened.fd) != 0;
@@ -476,7 +481,7 @@ void sampler_close_spare_levels(struct sampler *sampler) {
 
 void sampler_close_fast_timer(struct sampler *sampler) {
     sampler->is_fast_timer_closed = true;
-    close_anchors(sampler);
+    sampler_unpark_fast_timer(sampler);
     vec_for_each (open, &sampler->open) {
         if (open->level != FAST_LEVEL)
             continue;
@@ -524,22 +529,27 @@ static void count_inherited(struct sampler *sampler, size_t first) {
     }
 }
 
-/* To save work at a switch, the kernel swaps the events of two tasks if one inherited all of the
- * other's. So the events that we opened can end with a short child, and then their period cannot
- * be changed any more. An anchor is an event that only threads inherit, which keeps ours in the
- * process. Before Linux 5.13 there is none, and the fast period may stay as it was. */
-static void anchor_events(struct sampler *sampler, uint32_t tid) {
-    struct perf_event_attr attr = perf_event_timer();
-    attr.inherit = attr.inherit_thread = 1;
-    int fd = perf_event_open(&attr, (struct perf_scope){(int)tid, -1});
-    if (fd >= 0)
-        vec_push(&sampler->anchors, fd);
+bool sampler_park_fast_timer(struct sampler *sampler, uint32_t tid) {
+    if (!sampler_has_fast_timer(sampler))
+        return false;
+    struct perf_event_attr attr = sampler->fast_attr, not_inherited = perf_event_timer();
+    attr.sample_period = dither_within_octave(&sampler->dither, attr.sample_period);
+    vec_for_each (cpu, &sampler->cpus)
+        vec_push(&sampler->parked,
+                 perf_event_open(&attr, (struct perf_scope){(int)tid, (int)*cpu}));
+    /* With this, the child has not inherited all, and cannot be swapped with. */
+    vec_push(&sampler->parked, perf_event_open(&not_inherited, (struct perf_scope){(int)tid, -1}));
+    vec_for_each (fd, &sampler->parked) {
+        if (*fd < 0) {
+            sampler_unpark_fast_timer(sampler);
+            return false;
+        }
+    }
+    return true;
 }
 
 struct error *sampler_watch(struct sampler *sampler, uint32_t tid, enum watch_start start) {
     make_room_for_thread(sampler);
-    if (sampler_has_fast_timer(sampler))
-        anchor_events(sampler, tid);
     if (sampler->filter)
         task_filter_add(sampler->filter, tid);
     size_t first = sampler->open.len;

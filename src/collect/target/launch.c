@@ -5,9 +5,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,15 +19,41 @@ enum {
     NOT_FOUND = 127,
 };
 
+enum order {
+    ORDER_RUN,
+    ORDER_HAND_OVER,
+};
+
 void reserve_standard_descriptors(void) {
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
             return;
 }
 
+/* Returns in the process that is to run the command. The other one lasts as long as Scorch. */
+static void hand_over(int channel) {
+    pid_t successor = (pid_t)syscall(SYS_clone, CLONE_PARENT | SIGCHLD, NULL, NULL, NULL, NULL);
+    if (successor == 0)
+        return;
+    if (successor > 0)
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (send(channel, &successor, sizeof successor, MSG_NOSIGNAL) != sizeof successor)
+        _exit(NOT_FOUND);
+    if (successor < 0)
+        return;
+    close(channel);
+    sigset_t all;
+    sigfillset(&all);
+    for (;;)
+        sigsuspend(&all);
+}
+
 static _Noreturn void run_child(int channel, char *const *command, bool output_to_stderr) {
-    char go;
-    if (read(channel, &go, 1) == 1) {
+    char order;
+    ssize_t got;
+    while ((got = read(channel, &order, 1)) == 1 && order == ORDER_HAND_OVER)
+        hand_over(channel);
+    if (got == 1) {
         if (output_to_stderr)
             dup2(STDERR_FILENO, STDOUT_FILENO);
         execvp(command[0], command);
@@ -90,9 +119,23 @@ static struct error *exec_failure(const char *name, int cause) {
                              cause == ENOENT ? NOT_FOUND : CANNOT_RUN);
 }
 
+static bool give_order(const struct launch *launch, enum order order) {
+    return send(launch->channel, &(char){(char)order}, 1, MSG_NOSIGNAL) == 1;
+}
+
+bool launch_hand_over(struct launch *launch) {
+    pid_t successor;
+    if (!give_order(launch, ORDER_HAND_OVER) ||
+        read(launch->channel, &successor, sizeof successor) != sizeof successor || successor < 0)
+        return false;
+    launch->predecessor = launch->pid;
+    launch->pid = successor;
+    return true;
+}
+
 struct error *launch_release(struct launch *launch) {
     int cause = 0;
-    if (send(launch->channel, "", 1, MSG_NOSIGNAL) == 1 &&
+    if (give_order(launch, ORDER_RUN) &&
         read(launch->channel, &cause, sizeof cause) == sizeof cause)
         return exec_failure(launch->command[0], cause);
     file_close(&launch->channel);
@@ -117,11 +160,17 @@ int launch_exit_status(const struct launch *launch) {
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
+static void end_child(pid_t *pid) {
+    kill(*pid, SIGKILL);
+    waitpid(*pid, NULL, 0);
+    *pid = 0;
+}
+
 void launch_abandon(struct launch *launch) {
+    if (launch->predecessor)
+        end_child(&launch->predecessor);
     if (!launch->pid || launch->channel < 0)
         return;
-    kill(launch->pid, SIGKILL);
-    waitpid(launch->pid, NULL, 0);
-    launch->pid = 0;
+    end_child(&launch->pid);
     file_close(&launch->channel);
 }

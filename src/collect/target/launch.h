@@ -10,7 +10,8 @@
 
 struct launch {
     char *const *command;
-    pid_t pid; /* 0 if there is none, or once it has been waited for */
+    pid_t pid;         /* 0 if there is none, or once it has been waited for */
+    pid_t predecessor; /* see launch_hand_over; or 0 */
     int channel;
     int wait_status;
     struct rusage usage; /* of it and the descendants that it waited for */
@@ -25,6 +26,9 @@ void reserve_standard_descriptors(void);
  * `settings` is NULL, or a list of NAME=VALUE for its environment that ends with NULL. */
 ERROR_RESULT struct error *launch_prepare(struct launch *launch, char *const *command,
                                           char *const *settings, bool output_to_stderr);
+/* Has the waiting child fork another, which takes its place and is Scorch's child too. The first
+ * then sleeps until launch_abandon. False if it could not, and is still the one. */
+bool launch_hand_over(struct launch *launch);
 /* Returns once the exec has happened. If it failed, the error has status 126 or 127. */
 ERROR_RESULT struct error *launch_release(struct launch *launch);
 /* Whether launch_reap would succeed. Until that is called, /proc still has the command. */
@@ -33,5 +37,5 @@ bool launch_has_ended(const struct launch *launch);
 bool launch_reap(struct launch *launch);
 /* As a shell would give it. */
 int launch_exit_status(const struct launch *launch);
-/* Ends a child that was never released. One that runs is left alone. */
+/* Ends the children that were never released. One that runs is left alone. */
 void launch_abandon(struct launch *launch);
