@@ -1,6 +1,7 @@
 """Helpers for the tests of recording itself."""
 
 import ctypes
+import itertools
 import os
 import pwd
 import shutil
@@ -115,16 +116,20 @@ def assert_sampled_as_measured(recording):
     assert time["sampled_ns"] / 1e9 == sampled_seconds(time["total_ns"] / 1e9, recording)
 
 
+WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+SPARE_UIDS = itertools.count(60600 + 20 * WORKER)
+
+
 class OrdinaryUser:
     """Runs things without privileges, in a folder that this user can reach."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, uid=None):
         self.folder = folder
         self.options = {"cwd": folder}
         if os.geteuid() == 0:
             nobody = pwd.getpwnam("nobody")
-            os.chown(folder, nobody.pw_uid, nobody.pw_gid)
-            self.options.update(user=nobody.pw_uid, group=nobody.pw_gid, extra_groups=[])
+            os.chown(folder, uid or nobody.pw_uid, nobody.pw_gid)
+            self.options.update(user=uid or nobody.pw_uid, group=nobody.pw_gid, extra_groups=[])
         self.program = self.copy(SCORCH)
 
     def copy(self, path):
@@ -140,8 +145,9 @@ class OrdinaryUser:
 
 
 @contextmanager
-def ordinary_user():
+def ordinary_user(alone=False):
+    """The kernel limits each user's locked memory. `alone` gives one that no other test is."""
     if paranoid_level() != 2:
         pytest.skip("kernel.perf_event_paranoid is not 2")
     with tempfile.TemporaryDirectory() as folder:
-        yield OrdinaryUser(Path(folder))
+        yield OrdinaryUser(Path(folder), next(SPARE_UIDS) if alone else None)

@@ -70,7 +70,7 @@ def test_no_failed_step_leaves_an_unfiltered_event_or_a_part_of_the_filter(
     for step in itertools.count(1):
         settings = {"LD_PRELOAD": shim, "ASAN_OPTIONS": "verify_asan_link_order=0"}
         recording = record(
-            *("sh", "-c", "ls -l /proc/$PPID/fd"),
+            *("sh", "-c", "ls -l /proc/$PPID/fd; true"),  # some close meanwhile
             options=[*TIMER, "--no-resolve"],
             env={**os.environ, **settings, "REFUSED_STEP": str(step)},
             preexec_fn=lambda: os.sched_setaffinity(0, [cpu]),

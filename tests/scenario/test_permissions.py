@@ -41,13 +41,14 @@ def test_with_privileges_a_stack_runs_from_main_into_the_kernel(record, lives):
     assert sum(n for stack, n in in_read.items() if "main" in stack) > 0.97 * sum(in_read.values())
 
 
-def test_the_least_locked_memory_still_gives_whole_deep_stacks(user, lives):
-    command = user.copy(lives), "uses-stack", 0.2, 60000, 1
-    recording = user.record(*command, options=["--no-adapt"], limits="ulimit -l 520")
-    if recording.info()["event_details"][0]["stack_copy_bytes"] < 65000:
-        assert "locked memory" in recording.result.stderr  # other tests hold the rest
-    else:
-        assert_whole(recording, "in_main", "main")
+def test_the_least_locked_memory_still_gives_whole_deep_stacks(lives):
+    with ordinary_user(alone=True) as user:
+        command = user.copy(lives), "uses-stack", 0.2, 60000, 1
+        recording = user.record(*command, options=["--no-adapt"], limits="ulimit -l 520")
+        if recording.info()["event_details"][0]["stack_copy_bytes"] < 65000:
+            assert os.geteuid() and "locked memory" in recording.result.stderr  # others hold it
+        else:
+            assert_whole(recording, "in_main", "main")
 
 
 def test_a_program_in_memory_needs_no_privileges(user, build, lives):

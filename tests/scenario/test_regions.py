@@ -328,7 +328,7 @@ def test_itt(record, build, itt):
 def test_itt_under_vtune(build, itt, tmp_path, may_profile):
     program = build("instrumented.c", *itt)
     result = scorch("vtune", "-collect", "hotspots", "-r", tmp_path / "r", "--", program)
-    assert "solve" in result.stdout and "setup" not in result.stdout
+    assert "solve" in result.stdout.split() and "setup" not in result.stdout.split()
 
 
 def test_llvms_openmp_tells_of_its_regions(record, build):

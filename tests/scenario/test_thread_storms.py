@@ -4,6 +4,7 @@ Without locked memory, a small machine has the rings of an ordinary user on a ve
 """
 
 import os
+import subprocess
 
 from harness import Recording
 from recorder import (
@@ -22,12 +23,13 @@ THREADS = 20000
 
 
 def events_of(pid):
-    folder = f"/proc/{pid}/fd"
-    return sum("perf_event" in os.readlink(f"{folder}/{fd}") for fd in os.listdir(folder))
+    """A descriptor may be closed while they are listed."""
+    listing = subprocess.run(["ls", "-l", f"/proc/{pid}/fd"], capture_output=True, text=True)
+    return listing.stdout.count("perf_event")
 
 
 def test_one_event_for_each_cpu_follows_new_programs_and_pauses(build):
-    with ordinary_user() as user:
+    with ordinary_user(alone=True) as user:
         storm, spinner = user.copy(build("brief_threads.c")), user.copy(build("on_request.c"))
         script = f'{storm} {THREADS} >/dev/null; "$0"; true'
         record = ["prlimit", "--memlock=0", user.program, "record", "--"]
@@ -50,7 +52,7 @@ def test_one_event_for_each_cpu_follows_new_programs_and_pauses(build):
 
 
 def test_a_calm_program_keeps_its_task_events(build):
-    with ordinary_user() as user:
+    with ordinary_user(alone=True) as user:
         recording = user.record(user.copy(build("brief_threads.c")), 10, limits="ulimit -l 0")
         before, after = map(int, recording.result.stdout.split()[:2])
         assert before == after > 2 * CPUS
