@@ -2,6 +2,7 @@
 
 import json
 import sys
+from pathlib import Path
 
 import pytest
 from harness import SCORCH, Recording, scorch
@@ -57,6 +58,17 @@ def test_children_of_an_attached_process_count_and_a_pause_holds(build, tmp_path
             recorder.wait(60)
     # Here the fast period may stay fixed, and then the errors of like children add up.
     assert_true_times(Recording(path), output, in_step=CHILDREN * PERIOD / 8)
+
+
+def test_the_timers_holder_pins_no_folder_and_ends_with_a_killed_recorder(tmp_path, may_profile):
+    command = "sh", "-c", "cat /proc/$PPID/task/$PPID/children; echo; read line"
+    record = SCORCH, "record", "--per-task", "-o", tmp_path / "run.scorch", "--"
+    with running(*record, *command, cwd=tmp_path) as recorder:
+        children = [Path("/proc", pid) for pid in recorder.stdout.readline().split()]
+        (holder,) = [each for each in children if (each / "comm").read_text() == "timer-holder\n"]
+        assert (holder / "cwd").resolve() == Path("/")
+        recorder.kill()
+        wait_until(lambda: not (holder / "cwd").exists(), "the holder to end")
 
 
 def test_python_that_starts_short_processes_keeps_its_frames(record, build):

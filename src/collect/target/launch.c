@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "recording/secrets/command_line.h"
+#include "track/process/mounts.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,13 +36,17 @@ static void hand_over(int channel) {
     pid_t successor = (pid_t)syscall(SYS_clone, CLONE_PARENT | SIGCHLD, NULL, NULL, NULL, NULL);
     if (successor == 0)
         return;
-    if (successor > 0)
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (successor > 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
+        prctl(PR_SET_NAME, "timer-holder", 0, 0, 0);
+        mounts_leave_working_folder();
+    }
     if (send(channel, &successor, sizeof successor, MSG_NOSIGNAL) != sizeof successor)
         _exit(NOT_FOUND);
     if (successor < 0)
         return;
-    close(channel);
+    for (int fd = 0; fd <= channel; fd++)
+        close(fd);
     sigset_t all;
     sigfillset(&all);
     for (;;)
