@@ -177,4 +177,5 @@ def test_a_samples_time_gives_its_time_of_day(record, build):
     margin = 100_000  # for reading two clocks
     within = samples(f"--time={(before - margin) / 1e9:.9f}-{(after + margin) / 1e9:.9f}")
     assert within["between"] == samples()["between"]
-    assert within.get("earlier", 0) <= 1 and within.get("later", 0) <= 1
+    # The margin is half a period, but a tick that comes late is soon followed by the next.
+    assert within.get("earlier", 0) <= 2 and within.get("later", 0) <= 2

@@ -145,7 +145,9 @@ def test_the_critical_path_leaves_out_the_hottest_function(user, locks):
     if "background" in rows:  # It ends last only if it gets under a quarter of a CPU.
         machine.skip_if_busy()
     assert rows["fetch"]["blocked_ns"] >= 6 * 59 * MS
-    assert rows["decode"]["running_ns"] == approx(6 * 10 * MS, rel=0.4)
+    # It spins by its own clock, which stops while the host has the CPU. Running time does not.
+    stolen = machine.load_in_this_test().stolen_ticks * 10 * MS
+    assert 0.6 * 60 * MS <= rows["decode"]["running_ns"] <= 1.4 * 60 * MS + stolen
     assert "background" not in rows
     assert "background, is not on the critical path" in " ".join(recording.result.stderr.split())
 
