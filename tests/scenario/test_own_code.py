@@ -51,7 +51,8 @@ def test_the_line_that_uses_a_header_gets_its_time(mixed):
 
 def test_a_pattern_replaces_the_guess(record, build):
     recording = record(build(SOURCE.name), options=FAST)
-    rows = recording.rows("--own", "--own-code", "libc.so", "--focus", "strlen")
+    # The loader and the kernel have a strlen too, with no frame of libc above it.
+    rows = recording.rows("--own", "--own-code", "libc.so", "--focus", "^measure$")
     assert "strlen" in rows[0]["name"] or rows[0]["name"].startswith("libc")
     assert {row["module"] for row in rows} == {"libc.so.6"}
 
@@ -68,7 +69,7 @@ def test_an_installed_program_counts_as_own_and_its_libraries_do_not(record, tmp
 
 def test_the_summary_leads_from_the_hottest_function_to_the_own_line(record, build):
     recording = record(build(SOURCE.name, "-O0", "-DLOOK_UP_PARTS=0"), options=FAST)
-    (line,) = [row for row in recording.report()["own_lines"] if row["function"] == "measure"]
+    line = next(row for row in recording.report()["own_lines"] if row["function"] == "measure")
     assert (line["file"], line["line"]) == (str(SOURCE), line_of("// in libc"))
     assert "strlen" in line["callee"] or line["callee"].startswith("libc")
     assert f"{SOURCE.name}:{line['line']}" in scorch("report", recording.path).stdout

@@ -291,14 +291,15 @@ def test_without_pythons_frames_a_queue_or_a_join_is_not_taken_for_a_lock(record
     script = (
         "import queue, threading, time\n"
         "jobs = queue.Queue()\n"
-        "threading.Timer(0.3, jobs.put, [None]).start()\n"
         "worker = threading.Thread(target=jobs.get)\n"
         "worker.start()\n"
+        "threading.Timer(0.4, jobs.put, [None]).start()\n"
         "worker.join()"
     )
     recording = record(interpreter(version), "-c", script, options=["-A", "waits", "--no-runtimes"])
     rows = recording.report("--view", "waits", "--top", 0)["rows"]
-    assert sum(row["wait_ns"] for row in rows if row["kind"] == "other") > 0.8e9
+    # Three threads wait for 0.4 s. Two would not reach this, and one may begin late.
+    assert sum(row["wait_ns"] for row in rows if row["kind"] == "other") > 1e9
     assert "lock-contention" not in {one["code"] for one in recording.report()["findings"]}
 
 

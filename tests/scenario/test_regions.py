@@ -151,7 +151,8 @@ def test_a_wrong_filter_is_explained(served, arguments, message):
 
 
 def test_firefox_has_markers(served):
-    (thread,) = json.loads(scorch("export", served.path, "--format", "firefox").stdout)["threads"]
+    threads = json.loads(scorch("export", served.path, "--format", "firefox").stdout)["threads"]
+    (thread,) = [each for each in threads if "[exiting]" not in each["processName"]]
     markers = thread["markers"]
     names = [thread["stringArray"][name] for name in markers["name"]]
     assert [names.count(name) for name in ("request", "parse", "ready")] == [3000, 3000, 1]

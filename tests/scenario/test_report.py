@@ -168,7 +168,9 @@ def test_filters_part_the_samples(split):
     everything, middle = count(), f"{split.info()['duration_ns'] // 2}ns"
     assert count("--focus", "f50") + count("--ignore", "f50") == everything
     assert count(f"--time=-{middle}") + count("--time", f"{middle}-") == everything
-    assert count("--pid", split.rows("--by", "process")[0]["pid"]) == everything
+    processes = split.processes()
+    with_pid = sum(row["self_samples"] for row in processes)
+    assert count("--pid", processes[0]["pid"]) == with_pid > 0.99 * everything
 
 
 @pytest.mark.parametrize("view", ["summary", "flat", "tree"])

@@ -137,7 +137,8 @@ def test_the_ranks_of_a_job_share_a_result(tmp_path, build, may_profile):
     for rank, status in ("0", 0), ("1", 0), ("1", 1):
         job = {**os.environ, "PMI_RANK": rank, "PMI_SIZE": "2"}
         assert not vtune(tmp_path, *words, env=job, status=status).stdout
-    assert len(table(tmp_path, "hotspots", "-r", "job", "-group-by", "process")) == 2
+    rows = table(tmp_path, "hotspots", "-r", "job", "-group-by", "process")
+    assert len([row for row in rows if "[exiting]" not in row["Process"]]) == 2
 
 
 def test_a_paused_collection_is_steered_from_outside(tmp_path, build, may_profile):

@@ -1,5 +1,7 @@
 /* Two threads do private work, and store their progress with one access in EVERY:
- * diluted adjacent|padded EVERY SECONDS. The threads are not pinned. It prints their rounds. */
+ * diluted adjacent|padded EVERY SECONDS. Each has a CPU of its own. It prints their rounds. */
+#define _GNU_SOURCE
+#include "own_cpu.h"
 #include "spin.h"
 
 #include <pthread.h>
@@ -23,6 +25,7 @@ __attribute__((noinline)) void work(volatile long *own, volatile long *done) {
 
 static void *worker(void *done) {
     long own[256], rounds = 0;
+    stay_on_cpu(done != progress);
     for (; thread_seconds() < seconds; rounds++)
         work(own, done);
     return (void *)rounds;

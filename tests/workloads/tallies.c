@@ -1,4 +1,6 @@
 /* Two threads each keep a tally, in neighbouring elements of one array. */
+#define _GNU_SOURCE
+#include "own_cpu.h"
 #include "spin.h"
 
 #include <pthread.h>
@@ -11,6 +13,7 @@ _Alignas(64) struct tally tallies[2];
 
 static void *keep(void *own) {
     struct tally *tally = own;
+    stay_on_cpu(tally != tallies);
     while (thread_seconds() < 0.3)
         for (long i = 0; i < 1000000; i++) {
             tally->count++;

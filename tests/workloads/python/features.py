@@ -149,10 +149,14 @@ def foreign_thread():
 
 
 def collects():
-    kept = [[] for _ in range(50000)]
     end = time.thread_time() + SECONDS
     while time.thread_time() < end:
         gc.collect()
+
+
+def garbage():
+    kept = [[] for _ in range(50000)]
+    collects()
     return kept
 
 
@@ -220,7 +224,7 @@ def in_numpy():
 
 
 PARTS = [methods, lines, threads, processes, generators, tasks, callbacks, foreign_thread]
-PARTS += [collects, compiles, recursion, reuse, renamed, exits]
+PARTS += [garbage, compiles, recursion, reuse, renamed, exits]
 
 if __name__ == "__main__":
     for part in [globals()[name] for name in sys.argv[2:]] or PARTS:
