@@ -212,7 +212,7 @@ def test_a_jit_map_that_is_not_the_program_s_own_is_not_read(place, record, buil
     script = f"echo 10000000 1000 planted >map; {plant}; exec {build('tiny_jit.c')} quiet 0.05"
     recording = record("sh", "-c", script.replace("MAP", "/tmp/perf-$$.map"), cwd=place.vault)
     os.unlink(recording.result.stdout)
-    assert recording.self_shares()["[jit]"] > 0.8
+    assert recording.self_shares("--comm", "tiny_jit")["[jit]"] > 0.8
 
 
 @pytest.mark.parametrize("swap", ["ln -sf ../vault/twin", "mkfifo", "ln -s /dev/zero"])

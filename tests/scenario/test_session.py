@@ -273,8 +273,14 @@ def test_a_session_on_a_cgroup_follows_short_processes_across_parts(session, bui
 def test_the_daemon_goes_with_its_folder(session, worker):
     start(session, worker)
     state = Path(f"/proc/{session.status()['pid']}/cmdline")
+
+    def is_running():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            return state.read_bytes()
+
+    assert is_running()
     shutil.rmtree(session.folder)
-    wait_until(lambda: not os.access(state, os.R_OK) or not state.read_bytes(), "the daemon's end")
+    wait_until(lambda: not is_running(), "the daemon's end")
 
 
 def test_the_folder_is_private(session, worker):

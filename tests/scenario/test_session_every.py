@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -137,8 +138,10 @@ def test_the_services_command_ends_with_a_recording_on_sigterm(session, worker):
     pid = int((session.folder / os.path.basename(service["PIDFile"])).read_text())
     children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     assert pid == session.status()["pid"] and children
-    for process in pid, *map(int, children):
-        os.kill(process, signal.SIGTERM)
+    os.kill(pid, signal.SIGTERM)
+    for child in children:
+        with suppress(ProcessLookupError):  # it may have ended with the daemon
+            os.kill(int(child), signal.SIGTERM)
     session.wait_for("stopped")
     (only,) = waiting(session)
     assert Recording(only).info()["complete"] and seconds_in(Recording(only), "first") > 0

@@ -1,5 +1,6 @@
 """Source text stays on the machine unless --sources is given, and is still shown there."""
 
+import json
 import os
 import shutil
 import stat
@@ -12,6 +13,7 @@ from annotating import HOT_LINE, annotate, made_recording
 from file_format import read_chunks, write_chunks
 from harness import BUILD, ROOT, scorch
 from oprofile_tools import op
+from recorder import running, wait_until
 from searching import plain_bytes
 from serving import private_env, viewing
 
@@ -61,8 +63,13 @@ def test_only_on_request_does_a_recording_or_page_hold_text(program, record, tmp
 )
 def test_a_session_too(program, tmp_path, may_profile, at_start, at_stop, expected):
     path, where = tmp_path / "run.scorch", ["--dir", tmp_path / "session"]
-    with subprocess.Popen([program, "own", "300"], stdout=subprocess.DEVNULL) as running:
-        scorch("session", "start", *where, "-p", running.pid, *at_start)
+
+    def samples():
+        return json.loads(scorch("session", "status", *where, "--format", "json").stdout)["samples"]
+
+    with running(program, "own", 600_000) as process:
+        scorch("session", "start", *where, "-p", process.pid, *at_start)
+        wait_until(lambda: samples() >= 30, "samples")
     scorch("session", "stop", *where, "-o", path, *at_stop)
     assert holds_text(path) == expected
 

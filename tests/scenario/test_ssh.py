@@ -451,7 +451,7 @@ def test_a_recording_that_loses_its_file_is_saved(client, build, mishap: str) ->
     said = client.record("-o", path, "sh", "-c", script, path, build("three_parts.c")).result.stderr
     saved = path if mishap == "rm $0" else client.folder / "lost.saved-1.scorch"
     assert f"the recording is saved as {saved}" in said
-    assert Recording(saved).self_shares()["first"] > 0.2
+    assert Recording(saved).self_shares("--comm", "three_parts")["first"] > 0.2
     assert saved == path or path.read_text() == "theirs\n"
 
 

@@ -154,6 +154,7 @@ def test_the_duration_ends_the_program_and_its_children(viewer):
 def test_an_attached_process_runs_on(viewer):
     with subprocess.Popen(["sleep", "600"]) as process:
         try:
+            wait_until(Path(f"/proc/{process.pid}/cmdline").read_bytes)  # empty until exec ends
             listed = viewer.post("processes")["processes"]
             assert {"pid": process.pid, "command": "sleep 600"} in listed
             viewer.post("start", target="process", pid=process.pid)
