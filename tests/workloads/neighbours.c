@@ -8,6 +8,7 @@
  *
  * Both work until each has had so much CPU time. It prints how many rounds they made. */
 #define _GNU_SOURCE
+#include "own_cpu.h"
 #include "spin.h"
 
 #include <pthread.h>
@@ -59,12 +60,7 @@ static void *worker(void *counter) {
 static pthread_t start(int nth_cpu, volatile long *counter) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    cpu_set_t allowed, chosen;
-    CPU_ZERO(&chosen);
-    sched_getaffinity(0, sizeof allowed, &allowed);
-    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-        if (CPU_ISSET(cpu, &allowed) && nth_cpu-- == 0)
-            CPU_SET(cpu, &chosen);
+    cpu_set_t chosen = nth_allowed_cpu(nth_cpu);
     if (CPU_COUNT(&chosen))
         pthread_attr_setaffinity_np(&attributes, sizeof chosen, &chosen);
     pthread_t thread;
