@@ -10,7 +10,6 @@
 #define HALF_BEFORE (300.0 * MICROSECOND)
 #define HALF_AFTER (100.0 * MICROSECOND)
 #define FARTHEST (20 * MILLISECOND)
-#define CLOCK_SLACK (10 * MICROSECOND)
 #define SAMPLED_WEIGHT 0.6 /* of a moment that is known only to within the time between samples */
 /* The least score. Somebody must have released a lock, but other waits also end by timeouts and
  * from outside. */
@@ -151,8 +150,10 @@ static bool may_have_ended(const struct inquiry *inquiry, const struct past_wait
                                               map_find(&inquiry->standings, wait->lane)->value;
 }
 
+/* A waker runs before those whom it wakes. Any slack here would let two threads that were woken at
+ * once be taken for each other's wakers. */
 static double closeness(const struct past_wait *wait, const struct moment *moment) {
-    if (moment->lane == wait->lane || moment->since > wait->to + CLOCK_SLACK ||
+    if (moment->lane == wait->lane || moment->since >= wait->to ||
         moment->time + moment->doubt < wait->from)
         return 0;
     bool is_before = moment->time <= wait->to;
