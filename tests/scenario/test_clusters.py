@@ -81,8 +81,9 @@ def test_open_mpi_ranks_get_a_file_each_and_their_imbalance_is_found(tmp_path, b
     assert extra["excess_weight"] / 1e9 * 3 / 2 == spun
     assert even["mean_weight"] / 1e9 * 3 == spun and even["may_be_noise"]
 
-    for words in ["."], ["profile.*"], ["extra", "."]:
-        assert "SPINNER(" in scorch("annotate", *words, cwd=tmp_path).stdout
+    for words in ["."], ["profile.*"]:  # The hottest may be main, which spins at the barrier.
+        assert "uneven_ranks.c" in scorch("annotate", *words, cwd=tmp_path).stdout
+    assert "SPINNER(extra)" in scorch("annotate", "extra", ".", cwd=tmp_path).stdout
 
     two = Recording(tmp_path / "profile.[01].scorch").report()
     assert warnings(two)["missing-ranks"].endswith("no file of rank 2")
