@@ -9,6 +9,7 @@ sources = files(
   'run.c',
   'sampler/cpu_sharing.c',
   'sampler/dither.c',
+  'sampler/fast_timer.c',
   'sampler/idle.c',
   'sampler/keep_up.c',
   'sampler/overcount.c',

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "collect/sampler/fast_timer.h"
 #include "collect/setup_notes.h"
 #include "track/process/proc.h"
 
@@ -17,9 +18,8 @@
 static struct error *start_command(struct run *run) {
     bool at_once = !run->plan->delay_ns;
     struct sampler *sampler = recorder_sampler(run->recorder);
-    if (sampler_park_fast_timer(sampler, (uint32_t)run->launch.pid) &&
-        !launch_hand_over(&run->launch))
-        sampler_unpark_fast_timer(sampler);
+    if (fast_timer_park(sampler, (uint32_t)run->launch.pid) && !launch_hand_over(&run->launch))
+        fast_timer_unpark(sampler);
     struct error *err = sampler_watch(sampler, (uint32_t)run->launch.pid,
                                       at_once ? WATCH_SAMPLE_AT_EXEC : WATCH_AT_EXEC);
     if (err)

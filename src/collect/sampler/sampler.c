@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "collect/bpf/rate_limit.h"
 #include "collect/sampler/cpu_sharing.h"
+#include "collect/sampler/fast_timer.h"
 #include "events/counter_period.h"
 #include "events/generic.h"
 #include "events/refusal.h"
@@ -21,9 +22,6 @@
 enum {
     LEAVES_PER_STACK_COPY = 32, /* samples without a user stack that take the room of one with */
     MOST_CPUS_FOR_ALL_LEVELS = 16,
-    MOST_CPUS_FOR_FAST_TIMER = 64,
-    GREATEST_SPEED_UP = 7, /* of the fast timer, whose periods span an octave */
-    LEAST_SPEED_UP = 3,
     FAST_TICKS_PER_PERIOD = 5, /* on average */
     RATE_OF_UNKNOWN_EVENT = 4000,
     RATE_OF_EVERY_OCCURRENCE = 40000,
@@ -174,14 +172,8 @@ static void close_events_from(struct sampler *sampler, size_t first) {
         close_event(vec_last(&sampler->open));
 }
 
-void sampler_unpark_fast_timer(struct sampler *sampler) {
-    vec_for_each (fd, &sampler->parked)
-        file_close(fd);
-    vec_free(&sampler->parked);
-}
-
 void sampler_close(struct sampler *sampler) {
-    sampler_unpark_fast_timer(sampler);
+    fast_timer_unpark(sampler);
     close_events_from(sampler, 0);
     task_filter_close(TAKE(sampler->filter));
     vec_free(&sampler->filtered_cpus);
@@ -243,13 +235,6 @@ static uint32_t slowdown_of(const struct sampler *sampler, unsigned level) {
     return level == FAST_LEVEL ? 1 : sampler->pace.levels[level].slowdown;
 }
 
-void sampler_redraw_fast_period(struct sampler *sampler) {
-    uint64_t period = dither_within_octave(&sampler->dither, sampler->fast_attr.sample_period);
-    vec_for_each (open, &sampler->open)
-        if (open->level == FAST_LEVEL && ioctl(open->fd, PERF_EVENT_IOC_PERIOD, &period) == 0)
-            open->dithered_period = period;
-}
-
 static unsigned levels_of(const struct sampler *sampler, uint8_t event) {
     return event == 0 ? sampler->pace.count : 1;
 }
@@ -274,10 +259,9 @@ static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr
         apply_level(sampler, opened.level, &attr);
         if (!opened.level && sampler->timer_reports_tasks)
             ask_for_task_records(sampler, &attr);
-        opened.dithered_period =
-            opened.level == FAST_LEVEL
-                ? (attr.sample_period = dither_within_octave(&sampler->dither, attr.sample_period))
-                : dither_event(sampler, &sampler->events.items[opened.event], &attr);
+        if (opened.level != FAST_LEVEL)
+            opened.dithered_period =
+                dither_event(sampler, &sampler->events.items[opened.event], &attr);
     }
     /* An idle CPU has no tick to end the kernel's count of interrupts, so it would be throttled. */
     attr.exclude_idle |= sampler->filter && !opened.tid;
@@ -286,12 +270,10 @@ static int open_at(struct sampler *sampler, size_t place, struct perf_event_attr
     uint64_t leader = opened.event >= sampler->events.len
                           ? 0
                           : event_leader_on_cpu(&sampler->events.items[opened.event], opened.cpu);
-    if (opened.level == FAST_LEVEL && sampler->parked.len) {
-        opened.fd = sampler->parked.items[cpu_index];
-        opened.leader_fd = sampler->parked.items[cpu_index] = -1;
-    } else {
+    if (opened.level == FAST_LEVEL)
+        fast_timer_open(sampler, attr, cpu_index, &opened);
+    else
         opened.fd = perf_event_open_led(&attr, scope, leader, &opened.leader_fd);
-    }
     int ring = rings_fd(&sampler->rings, cpu_index, opened.event == TASK_EVENT);
     bool lacks_filter = opened.fd >= 0 && sampler->filter && !opened.tid &&
                         task_filter_apply(sampler->filter, opened.fd) != 0;
@@ -376,21 +358,6 @@ static bool has_one_inherited_timer(const struct sampler *sampler) {
            sampler_timer_period(sampler, 0);
 }
 
-/* Its attributes have the shortest period that it may get. */
-static void plan_fast_timer(struct sampler *sampler) {
-    uint64_t nominal = sampler_timer_period(sampler, 0), shortest = nominal / GREATEST_SPEED_UP;
-    shortest = shortest > SHORTEST_FAST_PERIOD ? shortest : SHORTEST_FAST_PERIOD;
-    if (!has_one_inherited_timer(sampler) || needs(sampler, NEED_ADDRESSES) ||
-        sampler->cpus.len > MOST_CPUS_FOR_FAST_TIMER || nominal < LEAST_SPEED_UP * shortest ||
-        SECOND / shortest > sampler->rate_limit / 2)
-        return;
-    sampler->fast_attr = sampler->events.items[0].attr;
-    sampler->fast_attr.sample_period = shortest;
-    /* The stream's id takes the CPU's place, so that all records are still laid out alike. */
-    sampler->fast_attr.sample_type &= ~(uint64_t)PERF_SAMPLE_CPU;
-    sampler->fast_attr.sample_type |= PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_PERIOD;
-}
-
 /* On a small machine a thread's copies cost little, and task records are safer in their own ring,
  * if there is one. */
 static bool may_need_merging(const struct sampler *sampler) {
@@ -457,7 +424,8 @@ struct error *sampler_open(struct sampler *sampler, const struct plan *plan) {
         return error_wrap(obstacle->hint ? obstacle : error_hint(obstacle, "leave out --per-cpu"),
                           "cannot sample per CPU");
     error_free(obstacle);
-    plan_fast_timer(sampler);
+    if (has_one_inherited_timer(sampler))
+        fast_timer_plan(sampler);
     sampler->timer_reports_tasks = may_need_merging(sampler);
     return NULL;
 }
@@ -481,7 +449,7 @@ void sampler_close_spare_levels(struct sampler *sampler) {
 
 void sampler_close_fast_timer(struct sampler *sampler) {
     sampler->is_fast_timer_closed = true;
-    sampler_unpark_fast_timer(sampler);
+    fast_timer_unpark(sampler);
     vec_for_each (open, &sampler->open) {
         if (open->level != FAST_LEVEL)
             continue;
@@ -527,25 +495,6 @@ static void count_inherited(struct sampler *sampler, size_t first) {
         *(is_spare(open) ? &sampler->inherited_spares : &sampler->inherited) +=
             open->leader_fd >= 0 ? 2 : 1;
     }
-}
-
-bool sampler_park_fast_timer(struct sampler *sampler, uint32_t tid) {
-    if (!sampler_has_fast_timer(sampler))
-        return false;
-    struct perf_event_attr attr = sampler->fast_attr, not_inherited = perf_event_timer();
-    attr.sample_period = dither_within_octave(&sampler->dither, attr.sample_period);
-    vec_for_each (cpu, &sampler->cpus)
-        vec_push(&sampler->parked,
-                 perf_event_open(&attr, (struct perf_scope){(int)tid, (int)*cpu}));
-    /* With this, the child has not inherited all, and cannot be swapped with. */
-    vec_push(&sampler->parked, perf_event_open(&not_inherited, (struct perf_scope){(int)tid, -1}));
-    vec_for_each (fd, &sampler->parked) {
-        if (*fd < 0) {
-            sampler_unpark_fast_timer(sampler);
-            return false;
-        }
-    }
-    return true;
 }
 
 struct error *sampler_watch(struct sampler *sampler, uint32_t tid, enum watch_start start) {
@@ -669,18 +618,6 @@ uint64_t sampler_timer_period(const struct sampler *sampler, size_t event) {
     return event_is_timer(attr) ? attr->sample_period : 0;
 }
 
-/* A copy states the period that it was born with. The event that was opened follows each change,
- * but may go on stating an earlier period. */
-static uint64_t weigh_fast(struct sampler *sampler, const struct open_event *source,
-                           const struct perf_sample *sample) {
-    uint64_t nominal = sampler_timer_period(sampler, 0);
-    bool is_copy = sample->stream_id != sample->id;
-    uint64_t period = is_copy ? sample->period : source->dithered_period;
-    return dither_picks(&sampler->dither, sample->tid + hash_u64(FAST_LEVEL), period, nominal)
-               ? nominal
-               : 0;
-}
-
 uint64_t sampler_weigh(struct sampler *sampler, const struct open_event *source,
                        const struct perf_sample *sample) {
     const struct planned_event *event = &sampler->events.items[source->event];
@@ -692,7 +629,7 @@ uint64_t sampler_weigh(struct sampler *sampler, const struct open_event *source,
     if (event->attr.freq)
         return sample->period ?: 1;
     if (source->level == FAST_LEVEL)
-        return weigh_fast(sampler, source, sample);
+        return fast_timer_weigh(sampler, source, sample);
     uint64_t nominal = event->attr.sample_period * slowdown_of(sampler, source->level);
     uint64_t period = source->dithered_period ?: nominal;
     uint64_t key = sample->tid + hash_u64(source->event);

@@ -46,7 +46,7 @@ struct sampler {
     struct perf_event_attr switch_attr, wake_attr; /* zeros unless they are used */
     struct perf_event_attr fast_attr;              /* of the fast timer; likewise */
     bool is_fast_timer_closed;
-    VEC(int) parked; /* descriptors by CPU, then one more; see sampler_park_fast_timer */
+    VEC(int) parked; /* descriptors by CPU, then one more; see fast_timer_park */
     struct wake_up_format wake_format;
     int switch_thinner; /* 1 + the descriptor of a rate limit for SWITCH_EVENT, or 0 */
     struct perf_features features;
@@ -83,12 +83,6 @@ enum watch_start {
     WATCH_SAMPLE_AT_EXEC, /* samples too */
 };
 
-/* To save work at a switch, the kernel swaps the events of two tasks if one inherited all of the
- * other's. So those that we opened can end with a short process, and then their period cannot be
- * changed any more. This opens the fast timer on a thread that will only fork once, and then sleep.
- * Its child must be the only thread to be watched. False if nothing was opened. */
-bool sampler_park_fast_timer(struct sampler *sampler, uint32_t tid);
-void sampler_unpark_fast_timer(struct sampler *sampler);
 /* The error's errno_value is ESRCH if the thread has gone. */
 ERROR_RESULT struct error *sampler_watch(struct sampler *sampler, uint32_t tid,
                                          enum watch_start start);
@@ -109,8 +103,6 @@ bool sampler_can_merge(const struct sampler *sampler);
  * reports count, and so it stays enabled even in a pause. The sampler must be enabled, and the
  * rings must have been drained since it last was not. */
 void sampler_merge(struct sampler *sampler);
-/* For tasks that start from now on, and for those that were watched by their ids. */
-void sampler_redraw_fast_period(struct sampler *sampler);
 void sampler_enable_switch_stacks(struct sampler *sampler, bool enable);
 
 /* Whether this user may sample context switches, and see the kernel's names in their stacks. */

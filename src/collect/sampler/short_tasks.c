@@ -1,6 +1,7 @@
 #include "collect/sampler/short_tasks.h"
 
 #include "base/clock.h"
+#include "collect/sampler/fast_timer.h"
 #include "collect/sampler/thread_cost.h"
 
 #define REVIEW_INTERVAL (8 * MILLISECOND)
@@ -54,7 +55,7 @@ static void choose_timer(struct short_tasks *tasks, struct sampler *sampler, uin
     if (is_fast && (closes || !left))
         switch_to(tasks, sampler, 0);
     else if (is_fast)
-        sampler_redraw_fast_period(sampler);
+        fast_timer_redraw(sampler);
     else if (!closes && !sampler->level && left >= NOTABLE_SHORTFALL * period &&
              now >= tasks->resting_until)
         switch_to(tasks, sampler, FAST_LEVEL);
