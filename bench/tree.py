@@ -14,6 +14,7 @@ from bench.results import Figure, Row, ratio_row, seconds
 from bench.workloads import Workload
 
 TITLE = "From exit to call tree"
+CAUSE = "What is left is spread over starting, naming, saving the hot code and exiting"
 
 
 def brief_pgbench(lab: Lab) -> Workload:
@@ -60,7 +61,7 @@ def waiting(side: trials.Side, reports: list[Run]) -> Figure:
 def row_of(lab: Lab, trial: trials.Trial, workload: str) -> Row:
     ours, theirs = trials.tree_reports(lab, trial)
     scorch, perf = waiting(trial.scorch, ours), waiting(trial.perf, theirs)
-    return ratio_row(TITLE, workload, scorch, perf, 1 / 25)
+    return ratio_row(TITLE, workload, scorch, perf, 1 / 25, CAUSE)
 
 
 def measure(lab: Lab) -> Iterator[Row]:
