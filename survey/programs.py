@@ -7,7 +7,8 @@ from dataclasses import dataclass
 class Limit:
     """Why a program's stacks are known not to be whole."""
 
-    truncation: str  # it excuses them only if this is the reason that Scorch gives most often
+    # It excuses them only if the reason that Scorch gives most often is this, or one of these.
+    truncation: str | tuple[str, ...]
     why: str
 
 
@@ -45,6 +46,7 @@ def linker(name: str, command: str, about: str, count: int, limit: Limit | None 
 
 TOO_DEEP = Limit("too-deep", "the kernel copies 64 KB of a stack, and no frame pointers lead on")
 UNTOUCHED = Limit("not-captured", "the kernel's copy ends at an untouched page, until that is read")
+LARGE_FRAMES = Limit(("too-deep", "not-captured"), f"{TOO_DEEP.why}; or {UNTOUCHED.why}")
 HASKELL = Limit("no-tables", "GHC's code keeps its stack in the heap, and has no unwind tables")
 BARE_JIT = Limit("no-tables", "its JIT's code keeps no frame pointer, and has no unwind tables")
 OLD_GO = Limit("other-stack", "before Go 1.21, write barriers keep no frame record to go on from")
@@ -161,7 +163,7 @@ PROGRAMS = [
     ),
     Program(
         "mopac", "Fortran, OpenMP", "mopac water.mop >/dev/null 2>&1; grep -c 'FINAL H' water.out",
-        prepare=f"printf 'PM7 1SCF\\n\\n\\n{WATER}' >water.mop", conda="mopac", limit=TOO_DEEP,
+        prepare=f"printf 'PM7 1SCF\\n\\n\\n{WATER}' >water.mop", conda="mopac", limit=LARGE_FRAMES,
     ),
     # Runtimes
     Program("bash", "shell", "for ((i = 0; i < 150000; i++)); do s=${s: -9}$i; done; echo $s"),
