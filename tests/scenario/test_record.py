@@ -60,6 +60,12 @@ def test_untouched_pages_in_a_large_frame_cut_only_the_first_stacks(record, live
     assert info["truncated_stacks"] < 0.3 * info["samples"]
 
 
+def test_untouched_pages_of_a_new_program_are_found_at_once(record, lives):
+    """A recorder that is kept waiting finds them later, so the best of several runs counts."""
+    runs = (record(lives, "uses-stack", 0.1, 50000, 50000, 0.005).info() for _ in range(20))
+    assert any(info["truncated_stacks"] <= 3 and info["samples"] > 50 for info in runs)
+
+
 def test_a_crash_leaves_a_profile_and_its_status(record, lives):
     recording = record(lives, "crashes", 0.1, status=128 + signal.SIGSEGV)
     assert recording.info()["complete"]

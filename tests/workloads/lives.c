@@ -145,6 +145,8 @@ static void calls_kernel(void) {
 /* The arguments are its size, and the distance between the bytes that are touched. */
 static void uses_stack(void) {
     int size = atoi(arguments[0]), step = atoi(arguments[1]);
+    if (arguments[2]) /* seconds before the frame grows */
+        in_main(atof(arguments[2]));
     volatile char *room = alloca((size_t)size);
     for (int i = 0; i < size; i += step)
         room[i] = 1;
