@@ -62,6 +62,7 @@ void debug_server_free(struct debug_server *server) {
     free(server);
 }
 
+/* A result other than 0 cancels the download. */
 static int on_progress(debuginfod_client *client, long received, long total) {
     __typeof__(debuginfod_get_user_data) *user_data =
         dlsym(RTLD_DEFAULT, "debuginfod_get_user_data");
